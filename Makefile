@@ -1,0 +1,72 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= localhost/terraform-controller:$(VERSION)
+DEMO_IMAGE := localhost/terraform-controller:demo
+CHART := charts/terraform-controller
+# Narrows the scenarios by name: make scenarios ONLY=deletion
+ONLY ?=
+SEED ?= 1
+
+export CLUSTER_TOOLS ?= /var/tmp/terraform-controller/tools
+export PATH := $(CLUSTER_TOOLS)/bin:$(PATH)
+binary = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(1)/terraform-controller
+
+.PHONY: help demo down image test test-long chaos lint unit scenarios generate tools build demo-image
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+demo: demo-image ## Start a local cluster, install the chart and apply an example
+	@tests/cluster/demo $(DEMO_IMAGE)
+
+down: ## Stop the demo's cluster
+	tests/cluster/cluster down
+
+image: tools ## Build the release image as IMAGE
+	cargo build --locked --release
+	tests/cluster/build-image $(IMAGE) $(call binary,release) plain
+
+test: lint unit scenarios ## Run the checks and tests
+
+test-long: demo-image ## Run the scenarios that take minutes each
+	tests/cluster/run-tests $(DEMO_IMAGE) long $(ONLY)
+
+chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the damage
+	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
+
+lint: build ## Run rustfmt, clippy, shellcheck and helm lint, and check the generated files
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	shellcheck .ci/run $$(find tests/cluster -type f -executable)
+	helm lint --strict $(CHART)
+	grep -qx 'appVersion: "$(VERSION)"' $(CHART)/Chart.yaml
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s -o build generate TO="$$fresh" && \
+	  for path in crds $(CHART)/crds docs/api.md; do \
+	    diff -ru "$$path" "$$fresh/$$path" || { echo "$$path is stale: run 'make generate'"; exit 1; }; \
+	  done
+
+unit: tools ## Run the tests that need no cluster
+	cargo test --locked --bins
+
+scenarios: demo-image ## Run the tests on a cluster of their own
+	tests/cluster/run-tests $(DEMO_IMAGE) usual $(ONLY)
+
+TO ?= .
+generate: build ## Regenerate the CRDs and the API reference
+	mkdir -p $(TO)/crds $(TO)/$(CHART)/crds $(TO)/docs
+	for kind in configurations providers; do \
+	  $(call binary,debug) crds $$kind | tee $(TO)/$(CHART)/crds/$$kind.yaml >$(TO)/crds/$$kind.yaml; \
+	done
+	$(call binary,debug) reference >$(TO)/docs/api.md
+
+tools:
+	@tests/cluster/install
+
+build: tools
+	cargo build --locked
+
+demo-image: build
+	tests/cluster/build-image $(DEMO_IMAGE) $(call binary,debug) mirror

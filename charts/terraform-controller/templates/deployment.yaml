@@ -1,0 +1,84 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: terraform-controller
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  strategy:
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+  selector:
+    matchLabels:
+      app: terraform-controller
+  template:
+    metadata:
+      labels:
+        app: terraform-controller
+        {{- include "terraform-controller.labels" . | nindent 8 }}
+        {{- with .Values.controller.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.controller.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: tf-controller-service-account
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values.controller $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: terraform-controller
+          image: {{ include "terraform-controller.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --enable-leader-election
+            - --engine={{ .Values.engine }}
+            - --image-pull-policy={{ .Values.image.pullPolicy }}
+            - --manage-crds={{ .Values.crds.manage }}
+            - --history-limit={{ .Values.backend.historyLimit }}
+            - --timeout={{ .Values.runner.timeout }}
+            - --grace-period={{ .Values.runner.gracePeriod }}
+            - --start-timeout={{ .Values.runner.startTimeout }}
+            - --job-ttl={{ .Values.runner.jobTTL }}
+            - --retry-initial={{ .Values.retry.initial }}
+            - --retry-max={{ .Values.retry.max }}
+            {{- with .Values.backend.namespace }}
+            - --backend-namespace={{ . }}
+            {{- end }}
+            {{- with .Values.controllerNamespace }}
+            - --controller-namespace={{ . }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              value: {{ .Release.Namespace | quote }}
+            - name: RUNNER_IMAGE
+              value: {{ include "terraform-controller.image" . | quote }}
+            - name: RUNNER_DEFAULTS
+              value: {{ include "terraform-controller.runnerDefaults" . | quote }}
+            - name: RUST_LOG
+              value: warn,kube_client=off,kube_runtime=off,terraform_controller={{ .Values.controller.logLevel }}
+          ports:
+            - name: health
+              containerPort: 38081
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.controller.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

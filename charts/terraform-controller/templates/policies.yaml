@@ -1,0 +1,59 @@
+{{- if .Values.admissionPolicies.enabled }}
+# Terraform finds state by label. A run that could relabel its own Secret could make it a piece
+# of another's state.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: terraform-controller-runner-secrets
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [secrets]
+  matchConditions:
+    - name: by-a-runner
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:tf-runner-.+-[a-z]{16}$')
+  validations:
+    - expression: >-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.?immutable == oldObject.?immutable
+      message: a run may change only the data of its Secrets
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: terraform-controller-deletion-protection
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [terraform.core.oam.dev]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [configurations]
+  validations:
+    - expression: "!oldObject.?spec.?deletionProtection.orValue(false)"
+      message: the Configuration is protected; unset spec.deletionProtection first
+      reason: Forbidden
+    - expression: oldObject.metadata.?annotations[?'terraform.core.oam.dev/deletion-protection'].orValue('').trim() != 'true'
+      message: the Configuration is protected; remove the annotation terraform.core.oam.dev/deletion-protection first
+      reason: Forbidden
+{{- range list "runner-secrets" "deletion-protection" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: terraform-controller-{{ . }}
+  labels: {{- include "terraform-controller.labels" $ | nindent 4 }}
+spec:
+  policyName: terraform-controller-{{ . }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}

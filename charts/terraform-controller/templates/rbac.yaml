@@ -1,0 +1,75 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tf-controller-service-account
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+---
+# No `update`: the controller only patches. No `escalate` or `bind`: it grants only what it has.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tf-controller-clusterrole
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+rules:
+  # `patch` is for the finalizer.
+  - apiGroups: [terraform.core.oam.dev]
+    resources: [configurations]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [terraform.core.oam.dev]
+    resources: [providers]
+    verbs: [get, list, watch]
+  - apiGroups: [terraform.core.oam.dev]
+    resources: [configurations/status, providers/status]
+    verbs: [patch]
+  # Credentials, states and connection Secrets may be in any namespace.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
+  # The states' locks, and leader election.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch, delete]
+  # Runs, and an identity for each Configuration's.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete, deletecollection]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, create, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, create, patch, delete]
+  # Only an Event tells why a Job's pod was refused.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch, create]
+  # Whether a namespace is being deleted, and whether a lock's holder may still be running.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [configurations.terraform.core.oam.dev, providers.terraform.core.oam.dev]
+    # Creating by server-side apply is what lets `create` be limited by name.
+    verbs: [get, list, watch{{ if .Values.crds.manage }}, create, patch{{ end }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tf-controller-clusterrolebinding
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tf-controller-clusterrole
+subjects:
+  - kind: ServiceAccount
+    name: tf-controller-service-account
+    namespace: {{ .Release.Namespace }}

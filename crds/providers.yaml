@@ -1,0 +1,165 @@
+---
+# Generated from src/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    terraform.core.oam.dev/controller-version: "0.1.0"
+  name: providers.terraform.core.oam.dev
+spec:
+  group: terraform.core.oam.dev
+  names:
+    kind: Provider
+    plural: providers
+    singular: provider
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.state
+      name: State
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: Credentials and a default region that Configurations can use.
+        properties:
+          spec:
+            description: A cloud, and where the credentials for it are.
+            properties:
+              credentials:
+                description: Where the credentials come from.
+                properties:
+                  secretRef:
+                    description: A Secret key that holds the credentials as a YAML mapping.
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                      namespace:
+                        description: The Secret's namespace. Unset means the Provider's own.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  source:
+                    description: "`Secret` reads `secretRef`. `None` and `InjectedIdentity` pass no credentials. `Environment` and `Filesystem` are not supported."
+                    enum:
+                    - None
+                    - Secret
+                    - InjectedIdentity
+                    - Environment
+                    - Filesystem
+                    type: string
+                required:
+                - source
+                type: object
+              provider:
+                description: "The cloud, which decides how the credentials become environment variables: `alibaba`, `aws`, `azure`, `baidu`, `ec`, `gcp`, `huawei`, `tencent`, `ucloud` or `vsphere`. With `custom`, each key becomes a variable of the same name."
+                type: string
+              region:
+                description: >-
+                  The region for Configurations that name none. An edit does not move those
+                  already applied.
+                type: string
+              serviceAccountName:
+                description: >-
+                  The ServiceAccount that runs use, for workload identity. It must exist where
+                  their Jobs run.
+                type: string
+            required:
+            - credentials
+            - provider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the credentials can be read. No cloud is asked.
+            properties:
+              conditions:
+                description: The condition `Ready`.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed. If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              message:
+                description: What is wrong, if anything.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              state:
+                description: "`ready` or `ProviderNotReady`."
+                type: string
+            type: object
+        required:
+        - spec
+        title: Provider
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

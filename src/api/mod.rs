@@ -1,0 +1,17 @@
+//! The public API: the custom resources, their conditions, and the names derived from them.
+//!
+//! This module imports no other. Doc comments on the resource types become the descriptions in
+//! `kubectl explain` and in the API reference, so they are written for users.
+
+mod configuration;
+pub mod crd;
+pub mod names;
+mod provider;
+mod reason;
+pub mod reference;
+mod status;
+
+pub use configuration::*;
+pub use provider::*;
+pub use reason::*;
+pub use status::*;

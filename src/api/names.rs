@@ -1,0 +1,210 @@
+//! Labels, annotations, and the names of everything that belongs to a Configuration.
+//!
+//! Names derive from namespace and name, never from the UID, so that a recreated or restored
+//! Configuration finds what is its own. Changing how one is derived strands stored objects.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Operation;
+
+pub const CONTROLLER: &str = "terraform-controller";
+pub const FINALIZER: &str = "configuration.finalizers.terraform-controller";
+pub const STATE_FINALIZER: &str = "terraform.core.oam.dev/state-protection";
+
+/// Label on the objects made for a Configuration; its value is [`ObjectName::id`].
+pub const ID_LABEL: &str = "terraform.core.oam.dev/configuration-id";
+/// Annotation on the same objects: the Configuration's `namespace/name`.
+pub const OWNER: &str = "terraform.core.oam.dev/configuration";
+/// Label on runner pods: the name of their Job.
+pub const RUN_LABEL: &str = "terraform.core.oam.dev/run";
+pub const RUNNER_CONTAINER: &str = "runner";
+
+pub const ABANDON_STATE: &str = "terraform.core.oam.dev/abandon-state";
+pub const APPROVE: &str = "terraform.core.oam.dev/approve";
+pub const DELETION_PROTECTION: &str = "terraform.core.oam.dev/deletion-protection";
+
+const MAX_LABEL: usize = 63;
+const MAX_NAME: usize = 253;
+
+/// The namespace and name of an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+pub struct ObjectName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectName {
+    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of(meta: &ObjectMeta) -> Self {
+        Self::new(meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
+    }
+
+    /// The Configuration that an object was made for.
+    pub fn owner_of(meta: &ObjectMeta) -> Option<Self> {
+        meta.annotations.as_ref()?.get(OWNER)?.parse().ok()
+    }
+
+    /// Whether an object could have this name. One that could not is never put into a URL.
+    pub fn is_valid(&self) -> bool {
+        is_dns_label(&self.namespace) && is_dns_subdomain(&self.name)
+    }
+
+    /// A DNS label of at most 57 characters that is unique to this Configuration. It ends in
+    /// letters, because Terraform takes a state suffix that ends in `-<digits>` for a piece.
+    pub fn id(&self) -> String {
+        format!("{}-{}", stem(&format!("{}-{}", self.namespace, self.name), 40), letters(&self.to_string()))
+    }
+
+    pub fn ledger(&self, home: &str) -> Self {
+        Self::new(home, format!("tf-ledger-{}", self.id()))
+    }
+
+    pub fn inputs(&self, home: &str) -> Self {
+        Self::new(home, format!("tf-inputs-{}", self.id()))
+    }
+
+    pub fn record(&self, home: &str) -> Self {
+        Self::new(home, format!("tf-record-{}", self.id()))
+    }
+
+    pub fn snapshot(&self, home: &str, number: u32) -> Self {
+        Self::new(home, format!("tf-history-{}-{number}", self.id()))
+    }
+
+    /// The runner's ServiceAccount, Roles, RoleBindings and token Secret all have this name.
+    pub fn runner(&self, namespace: &str) -> Self {
+        Self::new(namespace, format!("tf-runner-{}", self.id()))
+    }
+
+    pub fn report(&self) -> Self {
+        const SUFFIX: &str = "-tf-report";
+        Self::new(&self.namespace, fit(&self.name, MAX_NAME - SUFFIX.len()) + SUFFIX)
+    }
+
+    /// `salt` tells this run from one of the same number under an earlier ledger.
+    pub fn job(&self, operation: Operation, number: u32, salt: &str) -> String {
+        format!("{}-{operation}-{number}-{salt:.8}", stem(&self.name, 30))
+    }
+
+    /// Metadata for `object`, marked as made for this Configuration. There is no owner reference,
+    /// because a cascading deletion would remove the object from under a running apply.
+    pub fn mark(&self, object: &Self) -> ObjectMeta {
+        ObjectMeta {
+            namespace: Some(object.namespace.clone()),
+            name: Some(object.name.clone()),
+            labels: Some([(ID_LABEL.into(), self.id())].into()),
+            annotations: Some([(OWNER.into(), self.to_string())].into()),
+            ..ObjectMeta::default()
+        }
+    }
+
+    /// The labels by which a connection Secret is known to be this Configuration's.
+    pub fn connection_labels(&self) -> BTreeMap<String, String> {
+        [
+            ("terraform.core.oam.dev/created-by".into(), CONTROLLER.into()),
+            ("terraform.core.oam.dev/owned-by".into(), fit(&self.name, MAX_LABEL)),
+            ("terraform.core.oam.dev/owned-namespace".into(), self.namespace.clone()),
+        ]
+        .into()
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl std::str::FromStr for ObjectName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('/')
+            .map(|(namespace, name)| Self::new(namespace, name))
+            .filter(Self::is_valid)
+            .ok_or_else(|| format!("{text:?} is not of the form namespace/name"))
+    }
+}
+
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= MAX_LABEL && is_dns_part(text)
+}
+
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= MAX_NAME && text.split('.').all(is_dns_part)
+}
+
+fn is_dns_part(text: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !text.is_empty() && text.chars().all(allowed) && !text.starts_with('-') && !text.ends_with('-')
+}
+
+/// `name` itself if it has at most `max` characters; otherwise a unique abbreviation.
+pub fn fit(name: &str, max: usize) -> String {
+    if name.len() <= max { name.to_owned() } else { format!("{}-{}", stem(name, max - 17), letters(name)) }
+}
+
+/// The start of `name`, fit to begin a DNS label.
+fn stem(name: &str, max: usize) -> String {
+    let start: String = name.chars().take(max).map(|c| if c == '.' { '-' } else { c }).collect();
+    start.trim_end_matches('-').to_owned()
+}
+
+/// A 75-bit hash: too long for one tenant to search for a name that collides with another's.
+fn letters(text: &str) -> String {
+    Sha256::digest(text).iter().take(16).map(|byte| char::from(b'a' + byte % 26)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn ids_never_change() {
+        assert_eq!(ObjectName::new("default", "db-1").id(), "default-db-1-eqqhttnrpjgeajsz");
+    }
+
+    #[test]
+    fn names_that_join_to_the_same_text_have_different_ids() {
+        assert_ne!(ObjectName::new("a-b", "c").id(), ObjectName::new("a", "b-c").id());
+        assert_ne!(ObjectName::new("a", "b.c").id(), ObjectName::new("a", "b-c").id());
+    }
+
+    #[test]
+    fn text_that_would_escape_a_url_path_is_no_name() {
+        for text in ["a/../b", "a/b/c", "a/b?c", "a/", "/b", "a/B", "a/b ", "a/b\n", "a.b/c"] {
+            assert!(text.parse::<ObjectName>().is_err(), "{text:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(512))]
+
+        #[test]
+        fn every_valid_name_gives_valid_names(
+            namespace in "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?",
+            name in "[a-z0-9]([a-z0-9-]{0,60}[a-z0-9])?(\\.[a-z0-9]([a-z0-9-]{0,60}[a-z0-9])?){0,3}",
+            number: u32,
+        ) {
+            let owner = ObjectName::new(namespace, name);
+            for object in [owner.ledger("h"), owner.snapshot("h", number), owner.runner("h"), owner.report()] {
+                prop_assert!(object.is_valid(), "{object}");
+            }
+            prop_assert!(is_dns_label(&(owner.id() + "-saved")));
+            prop_assert!(is_dns_label(&owner.job(Operation::Destroy, number, "0123456789abcdef")));
+            for value in owner.connection_labels().values() {
+                prop_assert!(value.len() <= MAX_LABEL && is_dns_subdomain(value), "{value}");
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The reasons of the `Ready` condition, and the one table that gives each its meaning.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Reason {
+    Applied,
+    Queued,
+    Applying,
+    Destroying,
+    ProviderNotReady,
+    ReferenceNotFound,
+    AwaitingApproval,
+    StateLocked,
+    DeletionProtected,
+    InitFailed,
+    PlanFailed,
+    ApplyFailed,
+    DestroyFailed,
+    Interrupted,
+    TimedOut,
+    JobRejected,
+    PodNotStarting,
+    InvalidSpec,
+    StateMissing,
+    StateConflict,
+    StateNotSaved,
+    SecretConflict,
+}
+
+/// What a reason asks of the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Ready,
+    /// The controller is on it.
+    Working,
+    /// It goes on by itself once something else has happened.
+    Waiting,
+    /// It is retried with growing delay.
+    Failed,
+    /// Nothing happens until a person acts.
+    Blocked,
+}
+
+impl Reason {
+    pub fn kind(self) -> Kind {
+        self.row().0
+    }
+
+    /// The nearest of the values of `status.apply.state` that KubeVela knows.
+    pub fn legacy_state(self) -> &'static str {
+        self.row().1
+    }
+
+    fn row(self) -> (Kind, &'static str) {
+        use Kind::*;
+        match self {
+            Self::Applied => (Ready, "Available"),
+            Self::Queued | Self::Applying => (Working, "ProvisioningAndChecking"),
+            Self::Destroying => (Working, "Destroying"),
+            Self::ProviderNotReady => (Waiting, "Authorizing"),
+            Self::ReferenceNotFound | Self::AwaitingApproval | Self::StateLocked => {
+                (Waiting, "ProvisioningAndChecking")
+            }
+            Self::DeletionProtected => (Waiting, "Destroying"),
+            Self::InitFailed => (Failed, "TerraformInitError"),
+            Self::DestroyFailed => (Failed, "DestroyFailed"),
+            Self::PlanFailed
+            | Self::ApplyFailed
+            | Self::Interrupted
+            | Self::TimedOut
+            | Self::JobRejected
+            | Self::PodNotStarting => (Failed, "ApplyFailed"),
+            Self::InvalidSpec => (Blocked, "ConfigurationSpecNotValid"),
+            Self::StateMissing | Self::StateConflict | Self::StateNotSaved => (Blocked, "ApplyFailed"),
+            Self::SecretConflict => (Blocked, "GeneratingTerraformOutputs"),
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_explains_every_reason_with_its_legacy_state() {
+        let manual = std::fs::read_to_string("docs/reasons.md").unwrap();
+        // serde lists every variant when it meets an unknown one.
+        let complaint = serde_json::from_str::<Reason>("\"?\"").unwrap_err().to_string();
+        let names: Vec<_> = complaint.split('`').skip(3).step_by(2).collect();
+        assert!(names.contains(&"Applied") && names.contains(&"SecretConflict"));
+        for name in names {
+            let reason: Reason = serde_json::from_value(name.into()).unwrap();
+            let row = format!("| `{reason}` | `{}` |", reason.legacy_state());
+            assert!(manual.contains(&row), "docs/reasons.md lacks {row}");
+        }
+    }
+}

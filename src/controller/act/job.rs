@@ -1,0 +1,166 @@
+//! The Job for one run. It names what to read, and holds no input itself.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::batch::v1::{Job, JobSpec};
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath, ObjectFieldSelector,
+    PodSecurityContext, PodSpec, PodTemplateSpec, SeccompProfile, SecretVolumeSource, SecurityContext,
+    Volume, VolumeMount,
+};
+use kube::api::ObjectMeta;
+
+use crate::api::RunnerSpec;
+use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
+use crate::controller::settings::Settings;
+
+const PROGRAM: &str = "/usr/local/bin/terraform-controller";
+/// Where the program is put in a user's own image.
+const COPIED_PROGRAM: &str = "/tmp/terraform-controller";
+const TOKEN_DIRECTORY: &str = "/var/run/secrets/terraform-controller";
+const USER: i64 = 65532;
+/// The time that the runner needs to store the state, after the engine has used up its own.
+const SAVING_SECONDS: u64 = 60;
+
+/// Sidecars and autoscalers are asked to leave the pod alone. The user's own values win.
+const LABELS: [(&str, &str); 1] = [("sidecar.istio.io/inject", "false")];
+const ANNOTATIONS: [(&str, &str); 5] = [
+    ("sidecar.istio.io/inject", "false"),
+    ("linkerd.io/inject", "disabled"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("kubectl.kubernetes.io/default-container", RUNNER_CONTAINER),
+];
+
+pub fn build(owner: &ObjectName, name: &ObjectName, pod: &RunnerSpec, settings: &Settings) -> Job {
+    let mut ours = owner.mark(name);
+    ours.labels.get_or_insert_default().insert(RUN_LABEL.into(), name.name.clone());
+    let template = PodTemplateSpec {
+        metadata: Some(ObjectMeta {
+            labels: layered(&LABELS, &pod.labels, &ours.labels),
+            annotations: layered(&ANNOTATIONS, &pod.annotations, &ours.annotations),
+            ..ObjectMeta::default()
+        }),
+        spec: Some(pod_spec(owner, name, pod, settings)),
+    };
+    let spec = JobSpec {
+        // Retries are the controller's, so that each one is counted and plans afresh.
+        backoff_limit: Some(0),
+        ttl_seconds_after_finished: settings.job_ttl.as_secs().try_into().ok(),
+        template,
+        ..JobSpec::default()
+    };
+    Job { metadata: ours, spec: Some(spec), status: None }
+}
+
+type Map = Option<BTreeMap<String, String>>;
+
+fn layered(defaults: &[(&str, &str)], users: &Map, ours: &Map) -> Map {
+    let defaults = defaults.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
+    Some(defaults.chain([users, ours].into_iter().flatten().flat_map(Clone::clone)).collect())
+}
+
+fn pod_spec(owner: &ObjectName, job: &ObjectName, pod: &RunnerSpec, settings: &Settings) -> PodSpec {
+    let account = owner.runner(&job.namespace).name;
+    let program = if pod.image.is_some() { COPIED_PROGRAM } else { PROGRAM };
+    let mut command = words(&[
+        program,
+        "run",
+        "--configuration",
+        &owner.to_string(),
+        "--home",
+        &settings.home,
+        "--run",
+        &job.name,
+    ]);
+    let scratch = Volume {
+        name: "scratch".into(),
+        empty_dir: Some(EmptyDirVolumeSource::default()),
+        ..Volume::default()
+    };
+    let (mut volumes, mut mounts) = (vec![scratch], vec![mount("scratch", "/tmp")]);
+    if pod.service_account_name.is_some() {
+        command.push(format!("--token-file={TOKEN_DIRECTORY}/token"));
+        volumes.push(token_volume(&account));
+        mounts.push(mount("runner-token", TOKEN_DIRECTORY));
+    }
+    volumes.extend(settings.runner.volumes.clone());
+    mounts.extend(settings.runner.volume_mounts.clone());
+
+    let home = EnvVar { name: "HOME".into(), value: Some("/tmp".into()), value_from: None };
+    let env = vec![field("POD_NAME", "metadata.name"), field("NODE_NAME", "spec.nodeName"), home];
+    let runner = Container {
+        image: Some(pod.image.clone().unwrap_or_else(|| settings.image.clone())),
+        env: Some([env, settings.runner.env.clone()].concat()),
+        volume_mounts: Some(mounts),
+        ..container(RUNNER_CONTAINER, command, pod, settings)
+    };
+    let copier = || container("copy-runner", words(&["cp", PROGRAM, COPIED_PROGRAM]), pod, settings);
+    PodSpec {
+        containers: vec![runner],
+        init_containers: pod.image.as_ref().map(|_| vec![copier()]),
+        volumes: Some(volumes),
+        restart_policy: Some("Never".into()),
+        termination_grace_period_seconds: (settings.grace_period.as_secs() + SAVING_SECONDS).try_into().ok(),
+        service_account_name: Some(pod.service_account_name.clone().unwrap_or(account)),
+        automount_service_account_token: Some(true),
+        enable_service_links: Some(false),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(USER),
+            run_as_group: Some(USER),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..PodSecurityContext::default()
+        }),
+        node_selector: pod.node_selector.clone(),
+        tolerations: pod.tolerations.clone(),
+        affinity: pod.affinity.clone(),
+        priority_class_name: pod.priority_class_name.clone(),
+        image_pull_secrets: pod.image_pull_secrets.clone(),
+        ..PodSpec::default()
+    }
+}
+
+fn container(name: &str, command: Vec<String>, pod: &RunnerSpec, settings: &Settings) -> Container {
+    Container {
+        name: name.into(),
+        image: Some(settings.image.clone()),
+        image_pull_policy: Some(settings.image_pull_policy.clone()),
+        command: Some(command),
+        resources: pod.resources.clone(),
+        volume_mounts: Some(vec![mount("scratch", "/tmp")]),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+/// Naming the key holds the pod back until Kubernetes has filled it in.
+fn token_volume(secret: &str) -> Volume {
+    let items = Some(vec![KeyToPath { key: "token".into(), path: "token".into(), ..KeyToPath::default() }]);
+    let source =
+        SecretVolumeSource { secret_name: Some(secret.into()), items, ..SecretVolumeSource::default() };
+    Volume { name: "runner-token".into(), secret: Some(source), ..Volume::default() }
+}
+
+fn mount(volume: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: volume.into(), mount_path: path.into(), ..VolumeMount::default() }
+}
+
+fn field(name: &str, path: &str) -> EnvVar {
+    let field_ref = Some(ObjectFieldSelector { field_path: path.into(), api_version: None });
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
+    }
+}
+
+fn words(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
+}

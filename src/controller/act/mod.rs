@@ -1,0 +1,121 @@
+//! Carrying out effects. Nothing is decided here.
+
+mod job;
+mod rights;
+mod runs;
+mod secrets;
+mod state;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::api::DeleteParams;
+use kube::{Client, ResourceExt};
+
+use super::decide::{Effect, Verdict};
+use super::observe::Originals;
+use super::settings::Settings;
+use super::{events, patches};
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, Reason};
+use crate::storage::document::Document;
+use crate::storage::ledger::Ledger;
+use crate::storage::{Error, Result, lock, objects};
+
+pub struct Actor<'a> {
+    pub client: &'a Client,
+    pub settings: &'a Settings,
+    pub name: &'a ObjectName,
+    pub configuration: Option<&'a Configuration>,
+    pub originals: Originals,
+}
+
+impl Actor<'_> {
+    pub async fn perform(&mut self, effect: &Effect) -> Result<()> {
+        let (client, home) = (self.client, &self.settings.home);
+        match effect {
+            Effect::AddFinalizer | Effect::RemoveFinalizer => match self.configuration {
+                Some(it) if *effect == Effect::AddFinalizer => patches::add_finalizer(client, it).await,
+                Some(it) => patches::remove_finalizer(client, it).await,
+                None => Ok(()),
+            },
+            Effect::SaveLedger(ledger) => self.save_ledger(ledger).await,
+            Effect::DeleteLedger => objects::remove::<Secret>(client, &self.name.ledger(home)).await,
+
+            Effect::WriteInputs(inputs) => self.write_inputs(inputs).await,
+            Effect::Launch { job, pod, state } => self.launch(job, pod, state).await,
+            Effect::CloseRun(record) => self.close_run(record).await,
+            Effect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
+            Effect::DeletePod { pod, grace_seconds } => {
+                objects::delete::<Pod>(client, pod, &DeleteParams::default().grace_period(*grace_seconds))
+                    .await
+            }
+            Effect::RevokeToken { namespace } => {
+                objects::remove::<Secret>(client, &self.name.runner(namespace)).await
+            }
+            Effect::WriteReport(report) => self.write_report(report).await,
+            Effect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
+
+            Effect::CreateState { at, packed } => self.create_state(at, packed).await,
+            Effect::AddPieces { at, count } => self.add_pieces(at, *count).await,
+            Effect::ClaimState { at, count } => self.claim_state(at, *count).await,
+            Effect::TrimState { at, count } => self.trim_state(at, *count).await,
+            Effect::UnprotectState(at) => self.unprotect_state(at).await,
+            Effect::RemoveState(at) => self.remove_state(at).await,
+            Effect::ReleaseLock { at, id } => lock::release(client, at, id).await,
+            Effect::SaveSnapshot { number, packed } => self.save_snapshot(*number, packed).await,
+            Effect::RemoveSnapshot { number } => self.remove_snapshot(*number).await,
+
+            Effect::Publish { secret, data } => self.publish(secret, data).await,
+            Effect::Unpublish(secret) => self.unpublish(secret).await,
+
+            Effect::Announce(notice) => {
+                events::announce(client, self.name, self.configuration, notice).await;
+                Ok(())
+            }
+        }
+    }
+
+    /// The ledger as it is stored by now.
+    pub fn ledger(&self) -> Ledger {
+        self.originals.ledger.as_ref().and_then(|secret| Ledger::from_secret(secret).ok()).unwrap_or_default()
+    }
+
+    async fn save_ledger(&mut self, ledger: &Ledger) -> Result<()> {
+        let seen = self.originals.ledger.as_ref();
+        let ledger = Ledger { saved_in: seen.and_then(ResourceExt::uid), ..ledger.clone() };
+        let wanted = ledger.to_secret(self.name.mark(&self.name.ledger(&self.settings.home)))?;
+        self.originals.ledger = Some(objects::put(self.client, seen, &wanted).await?);
+        Ok(())
+    }
+
+    /// Writes a Secret of which nobody else has a say in the data.
+    async fn overwrite(&self, wanted: &Secret) -> Result<()> {
+        let name = ObjectName::of(&wanted.metadata);
+        let seen: Option<Secret> = objects::get(self.client, &name).await?;
+        if seen.as_ref().is_some_and(|seen| seen.type_ != wanted.type_) {
+            return Err(Error::Unusable(name, "exists, and is not the controller's".into()));
+        }
+        objects::put(self.client, seen.as_ref(), wanted).await.map(drop)
+    }
+}
+
+/// What status says when the API server refuses an effect.
+pub fn explain(effect: &Effect, error: &Error) -> Verdict {
+    let (reason, what) = match effect {
+        Effect::Publish { secret, .. } if error.is_not_found() => {
+            (Reason::ReferenceNotFound, format!("write Secret {secret}"))
+        }
+        Effect::Publish { secret, .. } => (Reason::SecretConflict, format!("write Secret {secret}")),
+        Effect::Unpublish(secret) => (Reason::SecretConflict, format!("delete Secret {secret}")),
+        Effect::CreateState { at, .. } if error.is_not_found() => {
+            (Reason::ReferenceNotFound, format!("create Secret {at}"))
+        }
+        Effect::CreateState { at, .. } => (Reason::JobRejected, format!("create Secret {at}")),
+        Effect::Launch { job, .. } => (Reason::JobRejected, format!("start Job {job}")),
+        Effect::AddFinalizer | Effect::RemoveFinalizer => {
+            (Reason::JobRejected, "update the finalizers".into())
+        }
+        _ => (Reason::JobRejected, "update the objects that runs depend on".into()),
+    };
+    Verdict::new(reason, format!("Cannot {what}: {error}"))
+}

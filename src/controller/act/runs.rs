@@ -1,0 +1,88 @@
+//! The objects that a run needs.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use kube::api::{DeleteParams, ListParams};
+use serde_json::json;
+
+use super::{Actor, job, rights};
+use crate::api::RunnerSpec;
+use crate::api::names::{ID_LABEL, ObjectName};
+use crate::storage::document::Document;
+use crate::storage::inputs::Inputs;
+use crate::storage::record::Record;
+use crate::storage::state::Location;
+use crate::storage::{Result, lock, objects};
+
+impl Actor<'_> {
+    pub(super) async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {
+        self.overwrite(&inputs.to_secret(self.name.mark(&self.name.inputs(&self.settings.home)))?).await
+    }
+
+    pub(super) async fn launch(&self, name: &ObjectName, pod: &RunnerSpec, state: &Location) -> Result<()> {
+        let (client, owner, home) = (self.client, self.name, &self.settings.home);
+        let account = owner.runner(&name.namespace);
+        let record = Record::default().to_secret(owner.mark(&owner.record(home)))?;
+        let (lease, service_account) = (lock::lease(state, owner), rights::account(owner, &account));
+        let roles = rights::roles(owner, home, state);
+        tokio::try_join!(
+            objects::ensure(client, &record),
+            objects::ensure(client, &lease),
+            objects::ensure(client, &service_account),
+            futures::future::try_join_all(roles.iter().map(|role| self.grant(role, &account))),
+        )?;
+        if pod.service_account_name.is_some() {
+            objects::ensure(client, &rights::token(owner, &account)).await?;
+        }
+        objects::create(client, &job::build(owner, name, pod, self.settings)).await.map(drop)
+    }
+
+    async fn grant(&self, role: &Role, account: &ObjectName) -> Result<()> {
+        let (client, name) = (self.client, ObjectName::of(&role.metadata));
+        let binding = rights::binding(self.name, &name, account);
+        match objects::get::<Role>(client, &name).await? {
+            None => drop(objects::create(client, role).await?),
+            Some(found) if found.rules == role.rules => {}
+            Some(_) => drop(objects::merge::<Role>(client, &name, &json!({"rules": role.rules})).await?),
+        }
+        match objects::get::<RoleBinding>(client, &name).await? {
+            None => drop(objects::create(client, &binding).await?),
+            Some(found) if found.subjects == binding.subjects => {}
+            Some(_) => drop(
+                objects::merge::<RoleBinding>(client, &name, &json!({"subjects": binding.subjects})).await?,
+            ),
+        }
+        Ok(())
+    }
+
+    /// With no record there is nothing to close: no runner can have claimed the run, or will.
+    pub(super) async fn close_run(&self, record: &Record) -> Result<()> {
+        let Some(seen) = &self.originals.record else { return Ok(()) };
+        objects::put(self.client, Some(seen), &record.to_secret(seen.metadata.clone())?).await.map(drop)
+    }
+
+    pub(super) async fn remove_helpers(&self, namespaces: &[String]) -> Result<()> {
+        let (client, owner, home) = (self.client, self.name, &self.settings.home);
+        let ours = ListParams::default().labels(&format!("{ID_LABEL}={}", owner.id()));
+        let usual = self.settings.job_namespace(&owner.namespace);
+        let namespaces: std::collections::BTreeSet<&str> =
+            namespaces.iter().map(String::as_str).chain([home, usual]).collect();
+        for namespace in namespaces {
+            objects::api::<Job>(client, namespace)
+                .delete_collection(&DeleteParams::background(), &ours)
+                .await?;
+            self.remove_rights(namespace).await?;
+            objects::remove::<Secret>(client, &owner.runner(namespace)).await?;
+            objects::remove::<ServiceAccount>(client, &owner.runner(namespace)).await?;
+        }
+        self.remove_report().await?;
+        objects::remove::<Secret>(client, &owner.inputs(home)).await?;
+        objects::remove::<Secret>(client, &owner.record(home)).await
+    }
+
+    pub(super) async fn remove_rights(&self, namespace: &str) -> Result<()> {
+        objects::remove::<RoleBinding>(self.client, &self.name.runner(namespace)).await?;
+        objects::remove::<Role>(self.client, &self.name.runner(namespace)).await
+    }
+}

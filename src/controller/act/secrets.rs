@@ -1,0 +1,67 @@
+//! The Secrets that users read: the connection Secret and the report.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ObjectMeta, Preconditions};
+use tracing::info;
+
+use super::Actor;
+use crate::api::names::ObjectName;
+use crate::controller::is_connection_of;
+use crate::storage::{Error, Result, objects};
+
+const REPORT_TYPE: &str = "terraform.core.oam.dev/report";
+
+impl Actor<'_> {
+    pub(super) async fn publish(&self, name: &ObjectName, data: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+        let metadata = ObjectMeta {
+            namespace: Some(name.namespace.clone()),
+            name: Some(name.name.clone()),
+            labels: Some(self.name.connection_labels()),
+            ..ObjectMeta::default()
+        };
+        let data = data.iter().map(|(key, value)| (key.clone(), ByteString(value.clone()))).collect();
+        let wanted = Secret { metadata, data: Some(data), ..Secret::default() };
+        objects::put(self.client, self.originals.connection.as_ref(), &wanted).await.map(drop)
+    }
+
+    pub(super) async fn unpublish(&self, name: &ObjectName) -> Result<()> {
+        self.remove_if(name, |secret| is_connection_of(secret, self.name)).await
+    }
+
+    pub(super) async fn write_report(&self, report: &BTreeMap<&'static str, String>) -> Result<()> {
+        let name = self.name.report();
+        let seen: Option<Secret> = objects::get(self.client, &name).await?;
+        let mut data = seen.and_then(|seen| seen.data).unwrap_or_default();
+        data.extend(
+            report.iter().map(|(key, text)| ((*key).to_owned(), ByteString(text.clone().into_bytes()))),
+        );
+        let wanted = Secret {
+            metadata: self.name.mark(&name),
+            type_: Some(REPORT_TYPE.into()),
+            data: Some(data),
+            ..Secret::default()
+        };
+        match self.overwrite(&wanted).await {
+            // A full quota or a dying namespace must not cost the run's result.
+            Err(error @ (Error::Refused { .. } | Error::Unusable(..))) => {
+                info!("the report is not written: {error}");
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    pub(super) async fn remove_report(&self) -> Result<()> {
+        self.remove_if(&self.name.report(), |secret| secret.type_.as_deref() == Some(REPORT_TYPE)).await
+    }
+
+    async fn remove_if(&self, name: &ObjectName, is_ours: impl Fn(&Secret) -> bool) -> Result<()> {
+        let Some(secret) = objects::get(self.client, name).await?.filter(is_ours) else { return Ok(()) };
+        let same = Preconditions { uid: secret.uid(), resource_version: None };
+        objects::delete::<Secret>(self.client, name, &DeleteParams::default().preconditions(same)).await
+    }
+}

@@ -1,0 +1,175 @@
+//! From a Provider and its Secret to environment variables. No message here quotes a value.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+
+use crate::api::{CredentialsSource, Provider, given};
+use crate::module::variables::fits_env;
+use crate::storage::inputs::Access;
+use crate::storage::objects;
+use crate::text;
+
+struct Cloud {
+    name: &'static str,
+    region: Option<&'static str>,
+    /// Each key of the credentials, and the variable that it becomes.
+    keys: &'static [(&'static str, &'static str)],
+}
+
+const CUSTOM: &str = "custom";
+
+#[rustfmt::skip]
+const CLOUDS: &[Cloud] = &[
+    Cloud { name: "alibaba", region: Some("ALICLOUD_REGION"), keys: &[
+        ("accessKeyID", "ALICLOUD_ACCESS_KEY"), ("accessKeySecret", "ALICLOUD_SECRET_KEY"),
+        ("securityToken", "ALICLOUD_SECURITY_TOKEN")] },
+    Cloud { name: "aws", region: Some("AWS_DEFAULT_REGION"), keys: &[
+        ("awsAccessKeyID", "AWS_ACCESS_KEY_ID"), ("awsSecretAccessKey", "AWS_SECRET_ACCESS_KEY"),
+        ("awsSessionToken", "AWS_SESSION_TOKEN")] },
+    Cloud { name: "azure", region: None, keys: &[
+        ("armClientID", "ARM_CLIENT_ID"), ("armClientSecret", "ARM_CLIENT_SECRET"),
+        ("armSubscriptionID", "ARM_SUBSCRIPTION_ID"), ("armTenantID", "ARM_TENANT_ID")] },
+    Cloud { name: "baidu", region: Some("BAIDUCLOUD_REGION"), keys: &[
+        ("accessKey", "BAIDUCLOUD_ACCESS_KEY"), ("secretKey", "BAIDUCLOUD_SECRET_KEY")] },
+    Cloud { name: "ec", region: None, keys: &[("ecApiKey", "EC_API_KEY")] },
+    Cloud { name: "gcp", region: Some("GOOGLE_REGION"), keys: &[
+        ("gcpCredentialsJSON", "GOOGLE_CREDENTIALS"), ("gcpProject", "GOOGLE_PROJECT")] },
+    Cloud { name: "huawei", region: Some("HW_REGION_NAME"), keys: &[
+        ("accessKey", "HW_ACCESS_KEY"), ("secretKey", "HW_SECRET_KEY")] },
+    Cloud { name: "tencent", region: Some("TENCENTCLOUD_REGION"), keys: &[
+        ("secretID", "TENCENTCLOUD_SECRET_ID"), ("secretKey", "TENCENTCLOUD_SECRET_KEY")] },
+    Cloud { name: "ucloud", region: Some("UCLOUD_REGION"), keys: &[
+        ("publicKey", "UCLOUD_PUBLIC_KEY"), ("privateKey", "UCLOUD_PRIVATE_KEY"), ("projectID", "UCLOUD_PROJECT_ID")] },
+    Cloud { name: "vsphere", region: None, keys: &[
+        ("vSphereUser", "VSPHERE_USER"), ("vSpherePassword", "VSPHERE_PASSWORD"), ("vSphereServer", "VSPHERE_SERVER"),
+        ("vSphereAllowUnverifiedSSL", "VSPHERE_ALLOW_UNVERIFIED_SSL")] },
+    Cloud { name: CUSTOM, region: None, keys: &[] },
+];
+
+/// `secret` is what was found under [`Provider::secret`].
+pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, String> {
+    let spec = &provider.spec;
+    let cloud = CLOUDS.iter().find(|cloud| cloud.name == spec.provider).ok_or_else(|| {
+        let known: Vec<_> = CLOUDS.iter().map(|cloud| cloud.name).collect();
+        format!("spec.provider is {:?}; it must be one of {}", spec.provider, known.join(", "))
+    })?;
+    let credentials = match spec.credentials.source {
+        CredentialsSource::Secret => from_secret(cloud, provider, secret)?,
+        CredentialsSource::None | CredentialsSource::InjectedIdentity => BTreeMap::new(),
+        other => {
+            return Err(format!(
+                "the source {other:?} is not supported; use Secret, InjectedIdentity or None"
+            ));
+        }
+    };
+    Ok(Access {
+        credentials,
+        region_variable: cloud.region.map(str::to_owned),
+        service_account: given(&spec.service_account_name).map(str::to_owned),
+    })
+}
+
+fn from_secret(
+    cloud: &Cloud,
+    provider: &Provider,
+    secret: Option<&Secret>,
+) -> Result<BTreeMap<String, String>, String> {
+    let (Some(name), Some(reference)) = (provider.secret(), &provider.spec.credentials.secret_ref) else {
+        return Err("the source is Secret, but spec.credentials.secretRef is not set".into());
+    };
+    if !name.is_valid() {
+        return Err(format!(
+            "spec.credentials.secretRef names {:?}, which no Secret can be called",
+            name.to_string()
+        ));
+    }
+    let secret = secret.ok_or_else(|| format!("Secret {name} does not exist"))?;
+    let key = &reference.key;
+    let yaml = objects::bytes(secret, key).ok_or_else(|| format!("Secret {name} has no key {key:?}"))?;
+    parse(yaml)
+        .and_then(|entries| variables(cloud, entries))
+        .map_err(|why| format!("key {key:?} of Secret {name} {why}"))
+}
+
+/// Every scalar keeps the text that it was written with, so `012345` stays what it is.
+fn parse(yaml: &[u8]) -> Result<BTreeMap<String, String>, String> {
+    let yaml = std::str::from_utf8(yaml).map_err(|_| "is not UTF-8 text")?;
+    let entries: Option<BTreeMap<String, Option<String>>> =
+        serde_saphyr::from_str(yaml).map_err(|error| {
+            let line = error.location().map(|at| format!(" (line {})", at.line())).unwrap_or_default();
+            format!("is not a YAML mapping of distinct names to single values{line}")
+        })?;
+    Ok(entries.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect())
+}
+
+fn variables(cloud: &Cloud, entries: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
+    let value = |key: &str| {
+        let found = entries
+            .iter()
+            .find(|(name, _)| *name == key || (cloud.name == "alibaba" && name.eq_ignore_ascii_case(key)));
+        found.map(|(_, value)| value.clone()).unwrap_or_default()
+    };
+    let known = cloud.keys.iter().map(|(key, variable)| ((*variable).to_owned(), value(key))).collect();
+    let variables: BTreeMap<_, _> = if cloud.name == CUSTOM { entries } else { known };
+    // A name with `=` is most likely a whole `NAME=secret` line.
+    match variables.iter().find(|(name, value)| !fits_env(name, value)) {
+        Some((name, _)) => {
+            let name = text::line(name.split('=').next().unwrap_or_default(), 64);
+            Err(format!("has an entry {name:?} that cannot be an environment variable"))
+        }
+        None => Ok(variables),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn access(cloud: &str, yaml: &str) -> Result<Access, String> {
+        let credentials =
+            json!({"source": "Secret", "secretRef": {"namespace": "n", "name": "s", "key": "k"}});
+        let spec = serde_json::from_value(json!({"provider": cloud, "credentials": credentials})).unwrap();
+        let secret = objects::secret(Default::default(), "Opaque", "k", yaml.into());
+        resolve(&Provider::new("p", spec), Some(&secret))
+    }
+
+    #[test]
+    fn scalars_keep_their_written_text_however_the_file_was_saved() {
+        let yaml = "A: 012345\nB: true\nC:\nD: 1e3\nE: 'x y'\nF: no\nG: 0x1F\n";
+        for yaml in [yaml.to_owned(), format!("\u{feff}{}", yaml.replace('\n', "\r\n"))] {
+            let values: Vec<_> = access("custom", &yaml).unwrap().credentials.into_iter().collect();
+            assert_eq!(values[0].0, "A");
+            let values: Vec<_> = values.iter().map(|(_, value)| value).collect();
+            assert_eq!(values, ["012345", "true", "", "1e3", "x y", "no", "0x1F"]);
+        }
+    }
+
+    #[test]
+    fn a_placeholder_with_no_entries_is_usable() {
+        for yaml in ["", "\n", "{}", "# nothing\n"] {
+            assert_eq!(access("custom", yaml).unwrap().credentials, BTreeMap::new(), "{yaml:?}");
+        }
+    }
+
+    #[test]
+    fn a_cloud_gets_its_own_variables_and_no_others() {
+        let access = access("aws", "awsAccessKeyID: id\nawsSecretAccessKey: key\nother: x").unwrap();
+        let expected =
+            json!({"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key", "AWS_SESSION_TOKEN": ""});
+        assert_eq!(json!(access.credentials), expected);
+        assert_eq!(access.region_variable.as_deref(), Some("AWS_DEFAULT_REGION"));
+    }
+
+    #[test]
+    fn a_complaint_names_the_secret_and_never_a_value() {
+        for yaml in
+            ["hunter2", "A: [hunter2]", "A: {b: hunter2}", "A: \"hunter2", "A=hunter2: x", "A: hunter2\nA: b"]
+        {
+            let complaint = access("custom", yaml).unwrap_err();
+            assert!(complaint.contains("n/s") && !complaint.contains("hunter2"), "{complaint}");
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Taking a finished run's record into the ledger.
+//!
+//! Module code can write the record, so everything from it is cut to size on the way.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{Effect, Notice, Pass};
+use crate::api::{Kind, Operation, Plan, Reason};
+use crate::storage::inputs::Work;
+use crate::storage::ledger::{Failure, Run};
+use crate::storage::record::{Creation, Outcome, Progress, Record};
+use crate::text;
+
+const MAX_NAMED: usize = 20;
+const MAX_PINS_BYTES: usize = 32 * 1024;
+
+pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>) {
+    let outcome = checked_outcome(pass, run, record);
+    let mut unrecorded = record.unrecorded.clone();
+    unrecorded.iter_mut().for_each(|it| it.address = text::line(&it.address, 200));
+    if record.pod.is_some() {
+        write_report(pass, run, record);
+    }
+    if record.applying || outcome == Outcome::Succeeded {
+        note_applying(pass, run, record, work);
+    }
+    note_findings(pass, record);
+    pass.emit(Effect::RevokeToken { namespace: run.job.namespace.clone() });
+
+    let result = match outcome {
+        Outcome::Succeeded => {
+            let ledger = &mut pass.ledger;
+            ledger.failure = None;
+            match run.operation {
+                Operation::Apply => (ledger.applied, ledger.has_outputs) = (Some(run.recipe.clone()), true),
+                Operation::Destroy => ledger.destroyed = true,
+            }
+            "Succeeded".to_owned()
+        }
+        Outcome::AwaitingApproval => {
+            (pass.ledger.awaiting, pass.ledger.failure) = (Some(run.attempt.clone()), None);
+            Reason::AwaitingApproval.to_string()
+        }
+        Outcome::Withdrawn => "Withdrawn".to_owned(),
+        Outcome::Failed { reason, message } => {
+            note_failure(pass, run, record, reason, &message, &unrecorded);
+            reason.to_string()
+        }
+    };
+    pass.ledger.run = None;
+    if let Some(shown) = pass.ledger.runs.first_mut() {
+        (shown.finished_at, shown.result) = (Some(Time(pass.now)), Some(result));
+        shown.unrecorded = unrecorded.into_iter().take(MAX_NAMED).map(|it| it.address).collect();
+    }
+}
+
+/// Turns what would otherwise be run again at once, for ever, into a failure with a delay.
+fn checked_outcome(pass: &Pass, run: &Run, record: &Record) -> Outcome {
+    let content = pass.seen.state.as_ref().and_then(|site| site.stored.as_ref()?.content.as_ref());
+    let remaining = content.and_then(|content| content.summary.resources).unwrap_or(0);
+    let has_plan_id = record.plan.as_ref().is_some_and(|plan| plan.id.is_some());
+    match record.outcome.clone() {
+        Some(Outcome::Succeeded) if run.operation == Operation::Destroy && remaining > 0 => {
+            Outcome::failed(Reason::DestroyFailed, format!("The state still lists {remaining} resources."))
+        }
+        Some(outcome @ Outcome::Succeeded) => outcome,
+        Some(outcome @ Outcome::AwaitingApproval) if has_plan_id => outcome,
+        Some(outcome @ Outcome::Withdrawn) if record.pod.is_none() => outcome,
+        Some(outcome @ Outcome::Failed { reason, .. }) if reason.kind() == Kind::Failed => outcome,
+        _ => Outcome::failed(Reason::Interrupted, "The run's record makes no sense."),
+    }
+}
+
+fn note_applying(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>) {
+    let ledger = &mut pass.ledger;
+    ledger.applies = ledger.applies.wrapping_add(u32::from(record.applying));
+    if let Some(state) = &mut ledger.state {
+        (state.in_use, state.unverified) = (true, false);
+    }
+    if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
+        (ledger.retained, ledger.region) = (Some(work.clone()), work.recipe.region.clone());
+    }
+}
+
+fn note_findings(pass: &mut Pass, record: &Record) {
+    if let Some(plan) = &record.plan {
+        let addresses =
+            plan.addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect();
+        pass.ledger.plan =
+            Some(Plan { id: plan.id.as_deref().map(|id| text::line(id, 64)), addresses, ..*plan });
+    }
+    if let Some(pins) =
+        record.pins.as_ref().filter(|it| serde_json::to_vec(it).is_ok_and(|it| it.len() <= MAX_PINS_BYTES))
+    {
+        pass.ledger.pins = pins.clone();
+        pass.ledger.overridden_backend = record.overridden_backend.as_deref().map(|it| text::line(it, 40));
+    }
+}
+
+fn note_failure(
+    pass: &mut Pass,
+    run: &Run,
+    record: &Record,
+    reason: Reason,
+    why: &str,
+    unrecorded: &[Creation],
+) {
+    let mut message = format!("Run {} failed: {}", run.number, text::line(why, 1500));
+    let named = |is_created| {
+        let resources = unrecorded.iter().filter(|it| (it.progress == Progress::Created) == is_created);
+        Some(resources.map(|it| it.address.as_str()).collect::<Vec<_>>())
+            .filter(|it| !it.is_empty())
+            .map(|it| text::list(&it, 5))
+    };
+    let strays: String = [
+        ("Created, but missing from the state", named(true)),
+        ("Perhaps created, and not in the state", named(false)),
+    ]
+    .into_iter()
+    .filter_map(|(what, resources)| Some(format!(" {what}: {}.", resources?)))
+    .collect();
+    if !strays.is_empty() {
+        let notice =
+            format!("Run {} was cut short.{strays} See Secret {}.", run.number, pass.seen.name.report());
+        pass.last.push(Effect::Announce(Notice::warning("UnrecordedResources", notice)));
+    }
+    message += &strays;
+    if record.pod.is_some() {
+        message += &format!(" The details are in Secret {}.", pass.seen.name.report());
+    }
+    let earlier =
+        pass.ledger.failure.as_ref().filter(|it| it.attempt == run.attempt).map_or(0, |it| it.count);
+    let count = earlier.saturating_add(1);
+    pass.ledger.failure =
+        Some(Failure { attempt: run.attempt.clone(), count, at: pass.now, reason, message });
+}
+
+fn write_report(pass: &mut Pass, run: &Run, record: &Record) {
+    const MAX_BYTES: usize = 256 * 1024;
+    let fit = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..].to_owned();
+    let log = if record.log.is_empty() {
+        "The run left no log here. Its pod may still have one.\n"
+    } else {
+        &record.log
+    };
+    let mut report =
+        BTreeMap::from([("log", format!("Run {}, Job {}\n\n{}", run.number, run.job, fit(log)))]);
+    if !record.unrecorded.is_empty() {
+        let row = |it: &Creation| {
+            format!("{}\t{:?}\t{}\n", it.address, it.progress, it.id.as_deref().unwrap_or("-"))
+        };
+        let rows: String = record.unrecorded.iter().map(row).collect();
+        report.insert("unrecorded", format!("Run {}: address, progress and id\n{}", run.number, fit(&rows)));
+    }
+    pass.emit(Effect::WriteReport(report));
+}

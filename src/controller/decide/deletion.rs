@@ -1,0 +1,144 @@
+//! A Configuration that is being deleted, or is gone: destroy, or keep the state, and clean up.
+
+use std::time::Duration;
+
+use super::intent::Intent;
+use super::{Effect, Notice, Pass, Step, Verdict, after, history, launch, run, state};
+use crate::api::names::DELETION_PROTECTION;
+use crate::api::{Configuration, Reason};
+use crate::storage::ledger::Ledger;
+
+/// How long a restored ledger waits for its Configuration to be restored too.
+const RESTORE_WINDOW: Duration = Duration::from_secs(3600);
+/// How long `forceDelete` lets a running engine take to stop and save its state.
+const FORCED_GRACE_SECONDS: u32 = 120;
+
+/// Returns `Ok` once the Configuration is let go.
+pub fn finish(pass: &mut Pass, configuration: Option<&Configuration>) -> Step {
+    let is_held = configuration.is_some_and(Configuration::has_finalizer);
+    if !is_held
+        && (pass.seen.ledger.is_none() || pass.ledger.retired || is_being_restored(pass, configuration))
+    {
+        return Ok(());
+    }
+    pass.ledger.retired = false;
+    match configuration {
+        Some(it) if it.is_protected() => {
+            run::follow(pass, None)?;
+            let message = format!(
+                "Deletion is protected. Unset spec.deletionProtection and the annotation {DELETION_PROTECTION} to go on."
+            );
+            Err(Verdict::new(Reason::DeletionProtected, message))
+        }
+        Some(it) if it.spec.force_delete == Some(true) => force(pass),
+        Some(it) if it.spec.delete_resource != Some(false) && !pass.seen.crd_is_deleted => destroy(pass, it),
+        _ => {
+            run::follow(pass, None)?;
+            keep(pass)
+        }
+    }
+}
+
+fn is_being_restored(pass: &mut Pass, configuration: Option<&Configuration>) -> bool {
+    let until =
+        pass.seen.ledger_restored_at.filter(|_| configuration.is_none()).map(|at| after(at, RESTORE_WINDOW));
+    let Some(until) = until.filter(|until| pass.now < *until) else { return false };
+    pass.wake_at(until);
+    true
+}
+
+fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
+    if pass.seen.ledger.is_none() {
+        state::rule_out_a_lost_past(pass, configuration)?;
+    }
+    run::follow(pass, Intent::destroy(pass, configuration).as_ref().ok())?;
+    let state = match state::secure(pass) {
+        Ok(state) => state,
+        Err(trouble) if trouble.reason == Reason::Queued || pass.ledger.state.is_some() => {
+            return Err(trouble);
+        }
+        // The trouble is with a state that never was this Configuration's.
+        Err(_) => return erase(pass),
+    };
+    let Some(content) = state.content else { return erase(pass) };
+    if content.summary.is_provably_empty() || (pass.ledger.destroyed && content.summary.resources.is_none()) {
+        state.lock?;
+        return erase(pass);
+    }
+    let doom = Intent::doom(pass, configuration);
+    pass.ledger.doomed.get_or_insert(doom);
+    let intent = Intent::destroy(pass, configuration)?;
+    Err(launch::start(pass, &intent, &state)?)
+}
+
+fn force(pass: &mut Pass) -> Step {
+    let limit = after(pass.now, Duration::from_secs(FORCED_GRACE_SECONDS.into()));
+    for pod in
+        pass.seen.pods.iter().filter(|pod| !pod.has_ended() && pod.deleted_by.is_none_or(|by| by > limit))
+    {
+        pass.emit(Effect::DeletePod { pod: pod.name.clone(), grace_seconds: FORCED_GRACE_SECONDS });
+    }
+    run::follow(pass, None)?;
+    // Ahead of all that could be refused. What remains is then swept as a leftover.
+    pass.commit();
+    remove_finalizer(pass);
+    keep(pass)
+}
+
+/// Destroys nothing. The state and the ledger stay for a successor, unless they hold nothing.
+fn keep(pass: &mut Pass) -> Step {
+    let is_empty = match state::secure(pass) {
+        Err(moving) if moving.reason == Reason::Queued => return Err(moving),
+        Ok(state) => {
+            state.lock.is_ok() && state.content.is_none_or(|content| content.summary.is_provably_empty())
+        }
+        Err(_) => false,
+    };
+    let Some(known) = pass.ledger.state.clone().filter(|_| !is_empty) else { return erase(pass) };
+    let message = format!("Nothing was destroyed. The state is kept in Secret {}.", known.location);
+    remove_helpers(pass);
+    // A Secret that is being deleted and could not be moved goes now; its copy in the history stays.
+    pass.emit(Effect::UnprotectState(known.location));
+    pass.emit(Effect::Announce(Notice::normal("StateKept", message)));
+    let ledger = &mut pass.ledger;
+    (ledger.retired, ledger.retained, ledger.failure, ledger.awaiting) = (true, None, None, None);
+    pass.commit();
+    remove_finalizer(pass);
+    Ok(())
+}
+
+/// The ledger goes last: with the finalizer still on, its absence would look like a loss.
+fn erase(pass: &mut Pass) -> Step {
+    if pass.ledger.destroyed {
+        pass.emit(Effect::Announce(Notice::normal("Destroyed", "The infrastructure is destroyed.".into())));
+    }
+    remove_helpers(pass);
+    history::erase(pass);
+    let discarded = pass.ledger.state.take().map(|known| known.location);
+    let Ledger { key, runs, saved_in, .. } = pass.ledger.clone();
+    pass.ledger = Ledger { key, runs, saved_in, discarded: discarded.clone(), ..Ledger::default() };
+    pass.commit();
+    pass.effects.extend(discarded.map(Effect::RemoveState));
+    remove_finalizer(pass);
+    pass.emit(Effect::DeleteLedger);
+    Ok(())
+}
+
+fn remove_helpers(pass: &mut Pass) {
+    // Workloads go on using the infrastructure after the controller is uninstalled.
+    if !pass.seen.crd_is_deleted
+        && let Some(published) = pass.ledger.published.take()
+    {
+        pass.emit(Effect::Unpublish(published.secret));
+    }
+    let state = pass.ledger.state.as_ref().map(|known| known.location.namespace.clone());
+    let namespaces = std::mem::take(&mut pass.ledger.namespaces).into_iter().chain(state).collect();
+    pass.emit(Effect::RemoveHelpers { namespaces });
+}
+
+fn remove_finalizer(pass: &mut Pass) {
+    let is_held = pass.seen.configuration.as_ref().is_some_and(Configuration::has_finalizer);
+    if is_held && !pass.effects.contains(&Effect::RemoveFinalizer) {
+        pass.emit(Effect::RemoveFinalizer);
+    }
+}

@@ -1,0 +1,106 @@
+//! What `decide` can ask for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::api::RunnerSpec;
+use crate::api::names::ObjectName;
+use crate::storage::inputs::Inputs;
+use crate::storage::ledger::Ledger;
+use crate::storage::record::Record;
+use crate::storage::state::Location;
+
+/// Effects are carried out in order, and the first failure ends the pass. Each can be repeated.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    AddFinalizer,
+    RemoveFinalizer,
+    /// Fails if the ledger is no longer as it was observed.
+    SaveLedger(Box<Ledger>),
+    DeleteLedger,
+
+    WriteInputs(Box<Inputs>),
+    /// Sets up the runner's identity and rights, and creates the Job.
+    Launch {
+        job: ObjectName,
+        pod: Box<RunnerSpec>,
+        state: Location,
+    },
+    /// Fails if the runner has written the record since it was observed.
+    CloseRun(Box<Record>),
+    DeleteJob(ObjectName),
+    DeletePod {
+        pod: ObjectName,
+        grace_seconds: u32,
+    },
+    /// Removes the token that a pod with another identity was lent, if it was.
+    RevokeToken {
+        namespace: String,
+    },
+    /// Keys that are not given keep their value. A refusal is no failure.
+    WriteReport(BTreeMap<&'static str, String>),
+    /// Removes everything that was made for runs, in these namespaces and the controller's own.
+    RemoveHelpers {
+        namespaces: Vec<String>,
+    },
+
+    /// Fails if there is a state already.
+    CreateState {
+        at: Location,
+        packed: Arc<[u8]>,
+    },
+    AddPieces {
+        at: Location,
+        count: usize,
+    },
+    /// Gives the first `count` pieces our labels and finalizer. Fails if another has claimed them.
+    ClaimState {
+        at: Location,
+        count: usize,
+    },
+    /// Removes the staged copy, and the pieces after the first `count`.
+    TrimState {
+        at: Location,
+        count: usize,
+    },
+    UnprotectState(Location),
+    RemoveState(Location),
+    ReleaseLock {
+        at: Location,
+        id: String,
+    },
+    SaveSnapshot {
+        number: u32,
+        packed: Arc<[u8]>,
+    },
+    RemoveSnapshot {
+        number: u32,
+    },
+
+    Publish {
+        secret: ObjectName,
+        data: BTreeMap<String, Vec<u8>>,
+    },
+    /// Deletes the Secret if it is ours.
+    Unpublish(ObjectName),
+
+    Announce(Notice),
+}
+
+/// An Event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub is_warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Notice {
+    pub fn normal(reason: &str, message: String) -> Self {
+        Self { is_warning: false, reason: reason.into(), message }
+    }
+
+    pub fn warning(reason: &str, message: String) -> Self {
+        Self { is_warning: true, reason: reason.into(), message }
+    }
+}

@@ -1,0 +1,85 @@
+//! The state's lock: when to wait for it, and when it is safe to break.
+
+use std::time::Duration;
+
+use super::{Effect, Notice, Pass, Step, Verdict, after};
+use crate::api::Reason;
+use crate::controller::observed::Site;
+use crate::controller::pod::{Life, PodView};
+use crate::storage::lock::Runner;
+use crate::text;
+
+/// Nodes are not watched, so one that does not answer is looked at again after this long.
+const NODE_RECHECK: Duration = Duration::from_secs(15);
+
+/// Returns `Ok` if the lock is free once the effects are done. It is broken only if it is held by
+/// a pod of this very Configuration whose engine cannot still be running.
+pub fn free(pass: &mut Pass, site: &Site) -> Step {
+    let Some(lock) = &site.lock else { return Ok(()) };
+    let Some(runner) = our_runner(pass, site) else {
+        let message = format!(
+            "The state is locked by {}. If that run has died, release it with `terraform force-unlock`, \
+             or delete Lease {}.",
+            lock.holder(),
+            site.location.lease()
+        );
+        return Err(Verdict::new(Reason::StateLocked, message));
+    };
+    match pass.seen.pods.iter().find(|pod| pod.name.name == runner.pod).map(|pod| &pod.life) {
+        Some(Life::Ended { witnessed: true, .. }) => {}
+        _ if site.holder_is_unreachable => return Err(unreachable(pass, runner)),
+        Some(Life::Starting { .. } | Life::Running) => {
+            return Err(Verdict::new(
+                Reason::Queued,
+                format!("Waiting for pod {} to release the state.", runner.pod),
+            ));
+        }
+        Some(Life::Ended { .. }) | None => {}
+    }
+    if let Some(state) = pass.ledger.state.as_mut().filter(|_| lock.not_saved.is_some()) {
+        // Releasing the lock erases the only trace of this.
+        (state.behind, state.in_use) = (true, true);
+        pass.commit();
+    }
+    pass.emit(Effect::ReleaseLock { at: site.location.clone(), id: lock.id.clone() });
+    let message = format!("Released the lock that pod {} held when it ended.", text::line(&runner.pod, 100));
+    pass.emit(Effect::Announce(Notice::normal("LockRecovered", message)));
+    Ok(())
+}
+
+/// Says so if the pod that is running cannot store its state, or cannot be heard from.
+pub fn check_on_holder(pass: &mut Pass, pod: &PodView) -> Step {
+    let Some(site) = pass.seen.state.as_ref() else { return Ok(()) };
+    let Some(runner) = our_runner(pass, site) else { return Ok(()) };
+    if site.holder_is_unreachable {
+        return Err(unreachable(pass, runner));
+    }
+    let Some(why) = site.lock.as_ref().and_then(|lock| lock.not_saved.as_ref()) else { return Ok(()) };
+    let why = text::line(why, 800);
+    let message =
+        format!("Pod {} cannot save the state, and keeps trying: {why}. Do not delete the pod.", pod.name);
+    Err(Verdict::new(Reason::StateNotSaved, message))
+}
+
+pub fn is_held_by(pass: &Pass, pod: &PodView) -> bool {
+    pass.seen
+        .state
+        .as_ref()
+        .and_then(|site| our_runner(pass, site))
+        .is_some_and(|runner| runner.pod == pod.name.name)
+}
+
+fn our_runner<'a>(pass: &Pass, site: &'a Site) -> Option<&'a Runner> {
+    site.lock.as_ref()?.info.runner.as_ref().filter(|runner| runner.configuration == pass.seen.name)
+}
+
+fn unreachable(pass: &mut Pass, runner: &Runner) -> Verdict {
+    pass.wake_at(after(pass.now, NODE_RECHECK));
+    let message = format!(
+        "The state is locked by pod {} on Node {}, which is not Ready, so the engine may still be running. \
+         This resolves itself when the Node is back or is deleted.",
+        text::line(&runner.pod, 100),
+        runner.node
+    );
+    Verdict::new(Reason::StateLocked, message)
+}

@@ -1,0 +1,152 @@
+//! From what was observed and the time, to effects, a verdict and the next wake-up. No I/O.
+//!
+//! A pass works through steps on its own copy of the ledger. A step either lets the pass go on or
+//! ends it with a [`Verdict`], so `?` reads as "or else say why not". Nothing is carried from one
+//! pass to the next but what is stored, and a pass may be cut off after any effect.
+
+mod apply;
+mod conclusion;
+mod deletion;
+mod effect;
+mod history;
+mod intent;
+mod launch;
+mod lock;
+mod outputs;
+pub mod placement;
+mod relocation;
+mod run;
+#[cfg(test)]
+mod simulation;
+mod state;
+mod validation;
+
+use std::time::Duration;
+
+pub use effect::{Effect, Notice};
+use jiff::Timestamp;
+pub use validation::source;
+
+use super::observed::Observed;
+use super::settings::Settings;
+use crate::api::Reason;
+use crate::module::outputs::Outputs;
+use crate::storage::ledger::Ledger;
+
+#[derive(Debug)]
+pub struct Decision {
+    pub effects: Vec<Effect>,
+    /// What `Ready` says once the effects are done. `None` if there is nothing left to say it on.
+    pub verdict: Option<Verdict>,
+    /// The ledger as the effects leave it.
+    pub ledger: Ledger,
+    /// `None` leaves those in status as they are.
+    pub outputs: Option<Outputs>,
+    pub wake: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub reason: Reason,
+    pub message: String,
+    /// How many attempts in a row have failed.
+    pub failures: u32,
+}
+
+impl Verdict {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), failures: 0 }
+    }
+}
+
+type Step<T = ()> = Result<T, Verdict>;
+
+pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
+    let ledger =
+        seen.ledger.clone().unwrap_or_else(|| Ledger { key: seen.fresh_key.clone(), ..Ledger::default() });
+    let mut pass = Pass {
+        seen,
+        settings,
+        now,
+        saved: ledger.clone(),
+        ledger,
+        effects: Vec::new(),
+        last: Vec::new(),
+        notes: Vec::new(),
+        outputs: None,
+        wake: None,
+    };
+    let verdict = match &seen.configuration {
+        Some(live) if !live.is_deleted() => {
+            Some(apply::converge(&mut pass, live).unwrap_or_else(|verdict| verdict))
+        }
+        deleted => deletion::finish(&mut pass, deleted.as_ref()).err().filter(|_| deleted.is_some()),
+    };
+    pass.into_decision(verdict)
+}
+
+struct Pass<'a> {
+    seen: &'a Observed,
+    settings: &'a Settings,
+    now: Timestamp,
+    ledger: Ledger,
+    /// The ledger as of the effects so far.
+    saved: Ledger,
+    effects: Vec<Effect>,
+    /// Effects that come after all others, so that their failure holds up nothing else.
+    last: Vec<Effect>,
+    /// Sentences to add to the verdict, whichever it is.
+    notes: Vec<String>,
+    outputs: Option<Outputs>,
+    wake: Option<Timestamp>,
+}
+
+impl Pass<'_> {
+    fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    /// Saves the ledger's changes ahead of the effects that follow.
+    fn commit(&mut self) {
+        if self.ledger != self.saved {
+            self.save();
+        }
+    }
+
+    fn save(&mut self) {
+        self.saved = self.ledger.clone();
+        self.emit(Effect::SaveLedger(Box::new(self.ledger.clone())));
+    }
+
+    fn wake_at(&mut self, time: Timestamp) {
+        self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Ends a pass whose own effects have outdated what it observed.
+    fn look_again(&mut self, message: impl Into<String>) -> Verdict {
+        self.wake_at(self.now);
+        Verdict::new(Reason::Queued, message)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.seen.configuration.as_ref()?.annotation(key)
+    }
+
+    fn into_decision(mut self, verdict: Option<Verdict>) -> Decision {
+        self.commit();
+        self.effects.append(&mut self.last);
+        let with_notes =
+            |it: Verdict| Verdict { message: [vec![it.message], self.notes].concat().join(" "), ..it };
+        Decision {
+            effects: self.effects,
+            verdict: verdict.map(with_notes),
+            ledger: self.ledger,
+            outputs: self.outputs,
+            wake: self.wake,
+        }
+    }
+}
+
+fn after(time: Timestamp, delay: Duration) -> Timestamp {
+    time.checked_add(delay).unwrap_or(Timestamp::MAX)
+}

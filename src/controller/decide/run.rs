@@ -1,0 +1,176 @@
+//! Following the run that the ledger notes, until it is over.
+
+use super::intent::Intent;
+use super::{Effect, Pass, Step, Verdict, after, conclusion, launch, lock};
+use crate::api::{Operation, Reason};
+use crate::controller::observed::RunView;
+use crate::controller::pod::{Life, PodView};
+use crate::storage::ledger::Run;
+use crate::storage::record::{Outcome, Record};
+use crate::storage::state::MAX_PIECES;
+
+/// The grace for a pod in which no engine runs.
+const BRIEF_SECONDS: u32 = 2;
+
+/// Returns `Ok` once no run is under way. A run that has begun is never called off.
+pub fn follow(pass: &mut Pass, wanted: Option<&Intent>) -> Step {
+    let result = match (pass.ledger.run.clone(), &pass.seen.run) {
+        (Some(run), Some(view)) => follow_to_its_end(pass, &run, view, wanted),
+        _ => Ok(()),
+    };
+    remove_idle_pods(pass);
+    result
+}
+
+fn follow_to_its_end(pass: &mut Pass, run: &Run, view: &RunView, wanted: Option<&Intent>) -> Step {
+    let mut record =
+        view.record.clone().unwrap_or_else(|| Record { run: run.job.name.clone(), ..Record::default() });
+    let is_its_pod =
+        |pod: &&PodView| pod.run == run.job.name && record.pod.as_ref().is_none_or(|it| *it == pod.name.name);
+    let pod = pass.seen.pods.iter().filter(is_its_pod).min_by_key(|pod| pod.has_ended());
+    if record.outcome.is_none() {
+        let outcome = match record.pod {
+            Some(_) => claimed(pass, run, &record, pod)?,
+            None => unclaimed(pass, run, view, pod, wanted)?,
+        };
+        record.outcome = Some(outcome);
+        pass.emit(Effect::CloseRun(Box::new(record.clone())));
+    }
+    // A Job whose pod never ran must not try again. One that has ended stays, for its log.
+    if record.pod.is_none() && view.job.is_some() && !pod.is_some_and(PodView::has_ended) {
+        pass.emit(Effect::DeleteJob(run.job.clone()));
+    }
+    conclusion::conclude(pass, run, &record, view.work.as_ref());
+    Ok(())
+}
+
+fn claimed(pass: &mut Pass, run: &Run, record: &Record, pod: Option<&PodView>) -> Step<Outcome> {
+    let is_forced = pass
+        .seen
+        .configuration
+        .as_ref()
+        .is_some_and(|it| it.is_deleted() && it.spec.force_delete == Some(true));
+    let how = match pod.map(|pod| (&pod.life, pod)) {
+        None => "The pod was removed before it reported.".to_owned(),
+        Some((Life::Ended { how, .. }, _)) => format!("The pod ended before it reported: {how}."),
+        Some((_, pod)) if is_forced && is_overdue(pass, pod) => "The pod did not stop in time.".to_owned(),
+        Some((_, pod)) => {
+            if let Some(state) = pass.ledger.state.as_ref().filter(|_| record.pieces > 1) {
+                pass.emit(Effect::AddPieces {
+                    at: state.location.clone(),
+                    count: record.pieces.min(MAX_PIECES),
+                });
+            }
+            lock::check_on_holder(pass, pod)?;
+            return Err(under_way(pass, run));
+        }
+    };
+    Ok(Outcome::failed(Reason::Interrupted, how))
+}
+
+fn unclaimed(
+    pass: &mut Pass,
+    run: &Run,
+    view: &RunView,
+    pod: Option<&PodView>,
+    wanted: Option<&Intent>,
+) -> Step<Outcome> {
+    let same = wanted.filter(|intent| intent.attempt == run.attempt);
+    let trouble = match (pod.map(|pod| &pod.life), &view.job) {
+        (Some(Life::Ended { how, .. }), _) => {
+            return Ok(Outcome::failed(
+                Reason::PodNotStarting,
+                format!("The pod ended before the run began: {how}."),
+            ));
+        }
+        (Some(Life::Starting { trouble }), _) => trouble
+            .as_ref()
+            .map(|why| Verdict::new(Reason::PodNotStarting, format!("The pod cannot start: {why}."))),
+        (Some(Life::Running), _) => None,
+        (None, Some(job)) if job.is_over => {
+            return Ok(Outcome::failed(Reason::Interrupted, "The pod was removed before the run began."));
+        }
+        (None, Some(job)) => job
+            .refusal
+            .as_ref()
+            .map(|words| Verdict::new(Reason::JobRejected, format!("The pod was refused: {words}."))),
+        (None, None) => {
+            let Some(intent) = same.filter(|_| is_state_as_noted(pass)) else {
+                return Ok(Outcome::Withdrawn);
+            };
+            launch::create_job(pass, run, intent);
+            return Err(under_way(pass, run));
+        }
+    };
+    // Edits do not overtake a pod that is starting well, or a stream of them would let none begin.
+    let is_leaving = pass.seen.configuration.as_ref().is_none_or(|it| it.is_deleted());
+    if same.is_none() && (trouble.is_some() || is_leaving) {
+        return Ok(Outcome::Withdrawn);
+    }
+    let deadline = after(run.started_at, pass.settings.start_timeout);
+    if pass.now >= deadline && pod.is_none_or(|pod| pod.life != Life::Running) {
+        let late = format!("The pod did not start in time. See the Events of Job {} and its pod.", run.job);
+        let Verdict { reason, message, .. } = trouble.unwrap_or(Verdict::new(Reason::PodNotStarting, late));
+        return Ok(Outcome::failed(reason, message));
+    }
+    if pass.now < deadline {
+        pass.wake_at(deadline);
+    }
+    let failures = pass.ledger.failure.as_ref().map_or(0, |failure| failure.count);
+    Err(trouble.map_or_else(|| under_way(pass, run), |trouble| Verdict { failures, ..trouble }))
+}
+
+/// A Job that keeps being refused must not keep the state from being looked after, or moved.
+fn is_state_as_noted(pass: &Pass) -> bool {
+    pass.seen.destination.is_none() && pass.seen.state.as_ref().is_some_and(|site| site.stored.is_some())
+}
+
+pub fn under_way(pass: &Pass, run: &Run) -> Verdict {
+    let (reason, doing) = match run.operation {
+        Operation::Apply => (Reason::Applying, "applying"),
+        Operation::Destroy => (Reason::Destroying, "destroying"),
+    };
+    let mut message = format!("Run {} is {doing} in Job {}.", run.number, run.job);
+    if let Some(failure) = &pass.ledger.failure {
+        message += &format!(" This is attempt {}. {}", failure.count + 1, failure.message);
+    }
+    Verdict::new(reason, message)
+}
+
+/// There are never two runner pods, even if one is only winding down.
+pub fn wait_for_pods(pass: &mut Pass) -> Step {
+    let seen = pass.seen;
+    match seen.pods.iter().find(|pod| !pod.has_ended() && !is_overdue(pass, pod)) {
+        Some(pod) => Err(Verdict::new(
+            Reason::Queued,
+            format!("Waiting for pod {} of an earlier run to end.", pod.name),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Its grace period is over, so only a Node that does not answer keeps it listed.
+fn is_overdue(pass: &mut Pass, pod: &PodView) -> bool {
+    let Some(deadline) = pod.deleted_by else { return false };
+    if pass.now < deadline {
+        pass.wake_at(deadline);
+    }
+    pass.now >= deadline
+}
+
+/// Those of past runs that a sidecar keeps running, or that never started.
+fn remove_idle_pods(pass: &mut Pass) {
+    for pod in &pass.seen.pods {
+        let is_past = pass.ledger.run.as_ref().is_none_or(|run| run.job.name != pod.run);
+        let is_idle = match pod.life {
+            Life::Starting { .. } => pod.deleted_by.is_none() && !lock::is_held_by(pass, pod),
+            Life::Running => false,
+            Life::Ended { .. } => pod.deleted_by.is_none() && pod.has_running_sidecar,
+        };
+        if is_past && is_idle {
+            pass.emit(Effect::DeletePod { pod: pod.name.clone(), grace_seconds: BRIEF_SECONDS });
+            let job = crate::api::names::ObjectName::new(&pod.name.namespace, &pod.run);
+            pass.effects.extend(job.is_valid().then_some(Effect::DeleteJob(job)));
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Making sure, between runs, that the stored state is the one that was left there.
+
+use super::validation::invalid;
+use super::{Effect, Notice, Pass, Step, Verdict, history, lock, placement, relocation};
+use crate::api::names::{ABANDON_STATE, OWNER, STATE_FINALIZER};
+use crate::api::{Configuration, Reason};
+use crate::controller::observed::Site;
+use crate::storage::document::gzip;
+use crate::storage::ledger::KnownState;
+use crate::storage::state::{Content, Stored, piece_count};
+use crate::storage::tfstate::Version;
+
+/// Stands for the lineage in the `abandon-state` annotation when the ledger is lost too.
+const UNKNOWN_LINEAGE: &str = "unknown";
+
+pub struct Secured<'a> {
+    /// `None` if there has never been any state.
+    pub content: Option<&'a Content>,
+    /// Whether the lock is free. That matters only to a pass that would touch the state.
+    pub lock: Step,
+}
+
+/// With no ledger, a Configuration that has run before must at least find its state. Nothing is
+/// written until it does, so a backup can be restored in any order.
+pub fn rule_out_a_lost_past(pass: &mut Pass, configuration: &Configuration) -> Step {
+    let has_a_past =
+        configuration.has_finalizer() || configuration.status.as_ref().is_some_and(|it| it.backend.is_some());
+    if !has_a_past {
+        return Ok(());
+    }
+    if pass.annotation(ABANDON_STATE) == Some(UNKNOWN_LINEAGE) {
+        pass.ledger.abandoned = Some(UNKNOWN_LINEAGE.into());
+        return Ok(());
+    }
+    let (location, _) = placement::wanted(&pass.seen.name, &configuration.spec, pass.settings)?;
+    match pass.seen.state.as_ref().and_then(|site| Some((site, site.stored.as_ref()?))) {
+        Some((site, stored)) => readable(pass, site, stored).map(drop),
+        None => Err(Verdict::new(
+            Reason::StateMissing,
+            format!(
+                "This Configuration has been managed before, but there is no state in Secret {location}. Restore it. \
+                 To start afresh instead, set the annotation {ABANDON_STATE}={UNKNOWN_LINEAGE}."
+            ),
+        )),
+    }
+}
+
+pub fn secure<'a>(pass: &mut Pass<'a>) -> Step<Secured<'a>> {
+    if let Some(location) = pass.ledger.discarded.take() {
+        pass.emit(Effect::RemoveState(location));
+        return Err(pass.look_again("Removing a state that is no longer used."));
+    }
+    let Some(site) = &pass.seen.state else { return Ok(Secured { content: None, lock: Ok(()) }) };
+    let lock = lock::free(pass, site);
+    if site.stored.as_ref().is_some_and(|stored| stored.content.is_none()) {
+        // Whoever holds the lock may be halfway through a write.
+        lock.clone()?;
+    }
+    relocation::follow_if_moved(pass, site)?;
+
+    let asked = pass.annotation(ABANDON_STATE).map(str::to_owned);
+    let is_new_request = std::mem::replace(&mut pass.ledger.abandoned, asked.clone()) != asked;
+    let abandon = asked.filter(|_| is_new_request);
+    let content = verify(pass, site).map_err(|problem| give_up_or_stop(pass, site, problem, abandon))?;
+    if let (Some(stored), Some(content)) = (&site.stored, content) {
+        maintain(pass, site, stored, content, lock.is_ok());
+        history::keep(pass, content);
+        relocation::move_if_asked(pass, site, content, &lock)?;
+    }
+    Ok(Secured { content, lock })
+}
+
+fn verify<'a>(pass: &mut Pass, site: &'a Site) -> Step<Option<&'a Content>> {
+    let Some(stored) = &site.stored else {
+        let missing =
+            || Verdict::new(Reason::StateMissing, format!("The state in Secret {} is gone.", site.location));
+        return pass.ledger.state.as_ref().map_or(Ok(None), |_| Err(missing()));
+    };
+    let content = readable(pass, site, stored)?;
+    let (found, has_resources) = (&content.summary.version, !content.summary.is_provably_empty());
+    let was_behind = pass.seen.ledger.as_ref().and_then(|it| it.state.as_ref()).is_some_and(|it| it.behind);
+    let known = pass
+        .ledger
+        .state
+        .get_or_insert_with(|| KnownState { unverified: has_resources, ..fresh(site, found) });
+    if !found.continues(&known.version) {
+        let message = format!(
+            "The state in Secret {} has {found}, but was left with {}.",
+            site.location, known.version
+        );
+        return Err(Verdict::new(Reason::StateConflict, message));
+    }
+    // A later serial than at the time of the loss means that someone has pushed the lost file.
+    known.behind &= !(was_behind && found.serial > known.version.serial);
+    known.version = found.clone();
+    known.in_use |= has_resources;
+    if known.behind {
+        let message =
+            format!("A run ended without saving its state, so Secret {} is behind reality.", site.location);
+        return Err(Verdict::new(Reason::StateNotSaved, message));
+    }
+    Ok(Some(content))
+}
+
+pub fn readable<'a>(pass: &Pass, site: &Site, stored: &'a Stored) -> Step<&'a Content> {
+    let problem = match (stored.owner().filter(|owner| *owner != pass.seen.name), &stored.content) {
+        (Some(owner), _) => format!(
+            "belongs to Configuration {owner}, says its annotation {OWNER}. Choose another spec.backend"
+        ),
+        (None, None) => "does not hold a readable state".to_owned(),
+        (None, Some(content)) => return Ok(content),
+    };
+    Err(Verdict::new(Reason::StateConflict, format!("Secret {} {problem}.", site.location)))
+}
+
+/// Forgets a state in trouble if nothing was ever in it, or if the user says so. Otherwise stops.
+fn give_up_or_stop(pass: &mut Pass, site: &Site, problem: Verdict, abandon: Option<String>) -> Verdict {
+    let Some(known) = pass.ledger.state.clone() else { return problem };
+    let lineage = crate::text::line(&known.version.lineage, 64);
+    if known.in_use && abandon.as_ref() != Some(&lineage) {
+        let backup = history::newest(pass)
+            .map(|secret| format!(" (the last copy is in Secret {secret})"))
+            .unwrap_or_default();
+        let message = format!(
+            "{} Nothing runs until the right state is restored{backup}. To go on with whatever is there instead, \
+             set the annotation {ABANDON_STATE}={lineage}.",
+            problem.message
+        );
+        return Verdict { message, ..problem };
+    }
+    if known.in_use {
+        let message = format!("Gave up the state with {}, as the annotation asks.", known.version);
+        pass.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
+    }
+    let ledger = &mut pass.ledger;
+    (ledger.state, ledger.applied, ledger.failure, ledger.awaiting, ledger.has_outputs) =
+        (None, None, None, None, false);
+    ledger.discarded =
+        site.stored.as_ref().filter(|stored| stored.content.is_none()).map(|_| site.location.clone());
+    pass.look_again("Starting afresh.")
+}
+
+fn maintain(pass: &mut Pass, site: &Site, stored: &Stored, content: &Content, is_unlocked: bool) {
+    let (at, count) = (&site.location, piece_count(content.packed.len()));
+    let is_marked = |piece: &kube::api::ObjectMeta| {
+        let has_labels = at
+            .labels()
+            .iter()
+            .all(|(key, value)| piece.labels.as_ref().and_then(|it| it.get(key)) == Some(value));
+        let is_protected = piece.finalizers.iter().flatten().any(|it| it == STATE_FINALIZER);
+        has_labels && (is_protected || piece.deletion_timestamp.is_some())
+    };
+    if stored.owner().is_none() || !stored.pieces.iter().take(count).all(is_marked) {
+        pass.emit(Effect::ClaimState { at: at.clone(), count });
+    }
+    if is_unlocked && !content.torn && (stored.staged || stored.pieces.len() > count) {
+        pass.emit(Effect::TrimState { at: at.clone(), count });
+    }
+    if stored.is_deleted() {
+        pass.notes.push(format!(
+            "Secret {at} is being deleted, and only a finalizer keeps it. Change spec.backend to move it."
+        ));
+    }
+}
+
+/// The first run needs a valid state to exist, since the runner may not create Secrets.
+pub fn seed_if_absent(pass: &mut Pass) -> Step {
+    let (None, Some(site)) = (&pass.ledger.state, &pass.seen.state) else { return Ok(()) };
+    let hex = pass.ledger.key.digest(&("lineage", &pass.seen.fresh_key));
+    let lineage = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-");
+    let version = Version { lineage, serial: 0 };
+    let packed =
+        gzip(&version.empty_state()).or_else(|error| invalid(format!("No state can be made: {error}.")))?;
+    pass.emit(Effect::CreateState { at: site.location.clone(), packed: packed.into() });
+    pass.ledger.state = Some(fresh(site, &version));
+    Ok(())
+}
+
+fn fresh(site: &Site, version: &Version) -> KnownState {
+    let (location, request) = (site.location.clone(), site.request.clone());
+    KnownState {
+        location,
+        request,
+        version: version.clone(),
+        in_use: false,
+        unverified: false,
+        behind: false,
+    }
+}

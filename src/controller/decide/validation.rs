@@ -1,0 +1,178 @@
+//! Finding what is wrong with a spec before a pod is spent on it.
+
+use std::collections::BTreeMap;
+
+use super::{Step, Verdict};
+use crate::api::names::{self, ObjectName};
+use crate::api::{ConfigurationSpec, Reason, given};
+use crate::module::variables::{self, MAX_ENV_ENTRY};
+use crate::module::{Declarations, Source};
+use crate::storage::document::gzip;
+use crate::storage::inputs::Work;
+use crate::text;
+
+pub fn invalid<T>(message: impl Into<String>) -> Step<T> {
+    Err(Verdict::new(Reason::InvalidSpec, message))
+}
+
+pub fn unsupported<T>(field: &str) -> Step<T> {
+    invalid(format!("spec.{field} is not supported by this version of the controller."))
+}
+
+pub fn source(spec: &ConfigurationSpec) -> Step<Source> {
+    // A blank module is valid HCL, and applying it would destroy everything.
+    let written = |field| given(field).filter(|text| !text.trim().is_empty());
+    match (written(&spec.hcl), written(&spec.json), written(&spec.remote)) {
+        (Some(hcl), None, None) => Ok(Source::Hcl(hcl.into())),
+        (None, Some(json), None) => Ok(Source::Json(json.into())),
+        (None, None, Some(_)) => unsupported("remote"),
+        (None, None, None) => invalid("The spec has no module. Set spec.hcl."),
+        _ => invalid("Only one of spec.hcl, spec.JSON and spec.remote may be set."),
+    }
+}
+
+pub fn references(spec: &ConfigurationSpec) -> Step {
+    for (field, reference) in [
+        ("gitCredentialsSecretReference", &spec.git_credentials_secret_reference),
+        ("terraformCredentialsSecretReference", &spec.terraform_credentials_secret_reference),
+        ("terraformRCConfigMapReference", &spec.terraform_rc_config_map_reference),
+        (
+            "terraformCredentialsHelperConfigMapReference",
+            &spec.terraform_credentials_helper_config_map_reference,
+        ),
+    ] {
+        if reference.as_ref().is_some_and(|it| given(&it.name).is_some()) {
+            return unsupported(field);
+        }
+    }
+    name("providerRef", spec.provider())?;
+    name("writeConnectionSecretToRef", spec.connection_secret())
+}
+
+fn name(field: &str, name: Option<ObjectName>) -> Step {
+    match name.filter(|name| !name.is_valid()) {
+        Some(name) => invalid(format!(
+            "spec.{field} names {:?}. A name has only lower-case letters, digits, '-' and '.'.",
+            name.to_string()
+        )),
+        None => Ok(()),
+    }
+}
+
+pub fn env(spec: &ConfigurationSpec) -> Step<BTreeMap<String, String>> {
+    let env: BTreeMap<_, _> =
+        spec.job_env.iter().flatten().map(|(name, value)| (name.clone(), variables::text(value))).collect();
+    match env.iter().find(|(name, value)| !variables::fits_env(name, value)) {
+        Some((name, _)) => invalid(format!(
+            "spec.JobEnv entry {:?} cannot be an environment variable: a name has no '=', neither part has a NUL, \
+             and together they have at most {MAX_ENV_ENTRY} bytes.",
+            name.split('=').next().unwrap_or_default()
+        )),
+        None => Ok(env),
+    }
+}
+
+pub fn work(work: &Work, declared: Option<&Declarations>) -> Step {
+    let env = work.env();
+    let moves_state = |(name, value): &(&String, &String)| match name.as_str() {
+        "TF_WORKSPACE" => !matches!(value.as_str(), "" | "default"),
+        "TF_DATA_DIR" => true,
+        name => name.starts_with("TF_CLI_ARGS") && value.contains("-state"),
+    };
+    if let Some((name, _)) = env.iter().find(moves_state) {
+        return invalid(format!(
+            "The environment variable {name} would put the state where it cannot be saved. Remove it."
+        ));
+    }
+
+    let missing =
+        declared.map(|it| variables::missing(&work.recipe.variables, it, |name| env.contains_key(name)));
+    let describe = |(name, lookalike): (&str, Option<&str>)| match lookalike {
+        Some(lookalike) => format!("{name:?} (is {lookalike:?} a misspelling of it?)"),
+        None => format!("{name:?}"),
+    };
+    let missing: Vec<_> = missing.into_iter().flatten().map(describe).collect();
+    if !missing.is_empty() {
+        return invalid(format!(
+            "The module needs a value for {}. Set it in spec.variable.",
+            text::list(&missing, 10)
+        ));
+    }
+
+    let json = serde_json::to_vec(work).unwrap_or_default();
+    if json.len() > Work::MAX_PACKED && gzip(&json).is_ok_and(|packed| packed.len() > Work::MAX_PACKED) {
+        let limit = Work::MAX_PACKED / 1024;
+        return invalid(format!(
+            "The module, variables and credentials are over the limit of {limit} KiB compressed."
+        ));
+    }
+    Ok(())
+}
+
+pub fn service_account(name: Option<&str>) -> Step {
+    match name.filter(|name| !names::is_dns_subdomain(name)) {
+        Some(name) => invalid(format!("No ServiceAccount can be called {name:?}.")),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::storage::inputs::{Access, Recipe};
+
+    fn check(spec: Value) -> Step {
+        let spec: ConfigurationSpec = serde_json::from_value(spec).unwrap();
+        references(&spec)?;
+        let (source, env) = (source(&spec)?, env(&spec)?);
+        let declared = Declarations::read(&source);
+        let variables = spec.variable.unwrap_or_default();
+        let recipe =
+            Recipe { engine: Default::default(), source, variables, env, provider: None, region: None };
+        work(&Work { recipe, access: Access::default() }, declared.as_ref())
+    }
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (spec, expected) in [
+            (json!({}), "no module"),
+            (json!({"hcl": " \n"}), "no module"),
+            (json!({"hcl": "#", "remote": "r"}), "Only one of"),
+            (json!({"remote": "r"}), "spec.remote is not supported"),
+            (
+                json!({"hcl": "#", "terraformRCConfigMapReference": {"name": "n"}}),
+                "terraformRCConfigMapReference",
+            ),
+            (
+                json!({"hcl": "#", "providerRef": {"name": "aws "}}),
+                r#"spec.providerRef names "default/aws ""#,
+            ),
+            (
+                json!({"hcl": "#", "writeConnectionSecretToRef": {"name": "A"}}),
+                "spec.writeConnectionSecretToRef",
+            ),
+            (json!({"hcl": "#", "JobEnv": {"A": "\0"}}), r#"spec.JobEnv entry "A""#),
+            (json!({"hcl": "#", "JobEnv": {"TF_WORKSPACE": "other"}}), "TF_WORKSPACE"),
+            (json!({"hcl": "#", "JobEnv": {"TF_CLI_ARGS_apply": "-state-out=x"}}), "TF_CLI_ARGS_apply"),
+            (
+                json!({"hcl": "variable size {}", "variable": {"sise": 1}}),
+                r#""size" (is "sise" a misspelling"#,
+            ),
+        ] {
+            let verdict = check(spec).unwrap_err();
+            assert!(
+                verdict.reason == Reason::InvalidSpec && verdict.message.contains(expected),
+                "{verdict:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_empty_fields_that_go_clients_send_mean_unset() {
+        let spec = json!({"hcl": "#", "remote": "", "gitRef": {}, "gitCredentialsSecretReference": {},
+                          "writeConnectionSecretToRef": {"name": ""}, "variable": {"undeclared": 1}});
+        assert_eq!(check(spec), Ok(()));
+    }
+}

@@ -1,0 +1,82 @@
+//! What one pass knows about a Configuration: plain data, and all that `decide` may look at.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::pod::PodView;
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
+use crate::module::Declarations;
+use crate::storage::inputs::{Access, Key, Work};
+use crate::storage::ledger::{Ledger, Request};
+use crate::storage::lock::Lock;
+use crate::storage::record::Record;
+use crate::storage::state::{Location, Stored};
+
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub name: ObjectName,
+    /// `None` once it is gone, when only leftovers remain to be dealt with.
+    pub configuration: Option<Configuration>,
+    pub declared: Option<Declarations>,
+    /// `None` if the Configuration uses no Provider; otherwise what it offers, or why it cannot.
+    pub provider: Option<Result<Offer, String>>,
+    pub ledger: Option<Ledger>,
+    /// When the ledger's Secret was created, if that was from a backup.
+    pub ledger_restored_at: Option<Timestamp>,
+    /// For a new ledger.
+    pub fresh_key: Key,
+    /// Present if the ledger notes a run.
+    pub run: Option<RunView>,
+    /// The runner pods of any of its runs.
+    pub pods: Vec<PodView>,
+    /// `None` if there is no state yet and the spec names no usable place for one.
+    pub state: Option<Site>,
+    /// Where the state should move to, if anywhere.
+    pub destination: Option<Site>,
+    /// The Secret that the spec names for the outputs, if it exists.
+    pub connection: Option<Connection>,
+    pub namespace_is_deleted: bool,
+    pub crd_is_deleted: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Offer {
+    pub access: Access,
+    pub region: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunView {
+    /// `None` unless it is about this run.
+    pub record: Option<Record>,
+    /// What the run was given.
+    pub work: Option<Work>,
+    pub job: Option<JobView>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct JobView {
+    /// It has ended, or is being deleted, and so will create no pod.
+    pub is_over: bool,
+    /// The API server's words, if it refuses the Job's pod.
+    pub refusal: Option<String>,
+}
+
+/// A place for state, and what is there.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub location: Location,
+    pub request: Request,
+    pub stored: Option<Stored>,
+    pub lock: Option<Lock>,
+    /// The lock is held from a Node that exists and does not answer.
+    pub holder_is_unreachable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Connection {
+    pub is_ours: bool,
+    pub data: BTreeMap<String, Vec<u8>>,
+}

@@ -1,0 +1,95 @@
+//! What a runner pod's status comes down to.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
+use kube::ResourceExt;
+
+use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodView {
+    pub name: ObjectName,
+    /// The name of its Job.
+    pub run: String,
+    /// That of the runner's container alone: a sidecar may run for ever.
+    pub life: Life,
+    pub has_running_sidecar: bool,
+    /// When its grace period ends, if it is being deleted.
+    pub deleted_by: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Life {
+    Starting {
+        trouble: Option<String>,
+    },
+    Running,
+    /// `witnessed` is false if the pod was given up without a word from its kubelet.
+    Ended {
+        how: String,
+        witnessed: bool,
+    },
+}
+
+impl PodView {
+    pub fn of(pod: &Pod) -> Self {
+        let status = pod.status.clone().unwrap_or_default();
+        let containers = status.container_statuses.as_deref().unwrap_or_default();
+        let is_running =
+            |container: &ContainerStatus| container.state.as_ref().is_some_and(|it| it.running.is_some());
+        let runner = containers.iter().find(|container| container.name == RUNNER_CONTAINER);
+        let life = match runner.and_then(|runner| runner.state.as_ref()?.terminated.as_ref()) {
+            Some(end) => Life::Ended { how: ending(&status, Some(end)), witnessed: true },
+            None if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) => {
+                let init = status.init_container_statuses.iter().flatten();
+                let end = init
+                    .filter_map(|it| it.state.as_ref()?.terminated.as_ref())
+                    .find(|end| end.exit_code != 0);
+                Life::Ended { how: ending(&status, end), witnessed: false }
+            }
+            None if runner.is_some_and(is_running) => Life::Running,
+            None => Life::Starting { trouble: trouble(&status) },
+        };
+        Self {
+            name: ObjectName::of(&pod.metadata),
+            run: pod.labels().get(RUN_LABEL).cloned().unwrap_or_default(),
+            life,
+            has_running_sidecar: containers.iter().any(|it| it.name != RUNNER_CONTAINER && is_running(it)),
+            deleted_by: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.life, Life::Ended { .. })
+    }
+}
+
+fn ending(status: &PodStatus, end: Option<&ContainerStateTerminated>) -> String {
+    let pod = status.reason.as_ref().map(|reason| explain(reason, &status.message));
+    let container = end.map(|end| {
+        let reason = format!("{}, exit code {}", end.reason.as_deref().unwrap_or("Error"), end.exit_code);
+        // After a signal, the end of the log says nothing about the cause.
+        let last_words =
+            end.message.as_deref().and_then(|log| log.lines().last()).filter(|_| end.exit_code <= 128);
+        explain(&reason, &last_words.map(str::to_owned))
+    });
+    pod.or(container).unwrap_or_else(|| "no reason is given".into())
+}
+
+fn trouble(status: &PodStatus) -> Option<String> {
+    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let mut waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref());
+    let stuck = waiting.find_map(|it| match it.reason.as_deref()? {
+        "ContainerCreating" | "PodInitializing" => None,
+        reason => Some(explain(reason, &it.message)),
+    });
+    let mut conditions = status.conditions.iter().flatten();
+    let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False");
+    stuck.or(unscheduled.map(|it| explain(it.reason.as_deref().unwrap_or("Unschedulable"), &it.message)))
+}
+
+fn explain(reason: &str, message: &Option<String>) -> String {
+    let text = message.as_ref().map_or_else(|| reason.to_owned(), |message| format!("{reason}: {message}"));
+    text::line(text.trim_end_matches('.'), 400)
+}

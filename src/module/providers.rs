@@ -1,0 +1,83 @@
+//! The provider versions that a module was last initialised with.
+//!
+//! Checksums are not kept: they differ between CPU architectures and mirrors, and a run may land
+//! on any node. The engine still verifies what it downloads against the registry's signature.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// By provider address.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Pins(BTreeMap<String, Pin>);
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+struct Pin {
+    version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    constraints: Option<String>,
+}
+
+impl Pins {
+    pub const FILE: &str = ".terraform.lock.hcl";
+
+    pub fn from_lock_file(text: &str) -> hcl::Result<Self> {
+        #[derive(Deserialize)]
+        struct File {
+            #[serde(default)]
+            provider: Pins,
+        }
+        hcl::from_str::<File>(text).map(|file| file.provider)
+    }
+
+    pub fn to_lock_file(&self) -> hcl::Result<String> {
+        let block = |(address, pin): (&String, &Pin)| {
+            let constraints = pin.constraints.as_deref().map(|text| ("constraints", text));
+            let block = hcl::Block::builder("provider").add_label(address.as_str());
+            block.add_attribute(("version", pin.version.as_str())).add_attributes(constraints).build()
+        };
+        hcl::format::to_string(&self.0.iter().map(block).collect::<hcl::Body>())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `newest`, but with our version of each provider whose constraints have not changed.
+    pub fn follow_constraints(&self, mut newest: Self) -> Self {
+        for (address, pin) in &mut newest.0 {
+            if let Some(ours) = self.0.get(address).filter(|ours| ours.constraints == pin.constraints) {
+                pin.clone_from(ours);
+            }
+        }
+        newest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pins(a: (&str, &str), b: (&str, &str)) -> Pins {
+        let block = |name, (version, constraints)| {
+            format!(
+                "provider \"h/n/{name}\" {{\nversion = \"{version}\"\nconstraints = \"{constraints}\"\nhashes = []\n}}\n"
+            )
+        };
+        Pins::from_lock_file(&(block("a", a) + &block("b", b))).unwrap()
+    }
+
+    #[test]
+    fn a_lock_file_survives_the_round_trip() {
+        let pins = pins(("1.0.0", "~> 1.0"), ("2.0.0", ">= 2"));
+        assert_eq!(pins.0.len(), 2);
+        assert_eq!(Pins::from_lock_file(&pins.to_lock_file().unwrap()).unwrap(), pins);
+    }
+
+    #[test]
+    fn only_a_provider_whose_constraints_changed_moves() {
+        let ours = pins(("1.0.0", "~> 1.0"), ("2.0.0", ">= 2"));
+        let newest = pins(("5.0.0", "~> 5.0"), ("9.0.0", ">= 2"));
+        assert_eq!(ours.follow_constraints(newest), pins(("5.0.0", "~> 5.0"), ("2.0.0", ">= 2")));
+    }
+}

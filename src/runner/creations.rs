@@ -1,0 +1,126 @@
+//! Which resources may exist without being in the stored state.
+//!
+//! Every creation in the plan is recorded before the apply begins, and struck off only once the
+//! stored state lists it. So wherever a run is killed, nothing that it made goes unnamed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::storage::record::{Creation, Progress};
+use crate::text;
+
+/// Keeps the record small. Those most likely to exist come first.
+const MAX_RECORDED: usize = 500;
+
+/// A resource instance, as the engine's JSON stream names it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Instance {
+    pub addr: String,
+    module: String,
+    resource_type: String,
+    resource_name: String,
+    resource_key: Value,
+}
+
+/// Module, type, name, key and id. The id tells a replacement from what it replaces.
+type Identity = (String, String, String, String, Option<String>);
+
+#[derive(Default)]
+pub struct Creations {
+    planned: BTreeMap<String, (Instance, Progress, Option<String>)>,
+    stored: HashSet<Identity>,
+}
+
+impl Creations {
+    pub fn note(&mut self, instance: Instance, progress: Progress, id: Option<String>) {
+        self.planned.insert(instance.addr.clone(), (instance, progress, id));
+    }
+
+    pub fn note_stored(&mut self, state: &[u8]) {
+        let resources =
+            serde_json::from_slice::<State>(state).map(|state| state.resources).unwrap_or_default();
+        self.stored.clear();
+        for Resource { module, type_, name, instances } in resources {
+            for StoredInstance { index_key, attributes } in instances {
+                let identity = |id| (module.clone(), type_.clone(), name.clone(), index_key.to_string(), id);
+                self.stored.extend([identity(None), identity(attributes.id.as_str().map(str::to_owned))]);
+            }
+        }
+    }
+
+    pub fn unrecorded(&self) -> Vec<Creation> {
+        let mut unrecorded = Vec::new();
+        for (Instance { addr, module, resource_type, resource_name, resource_key }, progress, id) in
+            self.planned.values()
+        {
+            let identity = (
+                module.clone(),
+                resource_type.clone(),
+                resource_name.clone(),
+                resource_key.to_string(),
+                id.clone(),
+            );
+            if *progress != Progress::Created || !self.stored.contains(&identity) {
+                let id = id.as_deref().map(|id| text::line(id, 500));
+                unrecorded.push(Creation { address: text::line(addr, 200), progress: *progress, id });
+            }
+        }
+        unrecorded.sort_by_key(|creation| creation.progress);
+        unrecorded.truncate(MAX_RECORDED);
+        unrecorded
+    }
+}
+
+#[derive(Deserialize)]
+struct State {
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    #[serde(default)]
+    module: String,
+    #[serde(rename = "type")]
+    type_: String,
+    name: String,
+    instances: Vec<StoredInstance>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredInstance {
+    index_key: Value,
+    attributes: Attributes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attributes {
+    id: Value,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_replacement_stays_unrecorded_until_the_state_has_its_own_id() {
+        let state = |id| {
+            let instances = [json!({"index_key": 0, "attributes": {"id": id}})];
+            json!({"resources": [{"type": "t", "name": "n", "instances": instances}]}).to_string()
+        };
+        let instance =
+            json!({"addr": "t.n[0]", "resource_type": "t", "resource_name": "n", "resource_key": 0});
+        let mut creations = Creations::default();
+        creations.note_stored(state("old").as_bytes());
+        creations.note(serde_json::from_value(instance).unwrap(), Progress::Created, Some("new".into()));
+        assert_eq!(creations.unrecorded()[0].address, "t.n[0]");
+        creations.note_stored(state("new").as_bytes());
+        assert_eq!(creations.unrecorded(), []);
+    }
+}

@@ -1,0 +1,173 @@
+//! Storing the engine's state file whenever it changes.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use kube::Client;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use super::reporter::Reporter;
+use super::stop::{Cause, Stop};
+use super::transcript::Transcript;
+use crate::storage::document::gzip;
+use crate::storage::inputs::Inputs;
+use crate::storage::state::{Content, MAX_PACKED};
+use crate::storage::state_writer::StateWriter;
+use crate::storage::tfstate::{MAX_UNPACKED, Summary, Version};
+use crate::storage::{self, lock};
+
+/// How often the file is looked at. Terraform rewrites it after each resource.
+const TICK: Duration = Duration::from_millis(200);
+const RETRY: Duration = Duration::from_secs(1);
+/// How long the controller may take to create pieces before that counts as trouble.
+const PATIENCE_WITH_PIECES: Duration = Duration::from_secs(20);
+
+pub struct Keeper<'a> {
+    client: &'a Client,
+    inputs: &'a Inputs,
+    reporter: &'a Reporter,
+    stop: &'a Stop,
+    writer: StateWriter,
+    file: PathBuf,
+    /// The version that is stored, and the file's time and length when it was last dealt with.
+    version: Version,
+    seen: Option<(SystemTime, u64)>,
+    trouble: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Trouble {
+    #[error(transparent)]
+    Storage(#[from] storage::Error),
+    #[error("the state file cannot be read: {0}")]
+    Io(#[from] std::io::Error),
+    #[error("the controller has not created the Secrets for a state of {0} pieces")]
+    NoPieces(usize),
+    #[error("the state is larger than the limit of {} MiB, or {} MiB compressed", MAX_UNPACKED >> 20, MAX_PACKED >> 20)]
+    TooLarge,
+    #[error("the engine wrote a state that does not continue the stored one")]
+    Foreign,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(
+        client: &'a Client,
+        inputs: &'a Inputs,
+        found: &Content,
+        file: PathBuf,
+        reporter: &'a Reporter,
+        stop: &'a Stop,
+    ) -> Self {
+        let writer = StateWriter::new(client.clone(), inputs.state.clone(), found);
+        let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
+        Self {
+            client,
+            inputs,
+            reporter,
+            stop,
+            writer,
+            file,
+            version: found.summary.version.clone(),
+            seen,
+            trouble: None,
+        }
+    }
+
+    /// Returns only when the engine has ended and its last state is stored. Until then the file is
+    /// the only copy, so the pod stays, and a person can still fetch it.
+    pub async fn keep(mut self, transcript: &RefCell<Transcript>, mut ended: watch::Receiver<bool>) {
+        loop {
+            let is_last = *ended.borrow();
+            let result = self.store_if_changed(transcript, is_last).await;
+            self.reporter.update(|record| record.unrecorded = transcript.borrow().creations.unrecorded());
+            match result {
+                Err(Trouble::Storage(storage::Error::LostRace)) => {}
+                Err(trouble) => {
+                    let is_hopeless = matches!(trouble, Trouble::TooLarge | Trouble::Foreign);
+                    if is_hopeless {
+                        self.stop.request(Cause::Unsafe);
+                    }
+                    self.tell(Some(format!(
+                        "{trouble}. The only copy is {} in the pod",
+                        self.file.display()
+                    )))
+                    .await;
+                    sleep(if is_hopeless { RETRY * 10 } else { RETRY }).await;
+                }
+                Ok(()) => {
+                    self.tell(None).await;
+                    if is_last {
+                        return;
+                    }
+                    let _ = tokio::time::timeout(TICK, ended.wait_for(|ended| *ended)).await;
+                }
+            }
+        }
+    }
+
+    async fn store_if_changed(
+        &mut self,
+        transcript: &RefCell<Transcript>,
+        is_last: bool,
+    ) -> Result<(), Trouble> {
+        let metadata = tokio::fs::metadata(&self.file).await?;
+        let stamp = Some((metadata.modified()?, metadata.len()));
+        // Timestamps are coarse, so the last look does not trust them.
+        if stamp == self.seen && !is_last {
+            return Ok(());
+        }
+        if metadata.len() > MAX_UNPACKED {
+            return Err(Trouble::TooLarge);
+        }
+        let json = tokio::fs::read(&self.file).await?;
+        let pack = move || (Summary::read(&json[..]).map(|summary| (summary.version, gzip(&json))), json);
+        let (packed, json) = tokio::task::spawn_blocking(pack).await.map_err(std::io::Error::other)?;
+        // The engine truncates the file and rewrites it in place, and may be killed in between.
+        let Some((version, packed)) = packed else { return Ok(()) };
+        let packed = packed?;
+        if !version.continues(&self.version) {
+            return Err(Trouble::Foreign);
+        }
+        if packed.len() > MAX_PACKED {
+            return Err(Trouble::TooLarge);
+        }
+        self.make_room(packed.len()).await?;
+        self.writer.write(packed.into()).await?;
+        transcript.borrow_mut().creations.note_stored(&json);
+        if version != self.version {
+            info!("stored the state at serial {}", version.serial);
+        }
+        (self.version, self.seen) = (version, stamp);
+        Ok(())
+    }
+
+    async fn make_room(&self, bytes: usize) -> Result<(), Trouble> {
+        let (count, deadline) = (self.writer.pieces_for(bytes), Instant::now() + PATIENCE_WITH_PIECES);
+        while !self.writer.has_pieces(count).await? {
+            if Instant::now() > deadline {
+                return Err(Trouble::NoPieces(count));
+            }
+            self.reporter.update(|record| record.pieces = count);
+            sleep(TICK).await;
+        }
+        Ok(())
+    }
+
+    async fn tell(&mut self, trouble: Option<String>) {
+        if trouble == self.trouble {
+            return;
+        }
+        if let Some(trouble) = &trouble {
+            warn!("the state is not saved: {trouble}");
+        }
+        if lock::note_not_saved(self.client, &self.inputs.state, &self.inputs.run, trouble.as_deref())
+            .await
+            .is_ok()
+        {
+            self.trouble = trouble;
+        }
+    }
+}

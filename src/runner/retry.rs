@@ -1,0 +1,51 @@
+//! How long the runner keeps trying the API server.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tracing::warn;
+
+use crate::storage::{Error, Result};
+
+const PAUSE: Duration = Duration::from_millis(500);
+/// A refusal may pass, because a new Role takes a moment to reach every API server.
+const PATIENCE_WITH_REFUSALS: Duration = Duration::from_secs(30);
+
+/// Waits out an outage of any length, and a refusal for a while.
+pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() -> F) -> Result<T> {
+    let mut refused_since = None;
+    let mut has_complained = false;
+    loop {
+        let error = match call().await {
+            Ok(value) => return Ok(value),
+            Err(Error::LostRace) => continue,
+            Err(error) => error,
+        };
+        match error {
+            Error::Unavailable(_) => refused_since = None,
+            Error::Refused { .. }
+                if refused_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE_WITH_REFUSALS => {}
+            _ => return Err(error),
+        }
+        if !std::mem::replace(&mut has_complained, true) {
+            warn!("retrying: {error}");
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_outage_is_waited_out_but_a_lasting_refusal_is_not() {
+        let start = Instant::now();
+        let is_back = || start.elapsed() > Duration::from_secs(3600);
+        let outage = patiently(|| async { is_back().then_some(()).ok_or(Error::Unavailable(String::new())) });
+        assert!(outage.await.is_ok());
+        let refusal =
+            patiently(|| async { Err::<(), _>(Error::Refused { code: 403, message: String::new() }) });
+        assert!(refusal.await.is_err());
+    }
+}

@@ -1,0 +1,127 @@
+//! Everything that the runner needs for one run.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::Sha256;
+
+use super::document::Document;
+use super::state::Location;
+use super::tfstate::Version;
+use crate::api::names::ObjectName;
+use crate::api::{Engine, Operation};
+use crate::module::Source;
+use crate::module::providers::Pins;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs {
+    /// The name of the Job that these are for.
+    pub run: String,
+    pub operation: Operation,
+    pub work: Work,
+    pub state: Location,
+    /// The runner refuses a state that does not continue this one.
+    pub state_version: Version,
+    pub pins: Pins,
+    /// Present if a plan with changes may be applied only once it is approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
+    pub timeout: Duration,
+    /// How long an interrupted engine may take to stop.
+    pub grace: Duration,
+}
+
+impl Document for Inputs {
+    const KEY: &'static str = "inputs";
+    const TYPE: &'static str = "terraform.core.oam.dev/inputs";
+    const VERSION: u32 = 1;
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Work {
+    pub recipe: Recipe,
+    pub access: Access,
+}
+
+impl Work {
+    /// Leaves room in one Secret for the rest of the inputs, or of the ledger.
+    pub const MAX_PACKED: usize = 900 * 1024;
+
+    /// The engine's environment, beyond that of its pod.
+    pub fn env(&self) -> BTreeMap<String, String> {
+        let mut env = self.access.credentials.clone();
+        env.extend(self.access.region_variable.clone().zip(self.recipe.region.clone()));
+        env.extend(self.recipe.env.clone());
+        env
+    }
+}
+
+/// What to build. Its digest decides whether a run is due, so a field added here must serialize
+/// to nothing while unused: otherwise an upgrade would run every Configuration.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Recipe {
+    pub engine: Engine,
+    pub source: Source,
+    pub variables: BTreeMap<String, Value>,
+    pub env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ObjectName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+}
+
+/// How to reach the cloud. A change here starts no run.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Access {
+    pub credentials: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region_variable: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Gate {
+    /// A plan's id is the digest of its changes under this key.
+    pub key: Key,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved: Option<String>,
+}
+
+/// A secret for making digests that tell nothing about what was digested.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Key(pub String);
+
+impl Key {
+    /// 64 hexadecimal digits.
+    #[expect(clippy::expect_used, reason = "neither step depends on the data")]
+    pub fn digest(&self, value: &impl Serialize) -> String {
+        let mut mac =
+            Hmac::<Sha256>::new_from_slice(self.0.as_bytes()).expect("HMAC takes a key of any length");
+        mac.update(&serde_json::to_vec(value).expect("our maps have string keys"));
+        hex::encode(mac.finalize().into_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If this fails, upgrading the controller would run every Configuration again.
+    #[test]
+    fn a_recipe_is_digested_as_the_same_text_in_every_release() {
+        let text = r#"{"engine":"opentofu","source":{"hcl":"m"},"variables":{"v":{"a":1.5,"b":null}},"env":{"E":"e"}}"#;
+        let recipe: Recipe =
+            serde_json::from_str(&text.replace(r#""a":1.5,"b":null"#, r#""b":null,"a":1.5"#)).unwrap();
+        assert_eq!(serde_json::to_string(&recipe).unwrap(), text);
+        assert_eq!(
+            Key("key".into()).digest(&recipe),
+            "520954d292ea8e783522a6ee7a4eaaee562303f9c77ca234cd09904c15d567e0"
+        );
+    }
+}

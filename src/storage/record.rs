@@ -1,0 +1,77 @@
+//! A run's progress and result.
+//!
+//! The record is also a fence. A runner does nothing until it has claimed the record, and the
+//! controller gives up on a run only by closing it; both are compare-and-swap. So a run executes
+//! at most once, and never after it was given up.
+//!
+//! Module code can write the record. What it says may mislead only its own Configuration.
+
+use serde::{Deserialize, Serialize};
+
+use super::document::Document;
+use crate::api::{Plan, Reason};
+use crate::module::providers::Pins;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// The name of the Job that this is about.
+    pub run: String,
+    /// The pod that claimed the run.
+    pub pod: Option<String>,
+    /// Stored before the engine may change anything.
+    pub applying: bool,
+    pub plan: Option<Plan>,
+    pub pins: Option<Pins>,
+    /// The type of the module's own backend, which was overridden.
+    pub overridden_backend: Option<String>,
+    /// Resources that the plan creates and that the stored state does not list yet.
+    pub unrecorded: Vec<Creation>,
+    /// How many pieces the state needs. The runner may not create Secrets, so it asks.
+    pub pieces: usize,
+    /// The end of the engine's output.
+    pub log: String,
+    pub outcome: Option<Outcome>,
+}
+
+impl Document for Record {
+    const KEY: &'static str = "record";
+    const TYPE: &'static str = "terraform.core.oam.dev/record";
+    const VERSION: u32 = 1;
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Succeeded,
+    AwaitingApproval,
+    /// Called off before it began.
+    Withdrawn,
+    Failed {
+        reason: Reason,
+        message: String,
+    },
+}
+
+impl Outcome {
+    pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Failed { reason, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Creation {
+    pub address: String,
+    pub progress: Progress,
+    /// May be sensitive, so it is shown only in the report.
+    pub id: Option<String>,
+}
+
+/// Ordered by how sure it is that the resource exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Progress {
+    Created,
+    Started,
+    Planned,
+}

@@ -1,0 +1,119 @@
+//! The little that is ever read out of a state file.
+
+use std::fmt;
+use std::io::{BufReader, Read};
+
+use flate2::bufread::GzDecoder;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::module::outputs::Outputs;
+
+/// The largest state, before compression.
+pub const MAX_UNPACKED: u64 = 256 * 1024 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Version {
+    pub lineage: String,
+    pub serial: u64,
+}
+
+impl Version {
+    pub fn continues(&self, earlier: &Self) -> bool {
+        self.lineage == earlier.lineage && self.serial >= earlier.serial
+    }
+
+    /// A state of this version that holds nothing. Both engines keep its lineage.
+    pub fn empty_state(&self) -> Vec<u8> {
+        let Self { lineage, serial } = self;
+        let state = json!({"version": 4, "terraform_version": "1.0.0", "serial": serial, "lineage": lineage,
+                           "outputs": {}, "resources": []});
+        state.to_string().into_bytes()
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "lineage {}, serial {}", crate::text::line(&self.lineage, 64), self.serial)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    pub version: Version,
+    /// How many instances of managed resources it lists. Unknown for an encrypted state.
+    pub resources: Option<usize>,
+    pub outputs: Outputs,
+}
+
+#[derive(Deserialize)]
+struct File {
+    lineage: String,
+    serial: u64,
+    #[serde(default)]
+    outputs: Outputs,
+    resources: Option<Vec<Resource>>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    mode: String,
+    #[serde(default)]
+    instances: Vec<IgnoredAny>,
+}
+
+impl Summary {
+    /// Streams through the state, so that its size costs no memory.
+    pub fn read(json: impl Read) -> Option<Self> {
+        let file: File = serde_json::from_reader(BufReader::new(json.take(MAX_UNPACKED))).ok()?;
+        let managed =
+            |resource: &Resource| if resource.mode == "data" { 0 } else { resource.instances.len() };
+        Some(Self {
+            version: Version { lineage: file.lineage, serial: file.serial },
+            resources: file.resources.map(|resources| resources.iter().map(managed).sum()),
+            outputs: file.outputs,
+        })
+    }
+
+    /// Also returns the length of the gzip stream, which stale pieces may follow.
+    pub fn unpack(packed: &[u8]) -> Option<(Self, usize)> {
+        let mut rest = packed;
+        let summary = Self::read(GzDecoder::new(&mut rest))?;
+        Some((summary, packed.len() - rest.len()))
+    }
+
+    pub fn is_provably_empty(&self) -> bool {
+        self.resources == Some(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::document::gzip;
+
+    fn resources(rest: &str) -> Option<usize> {
+        Summary::read(format!(r#"{{"lineage": "l", "serial": 1, {rest}}}"#).as_bytes()).unwrap().resources
+    }
+
+    #[test]
+    fn only_instances_of_managed_resources_count_and_an_encrypted_state_is_not_empty() {
+        let two = r#""resources": [{"mode": "managed", "instances": [{}, {}]}, {"mode": "data", "instances": [{}]}]"#;
+        assert_eq!(resources(two), Some(2));
+        assert_eq!(resources(r#""resources": []"#), Some(0));
+        assert_eq!(resources(r#""encrypted_data": "x""#), None);
+    }
+
+    #[test]
+    fn a_state_that_is_cut_or_altered_anywhere_is_unreadable() {
+        let packed = gzip(&Version::default().empty_state()).unwrap();
+        assert_eq!(Summary::unpack(&[&packed[..], b"stale piece"].concat()).unwrap().1, packed.len());
+        for end in 0..packed.len() {
+            assert_eq!(Summary::unpack(&packed[..end]), None, "cut at {end}");
+        }
+        let mut altered = packed.clone();
+        altered[packed.len() - 6] ^= 1;
+        assert_eq!(Summary::unpack(&altered), None);
+    }
+}
