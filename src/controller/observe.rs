@@ -191,24 +191,17 @@ impl Observer<'_> {
         configuration: Option<&Configuration>,
         ledger: Option<&Ledger>,
     ) -> Result<(Option<Site>, Option<Site>)> {
-        let wanted = configuration.and_then(|it| placement::wanted(self.name, &it.spec, self.settings).ok());
-        let known = ledger
-            .and_then(|ledger| ledger.state.as_ref())
-            .map(|it| (it.location.clone(), it.request.clone()));
-        let Some((location, request)) = known.clone().or(wanted.clone()) else { return Ok((None, None)) };
+        let (current, mut destination) = placement::sites(self.name, configuration, ledger, self.settings);
+        let Some((location, request)) = current else { return Ok((None, None)) };
         let site = self.site(location, request).await?;
 
-        let destination = if known.is_none() {
-            None
-        } else if configuration.is_some_and(|it| !it.is_deleted()) {
-            wanted.filter(|(_, request)| *request != site.request)
-        } else if site.stored.as_ref().is_some_and(|it| it.is_deleted())
-            || self.namespace_is_deleted(&site.location.namespace).await?
-        {
-            Some((placement::refuge(self.name, &site.location, self.settings), site.request.clone()))
-        } else {
-            None
-        };
+        let is_leaving = configuration.is_none_or(Configuration::is_deleted)
+            && ledger.is_some_and(|it| it.state.is_some());
+        let is_deleted = site.stored.as_ref().is_some_and(|it| it.is_deleted());
+        if is_leaving && (is_deleted || self.namespace_is_deleted(&site.location.namespace).await?) {
+            destination =
+                Some((placement::refuge(self.name, &site.location, self.settings), site.request.clone()));
+        }
         let destination = match destination {
             Some((location, request)) => Some(self.site(location, request).await?),
             None => None,

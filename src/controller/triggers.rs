@@ -100,7 +100,7 @@ impl Triggers {
             }
         }
         on_synced();
-        stream::select_all(watches).for_each(|trigger| std::future::ready(deliver(trigger))).await;
+        stream::select_all(watches).map(deliver).collect::<()>().await;
     }
 }
 

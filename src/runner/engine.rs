@@ -88,7 +88,7 @@ impl<'a> Engine<'a> {
                 () = &mut escalate => {}
             }
         };
-        let _ = timeout(DRAIN, output.for_each(|line| std::future::ready(on_line(line)))).await;
+        let _ = timeout(DRAIN, output.map(on_line).collect::<()>()).await;
         Ok(status)
     }
 }

@@ -41,6 +41,8 @@ pub struct Ledger {
     pub doomed: Option<String>,
     /// The last run was a destroy that succeeded.
     pub destroyed: bool,
+    /// The report has the ids of resources that were created and never reached the state.
+    pub has_strays: bool,
     pub plan: Option<Plan>,
     pub pins: Pins,
     pub overridden_backend: Option<String>,

@@ -53,6 +53,7 @@ impl Actor<'_> {
                 objects::remove::<Secret>(client, &self.name.runner(namespace)).await
             }
             Effect::WriteReport(report) => self.write_report(report).await,
+            Effect::RemoveReport => self.remove_report().await,
             Effect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
 
             Effect::CreateState { at, packed } => self.create_state(at, packed).await,

@@ -46,7 +46,7 @@ pub fn binding(owner: &ObjectName, role: &ObjectName, account: &ObjectName) -> R
     RoleBinding {
         metadata: owner.mark(role),
         role_ref: RoleRef {
-            api_group: "rbac.authorization.k8s.io".to_owned().into(),
+            api_group: "rbac.authorization.k8s.io".into(),
             kind: "Role".into(),
             name: role.name.clone(),
         },

@@ -76,7 +76,7 @@ impl Actor<'_> {
             objects::remove::<Secret>(client, &owner.runner(namespace)).await?;
             objects::remove::<ServiceAccount>(client, &owner.runner(namespace)).await?;
         }
-        self.remove_report().await?;
+
         objects::remove::<Secret>(client, &owner.inputs(home)).await?;
         objects::remove::<Secret>(client, &owner.record(home)).await
     }

@@ -32,13 +32,11 @@ impl Actor<'_> {
         self.remove_if(name, |secret| is_connection_of(secret, self.name)).await
     }
 
-    pub(super) async fn write_report(&self, report: &BTreeMap<&'static str, String>) -> Result<()> {
+    pub(super) async fn write_report(&self, report: &BTreeMap<String, String>) -> Result<()> {
         let name = self.name.report();
         let seen: Option<Secret> = objects::get(self.client, &name).await?;
         let mut data = seen.and_then(|seen| seen.data).unwrap_or_default();
-        data.extend(
-            report.iter().map(|(key, text)| ((*key).to_owned(), ByteString(text.clone().into_bytes()))),
-        );
+        data.extend(report.iter().map(|(key, text)| (key.clone(), ByteString(text.clone().into_bytes()))));
         let wanted = Secret {
             metadata: self.name.mark(&name),
             type_: Some(REPORT_TYPE.into()),

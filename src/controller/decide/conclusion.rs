@@ -27,6 +27,7 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
         note_applying(pass, run, record, work);
     }
     note_findings(pass, record);
+    pass.ledger.has_strays |= unrecorded.iter().any(|it| it.progress == Progress::Created);
     pass.emit(Effect::RevokeToken { namespace: run.job.namespace.clone() });
 
     let result = match outcome {
@@ -146,13 +147,14 @@ fn write_report(pass: &mut Pass, run: &Run, record: &Record) {
         &record.log
     };
     let mut report =
-        BTreeMap::from([("log", format!("Run {}, Job {}\n\n{}", run.number, run.job, fit(log)))]);
+        BTreeMap::from([("log".to_owned(), format!("Run {}, Job {}\n\n{}", run.number, run.job, fit(log)))]);
     if !record.unrecorded.is_empty() {
         let row = |it: &Creation| {
             format!("{}\t{:?}\t{}\n", it.address, it.progress, it.id.as_deref().unwrap_or("-"))
         };
         let rows: String = record.unrecorded.iter().map(row).collect();
-        report.insert("unrecorded", format!("Run {}: address, progress and id\n{}", run.number, fit(&rows)));
+        // A key of its own, so that no later run overwrites it.
+        report.insert(format!("unrecorded-{}", run.number), fit(&rows));
     }
     pass.emit(Effect::WriteReport(report));
 }

@@ -72,11 +72,8 @@ fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
 }
 
 fn force(pass: &mut Pass) -> Step {
-    let limit = after(pass.now, Duration::from_secs(FORCED_GRACE_SECONDS.into()));
-    for pod in
-        pass.seen.pods.iter().filter(|pod| !pod.has_ended() && pod.deleted_by.is_none_or(|by| by > limit))
-    {
-        pass.emit(Effect::DeletePod { pod: pod.name.clone(), grace_seconds: FORCED_GRACE_SECONDS });
+    for pod in pass.seen.pods.iter().filter(|pod| !pod.has_ended()) {
+        run::hurry(pass, pod, FORCED_GRACE_SECONDS);
     }
     run::follow(pass, None)?;
     // Ahead of all that could be refused. What remains is then swept as a leftover.
@@ -115,8 +112,9 @@ fn erase(pass: &mut Pass) -> Step {
     remove_helpers(pass);
     history::erase(pass);
     let discarded = pass.ledger.state.take().map(|known| known.location);
-    let Ledger { key, runs, saved_in, .. } = pass.ledger.clone();
-    pass.ledger = Ledger { key, runs, saved_in, discarded: discarded.clone(), ..Ledger::default() };
+    let Ledger { key, runs, saved_in, has_strays, .. } = pass.ledger.clone();
+    pass.ledger =
+        Ledger { key, runs, saved_in, has_strays, discarded: discarded.clone(), ..Ledger::default() };
     pass.commit();
     pass.effects.extend(discarded.map(Effect::RemoveState));
     remove_finalizer(pass);
@@ -133,7 +131,17 @@ fn remove_helpers(pass: &mut Pass) {
     }
     let state = pass.ledger.state.as_ref().map(|known| known.location.namespace.clone());
     let namespaces = std::mem::take(&mut pass.ledger.namespaces).into_iter().chain(state).collect();
+    run::dismiss_pods(pass);
     pass.emit(Effect::RemoveHelpers { namespaces });
+    if pass.ledger.has_strays {
+        let message = format!(
+            "A killed run left resources that are in no state. Secret {} lists them, and is kept.",
+            pass.seen.name.report()
+        );
+        pass.emit(Effect::Announce(Notice::warning("UnrecordedResources", message)));
+    } else {
+        pass.emit(Effect::RemoveReport);
+    }
 }
 
 fn remove_finalizer(pass: &mut Pass) {

@@ -38,8 +38,9 @@ pub enum Effect {
         namespace: String,
     },
     /// Keys that are not given keep their value. A refusal is no failure.
-    WriteReport(BTreeMap<&'static str, String>),
-    /// Removes everything that was made for runs, in these namespaces and the controller's own.
+    WriteReport(BTreeMap<String, String>),
+    RemoveReport,
+    /// Removes everything else that was made for runs, in these namespaces and the controller's own.
     RemoveHelpers {
         namespaces: Vec<String>,
     },

@@ -3,17 +3,31 @@
 use super::Step;
 use super::validation::{invalid, unsupported};
 use crate::api::names::{ObjectName, is_dns_label, is_dns_subdomain};
-use crate::api::{BackendType, ConfigurationSpec, given};
+use crate::api::{BackendType, Configuration, ConfigurationSpec, given};
 use crate::controller::settings::Settings;
-use crate::storage::ledger::Request;
+use crate::storage::ledger::{Ledger, Request};
 use crate::storage::state::Location;
 
-/// Where the spec would have it, and how much of that the spec itself says.
-pub fn wanted(
+pub type Place = (Location, Request);
+
+/// Where the state is, and where an edit of the spec asks for it to go.
+pub fn sites(
     owner: &ObjectName,
-    spec: &ConfigurationSpec,
+    configuration: Option<&Configuration>,
+    ledger: Option<&Ledger>,
     settings: &Settings,
-) -> Step<(Location, Request)> {
+) -> (Option<Place>, Option<Place>) {
+    let wanted = configuration.and_then(|it| wanted(owner, &it.spec, settings).ok());
+    let Some(known) = ledger.and_then(|ledger| ledger.state.as_ref()) else { return (wanted, None) };
+    let is_live = configuration.is_some_and(|it| !it.is_deleted());
+    (
+        Some((known.location.clone(), known.request.clone())),
+        wanted.filter(|(_, request)| is_live && *request != known.request),
+    )
+}
+
+/// Where the spec would have it, and how much of that the spec itself says.
+pub fn wanted(owner: &ObjectName, spec: &ConfigurationSpec, settings: &Settings) -> Step<Place> {
     let request = request(spec)?;
     let location = Location {
         namespace: request.namespace.clone().unwrap_or_else(|| settings.backend_namespace().to_owned()),

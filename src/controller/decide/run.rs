@@ -1,7 +1,10 @@
 //! Following the run that the ledger notes, until it is over.
 
+use std::time::Duration;
+
 use super::intent::Intent;
 use super::{Effect, Pass, Step, Verdict, after, conclusion, launch, lock};
+use crate::api::names::ObjectName;
 use crate::api::{Operation, Reason};
 use crate::controller::observed::RunView;
 use crate::controller::pod::{Life, PodView};
@@ -158,19 +161,36 @@ fn is_overdue(pass: &mut Pass, pod: &PodView) -> bool {
     pass.now >= deadline
 }
 
-/// Those of past runs that a sidecar keeps running, or that never started.
+/// Those of past runs that a sidecar keeps running, or that will never start.
 fn remove_idle_pods(pass: &mut Pass) {
     for pod in &pass.seen.pods {
         let is_past = pass.ledger.run.as_ref().is_none_or(|run| run.job.name != pod.run);
-        let is_idle = match pod.life {
-            Life::Starting { .. } => pod.deleted_by.is_none() && !lock::is_held_by(pass, pod),
+        let is_idle = match &pod.life {
+            // Status lags: a pod that seems to be starting well may already have done its run.
+            Life::Starting { trouble } => trouble.is_some(),
             Life::Running => false,
-            Life::Ended { .. } => pod.deleted_by.is_none() && pod.has_running_sidecar,
+            Life::Ended { .. } => pod.has_running_sidecar,
         };
-        if is_past && is_idle {
-            pass.emit(Effect::DeletePod { pod: pod.name.clone(), grace_seconds: BRIEF_SECONDS });
-            let job = crate::api::names::ObjectName::new(&pod.name.namespace, &pod.run);
+        if is_past && is_idle && hurry(pass, pod, BRIEF_SECONDS) {
+            let job = ObjectName::new(&pod.name.namespace, &pod.run);
             pass.effects.extend(job.is_valid().then_some(Effect::DeleteJob(job)));
         }
     }
+}
+
+/// Left to go with their Jobs, they would get a grace period that is meant for a working engine.
+pub fn dismiss_pods(pass: &mut Pass) {
+    for pod in &pass.seen.pods {
+        if (!pod.has_ended() || pod.has_running_sidecar) && !lock::is_held_by(pass, pod) {
+            hurry(pass, pod, BRIEF_SECONDS);
+        }
+    }
+}
+
+/// Deletes the pod with this grace, unless it is to go that soon already. Returns whether it did.
+pub fn hurry(pass: &mut Pass, pod: &PodView, grace_seconds: u32) -> bool {
+    let limit = after(pass.now, Duration::from_secs(u64::from(grace_seconds) + 1));
+    let is_needed = pod.deleted_by.is_none_or(|by| by > limit);
+    pass.effects.extend(is_needed.then(|| Effect::DeletePod { pod: pod.name.clone(), grace_seconds }));
+    is_needed
 }

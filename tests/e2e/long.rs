@@ -1,0 +1,74 @@
+//! Scenarios that take minutes each. `make test-long` runs them.
+
+use std::time::Duration;
+
+use crate::support::cluster::{audit, control, helm_install, run};
+use crate::support::*;
+
+#[tokio::test]
+async fn an_apply_outlasts_two_minutes_without_the_api_server() {
+    crate::whole::outages::outlast_the_api_server("api-away", Duration::from_secs(120)).await;
+}
+
+#[tokio::test]
+async fn a_lock_held_from_a_silent_node_is_not_broken() {
+    let s = Scenario::alone("silent-node").await;
+    s.create("c", json!({"hcl": s.cloud.slow_module()})).await;
+    s.cloud.until_held(1).await;
+    let pod = s.running_pod().await;
+    // The only Node also runs the controller, whose container goes on without its kubelet.
+    control("stop kubelet").await;
+    assert_contains(s.reason("c", "StateLocked").await.message(), "Node testbed, which is not Ready");
+    kubectl(&format!("delete -n silent-node pod {} --force", pod.name())).await;
+    let locked = s.after_a_pass("c").await;
+    assert_eq!((locked.reason(), locked.runs()), ("StateLocked", 1));
+
+    control("start kubelet").await;
+    s.cloud.until_held(2).await;
+    s.cloud.release();
+    s.ready("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 0));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn at_rest_nothing_happens() {
+    let s = Scenario::alone("at-rest").await;
+    helm_install("--wait").await;
+    s.create("waiting", json!({"hcl": ID, "providerRef": s.reference("absent")})).await;
+    s.reason("waiting", "ProviderNotReady").await;
+    s.create_ready("ready", json!({"hcl": ID, "writeConnectionSecretToRef": s.reference("out")})).await;
+    let requests = || {
+        let is_about_these = |it: &Value| it["requestURI"].text().contains("at-rest");
+        audit().into_iter().filter(is_about_these).count()
+    };
+    // What is measured here is a span of time in which nothing may happen.
+    until_true("a quiet minute", async || {
+        let before = requests();
+        tokio::time::sleep(Duration::from_secs(65)).await;
+        before > 0 && requests() == before
+    })
+    .await;
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn the_crate_installs_from_git_and_from_its_package() {
+    let directory = tempfile::tempdir().unwrap();
+    let (scratch, checkout) = (directory.path().display(), env!("CARGO_MANIFEST_DIR"));
+    let package = concat!("terraform-controller-", env!("CARGO_PKG_VERSION"));
+    run(&format!("cargo package --offline --allow-dirty --no-verify --target-dir {scratch}")).await;
+    run(&format!("tar -C {scratch} -xf {scratch}/package/{package}.crate")).await;
+    // Cargo will not clone even a local repository while offline.
+    run(&format!("git clone --quiet file://{checkout} {scratch}/clone")).await;
+    for source in ["clone", package] {
+        let install = format!(
+            "cargo install --offline --locked --debug --force --root . --target-dir target --path {source}"
+        );
+        run(&format!("env -C {scratch} {install}")).await;
+        assert_contains(
+            &run(&format!("{scratch}/bin/terraform-controller crds")).await,
+            "kind: CustomResourceDefinition",
+        );
+    }
+}

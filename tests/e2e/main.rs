@@ -1,0 +1,20 @@
+//! Scenarios against the Helm-installed image on a real cluster. `make scenarios` runs them.
+//!
+//! Each has a namespace of its own, and ends with `finish`, which checks what must hold for all.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod admission;
+mod basics;
+mod chaos;
+mod connection;
+mod deletion;
+mod failures;
+mod interruptions;
+mod long;
+mod providers;
+mod races;
+mod state;
+mod support;
+mod values;
+mod whole;

@@ -1,0 +1,79 @@
+//! Providers and their credentials.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_configuration_says_what_is_missing_and_starts_when_it_arrives() {
+    let s = Scenario::new("late").await;
+    let check = r#"resource "terraform_data" "t" {
+                     provisioner "local-exec" { command = "test \"$TOKEN:$PIN:$BOTH\" = \"canary-token:012345:spec\"" }
+                   }"#;
+    s.create("c", json!({"hcl": check, "providerRef": s.reference("p"), "JobEnv": {"BOTH": "spec"}})).await;
+    let says = async |what: &str| {
+        s.until("c", what, |it| it.reason() == "ProviderNotReady" && it.message().contains(what)).await
+    };
+    assert_eq!(says("Provider late/p does not exist").await["status"]["apply"]["state"], "Authorizing");
+
+    s.create_provider("p", "custom").await;
+    says("Secret late/p does not exist").await;
+    s.api(PROVIDERS)
+        .until("p", "not ready", |it| {
+            it["status"]["state"] == "ProviderNotReady" && it.message().contains("late/p")
+        })
+        .await;
+
+    s.put_credentials("p", "TOKEN: [canary-token]").await;
+    says("is not a YAML mapping").await;
+    s.put_credentials("p", "TOKEN: canary-token\nPIN: 012345\nBOTH: provider\n").await;
+    assert_eq!(s.ready("c").await.runs(), 1);
+    s.api(PROVIDERS)
+        .until("p", "ready", |it| {
+            it["status"]["state"] == "ready" && it.condition("Ready")["status"] == "True"
+        })
+        .await;
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn new_credentials_retry_a_failed_run_and_start_no_other() {
+    let s = Scenario::new("rotation").await;
+    s.create_provider("p", "custom").await;
+    s.put_credentials("p", "TOKEN: wrong").await;
+    let check = r#"resource "terraform_data" "t" {
+                     provisioner "local-exec" { command = "test $TOKEN != wrong" }
+                   }"#;
+    s.create("c", json!({"hcl": check, "providerRef": s.reference("p")})).await;
+    s.reason("c", "ApplyFailed").await;
+    s.put_credentials("p", "TOKEN: right").await;
+    let runs = s.ready("c").await.runs();
+
+    s.put_credentials("p", "TOKEN: rotated").await;
+    s.api(PROVIDERS).patch("p", json!({"spec": {"region": "south"}})).await;
+    let after = s.after_a_pass("c").await;
+    assert_eq!(
+        (after.reason(), after.runs(), after["status"]["apply"]["region"].text()),
+        ("Applied", runs, "north")
+    );
+
+    s.edit("c", json!({"customRegion": "east"})).await;
+    let moved = s.ready("c").await;
+    assert_eq!((moved.runs(), moved["status"]["apply"]["region"].text()), (runs + 1, "east"));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_pod_can_run_as_a_workload_identity_that_gets_no_rights_of_the_run() {
+    let s = Scenario::new("identity").await;
+    kubectl("create -n identity serviceaccount cloud").await;
+    s.create("c", json!({"hcl": s.cloud.slow_module(), "runner": {"serviceAccountName": "cloud"}})).await;
+    s.cloud.until_held(1).await;
+    assert_eq!(s.running_pod().await["spec"]["serviceAccountName"], "cloud");
+    let bindings = s.made(api::BINDINGS).await;
+    assert!(!bindings.is_empty() && bindings.iter().all(|it| it["subjects"][0]["name"] != "cloud"));
+    assert_eq!(s.secrets_named("tf-runner-").await.len(), 1);
+
+    s.cloud.release();
+    s.ready("c").await;
+    assert_eq!(s.secrets_named("tf-runner-").await.len(), 0);
+    s.finish().await;
+}

@@ -1,0 +1,88 @@
+//! The programs that a user would run, and the cluster's own controls.
+
+use std::process::Stdio;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use super::{Read, Value};
+
+pub const HOME: &str = "terraform-system";
+pub const CHART: &str = "charts/terraform-controller";
+pub const CONTROLLER: &str = "system:serviceaccount:terraform-system:tf-controller-service-account";
+
+pub fn setting(name: &str) -> String {
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set: run the scenarios with `make scenarios`"))
+}
+
+/// Returns the output if the program succeeds, and its complaint if not.
+pub async fn attempt(program: &str, args: &[&str], input: &str) -> Result<String, String> {
+    let mut command = Command::new(program);
+    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = child.wait_with_output().await.unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    if output.status.success() { Ok(out) } else { Err(format!("{program} {args:?}: {err}{out}")) }
+}
+
+/// Runs a command line that has no quoting.
+pub async fn try_run(line: &str, input: &str) -> Result<String, String> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    attempt(words[0], &words[1..], input).await
+}
+
+pub async fn run(line: &str) -> String {
+    try_run(line, "").await.unwrap()
+}
+
+pub async fn kubectl(args: &str) -> String {
+    run(&format!("kubectl {args}")).await
+}
+
+pub async fn apply(manifest: &Value) {
+    try_run("kubectl apply -f -", &manifest.to_string()).await.unwrap();
+}
+
+pub async fn control(args: &str) -> String {
+    run(&format!("tests/cluster/cluster {args}")).await
+}
+
+/// The values that all scenarios use, as arguments for Helm. `prefix` is for a subchart.
+pub fn values(prefix: &str) -> String {
+    let image = setting("TEST_IMAGE");
+    let tag = format!("image.tag={}", image.rsplit(':').next().unwrap());
+    let values = [&tag, "retry.initial=2s", "resources.requests.cpu=1m", "resources.requests.memory=16Mi"];
+    values.map(|value| format!("--set {prefix}{value}")).join(" ")
+}
+
+pub async fn helm_install(more: &str) {
+    run(&format!(
+        "helm upgrade --install terraform-controller {CHART} -n {HOME} --reset-values {} {more}",
+        values("")
+    ))
+    .await;
+}
+
+pub async fn controller_log() -> String {
+    kubectl(&format!("logs -n {HOME} -l app=terraform-controller --tail=-1 --ignore-errors")).await
+}
+
+/// Ends every process of the runner's container at once, as the kernel or a power cut would.
+pub async fn sigkill(pod: &Value) -> Result<String, String> {
+    let id = pod["status"]["containerStatuses"][0]["containerID"].text().trim_start_matches("containerd://");
+    try_run(&format!("tests/cluster/cluster ctr tasks kill --all --signal SIGKILL {id}"), "").await
+}
+
+/// Every request that the controller has made.
+pub fn audit() -> Vec<Value> {
+    let log = std::fs::read_to_string(setting("CLUSTER_DIR") + "/audit.log").unwrap();
+    let finished = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(CONTROLLER));
+    let entries = finished.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    entries.filter(|entry| entry["user"]["username"] == CONTROLLER).collect()
+}
+
+pub fn is_write(entry: &Value) -> bool {
+    !matches!(entry["verb"].text(), "get" | "list" | "watch")
+}

@@ -1,0 +1,111 @@
+//! What scenarios are written with.
+
+pub mod api;
+pub mod cloud;
+pub mod cluster;
+pub mod laptop;
+mod scenario;
+pub mod webhook;
+pub mod witness;
+
+use std::time::{Duration, Instant};
+
+pub use api::{CONFIGURATIONS, JOBS, LEASES, PODS, PROVIDERS, SECRETS};
+pub use cluster::{HOME, kubectl};
+pub use scenario::Scenario;
+pub use serde_json::{Value, json};
+
+pub const ENGINES: [&str; 2] = ["terraform", "opentofu"];
+
+/// A resource whose output changes if it is ever created again.
+pub const ID: &str = r#"
+resource "random_id" "id" { byte_length = 8 }
+output "id" { value = random_id.id.hex }
+"#;
+
+/// Returns the variable `v` as the output `v`.
+pub const ECHO: &str = r#"
+variable "v" { default = "unset" }
+output "v" { value = var.v }
+"#;
+
+const PATIENCE: Duration = Duration::from_secs(150);
+
+/// Waits until `probe` gives `Ok`. Its `Err` says what was seen instead.
+pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match probe().await {
+            Ok(value) => return value,
+            Err(seen) => assert!(Instant::now() < deadline, "gave up waiting for {what}; last seen: {seen}"),
+        }
+        tokio::time::sleep(Duration::from_millis(150)).await;
+    }
+}
+
+pub async fn until_true(what: &str, mut probe: impl AsyncFnMut() -> bool) {
+    until(what, async || probe().await.then_some(()).ok_or_else(String::new)).await;
+}
+
+/// Reading the JSON of objects.
+pub trait Read {
+    fn text(&self) -> &str;
+    fn items(&self) -> &[Value];
+    fn name(&self) -> &str;
+    fn condition(&self, type_: &str) -> &Value;
+    fn reason(&self) -> &str;
+    fn message(&self) -> &str;
+    fn output(&self, name: &str) -> &str;
+    /// How many runs a Configuration has had.
+    fn runs(&self) -> u64;
+    /// A Secret's value.
+    fn data(&self, key: &str) -> String;
+}
+
+impl Read for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn name(&self) -> &str {
+        self["metadata"]["name"].text()
+    }
+
+    fn condition(&self, type_: &str) -> &Value {
+        self["status"]["conditions"].items().iter().find(|it| it["type"] == type_).unwrap_or(&Value::Null)
+    }
+
+    fn reason(&self) -> &str {
+        self.condition("Ready")["reason"].text()
+    }
+
+    fn message(&self) -> &str {
+        self.condition("Ready")["message"].text()
+    }
+
+    fn output(&self, name: &str) -> &str {
+        let value = self["status"]["apply"]["outputs"][name]["value"].as_str();
+        value.unwrap_or_else(|| panic!("no output {name} in {}", self["status"]))
+    }
+
+    fn runs(&self) -> u64 {
+        self["status"]["runs"][0]["number"].as_u64().unwrap_or(0)
+    }
+
+    fn data(&self, key: &str) -> String {
+        String::from_utf8(decode(&self["data"][key])).unwrap()
+    }
+}
+
+pub fn decode(base64: &Value) -> Vec<u8> {
+    base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64.as_str().expect("no such key")).unwrap()
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}

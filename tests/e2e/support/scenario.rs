@@ -1,0 +1,272 @@
+//! One scenario's namespace, and the steps that most scenarios take.
+
+use std::any::Any;
+
+use kube::Client;
+use tokio::sync::RwLock;
+
+use super::api::{ACCOUNTS, BINDINGS, EVENTS, Kind, NAMESPACES, Objects, ROLES};
+use super::cloud::Cloud;
+use super::witness::Witness;
+use super::*;
+
+/// Whether the chart is installed as usual. Scenarios that change that have the cluster alone.
+static IS_INSTALLED: RwLock<bool> = RwLock::const_new(false);
+
+pub struct Scenario {
+    pub namespace: String,
+    pub cloud: Cloud,
+    pub client: Client,
+    pub witness: Witness,
+    _turn: Box<dyn Any>,
+}
+
+impl Scenario {
+    pub async fn new(namespace: &str) -> Self {
+        loop {
+            let is_installed = IS_INSTALLED.read().await;
+            if *is_installed {
+                return Self::start(namespace, Box::new(is_installed)).await;
+            }
+            drop(is_installed);
+            install(&mut *IS_INSTALLED.write().await).await;
+        }
+    }
+
+    pub async fn alone(namespace: &str) -> Self {
+        let mut is_installed = IS_INSTALLED.write().await;
+        install(&mut is_installed).await;
+        *is_installed = false;
+        Self::start(namespace, Box::new(is_installed)).await
+    }
+
+    /// A second namespace within this scenario's turn.
+    pub async fn beside(&self, namespace: &str) -> Self {
+        Self::start(namespace, Box::new(())).await
+    }
+
+    async fn start(namespace: &str, turn: Box<dyn Any>) -> Self {
+        let client = Client::try_default().await.unwrap();
+        Objects::new(&client, NAMESPACES, "").create(restricted(namespace)).await;
+        let witness = Witness::start(&client, namespace);
+        Self { namespace: namespace.into(), cloud: Cloud::start().await, client, witness, _turn: turn }
+    }
+
+    pub fn api(&self, kind: Kind) -> Objects {
+        self.api_in(kind, &self.namespace)
+    }
+
+    pub fn api_in(&self, kind: Kind, namespace: &str) -> Objects {
+        Objects::new(&self.client, kind, namespace)
+    }
+
+    /// A Configuration with canaries in it. It needs no Provider unless `spec` names one.
+    pub fn manifest(&self, name: &str, mut spec: Value) -> Value {
+        if spec["providerRef"].is_null() {
+            spec["inlineCredentials"] = json!(true);
+        }
+        if let Some(hcl) = spec["hcl"].as_str() {
+            spec["hcl"] = json!(format!("{hcl}\n# canary-in-hcl\n"));
+        }
+        spec["variable"]["undeclared"] = json!("canary-in-variable");
+        let metadata = json!({"namespace": self.namespace, "name": name});
+        json!({"apiVersion": "terraform.core.oam.dev/v1beta2", "kind": "Configuration", "metadata": metadata, "spec": spec})
+    }
+
+    pub async fn create(&self, name: &str, spec: Value) {
+        self.api(CONFIGURATIONS).create(self.manifest(name, spec)).await;
+    }
+
+    pub async fn create_ready(&self, name: &str, spec: Value) -> Value {
+        self.create(name, spec).await;
+        self.ready(name).await
+    }
+
+    pub async fn edit(&self, name: &str, spec: Value) {
+        self.api(CONFIGURATIONS).patch(name, json!({"spec": spec})).await;
+    }
+
+    pub async fn annotate(&self, name: &str, key: &str, value: &str) {
+        let annotations = json!({format!("terraform.core.oam.dev/{key}"): value});
+        self.api(CONFIGURATIONS).patch(name, json!({"metadata": {"annotations": annotations}})).await;
+    }
+
+    pub async fn delete(&self, name: &str) {
+        self.api(CONFIGURATIONS).delete(name).await;
+    }
+
+    pub async fn gone(&self, name: &str) {
+        self.api(CONFIGURATIONS).until_gone(name).await;
+    }
+
+    pub async fn delete_and_wait(&self, name: &str) {
+        self.delete(name).await;
+        self.gone(name).await;
+    }
+
+    /// Waits for a status that describes the current generation.
+    pub async fn until(&self, name: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let is_current =
+            |it: &Value| !it.is_null() && it["status"]["observedGeneration"] == it["metadata"]["generation"];
+        self.api(CONFIGURATIONS).until(name, what, |it| is_current(it) && holds(it)).await
+    }
+
+    pub async fn reason(&self, name: &str, reason: &str) -> Value {
+        self.until(name, reason, |it| it.reason() == reason).await
+    }
+
+    pub async fn ready(&self, name: &str) -> Value {
+        self.reason(name, "Applied").await
+    }
+
+    /// Returns once the controller has made a whole pass that began after this call. That is how
+    /// to see that something starts no run. The first pass to write may have begun before.
+    pub async fn after_a_pass(&self, name: &str) -> Value {
+        let mut object = Value::Null;
+        for _ in 0..2 {
+            self.api(CONFIGURATIONS).patch(&format!("{name}/status"), json!({"status": null})).await;
+            object = self.until(name, "looked at again", |_| true).await;
+        }
+        object
+    }
+
+    pub fn reference(&self, name: &str) -> Value {
+        json!({"namespace": self.namespace, "name": name})
+    }
+
+    pub async fn create_provider(&self, name: &str, cloud: &str) {
+        let credentials =
+            json!({"source": "Secret", "secretRef": {"namespace": self.namespace, "name": name, "key": "k"}});
+        let spec = json!({"provider": cloud, "region": "north", "credentials": credentials});
+        let provider = json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": {"name": name}, "spec": spec});
+        self.api(PROVIDERS).create(provider).await;
+    }
+
+    pub async fn put_credentials(&self, name: &str, yaml: &str) {
+        cluster::apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": self.reference(name), "stringData": {"k": yaml}})).await;
+    }
+
+    pub async fn report(&self, name: &str, key: &str) -> String {
+        self.api(SECRETS).get(&format!("{name}-tf-report")).await.data(key)
+    }
+
+    pub async fn events(&self, type_: &str) -> Vec<Value> {
+        let events = self.api(EVENTS).list().await.into_iter();
+        events
+            .filter(|it| it["source"]["component"] == "terraform-controller" && it["type"] == type_)
+            .collect()
+    }
+
+    pub async fn event(&self, type_: &str, reason: &str) -> String {
+        until(&format!("the Event {reason}"), async || {
+            let found = self.events(type_).await.into_iter().rfind(|it| it["reason"] == reason);
+            found.map(|it| it["message"].text().to_owned()).ok_or_else(String::new)
+        })
+        .await
+    }
+
+    pub async fn running_pod(&self) -> Value {
+        until("a running pod", async || {
+            let is_running =
+                |pod: &Value| pod["status"]["containerStatuses"][0]["state"]["running"].is_object();
+            self.api(PODS).list().await.into_iter().find(is_running).ok_or_else(String::new)
+        })
+        .await
+    }
+
+    /// The Secrets beside a Configuration's state, and the state's name.
+    pub fn state_of(&self, configuration: &Value) -> (Objects, String) {
+        let backend = &configuration["status"]["backend"];
+        (self.api_in(SECRETS, backend["namespace"].text()), backend["secretName"].text().to_owned())
+    }
+
+    /// The stored state, if it is of one piece.
+    pub async fn state(&self, name: &str) -> Value {
+        let (secrets, name) = self.state_of(&self.api(CONFIGURATIONS).get(name).await);
+        serde_json::from_reader(flate2::read::GzDecoder::new(
+            &decode(&secrets.get(&name).await["data"]["tfstate"])[..],
+        ))
+        .unwrap()
+    }
+
+    /// The objects of a kind, in any namespace, that were made for this namespace's Configurations.
+    pub async fn made(&self, kind: Kind) -> Vec<Value> {
+        let objects =
+            self.api_in(kind, "").labelled("terraform.core.oam.dev/configuration-id").await.into_iter();
+        let prefix = format!("{}/", self.namespace);
+        objects
+            .filter(|it| {
+                it["metadata"]["annotations"]["terraform.core.oam.dev/configuration"]
+                    .text()
+                    .starts_with(&prefix)
+            })
+            .collect()
+    }
+
+    pub async fn secrets_named(&self, prefix: &str) -> Vec<Value> {
+        self.made(SECRETS).await.into_iter().filter(|it| it.name().starts_with(prefix)).collect()
+    }
+
+    pub async fn leftovers(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for kind in [SECRETS, JOBS, PODS, LEASES, ACCOUNTS, ROLES, BINDINGS] {
+            names.extend(self.made(kind).await.iter().map(|it| format!("{}/{}", kind.1, it.name())));
+        }
+        names
+    }
+
+    /// Checks that no secret has leaked, that deleting everything leaves nothing behind, and that
+    /// status has made sense throughout.
+    pub async fn finish(self) {
+        self.finish_keeping(0).await;
+    }
+
+    pub async fn finish_keeping(self, states: usize) {
+        self.check_for_leaks().await;
+        self.cloud.release();
+        for configuration in self.api(CONFIGURATIONS).list().await {
+            self.delete(configuration.name()).await;
+        }
+        until("everything to be cleaned up", async || {
+            let stuck = self.api(CONFIGURATIONS).list().await;
+            let mut left: Vec<_> =
+                stuck.iter().map(|it| format!("{}: {}", it.name(), it.message())).collect();
+            left.extend(self.leftovers().await);
+            let kept = ["secrets/tfstate-", "secrets/tf-ledger-", "secrets/tf-history-", "leases/lock-"];
+            left.retain(|name| states == 0 || !kept.iter().any(|prefix| name.starts_with(prefix)));
+            if left.is_empty() { Ok(()) } else { Err(format!("{left:?}")) }
+        })
+        .await;
+        assert_eq!(self.secrets_named("tfstate-").await.len(), states);
+        self.witness.check();
+    }
+
+    async fn check_for_leaks(&self) {
+        let mut public = vec![cluster::controller_log().await];
+        for kind in [EVENTS, JOBS, PODS, Kind("api/v1", "configmaps")] {
+            public.extend(self.api(kind).list().await.iter().map(Value::to_string));
+        }
+        let logs = format!(
+            "kubectl logs -n {} -l terraform.core.oam.dev/run --tail=-1 --ignore-errors",
+            self.namespace
+        );
+        public.push(cluster::try_run(&logs, "").await.unwrap_or_else(|partial| partial));
+        let leaks: Vec<_> =
+            public.iter().flat_map(|text| text.lines()).filter(|line| line.contains("canary")).collect();
+        assert_eq!(leaks, [""; 0]);
+    }
+}
+
+fn restricted(namespace: &str) -> Value {
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}})
+}
+
+async fn install(is_installed: &mut bool) {
+    if !*is_installed {
+        cluster::setting("CLUSTER_DIR");
+        cluster::apply(&restricted(HOME)).await;
+        cluster::helm_install("--wait").await;
+        *is_installed = true;
+    }
+}

@@ -1,0 +1,99 @@
+//! Watches a namespace throughout a scenario, for what must hold at every moment.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use futures::StreamExt;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{Config, Event, watcher};
+use kube::{Api, Client};
+
+use super::{Read, Value, json};
+
+#[derive(Clone, Default)]
+pub struct Witness(Arc<Mutex<Seen>>);
+
+#[derive(Default)]
+struct Seen {
+    /// Every version of every Configuration.
+    configurations: Vec<Value>,
+    pods: Vec<Value>,
+    /// The Configuration of each pod whose runner is running.
+    running: BTreeMap<String, String>,
+    overlaps: Vec<String>,
+}
+
+impl Witness {
+    pub fn start(client: &Client, namespace: &str) -> Self {
+        let witness = Self::default();
+        let configurations = GroupVersionKind::gvk("terraform.core.oam.dev", "v1beta2", "Configuration");
+        witness.watch(client, namespace, &configurations, |seen, object, _| seen.configurations.push(object));
+        witness.watch(client, namespace, &GroupVersionKind::gvk("", "v1", "Pod"), Seen::note_pod);
+        witness
+    }
+
+    fn watch(
+        &self,
+        client: &Client,
+        namespace: &str,
+        kind: &GroupVersionKind,
+        note: fn(&mut Seen, Value, bool),
+    ) {
+        let api =
+            Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &ApiResource::from_gvk(kind));
+        let seen = self.0.clone();
+        tokio::spawn(watcher(api, Config::default()).default_backoff().for_each(move |event| {
+            match event {
+                Ok(Event::Apply(object) | Event::InitApply(object)) => {
+                    note(&mut seen.lock().unwrap(), json!(object), true)
+                }
+                Ok(Event::Delete(object)) => note(&mut seen.lock().unwrap(), json!(object), false),
+                Ok(Event::Init) => seen.lock().unwrap().running.clear(),
+                _ => {}
+            }
+            std::future::ready(())
+        }));
+    }
+
+    pub fn history(&self) -> Vec<Value> {
+        self.0.lock().unwrap().configurations.clone()
+    }
+
+    pub fn pods(&self) -> Vec<Value> {
+        self.0.lock().unwrap().pods.clone()
+    }
+
+    pub fn check(&self) {
+        assert_eq!(self.0.lock().unwrap().overlaps, [""; 0], "two runner pods ran at once");
+        for object in self.history().iter().filter(|it| !it.reason().is_empty()) {
+            let status = &object["status"];
+            let conditions = status["conditions"].items();
+            assert_eq!(conditions.iter().filter(|it| it["status"] == "True").count(), 1, "{status}");
+            assert!(
+                conditions.iter().all(|it| it["observedGeneration"] == status["observedGeneration"]),
+                "{status}"
+            );
+            assert_eq!(
+                object.condition("Ready")["status"] == "True",
+                status["apply"]["state"] == "Available",
+                "{status}"
+            );
+            assert!(!object.message().is_empty() && !status.to_string().contains("canary"), "{status}");
+        }
+    }
+}
+
+impl Seen {
+    fn note_pod(&mut self, pod: Value, exists: bool) {
+        let owner = pod["metadata"]["annotations"]["terraform.core.oam.dev/configuration"].text();
+        let mut containers = pod["status"]["containerStatuses"].items().iter();
+        self.pods.push(pod.clone());
+        self.running.remove(pod.name());
+        if exists && containers.any(|it| it["name"] == "runner" && it["state"]["running"].is_object()) {
+            let others = self.running.iter().filter(|(_, other)| *other == owner);
+            self.overlaps.extend(others.map(|(other, _)| format!("{other} and {}", pod.name())));
+            self.running.insert(pod.name().into(), owner.into());
+        }
+    }
+}

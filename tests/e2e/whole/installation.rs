@@ -1,0 +1,211 @@
+//! Installing in any order, upgrading, and uninstalling.
+
+use crate::support::api::CRDS;
+use crate::support::cluster::{CHART, audit, controller_log, helm_install, is_write, run, try_run, values};
+use crate::support::*;
+
+const CRD: &str = "configurations.terraform.core.oam.dev";
+
+async fn uninstall(s: &Scenario) {
+    run(&format!("helm uninstall terraform-controller -n {HOME}")).await;
+    let pods = s.api_in(PODS, HOME);
+    until_true("the controller to be gone", async || {
+        pods.labelled("app=terraform-controller").await.is_empty()
+    })
+    .await;
+}
+
+async fn uninstall_with_crds(s: &Scenario) {
+    uninstall(s).await;
+    kubectl("delete -f crds --timeout=1m").await;
+}
+
+/// Takes the conditions out of the Configuration's schema, and marks it as from no release of ours.
+async fn install_older_crds(s: &Scenario) {
+    kubectl("apply --server-side -f crds").await;
+    let mut versions = s.api_in(CRDS, "").get(CRD).await["spec"]["versions"].clone();
+    for version in versions.as_array_mut().unwrap() {
+        let status = &mut version["schema"]["openAPIV3Schema"]["properties"]["status"];
+        status["properties"].as_object_mut().unwrap().remove("conditions");
+    }
+    s.api_in(CRDS, "")
+        .patch(CRD, json!({"metadata": {"annotations": null}, "spec": {"versions": versions}}))
+        .await;
+}
+
+fn assert_no_unserved_kind_was_asked_for(since: usize) {
+    let is_unserved = |it: &Value| {
+        it["objectRef"]["apiGroup"] == "terraform.core.oam.dev"
+            && it["objectRef"]["name"].is_null()
+            && it["responseStatus"]["code"] == 404
+    };
+    assert_eq!(audit().into_iter().skip(since).filter(is_unserved).count(), 0);
+}
+
+#[tokio::test]
+async fn the_controller_installs_missing_crds_and_upgrades_older_ones() {
+    let s = Scenario::alone("managed-crds").await;
+    uninstall_with_crds(&s).await;
+    let since = audit().len();
+    helm_install("--skip-crds --wait").await;
+    s.create_ready("first", json!({"hcl": ID})).await;
+    assert_no_unserved_kind_was_asked_for(since);
+
+    uninstall(&s).await;
+    install_older_crds(&s).await;
+    s.create("second", json!({"hcl": ID})).await;
+    helm_install("--skip-crds --wait").await;
+    s.ready("second").await;
+    assert_eq!(s.ready("first").await.runs(), 1);
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn left_to_others_the_crds_are_waited_for() {
+    let s = Scenario::alone("unmanaged-crds").await;
+    uninstall_with_crds(&s).await;
+    let since = audit().len();
+    helm_install("--skip-crds --set crds.manage=false").await;
+    let waits_for = async |what: &str| {
+        let pod = until(what, async || {
+            let pod =
+                s.api_in(PODS, HOME).labelled("app=terraform-controller").await.pop().unwrap_or_default();
+            let answer = try_run(
+                &format!("curl -s http://{}:38081/readyz", pod["status"]["podIP"].as_str().ok_or("no pod")?),
+                "",
+            )
+            .await?;
+            if answer.contains(what) { Ok(pod) } else { Err(answer) }
+        })
+        .await;
+        assert_contains(&controller_log().await, what);
+        assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], 0);
+    };
+    waits_for(&format!("CRD {CRD} is not installed")).await;
+    install_older_crds(&s).await;
+    waits_for("is too old, as it lacks status.conditions").await;
+    kubectl(&format!("wait -n {HOME} --for=condition=Ready=false pod -l app=terraform-controller")).await;
+
+    s.create("c", json!({"hcl": ID})).await;
+    kubectl("apply --server-side --force-conflicts -f crds").await;
+    s.ready("c").await;
+    assert_no_unserved_kind_was_asked_for(since);
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn one_install_of_a_packaged_chart_brings_controller_provider_and_configuration() {
+    let s = Scenario::alone("umbrella").await;
+    uninstall_with_crds(&s).await;
+    let since = audit().len();
+    let directory = tempfile::tempdir().unwrap();
+    let chart = directory.path().display();
+    std::fs::write(format!("{chart}/Chart.yaml"), "{apiVersion: v2, name: umbrella, version: 1.0.0}")
+        .unwrap();
+    std::fs::create_dir(format!("{chart}/templates")).unwrap();
+    let provider = json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"),
+                          "spec": {"provider": "custom", "credentials": {"source": "None"}}});
+    let configuration = s.manifest("c", json!({"hcl": ID, "providerRef": s.reference("p")}));
+    std::fs::write(format!("{chart}/templates/all.yaml"), format!("{provider:#}\n---\n{configuration:#}"))
+        .unwrap();
+    run(&format!("helm package {CHART} -d {chart}/charts")).await;
+
+    run(&format!(
+        "helm install terraform-controller {chart} -n {HOME} --wait {}",
+        values("terraform-controller.")
+    ))
+    .await;
+    assert_eq!(s.api(CONFIGURATIONS).get("c").await.reason(), "Applied");
+    assert_no_unserved_kind_was_asked_for(since);
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn reinstalling_with_other_settings_writes_nothing_and_moves_no_state() {
+    let s = Scenario::alone("reinstalled").await;
+    s.create_provider("p", "custom").await;
+    s.put_credentials("p", "A: b").await;
+    let spec = json!({"hcl": ([ID, ECHO].concat()), "providerRef": s.reference("p"), "writeConnectionSecretToRef": s.reference("out")});
+    let before = s.create_ready("c", spec).await;
+    uninstall(&s).await;
+
+    let since = audit().len();
+    helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;
+    // A later object's status shows that the queue has got past this one.
+    let later = s.beside("reinstalled-later").await;
+    later.create("invalid", json!({})).await;
+    later.reason("invalid", "InvalidSpec").await;
+    let state = s.state_of(&before).1;
+    until_true("a pass over it", async || {
+        audit().iter().skip(since).any(|it| it["objectRef"]["name"] == state)
+    })
+    .await;
+    later.after_a_pass("invalid").await;
+    let is_expected = |it: &Value| {
+        it.to_string().contains("reinstalled-later") || it["objectRef"]["name"] == "ce329a9c.core.oam.dev"
+    };
+    assert_eq!(
+        audit().into_iter().skip(since).filter(is_write).filter(|it| !is_expected(it)).collect::<Vec<_>>(),
+        [""; 0]
+    );
+
+    s.edit("c", json!({"variable": {"v": "new"}})).await;
+    let after = s.ready("c").await;
+    assert_eq!(
+        (after.runs(), after.output("id"), &after["status"]["backend"]),
+        (2, before.output("id"), &before["status"]["backend"])
+    );
+    assert!(s.api_in(JOBS, HOME).get(after["status"]["runs"][0]["job"].text()).await.is_object());
+    later.finish().await;
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn deleting_the_crd_destroys_nothing_even_if_the_controller_returns_meanwhile() {
+    let s = Scenario::alone("crd-deleted").await;
+    let spec = json!({"hcl": ([ID, &s.cloud.mark("db")].concat()), "writeConnectionSecretToRef": s.reference("out")});
+    let id = s.create_ready("c", spec.clone()).await.output("id").to_owned();
+    uninstall(&s).await;
+    s.api_in(CRDS, "").delete(CRD).await;
+    s.api(CONFIGURATIONS)
+        .until("c", "terminating", |it| it["metadata"]["deletionTimestamp"].is_string())
+        .await;
+    helm_install("--skip-crds").await;
+    s.api_in(CRDS, "").until_gone(CRD).await;
+    assert_eq!((s.cloud.life_of("db"), s.api(SECRETS).get("out").await.data("id")), ((1, 0), id.clone()));
+
+    kubectl("apply --server-side -f crds").await;
+    kubectl("wait --for=condition=Established -f crds").await;
+    let again = s.create_ready("c", spec).await;
+    assert_eq!((again.runs(), again.output("id")), (1, id.as_str()));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn an_upgrade_touches_no_run_and_no_provider_version() {
+    let s = Scenario::alone("upgraded").await;
+    let version = async |name: &str| s.report(name, "log").await.contains("random v99.0.0");
+    s.create_ready("pinned", json!({"hcl": ID})).await;
+    s.create("running", json!({"hcl": s.cloud.slow_module()})).await;
+    s.cloud.until_held(1).await;
+    helm_install(&format!(
+        "--wait --set image.tag={}-next",
+        cluster::setting("TEST_IMAGE").rsplit(':').next().unwrap()
+    ))
+    .await;
+    assert_eq!(s.after_a_pass("running").await.reason(), "Applying");
+    s.cloud.release();
+    assert_eq!((s.ready("running").await.runs(), s.cloud.count("gate/slow")), (1, 1));
+
+    s.create_ready("new", json!({"hcl": ID})).await;
+    s.edit("pinned", json!({"hcl": ([ID, ECHO].concat())})).await;
+    assert_eq!(
+        (s.ready("pinned").await.runs(), version("pinned").await, version("new").await),
+        (2, false, true)
+    );
+
+    let newer = "terraform {\nrequired_providers {\nrandom = { version = \">= 99\" }\n}\n}\n";
+    s.edit("pinned", json!({"hcl": ([newer, ID].concat())})).await;
+    assert_eq!((s.ready("pinned").await.runs(), version("pinned").await), (3, true));
+    s.finish().await;
+}
