@@ -27,29 +27,23 @@ pub fn move_if_asked(pass: &mut Pass, from: &Site, content: &Content, lock: &Ste
     }
     lock.clone()?;
     run::wait_for_pods(pass)?;
-    let ours = &content.summary.version;
-    let copy = Effect::CreateState { at: to.location.clone(), packed: content.packed.clone() };
-    match to
-        .stored
-        .as_ref()
-        .map(|stored| readable(pass, to, stored))
-        .transpose()?
-        .map(|it| &it.summary.version)
-    {
-        None => pass.emit(copy),
-        Some(theirs) if theirs.continues(ours) => {}
-        // An earlier move was cut off, and the state has gone on since.
-        Some(theirs)
-            if ours.continues(theirs) && to.stored.as_ref().is_some_and(|it| it.owner().is_some()) =>
-        {
-            pass.effects.extend([Effect::RemoveState(to.location.clone()), copy]);
+    let is_our_leftover = pass.ledger.discarded.as_ref() == Some(&to.location);
+    match &to.stored {
+        Some(stored) if !(is_our_leftover && stored.owner().as_ref() == Some(&pass.seen.name)) => {
+            if !readable(pass, to, stored)?.summary.version.continues(&content.summary.version) {
+                let message = format!(
+                    "The state cannot move from Secret {} to {}, which holds another.",
+                    from.location, to.location
+                );
+                return Err(Verdict::new(Reason::StateConflict, message));
+            }
         }
-        Some(_) => {
-            let message = format!(
-                "The state cannot move from Secret {} to {}, which holds another.",
-                from.location, to.location
-            );
-            return Err(Verdict::new(Reason::StateConflict, message));
+        leftover => {
+            // Until the switch, the copy counts as rubbish. So a move that is cut off leaves none.
+            pass.ledger.discarded = Some(to.location.clone());
+            pass.commit();
+            pass.effects.extend(leftover.as_ref().map(|_| Effect::RemoveState(to.location.clone())));
+            pass.emit(Effect::CreateState { at: to.location.clone(), packed: content.packed.clone() });
         }
     }
     Err(switch(pass, from, to))

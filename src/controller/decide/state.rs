@@ -46,7 +46,8 @@ pub fn rule_out_a_lost_past(pass: &mut Pass, configuration: &Configuration) -> S
 }
 
 pub fn secure<'a>(pass: &mut Pass<'a>) -> Step<Secured<'a>> {
-    if let Some(location) = pass.ledger.discarded.take() {
+    let destination = pass.seen.destination.as_ref().map(|site| &site.location);
+    if let Some(location) = pass.ledger.discarded.take_if(|it| Some(&*it) != destination) {
         pass.emit(Effect::RemoveState(location));
         return Err(pass.look_again("Removing a state that is no longer used."));
     }
@@ -74,7 +75,9 @@ fn verify<'a>(pass: &mut Pass, site: &'a Site) -> Step<Option<&'a Content>> {
     let Some(stored) = &site.stored else {
         let missing =
             || Verdict::new(Reason::StateMissing, format!("The state in Secret {} is gone.", site.location));
-        return pass.ledger.state.as_ref().map_or(Ok(None), |_| Err(missing()));
+        let is_expected =
+            pass.ledger.state.as_ref().is_some_and(|it| it.in_use || pass.seen.destination.is_some());
+        return if is_expected { Err(missing()) } else { Ok(None) };
     };
     let content = readable(pass, site, stored)?;
     let (found, has_resources) = (&content.summary.version, !content.summary.is_provably_empty());
@@ -135,8 +138,9 @@ fn give_up_or_stop(pass: &mut Pass, site: &Site, problem: Verdict, abandon: Opti
     let ledger = &mut pass.ledger;
     (ledger.state, ledger.applied, ledger.failure, ledger.awaiting, ledger.has_outputs) =
         (None, None, None, None, false);
-    ledger.discarded =
-        site.stored.as_ref().filter(|stored| stored.content.is_none()).map(|_| site.location.clone());
+    if site.stored.as_ref().is_some_and(|stored| stored.content.is_none()) {
+        ledger.discarded = Some(site.location.clone());
+    }
     pass.look_again("Starting afresh.")
 }
 
@@ -165,14 +169,15 @@ fn maintain(pass: &mut Pass, site: &Site, stored: &Stored, content: &Content, is
 
 /// The first run needs a valid state to exist, since the runner may not create Secrets.
 pub fn seed_if_absent(pass: &mut Pass) -> Step {
-    let (None, Some(site)) = (&pass.ledger.state, &pass.seen.state) else { return Ok(()) };
+    let Some(site) = pass.seen.state.as_ref().filter(|site| site.stored.is_none()) else { return Ok(()) };
     let hex = pass.ledger.key.digest(&("lineage", &pass.seen.fresh_key));
     let lineage = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-");
-    let version = Version { lineage, serial: 0 };
-    let packed =
-        gzip(&version.empty_state()).or_else(|error| invalid(format!("No state can be made: {error}.")))?;
+    let known = pass.ledger.state.get_or_insert_with(|| fresh(site, &Version { lineage, serial: 0 }));
+    let packed = gzip(&known.version.empty_state())
+        .or_else(|error| invalid(format!("No state can be made: {error}.")))?;
+    // Noted first, so that it is found again wherever the spec may point by then.
+    pass.commit();
     pass.emit(Effect::CreateState { at: site.location.clone(), packed: packed.into() });
-    pass.ledger.state = Some(fresh(site, &version));
     Ok(())
 }
 
