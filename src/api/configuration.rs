@@ -241,6 +241,10 @@ impl Configuration {
         self.metadata.deletion_timestamp.is_some()
     }
 
+    pub fn is_forced(&self) -> bool {
+        self.is_deleted() && self.spec.force_delete == Some(true)
+    }
+
     /// The annotation exists because KubeVela drops spec fields that it does not know.
     pub fn is_protected(&self) -> bool {
         self.spec.deletion_protection == Some(true)

@@ -89,6 +89,11 @@ impl ObjectName {
         Self::new(&self.namespace, fit(&self.name, MAX_NAME - SUFFIX.len()) + SUFFIX)
     }
 
+    /// Where the report goes while the Configuration's own namespace is being deleted.
+    pub fn report_in(&self, home: &str) -> Self {
+        Self::new(home, format!("tf-report-{}", self.id()))
+    }
+
     /// `salt` tells this run from one of the same number under an earlier ledger.
     pub fn job(&self, operation: Operation, number: u32, salt: &str) -> String {
         format!("{}-{operation}-{number}-{salt:.8}", stem(&self.name, 30))

@@ -83,7 +83,7 @@ impl Observer<'_> {
             self.provider(spec.and_then(|spec| spec.provider())),
             self.connection(spec.and_then(|spec| spec.connection_secret())),
             declarations(spec.and_then(|spec| source(spec).ok())),
-            async { Ok(is_deleted && self.namespace_is_deleted(&self.name.namespace).await?) },
+            self.namespace_is_deleted(&self.name.namespace),
             async { Ok(is_deleted && self.crd_is_deleted().await?) },
         )?;
 

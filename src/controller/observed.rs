@@ -12,7 +12,7 @@ use crate::storage::inputs::{Access, Key, Work};
 use crate::storage::ledger::{Ledger, Request};
 use crate::storage::lock::Lock;
 use crate::storage::record::Record;
-use crate::storage::state::{Location, Stored};
+use crate::storage::state::{Content, Location, Stored};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -73,6 +73,12 @@ pub struct Site {
     pub lock: Option<Lock>,
     /// The lock is held from a Node that exists and does not answer.
     pub holder_is_unreachable: bool,
+}
+
+impl Site {
+    pub fn content(&self) -> Option<&Content> {
+        self.stored.as_ref()?.content.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

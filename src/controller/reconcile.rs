@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::act::{self, Actor};
-use super::decide::{Decision, Notice, Verdict, decide};
-use super::observe::Observer;
+use super::decide::{Decision, Notice, Verdict, decide, decide_blind};
+use super::observe::{Observer, Originals};
 use super::{Context, events, patches, status};
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
@@ -53,12 +53,20 @@ async fn pass(
     let Context { client, settings, configurations, .. } = context;
     let interest = configurations.renew(name);
     let observer = Observer { client, settings, name, interest: &interest };
-    let (observed, originals) = observer.observe(configuration.cloned()).await?;
-    interest
-        .settle(configuration.is_some() || observed.ledger.as_ref().is_some_and(|ledger| !ledger.retired));
+    let observation = observer.observe(configuration.cloned()).await;
 
     let now = super::now();
-    let decision = decide(&observed, settings, now);
+    let (decision, originals) = match observation {
+        Ok((observed, originals)) => {
+            interest
+                .settle(configuration.is_some() || observed.ledger.as_ref().is_some_and(|it| !it.retired));
+            (decide(&observed, settings, now), originals)
+        }
+        Err(error @ Error::Unusable(..)) => {
+            (decide_blind(configuration, &error.to_string()), Originals::default())
+        }
+        Err(error) => return Err(error.into()),
+    };
 
     let mut actor = Actor { client, settings, name, configuration, originals };
     for effect in &decision.effects {

@@ -54,7 +54,7 @@ pub fn render(
                 .map(outputs)
                 .or(before.apply.clone().map(|it| it.outputs))
                 .unwrap_or_default(),
-            region: ledger.region.clone().filter(|region| !region.is_empty()),
+            region: ledger.region().filter(|region| !region.is_empty()).map(str::to_owned),
         }),
         destroy: configuration.is_deleted().then(|| DestroyStatus {
             state: Some(destroy_state.legacy_state().into()),

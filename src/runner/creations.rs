@@ -46,7 +46,9 @@ impl Creations {
         for Resource { module, type_, name, instances } in resources {
             for StoredInstance { index_key, attributes } in instances {
                 let identity = |id| (module.clone(), type_.clone(), name.clone(), index_key.to_string(), id);
-                self.stored.extend([identity(None), identity(attributes.id.as_str().map(str::to_owned))]);
+                // The engines give a resource's name as its id if it has none.
+                let ids = [&attributes.id, &attributes.name, &Value::Null];
+                self.stored.extend(ids.map(|id| identity(id.as_str().map(str::to_owned))));
             }
         }
     }
@@ -100,6 +102,7 @@ struct StoredInstance {
 #[serde(default)]
 struct Attributes {
     id: Value,
+    name: Value,
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use tracing::{info, warn};
 use super::reporter::Reporter;
 use super::stop::{Cause, Stop};
 use super::transcript::Transcript;
+use super::workspace::Workspace;
 use crate::storage::document::gzip;
 use crate::storage::inputs::Inputs;
 use crate::storage::state::{Content, MAX_PACKED};
@@ -32,6 +33,7 @@ pub struct Keeper<'a> {
     stop: &'a Stop,
     writer: StateWriter,
     file: PathBuf,
+    errored_file: PathBuf,
     /// The version that is stored, and the file's time and length when it was last dealt with.
     version: Version,
     seen: Option<(SystemTime, u64)>,
@@ -57,10 +59,11 @@ impl<'a> Keeper<'a> {
         client: &'a Client,
         inputs: &'a Inputs,
         found: &Content,
-        file: PathBuf,
+        workspace: &Workspace,
         reporter: &'a Reporter,
         stop: &'a Stop,
     ) -> Self {
+        let (file, errored_file) = (workspace.state_file(), workspace.module().join("errored.tfstate"));
         let writer = StateWriter::new(client.clone(), inputs.state.clone(), found);
         let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
         Self {
@@ -70,6 +73,7 @@ impl<'a> Keeper<'a> {
             stop,
             writer,
             file,
+            errored_file,
             version: found.summary.version.clone(),
             seen,
             trouble: None,
@@ -113,6 +117,10 @@ impl<'a> Keeper<'a> {
         transcript: &RefCell<Transcript>,
         is_last: bool,
     ) -> Result<(), Trouble> {
+        // An engine that cannot write its state file leaves the state here instead.
+        if is_last && tokio::fs::try_exists(&self.errored_file).await? {
+            self.file = self.errored_file.clone();
+        }
         let metadata = tokio::fs::metadata(&self.file).await?;
         let stamp = Some((metadata.modified()?, metadata.len()));
         // Timestamps are coarse, so the last look does not trust them.

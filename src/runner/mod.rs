@@ -77,7 +77,10 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
     let client = objects::client(config)?;
 
-    let (reporter, inputs) = Reporter::claim(&client, &args).await?;
+    let (reporter, inputs) = tokio::select! {
+        claimed = Reporter::claim(&client, &args) => claimed?,
+        () = stop.requested() => return Err(Error::Fenced),
+    };
     info!("starting the {} of {}", inputs.operation, args.configuration);
     stop.after(inputs.timeout);
     let outcome = run_locked(&client, &args, &inputs, &reporter, &stop).await.unwrap_or_else(|error| {
@@ -140,6 +143,6 @@ async fn run_engine(
         ));
     };
     let workspace = workspace::Workspace::create(inputs, &content.packed)?;
-    let keeper = Keeper::new(client, inputs, &content, workspace.state_file(), reporter, stop);
+    let keeper = Keeper::new(client, inputs, &content, &workspace, reporter, stop);
     steps::Steps::new(inputs, &workspace, reporter, stop)?.run(keeper).await
 }

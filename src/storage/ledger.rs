@@ -30,8 +30,6 @@ pub struct Ledger {
     pub applied: Option<String>,
     /// The work of the last run that may have begun applying: what to destroy with.
     pub retained: Option<Work>,
-    /// The region of that run. It outlives `retained`, so that a successor stays in it.
-    pub region: Option<String>,
     pub failure: Option<Failure>,
     /// How many applies have begun. It goes into a plan's id, so that an approval is spent once.
     pub applies: u32,
@@ -59,6 +57,13 @@ pub struct Ledger {
     pub has_outputs: bool,
     /// The connection Secret, noted before it is created.
     pub published: Option<Published>,
+}
+
+impl Ledger {
+    /// The region that the infrastructure is in.
+    pub fn region(&self) -> Option<&str> {
+        self.retained.as_ref()?.recipe.region.as_deref()
+    }
 }
 
 impl Document for Ledger {

@@ -150,5 +150,5 @@ async fn assemble(pieces: &[Secret], torn: bool) -> Result<Option<Content>> {
     let name = ObjectName::new(base.namespace().unwrap_or_default(), base.name_any());
     tokio::task::spawn_blocking(unpack)
         .await
-        .map_err(|error| Error::Unusable(name, format!("was not read: {error}")))
+        .map_err(|error| Error::Unavailable(format!("Secret {name} was not read: {error}")))
 }

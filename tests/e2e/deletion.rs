@@ -44,11 +44,11 @@ async fn it_destroys_with_what_was_applied_and_the_last_credentials_seen() {
     s.put_credentials("p", "WHO: first").await;
     let hcl = s.cloud.mark("db").replace("destroy/db", "destroy/$WHO");
     s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
+    s.edit("c", json!({"hcl": "broken {"})).await;
+    s.reason("c", "InitFailed").await;
     s.put_credentials("p", "WHO: rotated").await;
     s.after_a_pass("c").await;
 
-    s.edit("c", json!({"hcl": "broken {"})).await;
-    s.reason("c", "InitFailed").await;
     s.api(PROVIDERS).delete("p").await;
     s.api(SECRETS).delete("p").await;
     s.delete_and_wait("c").await;
@@ -105,7 +105,11 @@ async fn kept_state_is_picked_up_by_a_successor() {
 
     let second = s.create_ready("c", spec).await;
     assert_eq!((second.runs(), s.api(SECRETS).get("out").await.data("id").as_str()), (1, first.output("id")));
-    s.edit("c", json!({"deleteResource": true})).await;
+    s.delete_and_wait("c").await;
+
+    // A successor that never applied destroys with what its predecessor did apply.
+    s.create("c", json!({"hcl": "broken {"})).await;
+    s.reason("c", "InitFailed").await;
     s.delete_and_wait("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));
     s.finish().await;
@@ -202,4 +206,21 @@ async fn deleting_the_namespace_destroys_from_outside_it() {
     s.api_in(NAMESPACES, "").until_gone("doomed").await;
     assert_eq!(s.cloud.life_of("identity"), (1, 0));
     s.finish_keeping(1).await;
+}
+
+#[tokio::test]
+async fn a_damaged_ledger_stops_everything_but_force() {
+    let s = Scenario::new("damaged").await;
+    let spec = json!({"hcl": s.cloud.mark("db")});
+    s.create_ready("c", spec.clone()).await;
+    let (home, ledger) = (s.api_in(SECRETS, HOME), s.secrets_named("tf-ledger-").await.remove(0));
+    home.patch(ledger.name(), json!({"stringData": {"ledger": "damaged"}})).await;
+    assert_contains(s.reason("c", "StateConflict").await.message(), ledger.name());
+    s.edit("c", json!({"forceDelete": true})).await;
+    s.delete_and_wait("c").await;
+
+    home.delete(ledger.name()).await;
+    s.create_ready("c", spec).await;
+    assert_eq!(s.cloud.life_of("db"), (1, 0));
+    s.finish().await;
 }

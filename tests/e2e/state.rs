@@ -94,6 +94,8 @@ async fn state_past_the_limit_is_refused_and_the_last_good_one_stays() {
         .await;
     s.annotate("c", "abandon-state", s.state("c").await["lineage"].text()).await;
     assert_eq!(s.ready("c").await.output("id"), ready.output("id"));
+    s.delete_and_wait("c").await;
+    assert_contains(&s.report("c", "unrecorded-2").await, "random_bytes.bulk[0]");
     s.api(SECRETS).delete("c-tf-report").await;
     s.finish().await;
 }
@@ -198,5 +200,20 @@ async fn a_changed_backend_moves_the_state_and_its_namespace_cannot_take_it_alon
     s.edit("c", json!({"backend": {"kubernetes": {"secret_suffix": "y"}}})).await;
     s.delete_and_wait("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_copy_that_carries_the_finalizer_starts_afresh_only_when_told() {
+    let s = Scenario::new("copied").await;
+    let mut manifest = s.manifest("c", json!({"hcl": ID}));
+    manifest["metadata"]["finalizers"] = json!(["configuration.finalizers.terraform-controller"]);
+    s.api(CONFIGURATIONS).create(manifest).await;
+    let missing = s.reason("c", "StateMissing").await;
+    let uid = missing["metadata"]["uid"].text();
+    assert_contains(missing.message(), &format!("abandon-state={uid}"));
+    assert_eq!(s.leftovers().await, [""; 0]);
+    s.annotate("c", "abandon-state", uid).await;
+    s.ready("c").await;
     s.finish().await;
 }

@@ -52,7 +52,7 @@ impl Actor<'_> {
             Effect::RevokeToken { namespace } => {
                 objects::remove::<Secret>(client, &self.name.runner(namespace)).await
             }
-            Effect::WriteReport(report) => self.write_report(report).await,
+            Effect::WriteReport { secret, entries } => self.write_report(secret, entries).await,
             Effect::RemoveReport => self.remove_report().await,
             Effect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
 

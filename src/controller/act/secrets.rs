@@ -32,13 +32,16 @@ impl Actor<'_> {
         self.remove_if(name, |secret| is_connection_of(secret, self.name)).await
     }
 
-    pub(super) async fn write_report(&self, report: &BTreeMap<String, String>) -> Result<()> {
-        let name = self.name.report();
-        let seen: Option<Secret> = objects::get(self.client, &name).await?;
+    pub(super) async fn write_report(
+        &self,
+        name: &ObjectName,
+        report: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        let seen: Option<Secret> = objects::get(self.client, name).await?;
         let mut data = seen.and_then(|seen| seen.data).unwrap_or_default();
         data.extend(report.iter().map(|(key, text)| (key.clone(), ByteString(text.clone().into_bytes()))));
         let wanted = Secret {
-            metadata: self.name.mark(&name),
+            metadata: self.name.mark(name),
             type_: Some(REPORT_TYPE.into()),
             data: Some(data),
             ..Secret::default()
@@ -54,7 +57,9 @@ impl Actor<'_> {
     }
 
     pub(super) async fn remove_report(&self) -> Result<()> {
-        self.remove_if(&self.name.report(), |secret| secret.type_.as_deref() == Some(REPORT_TYPE)).await
+        let is_a_report = |secret: &Secret| secret.type_.as_deref() == Some(REPORT_TYPE);
+        self.remove_if(&self.name.report(), is_a_report).await?;
+        self.remove_if(&self.name.report_in(&self.settings.home), is_a_report).await
     }
 
     async fn remove_if(&self, name: &ObjectName, is_ours: impl Fn(&Secret) -> bool) -> Result<()> {

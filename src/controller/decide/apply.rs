@@ -23,7 +23,7 @@ pub fn converge(pass: &mut Pass, configuration: &Configuration) -> Step<Verdict>
         return launch::start(pass, &intent, &state);
     }
     match wish.work() {
-        // Rotated credentials start no run, but a destroy must have the latest.
+        // This is what is applied, even if the run's own inputs were lost before it was concluded.
         Ok(work) => pass.ledger.retained = Some(work),
         Err(not_ready) => pass.notes.push(format!("The next run would wait: {}", not_ready.message)),
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Effect, Notice, Pass};
+use super::{Effect, Notice, Pass, intent};
 use crate::api::{Kind, Operation, Plan, Reason};
 use crate::storage::inputs::Work;
 use crate::storage::ledger::{Failure, Run};
@@ -26,7 +26,7 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
     if record.applying || outcome == Outcome::Succeeded {
         note_applying(pass, run, record, work);
     }
-    note_findings(pass, record);
+    note_findings(pass, record, record.applying || !matches!(outcome, Outcome::Failed { .. }));
     pass.ledger.has_strays |= unrecorded.iter().any(|it| it.progress == Progress::Created);
     pass.emit(Effect::RevokeToken { namespace: run.job.namespace.clone() });
 
@@ -59,7 +59,7 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
 
 /// Turns what would otherwise be run again at once, for ever, into a failure with a delay.
 fn checked_outcome(pass: &Pass, run: &Run, record: &Record) -> Outcome {
-    let content = pass.seen.state.as_ref().and_then(|site| site.stored.as_ref()?.content.as_ref());
+    let content = pass.seen.state.as_ref().and_then(|site| site.content());
     let remaining = content.and_then(|content| content.summary.resources).unwrap_or(0);
     let has_plan_id = record.plan.as_ref().is_some_and(|plan| plan.id.is_some());
     match record.outcome.clone() {
@@ -81,19 +81,23 @@ fn note_applying(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work
         (state.in_use, state.unverified) = (true, false);
     }
     if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
-        (ledger.retained, ledger.region) = (Some(work.clone()), work.recipe.region.clone());
+        ledger.retained = Some(work.clone());
+        intent::refresh_credentials(pass);
     }
 }
 
-fn note_findings(pass: &mut Pass, record: &Record) {
+/// A run that failed before it changed anything leaves the provider versions as they were.
+fn note_findings(pass: &mut Pass, record: &Record, counts: bool) {
     if let Some(plan) = &record.plan {
         let addresses =
             plan.addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect();
         pass.ledger.plan =
             Some(Plan { id: plan.id.as_deref().map(|id| text::line(id, 64)), addresses, ..*plan });
     }
-    if let Some(pins) =
-        record.pins.as_ref().filter(|it| serde_json::to_vec(it).is_ok_and(|it| it.len() <= MAX_PINS_BYTES))
+    if let Some(pins) = record
+        .pins
+        .as_ref()
+        .filter(|it| counts && serde_json::to_vec(it).is_ok_and(|it| it.len() <= MAX_PINS_BYTES))
     {
         pass.ledger.pins = pins.clone();
         pass.ledger.overridden_backend = record.overridden_backend.as_deref().map(|it| text::line(it, 40));
@@ -123,13 +127,12 @@ fn note_failure(
     .filter_map(|(what, resources)| Some(format!(" {what}: {}.", resources?)))
     .collect();
     if !strays.is_empty() {
-        let notice =
-            format!("Run {} was cut short.{strays} See Secret {}.", run.number, pass.seen.name.report());
+        let notice = format!("Run {} was cut short.{strays} See Secret {}.", run.number, pass.report());
         pass.last.push(Effect::Announce(Notice::warning("UnrecordedResources", notice)));
     }
     message += &strays;
     if record.pod.is_some() {
-        message += &format!(" The details are in Secret {}.", pass.seen.name.report());
+        message += &format!(" The details are in Secret {}.", pass.report());
     }
     let earlier =
         pass.ledger.failure.as_ref().filter(|it| it.attempt == run.attempt).map_or(0, |it| it.count);
@@ -156,5 +159,5 @@ fn write_report(pass: &mut Pass, run: &Run, record: &Record) {
         // A key of its own, so that no later run overwrites it.
         report.insert(format!("unrecorded-{}", run.number), fit(&rows));
     }
-    pass.emit(Effect::WriteReport(report));
+    pass.emit(Effect::WriteReport { secret: pass.report(), entries: report });
 }

@@ -30,7 +30,7 @@ pub fn finish(pass: &mut Pass, configuration: Option<&Configuration>) -> Step {
             );
             Err(Verdict::new(Reason::DeletionProtected, message))
         }
-        Some(it) if it.spec.force_delete == Some(true) => force(pass),
+        Some(it) if it.is_forced() => force(pass),
         Some(it) if it.spec.delete_resource != Some(false) && !pass.seen.crd_is_deleted => destroy(pass, it),
         _ => {
             run::follow(pass, None)?;
@@ -98,7 +98,7 @@ fn keep(pass: &mut Pass) -> Step {
     pass.emit(Effect::UnprotectState(known.location));
     pass.emit(Effect::Announce(Notice::normal("StateKept", message)));
     let ledger = &mut pass.ledger;
-    (ledger.retired, ledger.retained, ledger.failure, ledger.awaiting) = (true, None, None, None);
+    (ledger.retired, ledger.failure, ledger.awaiting) = (true, None, None);
     pass.commit();
     remove_finalizer(pass);
     Ok(())
@@ -136,7 +136,7 @@ fn remove_helpers(pass: &mut Pass) {
     if pass.ledger.has_strays {
         let message = format!(
             "A killed run left resources that are in no state. Secret {} lists them, and is kept.",
-            pass.seen.name.report()
+            pass.report()
         );
         pass.emit(Effect::Announce(Notice::warning("UnrecordedResources", message)));
     } else {

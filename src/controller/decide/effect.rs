@@ -38,7 +38,10 @@ pub enum Effect {
         namespace: String,
     },
     /// Keys that are not given keep their value. A refusal is no failure.
-    WriteReport(BTreeMap<String, String>),
+    WriteReport {
+        secret: ObjectName,
+        entries: BTreeMap<String, String>,
+    },
     RemoveReport,
     /// Removes everything else that was made for runs, in these namespaces and the controller's own.
     RemoveHelpers {

@@ -21,7 +21,7 @@ impl Wish {
         let region = spec.provider().map(|_| {
             let offered = pass.seen.provider.iter().flatten().next().map(|offer| offer.region.as_str());
             let named = given(&spec.custom_region).or(given(&spec.region));
-            named.or(pass.ledger.region.as_deref()).or(offered).unwrap_or_default().to_owned()
+            named.or(pass.ledger.region()).or(offered).unwrap_or_default().to_owned()
         });
         let recipe = Recipe {
             engine: spec.engine.unwrap_or(pass.settings.engine),
@@ -55,6 +55,19 @@ fn access(pass: &Pass, configuration: &Configuration) -> Step<Access> {
     }
 }
 
+/// Rotated credentials start no run, but a destroy must have the last ones seen.
+pub fn refresh_credentials(pass: &mut Pass) {
+    let (Some(configuration), Some(Ok(offer))) = (&pass.seen.configuration, &pass.seen.provider) else {
+        return;
+    };
+    // Credentials for another account would find nothing, and call that destroyed.
+    if let Some(retained) =
+        pass.ledger.retained.as_mut().filter(|it| it.recipe.provider == configuration.spec.provider())
+    {
+        retained.access = offer.access.clone();
+    }
+}
+
 pub struct Intent {
     pub operation: Operation,
     pub work: Work,
@@ -80,12 +93,8 @@ impl Intent {
             return Self::new(pass, Operation::Destroy, wish?.work()?, configuration);
         };
         let recipe = if is_edited { wish?.recipe } else { retained.recipe.clone() };
-        // Credentials for another account would find nothing, and call that destroyed.
-        let fresh = (recipe.provider == configuration.spec.provider()).then(|| access(pass, configuration));
-        let access = match fresh {
-            Some(fresh) if fresh.is_ok() || recipe.provider != retained.recipe.provider => fresh?,
-            _ => retained.access.clone(),
-        };
+        let is_same_provider = recipe.provider == retained.recipe.provider;
+        let access = if is_same_provider { retained.access.clone() } else { access(pass, configuration)? };
         Self::new(pass, Operation::Destroy, Work { recipe, access }, configuration)
     }
 
@@ -102,7 +111,7 @@ impl Intent {
         validation::service_account(asked.service_account_name.as_deref())?;
 
         let mut namespace = settings.job_namespace(own);
-        if namespace == own && pass.seen.namespace_is_deleted {
+        if operation == Operation::Destroy && namespace == own && pass.seen.namespace_is_deleted {
             // A dying namespace admits no pod. In ours, the pod gets nothing that could lend it an identity.
             if let Some(account) =
                 asked.service_account_name.or(settings.runner.pod.service_account_name.clone())

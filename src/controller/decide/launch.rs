@@ -9,6 +9,8 @@ use crate::api::names::{APPROVE, ObjectName};
 use crate::api::{Reason, RunStatus};
 use crate::storage::inputs::{Gate, Inputs, Key};
 use crate::storage::ledger::Run;
+use crate::storage::objects::MAX_SECRET;
+use crate::storage::state::{MAX_PIECES, piece_count};
 
 const RUNS_SHOWN: usize = 5;
 
@@ -48,7 +50,7 @@ fn wait_for_approval(pass: &Pass, intent: &Intent) -> Step {
     let message = format!(
         "The state lists resources that no run of this Configuration is known to have made, and the plan would \
          change things ({plan}). Read it in Secret {}. To go ahead, set the annotation {APPROVE}={id}.",
-        pass.seen.name.report()
+        pass.report()
     );
     Err(Verdict::new(Reason::AwaitingApproval, message))
 }
@@ -95,6 +97,14 @@ pub fn create_job(pass: &mut Pass, run: &Run, intent: &Intent) {
         key: Key(pass.ledger.key.digest(&("plan", pass.ledger.applies))),
         approved: pass.annotation(APPROVE).map(str::to_owned),
     });
+    // Room made now lets a large state be saved, and grow, while the controller is away.
+    let size = pass.seen.state.as_ref().and_then(|site| site.content()).map_or(0, |it| it.packed.len());
+    if size > MAX_SECRET / 2 {
+        pass.emit(Effect::AddPieces {
+            at: state.location.clone(),
+            count: MAX_PIECES.min(piece_count(size) + 1),
+        });
+    }
     pass.emit(Effect::WriteInputs(Box::new(Inputs {
         run: run.job.name.clone(),
         operation: run.operation,

@@ -39,6 +39,10 @@ pub fn free(pass: &mut Pass, site: &Site) -> Step {
     if let Some(state) = pass.ledger.state.as_mut().filter(|_| lock.not_saved.is_some()) {
         // Releasing the lock erases the only trace of this.
         (state.behind, state.in_use) = (true, true);
+        // What the run did store must not later pass for a rescue of what it did not.
+        if let Some(stored) = site.content().filter(|it| it.summary.version.continues(&state.version)) {
+            state.version = stored.summary.version.clone();
+        }
         pass.commit();
     }
     pass.emit(Effect::ReleaseLock { at: site.location.clone(), id: lock.id.clone() });

@@ -29,7 +29,8 @@ pub use validation::source;
 
 use super::observed::Observed;
 use super::settings::Settings;
-use crate::api::Reason;
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, Reason};
 use crate::module::outputs::Outputs;
 use crate::storage::ledger::Ledger;
 
@@ -76,6 +77,7 @@ pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision 
         outputs: None,
         wake: None,
     };
+    intent::refresh_credentials(&mut pass);
     let verdict = match &seen.configuration {
         Some(live) if !live.is_deleted() => {
             Some(apply::converge(&mut pass, live).unwrap_or_else(|verdict| verdict))
@@ -83,6 +85,20 @@ pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision 
         deleted => deletion::finish(&mut pass, deleted.as_ref()).err().filter(|_| deleted.is_some()),
     };
     pass.into_decision(verdict)
+}
+
+/// With a ledger that cannot be read nothing is known, so nothing is done unless it is forced.
+pub fn decide_blind(configuration: Option<&Configuration>, why: &str) -> Decision {
+    let is_forced =
+        configuration.is_some_and(|it| it.is_forced() && it.has_finalizer() && !it.is_protected());
+    let message = format!("{why}. Restore that Secret, or delete it to have the state adopted anew.");
+    Decision {
+        effects: is_forced.then_some(Effect::RemoveFinalizer).into_iter().collect(),
+        verdict: (!is_forced).then(|| Verdict::new(Reason::StateConflict, message)),
+        ledger: Ledger::default(),
+        outputs: None,
+        wake: None,
+    }
 }
 
 struct Pass<'a> {
@@ -126,6 +142,11 @@ impl Pass<'_> {
     fn look_again(&mut self, message: impl Into<String>) -> Verdict {
         self.wake_at(self.now);
         Verdict::new(Reason::Queued, message)
+    }
+
+    fn report(&self) -> ObjectName {
+        let name = &self.seen.name;
+        if self.seen.namespace_is_deleted { name.report_in(&self.settings.home) } else { name.report() }
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {

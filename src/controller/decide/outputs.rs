@@ -68,7 +68,7 @@ pub fn repair(pass: &mut Pass, configuration: &Configuration) {
     if is_intact || configuration.spec.connection_secret().as_ref() != Some(&published.secret) {
         return;
     }
-    let content = pass.seen.state.as_ref().and_then(|site| site.stored.as_ref()?.content.as_ref());
+    let content = pass.seen.state.as_ref().and_then(|site| site.content());
     let content = content.filter(|content| content.summary.version.continues(&known.version));
     if let Err(problem) = publish(pass, configuration, content) {
         pass.notes.push(problem.message);

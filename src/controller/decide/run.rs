@@ -48,11 +48,7 @@ fn follow_to_its_end(pass: &mut Pass, run: &Run, view: &RunView, wanted: Option<
 }
 
 fn claimed(pass: &mut Pass, run: &Run, record: &Record, pod: Option<&PodView>) -> Step<Outcome> {
-    let is_forced = pass
-        .seen
-        .configuration
-        .as_ref()
-        .is_some_and(|it| it.is_deleted() && it.spec.force_delete == Some(true));
+    let is_forced = pass.seen.configuration.as_ref().is_some_and(|it| it.is_forced());
     let how = match pod.map(|pod| (&pod.life, pod)) {
         None => "The pod was removed before it reported.".to_owned(),
         Some((Life::Ended { how, .. }, _)) => format!("The pod ended before it reported: {how}."),
@@ -111,14 +107,18 @@ fn unclaimed(
         return Ok(Outcome::Withdrawn);
     }
     let deadline = after(run.started_at, pass.settings.start_timeout);
-    if pass.now >= deadline && pod.is_none_or(|pod| pod.life != Life::Running) {
-        let late = format!("The pod did not start in time. See the Events of Job {} and its pod.", run.job);
+    if pass.now >= deadline {
+        let late = match pod.filter(|pod| pod.life == Life::Running) {
+            Some(pod) => format!(
+                "Pod {} runs, but has not reached the API server. Is a NetworkPolicy in the way?",
+                pod.name
+            ),
+            None => format!("The pod did not start in time. See the Events of Job {} and its pod.", run.job),
+        };
         let Verdict { reason, message, .. } = trouble.unwrap_or(Verdict::new(Reason::PodNotStarting, late));
         return Ok(Outcome::failed(reason, message));
     }
-    if pass.now < deadline {
-        pass.wake_at(deadline);
-    }
+    pass.wake_at(deadline);
     let failures = pass.ledger.failure.as_ref().map_or(0, |failure| failure.count);
     Err(trouble.map_or_else(|| under_way(pass, run), |trouble| Verdict { failures, ..trouble }))
 }

@@ -10,9 +10,6 @@ use crate::storage::ledger::KnownState;
 use crate::storage::state::{Content, Stored, piece_count};
 use crate::storage::tfstate::Version;
 
-/// Stands for the lineage in the `abandon-state` annotation when the ledger is lost too.
-const UNKNOWN_LINEAGE: &str = "unknown";
-
 pub struct Secured<'a> {
     /// `None` if there has never been any state.
     pub content: Option<&'a Content>,
@@ -28,8 +25,9 @@ pub fn rule_out_a_lost_past(pass: &mut Pass, configuration: &Configuration) -> S
     if !has_a_past {
         return Ok(());
     }
-    if pass.annotation(ABANDON_STATE) == Some(UNKNOWN_LINEAGE) {
-        pass.ledger.abandoned = Some(UNKNOWN_LINEAGE.into());
+    // No lineage is known. The UID stands in, so that the annotation does not outlive a restore.
+    let uid = configuration.metadata.uid.as_deref().unwrap_or_default();
+    if pass.annotation(ABANDON_STATE) == Some(uid) {
         return Ok(());
     }
     let (location, _) = placement::wanted(&pass.seen.name, &configuration.spec, pass.settings)?;
@@ -39,7 +37,7 @@ pub fn rule_out_a_lost_past(pass: &mut Pass, configuration: &Configuration) -> S
             Reason::StateMissing,
             format!(
                 "This Configuration has been managed before, but there is no state in Secret {location}. Restore it. \
-                 To start afresh instead, set the annotation {ABANDON_STATE}={UNKNOWN_LINEAGE}."
+                 To start afresh instead, set the annotation {ABANDON_STATE}={uid}."
             ),
         )),
     }
@@ -124,9 +122,11 @@ fn give_up_or_stop(pass: &mut Pass, site: &Site, problem: Verdict, abandon: Opti
         let backup = history::newest(pass)
             .map(|secret| format!(" (the last copy is in Secret {secret})"))
             .unwrap_or_default();
+        let is_spent = pass.annotation(ABANDON_STATE) == Some(&lineage);
+        let again = if is_spent { " It has acted once already, so remove it first." } else { "" };
         let message = format!(
             "{} Nothing runs until the right state is restored{backup}. To go on with whatever is there instead, \
-             set the annotation {ABANDON_STATE}={lineage}.",
+             set the annotation {ABANDON_STATE}={lineage}.{again}",
             problem.message
         );
         return Verdict { message, ..problem };

@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 
-use super::cluster::{attempt, setting};
+use super::cluster::{attempt, run, setting};
 use super::{Read, Value};
 
 pub struct Laptop(TempDir);
@@ -15,7 +15,10 @@ impl Laptop {
             setting("KUBECONFIG")
         );
         laptop.write("backend.tf", &format!("terraform {{\nbackend \"kubernetes\" {{\n{backend}\n}}\n}}\n"));
-        let mirror = setting("CLUSTER_TOOLS") + "/plugins";
+        // A state that OpenTofu wrote names the providers by its own registry.
+        let mirror = laptop.0.path().join("mirror").display().to_string();
+        run(&format!("cp -Rs {}/plugins {mirror}", setting("CLUSTER_TOOLS"))).await;
+        run(&format!("cp -R {mirror}/registry.terraform.io {mirror}/registry.opentofu.org")).await;
         laptop.write(
             "rc",
             &format!("provider_installation {{\nfilesystem_mirror {{\npath = {mirror:?}\n}}\n}}\n"),

@@ -29,6 +29,7 @@ impl Webhook {
     pub async fn start(s: &Scenario, resources: &[&str]) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der()).unwrap();
+        #[expect(deprecated, reason = "a test on loopback needs no post-quantum key exchange")]
         let tls = ServerConfig::builder_with_provider(ring::default_provider().into())
             .with_safe_default_protocol_versions()
             .unwrap()

@@ -205,7 +205,12 @@ async fn an_upgrade_touches_no_run_and_no_provider_version() {
     );
 
     let newer = "terraform {\nrequired_providers {\nrandom = { version = \">= 99\" }\n}\n}\n";
-    s.edit("pinned", json!({"hcl": ([newer, ID].concat())})).await;
-    assert_eq!((s.ready("pinned").await.runs(), version("pinned").await), (3, true));
+    s.edit("pinned", json!({"hcl": ([newer, ID, "output o { value = var.none }"].concat())})).await;
+    s.reason("pinned", "PlanFailed").await;
+    for (hcl, is_newer) in [(ID.to_owned(), false), ([newer, ID].concat(), true)] {
+        s.edit("pinned", json!({"hcl": hcl})).await;
+        s.ready("pinned").await;
+        assert_eq!(version("pinned").await, is_newer);
+    }
     s.finish().await;
 }

@@ -55,10 +55,20 @@ async fn a_leader_that_is_cut_off_or_killed_is_replaced_and_the_run_goes_on() {
 }
 
 #[tokio::test]
-async fn a_run_past_its_time_is_stopped_gracefully() {
+async fn a_run_or_a_start_that_takes_too_long_is_stopped() {
     let s = Scenario::alone("timeouts").await;
     helm_install("--wait --set runner.timeout=5s,runner.startTimeout=10s").await;
     s.create("unplaced", json!({"hcl": ID, "runner": {"nodeSelector": {"disk": "none"}}})).await;
+    let elsewhere = s.beside("timeouts-cut-off").await;
+    let webhook = webhook::Webhook::start(&elsewhere, &["pods"]).await;
+    // A port on which nothing listens, as good as a NetworkPolicy.
+    let unreachable = json!({"name": "KUBERNETES_SERVICE_HOST", "value": "127.0.0.1"});
+    webhook.answer(move |_| json!([{"op": "add", "path": "/spec/containers/0/env/-", "value": unreachable}]));
+    elsewhere.create("c", json!({"hcl": ID})).await;
+    assert_contains(&elsewhere.event("Warning", "PodNotStarting").await, "has not reached the API server");
+    webhook.mend();
+    elsewhere.finish().await;
+
     s.create("slow", json!({"engine": "opentofu", "hcl": s.cloud.slow_module()})).await;
     assert_contains(&s.event("Warning", "TimedOut").await, "stopped after 5s");
     s.cloud.release();

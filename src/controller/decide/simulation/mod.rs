@@ -3,6 +3,7 @@
 //! Passes come at random rather than after each change (lost events), are cut off after any effect
 //! (crashes), and may act on what they saw long before (stale reads).
 
+mod cases;
 mod runner;
 mod world;
 

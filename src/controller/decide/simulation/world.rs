@@ -223,7 +223,7 @@ impl World {
             Effect::Publish { data, .. } => self.connection = Some(data.clone()),
             Effect::Unpublish(_) => self.connection = None,
             Effect::RevokeToken { .. }
-            | Effect::WriteReport(_)
+            | Effect::WriteReport { .. }
             | Effect::RemoveReport
             | Effect::AddPieces { .. }
             | Effect::ClaimState { .. }
