@@ -31,7 +31,8 @@ image: tools ## Build the release image as IMAGE
 
 test: lint unit scenarios ## Run the checks and tests
 
-test-long: demo-image ## Run the scenarios that take minutes each
+test-long: demo-image ## Run the tests that take minutes each
+	tests/install-crate
 	tests/cluster/run-tests $(DEMO_IMAGE) long $(ONLY)
 
 chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the damage
@@ -40,7 +41,7 @@ chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the da
 lint: build ## Run rustfmt, clippy, shellcheck and helm lint, and check the generated files
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck .ci/run $$(find tests/cluster -type f -executable)
+	shellcheck .ci/run $$(find tests -type f -executable)
 	helm lint --strict $(CHART)
 	grep -qx 'appVersion: "$(VERSION)"' $(CHART)/Chart.yaml
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s -o build generate TO="$$fresh" && \

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::cluster::{audit, control, helm_install, run};
+use crate::support::cluster::{audit, control, helm_install};
 use crate::support::*;
 
 #[tokio::test]
@@ -50,25 +50,4 @@ async fn at_rest_nothing_happens() {
     })
     .await;
     s.finish().await;
-}
-
-#[tokio::test]
-async fn the_crate_installs_from_git_and_from_its_package() {
-    let directory = tempfile::tempdir().unwrap();
-    let (scratch, checkout) = (directory.path().display(), env!("CARGO_MANIFEST_DIR"));
-    let package = concat!("terraform-controller-", env!("CARGO_PKG_VERSION"));
-    run(&format!("cargo package --offline --allow-dirty --no-verify --target-dir {scratch}")).await;
-    run(&format!("tar -C {scratch} -xf {scratch}/package/{package}.crate")).await;
-    // Cargo will not clone even a local repository while offline.
-    run(&format!("git clone --quiet file://{checkout} {scratch}/clone")).await;
-    for source in ["clone", package] {
-        let install = format!(
-            "cargo install --offline --locked --debug --force --root . --target-dir target --path {source}"
-        );
-        run(&format!("env -C {scratch} {install}")).await;
-        assert_contains(
-            &run(&format!("{scratch}/bin/terraform-controller crds")).await,
-            "kind: CustomResourceDefinition",
-        );
-    }
 }
