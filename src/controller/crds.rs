@@ -8,13 +8,13 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::api::Patch;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client, CustomResourceExt, ResourceExt};
 use serde_json::json;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
 use super::triggers;
-use crate::api::crd;
+use crate::api::{Configuration, crd};
 use crate::storage::{Result, objects};
 use crate::text;
 
@@ -40,12 +40,9 @@ pub async fn maintain(
     let mut may_create = is_managed;
     loop {
         let api = Api::<Crd>::all(client.clone());
-        let result =
-            futures::future::try_join_all(ours.iter().map(|ours| settle(&api, ours, is_managed, may_create)))
-                .await;
+        let result = settle_all(&api, &ours, is_managed, may_create).await;
         let found = match &result {
-            Ok(obstacles) => Some(obstacles.iter().flatten().cloned().collect::<Vec<_>>().join("; "))
-                .filter(|it| !it.is_empty()),
+            Ok(found) => found.clone(),
             // An outage changes nothing about the CRDs.
             Err(error) => {
                 obstacle.borrow().as_ref().map(|_| format!("the CRDs cannot be read or written: {error}"))
@@ -63,6 +60,19 @@ pub async fn maintain(
             triggers::pause_after("CRDs", &error).await;
         }
     }
+}
+
+async fn settle_all(api: &Api<Crd>, ours: &[Crd], may_upgrade: bool, may_create: bool) -> Result<Obstacle> {
+    // The CRD cannot go until every Configuration is let go, and Providers may be gone by then.
+    let configurations = api.get_metadata_opt(Configuration::crd_name()).await?;
+    if configurations.is_some_and(|it| it.metadata.deletion_timestamp.is_some()) {
+        return Ok(None);
+    }
+    let mut obstacles = Vec::new();
+    for crd in ours {
+        obstacles.extend(settle(api, crd, may_upgrade, may_create).await?);
+    }
+    Ok((!obstacles.is_empty()).then(|| obstacles.join("; ")))
 }
 
 async fn settle(api: &Api<Crd>, ours: &Crd, may_upgrade: bool, may_create: bool) -> Result<Obstacle> {

@@ -123,7 +123,9 @@ where
             Ok(Event::Init) => Vec::new(),
             Err(error) => {
                 pause_after(&K::plural(&()), &error).await;
-                Vec::new()
+                // A kind whose CRD is gone has no objects, and must not hold the other watches up.
+                let is_unserved = matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404);
+                is_unserved.then_some(Trigger::Listed).into_iter().collect()
             }
         }
     };

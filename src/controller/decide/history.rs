@@ -18,11 +18,16 @@ pub fn keep(pass: &mut Pass, content: &Content) {
     pass.emit(Effect::SaveSnapshot { number, packed: content.packed.clone() });
     let history = &mut pass.ledger.history;
     history.insert(0, Snapshot { number, version: version.clone(), bytes: content.packed.len() });
-    while history.len() > pass.settings.history_limit.into()
-        || history.iter().map(|it| it.bytes).sum::<usize>() > MAX_BYTES
-    {
-        pass.effects.extend(history.pop().map(|oldest| Effect::RemoveSnapshot { number: oldest.number }));
-    }
+    let kept = how_many_fit(history.iter().map(|it| it.bytes), pass.settings.history_limit);
+    pass.effects.extend(history.drain(kept..).map(|old| Effect::RemoveSnapshot { number: old.number }));
+}
+
+fn how_many_fit(sizes: impl Iterator<Item = usize>, limit: u8) -> usize {
+    let totals = sizes.scan(0, |total, size| {
+        *total += size;
+        Some(*total)
+    });
+    totals.take(limit.into()).take_while(|total| *total <= MAX_BYTES).count()
 }
 
 pub fn newest(pass: &Pass) -> Option<ObjectName> {
@@ -38,4 +43,16 @@ pub fn erase(pass: &mut Pass) {
 
 fn next_number(pass: &Pass) -> u32 {
     pass.ledger.history.first().map_or(1, |newest| newest.number.wrapping_add(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::state::MAX_PACKED;
+
+    #[test]
+    fn copies_are_bounded_in_number_and_in_bytes() {
+        assert_eq!(how_many_fit([100; 9].into_iter(), 5), 5);
+        assert_eq!(how_many_fit([MAX_PACKED, MAX_PACKED, 1].into_iter(), 5), 2);
+    }
 }

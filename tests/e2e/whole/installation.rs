@@ -182,6 +182,26 @@ async fn deleting_the_crd_destroys_nothing_even_if_the_controller_returns_meanwh
 }
 
 #[tokio::test]
+async fn both_crds_can_be_deleted_under_a_running_controller() {
+    let s = Scenario::alone("for-good").await;
+    s.create_provider("p", "custom").await;
+    s.put_credentials("p", "A: b").await;
+    s.create_ready("c", json!({"hcl": s.cloud.mark("db"), "providerRef": s.reference("p")})).await;
+    // The worse of the two orders.
+    kubectl("delete -f crds/providers.yaml --timeout=1m").await;
+    kubectl(&format!(
+        "wait -n {HOME} --for=condition=Ready=false pod -l app=terraform-controller --timeout=1m"
+    ))
+    .await;
+    kubectl("delete -f crds/configurations.yaml --timeout=1m").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 0));
+
+    kubectl("apply --server-side -f crds").await;
+    kubectl("wait --for=condition=Established -f crds").await;
+    s.finish_keeping(1).await;
+}
+
+#[tokio::test]
 async fn an_upgrade_touches_no_run_and_no_provider_version() {
     let s = Scenario::alone("upgraded").await;
     let version = async |name: &str| s.report(name, "log").await.contains("random v99.0.0");

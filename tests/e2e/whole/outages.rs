@@ -78,6 +78,29 @@ async fn a_run_or_a_start_that_takes_too_long_is_stopped() {
     s.finish().await;
 }
 
+#[tokio::test]
+async fn a_state_that_may_not_be_read_keeps_the_finalizer() {
+    let s = Scenario::alone("forbidden").await;
+    s.create_ready("c", json!({"hcl": s.cloud.mark("db")})).await;
+    let roles = s.api_in(api::Kind("apis/rbac.authorization.k8s.io/v1", "clusterroles"), "");
+    let role = roles.get("tf-controller-clusterrole").await;
+    let ledger = s.secrets_named("tf-ledger-").await.remove(0);
+    let mut rules = role["rules"].items().to_vec();
+    rules.retain(|rule| rule["resources"][0] != "secrets");
+    rules.push(json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"], "resourceNames": [ledger.name()]}));
+    roles.patch(role.name(), json!({"rules": rules})).await;
+    let can_read = format!("kubectl auth can-i get secrets --as {}", cluster::CONTROLLER);
+    until_true("the right to be gone", async || cluster::try_run(&can_read, "").await.is_err()).await;
+
+    s.delete("c").await;
+    assert_contains(&s.event("Warning", "ReconcileFailed").await, "tfstate-default-forbidden-c-");
+    assert!(s.api(CONFIGURATIONS).get("c").await.is_object());
+    helm_install("--force-conflicts").await;
+    s.gone("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
 /// The apply ends while the API server is away, and it stays away for `outage` in all.
 pub async fn outlast_the_api_server(namespace: &str, outage: std::time::Duration) {
     let s = Scenario::alone(namespace).await;
