@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::storage::record::{Creation, Progress};
+use crate::storage::tfstate;
 use crate::text;
 
 /// Keeps the record small. Those most likely to exist come first.
@@ -40,16 +41,11 @@ impl Creations {
     }
 
     pub fn note_stored(&mut self, state: &[u8]) {
-        let resources =
-            serde_json::from_slice::<State>(state).map(|state| state.resources).unwrap_or_default();
         self.stored.clear();
-        for Resource { module, type_, name, instances } in resources {
-            for StoredInstance { index_key, attributes } in instances {
-                let identity = |id| (module.clone(), type_.clone(), name.clone(), index_key.to_string(), id);
-                // The engines give a resource's name as its id if it has none.
-                let ids = [&attributes.id, &attributes.name, &Value::Null];
-                self.stored.extend(ids.map(|id| identity(id.as_str().map(str::to_owned))));
-            }
+        for it in tfstate::instances(state) {
+            let identity =
+                |id| (it.module.clone(), it.type_.clone(), it.name.clone(), it.key.to_string(), id);
+            self.stored.extend([identity(None), identity(it.id.clone())]);
         }
     }
 
@@ -74,35 +70,6 @@ impl Creations {
         unrecorded.truncate(MAX_RECORDED);
         unrecorded
     }
-}
-
-#[derive(Deserialize)]
-struct State {
-    resources: Vec<Resource>,
-}
-
-#[derive(Deserialize)]
-struct Resource {
-    #[serde(default)]
-    module: String,
-    #[serde(rename = "type")]
-    type_: String,
-    name: String,
-    instances: Vec<StoredInstance>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StoredInstance {
-    index_key: Value,
-    attributes: Attributes,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Attributes {
-    id: Value,
-    name: Value,
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::io::{BufReader, Read};
 use flate2::bufread::GzDecoder;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::module::outputs::Outputs;
 
@@ -86,6 +86,65 @@ impl Summary {
     pub fn is_provably_empty(&self) -> bool {
         self.resources == Some(0)
     }
+}
+
+/// A resource instance that a state lists.
+pub struct Instance {
+    pub module: String,
+    pub type_: String,
+    pub name: String,
+    pub key: Value,
+    /// As the engines report it: its `id` attribute, or else its `name`.
+    pub id: Option<String>,
+}
+
+impl Instance {
+    pub fn address(&self) -> String {
+        let module = if self.module.is_empty() { String::new() } else { format!("{}.", self.module) };
+        let key = if self.key.is_null() { String::new() } else { format!("[{}]", self.key) };
+        format!("{module}{}.{}{key}", self.type_, self.name)
+    }
+}
+
+/// None are found in a state that cannot be read.
+pub fn instances(json: impl Read) -> Vec<Instance> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct State {
+        resources: Vec<Resource>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Resource {
+        module: String,
+        r#type: String,
+        name: String,
+        instances: Vec<Listed>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Listed {
+        index_key: Value,
+        attributes: Attributes,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Attributes {
+        id: Value,
+        name: Value,
+    }
+    let state: State = serde_json::from_reader(BufReader::new(json.take(MAX_UNPACKED))).unwrap_or_default();
+    let mut found = Vec::new();
+    for Resource { module, r#type, name, instances } in state.resources {
+        found.extend(instances.into_iter().map(|Listed { index_key, attributes }| Instance {
+            module: module.clone(),
+            type_: r#type.clone(),
+            name: name.clone(),
+            key: index_key,
+            id: attributes.id.as_str().or(attributes.name.as_str()).map(str::to_owned),
+        }));
+    }
+    found
 }
 
 #[cfg(test)]

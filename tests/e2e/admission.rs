@@ -1,6 +1,5 @@
 //! Admission webhooks that change, or break, what the controller writes.
 
-use crate::support::cluster::audit;
 use crate::support::webhook::{Webhook, misfit};
 use crate::support::*;
 
@@ -55,7 +54,7 @@ async fn a_refused_job_is_shown_backs_off_and_heals() {
                 && it["verb"] == "create"
         };
         let time = |it: Value| it["requestReceivedTimestamp"].text().parse::<jiff::Timestamp>().unwrap();
-        let attempts: Vec<_> = audit().into_iter().filter(is_attempt).map(time).collect();
+        let attempts: Vec<_> = s.requests().into_iter().filter(is_attempt).map(time).collect();
         if attempts.len() >= 6 { Ok(attempts) } else { Err(format!("{attempts:?}")) }
     })
     .await;

@@ -1,6 +1,6 @@
 //! From `kubectl apply` to Ready, and back to nothing.
 
-use crate::support::cluster::{audit, is_write};
+use crate::support::cluster::is_write;
 use crate::support::*;
 
 #[tokio::test]
@@ -98,7 +98,7 @@ async fn what_is_not_an_input_gives_no_run() {
     assert_eq!((after.reason(), after.runs(), after.output("id")), ("Applied", 1, id.as_str()));
     assert_eq!(s.api(JOBS).list().await, [""; 0]);
 
-    let puts = audit().into_iter().filter(is_write).filter(|entry| entry["verb"] == "update");
+    let puts = s.requests().into_iter().filter(is_write).filter(|entry| entry["verb"] == "update");
     assert_eq!(puts.count(), 0);
     s.finish().await;
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::cluster::{audit, control, helm_install};
+use crate::support::cluster::{control, helm_install};
 use crate::support::*;
 
 #[tokio::test]
@@ -40,7 +40,7 @@ async fn at_rest_nothing_happens() {
     s.create_ready("ready", json!({"hcl": ID, "writeConnectionSecretToRef": s.reference("out")})).await;
     let requests = || {
         let is_about_these = |it: &Value| it["requestURI"].text().contains("at-rest");
-        audit().into_iter().filter(is_about_these).count()
+        s.requests().into_iter().filter(is_about_these).count()
     };
     // What is measured here is a span of time in which nothing may happen.
     until_true("a quiet minute", async || {

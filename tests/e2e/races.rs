@@ -1,13 +1,13 @@
 //! The controller never fights a user, or another controller.
 
-use crate::support::cluster::{audit, controller_log, try_run};
+use crate::support::cluster::{controller_log, try_run};
 use crate::support::*;
 
 async fn assert_no_fight(s: &Scenario) {
     let on_configurations = |entry: &Value| {
         entry["objectRef"]["namespace"] == s.namespace && entry["objectRef"]["resource"] == "configurations"
     };
-    let requests: Vec<_> = audit().into_iter().filter(on_configurations).collect();
+    let requests: Vec<_> = s.requests().into_iter().filter(on_configurations).collect();
     assert!(requests.iter().any(|entry| entry["verb"] == "patch"));
     for entry in requests {
         assert!(entry["verb"] != "update" && entry["responseStatus"]["code"] != 409, "{entry}");
@@ -127,7 +127,7 @@ async fn a_lost_race_is_retried_quietly() {
     let lost_races = || {
         let is_lost =
             |it: &Value| it["objectRef"]["namespace"] == "lost-race" && it["responseStatus"]["code"] == 422;
-        audit().into_iter().filter(is_lost).count()
+        s.requests().into_iter().filter(is_lost).count()
     };
     until_true("the controller to lose races", async || {
         for round in 0..50 {

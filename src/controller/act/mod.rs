@@ -59,7 +59,7 @@ impl Actor<'_> {
             Effect::CreateState { at, packed } => self.create_state(at, packed).await,
             Effect::AddPieces { at, count } => self.add_pieces(at, *count).await,
             Effect::ClaimState { at, count } => self.claim_state(at, *count).await,
-            Effect::TrimState { at, count } => self.trim_state(at, *count).await,
+            Effect::TrimState { at, count, seen } => self.trim_state(at, *count, seen.as_deref()).await,
             Effect::UnprotectState(at) => self.unprotect_state(at).await,
             Effect::RemoveState(at) => self.remove_state(at).await,
             Effect::ReleaseLock { at, id } => lock::release(client, at, id).await,

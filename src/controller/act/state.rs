@@ -9,7 +9,7 @@ use super::Actor;
 use crate::api::names::{ObjectName, STATE_FINALIZER};
 use crate::storage::objects::{self, MAX_SECRET};
 use crate::storage::state::{self, Location, MAX_PIECES, piece_of};
-use crate::storage::{Error, Result};
+use crate::storage::{Error, Result, lock};
 
 const HISTORY_TYPE: &str = "terraform.core.oam.dev/history";
 
@@ -60,7 +60,16 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn trim_state(&self, at: &Location, count: usize) -> Result<()> {
+    pub(super) async fn trim_state(&self, at: &Location, count: usize, seen: Option<&str>) -> Result<()> {
+        let is_locked = lock::read(self.client, at).await?.is_some();
+        let base = objects::get::<Secret>(self.client, &at.piece(0)).await?;
+        if is_locked || base.and_then(|base| base.resource_version()).as_deref() != seen {
+            return Err(Error::LostRace);
+        }
+        self.remove_beyond(at, count).await
+    }
+
+    async fn remove_beyond(&self, at: &Location, count: usize) -> Result<()> {
         self.remove_pieces(&at.staged(0), 0).await?;
         self.remove_pieces(&at.piece(0), count).await
     }
@@ -78,7 +87,7 @@ impl Actor<'_> {
         if objects::get::<Secret>(self.client, &at.piece(0)).await?.is_some_and(|base| !self.owns(&base)) {
             return Ok(());
         }
-        self.trim_state(at, 0).await?;
+        self.remove_beyond(at, 0).await?;
         objects::remove::<Lease>(self.client, &at.lease()).await
     }
 

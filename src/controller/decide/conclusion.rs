@@ -2,8 +2,9 @@
 //!
 //! Module code can write the record, so everything from it is cut to size on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use flate2::bufread::GzDecoder;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Effect, Notice, Pass, intent};
@@ -11,6 +12,7 @@ use crate::api::{Kind, Operation, Plan, Reason};
 use crate::storage::inputs::Work;
 use crate::storage::ledger::{Failure, Run};
 use crate::storage::record::{Creation, Outcome, Progress, Record};
+use crate::storage::tfstate;
 use crate::text;
 
 const MAX_NAMED: usize = 20;
@@ -18,6 +20,7 @@ const MAX_PINS_BYTES: usize = 32 * 1024;
 
 pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>) {
     let outcome = checked_outcome(pass, run, record);
+    let record = &without_what_was_saved(pass, record);
     let mut unrecorded = record.unrecorded.clone();
     unrecorded.iter_mut().for_each(|it| it.address = text::line(&it.address, 200));
     if record.pod.is_some() {
@@ -55,6 +58,20 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
         (shown.finished_at, shown.result) = (Some(Time(pass.now)), Some(result));
         shown.unrecorded = unrecorded.into_iter().take(MAX_NAMED).map(|it| it.address).collect();
     }
+}
+
+/// A runner may be killed between storing a resource and striking it off its list.
+fn without_what_was_saved(pass: &Pass, record: &Record) -> Record {
+    let mut record = record.clone();
+    let content = pass.seen.state.as_ref().and_then(|site| site.content());
+    if let Some(content) = content.filter(|_| record.unrecorded.iter().any(|it| it.id.is_some())) {
+        let saved = tfstate::instances(GzDecoder::new(&content.packed[..]));
+        let saved: HashSet<_> = saved.into_iter().map(|it| (it.address(), it.id)).collect();
+        record
+            .unrecorded
+            .retain(|it| it.id.is_none() || !saved.contains(&(it.address.clone(), it.id.clone())));
+    }
+    record
 }
 
 /// Turns what would otherwise be run again at once, for ever, into a failure with a delay.

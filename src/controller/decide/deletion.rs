@@ -84,14 +84,16 @@ fn force(pass: &mut Pass) -> Step {
 
 /// Destroys nothing. The state and the ledger stay for a successor, unless they hold nothing.
 fn keep(pass: &mut Pass) -> Step {
-    let is_empty = match state::secure(pass) {
+    match state::secure(pass) {
         Err(moving) if moving.reason == Reason::Queued => return Err(moving),
-        Ok(state) => {
-            state.lock.is_ok() && state.content.is_none_or(|content| content.summary.is_provably_empty())
+        Ok(state) if state.content.is_none_or(|content| content.summary.is_provably_empty()) => {
+            // Whoever holds the lock may be about to put something in it.
+            state.content.map_or(Ok(()), |_| state.lock)?;
+            return erase(pass);
         }
-        Err(_) => false,
-    };
-    let Some(known) = pass.ledger.state.clone().filter(|_| !is_empty) else { return erase(pass) };
+        Ok(_) | Err(_) => {}
+    }
+    let Some(known) = pass.ledger.state.clone() else { return erase(pass) };
     let message = format!("Nothing was destroyed. The state is kept in Secret {}.", known.location);
     remove_helpers(pass);
     // A Secret that is being deleted and could not be moved goes now; its copy in the history stays.

@@ -62,10 +62,12 @@ pub enum Effect {
         at: Location,
         count: usize,
     },
-    /// Removes the staged copy, and the pieces after the first `count`.
+    /// Removes the staged copy, and the pieces after the first `count`. Fails if the state is locked,
+    /// or if its base no longer has the `resourceVersion` that was `seen`.
     TrimState {
         at: Location,
         count: usize,
+        seen: Option<String>,
     },
     UnprotectState(Location),
     RemoveState(Location),

@@ -158,7 +158,8 @@ fn maintain(pass: &mut Pass, site: &Site, stored: &Stored, content: &Content, is
         pass.emit(Effect::ClaimState { at: at.clone(), count });
     }
     if is_unlocked && !content.torn && (stored.staged || stored.pieces.len() > count) {
-        pass.emit(Effect::TrimState { at: at.clone(), count });
+        let seen = stored.pieces.first().and_then(|base| base.resource_version.clone());
+        pass.emit(Effect::TrimState { at: at.clone(), count, seen });
     }
     if stored.is_deleted() {
         pass.notes.push(format!(

@@ -1,5 +1,6 @@
 //! The programs that a user would run, and the cluster's own controls.
 
+use std::io::{Seek, SeekFrom};
 use std::process::Stdio;
 
 use tokio::io::AsyncWriteExt;
@@ -75,12 +76,29 @@ pub async fn sigkill(pod: &Value) -> Result<String, String> {
     try_run(&format!("tests/cluster/cluster ctr tasks kill --all --signal SIGKILL {id}"), "").await
 }
 
-/// Every request that the controller has made.
-pub fn audit() -> Vec<Value> {
-    let log = std::fs::read_to_string(setting("CLUSTER_DIR") + "/audit.log").unwrap();
-    let finished = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(CONTROLLER));
-    let entries = finished.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    entries.filter(|entry| entry["user"]["username"] == CONTROLLER).collect()
+/// A point in the audit log.
+pub struct Audit(u64);
+
+impl Audit {
+    pub fn from_now() -> Self {
+        Self(Self::open().metadata().unwrap().len())
+    }
+
+    /// The controller's requests since then that have `text` anywhere in their entry.
+    pub fn about(&self, text: &str) -> Vec<Value> {
+        let (mut file, mut log) = (Self::open(), Vec::new());
+        file.seek(SeekFrom::Start(self.0)).unwrap();
+        std::io::copy(&mut file, &mut log).unwrap();
+        let log = String::from_utf8_lossy(&log);
+        // The first and last lines may be cut.
+        let entries =
+            log.lines().filter(|line| line.contains(text)).filter_map(|line| serde_json::from_str(line).ok());
+        entries.filter(|entry: &Value| entry["user"]["username"] == CONTROLLER).collect()
+    }
+
+    fn open() -> std::fs::File {
+        std::fs::File::open(setting("CLUSTER_DIR") + "/audit.log").unwrap()
+    }
 }
 
 pub fn is_write(entry: &Value) -> bool {

@@ -18,6 +18,7 @@ pub struct Scenario {
     pub cloud: Cloud,
     pub client: Client,
     pub witness: Witness,
+    pub audit: cluster::Audit,
     _turn: Box<dyn Any>,
 }
 
@@ -49,7 +50,14 @@ impl Scenario {
         let client = Client::try_default().await.unwrap();
         Objects::new(&client, NAMESPACES, "").create(restricted(namespace)).await;
         let witness = Witness::start(&client, namespace);
-        Self { namespace: namespace.into(), cloud: Cloud::start().await, client, witness, _turn: turn }
+        Self {
+            namespace: namespace.into(),
+            cloud: Cloud::start().await,
+            client,
+            witness,
+            audit: cluster::Audit::from_now(),
+            _turn: turn,
+        }
     }
 
     pub fn api(&self, kind: Kind) -> Objects {
@@ -58,6 +66,11 @@ impl Scenario {
 
     pub fn api_in(&self, kind: Kind, namespace: &str) -> Objects {
         Objects::new(&self.client, kind, namespace)
+    }
+
+    /// The controller's requests, during this scenario, that mention its namespace.
+    pub fn requests(&self) -> Vec<Value> {
+        self.audit.about(&self.namespace)
     }
 
     /// A Configuration with canaries in it. It needs no Provider unless `spec` names one.

@@ -1,7 +1,7 @@
 //! Installing in any order, upgrading, and uninstalling.
 
 use crate::support::api::CRDS;
-use crate::support::cluster::{CHART, audit, controller_log, helm_install, is_write, run, try_run, values};
+use crate::support::cluster::{Audit, CHART, controller_log, helm_install, is_write, run, try_run, values};
 use crate::support::*;
 
 const CRD: &str = "configurations.terraform.core.oam.dev";
@@ -33,23 +33,23 @@ async fn install_older_crds(s: &Scenario) {
         .await;
 }
 
-fn assert_no_unserved_kind_was_asked_for(since: usize) {
+fn assert_no_unserved_kind_was_asked_for(since: &Audit) {
     let is_unserved = |it: &Value| {
         it["objectRef"]["apiGroup"] == "terraform.core.oam.dev"
             && it["objectRef"]["name"].is_null()
             && it["responseStatus"]["code"] == 404
     };
-    assert_eq!(audit().into_iter().skip(since).filter(is_unserved).count(), 0);
+    assert_eq!(since.about("").into_iter().filter(is_unserved).count(), 0);
 }
 
 #[tokio::test]
 async fn the_controller_installs_missing_crds_and_upgrades_older_ones() {
     let s = Scenario::alone("managed-crds").await;
     uninstall_with_crds(&s).await;
-    let since = audit().len();
+    let since = Audit::from_now();
     helm_install("--skip-crds --wait").await;
     s.create_ready("first", json!({"hcl": ID})).await;
-    assert_no_unserved_kind_was_asked_for(since);
+    assert_no_unserved_kind_was_asked_for(&since);
 
     uninstall(&s).await;
     install_older_crds(&s).await;
@@ -64,7 +64,7 @@ async fn the_controller_installs_missing_crds_and_upgrades_older_ones() {
 async fn left_to_others_the_crds_are_waited_for() {
     let s = Scenario::alone("unmanaged-crds").await;
     uninstall_with_crds(&s).await;
-    let since = audit().len();
+    let since = Audit::from_now();
     helm_install("--skip-crds --set crds.manage=false").await;
     let waits_for = async |what: &str| {
         let pod = until(what, async || {
@@ -89,7 +89,7 @@ async fn left_to_others_the_crds_are_waited_for() {
     s.create("c", json!({"hcl": ID})).await;
     kubectl("apply --server-side --force-conflicts -f crds").await;
     s.ready("c").await;
-    assert_no_unserved_kind_was_asked_for(since);
+    assert_no_unserved_kind_was_asked_for(&since);
     s.finish().await;
 }
 
@@ -97,7 +97,7 @@ async fn left_to_others_the_crds_are_waited_for() {
 async fn one_install_of_a_packaged_chart_brings_controller_provider_and_configuration() {
     let s = Scenario::alone("umbrella").await;
     uninstall_with_crds(&s).await;
-    let since = audit().len();
+    let since = Audit::from_now();
     let directory = tempfile::tempdir().unwrap();
     let chart = directory.path().display();
     std::fs::write(format!("{chart}/Chart.yaml"), "{apiVersion: v2, name: umbrella, version: 1.0.0}")
@@ -116,7 +116,7 @@ async fn one_install_of_a_packaged_chart_brings_controller_provider_and_configur
     ))
     .await;
     assert_eq!(s.api(CONFIGURATIONS).get("c").await.reason(), "Applied");
-    assert_no_unserved_kind_was_asked_for(since);
+    assert_no_unserved_kind_was_asked_for(&since);
     s.finish().await;
 }
 
@@ -129,23 +129,21 @@ async fn reinstalling_with_other_settings_writes_nothing_and_moves_no_state() {
     let before = s.create_ready("c", spec).await;
     uninstall(&s).await;
 
-    let since = audit().len();
+    let since = Audit::from_now();
     helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;
     // A later object's status shows that the queue has got past this one.
     let later = s.beside("reinstalled-later").await;
     later.create("invalid", json!({})).await;
     later.reason("invalid", "InvalidSpec").await;
     let state = s.state_of(&before).1;
-    until_true("a pass over it", async || {
-        audit().iter().skip(since).any(|it| it["objectRef"]["name"] == state)
-    })
-    .await;
+    until_true("a pass over it", async || since.about("").iter().any(|it| it["objectRef"]["name"] == state))
+        .await;
     later.after_a_pass("invalid").await;
     let is_expected = |it: &Value| {
         it.to_string().contains("reinstalled-later") || it["objectRef"]["name"] == "ce329a9c.core.oam.dev"
     };
     assert_eq!(
-        audit().into_iter().skip(since).filter(is_write).filter(|it| !is_expected(it)).collect::<Vec<_>>(),
+        since.about("").into_iter().filter(is_write).filter(|it| !is_expected(it)).collect::<Vec<_>>(),
         [""; 0]
     );
 

@@ -1,6 +1,6 @@
 //! The controller, or the cluster around it, fails.
 
-use crate::support::cluster::{audit, control, helm_install, is_write, run, sigkill};
+use crate::support::cluster::{Audit, control, helm_install, is_write, run, sigkill};
 use crate::support::*;
 
 const LEASE: &str = "ce329a9c.core.oam.dev";
@@ -35,16 +35,16 @@ async fn a_leader_that_is_cut_off_or_killed_is_replaced_and_the_run_goes_on() {
         .await;
     println!("the other replica took over after {:.1?}", cut_at.elapsed());
     assert_contains(&kubectl(&format!("logs -n {HOME} {}", first.name())).await, "no longer leading");
-    let since = audit().len();
+    let since = Audit::from_now();
     run(&format!("iptables -w -D {rule}")).await;
     assert_eq!(s.after_a_pass("c").await.reason(), "Applying");
     let is_from_first =
         |it: &Value| it["user"]["extra"]["authentication.kubernetes.io/pod-name"][0] == first.name();
-    assert!(audit().iter().any(is_from_first));
+    assert!(s.audit.about("").iter().any(is_from_first));
     assert!(
-        !audit()
+        !since
+            .about("")
             .iter()
-            .skip(since)
             .any(|it| is_from_first(it) && is_write(it) && it["objectRef"]["name"] != LEASE)
     );
 

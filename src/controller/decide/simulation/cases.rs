@@ -3,20 +3,42 @@
 use super::Happening;
 use super::world::World;
 use crate::api::Reason;
+use crate::storage::record::{Creation, Progress};
 
 #[test]
 fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_crashes() {
     for crash_after in 0..8 {
-        let mut world = World::new();
-        world.undergo(&Happening::Edit { value: 0 });
-        world.undergo(&Happening::Pass { crash_after: usize::MAX });
-        while world.cloud.is_empty() {
-            world.undergo(&Happening::Progress);
-        }
-        world.locks.values_mut().for_each(|lock| lock.not_saved = Some("refused".into()));
-        world.undergo(&Happening::KillPod);
+        let mut world = killed_after_applying(|world| {
+            world.locks.values_mut().for_each(|lock| lock.not_saved = Some("refused".into()));
+        });
         world.undergo(&Happening::Pass { crash_after });
         world.settle();
         assert_eq!(world.reason(), Some(Reason::StateNotSaved), "crash after {crash_after} effects");
     }
+}
+
+#[test]
+fn a_resource_that_reached_the_state_is_not_called_a_stray() {
+    let mut world = killed_after_applying(|world| {
+        let created = |id: &str| Creation {
+            address: format!("t.{id}"),
+            progress: Progress::Created,
+            id: Some(id.into()),
+        };
+        world.record.as_mut().unwrap().unrecorded = vec![created("saved"), created("lost")];
+    });
+    world.settle();
+    assert_eq!(world.configuration.unwrap().status.unwrap().runs[1].unrecorded, ["t.lost"]);
+}
+
+fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {
+    let mut world = World::new();
+    world.undergo(&Happening::Edit { value: 0 });
+    world.undergo(&Happening::Pass { crash_after: usize::MAX });
+    while world.cloud.is_empty() {
+        world.undergo(&Happening::Progress);
+    }
+    just_before(&mut world);
+    world.undergo(&Happening::KillPod);
+    world
 }

@@ -147,7 +147,7 @@ impl World {
         } else {
             let value = &inputs.work.recipe.variables["v"];
             self.cloud.push(value.as_str().unwrap().into());
-            state["resources"] = json!([{"mode": "managed", "instances": [{}]}]);
+            state["resources"] = json!([{"mode": "managed", "type": "t", "name": "saved", "instances": [{"attributes": {"id": "saved"}}]}]);
             state["outputs"] = json!({"v": {"value": value}});
         }
         self.states
