@@ -11,7 +11,7 @@ RUN apt-get update \
  && useradd --uid 65532 --user-group --home-dir /tmp --no-create-home runner
 COPY terraform tofu /usr/local/bin/
 
-# Both engines take the random, null and local providers from the image, so they need no network.
+# Both engines take the random, null, local and postgresql providers from the image, so they need no network.
 FROM plain AS mirror
 COPY plugins/*/ /opt/providers/registry.terraform.io/
 COPY plugins/*/ /opt/providers/registry.opentofu.org/

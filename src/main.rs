@@ -13,18 +13,8 @@ use std::error::Error;
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use tracing_subscriber::EnvFilter;
-
-/// Runs Terraform or OpenTofu for Configuration resources.
-#[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
-struct Program {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    settings: Option<controller::Settings>,
-}
 
 #[derive(clap::Subcommand)]
 enum Command {
@@ -44,7 +34,12 @@ enum Command {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let program = Program::parse();
+    let program = clap::Command::new("terraform-controller")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args_conflicts_with_subcommands(true)
+        .subcommand_negates_reqs(true);
+    let program = Command::augment_subcommands(controller::Settings::augment_args(program));
+    let arguments = program.about("Runs Terraform or OpenTofu for Configuration resources").get_matches();
     tracing_subscriber::fmt()
         .with_env_filter(
             EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,kube_client=off")),
@@ -53,7 +48,7 @@ async fn main() -> ExitCode {
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
         .init();
-    match execute(program).await {
+    match execute(&arguments).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", text::causes(error.as_ref()));
@@ -62,9 +57,12 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn execute(program: Program) -> Result<(), Box<dyn Error>> {
-    match (program.command, program.settings) {
-        (Some(Command::Crds { only }), _) => {
+async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
+    if arguments.subcommand().is_none() {
+        return Ok(controller::run(controller::Settings::from_arg_matches(arguments)?).await?);
+    }
+    match Command::from_arg_matches(arguments)? {
+        Command::Crds { only } => {
             for crd in api::crd::all()
                 .iter()
                 .filter(|crd| only.as_ref().is_none_or(|it| *it == crd.spec.names.plural))
@@ -73,10 +71,8 @@ async fn execute(program: Program) -> Result<(), Box<dyn Error>> {
                 write!(std::io::stdout(), "---\n# Generated from src/api by `make generate`.\n{yaml}")?;
             }
         }
-        (Some(Command::Reference), _) => write!(std::io::stdout(), "{}", api::reference::markdown())?,
-        (Some(Command::Run(args)), _) => runner::run(args).await?,
-        (None, Some(settings)) => controller::run(settings).await?,
-        (None, None) => return Err("--home and --image are required; see --help".into()),
+        Command::Reference => write!(std::io::stdout(), "{}", api::reference::markdown())?,
+        Command::Run(args) => runner::run(args).await?,
     }
     Ok(())
 }

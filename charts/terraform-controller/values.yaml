@@ -16,6 +16,41 @@ backend:
   namespace: ""
   # How many copies of each state are kept for restoring.
   historyLimit: 5
+  # A backend block for new states whose Configuration names no backend, so that they outlive the
+  # cluster. It must use ${namespace} and ${name}, or ${id}. Empty means Secrets.
+  default: ""
+  # The same, from the key `backend` of this Secret in the release's namespace.
+  defaultSecret: ""
+
+# For Configurations that set none of their own.
+requireApproval: Never
+checkInterval: 0s
+drift: Report
+
+# A floor under every Configuration's requireApproval: Never, Destructive or Always.
+minimumApproval: Never
+
+# How many runs go at once.
+queue:
+  maxRuns: 20
+  maxRunsPerNamespace: 10
+
+# Where runs get providers. With either of these set, they ask no registry.
+providers:
+  # The https URL of a provider network mirror.
+  networkMirror: ""
+  # The source of a volume with a filesystem mirror, such as {nfs: {server: …, path: …}}. It is
+  # mounted read-only.
+  mirrorVolume: {}
+
+# For runs. Anyone who can read a Job can read these.
+proxy:
+  http: ""
+  https: ""
+  noProxy: ""
+
+# Certificates that runs trust besides the image's, as PEM.
+caBundle: ""
 
 # Where Jobs run. Empty means each Configuration's own namespace.
 controllerNamespace: ""
@@ -82,3 +117,13 @@ controller:
   affinity: {}
   podLabels: {}
   podAnnotations: {}
+
+# As in kubevela/terraform-controller.
+# The image for runs with Terraform, unless runner.image or the Configuration names one.
+terraformImage: ""
+# Fetch repositories from their copies on Gitee instead of GitHub.
+githubBlocked: false
+# How often a failed run is retried. Empty means for ever.
+jobBackoffLimit: ""
+# As runner.nodeSelector, which wins, but as JSON text.
+jobNodeSelector: ""

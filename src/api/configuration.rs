@@ -1,15 +1,16 @@
 //! The `Configuration` resource.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, ResourceRequirements, Toleration};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, ResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ConfigurationStatus;
 use super::names::{self, ObjectName};
+use super::{ConfigurationStatus, LocalReference, VariablesSource, duration};
 
 /// What to run, with which inputs, and where the results go.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -26,6 +27,7 @@ use super::names::{self, ObjectName};
     shortname = "terraform-conf",
     printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name": "Drifted", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Drifted\")].status", "priority": 1}"#,
     printcolumn = r#"{"name": "Apply", "type": "string", "jsonPath": ".status.apply.state", "priority": 1}"#,
     printcolumn = r#"{"name": "Destroy", "type": "string", "jsonPath": ".status.destroy.state", "priority": 1}"#,
     printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message", "priority": 1}"#,
@@ -38,11 +40,12 @@ pub struct ConfigurationSpec {
     /// The module in Terraform's JSON syntax, instead of `hcl`.
     #[serde(rename = "JSON")]
     pub json: Option<String>,
-    /// The URL of a git repository that holds the module. Not supported yet.
+    /// The URL of a git repository that holds the module, instead of `hcl`: `https://`, `http://`,
+    /// `ssh://`, `git://` or `user@host:path`.
     pub remote: Option<String>,
-    /// The module's directory within `remote`.
+    /// The module's directory within `remote`. Unset means its root.
     pub path: Option<String>,
-    /// The revision of `remote` to use.
+    /// The revision of `remote` to use. Unset means its default branch.
     pub git_ref: Option<GitRef>,
     /// The program that runs the module. Unset means the chart's `engine`.
     pub engine: Option<Engine>,
@@ -50,6 +53,31 @@ pub struct ConfigurationSpec {
     #[serde(default)]
     #[schemars(schema_with = "free_form")]
     pub variable: Option<BTreeMap<String, Value>>,
+    /// Values from Secrets, ConfigMaps and other Configurations' outputs, all in this namespace.
+    /// Later entries win, and `variable` wins over all.
+    #[schemars(length(max = 200))]
+    pub variables_from: Option<Vec<VariablesSource>>,
+    /// Configurations in this namespace that are applied before this one, and destroyed after it.
+    #[schemars(length(max = 200))]
+    pub depends_on: Option<Vec<LocalReference>>,
+    /// Which plans wait for the `approve` annotation: `Destructive` means those that delete or
+    /// replace. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor.
+    pub require_approval: Option<Approval>,
+    /// How often to look for drift and new commits, such as `30m`. `0s` means never. Unset means
+    /// the chart's `checkInterval`.
+    #[serde(default)]
+    #[schemars(schema_with = "duration::interval_schema")]
+    pub check_interval: Option<String>,
+    /// What becomes of drift or a new commit: it is only reported, or it is applied. Unset means
+    /// the chart's `drift`.
+    pub drift: Option<DriftPolicy>,
+    /// Start no apply and no check. A deletion still destroys.
+    pub suspend: Option<bool>,
+    /// How long one run may take before it is stopped gracefully, such as `45m`. Unset means the
+    /// chart's `runner.timeout`.
+    #[serde(default)]
+    #[schemars(schema_with = "duration::timeout_schema")]
+    pub timeout: Option<String>,
     /// Environment variables for the engine. They win over the Provider's credentials.
     #[serde(default, rename = "JobEnv")]
     #[schemars(schema_with = "free_form")]
@@ -72,18 +100,19 @@ pub struct ConfigurationSpec {
     pub force_delete: Option<bool>,
     /// Refuse deletion of this Configuration.
     pub deletion_protection: Option<bool>,
-    /// Where the state is stored. Changing it moves the state.
+    /// Where the state is stored. A change moves the state or is refused.
     pub backend: Option<Backend>,
     /// The pod that runs the engine. A change starts no run, but retries a failed one.
     pub runner: Option<RunnerSpec>,
-    /// A Secret with credentials for `remote`. Not supported yet.
+    /// A Secret with credentials for `remote` and for the modules that it calls: `ssh-privatekey`
+    /// and `known_hosts`; or `token`; or `username` and `password`.
     pub git_credentials_secret_reference: Option<Reference>,
-    /// A Secret with the key `credentials.tfrc.json`. Not supported yet.
+    /// A Secret with the key `credentials.tfrc.json`, for private registries.
     pub terraform_credentials_secret_reference: Option<Reference>,
-    /// A ConfigMap with the key `.terraformrc`. Not supported yet.
+    /// A ConfigMap with the key `.terraformrc`.
     #[serde(rename = "terraformRCConfigMapReference")]
     pub terraform_rc_config_map_reference: Option<Reference>,
-    /// A ConfigMap that holds a credentials helper. Not supported yet.
+    /// A ConfigMap whose keys are programs named `terraform-credentials-<name>`.
     pub terraform_credentials_helper_config_map_reference: Option<Reference>,
 }
 
@@ -94,6 +123,36 @@ pub enum Engine {
     #[default]
     Terraform,
     OpenTofu,
+}
+
+/// Ordered by how much needs approval.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[value(rename_all = "verbatim")]
+pub enum Approval {
+    #[default]
+    Never,
+    Destructive,
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+pub enum DriftPolicy {
+    Report,
+    Correct,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -128,7 +187,7 @@ pub struct ConnectionSecretReference {
 pub struct Reference {
     /// The object's name.
     pub name: Option<String>,
-    /// The object's namespace.
+    /// The object's namespace. Unset means the Configuration's own.
     pub namespace: Option<String>,
 }
 
@@ -140,13 +199,13 @@ pub struct Backend {
     pub secret_suffix: Option<String>,
     /// Has no effect.
     pub in_cluster_config: Option<bool>,
-    /// A backend given as HCL. Not supported yet.
+    /// One `backend` block of any type that the engine has, bare or inside a `terraform` block.
     pub inline: Option<String>,
     /// Selects `kubernetes` or `s3`.
     pub backend_type: Option<BackendType>,
     /// State in a Secret of your choice.
     pub kubernetes: Option<KubernetesBackend>,
-    /// State in an S3 bucket. Not supported yet.
+    /// State in an S3 bucket, locked by a lock file beside it.
     pub s3: Option<S3Backend>,
 }
 
@@ -171,7 +230,7 @@ pub struct S3Backend {
     pub bucket: String,
     /// The state's key within the bucket.
     pub key: String,
-    /// The bucket's region.
+    /// The bucket's region. Unset means the region that the run's environment gives.
     pub region: Option<String>,
 }
 
@@ -222,6 +281,13 @@ impl ConfigurationSpec {
         Some(ObjectName::new(namespace.unwrap_or("default"), name.unwrap_or("default")))
     }
 
+    /// The names of the Configurations that this one comes after.
+    pub fn dependencies(&self) -> BTreeSet<&str> {
+        let wired = self.variables_from.iter().flatten().filter_map(|it| it.output_ref.as_ref());
+        let named = self.depends_on.iter().flatten().map(|it| it.name.as_str());
+        named.chain(wired.map(|it| it.name.as_str())).collect()
+    }
+
     pub fn connection_secret(&self) -> Option<ObjectName> {
         let reference = self.write_connection_secret_to_ref.as_ref().filter(|it| !it.name.is_empty())?;
         Some(ObjectName::new(given(&reference.namespace).unwrap_or("default"), &reference.name))
@@ -231,6 +297,15 @@ impl ConfigurationSpec {
 impl Configuration {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations().get(key).map(|text| text.trim()).filter(|text| !text.is_empty())
+    }
+
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.status.as_ref()?.conditions.iter().find(|it| it.type_ == type_)
+    }
+
+    /// `Ready`, if it describes the current generation.
+    pub fn readiness(&self) -> Option<&Condition> {
+        self.condition("Ready").filter(|it| it.observed_generation == self.metadata.generation)
     }
 
     pub fn has_finalizer(&self) -> bool {

@@ -5,13 +5,17 @@
 
 mod configuration;
 pub mod crd;
+pub mod duration;
 pub mod names;
+pub mod predecessor;
 mod provider;
 mod reason;
 pub mod reference;
 mod status;
+mod wiring;
 
 pub use configuration::*;
 pub use provider::*;
 pub use reason::*;
 pub use status::*;
+pub use wiring::*;

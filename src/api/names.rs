@@ -26,7 +26,12 @@ pub const RUNNER_CONTAINER: &str = "runner";
 
 pub const ABANDON_STATE: &str = "terraform.core.oam.dev/abandon-state";
 pub const APPROVE: &str = "terraform.core.oam.dev/approve";
+pub const CHECK_INTERVAL: &str = "terraform.core.oam.dev/check-interval";
 pub const DELETION_PROTECTION: &str = "terraform.core.oam.dev/deletion-protection";
+pub const RECONCILE: &str = "terraform.core.oam.dev/reconcile";
+pub const REPLACE: &str = "terraform.core.oam.dev/replace";
+pub const REQUIRE_APPROVAL: &str = "terraform.core.oam.dev/require-approval";
+pub const UPGRADE_PROVIDERS: &str = "terraform.core.oam.dev/upgrade-providers";
 
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 253;
@@ -73,6 +78,20 @@ impl ObjectName {
 
     pub fn record(&self, home: &str) -> Self {
         Self::new(home, format!("tf-record-{}", self.id()))
+    }
+
+    pub fn outputs(&self, home: &str) -> Self {
+        Self::new(home, format!("tf-outputs-{}", self.id()))
+    }
+
+    /// The Secret that says whose a state outside the cluster is.
+    pub fn claim(home: &str, lineage: &str) -> Self {
+        Self::new(home, format!("tf-claim-{}", letters(lineage)))
+    }
+
+    /// Another object in the same namespace.
+    pub fn beside(&self, name: impl Into<String>) -> Self {
+        Self::new(&self.namespace, name)
     }
 
     pub fn snapshot(&self, home: &str, number: u32) -> Self {

@@ -11,10 +11,13 @@ pub enum Reason {
     Applying,
     Destroying,
     ProviderNotReady,
+    DependencyNotReady,
     ReferenceNotFound,
     AwaitingApproval,
     StateLocked,
+    Suspended,
     DeletionProtected,
+    SourceFailed,
     InitFailed,
     PlanFailed,
     ApplyFailed,
@@ -24,6 +27,7 @@ pub enum Reason {
     JobRejected,
     PodNotStarting,
     InvalidSpec,
+    DependencyCycle,
     StateMissing,
     StateConflict,
     StateNotSaved,
@@ -61,11 +65,13 @@ impl Reason {
             Self::Queued | Self::Applying => (Working, "ProvisioningAndChecking"),
             Self::Destroying => (Working, "Destroying"),
             Self::ProviderNotReady => (Waiting, "Authorizing"),
-            Self::ReferenceNotFound | Self::AwaitingApproval | Self::StateLocked => {
-                (Waiting, "ProvisioningAndChecking")
-            }
+            Self::DependencyNotReady
+            | Self::ReferenceNotFound
+            | Self::AwaitingApproval
+            | Self::StateLocked
+            | Self::Suspended => (Waiting, "ProvisioningAndChecking"),
             Self::DeletionProtected => (Waiting, "Destroying"),
-            Self::InitFailed => (Failed, "TerraformInitError"),
+            Self::SourceFailed | Self::InitFailed => (Failed, "TerraformInitError"),
             Self::DestroyFailed => (Failed, "DestroyFailed"),
             Self::PlanFailed
             | Self::ApplyFailed
@@ -73,7 +79,7 @@ impl Reason {
             | Self::TimedOut
             | Self::JobRejected
             | Self::PodNotStarting => (Failed, "ApplyFailed"),
-            Self::InvalidSpec => (Blocked, "ConfigurationSpecNotValid"),
+            Self::InvalidSpec | Self::DependencyCycle => (Blocked, "ConfigurationSpecNotValid"),
             Self::StateMissing | Self::StateConflict | Self::StateNotSaved => (Blocked, "ApplyFailed"),
             Self::SecretConflict => (Blocked, "GeneratingTerraformOutputs"),
         }
@@ -84,6 +90,16 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
+}
+
+/// The reasons of the `Drifted` condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum DriftReason {
+    NotChecked,
+    NoDrift,
+    DriftDetected,
+    NewCommit,
+    CheckFailed,
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub struct ConfigurationStatus {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The conditions `Ready`, `Reconciling` and `Stalled`.
+    /// The conditions `Ready`, `Reconciling` and `Stalled`, and with a `checkInterval` also `Drifted`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -30,6 +30,12 @@ pub struct ConfigurationStatus {
     /// Where the state is stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<BackendStatus>,
+    /// The commit of `remote` that was last applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The value of the `reconcile` annotation that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile: Option<String>,
     /// The last few runs, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<RunStatus>,
@@ -88,6 +94,15 @@ pub struct Plan {
     pub change: u32,
     /// How many resources it destroys.
     pub destroy: u32,
+    /// How many existing resources it takes into the state.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub import: u32,
+    /// How many resources get another address.
+    #[serde(default, rename = "move", skip_serializing_if = "is_zero")]
+    pub move_: u32,
+    /// How many resources it takes out of the state without destroying them.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub forget: u32,
     /// The first 20 resources that it touches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<String>,
@@ -99,14 +114,22 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to add, {} to change, {} to destroy", self.add, self.change, self.destroy)
+        write!(f, "{} to add, {} to change, {} to destroy", self.add, self.change, self.destroy)?;
+        let rare = [(self.import, "import"), (self.move_, "move"), (self.forget, "forget")];
+        rare.iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, verb)| write!(f, ", {count} to {verb}"))
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BackendStatus {
-    /// The kind of backend: `kubernetes`.
+    /// The kind of backend, such as `kubernetes` or `s3`.
     #[serde(rename = "type")]
     pub type_: String,
     /// The namespace of the state Secret.
@@ -122,7 +145,7 @@ pub struct BackendStatus {
 pub struct RunStatus {
     /// Rises by one with each run.
     pub number: u32,
-    /// What the run does.
+    /// What the run does. A `Check` only plans.
     pub operation: Operation,
     /// The name of its Job.
     pub job: String,
@@ -131,7 +154,7 @@ pub struct RunStatus {
     /// When it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
-    /// `Succeeded`, `Withdrawn` if it was called off before it began, or the reason it stopped for.
+    /// `Succeeded`, `Withdrawn` if it was called off, or the reason it stopped for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<String>,
     /// Resources that may exist without being in the state, because the run was killed.
@@ -143,6 +166,7 @@ pub struct RunStatus {
 pub enum Operation {
     Apply,
     Destroy,
+    Check,
 }
 
 impl fmt::Display for Operation {
@@ -150,6 +174,7 @@ impl fmt::Display for Operation {
         f.write_str(match self {
             Self::Apply => "apply",
             Self::Destroy => "destroy",
+            Self::Check => "check",
         })
     }
 }

@@ -11,6 +11,8 @@ use crate::api::names::ObjectName;
 #[derive(Clone, Debug, Hash)]
 pub enum Subject {
     Secret(ObjectName),
+    ConfigMap(ObjectName),
+    Configuration(ObjectName),
     Provider(ObjectName),
     Lease(ObjectName),
     Job(ObjectName),

@@ -11,9 +11,12 @@ mod crds;
 mod credentials;
 mod decide;
 mod events;
+mod files;
 mod health;
+mod inherited;
 mod interests;
 mod leader;
+mod legacy;
 mod observe;
 mod observed;
 mod patches;
@@ -22,7 +25,9 @@ mod provider;
 mod queue;
 mod reconcile;
 mod settings;
+mod slots;
 mod status;
+mod term;
 mod triggers;
 
 use std::time::Duration;
@@ -39,6 +44,7 @@ use tracing::{info, warn};
 use self::crds::Obstacle;
 use self::interests::Interests;
 use self::leader::Candidate;
+use self::term::Term;
 use crate::api::names::ObjectName;
 use crate::storage::objects;
 
@@ -48,6 +54,8 @@ pub enum Error {
     Config(#[from] kube::config::InferConfigError),
     #[error("cannot set up a client: {0}")]
     Client(#[from] kube::Error),
+    #[error("{0}")]
+    Settings(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -63,6 +71,8 @@ struct Context {
 
 /// Runs until it is told to stop. It may stop at any point: no pass needs to be finished.
 pub async fn run(settings: Settings) -> Result<(), Error> {
+    settings.check().map_err(Error::Settings)?;
+    settings.inherited.notes().iter().for_each(|note| info!("{note}"));
     let config = Config::infer().await?;
     let (client, watching) = (objects::client(config.clone())?, Client::try_from(config)?);
     let listener = TcpListener::bind(settings.health_addr).await?;
@@ -120,8 +130,9 @@ async fn work_while_able(
 }
 
 async fn work(context: &Context, watches: &watch::Sender<Obstacle>) {
-    watches.send_replace(Some("the watches are starting".into()));
     let (configurations, configuration_triggers) = mpsc::unbounded_channel();
+    let term = &Term::begin(context, configurations.clone()).await;
+    watches.send_replace(Some("the watches are starting".into()));
     let (providers, provider_triggers) = mpsc::unbounded_channel();
     let (synced, is_synced) = oneshot::channel();
     let route = triggers::Triggers::new(&context.watching).route(context, configurations, providers, || {
@@ -133,7 +144,7 @@ async fn work(context: &Context, watches: &watch::Sender<Obstacle>) {
         info!("watching");
         tokio::join!(
             queue::run("Configuration", configuration_triggers, |name, failures| async move {
-                reconcile::reconcile(context, &name, failures).await
+                reconcile::reconcile(context, term, &name, failures).await
             }),
             queue::run("Provider", provider_triggers, |name, _| async move {
                 provider::reconcile(context, &name).await

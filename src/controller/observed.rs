@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::legacy::Legacy;
 use super::pod::PodView;
+use super::slots::Turn;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::module::Declarations;
-use crate::storage::inputs::{Access, Key, Work};
+use crate::module::outputs::Outputs;
+use crate::storage::inputs::{Access, Files, Key, Work};
 use crate::storage::ledger::{Ledger, Request};
 use crate::storage::lock::Lock;
 use crate::storage::record::Record;
@@ -22,6 +25,15 @@ pub struct Observed {
     pub declared: Option<Declarations>,
     /// `None` if the Configuration uses no Provider; otherwise what it offers, or why it cannot.
     pub provider: Option<Result<Offer, String>>,
+    /// The content of the four references, or what is wrong with one.
+    pub files: Result<Files, String>,
+    /// What `variablesFrom` names, by name. Absent objects are left out.
+    pub secrets: BTreeMap<String, Data>,
+    pub config_maps: BTreeMap<String, Data>,
+    /// Every Configuration that this one comes after, however indirectly. Absent ones are left out.
+    pub dependencies: BTreeMap<String, Dependency>,
+    /// Those that name this one. They are looked for only when it is being deleted.
+    pub dependants: Vec<String>,
     pub ledger: Option<Ledger>,
     /// When the ledger's Secret was created, if that was from a backup.
     pub ledger_restored_at: Option<Timestamp>,
@@ -35,10 +47,35 @@ pub struct Observed {
     pub state: Option<Site>,
     /// Where the state should move to, if anywhere.
     pub destination: Option<Site>,
+    /// The outputs that a run reported.
+    pub kept_outputs: Option<Outputs>,
+    /// Whose the external state is, by its claim.
+    pub claimant: Option<ObjectName>,
+    /// Present if kubevela/terraform-controller has had the Configuration.
+    pub legacy: Option<Legacy>,
+    pub turn: Turn,
+    /// When this controller began to work.
+    pub since: Timestamp,
     /// The Secret that the spec names for the outputs, if it exists.
     pub connection: Option<Connection>,
     pub namespace_is_deleted: bool,
     pub crd_is_deleted: bool,
+}
+
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Dependency {
+    /// Its own dependencies.
+    pub after: Vec<String>,
+    pub is_deleted: bool,
+    /// Why it is not ready, if it is not.
+    pub problem: Option<String>,
+    pub stamp: Option<String>,
+    /// The stamps of its dependencies, as it last took them in.
+    pub consumed: BTreeMap<String, Option<String>>,
+    /// Read only if they are referred to.
+    pub outputs: Outputs,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -84,5 +121,7 @@ impl Site {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Connection {
     pub is_ours: bool,
-    pub data: BTreeMap<String, Vec<u8>>,
+    /// No label says that it is another's.
+    pub is_claimable: bool,
+    pub data: Data,
 }

@@ -7,9 +7,13 @@ use clap::ArgAction;
 use k8s_openapi::api::core::v1::{EnvVar, Volume, VolumeMount};
 use serde::Deserialize;
 
-use crate::api::{Engine, RunnerSpec};
+use super::inherited::Inherited;
+use crate::api::names::ObjectName;
+use crate::api::{Approval, DriftPolicy, Engine, RunnerSpec, duration};
+use crate::module::backend::Backend;
 
 #[derive(clap::Args, Clone, Debug)]
+#[group(skip)]
 pub struct Settings {
     /// The controller's own namespace, where it keeps ledgers, inputs, records and history
     #[arg(long, env = "POD_NAMESPACE")]
@@ -25,6 +29,12 @@ pub struct Settings {
     /// Where new states are stored [default: the controller's namespace]
     #[arg(long, env = "TERRAFORM_BACKEND_NAMESPACE")]
     pub backend_namespace: Option<String>,
+    /// A backend block for Configurations that name no backend, with ${namespace} and ${name}, or ${id}
+    #[arg(long, env = "DEFAULT_BACKEND", hide_env_values = true, default_value = "")]
+    pub default_backend: String,
+    /// Serve only the Configurations and Providers of this namespace [default: all]
+    #[arg(long)]
+    pub namespace: Option<String>,
     /// Where Jobs run [default: each Configuration's namespace]
     #[arg(long)]
     pub controller_namespace: Option<String>,
@@ -32,22 +42,40 @@ pub struct Settings {
     #[arg(long, env = "RUNNER_DEFAULTS", default_value = "{}", value_parser = runner_defaults)]
     pub runner: Box<RunnerDefaults>,
     /// How long a run may take before it is stopped gracefully
-    #[arg(long, default_value = "3h", value_parser = duration)]
+    #[arg(long, default_value = "3h", value_parser = duration::timeout)]
     pub timeout: Duration,
     /// How long a stopped run may take to save its state
-    #[arg(long, default_value = "30m", value_parser = duration)]
+    #[arg(long, default_value = "30m", value_parser = duration::timeout)]
     pub grace_period: Duration,
     /// How long a pod may take to start before the attempt counts as failed
-    #[arg(long, default_value = "10m", value_parser = duration)]
+    #[arg(long, default_value = "10m", value_parser = duration::timeout)]
     pub start_timeout: Duration,
     /// The delay after a first failure; it doubles with each further one
-    #[arg(long, default_value = "10s", value_parser = duration)]
+    #[arg(long, default_value = "10s", value_parser = duration::timeout)]
     pub retry_initial: Duration,
     /// The longest delay between attempts
-    #[arg(long, default_value = "15m", value_parser = duration)]
+    #[arg(long, default_value = "15m", value_parser = duration::timeout)]
     pub retry_max: Duration,
+    /// How many runs may go at once
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_runs: u16,
+    /// How many of them may be for one namespace
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_runs_per_namespace: u16,
+    /// For Configurations that set no requireApproval
+    #[arg(long, default_value = "Never")]
+    pub require_approval: Approval,
+    /// A floor that no Configuration can lower
+    #[arg(long, default_value = "Never")]
+    pub minimum_approval: Approval,
+    /// For Configurations that set no checkInterval; 0s is never
+    #[arg(long, default_value = "0s", value_parser = duration::interval)]
+    pub check_interval: Duration,
+    /// For Configurations that set no drift
+    #[arg(long, default_value = "Report")]
+    pub drift: DriftPolicy,
     /// How long finished Jobs are kept
-    #[arg(long, default_value = "1h", value_parser = duration)]
+    #[arg(long, default_value = "1h", value_parser = duration::timeout)]
     pub job_ttl: Duration,
     /// How many copies of each state are kept
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
@@ -61,6 +89,8 @@ pub struct Settings {
     /// The address of /healthz and /readyz
     #[arg(long, default_value = "0.0.0.0:38081")]
     pub health_addr: SocketAddr,
+    #[command(flatten)]
+    pub inherited: Inherited,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -77,6 +107,38 @@ pub struct RunnerDefaults {
 }
 
 impl Settings {
+    pub fn check(&self) -> Result<(), String> {
+        if self.default_backend.trim().is_empty() {
+            return Ok(());
+        }
+        let owners = [("a-b", "c"), ("a", "b-c"), ("a", "c"), ("a", "bc"), ("ab", "c")];
+        let backends = owners.map(|(namespace, name)| {
+            Backend::from_template(&self.default_backend, &ObjectName::new(namespace, name))
+        });
+        let backends = backends
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|why| format!("the default backend {why}"))?;
+        if backends.iter().any(|it| ["local", "kubernetes"].contains(&it.type_.as_str())) {
+            return Err("the default backend must be outside the cluster".into());
+        }
+        if backends.iter().enumerate().any(|(index, it)| backends[..index].contains(it)) {
+            return Err(
+                "the default backend must tell Configurations apart: use ${id}, or ${namespace}/${name}"
+                    .into(),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn default_backend(&self, owner: &ObjectName) -> Option<Backend> {
+        Backend::from_template(&self.default_backend, owner).ok()
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        crate::api::given(&self.namespace).is_none_or(|only| only == namespace)
+    }
+
     pub fn backend_namespace(&self) -> &str {
         crate::api::given(&self.backend_namespace).unwrap_or(&self.home)
     }
@@ -97,19 +159,17 @@ fn runner_defaults(json: &str) -> serde_json::Result<Box<RunnerDefaults>> {
     serde_json::from_str(json)
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
-    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|it| Duration::try_from(it).ok());
-    let in_range = parsed.filter(|it| (Duration::from_secs(1)..=YEAR).contains(it));
-    in_range.ok_or_else(|| "expected a duration from a second to a year, such as 90s, 10m or 1h30m".into())
-}
-
 #[cfg(test)]
 impl Settings {
     pub fn for_tests() -> Self {
+        Self::parse(&[])
+    }
+
+    pub fn parse(more: &[&str]) -> Self {
         use clap::{Args, FromArgMatches};
-        let command = Self::augment_args(clap::Command::new("test"));
-        Self::from_arg_matches(&command.get_matches_from(["test", "--home=home", "--image=ours"])).unwrap()
+        let words = [&["test", "--home=home", "--image=ours"], more].concat();
+        Self::from_arg_matches(&Self::augment_args(clap::Command::new("test")).get_matches_from(words))
+            .unwrap()
     }
 }
 
@@ -125,10 +185,18 @@ mod tests {
     }
 
     #[test]
-    fn a_duration_needs_a_unit_and_a_sensible_size() {
-        assert_eq!(duration("1h30m"), Ok(Duration::from_secs(5400)));
-        for text in ["", "10", "0s", "-5m", "99999999h", "soon"] {
-            assert!(duration(text).is_err(), "{text}");
-        }
+    fn a_default_backend_must_give_each_configuration_a_state_of_its_own() {
+        let check = |key: &str| {
+            let default_backend = format!("backend \"s3\" {{ key = \"{key}\" }}");
+            Settings { default_backend, ..Settings::for_tests() }.check().is_ok()
+        };
+        assert!(check("${namespace}/${name}") && check("${id}"));
+        assert!(
+            !check("one")
+                && !check("${name}")
+                && !check("${namespace}")
+                && !check("${namespace}-${name}")
+                && !check("${other}")
+        );
     }
 }

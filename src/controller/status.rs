@@ -7,9 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::decide::{Decision, Notice, Verdict};
 use crate::api::{
-    ApplyStatus, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus, Kind, OutputStatus, Reason,
+    ApplyStatus, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus, DriftReason, Kind,
+    Operation, OutputStatus, Reason,
 };
 use crate::module::outputs::Outputs;
+use crate::storage::ledger::Checked;
 use crate::text;
 
 const FAILURES_UNTIL_STALLED: u32 = 3;
@@ -40,11 +42,14 @@ pub fn render(
         if matches!(kind, Kind::Failed | Kind::Blocked) { Reason::DestroyFailed } else { Reason::Destroying };
     ConfigurationStatus {
         observed_generation: generation,
-        conditions: vec![
+        conditions: [
             condition("Ready", kind == Kind::Ready),
             condition("Reconciling", kind != Kind::Ready && !is_stalled),
             condition("Stalled", is_stalled),
-        ],
+        ]
+        .into_iter()
+        .chain(ledger.checked.as_ref().map(|it| drifted(&before.conditions, it, generation, now)))
+        .collect(),
         apply: Some(ApplyStatus {
             state: Some(reason.legacy_state().into()),
             message: Some(message.clone()),
@@ -69,21 +74,34 @@ pub fn render(
                 namespace: Some(known.location.namespace.clone()),
                 secret_name: Some(known.location.piece(0).name),
             })
+            .or(ledger.external.as_ref().map(|it| BackendStatus {
+                type_: it.backend.type_.clone(),
+                namespace: None,
+                secret_name: None,
+            }))
             // With the ledger lost, this may be the only sign that there ever was a state.
             .or(before.backend.clone().filter(|_| reason == Reason::StateMissing)),
+        revision: ledger.retained.as_ref().and_then(|work| work.commit.clone()),
+        last_handled_reconcile: ledger.handled.clone(),
         runs: ledger.runs.clone(),
     }
+}
+
+fn drifted(before: &[Condition], checked: &Checked, generation: Option<i64>, now: Timestamp) -> Condition {
+    let is_known = !matches!(checked.reason, DriftReason::NotChecked | DriftReason::CheckFailed);
+    let story = (&*format!("{:?}", checked.reason), &*text::line(&checked.message, MAX_MESSAGE));
+    condition(before, "Drifted", is_known.then_some(checked.has_changes), story, generation, now)
 }
 
 pub fn condition(
     before: &[Condition],
     type_: &str,
-    holds: bool,
+    holds: impl Into<Option<bool>>,
     (reason, message): (&str, &str),
     observed_generation: Option<i64>,
     now: Timestamp,
 ) -> Condition {
-    let status = if holds { "True" } else { "False" };
+    let status = holds.into().map_or("Unknown", |holds| if holds { "True" } else { "False" });
     let unchanged = before.iter().find(|it| it.type_ == type_ && it.status == status);
     Condition {
         type_: type_.into(),
@@ -121,7 +139,10 @@ pub fn transition(
     let ready =
         |status: &ConfigurationStatus| status.conditions.iter().find(|it| it.type_ == "Ready").cloned();
     let story = |status: &ConfigurationStatus| {
-        (ready(status).map(|it| it.reason), status.runs.first().map(|it| it.number))
+        (
+            ready(status).map(|it| it.reason),
+            status.runs.iter().find(|it| it.operation != Operation::Check).map(|it| it.number),
+        )
     };
     (reason != Reason::Queued && before.map(story) != Some(story(after))).then(|| Notice {
         is_warning: matches!(reason.kind(), Kind::Failed | Kind::Blocked),
@@ -142,6 +163,7 @@ mod tests {
             ledger: Default::default(),
             outputs: None,
             wake: None,
+            demand: crate::controller::slots::Demand::None,
         };
         let verdict = Verdict { failures, ..Verdict::new(reason, "why") };
         let status =
@@ -160,7 +182,7 @@ mod tests {
 
     #[test]
     fn sensitive_and_oversized_values_are_listed_by_name_alone() {
-        let output = |text: &str, sensitive| Output { text: text.into(), sensitive };
+        let output = |text: &str, sensitive| Output { text: text.into(), is_string: true, sensitive };
         let large = output(&"x".repeat(MAX_OUTPUT_BYTES), false);
         let shown = outputs(
             &[("a".into(), large), ("b".into(), output("", false)), ("c".into(), output("s", true))].into(),

@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Event as CoreEvent, Namespace, Pod, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Event as CoreEvent, Namespace, Pod, Secret};
 use kube::core::PartialObjectMeta as Meta;
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -42,7 +42,12 @@ impl Triggers {
         let (all, ours) = (Config::default(), Config::default().labels(ID_LABEL));
         let refusals = Config::default().fields("reason=FailedCreate,involvedObject.kind=Job");
         let watches = vec![
-            watch(client, all.clone(), |it: &Meta<Configuration>| vec![Trigger::Configuration(name(it))]),
+            watch(client, all.clone(), |it: &Meta<Configuration>| {
+                vec![Trigger::Configuration(name(it)), Trigger::Changed(Subject::Configuration(name(it)))]
+            }),
+            watch(client, all.clone(), |it: &Meta<ConfigMap>| {
+                vec![Trigger::Changed(Subject::ConfigMap(name(it)))]
+            }),
             watch(client, all.clone(), |it: &Meta<Provider>| {
                 vec![Trigger::Provider(name(it)), Trigger::Changed(Subject::Provider(name(it)))]
             }),
@@ -78,8 +83,11 @@ impl Triggers {
         on_synced: impl FnOnce(),
     ) {
         // Sending fails only when the queue is being shut down.
-        let send = |queue: &UnboundedSender<_>, names: Vec<_>| {
-            names.into_iter().for_each(|name| drop(queue.send(name)))
+        let send = |queue: &UnboundedSender<_>, names: Vec<ObjectName>| {
+            names
+                .into_iter()
+                .filter(|name| context.settings.serves(&name.namespace))
+                .for_each(|name| drop(queue.send(name)))
         };
         let deliver = |trigger| match trigger {
             Trigger::Configuration(name) => send(&configurations, vec![name]),

@@ -27,8 +27,9 @@ pub struct Variable {
 /// As much of a variable's type as decides how a value is passed to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// `string`, or no type and no collection as the default.
     Text,
+    /// No type, and no collection as the default.
+    Untyped,
     /// A list, set, tuple, map or object, by its type or by its default.
     Collection,
     /// `number`, `bool` or `any`.
@@ -36,12 +37,27 @@ pub enum Shape {
 }
 
 impl Declarations {
+    /// `None` for a module in git, too: only the runner has its files.
     pub fn read(source: &Source) -> Option<Self> {
-        let text = source.file().1.trim_start_matches('\u{feff}');
-        match source {
-            Source::Hcl(_) => hcl::edit::parser::parse_body(text).ok().map(|body| Self::from_hcl(&body)),
-            Source::Json(_) => Self::from_json(&serde_json::from_str(text).ok()?),
+        Self::read_files(source.file()).filter(|_| source.git().is_none())
+    }
+
+    /// Takes each file's name and text. An override file is not understood if it has variables.
+    pub fn read_files<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Self> {
+        let mut all = Self::default();
+        for (name, text) in files {
+            let text = text.trim_start_matches('\u{feff}');
+            let found = if name.ends_with(".json") {
+                Self::from_json(&serde_json::from_str(text).ok()?)?
+            } else {
+                Self::from_hcl(&hcl::edit::parser::parse_body(text).ok()?)
+            };
+            all.backend = found.backend.or(all.backend);
+            for (name, variable) in found.variables {
+                all.variables.insert(name, variable).is_none().then_some(())?;
+            }
         }
+        Some(all)
     }
 
     fn from_hcl(body: &Body) -> Self {
@@ -69,7 +85,7 @@ impl Declarations {
                 let shape = match body["type"].as_str() {
                     Some(text) => shape_of_type(text.split('(').next().unwrap_or_default().trim()),
                     None if default.is_some_and(|it| it.is_array() || it.is_object()) => Shape::Collection,
-                    None => Shape::Text,
+                    None => Shape::Untyped,
                 };
                 let variable =
                     Variable { shape, required: default.is_none(), sensitive: body["sensitive"] == true };
@@ -88,7 +104,7 @@ fn variable(body: &Body) -> Variable {
     let shape = match (value("type"), value("default")) {
         (Some(type_), _) => shape_of_type(type_name(type_)),
         (None, Some(Expression::Array(_) | Expression::Object(_))) => Shape::Collection,
-        (None, _) => Shape::Text,
+        (None, _) => Shape::Untyped,
     };
     let sensitive = value("sensitive").is_some_and(|it| it.as_bool() != Some(false));
     Variable { shape, required: value("default").is_none(), sensitive }
@@ -122,11 +138,11 @@ mod tests {
     #[test]
     fn the_shape_follows_the_type_or_else_the_default() {
         for (body, shape, required) in [
-            ("", Shape::Text, true),
+            ("", Shape::Untyped, true),
             ("type = string", Shape::Text, true),
             ("type = (string)", Shape::Text, true),
-            ("default = 3", Shape::Text, false),
-            ("default = null", Shape::Text, false),
+            ("default = 3", Shape::Untyped, false),
+            ("default = null", Shape::Untyped, false),
             ("default = []", Shape::Collection, false),
             ("default = { a = 1 }", Shape::Collection, false),
             ("type = list", Shape::Collection, true),

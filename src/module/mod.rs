@@ -1,6 +1,8 @@
 //! What a module declares, and how values pass into and out of it. Everything here is pure.
 
+pub mod backend;
 mod declarations;
+pub mod git;
 pub mod outputs;
 pub mod providers;
 pub mod variables;
@@ -8,20 +10,26 @@ pub mod variables;
 pub use declarations::{Declarations, Shape};
 use serde::{Deserialize, Serialize};
 
-/// The text of a module.
+/// A module's text, or where to get it.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {
     Hcl(String),
     Json(String),
+    Git(git::Module),
 }
 
 impl Source {
-    /// The name and content of the file that the engine gets.
-    pub fn file(&self) -> (&'static str, &str) {
+    /// The name and content of the file that the engine gets for an inline module.
+    pub fn file(&self) -> Option<(&'static str, &str)> {
         match self {
-            Self::Hcl(text) => ("main.tf", text),
-            Self::Json(text) => ("main.tf.json", text),
+            Self::Hcl(text) => Some(("main.tf", text)),
+            Self::Json(text) => Some(("main.tf.json", text)),
+            Self::Git(_) => None,
         }
+    }
+
+    pub fn git(&self) -> Option<&git::Module> {
+        if let Self::Git(module) = self { Some(module) } else { None }
     }
 }

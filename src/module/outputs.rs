@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::api::names;
@@ -10,19 +11,62 @@ use crate::api::names;
 pub type Outputs = BTreeMap<String, Output>;
 
 /// An entry of a state's `outputs`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(from = "Entry", into = "Entry")]
 pub struct Output {
     /// A string as it is, anything else as compact JSON.
-    #[serde(rename = "value", deserialize_with = "text")]
     pub text: String,
-    #[serde(default)]
+    pub is_string: bool,
     pub sensitive: bool,
 }
 
-/// Works on the raw JSON, so that no number passes through a float.
-fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let json = Box::<RawValue>::deserialize(deserializer)?;
-    Ok(serde_json::from_str(json.get()).unwrap_or_else(|_| compact(json.get())))
+/// The value stays raw JSON, so that no number passes through a float.
+#[derive(Deserialize, Serialize)]
+struct Entry {
+    value: Box<RawValue>,
+    #[serde(default)]
+    sensitive: bool,
+}
+
+impl From<Entry> for Output {
+    fn from(Entry { value, sensitive }: Entry) -> Self {
+        let string: Option<String> = serde_json::from_str(value.get()).ok();
+        Self { is_string: string.is_some(), text: string.unwrap_or_else(|| compact(value.get())), sensitive }
+    }
+}
+
+impl From<Output> for Entry {
+    fn from(Output { text, is_string, sensitive }: Output) -> Self {
+        let json = if is_string { Value::from(text).to_string() } else { text };
+        Self { value: RawValue::from_string(json).unwrap_or_default(), sensitive }
+    }
+}
+
+impl Output {
+    /// The value for another module's variable. One that has a number with too many digits stays
+    /// text, which a variable with a type takes exactly.
+    pub fn value(&self) -> Value {
+        let is_exact = |json: &str| RawValue::from_string(json.into()).is_ok_and(|json| numbers_fit(&json));
+        let parsed =
+            serde_json::from_str(&self.text).ok().filter(|_| !self.is_string && is_exact(&self.text));
+        parsed.unwrap_or_else(|| self.text.as_str().into())
+    }
+}
+
+fn numbers_fit(json: &RawValue) -> bool {
+    let text = json.get();
+    match text.as_bytes().first() {
+        Some(b'[') => {
+            serde_json::from_str::<Vec<&RawValue>>(text).is_ok_and(|it| it.into_iter().all(numbers_fit))
+        }
+        Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(text)
+            .is_ok_and(|it| it.into_values().all(numbers_fit)),
+        Some(b'-' | b'0'..=b'9') => {
+            text.parse::<i64>().is_ok()
+                || text.parse::<f64>().is_ok_and(|it| text.contains('.') && it.to_string() == text)
+        }
+        _ => true,
+    }
 }
 
 fn compact(json: &str) -> String {
@@ -60,6 +104,21 @@ mod tests {
         assert_eq!(output(r#""a \"b\"\n""#), "a \"b\"\n");
         assert_eq!(output("123456789012345678901234567890.5"), "123456789012345678901234567890.5");
         assert_eq!(output("{\n  \"a b\": [ true, null ]\n}"), r#"{"a b":[true,null]}"#);
+    }
+
+    #[test]
+    fn a_value_keeps_its_type_on_the_way_to_another_module_and_never_loses_a_digit() {
+        let huge = "[123456789012345678901234567890]";
+        for (json, expected) in
+            [(r#""[1]""#, r#""[1]""#), (r#"{"a":[1.5,2]}"#, r#"{"a":[1.5,2]}"#), (huge, &format!("{huge:?}"))]
+        {
+            let output: Output = serde_json::from_str(&format!(r#"{{"value": {json}}}"#)).unwrap();
+            assert_eq!(output.value().to_string(), expected);
+            assert_eq!(
+                serde_json::from_str::<Output>(&serde_json::to_string(&output).unwrap()).unwrap(),
+                output
+            );
+        }
     }
 
     #[test]

@@ -43,6 +43,12 @@ impl Pins {
         self.0.is_empty()
     }
 
+    pub fn without(&self, others: &Self) -> Self {
+        let mut rest = self.clone();
+        rest.0.retain(|address, _| !others.0.contains_key(address));
+        rest
+    }
+
     /// `newest`, but with our version of each provider whose constraints have not changed.
     pub fn follow_constraints(&self, mut newest: Self) -> Self {
         for (address, pin) in &mut newest.0 {

@@ -1,6 +1,6 @@
 //! Passing values to a module's variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -22,8 +22,10 @@ pub struct Passed {
 }
 
 /// `declared` is `None` for a module that could not be read. A `TF_VAR_` entry in `env` wins.
+/// The values named in `typed` keep their type even if their variable states none.
 pub fn pass(
     values: &BTreeMap<String, Value>,
+    typed: &BTreeSet<String>,
     declared: Option<&Declarations>,
     env: &BTreeMap<String, String>,
 ) -> serde_json::Result<Passed> {
@@ -35,7 +37,10 @@ pub fn pass(
             continue;
         }
         let exact = match (shape.flatten(), value) {
-            (Some(Shape::Text), value) if !value.is_null() => serde_json::value::to_raw_value(&text(value))?,
+            (Some(Shape::Untyped), value) if typed.contains(name) => serde_json::value::to_raw_value(value)?,
+            (Some(Shape::Text | Shape::Untyped), value) if !value.is_null() => {
+                serde_json::value::to_raw_value(&text(value))?
+            }
             (Some(Shape::Collection), Value::String(text)) if let Ok(json) = serde_json::from_str(text) => {
                 json
             }
@@ -109,7 +114,8 @@ mod tests {
             ("type = list(number)", json!("[123456789012345678901234]"), "[123456789012345678901234]"),
         ] {
             let module = declared(&format!("variable v {{ {body} }}"));
-            let passed = pass(&values(json!({"v": given})), Some(&module), &BTreeMap::new()).unwrap();
+            let passed =
+                pass(&values(json!({"v": given})), &[].into(), Some(&module), &BTreeMap::new()).unwrap();
             assert_eq!(passed.file["v"].get(), expected, "{body}");
         }
     }
@@ -118,7 +124,7 @@ mod tests {
     fn text_that_is_not_json_is_left_for_the_engine_to_parse() {
         let given = values(json!({"v": "{ a = 1 }"}));
         for module in [Some(&declared("variable v { type = map(number) }")), None] {
-            let passed = pass(&given, module, &BTreeMap::new()).unwrap();
+            let passed = pass(&given, &[].into(), module, &BTreeMap::new()).unwrap();
             assert_eq!(passed.env["TF_VAR_v"], "{ a = 1 }");
             assert!(passed.file.is_empty());
         }
@@ -128,7 +134,7 @@ mod tests {
     fn undeclared_values_and_those_set_by_the_environment_are_left_out() {
         let env = [("TF_VAR_b".to_owned(), "wins".to_owned())].into();
         let module = declared("variable a {}\nvariable b {}");
-        let passed = pass(&values(json!({"a": 1, "b": 2, "c": 3})), Some(&module), &env).unwrap();
+        let passed = pass(&values(json!({"a": 1, "b": 2, "c": 3})), &[].into(), Some(&module), &env).unwrap();
         assert_eq!(passed.file.keys().collect::<Vec<_>>(), ["a"]);
     }
 

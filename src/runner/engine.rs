@@ -1,103 +1,90 @@
-//! Running one command of the engine.
+//! The engine's commands, and what their failure means for the run.
 
-use std::io;
-use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::cell::RefCell;
+use std::process::ExitStatus;
 
-use futures::{Stream, StreamExt, stream};
-use rustix::process::{Pid, Signal, kill_process};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::Command;
-use tokio::time::{sleep, timeout};
-
+use super::Halt;
+use super::process::{Line, Program};
 use super::stop::Stop;
+use super::transcript::Transcript;
 use super::workspace::Workspace;
-use crate::api;
+use crate::api::{self, Reason};
+use crate::storage::inputs::Inputs;
 
-/// A longer line is passed on in parts, so that no output can exhaust memory.
-const MAX_LINE: u64 = 4 * 1024 * 1024;
-/// A process that a module left behind may hold the pipes open long after the engine has gone.
-const DRAIN: Duration = Duration::from_secs(2);
+/// `plan -detailed-exitcode` exits with this when there is something to apply.
+pub const HAS_CHANGES: i32 = 2;
 
 pub struct Engine<'a> {
-    program: PathBuf,
-    workspace: &'a Workspace,
+    program: Program<'a>,
     stop: &'a Stop,
-    grace: Duration,
-}
-
-pub enum Line {
-    Out(Vec<u8>),
-    Err(Vec<u8>),
+    pub transcript: &'a RefCell<Transcript>,
 }
 
 impl<'a> Engine<'a> {
-    /// Searches the pod's own `PATH`, which the module's environment may replace.
     pub fn find(
-        kind: api::Engine,
-        workspace: &'a Workspace,
+        inputs: &Inputs,
+        workspace: &Workspace,
         stop: &'a Stop,
-        grace: Duration,
-    ) -> io::Result<Self> {
-        let name = match kind {
+        transcript: &'a RefCell<Transcript>,
+    ) -> Result<Self, Halt> {
+        let name = match inputs.work.recipe.engine {
             api::Engine::Terraform => "terraform",
             api::Engine::OpenTofu => "tofu",
         };
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let program =
-            std::env::split_paths(&path).map(|directory| directory.join(name)).find(|file| file.is_file());
-        let program =
-            program.ok_or_else(|| io::Error::other(format!("the image has no `{name}` on its PATH")))?;
-        Ok(Self { program, workspace, stop, grace })
+        let mut env = workspace.env.clone();
+        let automation = [("CHECKPOINT_DISABLE", "1"), ("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0")];
+        env.extend(automation.map(|(name, value)| (name.into(), value.into())));
+        let missing = || Halt::failed(Reason::InitFailed, format!("The image has no `{name}` on its PATH."));
+        let program = Program::find(name, workspace.module(), env, stop, inputs.grace).ok_or_else(missing)?;
+        Ok(Self { program, stop, transcript })
     }
 
-    /// When a stop is requested the engine gets exactly one signal: a second would make it quit
-    /// without saving its state.
-    pub async fn run(&self, args: &[&str], mut on_line: impl FnMut(Line)) -> io::Result<ExitStatus> {
-        let mut child = Command::new(&self.program)
-            .args(args)
-            .current_dir(self.workspace.module())
-            .envs(&self.workspace.env)
-            .envs([("CHECKPOINT_DISABLE", "1"), ("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0")])
-            .env_remove("TF_WORKSPACE")
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true)
-            .spawn()?;
-        let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let output = stream::select(
-            lines(child.stdout.take()).map(Line::Out),
-            lines(child.stderr.take()).map(Line::Err),
-        );
-        let signal = |signal| pid.map(|pid| kill_process(pid, signal));
-        let escalate = async {
-            self.stop.requested().await;
-            signal(Signal::INT);
-            sleep(self.grace).await;
-            signal(Signal::KILL);
-            std::future::pending::<()>().await;
-        };
-        tokio::pin!(output, escalate);
-        let status = loop {
-            tokio::select! {
-                status = child.wait() => break status?,
-                Some(line) = output.next() => on_line(line),
-                () = &mut escalate => {}
-            }
-        };
-        let _ = timeout(DRAIN, output.map(on_line).collect::<()>()).await;
-        Ok(status)
+    /// The same engine, for commands that save state and so must run even after a stop.
+    pub fn unstoppable<'b>(&'b self, never: &'b Stop) -> Engine<'b> {
+        Engine { program: self.program.with_stop(never), stop: never, transcript: self.transcript }
     }
-}
 
-fn lines(pipe: Option<impl AsyncRead + Unpin>) -> impl Stream<Item = Vec<u8>> {
-    let next = |reader: Option<BufReader<_>>| async {
-        let (mut reader, mut line) = (reader?, Vec::new());
-        let length = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).await.ok()?;
-        (length > 0).then_some((line, Some(reader)))
-    };
-    stream::unfold(pipe.map(BufReader::new), next).fuse()
+    /// Runs a command whose output goes to the transcript.
+    pub async fn step(&self, reason: Reason, args: &[&str]) -> Result<ExitStatus, Halt> {
+        self.stop.check()?;
+        let command = args.first().copied().unwrap_or_default();
+        self.transcript.borrow_mut().begin(command);
+        let status = self.program.run(args, |line| self.transcript.borrow_mut().read(&line)).await?;
+        if status.success() || (command == "plan" && status.code() == Some(HAS_CHANGES)) {
+            return self.stop.check().map(|()| status);
+        }
+        Err(Halt::Exited(reason, status))
+    }
+
+    /// Runs a command for the first `limit` bytes of its standard output.
+    pub async fn output(&self, reason: Reason, args: &[&str], limit: u64) -> Result<Vec<u8>, Halt> {
+        self.stop.check()?;
+        self.transcript.borrow_mut().forget_errors();
+        let mut output = Vec::new();
+        let on_line = |line| match line {
+            Line::Out(bytes) if (output.len() as u64) < limit => output.extend(bytes),
+            Line::Out(_) => {}
+            Line::Err(_) => self.transcript.borrow_mut().read(&line),
+        };
+        let status = self.program.run(args, on_line).await?;
+        if status.success() { Ok(output) } else { Err(Halt::Exited(reason, status)) }
+    }
+
+    /// `init` learned `-json` in Terraform 1.9. An older one rejects the flag before it does anything.
+    pub async fn init(&self, more: &[&str]) -> Result<(), Halt> {
+        let init = async |format| self.step(Reason::InitFailed, &[&["init", format], more].concat()).await;
+        match init("-json").await {
+            Err(Halt::Exited(..)) if !self.transcript.borrow().speaks_json => init("-no-color").await,
+            result => result,
+        }
+        .map(drop)
+    }
+
+    /// The major and minor version.
+    pub async fn version(&self) -> Result<Vec<u32>, Halt> {
+        let json = self.output(Reason::InitFailed, &["version", "-json"], 1024 * 1024).await?;
+        let found: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
+        let numbers = found["terraform_version"].as_str().unwrap_or_default().split('.');
+        Ok(numbers.take(2).map_while(|number| number.parse().ok()).collect())
+    }
 }

@@ -10,12 +10,12 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::reporter::Reporter;
+use super::steps::Steps;
 use super::stop::{Cause, Stop};
 use super::transcript::Transcript;
 use super::workspace::Workspace;
 use crate::storage::document::gzip;
-use crate::storage::inputs::Inputs;
-use crate::storage::state::{Content, MAX_PACKED};
+use crate::storage::state::{Content, Location, MAX_PACKED};
 use crate::storage::state_writer::StateWriter;
 use crate::storage::tfstate::{MAX_UNPACKED, Summary, Version};
 use crate::storage::{self, lock};
@@ -28,7 +28,8 @@ const PATIENCE_WITH_PIECES: Duration = Duration::from_secs(20);
 
 pub struct Keeper<'a> {
     client: &'a Client,
-    inputs: &'a Inputs,
+    run: &'a str,
+    location: &'a Location,
     reporter: &'a Reporter,
     stop: &'a Stop,
     writer: StateWriter,
@@ -55,20 +56,15 @@ enum Trouble {
 }
 
 impl<'a> Keeper<'a> {
-    pub fn new(
-        client: &'a Client,
-        inputs: &'a Inputs,
-        found: &Content,
-        workspace: &Workspace,
-        reporter: &'a Reporter,
-        stop: &'a Stop,
-    ) -> Self {
-        let (file, errored_file) = (workspace.state_file(), workspace.module().join("errored.tfstate"));
-        let writer = StateWriter::new(client.clone(), inputs.state.clone(), found);
+    pub fn new(steps: &Steps<'a>, location: &'a Location, found: &Content, workspace: &Workspace) -> Self {
+        let Steps { client, inputs, reporter, stop, .. } = *steps;
+        let (file, errored_file) = (workspace.state_file(), workspace.errored_file());
+        let writer = StateWriter::new(client.clone(), location.clone(), found);
         let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
         Self {
             client,
-            inputs,
+            run: &inputs.run,
+            location,
             reporter,
             stop,
             writer,
@@ -171,10 +167,7 @@ impl<'a> Keeper<'a> {
         if let Some(trouble) = &trouble {
             warn!("the state is not saved: {trouble}");
         }
-        if lock::note_not_saved(self.client, &self.inputs.state, &self.inputs.run, trouble.as_deref())
-            .await
-            .is_ok()
-        {
+        if lock::note_not_saved(self.client, self.location, self.run, trouble.as_deref()).await.is_ok() {
             self.trouble = trouble;
         }
     }

@@ -3,7 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
+
+use crate::module::Declarations;
+use crate::storage::inputs::{Inputs, Recipe};
 
 /// Hiding shorter values would hide common words, and tell what the values are.
 const SHORTEST: usize = 5;
@@ -13,12 +17,63 @@ const SHORTEST: usize = 5;
 pub struct Mask(BTreeSet<(Reverse<usize>, String)>);
 
 impl Mask {
+    /// Every credential that a run is given.
+    pub fn for_run(inputs: &Inputs) -> Self {
+        let (work, mut mask) = (&inputs.work, Self::default());
+        work.access.credentials.values().chain(work.recipe.env.values()).for_each(|value| mask.hide(value));
+        for (path, content) in &work.files {
+            match serde_json::from_slice(&content.0) {
+                Ok(json @ Value::Object(_)) => mask.hide_all(&json),
+                _ if path == ".ssh/username" || !path.starts_with(".ssh/") => {}
+                _ => mask.hide(&String::from_utf8_lossy(&content.0)),
+            }
+        }
+        work.recipe.source.git().into_iter().for_each(|module| mask.hide_login(&module.url));
+        for (name, value) in inputs.external.iter().flat_map(|it| &it.backend.settings) {
+            if !["bucket", "key", "region", "schema_name"].contains(&name.as_str()) {
+                mask.hide_all(value);
+            }
+        }
+        mask
+    }
+
+    /// With no declarations, every variable counts as sensitive.
+    pub fn hide_variables(&mut self, recipe: &Recipe, declared: Option<&Declarations>) {
+        let is_sensitive = |name: &String| {
+            recipe.sensitive.contains(name)
+                || declared.is_none_or(|it| it.variables.get(name).is_some_and(|it| it.sensitive))
+        };
+        recipe
+            .variables
+            .iter()
+            .filter(|(name, _)| is_sensitive(name))
+            .for_each(|(_, value)| self.hide_all(value));
+    }
+
+    /// The name and password in a URL, since either may be a token, and its query.
+    fn hide_login(&mut self, url: &str) {
+        let Some((_, rest)) = url.split_once("://") else { return };
+        let login = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
+        let secrets =
+            login.into_iter().flat_map(|(login, _)| login.split(':')).chain(rest.split('?').skip(1));
+        for secret in secrets {
+            self.add(secret);
+            self.add(&percent_decode_str(secret).decode_utf8_lossy());
+        }
+    }
+
+    fn add(&mut self, form: &str) {
+        self.0.extend((form.len() >= SHORTEST).then(|| (Reverse(form.len()), form.to_owned())));
+    }
+
     pub fn hide(&mut self, secret: &str) {
         let quoted = Value::from(secret).to_string();
-        let forms = secret.lines().map(str::trim).chain([secret, quoted.trim_matches('"')]);
-        self.0.extend(
-            forms.filter(|form| form.len() >= SHORTEST).map(|form| (Reverse(form.len()), form.to_owned())),
-        );
+        secret
+            .lines()
+            .map(str::trim)
+            .chain([secret, quoted.trim_matches('"')])
+            .for_each(|form| self.add(form));
+        secret.lines().for_each(|line| self.hide_login(line));
     }
 
     pub fn hide_all(&mut self, value: &Value) {
@@ -32,7 +87,8 @@ impl Mask {
     }
 
     /// Hides the outputs and attributes that a state marks as sensitive.
-    pub fn hide_sensitive_in(&mut self, state: &Value) {
+    pub fn hide_sensitive_in(&mut self, json: &[u8]) {
+        let state: Value = serde_json::from_slice(json).unwrap_or_default();
         let outputs = state["outputs"].as_object().into_iter().flat_map(|outputs| outputs.values());
         outputs
             .filter(|output| output["sensitive"] == true)
@@ -74,12 +130,21 @@ mod tests {
     }
 
     #[test]
+    fn the_login_in_a_url_is_hidden_on_its_own() {
+        let mut mask = Mask::default();
+        mask.hide("postgres://me:hunter%402@db/name");
+        assert_eq!(mask.apply("db refuses hunter@2 and hunter%402"), "db refuses (hidden) and (hidden)");
+    }
+
+    #[test]
     fn what_a_state_calls_sensitive_is_hidden() {
         let instance = json!({"attributes": {"result": "hunter2", "id": "visible"},
                               "sensitive_attributes": [[{"type": "get_attr", "value": "result"}]]});
         let outputs = json!({"a": {"value": "swordfish", "sensitive": true}, "b": {"value": "public"}});
         let mut mask = Mask::default();
-        mask.hide_sensitive_in(&json!({"outputs": outputs, "resources": [{"instances": [instance]}]}));
+        mask.hide_sensitive_in(
+            json!({"outputs": outputs, "resources": [{"instances": [instance]}]}).to_string().as_bytes(),
+        );
         assert_eq!(mask.apply("hunter2 visible swordfish public"), "(hidden) visible (hidden) public");
     }
 }

@@ -1,16 +1,23 @@
 //! The program inside the Job.
 //!
 //! ```text
-//! claim ▶ lock ▶ pull ▶ init ▶ plan ▶ apply ▶ push ▶ unlock ▶ report
+//! claim ▶ lock ▶ pull ▶ fetch ▶ init ▶ plan ▶ apply ▶ push ▶ unlock ▶ report
 //! ```
 //!
-//! The engine works on a local state file and never talks to Kubernetes. The runner outlives it,
-//! whatever ends it, and does not exit while it holds state that is not stored.
+//! The engine works on a local state file, or on an external backend, and never talks to
+//! Kubernetes. The runner outlives it, whatever ends it, and does not exit while it holds state
+//! that is not stored.
 
 mod creations;
+mod diagnostic;
 mod engine;
+mod external;
+mod git;
+mod home;
 mod keeper;
 mod mask;
+mod plan;
+mod process;
 mod reporter;
 mod retry;
 mod steps;
@@ -19,16 +26,18 @@ mod transcript;
 mod workspace;
 
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
 use jiff::Timestamp;
 use kube::Client;
 use tracing::{info, warn};
 
-use self::keeper::Keeper;
+use self::mask::Mask;
 use self::reporter::Reporter;
-use self::stop::Stop;
-use crate::api::Reason;
+use self::steps::Steps;
+use self::stop::{Cause, Stop};
 use crate::api::names::ObjectName;
+use crate::api::{Operation, Reason};
 use crate::storage::inputs::Inputs;
 use crate::storage::record::Outcome;
 use crate::storage::{self, lock, objects, state};
@@ -51,6 +60,8 @@ pub struct Args {
     pod: String,
     #[arg(long, env = "NODE_NAME")]
     node: String,
+    #[command(flatten)]
+    home_directory: home::Home,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +80,25 @@ pub enum Error {
     Failed,
 }
 
+/// Why a run ends before its last step has succeeded.
+enum Halt {
+    Exited(Reason, ExitStatus),
+    With(Outcome),
+    Error(Error),
+}
+
+impl Halt {
+    fn failed(reason: Reason, message: impl Into<String>) -> Self {
+        Self::With(Outcome::failed(reason, message))
+    }
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
 pub async fn run(args: Args) -> Result<(), Error> {
     let stop = Stop::on_signal()?;
     let mut config = kube::Config::incluster()?;
@@ -82,7 +112,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
         () = stop.requested() => return Err(Error::Fenced),
     };
     info!("starting the {} of {}", inputs.operation, args.configuration);
-    stop.after(inputs.timeout);
+    stop.after(inputs.timeout, Cause::Timeout);
     let outcome = run_locked(&client, &args, &inputs, &reporter, &stop).await.unwrap_or_else(|error| {
         Outcome::failed(Reason::Interrupted, format!("The runner could not go on: {error}."))
     });
@@ -102,6 +132,9 @@ async fn run_locked(
     reporter: &Reporter,
     stop: &Stop,
 ) -> Result<Outcome, Error> {
+    let Some(state) = inputs.state.as_ref().filter(|_| inputs.operation != Operation::Check) else {
+        return run_steps(client, args, inputs, reporter, stop).await;
+    };
     let holder = lock::Info {
         id: args.run.clone(),
         operation: "OperationTypeApply".into(),
@@ -113,36 +146,38 @@ async fn run_locked(
             node: args.node.clone(),
         }),
     };
-    if let Some(other) = retry::patiently(|| lock::acquire(client, &inputs.state, &holder)).await? {
+    if let Some(other) = retry::patiently(|| lock::acquire(client, &state.location, &holder)).await? {
         return Ok(Outcome::failed(
             Reason::Interrupted,
             format!("The state was locked by {}.", other.holder()),
         ));
     }
-    let outcome = run_engine(client, inputs, reporter, stop).await;
+    let outcome = run_steps(client, args, inputs, reporter, stop).await;
     // The controller recovers a lock that is left held, so the result need not wait for it.
-    if let Err(error) = retry::patiently(|| lock::release(client, &inputs.state, &holder.id)).await {
+    if let Err(error) = retry::patiently(|| lock::release(client, &state.location, &holder.id)).await {
         warn!("cannot release the lock: {error}");
     }
     outcome
 }
 
-async fn run_engine(
+async fn run_steps(
     client: &Client,
+    args: &Args,
     inputs: &Inputs,
     reporter: &Reporter,
     stop: &Stop,
 ) -> Result<Outcome, Error> {
-    let stored = retry::patiently(|| state::read(client, &inputs.state)).await?;
-    let content = stored.and_then(|stored| stored.content);
-    let Some(content) = content.filter(|content| content.summary.version.continues(&inputs.state_version))
-    else {
-        return Ok(Outcome::failed(
-            Reason::Interrupted,
-            "The state was removed or replaced as the run began.",
-        ));
-    };
-    let workspace = workspace::Workspace::create(inputs, &content.packed)?;
-    let keeper = Keeper::new(client, inputs, &content, &workspace, reporter, stop);
-    steps::Steps::new(inputs, &workspace, reporter, stop)?.run(keeper).await
+    let mut content = None;
+    if let Some(state) = &inputs.state {
+        let stored = retry::patiently(|| state::read(client, &state.location)).await?;
+        content = stored.and_then(|it| it.content).filter(|it| it.summary.version.continues(&state.version));
+        if content.is_none() {
+            return Ok(Outcome::failed(
+                Reason::Interrupted,
+                "The state was removed or replaced as the run began.",
+            ));
+        }
+    }
+    let (home, content, mask) = (&args.home_directory, content.as_ref(), Mask::for_run(inputs).into());
+    Steps { client, inputs, home, content, reporter, stop, transcript: Default::default(), mask }.run().await
 }

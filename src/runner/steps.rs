@@ -1,160 +1,193 @@
-//! The engine's commands, in order: init, plan, and apply that plan.
+//! A run's steps, in order: fetch, init, plan, and apply that plan.
 
 use std::cell::RefCell;
+use std::fs;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
+use std::time::Duration;
 
-use serde_json::Value;
+use kube::Client;
 use tokio::sync::watch;
 
-use super::Error;
-use super::engine::{Engine, Line};
+use super::engine::Engine;
+use super::external::{self, Pulled};
+use super::git::Git;
+use super::home::Home;
 use super::keeper::Keeper;
 use super::mask::Mask;
 use super::reporter::Reporter;
-use super::stop::Stop;
+use super::stop::{Cause, Stop};
 use super::transcript::Transcript;
 use super::workspace::Workspace;
-use crate::api::{Operation, Reason};
-use crate::storage::inputs::{Gate, Inputs};
+use super::{Error, Halt, plan};
+use crate::api::{Approval, Operation, Reason};
+use crate::module::git::on_gitee;
+use crate::module::providers::Pins;
+use crate::storage::inputs::{Expected, Gate, Inputs};
 use crate::storage::record::{Outcome, Progress};
+use crate::storage::state::Content;
+use crate::storage::tfstate::Summary;
 
-/// `plan -detailed-exitcode` exits with this when there is something to apply.
-const HAS_CHANGES: i32 = 2;
+/// A download that hangs must not take as long as an apply may.
+const DOWNLOAD_LIMIT: Duration = Duration::from_secs(15 * 60);
 
 pub struct Steps<'a> {
-    inputs: &'a Inputs,
-    workspace: &'a Workspace,
-    reporter: &'a Reporter,
-    stop: &'a Stop,
-    engine: Engine<'a>,
-    transcript: RefCell<Transcript>,
+    pub client: &'a Client,
+    pub inputs: &'a Inputs,
+    pub home: &'a Home,
+    /// The state in Secrets, if there is one.
+    pub content: Option<&'a Content>,
+    pub reporter: &'a Reporter,
+    pub stop: &'a Stop,
+    pub transcript: RefCell<Transcript>,
+    pub mask: RefCell<Mask>,
 }
 
-/// Why a run ends before its last step has succeeded.
-enum Halt {
-    Exited(Reason, ExitStatus),
-    With(Outcome),
-    Error(Error),
-}
-
-impl<E: Into<Error>> From<E> for Halt {
-    fn from(error: E) -> Self {
-        Self::Error(error.into())
-    }
-}
-
-impl<'a> Steps<'a> {
-    pub fn new(
-        inputs: &'a Inputs,
-        workspace: &'a Workspace,
-        reporter: &'a Reporter,
-        stop: &'a Stop,
-    ) -> Result<Self, Error> {
-        let engine = Engine::find(inputs.work.recipe.engine, workspace, stop, inputs.grace)?;
-        Ok(Self { inputs, workspace, reporter, stop, engine, transcript: RefCell::default() })
-    }
-
-    pub async fn run(self, keeper: Keeper<'_>) -> Result<Outcome, Error> {
-        let result = self.all(keeper).await;
-        let secrets = self.secrets(result.is_err());
-        self.reporter.update(|record| record.log = self.transcript.borrow().log(&secrets));
+impl Steps<'_> {
+    pub async fn run(self) -> Result<Outcome, Error> {
+        // The same path in every run, since a module may put it into its resources.
+        let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir()?;
+        let result = self.all(root.path()).await;
+        self.reporter.update(|record| record.log = self.transcript.borrow().log(&self.mask.borrow()));
         match result {
             Ok(()) => Ok(Outcome::Succeeded),
-            Err(Halt::Exited(reason, status)) => Ok(self.explain(reason, status, secrets)),
+            Err(Halt::Exited(reason, status)) => Ok(self.explain(reason, status)),
             Err(Halt::With(outcome)) => Ok(outcome),
             Err(Halt::Error(error)) => Err(error),
         }
     }
 
-    async fn all(&self, keeper: Keeper<'_>) -> Result<(), Halt> {
-        self.init().await?;
-        if !self.plan().await? {
-            return Ok(());
+    async fn all(&self, root: &Path) -> Result<(), Halt> {
+        let downloads = self.stop.after(DOWNLOAD_LIMIT, Cause::Stalled);
+        let workspace = self.fetch(root).await?;
+        self.mask.borrow_mut().hide_variables(&self.inputs.work.recipe, workspace.declared.as_ref());
+        let engine = Engine::find(self.inputs, &workspace, self.stop, &self.transcript)?;
+        self.init(&engine, &workspace).await?;
+        downloads.abort();
+
+        let result = self.plan_and_apply(&engine, &workspace).await;
+        // Only errors can quote the sensitive values in a state.
+        if matches!(result, Err(Halt::Exited(..))) {
+            self.mask.borrow_mut().hide_sensitive_in(&fs::read(workspace.state_file()).unwrap_or_default());
         }
-        if let Some(gate) = &self.inputs.gate {
-            self.pass(gate).await?;
-        }
-        self.apply(keeper).await
+        result
     }
 
-    async fn init(&self) -> Result<(), Halt> {
-        let pinned = &self.inputs.pins;
-        let init = || self.step(Reason::InitFailed, &["init", "-json"]);
-        match init().await {
+    async fn fetch(&self, root: &Path) -> Result<Workspace, Halt> {
+        let work = &self.inputs.work;
+        let (env, mut directory) = (self.home.furnish(work)?, root.join("module"));
+        fs::create_dir(&directory)?;
+        if let Some((name, text)) = work.recipe.source.file() {
+            fs::write(directory.join(name), text)?;
+        }
+        if let Some(module) = work.recipe.source.git() {
+            let git = Git::find(&directory, &env, self.stop, &self.transcript)?;
+            let mirror = on_gitee(&module.url).filter(|_| self.inputs.is_github_blocked);
+            let commit = git
+                .fetch(mirror.as_ref().unwrap_or(&module.url), &module.revision, work.commit.as_deref())
+                .await?;
+            self.reporter.update(|record| record.commit = Some(commit));
+            directory = git.confine(module)?;
+        }
+        let empty =
+            || Halt::failed(Reason::SourceFailed, "The directory that spec.path names has no .tf file.");
+        Workspace::open(root, directory, &work.recipe, env)?.ok_or_else(empty)
+    }
+
+    async fn init(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
+        let backend = match &self.inputs.external {
+            Some(state) => external::with_locking(engine, &state.backend).await?,
+            None => workspace.local_backend(),
+        };
+        workspace.override_backend(&backend)?;
+        self.content.map_or(Ok(()), |content| workspace.unpack_state(&content.packed))?;
+
+        let pinned = if self.inputs.options.upgrade_providers { &Pins::default() } else { &self.inputs.pins };
+        workspace.pin(pinned)?;
+        match engine.init(&[]).await {
             // The module may have come to rule out a pinned version. Move only those that must.
             Err(Halt::Exited(..)) if !pinned.is_empty() => {
-                self.step(Reason::InitFailed, &["init", "-json", "-upgrade"]).await?;
-                self.workspace.pin(&pinned.follow_constraints(self.workspace.pins()?))?;
-                init().await?;
+                engine.init(&["-upgrade"]).await?;
+                workspace.pin(&pinned.follow_constraints(workspace.pins()?))?;
+                engine.init(&[]).await?;
             }
-            result => drop(result?),
+            result => result?,
         }
-        if !self.workspace.uses_our_state() {
+        if !workspace.uses(&backend) {
             let message = "The engine was pointed at another backend, where its state would be lost.";
-            return Err(Halt::With(Outcome::failed(Reason::InitFailed, message)));
+            return Err(Halt::failed(Reason::InitFailed, message));
         }
-        let pins = self.workspace.pins()?;
+        let pins = workspace.pins()?;
         self.reporter.update(|record| {
             record.pins = Some(pins);
-            record.overridden_backend = self.workspace.declared.as_ref().and_then(|it| it.backend.clone());
+            record.overridden_backend = workspace.declared.as_ref().and_then(|it| it.backend.clone());
         });
         Ok(())
     }
 
-    /// Returns whether there is anything to apply.
-    async fn plan(&self) -> Result<bool, Halt> {
-        let variables = format!("-var-file={}", self.workspace.variables_file().display());
-        let out = format!("-out={}", self.workspace.plan_file().display());
-        let mut args = vec!["plan", "-json", "-detailed-exitcode", &variables, &out];
-        args.extend((self.inputs.operation == Operation::Destroy).then_some("-destroy"));
-        let status = self.step(self.reason(Reason::PlanFailed), &args).await?;
-        self.reporter.update(|record| record.plan = Some(self.transcript.borrow().plan.clone()));
-        // A destroy with nothing to do must still store that the resources are gone.
-        Ok(status.code() == Some(HAS_CHANGES) || self.inputs.operation == Operation::Destroy)
-    }
-
-    async fn pass(&self, gate: &Gate) -> Result<(), Halt> {
-        let plan: Value = serde_json::from_slice(&self.show("-json").await?).map_err(std::io::Error::from)?;
-        let id = format!("{:.12}", gate.key.digest(&(&plan["resource_changes"], &plan["output_changes"])));
-        if gate.approved.as_ref() == Some(&id) {
-            return Ok(());
+    async fn plan_and_apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
+        let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
+        let gate = self.verify_state(engine, workspace).await?;
+        let has_changes = plan::make(engine, workspace, self.inputs, reason).await?;
+        self.reporter.update(|record| {
+            (record.plan, record.has_changes) = (Some(self.transcript.borrow().plan.clone()), has_changes);
+        });
+        if has_changes {
+            let mask = self.mask.borrow().clone();
+            let readable = plan::readable(engine, workspace, &mask, reason).await?;
+            self.reporter.update(|record| record.readable_plan = Some(readable));
         }
-        let readable = self.show("-no-color").await?;
-        self.transcript.borrow_mut().write(&String::from_utf8_lossy(&readable));
-        self.reporter.update(|record| record.plan.get_or_insert_default().id = Some(id));
-        Err(Halt::With(Outcome::AwaitingApproval))
+        match operation {
+            Operation::Check => return Ok(()),
+            Operation::Apply if !has_changes => return self.report_encrypted_state(engine, workspace).await,
+            // A destroy with nothing to do must still store that the resources are gone.
+            Operation::Apply | Operation::Destroy => {}
+        }
+        if has_changes && let Some(id) = plan::awaited(engine, workspace, &gate, reason).await? {
+            self.reporter.update(|record| record.plan.get_or_insert_default().id = Some(id));
+            return Err(Halt::With(Outcome::AwaitingApproval));
+        }
+        self.apply(engine, workspace).await?;
+        self.report_encrypted_state(engine, workspace).await
     }
 
-    async fn show(&self, format: &str) -> Result<Vec<u8>, Halt> {
-        let mut shown = Vec::new();
-        let on_line = |line| match line {
-            Line::Out(bytes) => shown.extend(bytes),
-            Line::Err(_) => self.transcript.borrow_mut().read(&line),
-        };
-        let status = self
-            .engine
-            .run(&["show", format, &self.workspace.plan_file().to_string_lossy()], on_line)
-            .await?;
-        if status.success() { Ok(shown) } else { Err(Halt::Exited(Reason::PlanFailed, status)) }
+    /// Returns the gate, closed further if an external state turns out to be of unknown origin.
+    async fn verify_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<Gate, Halt> {
+        let mut gate = self.inputs.gate.clone();
+        if let Some(state) = &self.inputs.external {
+            let found =
+                external::verify(engine, state, self.content.and(Some(workspace)), self.reporter).await?;
+            self.mask.borrow_mut().hide_sensitive_in(&found.json);
+            if state.expected == Expected::Nothing && found.has_resources() {
+                gate.policy = Approval::Always;
+            }
+        }
+        Ok(gate)
     }
 
-    async fn apply(&self, keeper: Keeper<'_>) -> Result<(), Halt> {
+    async fn apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
         self.reporter.update(|record| {
             record.applying = true;
             record.unrecorded = self.transcript.borrow().creations.unrecorded();
         });
         self.reporter.store().await?;
 
-        let (ended, has_ended) = watch::channel(false);
-        let plan = self.workspace.plan_file().to_string_lossy().into_owned();
-        let apply = async {
-            let result = self.step(self.reason(Reason::ApplyFailed), &["apply", "-json", &plan]).await;
-            ended.send_replace(true);
-            result
+        let args = ["apply", "-json", external::LOCK_TIMEOUT, &workspace.plan_file()];
+        let apply = engine.step(self.reason(Reason::ApplyFailed), &args);
+        let apply_and_save = async {
+            match (&self.inputs.state, self.content, &self.inputs.external) {
+                (Some(state), Some(content), None) => {
+                    let keeper = Keeper::new(self, &state.location, content, workspace);
+                    let (ended, has_ended) = watch::channel(false);
+                    let apply = async { (apply.await, ended.send_replace(true)).0 };
+                    tokio::join!(apply, keeper.keep(&self.transcript, has_ended)).0
+                }
+                _ => (apply.await, self.report_external_state(engine, workspace).await).0,
+            }
         };
         let result = tokio::select! {
-            (result, ()) = async { tokio::join!(apply, keeper.keep(&self.transcript, has_ended)) } => result,
+            result = apply_and_save => result,
             never = self.reporter.follow(self.stop) => match never {},
         };
         // An engine that ended in good order has put into its state all that it made.
@@ -166,45 +199,46 @@ impl<'a> Steps<'a> {
         result.map(drop)
     }
 
-    async fn step(&self, reason: Reason, args: &[&str]) -> Result<ExitStatus, Halt> {
-        let stopped = || self.stop.cause().map_or(Ok(()), |cause| Err(Halt::With(cause.outcome())));
-        stopped()?;
-        let command = args.first().copied().unwrap_or_default();
-        self.transcript.borrow_mut().begin(command);
-        let status = self.engine.run(args, |line| self.transcript.borrow_mut().read(&line)).await?;
-        if status.success() || (command == "plan" && status.code() == Some(HAS_CHANGES)) {
-            return stopped().map(|()| status);
+    /// Leaves the apply's errors in the transcript. If the state cannot be read, none is reported.
+    async fn report_external_state(&self, engine: &Engine<'_>, workspace: &Workspace) {
+        let (never, aside) = (Stop::default(), RefCell::default());
+        let mut engine = engine.unstoppable(&never);
+        engine.transcript = &aside;
+        external::rescue(&engine, workspace, self.reporter).await;
+        let Ok(pulled) = Pulled::from(&engine, Reason::ApplyFailed).await else { return };
+        self.mask.borrow_mut().hide_sensitive_in(&pulled.json);
+        self.transcript.borrow_mut().creations.note_stored(&pulled.json);
+        self.reporter.update(|record| {
+            (record.state, record.is_state_final) = (Some(pulled.report()), true);
+            record.unrecorded = self.transcript.borrow().creations.unrecorded();
+        });
+    }
+
+    async fn report_encrypted_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
+        let is_encrypted = || {
+            let summary = fs::File::open(workspace.state_file()).ok().and_then(Summary::read);
+            summary.is_some_and(|it| it.resources.is_none())
+        };
+        if self.inputs.work.recipe.engine == crate::api::Engine::OpenTofu
+            && self.inputs.external.is_none()
+            && is_encrypted()
+        {
+            let pulled = Pulled::from(engine, self.reason(Reason::ApplyFailed)).await?;
+            self.reporter.update(|record| record.state = Some(pulled.report()));
         }
-        Err(Halt::Exited(reason, status))
+        Ok(())
     }
 
     fn reason(&self, when_applying: Reason) -> Reason {
         if self.inputs.operation == Operation::Destroy { Reason::DestroyFailed } else { when_applying }
     }
 
-    /// Credentials and sensitive values. Only errors can quote those that the run itself made.
-    fn secrets(&self, has_errors: bool) -> Mask {
-        let (work, mut mask) = (&self.inputs.work, Mask::default());
-        work.access.credentials.values().chain(work.recipe.env.values()).for_each(|value| mask.hide(value));
-        for (name, value) in &work.recipe.variables {
-            if self
-                .workspace
-                .declared
-                .as_ref()
-                .is_none_or(|it| it.variables.get(name).is_some_and(|it| it.sensitive))
-            {
-                mask.hide_all(value);
-            }
-        }
-        if has_errors && let Ok(state) = std::fs::read(self.workspace.state_file()) {
-            mask.hide_sensitive_in(&serde_json::from_slice(&state).unwrap_or_default());
-        }
-        mask
-    }
-
     /// The message goes to status, so it hides even the variables that are not called sensitive.
-    fn explain(&self, reason: Reason, status: ExitStatus, mut mask: Mask) -> Outcome {
-        self.inputs.work.recipe.variables.values().for_each(|value| mask.hide_all(value));
+    fn explain(&self, reason: Reason, status: ExitStatus) -> Outcome {
+        let mut mask = self.mask.borrow().clone();
+        if reason != Reason::SourceFailed {
+            mask.hide_variables(&self.inputs.work.recipe, None);
+        }
         match (self.stop.cause(), status.signal(), self.transcript.borrow().errors(&mask)) {
             (Some(cause), ..) => cause.outcome(),
             (_, Some(9), _) => Outcome::failed(

@@ -4,15 +4,19 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio::task::AbortHandle;
 use tracing::info;
 
-use crate::api::Reason;
+use super::Halt;
+use crate::api::{Reason, duration};
 use crate::storage::record::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Signal,
     Timeout(Duration),
+    /// Fetching the module and its providers took this long.
+    Stalled(Duration),
     /// The run was closed, or its state cannot be stored.
     Unsafe,
 }
@@ -23,13 +27,14 @@ impl Cause {
             Self::Signal => {
                 Outcome::failed(Reason::Interrupted, "The pod was evicted or deleted. The state is saved.")
             }
-            Self::Timeout(limit) => {
-                let limit = jiff::SignedDuration::try_from(limit).unwrap_or_default();
-                Outcome::failed(
-                    Reason::TimedOut,
-                    format!("The run was stopped after {limit:#}. The state is saved."),
-                )
-            }
+            Self::Timeout(limit) => Outcome::failed(
+                Reason::TimedOut,
+                format!("The run was stopped after {}. The state is saved.", duration::show(limit)),
+            ),
+            Self::Stalled(limit) => Outcome::failed(
+                Reason::InitFailed,
+                format!("The module and its providers were not downloaded within {}.", duration::show(limit)),
+            ),
             Self::Unsafe => {
                 Outcome::failed(Reason::Interrupted, "The run was stopped: its work could not be recorded.")
             }
@@ -53,12 +58,18 @@ impl Stop {
         Ok(stop)
     }
 
-    pub fn after(&self, timeout: Duration) {
+    /// Aborting the task that is returned calls the request off.
+    pub fn after(&self, limit: Duration, cause: fn(Duration) -> Cause) -> AbortHandle {
         let stop = self.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep(timeout).await;
-            stop.request(Cause::Timeout(timeout));
-        });
+        let wait = async move {
+            tokio::time::sleep(limit).await;
+            stop.request(cause(limit));
+        };
+        tokio::spawn(wait).abort_handle()
+    }
+
+    pub fn check(&self) -> Result<(), Halt> {
+        self.cause().map_or(Ok(()), |cause| Err(Halt::With(cause.outcome())))
     }
 
     pub fn request(&self, cause: Cause) {

@@ -6,11 +6,13 @@
 use std::collections::VecDeque;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tracing::info;
 
 use super::creations::{Creations, Instance};
-use super::engine::Line;
+use super::diagnostic::{Diagnostic, Lock};
 use super::mask::Mask;
+use super::process::Line;
 use crate::api::Plan;
 use crate::storage::record::Progress;
 use crate::text;
@@ -36,41 +38,16 @@ struct Hook {
     resource: Instance,
     action: String,
     id_value: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Diagnostic {
-    severity: String,
-    summary: String,
-    detail: String,
-    address: Option<String>,
-    range: Option<Range>,
-}
-
-#[derive(Deserialize)]
-struct Range {
-    filename: String,
-    start: Position,
-}
-
-#[derive(Deserialize)]
-struct Position {
-    line: u64,
-}
-
-impl Diagnostic {
-    fn place(&self) -> String {
-        let file = self.range.as_ref().map(|range| format!("{}:{}", range.filename, range.start.line));
-        let parts: Vec<_> = file.into_iter().chain(self.address.clone()).collect();
-        if parts.is_empty() { String::new() } else { format!(" ({})", text::line(&parts.join(", "), 200)) }
-    }
+    importing: Option<IgnoredAny>,
+    previous_resource: Option<IgnoredAny>,
 }
 
 #[derive(Default)]
 pub struct Transcript {
     pub plan: Plan,
     pub creations: Creations,
+    /// The current command has printed JSON.
+    pub speaks_json: bool,
     /// Those of the current command.
     errors: Vec<Diagnostic>,
     log: VecDeque<u8>,
@@ -79,26 +56,69 @@ pub struct Transcript {
 impl Transcript {
     pub fn begin(&mut self, command: &str) {
         info!("{command}");
-        self.errors.clear();
+        self.forget_errors();
+        self.speaks_json = false;
+        if command == "plan" {
+            (self.plan, self.creations) = Default::default();
+        }
         self.write(&format!("\n== {command}"));
+    }
+
+    pub fn forget_errors(&mut self) {
+        self.errors.clear();
     }
 
     pub fn read(&mut self, line: &Line) {
         match line {
             Line::Out(json) if let Ok(message) = serde_json::from_slice(json) => self.take(message),
-            Line::Out(bytes) | Line::Err(bytes) => self.write(String::from_utf8_lossy(bytes).trim_end()),
+            Line::Out(bytes) => self.write(String::from_utf8_lossy(bytes).trim_end()),
+            Line::Err(bytes) => self.take_text(String::from_utf8_lossy(bytes).trim_end()),
         }
     }
 
+    /// For a program whose every word on standard error explains its failure.
+    pub fn complain(&mut self, line: &str) {
+        self.write(line);
+        if !line.is_empty() && !line.starts_with("hint:") && !line.starts_with('@') {
+            self.note_error(Diagnostic::plain(line.trim_start_matches("fatal: ")));
+        }
+    }
+
+    /// Some commands, and older engines, have no JSON for their errors.
+    fn take_text(&mut self, line: &str) {
+        self.write(line);
+        match (line.strip_prefix("Error: "), self.errors.last_mut()) {
+            _ if self.speaks_json => {}
+            (Some(summary), _) => self.note_error(Diagnostic::plain(summary)),
+            (None, Some(error)) => error.continue_with(line),
+            (None, None) => {}
+        }
+    }
+
+    fn note_error(&mut self, error: Diagnostic) {
+        if self.errors.len() < MAX_ERRORS {
+            self.errors.push(error);
+        }
+    }
+
+    pub fn exposing_outputs(&self) -> Vec<String> {
+        self.errors.iter().filter_map(Diagnostic::exposing_output).collect()
+    }
+
+    pub fn lock(&self) -> Option<Lock> {
+        self.errors.iter().find_map(Diagnostic::lock)
+    }
+
     fn take(&mut self, message: Message) {
+        self.speaks_json = true;
         if let Some(diagnostic) = message.diagnostic {
             self.write(&format!("{}{}\n{}", message.text, diagnostic.place(), diagnostic.detail));
-            if diagnostic.severity == "error" && self.errors.len() < MAX_ERRORS {
-                self.errors.push(diagnostic);
+            if diagnostic.severity == "error" {
+                self.note_error(diagnostic);
             }
             return;
         }
-        let Hook { resource, action, id_value } = message.hook;
+        let Hook { resource, action, id_value, importing, previous_resource } = message.hook;
         let address = text::line(&resource.addr, 200);
         let (step, progress) = match message.type_.as_str() {
             "planned_change" => ("planned", Some(Progress::Planned)),
@@ -113,6 +133,8 @@ impl Transcript {
         self.write(&summary);
         if progress == Some(Progress::Planned) {
             self.count(&action, address);
+            self.plan.import += u32::from(importing.is_some());
+            self.plan.move_ += u32::from(previous_resource.is_some());
         }
         if let Some(progress) = progress.filter(|_| matches!(action.as_str(), "create" | "replace")) {
             self.creations.note(resource, progress, id_value);
@@ -123,6 +145,7 @@ impl Transcript {
         self.plan.add += u32::from(matches!(action, "create" | "replace"));
         self.plan.change += u32::from(action == "update");
         self.plan.destroy += u32::from(matches!(action, "delete" | "replace"));
+        self.plan.forget += u32::from(action == "remove");
         if action != "read" && self.plan.addresses.len() < Plan::MAX_ADDRESSES {
             self.plan.addresses.push(address);
         }

@@ -1,77 +1,158 @@
 //! The directory that the engine works in.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use flate2::bufread::GzDecoder;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
+use super::process::Env;
+use crate::module::backend::Backend;
 use crate::module::providers::Pins;
 use crate::module::{Declarations, variables};
-use crate::storage::inputs::Inputs;
+use crate::storage::inputs::Recipe;
 
-/// Override files are merged in the order of their names, and the last one wins.
-const BACKEND_OVERRIDE: &str = "zzz_terraform_controller_override.tf.json";
+const EXTENSIONS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 
 pub struct Workspace {
-    root: TempDir,
+    /// For the files that are not the module's.
+    root: PathBuf,
+    module: PathBuf,
+    /// Override files are merged in the order of their names. Those that begin with this are last.
+    last: String,
+    /// The module's own lock file, which is left as it is.
+    own_lock_file: String,
     pub declared: Option<Declarations>,
     /// The engine's environment, beyond that of the pod.
-    pub env: BTreeMap<String, String>,
+    pub env: Env,
 }
 
 impl Workspace {
-    pub fn create(inputs: &Inputs, packed_state: &[u8]) -> io::Result<Self> {
-        let recipe = &inputs.work.recipe;
-        let root = tempfile::Builder::new().prefix("run-").tempdir()?;
-        let mut workspace =
-            Self { root, declared: Declarations::read(&recipe.source), env: inputs.work.env() };
+    /// `None` if the directory holds no module. Applying that would destroy everything.
+    pub fn open(root: &Path, module: PathBuf, recipe: &Recipe, env: Env) -> io::Result<Option<Self>> {
+        let files = read_module(&module, recipe.engine == crate::api::Engine::OpenTofu)?;
+        let Some(last) = files.keys().next_back() else { return Ok(None) };
+        let mut workspace = Self {
+            root: root.into(),
+            last: format!("{}~", last.chars().take(100).collect::<String>()),
+            own_lock_file: fs::read_to_string(module.join(Pins::FILE)).unwrap_or_default(),
+            declared: Declarations::read_files(
+                files.iter().map(|(name, text)| (name.as_str(), text.as_str())),
+            ),
+            module,
+            env,
+        };
+        // Committed by mistake, these would make `init` want to migrate a state, or select another.
+        for stray in [".terraform", "terraform.tfstate", "terraform.tfstate.d", "errored.tfstate"] {
+            remove(&workspace.module.join(stray))?;
+        }
 
-        let (name, text) = recipe.source.file();
-        fs::create_dir(workspace.module())?;
-        fs::write(workspace.module().join(name), text)?;
-        let backend = json!({"terraform": {"backend": {"local": {"path": workspace.state_file()}}}});
-        fs::write(workspace.module().join(BACKEND_OVERRIDE), backend.to_string())?;
-        io::copy(&mut GzDecoder::new(packed_state), &mut fs::File::create(workspace.state_file())?)?;
-        workspace.pin(&inputs.pins)?;
-
-        let passed = variables::pass(&recipe.variables, workspace.declared.as_ref(), &workspace.env)?;
+        let declared = workspace.declared.as_ref();
+        let passed = variables::pass(&recipe.variables, &recipe.typed, declared, &workspace.env)?;
         fs::write(workspace.variables_file(), serde_json::to_vec(&passed.file)?)?;
+        let is_declared = |name: &&String| declared.is_none_or(|it| it.variables.contains_key(*name));
+        workspace.make_sensitive("variable", recipe.sensitive.iter().filter(is_declared))?;
         workspace.env.extend(passed.env);
-        Ok(workspace)
+        Ok(Some(workspace))
     }
 
-    pub fn module(&self) -> PathBuf {
-        self.root.path().join("module")
+    pub fn module(&self) -> &Path {
+        &self.module
     }
 
     pub fn state_file(&self) -> PathBuf {
-        self.root.path().join("terraform.tfstate")
+        self.root.join("terraform.tfstate")
+    }
+
+    /// Where an engine leaves a state that it could not store.
+    pub fn errored_file(&self) -> PathBuf {
+        self.module.join("errored.tfstate")
     }
 
     pub fn variables_file(&self) -> PathBuf {
-        self.root.path().join("variables.tfvars.json")
+        self.root.join("variables.tfvars.json")
     }
 
-    pub fn plan_file(&self) -> PathBuf {
-        self.root.path().join("plan")
+    pub fn plan_file(&self) -> String {
+        self.root.join("plan").display().to_string()
     }
 
+    pub fn unpack_state(&self, packed: &[u8]) -> io::Result<()> {
+        io::copy(&mut GzDecoder::new(packed), &mut fs::File::create(self.state_file())?).map(drop)
+    }
+
+    /// The backend for a state that the runner stores.
+    pub fn local_backend(&self) -> Backend {
+        Backend { type_: "local".into(), settings: [("path".into(), json!(self.state_file()))].into() }
+    }
+
+    pub fn override_backend(&self, backend: &Backend) -> io::Result<()> {
+        self.write_override("backend", &backend.to_file())
+    }
+
+    /// Whether `init` really left the engine pointed at `backend`. If something defeated the
+    /// override, the engine would start from nothing and its state could die with the pod.
+    pub fn uses(&self, backend: &Backend) -> bool {
+        let settings = fs::read(self.module.join(".terraform/terraform.tfstate")).unwrap_or_default();
+        let found = &serde_json::from_slice::<Value>(&settings).unwrap_or_default()["backend"];
+        let agrees = |(name, value): (&String, &Value)| {
+            !value.is_string() || !found["config"][name].is_string() || found["config"][name] == *value
+        };
+        let has_path = backend.settings.get("path").is_none_or(|path| found["config"]["path"] == *path);
+        found["type"] == backend.type_ && has_path && backend.settings.iter().all(agrees)
+    }
+
+    /// `kind` is `variable` or `output`.
+    pub fn make_sensitive<'a>(&self, kind: &str, names: impl Iterator<Item = &'a String>) -> io::Result<()> {
+        let blocks: BTreeMap<_, _> = names.map(|name| (name, json!({"sensitive": true}))).collect();
+        if blocks.is_empty() { Ok(()) } else { self.write_override(kind, &json!({kind: blocks}).to_string()) }
+    }
+
+    fn write_override(&self, what: &str, json: &str) -> io::Result<()> {
+        self.replace(&format!("{}{what}_override.tf.json", self.last), json)
+    }
+
+    /// Our versions apply to the providers that the module's own lock file leaves open.
     pub fn pin(&self, pins: &Pins) -> io::Result<()> {
-        fs::write(self.module().join(Pins::FILE), pins.to_lock_file().map_err(io::Error::other)?)
+        let own = Pins::from_lock_file(&self.own_lock_file).unwrap_or_default();
+        let ours = pins.without(&own).to_lock_file().map_err(io::Error::other)?;
+        self.replace(Pins::FILE, &format!("{}\n{ours}", self.own_lock_file))
     }
 
     pub fn pins(&self) -> io::Result<Pins> {
-        Pins::from_lock_file(&fs::read_to_string(self.module().join(Pins::FILE))?).map_err(io::Error::other)
+        Pins::from_lock_file(&fs::read_to_string(self.module.join(Pins::FILE))?).map_err(io::Error::other)
     }
 
-    /// Whether `init` really left the engine pointed at our state file. If something defeated the
-    /// override, the engine would start from nothing and its state would die with the pod.
-    pub fn uses_our_state(&self) -> bool {
-        let settings = fs::read(self.module().join(".terraform/terraform.tfstate")).unwrap_or_default();
-        let backend = &serde_json::from_slice::<Value>(&settings).unwrap_or_default()["backend"];
-        backend["type"] == "local" && backend["config"]["path"] == json!(self.state_file())
+    /// Never writes through a link.
+    fn replace(&self, name: &str, text: &str) -> io::Result<()> {
+        remove(&self.module.join(name))?;
+        fs::write(self.module.join(name), text)
+    }
+}
+
+/// The files that the engine will load, by name.
+fn read_module(directory: &Path, is_tofu: bool) -> io::Result<BTreeMap<String, String>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(directory)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut extensions = EXTENSIONS.iter().filter(|it| is_tofu || !it.contains("tofu"));
+        if !name.starts_with('.') && extensions.any(|it| name.ends_with(it)) && path.is_file() {
+            files.insert(name, String::from_utf8_lossy(&fs::read(path)?).into_owned());
+        }
+    }
+    // OpenTofu ignores `a.tf` if there is an `a.tofu`.
+    let hidden: Vec<_> =
+        files.keys().filter(|it| it.contains(".tofu")).map(|it| it.replace(".tofu", ".tf")).collect();
+    files.retain(|name, _| !hidden.contains(name));
+    Ok(files)
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
     }
 }

@@ -66,12 +66,19 @@ pub fn gzip(bytes: &[u8]) -> io::Result<Vec<u8>> {
     encoder.finish()
 }
 
+/// At most the first `limit` bytes, or as many as can be read.
+pub fn gunzip(packed: &[u8], limit: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = GzDecoder::new(packed).take(limit).read_to_end(&mut bytes);
+    bytes
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::storage::inputs::Inputs;
     use crate::storage::ledger::Ledger;
-    use crate::storage::record::Record;
+    use crate::storage::record::{KeptOutputs, Record};
 
     fn stored<D: Document>(json: &str) -> Secret {
         objects::secret(ObjectMeta::default(), D::TYPE, D::KEY, gzip(json.as_bytes()).unwrap())
@@ -88,6 +95,7 @@ mod tests {
         opens_whole::<Ledger>("ledger-1");
         opens_whole::<Inputs>("inputs-1");
         opens_whole::<Record>("record-1");
+        opens_whole::<KeptOutputs>("outputs-1");
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! Everything that the runner needs for one run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
+use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::Sha256;
@@ -12,8 +13,9 @@ use super::document::Document;
 use super::state::Location;
 use super::tfstate::Version;
 use crate::api::names::ObjectName;
-use crate::api::{Engine, Operation};
+use crate::api::{Approval, Engine, Operation};
 use crate::module::Source;
+use crate::module::backend::Backend;
 use crate::module::providers::Pins;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -23,13 +25,16 @@ pub struct Inputs {
     pub run: String,
     pub operation: Operation,
     pub work: Work,
-    pub state: Location,
-    /// The runner refuses a state that does not continue this one.
-    pub state_version: Version,
-    pub pins: Pins,
-    /// Present if a plan with changes may be applied only once it is approved.
+    /// Fetch from Gitee what the recipe has on GitHub.
+    pub is_github_blocked: bool,
+    /// The state in Secrets. If `external` is set too, the state moves there first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub gate: Option<Gate>,
+    pub state: Option<InSecrets>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<External>,
+    pub pins: Pins,
+    pub gate: Gate,
+    pub options: Options,
     pub timeout: Duration,
     /// How long an interrupted engine may take to stop.
     pub grace: Duration,
@@ -42,9 +47,56 @@ impl Document for Inputs {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct InSecrets {
+    pub location: Location,
+    /// The runner refuses a state that does not continue this one.
+    pub version: Version,
+}
+
+/// A state that the engine itself stores and locks.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct External {
+    pub backend: Backend,
+    pub expected: Expected,
+    /// A pod of an earlier run that was seen to die. Its lock may be broken.
+    pub dead_pod: Option<String>,
+    /// Put a copy of the state into the record before it is first written.
+    pub wants_backup: bool,
+}
+
+/// What the backend must hold for the run to go on.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Expected {
+    /// Any resources there are of unknown origin, so a plan needs approval.
+    Nothing,
+    Anything,
+    Something,
+    Continuing(Version),
+}
+
+/// What the `reconcile` annotation asks of one run.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    pub replace: Vec<String>,
+    pub upgrade_providers: bool,
+}
+
+/// The content of files by their path within the runner's home directory.
+pub type Files = BTreeMap<String, ByteString>;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Work {
     pub recipe: Recipe,
     pub access: Access,
+    /// From the four references. A change here starts no run.
+    #[serde(default, skip_serializing_if = "Files::is_empty")]
+    pub files: Files,
+    /// The commit to use instead of the one that the recipe's revision names by now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 impl Work {
@@ -72,6 +124,15 @@ pub struct Recipe {
     pub provider: Option<ObjectName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
+    /// The one that the spec names, if it is not the controller's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
+    /// The variables that are other modules' outputs, and so have a type of their own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub typed: BTreeSet<String>,
+    /// The variables that are sensitive whatever the module declares.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sensitive: BTreeSet<String>,
 }
 
 /// How to reach the cloud. A change here starts no run.
@@ -87,6 +148,7 @@ pub struct Access {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Gate {
+    pub policy: Approval,
     /// A plan's id is the digest of its changes under this key.
     pub key: Key,
     #[serde(skip_serializing_if = "Option::is_none")]

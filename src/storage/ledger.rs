@@ -1,14 +1,17 @@
 //! The controller's memory of one Configuration. Status is derived from this, never the reverse.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
-use super::inputs::{Key, Work};
+use super::inputs::{Expected, Key, Options, Work};
 use super::state::Location;
 use super::tfstate::Version;
 use crate::api::names::ObjectName;
-use crate::api::{Operation, Plan, Reason, RunStatus};
+use crate::api::{DriftReason, Operation, Plan, Reason, RunStatus};
+use crate::module::backend::Backend;
 use crate::module::providers::Pins;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -45,21 +48,55 @@ pub struct Ledger {
     pub pins: Pins,
     pub overridden_backend: Option<String>,
 
+    /// The value of the `reconcile` annotation, once it has been acted on.
+    pub handled: Option<String>,
+    /// What it asked for, until a run has begun applying that.
+    pub options: Options,
+    /// The last check, or the last apply if that is later.
+    pub checked: Option<Checked>,
+    /// What the applied recipe was wired to.
+    pub consumed: Option<Consumed>,
+    /// What kubevela/terraform-controller made for this Configuration, if it managed it before.
+    pub predecessor: Option<Predecessor>,
+
+    /// At most one of `state` and `external` is set.
     pub state: Option<KnownState>,
+    pub external: Option<ExternalState>,
+    /// The Secret that says that the external state is this Configuration's.
+    pub claim: Option<ObjectName>,
+    /// The last pod that was seen to die while it may have held an external lock.
+    pub dead_pod: Option<String>,
     /// State that has been moved or is no longer needed, and whose Secrets are still to be removed.
     pub discarded: Option<Location>,
     /// Copies of the state, newest first.
     pub history: Vec<Snapshot>,
+    /// Copy number 0 holds the state as it was adopted. It is never rotated out.
+    pub has_backup: bool,
     /// The value of the `abandon-state` annotation, once it has been acted on.
     pub abandoned: Option<String>,
 
     /// An apply has succeeded, so the state's outputs mean something.
     pub has_outputs: bool,
+    /// The digest of the outputs, by which dependants tell whether they have seen them.
+    pub stamp: Option<String>,
+    /// The outputs are those that a run reported, because the state cannot be read.
+    pub has_kept_outputs: bool,
     /// The connection Secret, noted before it is created.
     pub published: Option<Published>,
 }
 
 impl Ledger {
+    /// The state came with resources that no run of ours has vouched for.
+    pub fn is_unverified(&self) -> bool {
+        self.state.as_ref().is_some_and(|it| it.unverified)
+            || self.external.as_ref().is_some_and(|it| it.unverified)
+    }
+
+    /// A run that may change something is under way.
+    pub fn is_changing(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.operation != Operation::Check)
+    }
+
     /// The region that the infrastructure is in.
     pub fn region(&self) -> Option<&str> {
         self.retained.as_ref()?.recipe.region.as_deref()
@@ -83,6 +120,62 @@ pub struct Run {
     /// The digest of all that bears on its success: recipe, credentials and pod.
     pub attempt: String,
     pub started_at: Timestamp,
+    /// The external backend that it was given.
+    pub backend: Option<Backend>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Checked {
+    pub at: Timestamp,
+    pub reason: DriftReason,
+    pub has_changes: bool,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Consumed {
+    /// The digest of `variablesFrom` and `dependsOn`.
+    pub wiring: String,
+    /// Each dependency's [`Ledger::stamp`].
+    pub stamps: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Predecessor {
+    /// Each is a namespace, and what the Jobs, ConfigMap and Secret in it are named after. The
+    /// first is the one that was in use last.
+    pub stems: Vec<ObjectName>,
+    /// The ServiceAccount that its Jobs ran as, for as long as that exists.
+    pub account: Option<Account>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    pub name: ObjectName,
+    /// That is how most clouds tie an identity to it.
+    pub is_annotated: bool,
+}
+
+/// What runs have reported about a state that the engine stores.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalState {
+    pub backend: Backend,
+    pub expected: Expected,
+    /// `None` if a run may have changed it without reporting.
+    pub resources: Option<usize>,
+    /// As in [`KnownState`].
+    pub unverified: bool,
+    /// The backend is the chart's default, and follows changes to that.
+    pub is_default: bool,
+}
+
+impl ExternalState {
+    pub fn lineage(&self) -> Option<&str> {
+        if let Expected::Continuing(version) = &self.expected { Some(&version.lineage) } else { None }
+    }
 }
 
 /// The last of the attempts that failed in a row.

@@ -38,6 +38,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Trying again is all that it takes.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::LostRace | Self::Unavailable(_))
+    }
+
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Refused { code: 404, .. })
     }

@@ -6,10 +6,13 @@
 //!
 //! Module code can write the record. What it says may mislead only its own Configuration.
 
+use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
+use super::tfstate::Version;
 use crate::api::{Plan, Reason};
+use crate::module::outputs::Outputs;
 use crate::module::providers::Pins;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -21,7 +24,20 @@ pub struct Record {
     pub pod: Option<String>,
     /// Stored before the engine may change anything.
     pub applying: bool,
+    /// The commit that was fetched.
+    pub commit: Option<String>,
     pub plan: Option<Plan>,
+    /// The plan has something to apply, if only to outputs.
+    pub has_changes: bool,
+    /// The plan as the engine shows it, gzipped.
+    pub readable_plan: Option<ByteString>,
+    /// A state that the controller cannot read itself, because it is external or encrypted.
+    pub state: Option<Reported>,
+    /// `state` is as the apply left it, not as it was found.
+    pub is_state_final: bool,
+    /// An external state as it was found, gzipped.
+    pub backup: Option<ByteString>,
+    pub unsaved: Option<Unsaved>,
     pub pins: Option<Pins>,
     /// The type of the module's own backend, which was overridden.
     pub overridden_backend: Option<String>,
@@ -32,6 +48,37 @@ pub struct Record {
     /// The end of the engine's output.
     pub log: String,
     pub outcome: Option<Outcome>,
+}
+
+impl Record {
+    /// The most that the plan, the outputs and the backup may each take up, compressed.
+    pub const MAX_PART: usize = 256 * 1024;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Reported {
+    /// `None` if there is no state, or one that holds nothing.
+    pub version: Option<Version>,
+    pub resources: usize,
+    /// `None` if they are too large.
+    pub outputs: Option<Outputs>,
+}
+
+/// A state that its external backend has not accepted.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Unsaved {
+    pub version: Version,
+    pub why: String,
+}
+
+/// Reported outputs, kept for as long as they are current.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct KeptOutputs(pub Outputs);
+
+impl Document for KeptOutputs {
+    const KEY: &'static str = "outputs";
+    const TYPE: &'static str = "terraform.core.oam.dev/outputs";
+    const VERSION: u32 = 1;
 }
 
 impl Document for Record {
@@ -45,7 +92,7 @@ impl Document for Record {
 pub enum Outcome {
     Succeeded,
     AwaitingApproval,
-    /// Called off before it began.
+    /// Called off before it began, or a check that had to make way.
     Withdrawn,
     Failed {
         reason: Reason,

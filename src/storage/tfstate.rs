@@ -83,6 +83,11 @@ impl Summary {
         Some((summary, packed.len() - rest.len()))
     }
 
+    /// It holds nothing at all, like the one that `init` leaves in a new backend.
+    pub fn is_blank(&self) -> bool {
+        self.is_provably_empty() && self.outputs.is_empty()
+    }
+
     pub fn is_provably_empty(&self) -> bool {
         self.resources == Some(0)
     }

@@ -24,6 +24,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      priority: 1
+      type: string
     - jsonPath: .status.apply.state
       name: Apply
       priority: 1
@@ -57,7 +61,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               backend:
-                description: Where the state is stored. Changing it moves the state.
+                description: Where the state is stored. A change moves the state or is refused.
                 properties:
                   backendType:
                     description: Selects `kubernetes` or `s3`.
@@ -69,7 +73,9 @@ spec:
                     description: Has no effect.
                     type: boolean
                   inline:
-                    description: A backend given as HCL. Not supported yet.
+                    description: >-
+                      One `backend` block of any type that the engine has, bare or inside a
+                      `terraform` block.
                     type: string
                   kubernetes:
                     description: State in a Secret of your choice.
@@ -84,7 +90,7 @@ spec:
                     - secret_suffix
                     type: object
                   s3:
-                    description: State in an S3 bucket. Not supported yet.
+                    description: State in an S3 bucket, locked by a lock file beside it.
                     properties:
                       bucket:
                         description: The bucket's name.
@@ -93,7 +99,7 @@ spec:
                         description: The state's key within the bucket.
                         type: string
                       region:
-                        description: The bucket's region.
+                        description: The bucket's region. Unset means the region that the run's environment gives.
                         type: string
                     required:
                     - bucket
@@ -105,6 +111,18 @@ spec:
                       suffix that is unique to this Configuration.
                     type: string
                 type: object
+              checkInterval:
+                description: >-
+                  How often to look for drift and new commits, such as `30m`. `0s` means never.
+                  Unset means the chart's `checkInterval`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be 0s, or a duration from 5s to 8760h, such as 90s, 10m or 1h30m
+                  rule: >-
+                    self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') &&
+                    (duration(self) == duration('0s') || duration(self) >= duration('5s')) &&
+                    duration(self) <= duration('8760h')
               customRegion:
                 description: >-
                   The cloud region. Unset means the Provider's region at the time of the first
@@ -119,6 +137,28 @@ spec:
               deletionProtection:
                 description: Refuse deletion of this Configuration.
                 type: boolean
+              dependsOn:
+                description: >-
+                  Configurations in this namespace that are applied before this one, and
+                  destroyed after it.
+                items:
+                  properties:
+                    name:
+                      description: The object's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 200
+                type: array
+              drift:
+                description: "What becomes of drift or a new commit: it is only reported, or it is applied. Unset means the chart's `drift`."
+                enum:
+                - Report
+                - Correct
+                type: string
               engine:
                 description: The program that runs the module. Unset means the chart's `engine`.
                 enum:
@@ -131,18 +171,18 @@ spec:
                   state is kept.
                 type: boolean
               gitCredentialsSecretReference:
-                description: A Secret with credentials for `remote`. Not supported yet.
+                description: "A Secret with credentials for `remote` and for the modules that it calls: `ssh-privatekey` and `known_hosts`; or `token`; or `username` and `password`."
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               gitRef:
-                description: The revision of `remote` to use.
+                description: The revision of `remote` to use. Unset means its default branch.
                 properties:
                   branch:
                     description: A branch name.
@@ -161,7 +201,7 @@ spec:
                 description: "Use no Provider: the module needs no credentials, or brings its own."
                 type: boolean
               path:
-                description: The module's directory within `remote`.
+                description: The module's directory within `remote`. Unset means its root.
                 type: string
               providerRef:
                 description: >-
@@ -182,7 +222,14 @@ spec:
                 description: The older name of `customRegion`, used when that is unset.
                 type: string
               remote:
-                description: The URL of a git repository that holds the module. Not supported yet.
+                description: "The URL of a git repository that holds the module, instead of `hcl`: `https://`, `http://`, `ssh://`, `git://` or `user@host:path`."
+                type: string
+              requireApproval:
+                description: "Which plans wait for the `approve` annotation: `Destructive` means those that delete or replace. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor."
+                enum:
+                - Never
+                - Destructive
+                - Always
                 type: string
               runner:
                 description: The pod that runs the engine. A change starts no run, but retries a failed one.
@@ -1146,43 +1193,163 @@ spec:
                       type: object
                     type: array
                 type: object
+              suspend:
+                description: Start no apply and no check. A deletion still destroys.
+                type: boolean
               terraformCredentialsHelperConfigMapReference:
-                description: A ConfigMap that holds a credentials helper. Not supported yet.
+                description: A ConfigMap whose keys are programs named `terraform-credentials-<name>`.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               terraformCredentialsSecretReference:
-                description: A Secret with the key `credentials.tfrc.json`. Not supported yet.
+                description: A Secret with the key `credentials.tfrc.json`, for private registries.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               terraformRCConfigMapReference:
-                description: A ConfigMap with the key `.terraformrc`. Not supported yet.
+                description: A ConfigMap with the key `.terraformrc`.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
+              timeout:
+                description: >-
+                  How long one run may take before it is stopped gracefully, such as `45m`. Unset
+                  means the chart's `runner.timeout`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, such as 90s, 10m or 1h30m
+                  rule: >-
+                    self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') &&
+                    duration(self) >= duration('1s') && duration(self) <= duration('8760h')
               variable:
                 description: Values for the module's input variables. Those it does not declare are ignored.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              variablesFrom:
+                description: >-
+                  Values from Secrets, ConfigMaps and other Configurations' outputs, all in this
+                  namespace. Later entries win, and `variable` wins over all.
+                items:
+                  properties:
+                    configMapKeyRef:
+                      description: One key of a ConfigMap.
+                      properties:
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Go on without the value if the object or the key is absent.
+                          type: boolean
+                      required:
+                      - key
+                      - name
+                      type: object
+                    configMapRef:
+                      description: Each key of this ConfigMap becomes a variable of the same name.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    name:
+                      description: >-
+                        The variable that gets the value of `secretKeyRef`, `configMapKeyRef` or
+                        `outputRef`.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    outputRef:
+                      description: >-
+                        An output of another Configuration, with its type and sensitivity. It implies
+                        `dependsOn`.
+                      properties:
+                        name:
+                          description: The Configuration's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        output:
+                          description: The name of its output.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - output
+                      type: object
+                    secretKeyRef:
+                      description: One key of a Secret. The variable becomes sensitive.
+                      properties:
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Go on without the value if the object or the key is absent.
+                          type: boolean
+                      required:
+                      - key
+                      - name
+                      type: object
+                    secretRef:
+                      description: Each key of this Secret becomes a sensitive variable of the same name.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      exactly one of secretRef, configMapRef, secretKeyRef, configMapKeyRef and
+                      outputRef must be set
+                    rule: "[has(self.secretRef), has(self.configMapRef), has(self.secretKeyRef), has(self.configMapKeyRef), has(self.outputRef)].exists_one(given, given)"
+                  - message: >-
+                      name must be set with secretKeyRef, configMapKeyRef or outputRef, and only with
+                      those
+                    rule: has(self.name) != (has(self.secretRef) || has(self.configMapRef))
+                maxItems: 200
+                type: array
               writeConnectionSecretToRef:
                 description: The Secret that receives the module's outputs.
                 properties:
@@ -1242,13 +1409,15 @@ spec:
                     description: The name of the state Secret.
                     type: string
                   type:
-                    description: "The kind of backend: `kubernetes`."
+                    description: The kind of backend, such as `kubernetes` or `s3`.
                     type: string
                 required:
                 - type
                 type: object
               conditions:
-                description: The conditions `Ready`, `Reconciling` and `Stalled`.
+                description: >-
+                  The conditions `Ready`, `Reconciling` and `Stalled`, and with a `checkInterval`
+                  also `Drifted`.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1308,6 +1477,9 @@ spec:
                     description: "`Destroying` or `DestroyFailed`."
                     type: string
                 type: object
+              lastHandledReconcile:
+                description: The value of the `reconcile` annotation that was last acted on.
+                type: string
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -1332,14 +1504,29 @@ spec:
                     description: How many resources it destroys.
                     minimum: 0.0
                     type: integer
+                  forget:
+                    description: How many resources it takes out of the state without destroying them.
+                    minimum: 0.0
+                    type: integer
                   id:
                     description: The value for the `approve` annotation. Set when the plan needs approval.
                     type: string
+                  import:
+                    description: How many existing resources it takes into the state.
+                    minimum: 0.0
+                    type: integer
+                  move:
+                    description: How many resources get another address.
+                    minimum: 0.0
+                    type: integer
                 required:
                 - add
                 - change
                 - destroy
                 type: object
+              revision:
+                description: The commit of `remote` that was last applied.
+                type: string
               runs:
                 description: The last few runs, newest first.
                 items:
@@ -1356,13 +1543,14 @@ spec:
                       minimum: 0.0
                       type: integer
                     operation:
-                      description: What the run does.
+                      description: What the run does. A `Check` only plans.
                       enum:
                       - Apply
                       - Destroy
+                      - Check
                       type: string
                     result:
-                      description: "`Succeeded`, `Withdrawn` if it was called off before it began, or the reason it stopped for."
+                      description: "`Succeeded`, `Withdrawn` if it was called off, or the reason it stopped for."
                       type: string
                     startedAt:
                       description: When it was started.
@@ -1395,6 +1583,10 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      priority: 1
       type: string
     - jsonPath: .status.apply.state
       name: Apply
@@ -1429,7 +1621,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               backend:
-                description: Where the state is stored. Changing it moves the state.
+                description: Where the state is stored. A change moves the state or is refused.
                 properties:
                   backendType:
                     description: Selects `kubernetes` or `s3`.
@@ -1441,7 +1633,9 @@ spec:
                     description: Has no effect.
                     type: boolean
                   inline:
-                    description: A backend given as HCL. Not supported yet.
+                    description: >-
+                      One `backend` block of any type that the engine has, bare or inside a
+                      `terraform` block.
                     type: string
                   kubernetes:
                     description: State in a Secret of your choice.
@@ -1456,7 +1650,7 @@ spec:
                     - secret_suffix
                     type: object
                   s3:
-                    description: State in an S3 bucket. Not supported yet.
+                    description: State in an S3 bucket, locked by a lock file beside it.
                     properties:
                       bucket:
                         description: The bucket's name.
@@ -1465,7 +1659,7 @@ spec:
                         description: The state's key within the bucket.
                         type: string
                       region:
-                        description: The bucket's region.
+                        description: The bucket's region. Unset means the region that the run's environment gives.
                         type: string
                     required:
                     - bucket
@@ -1477,6 +1671,18 @@ spec:
                       suffix that is unique to this Configuration.
                     type: string
                 type: object
+              checkInterval:
+                description: >-
+                  How often to look for drift and new commits, such as `30m`. `0s` means never.
+                  Unset means the chart's `checkInterval`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be 0s, or a duration from 5s to 8760h, such as 90s, 10m or 1h30m
+                  rule: >-
+                    self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') &&
+                    (duration(self) == duration('0s') || duration(self) >= duration('5s')) &&
+                    duration(self) <= duration('8760h')
               customRegion:
                 description: >-
                   The cloud region. Unset means the Provider's region at the time of the first
@@ -1491,6 +1697,28 @@ spec:
               deletionProtection:
                 description: Refuse deletion of this Configuration.
                 type: boolean
+              dependsOn:
+                description: >-
+                  Configurations in this namespace that are applied before this one, and
+                  destroyed after it.
+                items:
+                  properties:
+                    name:
+                      description: The object's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 200
+                type: array
+              drift:
+                description: "What becomes of drift or a new commit: it is only reported, or it is applied. Unset means the chart's `drift`."
+                enum:
+                - Report
+                - Correct
+                type: string
               engine:
                 description: The program that runs the module. Unset means the chart's `engine`.
                 enum:
@@ -1503,18 +1731,18 @@ spec:
                   state is kept.
                 type: boolean
               gitCredentialsSecretReference:
-                description: A Secret with credentials for `remote`. Not supported yet.
+                description: "A Secret with credentials for `remote` and for the modules that it calls: `ssh-privatekey` and `known_hosts`; or `token`; or `username` and `password`."
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               gitRef:
-                description: The revision of `remote` to use.
+                description: The revision of `remote` to use. Unset means its default branch.
                 properties:
                   branch:
                     description: A branch name.
@@ -1533,7 +1761,7 @@ spec:
                 description: "Use no Provider: the module needs no credentials, or brings its own."
                 type: boolean
               path:
-                description: The module's directory within `remote`.
+                description: The module's directory within `remote`. Unset means its root.
                 type: string
               providerRef:
                 description: >-
@@ -1554,7 +1782,14 @@ spec:
                 description: The older name of `customRegion`, used when that is unset.
                 type: string
               remote:
-                description: The URL of a git repository that holds the module. Not supported yet.
+                description: "The URL of a git repository that holds the module, instead of `hcl`: `https://`, `http://`, `ssh://`, `git://` or `user@host:path`."
+                type: string
+              requireApproval:
+                description: "Which plans wait for the `approve` annotation: `Destructive` means those that delete or replace. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor."
+                enum:
+                - Never
+                - Destructive
+                - Always
                 type: string
               runner:
                 description: The pod that runs the engine. A change starts no run, but retries a failed one.
@@ -2518,43 +2753,163 @@ spec:
                       type: object
                     type: array
                 type: object
+              suspend:
+                description: Start no apply and no check. A deletion still destroys.
+                type: boolean
               terraformCredentialsHelperConfigMapReference:
-                description: A ConfigMap that holds a credentials helper. Not supported yet.
+                description: A ConfigMap whose keys are programs named `terraform-credentials-<name>`.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               terraformCredentialsSecretReference:
-                description: A Secret with the key `credentials.tfrc.json`. Not supported yet.
+                description: A Secret with the key `credentials.tfrc.json`, for private registries.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               terraformRCConfigMapReference:
-                description: A ConfigMap with the key `.terraformrc`. Not supported yet.
+                description: A ConfigMap with the key `.terraformrc`.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                   namespace:
-                    description: The object's namespace.
+                    description: The object's namespace. Unset means the Configuration's own.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
+              timeout:
+                description: >-
+                  How long one run may take before it is stopped gracefully, such as `45m`. Unset
+                  means the chart's `runner.timeout`.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 8760h, such as 90s, 10m or 1h30m
+                  rule: >-
+                    self != '' && self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') &&
+                    duration(self) >= duration('1s') && duration(self) <= duration('8760h')
               variable:
                 description: Values for the module's input variables. Those it does not declare are ignored.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              variablesFrom:
+                description: >-
+                  Values from Secrets, ConfigMaps and other Configurations' outputs, all in this
+                  namespace. Later entries win, and `variable` wins over all.
+                items:
+                  properties:
+                    configMapKeyRef:
+                      description: One key of a ConfigMap.
+                      properties:
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Go on without the value if the object or the key is absent.
+                          type: boolean
+                      required:
+                      - key
+                      - name
+                      type: object
+                    configMapRef:
+                      description: Each key of this ConfigMap becomes a variable of the same name.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    name:
+                      description: >-
+                        The variable that gets the value of `secretKeyRef`, `configMapKeyRef` or
+                        `outputRef`.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    outputRef:
+                      description: >-
+                        An output of another Configuration, with its type and sensitivity. It implies
+                        `dependsOn`.
+                      properties:
+                        name:
+                          description: The Configuration's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        output:
+                          description: The name of its output.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - output
+                      type: object
+                    secretKeyRef:
+                      description: One key of a Secret. The variable becomes sensitive.
+                      properties:
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Go on without the value if the object or the key is absent.
+                          type: boolean
+                      required:
+                      - key
+                      - name
+                      type: object
+                    secretRef:
+                      description: Each key of this Secret becomes a sensitive variable of the same name.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      exactly one of secretRef, configMapRef, secretKeyRef, configMapKeyRef and
+                      outputRef must be set
+                    rule: "[has(self.secretRef), has(self.configMapRef), has(self.secretKeyRef), has(self.configMapKeyRef), has(self.outputRef)].exists_one(given, given)"
+                  - message: >-
+                      name must be set with secretKeyRef, configMapKeyRef or outputRef, and only with
+                      those
+                    rule: has(self.name) != (has(self.secretRef) || has(self.configMapRef))
+                maxItems: 200
+                type: array
               writeConnectionSecretToRef:
                 description: The Secret that receives the module's outputs.
                 properties:
@@ -2614,13 +2969,15 @@ spec:
                     description: The name of the state Secret.
                     type: string
                   type:
-                    description: "The kind of backend: `kubernetes`."
+                    description: The kind of backend, such as `kubernetes` or `s3`.
                     type: string
                 required:
                 - type
                 type: object
               conditions:
-                description: The conditions `Ready`, `Reconciling` and `Stalled`.
+                description: >-
+                  The conditions `Ready`, `Reconciling` and `Stalled`, and with a `checkInterval`
+                  also `Drifted`.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2680,6 +3037,9 @@ spec:
                     description: "`Destroying` or `DestroyFailed`."
                     type: string
                 type: object
+              lastHandledReconcile:
+                description: The value of the `reconcile` annotation that was last acted on.
+                type: string
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -2704,14 +3064,29 @@ spec:
                     description: How many resources it destroys.
                     minimum: 0.0
                     type: integer
+                  forget:
+                    description: How many resources it takes out of the state without destroying them.
+                    minimum: 0.0
+                    type: integer
                   id:
                     description: The value for the `approve` annotation. Set when the plan needs approval.
                     type: string
+                  import:
+                    description: How many existing resources it takes into the state.
+                    minimum: 0.0
+                    type: integer
+                  move:
+                    description: How many resources get another address.
+                    minimum: 0.0
+                    type: integer
                 required:
                 - add
                 - change
                 - destroy
                 type: object
+              revision:
+                description: The commit of `remote` that was last applied.
+                type: string
               runs:
                 description: The last few runs, newest first.
                 items:
@@ -2728,13 +3103,14 @@ spec:
                       minimum: 0.0
                       type: integer
                     operation:
-                      description: What the run does.
+                      description: What the run does. A `Check` only plans.
                       enum:
                       - Apply
                       - Destroy
+                      - Check
                       type: string
                     result:
-                      description: "`Succeeded`, `Withdrawn` if it was called off before it began, or the reason it stopped for."
+                      description: "`Succeeded`, `Withdrawn` if it was called off, or the reason it stopped for."
                       type: string
                     startedAt:
                       description: When it was started.

@@ -5,8 +5,19 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/*
+A value as text. kubevela/terraform-controller's chart inserts values unquoted, so a values file
+written for it may carry quotes of its own.
+*/}}
+{{- define "terraform-controller.text" -}}
+{{- if kindIs "map" . }}{{ toJson . }}
+{{- else if kindIs "float64" . }}{{ toJson . }}
+{{- else if not (kindIs "invalid" .) }}{{ toString . | trim | trimAll "'\"" }}
+{{- end }}
+{{- end }}
+
 {{- define "terraform-controller.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ include "terraform-controller.text" .Values.image.repository }}:{{ include "terraform-controller.text" .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
 {{/* The defaults for runner pods, as the controller reads them: with no empty values, and quantities as text. */}}
@@ -14,12 +25,64 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $resources := dict }}
 {{- range $kind, $quantities := .Values.resources }}
 {{- $text := dict }}
-{{- range $name, $quantity := $quantities }}{{ $_ := set $text $name (toString $quantity) }}{{ end }}
+{{- range $name, $quantity := $quantities }}
+{{- with include "terraform-controller.text" $quantity }}{{ $_ := set $text $name . }}{{ end }}
+{{- end }}
 {{- $_ := set $resources $kind $text }}
 {{- end }}
 {{- $defaults := dict "resources" $resources }}
 {{- range $key, $value := omit .Values.runner "timeout" "gracePeriod" "startTimeout" "jobTTL" }}
 {{- if $value }}{{ $_ := set $defaults $key $value }}{{ end }}
 {{- end }}
+{{- range $key, $ours := include "terraform-controller.downloads" . | fromYaml }}
+{{- with concat ($ours | default list) (get $defaults $key | default list) }}{{ $_ := set $defaults $key . }}{{ end }}
+{{- end }}
 {{- toJson $defaults }}
+{{- end }}
+
+{{/* What runner pods need for the mirrors, the proxy and the certificates. */}}
+{{- define "terraform-controller.downloads" -}}
+env:
+  {{- with .Values.providers }}
+  {{- if or .mirrorVolume .networkMirror }}
+  - name: PROVIDER_INSTALLATION
+    value: |
+      provider_installation {
+        {{- if .mirrorVolume }}
+        filesystem_mirror { path = "/var/lib/provider-mirror" }
+        {{- end }}
+        {{- with .networkMirror }}
+        network_mirror { url = "{{ trimSuffix "/" . }}/" }
+        {{- end }}
+      }
+  {{- end }}
+  {{- end }}
+  {{- range $name, $value := dict "http_proxy" .Values.proxy.http "https_proxy" .Values.proxy.https "no_proxy" .Values.proxy.noProxy }}
+  {{- if $value }}
+  - {name: {{ $name }}, value: {{ $value | quote }}}
+  - {name: {{ upper $name }}, value: {{ $value | quote }}}
+  {{- end }}
+  {{- end }}
+  {{- with .Values.caBundle }}
+  - {name: CA_BUNDLE, value: {{ toJson . }}}
+  {{- end }}
+{{- with .Values.providers.mirrorVolume }}
+volumes:
+  - {{ merge (dict "name" "provider-mirror") . | toJson }}
+volumeMounts:
+  - {name: provider-mirror, mountPath: /var/lib/provider-mirror, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{/* Each template that reads values begins with this. */}}
+{{- define "terraform-controller.check" -}}
+{{- if not .Values.runner }}
+{{- fail "--reuse-values has kept the defaults of another chart. Use --reset-then-reuse-values instead." }}
+{{- end }}
+{{- if regexMatch "(^|/)oamdev/terraform-controller$" (include "terraform-controller.text" .Values.image.repository) }}
+{{- fail "image.repository is the image of kubevela/terraform-controller, which this chart cannot run. Set image.repository and image.tag to this controller's." }}
+{{- end }}
+{{- if and .Values.backend.default .Values.backend.defaultSecret }}
+{{- fail "Only one of backend.default and backend.defaultSecret may be set." }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "terraform-controller.check" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,11 +18,13 @@ spec:
     metadata:
       labels:
         app: terraform-controller
+        # Tells these pods from those of kubevela/terraform-controller.
+        terraform.core.oam.dev/controller: "true"
         {{- include "terraform-controller.labels" . | nindent 8 }}
         {{- with .Values.controller.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
-      {{- with .Values.controller.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      annotations:
+        checksum/backend: {{ sha256sum .Values.backend.default | trunc 12 | quote }}
+        {{- with .Values.controller.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: tf-controller-service-account
       securityContext:
@@ -51,10 +54,16 @@ spec:
             - --job-ttl={{ .Values.runner.jobTTL }}
             - --retry-initial={{ .Values.retry.initial }}
             - --retry-max={{ .Values.retry.max }}
-            {{- with .Values.backend.namespace }}
+            - --max-runs={{ .Values.queue.maxRuns }}
+            - --max-runs-per-namespace={{ .Values.queue.maxRunsPerNamespace }}
+            - --require-approval={{ .Values.requireApproval }}
+            - --minimum-approval={{ .Values.minimumApproval }}
+            - --check-interval={{ .Values.checkInterval }}
+            - --drift={{ .Values.drift }}
+            {{- with include "terraform-controller.text" .Values.backend.namespace }}
             - --backend-namespace={{ . }}
             {{- end }}
-            {{- with .Values.controllerNamespace }}
+            {{- with include "terraform-controller.text" .Values.controllerNamespace }}
             - --controller-namespace={{ . }}
             {{- end }}
           env:
@@ -64,6 +73,19 @@ spec:
               value: {{ include "terraform-controller.image" . | quote }}
             - name: RUNNER_DEFAULTS
               value: {{ include "terraform-controller.runnerDefaults" . | quote }}
+            {{- if or .Values.backend.default .Values.backend.defaultSecret }}
+            - name: DEFAULT_BACKEND
+              valueFrom:
+                secretKeyRef:
+                  name: {{ .Values.backend.defaultSecret | default "terraform-controller-backend" | quote }}
+                  key: backend
+            {{- end }}
+            {{- range $name, $key := dict "TERRAFORM_IMAGE" "terraformImage" "GITHUB_BLOCKED" "githubBlocked" "JOB_BACKOFF_LIMIT" "jobBackoffLimit" "JOB_NODE_SELECTOR" "jobNodeSelector" }}
+            {{- with include "terraform-controller.text" (get $.Values $key) }}
+            - name: {{ $name }}
+              value: {{ quote . }}
+            {{- end }}
+            {{- end }}
             - name: RUST_LOG
               value: warn,kube_client=off,kube_runtime=off,terraform_controller={{ .Values.controller.logLevel }}
           ports:

@@ -1,3 +1,4 @@
+{{- include "terraform-controller.check" . -}}
 {{- if .Values.admissionPolicies.enabled }}
 # Terraform finds state by label. A run that could relabel its own Secret could make it a piece
 # of another's state.

@@ -1,3 +1,4 @@
+{{- include "terraform-controller.check" . -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -26,6 +27,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]
+  # Variables and files that Configurations refer to. `delete` is for those of kubevela/terraform-controller.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, delete]
   # The states' locks, and leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -18,6 +18,7 @@ const PROGRAM: &str = "/usr/local/bin/terraform-controller";
 /// Where the program is put in a user's own image.
 const COPIED_PROGRAM: &str = "/tmp/terraform-controller";
 const TOKEN_DIRECTORY: &str = "/var/run/secrets/terraform-controller";
+const USERS: &str = "/etc/passwd";
 const USER: i64 = 65532;
 /// The time that the runner needs to store the state, after the engine has used up its own.
 const SAVING_SECONDS: u64 = 60;
@@ -84,6 +85,12 @@ fn pod_spec(owner: &ObjectName, job: &ObjectName, pod: &RunnerSpec, settings: &S
         volumes.push(token_volume(&account));
         mounts.push(mount("runner-token", TOKEN_DIRECTORY));
     }
+    if pod.image.is_some() {
+        // ssh refuses to run as a user that the image does not know.
+        let users =
+            VolumeMount { sub_path: Some("passwd".into()), read_only: Some(true), ..mount("scratch", USERS) };
+        mounts.push(users);
+    }
     volumes.extend(settings.runner.volumes.clone());
     mounts.extend(settings.runner.volume_mounts.clone());
 
@@ -95,7 +102,7 @@ fn pod_spec(owner: &ObjectName, job: &ObjectName, pod: &RunnerSpec, settings: &S
         volume_mounts: Some(mounts),
         ..container(RUNNER_CONTAINER, command, pod, settings)
     };
-    let copier = || container("copy-runner", words(&["cp", PROGRAM, COPIED_PROGRAM]), pod, settings);
+    let copier = || container("copy-runner", words(&["cp", PROGRAM, USERS, "/tmp"]), pod, settings);
     PodSpec {
         containers: vec![runner],
         init_containers: pod.image.as_ref().map(|_| vec![copier()]),

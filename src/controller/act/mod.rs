@@ -1,6 +1,7 @@
 //! Carrying out effects. Nothing is decided here.
 
 mod job;
+mod predecessor;
 mod rights;
 mod runs;
 mod secrets;
@@ -19,6 +20,7 @@ use crate::api::names::ObjectName;
 use crate::api::{Configuration, Reason};
 use crate::storage::document::Document;
 use crate::storage::ledger::Ledger;
+use crate::storage::record::KeptOutputs;
 use crate::storage::{Error, Result, lock, objects};
 
 pub struct Actor<'a> {
@@ -42,7 +44,7 @@ impl Actor<'_> {
             Effect::DeleteLedger => objects::remove::<Secret>(client, &self.name.ledger(home)).await,
 
             Effect::WriteInputs(inputs) => self.write_inputs(inputs).await,
-            Effect::Launch { job, pod, state } => self.launch(job, pod, state).await,
+            Effect::Launch { job, pod, state } => self.launch(job, pod, state.as_ref()).await,
             Effect::CloseRun(record) => self.close_run(record).await,
             Effect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
             Effect::DeletePod { pod, grace_seconds } => {
@@ -66,6 +68,16 @@ impl Actor<'_> {
             Effect::SaveSnapshot { number, packed } => self.save_snapshot(*number, packed).await,
             Effect::RemoveSnapshot { number } => self.remove_snapshot(*number).await,
 
+            Effect::KeepOutputs(outputs) => {
+                let metadata = self.name.mark(&self.name.outputs(home));
+                self.overwrite(&KeptOutputs(outputs.clone()).to_secret(metadata)?).await
+            }
+            Effect::RemoveOutputs => objects::remove::<Secret>(client, &self.name.outputs(home)).await,
+            Effect::Claim(claim) => self.claim(claim).await,
+            Effect::Unclaim(claim) => self.unclaim(claim).await,
+            Effect::RemovePredecessor(stems) => self.remove_predecessor(stems).await,
+
+            Effect::ClaimConnection => self.claim_connection().await,
             Effect::Publish { secret, data } => self.publish(secret, data).await,
             Effect::Unpublish(secret) => self.unpublish(secret).await,
 

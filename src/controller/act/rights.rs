@@ -26,17 +26,19 @@ pub fn token(owner: &ObjectName, account: &ObjectName) -> Secret {
 }
 
 /// One Role for each namespace that holds something of the run's.
-pub fn roles(owner: &ObjectName, home: &str, state: &Location) -> Vec<Role> {
-    let pieces = (0..MAX_PIECES).flat_map(|index| [state.piece(index), state.staged(index)]).collect();
+pub fn roles(owner: &ObjectName, home: &str, state: Option<&Location>) -> Vec<Role> {
     let mut rules = BTreeMap::<&str, Vec<PolicyRule>>::new();
     rules.entry(home).or_default().extend([
         rule("", "secrets", vec![owner.inputs(home)], &["get"]),
         rule("", "secrets", vec![owner.record(home)], &["get", "patch"]),
     ]);
-    rules.entry(&state.namespace).or_default().extend([
-        rule("", "secrets", pieces, &["get", "patch"]),
-        rule("coordination.k8s.io", "leases", vec![state.lease()], &["get", "patch"]),
-    ]);
+    if let Some(state) = state {
+        let pieces = (0..MAX_PIECES).flat_map(|index| [state.piece(index), state.staged(index)]).collect();
+        rules.entry(&state.namespace).or_default().extend([
+            rule("", "secrets", pieces, &["get", "patch"]),
+            rule("coordination.k8s.io", "leases", vec![state.lease()], &["get", "patch"]),
+        ]);
+    }
     let role =
         |(namespace, rules)| Role { metadata: owner.mark(&owner.runner(namespace)), rules: Some(rules) };
     rules.into_iter().map(role).collect()

@@ -20,15 +20,21 @@ impl Actor<'_> {
         self.overwrite(&inputs.to_secret(self.name.mark(&self.name.inputs(&self.settings.home)))?).await
     }
 
-    pub(super) async fn launch(&self, name: &ObjectName, pod: &RunnerSpec, state: &Location) -> Result<()> {
+    pub(super) async fn launch(
+        &self,
+        name: &ObjectName,
+        pod: &RunnerSpec,
+        state: Option<&Location>,
+    ) -> Result<()> {
         let (client, owner, home) = (self.client, self.name, &self.settings.home);
         let account = owner.runner(&name.namespace);
         let record = Record::default().to_secret(owner.mark(&owner.record(home)))?;
-        let (lease, service_account) = (lock::lease(state, owner), rights::account(owner, &account));
+        let (lease, service_account) =
+            (state.map(|it| lock::lease(it, owner)), rights::account(owner, &account));
         let roles = rights::roles(owner, home, state);
         tokio::try_join!(
             objects::ensure(client, &record),
-            objects::ensure(client, &lease),
+            futures::future::try_join_all(lease.iter().map(|lease| objects::ensure(client, lease))),
             objects::ensure(client, &service_account),
             futures::future::try_join_all(roles.iter().map(|role| self.grant(role, &account))),
         )?;

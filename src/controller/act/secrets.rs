@@ -28,6 +28,13 @@ impl Actor<'_> {
         objects::put(self.client, self.originals.connection.as_ref(), &wanted).await.map(drop)
     }
 
+    pub(super) async fn claim_connection(&mut self) -> Result<()> {
+        let Some(seen) = &self.originals.connection else { return Ok(()) };
+        let patch = serde_json::json!({"metadata": {"labels": self.name.connection_labels()}});
+        self.originals.connection = Some(objects::merge_unchanged(self.client, seen, patch).await?);
+        Ok(())
+    }
+
     pub(super) async fn unpublish(&self, name: &ObjectName) -> Result<()> {
         self.remove_if(name, |secret| is_connection_of(secret, self.name)).await
     }
@@ -35,11 +42,12 @@ impl Actor<'_> {
     pub(super) async fn write_report(
         &self,
         name: &ObjectName,
-        report: &BTreeMap<String, String>,
+        report: &BTreeMap<String, Vec<u8>>,
     ) -> Result<()> {
         let seen: Option<Secret> = objects::get(self.client, name).await?;
         let mut data = seen.and_then(|seen| seen.data).unwrap_or_default();
-        data.extend(report.iter().map(|(key, text)| (key.clone(), ByteString(text.clone().into_bytes()))));
+        data.extend(report.iter().map(|(key, bytes)| (key.clone(), ByteString(bytes.clone()))));
+        data.retain(|_, bytes| !bytes.0.is_empty());
         let wanted = Secret {
             metadata: self.name.mark(name),
             type_: Some(REPORT_TYPE.into()),
@@ -62,7 +70,7 @@ impl Actor<'_> {
         self.remove_if(&self.name.report_in(&self.settings.home), is_a_report).await
     }
 
-    async fn remove_if(&self, name: &ObjectName, is_ours: impl Fn(&Secret) -> bool) -> Result<()> {
+    pub(super) async fn remove_if(&self, name: &ObjectName, is_ours: impl Fn(&Secret) -> bool) -> Result<()> {
         let Some(secret) = objects::get(self.client, name).await?.filter(is_ours) else { return Ok(()) };
         let same = Preconditions { uid: secret.uid(), resource_version: None };
         objects::delete::<Secret>(self.client, name, &DeleteParams::default().preconditions(same)).await

@@ -11,6 +11,7 @@ use crate::storage::objects::{self, MAX_SECRET};
 use crate::storage::state::{self, Location, MAX_PIECES, piece_of};
 use crate::storage::{Error, Result, lock};
 
+const CLAIM_TYPE: &str = "terraform.core.oam.dev/claim";
 const HISTORY_TYPE: &str = "terraform.core.oam.dev/history";
 
 impl Actor<'_> {
@@ -89,6 +90,16 @@ impl Actor<'_> {
         }
         self.remove_beyond(at, 0).await?;
         objects::remove::<Lease>(self.client, &at.lease()).await
+    }
+
+    pub(super) async fn claim(&self, claim: &ObjectName) -> Result<()> {
+        let secret =
+            Secret { metadata: self.name.mark(claim), type_: Some(CLAIM_TYPE.into()), ..Secret::default() };
+        objects::create(self.client, &secret).await.map(drop)
+    }
+
+    pub(super) async fn unclaim(&self, claim: &ObjectName) -> Result<()> {
+        self.remove_if(claim, |secret| self.owns(secret)).await
     }
 
     pub(super) async fn save_snapshot(&self, number: u32, packed: &[u8]) -> Result<()> {

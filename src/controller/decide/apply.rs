@@ -1,40 +1,62 @@
 //! A live Configuration: make the infrastructure match the spec.
 
 use super::intent::{Intent, Wish};
-use super::{Effect, Pass, Step, Verdict, launch, outputs, run, state};
+use super::policy::{self, Policy};
+use super::{Effect, Pass, Step, Verdict, adoption, check, launch, order, outputs, run, state};
 use crate::api::{Configuration, Reason};
+use crate::storage::inputs::Work;
 use crate::text;
 
 pub fn converge(pass: &mut Pass, configuration: &Configuration) -> Step<Verdict> {
     take_on(pass, configuration)?;
-
-    let wanted = Wish::of(pass, configuration).and_then(|wish| Intent::apply(pass, configuration, &wish));
-    if let Err(under_way) = run::follow(pass, wanted.as_ref().ok()) {
-        outputs::repair(pass, configuration);
-        return Err(under_way);
+    let policy = Policy::of(pass, configuration);
+    let is_suspended = configuration.spec.suspend == Some(true);
+    if pass.ledger.is_changing() || pass.ledger.run.is_none() {
+        let wanted = Wish::of(pass, configuration).and_then(|wish| Intent::apply(pass, configuration, &wish));
+        if let Err(under_way) = run::follow(pass, wanted.as_ref().ok().filter(|_| !is_suspended)) {
+            outputs::repair(pass, configuration);
+            return Err(under_way);
+        }
     }
+    let is_checked = policy.as_ref().is_ok_and(|it| it.check_interval.is_some());
+    check::follow(pass, is_checked && pass.seen.destination.is_none());
+    pass.ledger.checked.take_if(|_| !is_checked);
+    policy::take_request(pass, configuration)?;
     let state = state::secure(pass)?;
     let published = outputs::publish(pass, configuration, state.content);
 
     // Concluding a run may have pinned the region, so the wish is formed anew.
-    let wish = Wish::of(pass, configuration)?;
-    if pass.ledger.applied != Some(pass.ledger.key.digest(&wish.recipe)) {
+    let (wish, policy) = (Wish::of(pass, configuration)?, policy?);
+    let is_applied = pass.ledger.applied == Some(pass.ledger.key.digest(&wish.recipe));
+    let wants_correction = check::wants_correction(pass, &policy) && !is_suspended && wish.work().is_ok();
+    if !is_applied || wants_correction {
+        run::call_off(pass);
+        if is_suspended {
+            return Err(Verdict::new(Reason::Suspended, "A run is due, but spec.suspend is set."));
+        }
         let intent = Intent::apply(pass, configuration, &wish)?;
         return launch::start(pass, &intent, &state);
     }
     match wish.work() {
         // This is what is applied, even if the run's own inputs were lost before it was concluded.
-        Ok(work) => pass.ledger.retained = Some(work),
+        Ok(work) => {
+            let commit = pass.ledger.retained.take().and_then(|it| it.commit);
+            pass.ledger.retained = Some(Work { commit, ..work });
+        }
         Err(not_ready) => pass.notes.push(format!("The next run would wait: {}", not_ready.message)),
     }
+    if wish.order.is_ok() {
+        order::note_consumed(pass, &configuration.spec);
+    }
     published?;
-    Ok(applied(pass))
+    check::start_if_due(pass, configuration, &wish, &policy, &state);
+    Ok(applied(pass, is_suspended))
 }
 
 /// The ledger comes before the finalizer, so that a finalizer with no ledger means a lost ledger.
 fn take_on(pass: &mut Pass, configuration: &Configuration) -> Step {
     if pass.seen.ledger.is_none() {
-        state::rule_out_a_lost_past(pass, configuration)?;
+        adoption::account_for_past(pass, configuration)?;
         pass.save();
     }
     (pass.ledger.retired, pass.ledger.doomed, pass.ledger.destroyed) = (false, None, false);
@@ -44,7 +66,8 @@ fn take_on(pass: &mut Pass, configuration: &Configuration) -> Step {
     Ok(())
 }
 
-fn applied(pass: &mut Pass) -> Verdict {
+fn applied(pass: &mut Pass, is_suspended: bool) -> Verdict {
+    pass.notes.extend(is_suspended.then(|| "No run starts while spec.suspend is set.".to_owned()));
     if let Some(backend) = &pass.ledger.overridden_backend {
         let backend = text::line(backend, 40);
         pass.notes.push(format!(

@@ -2,14 +2,15 @@
 //!
 //! Module code can write the record, so everything from it is cut to size on the way.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use flate2::bufread::GzDecoder;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Effect, Notice, Pass, intent};
+use super::{Effect, Notice, Pass, check, external, intent, report};
 use crate::api::{Kind, Operation, Plan, Reason};
-use crate::storage::inputs::Work;
+use crate::module::git;
+use crate::storage::inputs::{Options, Work};
 use crate::storage::ledger::{Failure, Run};
 use crate::storage::record::{Creation, Outcome, Progress, Record};
 use crate::storage::tfstate;
@@ -23,35 +24,39 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
     let record = &without_what_was_saved(pass, record);
     let mut unrecorded = record.unrecorded.clone();
     unrecorded.iter_mut().for_each(|it| it.address = text::line(&it.address, 200));
-    if record.pod.is_some() {
-        write_report(pass, run, record);
+    if record.pod.is_some() && outcome != Outcome::Withdrawn {
+        report::write(pass, run, record);
     }
-    if record.applying || outcome == Outcome::Succeeded {
-        note_applying(pass, run, record, work);
+    let commit = record.commit.clone().filter(|it| git::is_commit(it));
+    let is_check = run.operation == Operation::Check;
+    external::note_report(pass, run, record, &outcome);
+    if !is_check && (record.applying || outcome == Outcome::Succeeded) {
+        note_applying(pass, run, record, work.map(|work| Work { commit: commit.clone(), ..work.clone() }));
     }
-    note_findings(pass, record, record.applying || !matches!(outcome, Outcome::Failed { .. }));
+    note_findings(pass, record, !is_check && (record.applying || !matches!(outcome, Outcome::Failed { .. })));
+    note_outputs(pass, record, &outcome, is_check);
     pass.ledger.has_strays |= unrecorded.iter().any(|it| it.progress == Progress::Created);
     pass.emit(Effect::RevokeToken { namespace: run.job.namespace.clone() });
 
-    let result = match outcome {
+    match &outcome {
+        _ if is_check => check::conclude(pass, record, &outcome, commit),
+        Outcome::Succeeded if run.operation == Operation::Destroy => {
+            (pass.ledger.destroyed, pass.ledger.failure) = (true, None)
+        }
         Outcome::Succeeded => {
             let ledger = &mut pass.ledger;
-            ledger.failure = None;
-            match run.operation {
-                Operation::Apply => (ledger.applied, ledger.has_outputs) = (Some(run.recipe.clone()), true),
-                Operation::Destroy => ledger.destroyed = true,
-            }
-            "Succeeded".to_owned()
+            (ledger.applied, ledger.has_outputs, ledger.failure) = (Some(run.recipe.clone()), true, None);
+            check::note_applied(pass, run);
         }
         Outcome::AwaitingApproval => {
-            (pass.ledger.awaiting, pass.ledger.failure) = (Some(run.attempt.clone()), None);
-            Reason::AwaitingApproval.to_string()
+            (pass.ledger.awaiting, pass.ledger.failure) = (Some(run.attempt.clone()), None)
         }
-        Outcome::Withdrawn => "Withdrawn".to_owned(),
-        Outcome::Failed { reason, message } => {
-            note_failure(pass, run, record, reason, &message, &unrecorded);
-            reason.to_string()
-        }
+        Outcome::Withdrawn => {}
+        Outcome::Failed { reason, message } => note_failure(pass, run, record, *reason, message, &unrecorded),
+    }
+    let result = match outcome {
+        Outcome::Failed { reason, .. } => reason.to_string(),
+        other => format!("{other:?}"),
     };
     pass.ledger.run = None;
     if let Some(shown) = pass.ledger.runs.first_mut() {
@@ -77,28 +82,47 @@ fn without_what_was_saved(pass: &Pass, record: &Record) -> Record {
 /// Turns what would otherwise be run again at once, for ever, into a failure with a delay.
 fn checked_outcome(pass: &Pass, run: &Run, record: &Record) -> Outcome {
     let content = pass.seen.state.as_ref().and_then(|site| site.content());
-    let remaining = content.and_then(|content| content.summary.resources).unwrap_or(0);
+    let reported = record.state.as_ref().filter(|_| record.is_state_final).map(|it| it.resources);
+    let remaining =
+        if run.backend.is_some() { reported } else { content.and_then(|it| it.summary.resources) }
+            .unwrap_or(0);
+    let is_external_trouble =
+        |reason| run.backend.is_some() && (reason == Reason::StateLocked || external::is_about_state(reason));
     let has_plan_id = record.plan.as_ref().is_some_and(|plan| plan.id.is_some());
     match record.outcome.clone() {
         Some(Outcome::Succeeded) if run.operation == Operation::Destroy && remaining > 0 => {
             Outcome::failed(Reason::DestroyFailed, format!("The state still lists {remaining} resources."))
         }
+        Some(Outcome::Succeeded)
+            if run.backend.is_some()
+                && (record.state.is_none() || (record.applying && reported.is_none())) =>
+        {
+            Outcome::failed(Reason::Interrupted, "The state could not be read back from its backend.")
+        }
         Some(outcome @ Outcome::Succeeded) => outcome,
         Some(outcome @ Outcome::AwaitingApproval) if has_plan_id => outcome,
-        Some(outcome @ Outcome::Withdrawn) if record.pod.is_none() => outcome,
-        Some(outcome @ Outcome::Failed { reason, .. }) if reason.kind() == Kind::Failed => outcome,
+        Some(outcome @ Outcome::Withdrawn) if record.pod.is_none() || run.operation == Operation::Check => {
+            outcome
+        }
+        Some(outcome @ Outcome::Failed { reason, .. })
+            if reason.kind() == Kind::Failed || is_external_trouble(reason) =>
+        {
+            outcome
+        }
         _ => Outcome::failed(Reason::Interrupted, "The run's record makes no sense."),
     }
 }
 
-fn note_applying(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>) {
+fn note_applying(pass: &mut Pass, run: &Run, record: &Record, work: Option<Work>) {
     let ledger = &mut pass.ledger;
+    // A retry must not replace a resource a second time.
+    ledger.options = Options::default();
     ledger.applies = ledger.applies.wrapping_add(u32::from(record.applying));
     if let Some(state) = &mut ledger.state {
         (state.in_use, state.unverified) = (true, false);
     }
     if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
-        ledger.retained = Some(work.clone());
+        ledger.retained = Some(work);
         intent::refresh_credentials(pass);
     }
 }
@@ -118,6 +142,22 @@ fn note_findings(pass: &mut Pass, record: &Record, counts: bool) {
     {
         pass.ledger.pins = pins.clone();
         pass.ledger.overridden_backend = record.overridden_backend.as_deref().map(|it| text::line(it, 40));
+    }
+}
+
+/// An encrypted state's outputs are reported only by an apply that succeeds.
+fn note_outputs(pass: &mut Pass, record: &Record, outcome: &Outcome, is_check: bool) {
+    match record.state.as_ref().map(|state| &state.outputs) {
+        Some(Some(outputs)) => {
+            pass.effects.extend(
+                (pass.kept_outputs.as_ref() != Some(outputs)).then(|| Effect::KeepOutputs(outputs.clone())),
+            );
+            (pass.kept_outputs, pass.ledger.has_kept_outputs) = (Some(outputs.clone()), true);
+        }
+        None if is_check || *outcome != Outcome::Succeeded => {}
+        _ => pass
+            .effects
+            .extend(std::mem::take(&mut pass.ledger.has_kept_outputs).then_some(Effect::RemoveOutputs)),
     }
 }
 
@@ -148,6 +188,9 @@ fn note_failure(
         pass.last.push(Effect::Announce(Notice::warning("UnrecordedResources", notice)));
     }
     message += &strays;
+    if external::is_about_state(reason) {
+        message += &external::way_out(pass);
+    }
     if record.pod.is_some() {
         message += &format!(" The details are in Secret {}.", pass.report());
     }
@@ -156,25 +199,4 @@ fn note_failure(
     let count = earlier.saturating_add(1);
     pass.ledger.failure =
         Some(Failure { attempt: run.attempt.clone(), count, at: pass.now, reason, message });
-}
-
-fn write_report(pass: &mut Pass, run: &Run, record: &Record) {
-    const MAX_BYTES: usize = 256 * 1024;
-    let fit = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..].to_owned();
-    let log = if record.log.is_empty() {
-        "The run left no log here. Its pod may still have one.\n"
-    } else {
-        &record.log
-    };
-    let mut report =
-        BTreeMap::from([("log".to_owned(), format!("Run {}, Job {}\n\n{}", run.number, run.job, fit(log)))]);
-    if !record.unrecorded.is_empty() {
-        let row = |it: &Creation| {
-            format!("{}\t{:?}\t{}\n", it.address, it.progress, it.id.as_deref().unwrap_or("-"))
-        };
-        let rows: String = record.unrecorded.iter().map(row).collect();
-        // A key of its own, so that no later run overwrites it.
-        report.insert(format!("unrecorded-{}", run.number), fit(&rows));
-    }
-    pass.emit(Effect::WriteReport { secret: pass.report(), entries: report });
 }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::intent::Intent;
-use super::{Effect, Notice, Pass, Step, Verdict, after, history, launch, run, state};
+use super::{
+    Effect, Notice, Pass, Step, Verdict, adoption, after, check, history, launch, order, policy, run, state,
+};
 use crate::api::names::DELETION_PROTECTION;
 use crate::api::{Configuration, Reason};
 use crate::storage::ledger::Ledger;
@@ -21,7 +23,19 @@ pub fn finish(pass: &mut Pass, configuration: Option<&Configuration>) -> Step {
     {
         return Ok(());
     }
-    pass.ledger.retired = false;
+    (pass.ledger.retired, pass.ledger.checked) = (false, None);
+    check::follow(pass, false);
+    if let Some(it) = configuration.filter(|it| pass.seen.ledger.is_none() && !it.is_protected()) {
+        let is_kept = it.spec.delete_resource == Some(false) || pass.seen.crd_is_deleted;
+        match adoption::account_for_past(pass, it) {
+            // Whatever is there is left exactly as it is.
+            Err(trouble) if it.is_forced() || (is_kept && trouble.reason != Reason::Queued) => {
+                remove_finalizer(pass);
+                return Ok(());
+            }
+            result => result?,
+        }
+    }
     match configuration {
         Some(it) if it.is_protected() => {
             run::follow(pass, None)?;
@@ -48,10 +62,11 @@ fn is_being_restored(pass: &mut Pass, configuration: Option<&Configuration>) -> 
 }
 
 fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
-    if pass.seen.ledger.is_none() {
-        state::rule_out_a_lost_past(pass, configuration)?;
-    }
     run::follow(pass, Intent::destroy(pass, configuration).as_ref().ok())?;
+    // After the first attempt, a new value asks for another with the spec as it is by then.
+    if pass.ledger.doomed.is_some() {
+        policy::take_request(pass, configuration)?;
+    }
     let state = match state::secure(pass) {
         Ok(state) => state,
         Err(trouble) if trouble.reason == Reason::Queued || pass.ledger.state.is_some() => {
@@ -60,9 +75,17 @@ fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
         // The trouble is with a state that never was this Configuration's.
         Err(_) => return erase(pass),
     };
-    let Some(content) = state.content else { return erase(pass) };
-    if content.summary.is_provably_empty() || (pass.ledger.destroyed && content.summary.resources.is_none()) {
-        state.lock?;
+    let is_empty = match state.content.map(|content| content.summary.resources) {
+        Some(Some(resources)) => resources == 0,
+        None if pass.ledger.external.is_none() => true,
+        _ => pass.ledger.destroyed,
+    };
+    // One that only passes values along still keeps its own dependencies from going too early.
+    if !is_empty || pass.ledger.consumed.is_some() {
+        order::wait_for_dependants(pass)?;
+    }
+    if is_empty {
+        state.content.map_or(Ok(()), |_| state.lock)?;
         return erase(pass);
     }
     let doom = Intent::doom(pass, configuration);
@@ -86,6 +109,7 @@ fn force(pass: &mut Pass) -> Step {
 fn keep(pass: &mut Pass) -> Step {
     match state::secure(pass) {
         Err(moving) if moving.reason == Reason::Queued => return Err(moving),
+        Ok(_) if pass.ledger.external.as_ref().is_some_and(|it| it.resources != Some(0)) => {}
         Ok(state) if state.content.is_none_or(|content| content.summary.is_provably_empty()) => {
             // Whoever holds the lock may be about to put something in it.
             state.content.map_or(Ok(()), |_| state.lock)?;
@@ -93,11 +117,16 @@ fn keep(pass: &mut Pass) -> Step {
         }
         Ok(_) | Err(_) => {}
     }
-    let Some(known) = pass.ledger.state.clone() else { return erase(pass) };
-    let message = format!("Nothing was destroyed. The state is kept in Secret {}.", known.location);
+    let location = pass.ledger.state.as_ref().map(|known| known.location.clone());
+    let place = match (&location, &pass.ledger.external) {
+        (Some(location), _) => format!("Secret {location}"),
+        (None, Some(known)) => format!("the {} backend", known.backend.type_),
+        (None, None) => return erase(pass),
+    };
+    let message = format!("Nothing was destroyed. The state is kept in {place}.");
     remove_helpers(pass);
     // A Secret that is being deleted and could not be moved goes now; its copy in the history stays.
-    pass.emit(Effect::UnprotectState(known.location));
+    pass.effects.extend(location.map(Effect::UnprotectState));
     pass.emit(Effect::Announce(Notice::normal("StateKept", message)));
     let ledger = &mut pass.ledger;
     (ledger.retired, ledger.failure, ledger.awaiting) = (true, None, None);
@@ -113,6 +142,8 @@ fn erase(pass: &mut Pass) -> Step {
     }
     remove_helpers(pass);
     history::erase(pass);
+    pass.effects.extend(pass.ledger.claim.take().map(Effect::Unclaim));
+    pass.effects.extend(pass.ledger.has_kept_outputs.then_some(Effect::RemoveOutputs));
     let discarded = pass.ledger.state.take().map(|known| known.location);
     let Ledger { key, runs, saved_in, has_strays, .. } = pass.ledger.clone();
     pass.ledger =
@@ -134,6 +165,9 @@ fn remove_helpers(pass: &mut Pass) {
     let state = pass.ledger.state.as_ref().map(|known| known.location.namespace.clone());
     let namespaces = std::mem::take(&mut pass.ledger.namespaces).into_iter().chain(state).collect();
     run::dismiss_pods(pass);
+    if let Some(predecessor) = pass.ledger.predecessor.as_ref().filter(|_| !pass.seen.crd_is_deleted) {
+        pass.emit(Effect::RemovePredecessor(predecessor.stems.clone()));
+    }
     pass.emit(Effect::RemoveHelpers { namespaces });
     if pass.ledger.has_strays {
         let message = format!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::api::RunnerSpec;
 use crate::api::names::ObjectName;
+use crate::module::outputs::Outputs;
 use crate::storage::inputs::Inputs;
 use crate::storage::ledger::Ledger;
 use crate::storage::record::Record;
@@ -24,7 +25,7 @@ pub enum Effect {
     Launch {
         job: ObjectName,
         pod: Box<RunnerSpec>,
-        state: Location,
+        state: Option<Location>,
     },
     /// Fails if the runner has written the record since it was observed.
     CloseRun(Box<Record>),
@@ -37,10 +38,10 @@ pub enum Effect {
     RevokeToken {
         namespace: String,
     },
-    /// Keys that are not given keep their value. A refusal is no failure.
+    /// Keys that are not given keep their value, and those given as empty go. A refusal is no failure.
     WriteReport {
         secret: ObjectName,
-        entries: BTreeMap<String, String>,
+        entries: BTreeMap<String, Vec<u8>>,
     },
     RemoveReport,
     /// Removes everything else that was made for runs, in these namespaces and the controller's own.
@@ -83,6 +84,17 @@ pub enum Effect {
         number: u32,
     },
 
+    KeepOutputs(Outputs),
+    RemoveOutputs,
+    /// Creates the Secret that makes an external state ours. Fails if it exists.
+    Claim(ObjectName),
+    /// Deletes that Secret if it is ours.
+    Unclaim(ObjectName),
+    /// Removes the Jobs, ConfigMaps and Secrets that kubevela/terraform-controller named after these.
+    RemovePredecessor(Vec<ObjectName>),
+
+    /// Gives the connection Secret our labels.
+    ClaimConnection,
     Publish {
         secret: ObjectName,
         data: BTreeMap<String, Vec<u8>>,
@@ -91,6 +103,12 @@ pub enum Effect {
     Unpublish(ObjectName),
 
     Announce(Notice),
+}
+
+impl Effect {
+    pub fn starts_a_run(&self) -> bool {
+        matches!(self, Self::WriteInputs(_) | Self::Launch { .. })
+    }
 }
 
 /// An Event.

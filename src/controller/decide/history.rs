@@ -1,5 +1,7 @@
 //! Copies of the last few states, kept in the controller's namespace where no run can reach them.
 
+use std::sync::Arc;
+
 use super::{Effect, Pass};
 use crate::api::names::ObjectName;
 use crate::storage::ledger::Snapshot;
@@ -7,6 +9,7 @@ use crate::storage::state::Content;
 
 /// The most that one Configuration's copies may add to etcd. Any one state fits.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
+const BACKUP: u32 = 0;
 
 pub fn keep(pass: &mut Pass, content: &Content) {
     let version = &content.summary.version;
@@ -20,6 +23,12 @@ pub fn keep(pass: &mut Pass, content: &Content) {
     history.insert(0, Snapshot { number, version: version.clone(), bytes: content.packed.len() });
     let kept = how_many_fit(history.iter().map(|it| it.bytes), pass.settings.history_limit);
     pass.effects.extend(history.drain(kept..).map(|old| Effect::RemoveSnapshot { number: old.number }));
+}
+
+/// Keeps an adopted state as it was before any engine of ours wrote it.
+pub fn back_up(pass: &mut Pass, packed: Arc<[u8]>) {
+    pass.emit(Effect::SaveSnapshot { number: BACKUP, packed });
+    pass.ledger.has_backup = true;
 }
 
 fn how_many_fit(sizes: impl Iterator<Item = usize>, limit: u8) -> usize {
@@ -36,7 +45,14 @@ pub fn newest(pass: &Pass) -> Option<ObjectName> {
 
 /// Includes the next one, which a pass that was cut off may have written without noting it.
 pub fn erase(pass: &mut Pass) {
-    let numbers: Vec<_> = pass.ledger.history.iter().map(|it| it.number).chain([next_number(pass)]).collect();
+    let numbers: Vec<_> = pass
+        .ledger
+        .history
+        .iter()
+        .map(|it| it.number)
+        .chain([next_number(pass)])
+        .chain(pass.ledger.has_backup.then_some(BACKUP))
+        .collect();
     pass.effects.extend(numbers.into_iter().map(|number| Effect::RemoveSnapshot { number }));
     pass.ledger.history.clear();
 }

@@ -1,42 +1,66 @@
 //! What a run would do if it were started now.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use super::{Pass, Step, Verdict, placement, validation};
-use crate::api::{Configuration, Operation, Reason, RunnerSpec, given};
-use crate::storage::inputs::{Access, Recipe, Work};
+use super::policy::{self, Policy};
+use super::{Pass, Step, Verdict, external, order, placement, validation, wiring};
+use crate::api::{Approval, Configuration, Operation, Reason, RunnerSpec, given};
+use crate::module::backend::Backend;
+use crate::storage::inputs::{Access, Files, Options, Recipe, Work};
 
-/// What the spec asks for. The recipe can be told, and found applied, even with no Provider.
+/// What the spec asks for. The recipe can be told, and found applied, even if no run could start.
 pub struct Wish {
     pub recipe: Recipe,
+    /// Whether the dependencies are settled.
+    pub order: Step,
     access: Step<Access>,
+    files: Step<Files>,
 }
 
 impl Wish {
     pub fn of(pass: &Pass, configuration: &Configuration) -> Step<Self> {
-        let spec = &configuration.spec;
-        let source = validation::source(spec)?;
-        validation::references(spec)?;
-        placement::wanted(&pass.seen.name, spec, pass.settings)?;
-        let region = spec.provider().map(|_| {
-            let offered = pass.seen.provider.iter().flatten().next().map(|offer| offer.region.as_str());
-            let named = given(&spec.custom_region).or(given(&spec.region));
-            named.or(pass.ledger.region()).or(offered).unwrap_or_default().to_owned()
-        });
-        let recipe = Recipe {
-            engine: spec.engine.unwrap_or(pass.settings.engine),
-            source,
-            variables: spec.variable.clone().unwrap_or_default(),
-            env: validation::env(spec)?,
-            provider: spec.provider(),
-            region,
-        };
-        Ok(Self { recipe, access: access(pass, configuration) })
+        let (spec, mut recipe) = (&configuration.spec, unwired(pass, configuration)?);
+        order::rule_out_a_cycle(pass, spec)?;
+        let order = order::settled(pass, spec);
+        wiring::fill(pass, spec, &order, &mut recipe)?;
+        let files = pass.seen.files.clone().map_err(|why| Verdict::new(Reason::ReferenceNotFound, why));
+        Ok(Self { recipe, order, access: access(pass, configuration), files })
     }
 
     pub fn work(&self) -> Step<Work> {
-        Ok(Work { recipe: self.recipe.clone(), access: self.access.clone()? })
+        let work = Work {
+            recipe: self.recipe.clone(),
+            access: self.access.clone()?,
+            files: self.files.clone()?,
+            commit: None,
+        };
+        self.order.clone().map(|()| work)
     }
+}
+
+/// The recipe with no variables yet.
+fn unwired(pass: &Pass, configuration: &Configuration) -> Step<Recipe> {
+    let spec = &configuration.spec;
+    let source = validation::source(spec)?;
+    validation::references(spec, &pass.seen.name.namespace)?;
+    let region = spec.provider().map(|_| {
+        let offered = pass.seen.provider.iter().flatten().next().map(|offer| offer.region.as_str());
+        let named = given(&spec.custom_region).or(given(&spec.region));
+        named.or(pass.ledger.region()).or(offered).unwrap_or_default().to_owned()
+    });
+    let (variables, typed, sensitive) = Default::default();
+    Ok(Recipe {
+        engine: spec.engine.unwrap_or(pass.settings.engine),
+        backend: placement::wanted(&pass.seen.name, spec, pass.settings)?.external(),
+        env: validation::env(spec)?,
+        provider: spec.provider(),
+        source,
+        region,
+        variables,
+        typed,
+        sensitive,
+    })
 }
 
 fn access(pass: &Pass, configuration: &Configuration) -> Step<Access> {
@@ -57,23 +81,34 @@ fn access(pass: &Pass, configuration: &Configuration) -> Step<Access> {
 
 /// Rotated credentials start no run, but a destroy must have the last ones seen.
 pub fn refresh_credentials(pass: &mut Pass) {
-    let (Some(configuration), Some(Ok(offer))) = (&pass.seen.configuration, &pass.seen.provider) else {
+    let (Some(configuration), Some(retained)) = (&pass.seen.configuration, &mut pass.ledger.retained) else {
         return;
     };
     // Credentials for another account would find nothing, and call that destroyed.
-    if let Some(retained) =
-        pass.ledger.retained.as_mut().filter(|it| it.recipe.provider == configuration.spec.provider())
+    if let Some(Ok(offer)) =
+        pass.seen.provider.as_ref().filter(|_| retained.recipe.provider == configuration.spec.provider())
     {
         retained.access = offer.access.clone();
+    }
+    let url = |source: &crate::module::Source| source.git().map(|module| module.url.clone());
+    let is_same_remote =
+        validation::source(&configuration.spec).is_ok_and(|it| url(&it) == url(&retained.recipe.source));
+    if let Some(files) = pass.seen.files.as_ref().ok().filter(|files| is_same_remote && !files.is_empty()) {
+        retained.files.clone_from(files);
     }
 }
 
 pub struct Intent {
     pub operation: Operation,
     pub work: Work,
+    /// `None` for a state in Secrets.
+    pub backend: Option<Backend>,
+    pub approval: Approval,
+    pub options: Options,
+    pub timeout: Duration,
     pub namespace: String,
     pub pod: RunnerSpec,
-    /// Equal for two intents exactly when one would fail as the other did.
+    /// Equal for two intents exactly when one would end as the other did.
     pub attempt: String,
 }
 
@@ -84,51 +119,97 @@ impl Intent {
         Self::new(pass, Operation::Apply, work, configuration)
     }
 
+    pub fn check(pass: &Pass, configuration: &Configuration, wish: &Wish) -> Step<Self> {
+        Self::new(pass, Operation::Check, wish.work()?, configuration)
+    }
+
     /// Destroys with what was last applied, unless the spec was edited to mend a failing destroy.
     pub fn destroy(pass: &Pass, configuration: &Configuration) -> Step<Self> {
-        let wish = Wish::of(pass, configuration);
+        // Its dependencies may be on their way out as well.
+        let wish = || Wish::of(pass, configuration).map(|wish| Wish { order: Ok(()), ..wish });
         let is_edited =
             pass.ledger.doomed.as_ref().is_some_and(|doomed| *doomed != Self::doom(pass, configuration));
         let Some(retained) = &pass.ledger.retained else {
-            return Self::new(pass, Operation::Destroy, wish?.work()?, configuration);
+            return Self::new(pass, Operation::Destroy, wish()?.work()?, configuration);
         };
-        let recipe = if is_edited { wish?.recipe } else { retained.recipe.clone() };
-        let is_same_provider = recipe.provider == retained.recipe.provider;
-        let access = if is_same_provider { retained.access.clone() } else { access(pass, configuration)? };
-        Self::new(pass, Operation::Destroy, Work { recipe, access }, configuration)
+        let mut work = retained.clone();
+        // The ledger knows best where the state is by now.
+        work.recipe.backend = None;
+        if is_edited {
+            let wish = wish()?;
+            if wish.recipe.provider != retained.recipe.provider {
+                work.access = wish.access?;
+            }
+            if wish.recipe.source != retained.recipe.source {
+                (work.files, work.commit) = (wish.files?, None);
+            }
+            work.recipe = wish.recipe;
+        }
+        Self::new(pass, Operation::Destroy, work, configuration)
     }
 
-    /// The value for `Ledger::doomed`.
+    /// The value for `Ledger::doomed`. It leaves out what others may change, or delete.
     pub fn doom(pass: &Pass, configuration: &Configuration) -> String {
-        pass.ledger.key.digest(&Wish::of(pass, configuration).ok().map(|wish| wish.recipe))
+        let spec = &configuration.spec;
+        let own = (unwired(pass, configuration).ok(), &spec.variable, &spec.variables_from);
+        pass.ledger.key.digest(&(own, policy::request(configuration)))
     }
 
     fn new(pass: &Pass, operation: Operation, work: Work, configuration: &Configuration) -> Step<Self> {
-        let (own, settings) = (&pass.seen.name.namespace, pass.settings);
-        let mut asked = configuration.spec.runner.clone().unwrap_or_default();
-        asked.service_account_name =
-            given(&asked.service_account_name).map(str::to_owned).or(work.access.service_account.clone());
-        validation::service_account(asked.service_account_name.as_deref())?;
-
-        let mut namespace = settings.job_namespace(own);
-        if operation == Operation::Destroy && namespace == own && pass.seen.namespace_is_deleted {
-            // A dying namespace admits no pod. In ours, the pod gets nothing that could lend it an identity.
-            if let Some(account) =
-                asked.service_account_name.or(settings.runner.pod.service_account_name.clone())
-            {
-                let message = format!(
-                    "The destroy must run as ServiceAccount {own}/{account}, but that namespace is being deleted. \
-                     Set spec.forceDelete to let go: the infrastructure stays, and so does its state."
-                );
-                return Err(Verdict::new(Reason::ReferenceNotFound, message));
-            }
-            namespace = &settings.home;
-            asked = RunnerSpec { image: asked.image, resources: asked.resources, ..RunnerSpec::default() };
-        }
-        let pod = over(asked, settings.runner.pod.clone());
-        let attempt = pass.ledger.key.digest(&(operation, &work, namespace, &pod, &settings.image));
-        Ok(Self { operation, work, namespace: namespace.to_owned(), pod, attempt })
+        let (namespace, pod) = pod(pass, operation, &work, configuration)?;
+        let Policy { approval, timeout, .. } = Policy::of(pass, configuration)?;
+        let backend = external::backend(pass, work.recipe.backend.as_ref());
+        let options =
+            if operation == Operation::Apply { pass.ledger.options.clone() } else { Options::default() };
+        let attempt = pass.ledger.key.digest(&(
+            operation,
+            &work,
+            &backend,
+            approval,
+            timeout,
+            &namespace,
+            &pod,
+            &pass.settings.image,
+        ));
+        Ok(Self { operation, work, backend, approval, options, timeout, namespace, pod, attempt })
     }
+}
+
+/// Where the pod runs, and how.
+fn pod(
+    pass: &Pass,
+    operation: Operation,
+    work: &Work,
+    configuration: &Configuration,
+) -> Step<(String, RunnerSpec)> {
+    let (own, settings) = (&pass.seen.name.namespace, pass.settings);
+    let mut namespace = settings.job_namespace(own);
+    let mut asked = configuration.spec.runner.clone().unwrap_or_default();
+    let named = given(&asked.service_account_name).map(str::to_owned).or(work.access.service_account.clone());
+    validation::service_account(named.as_deref())?;
+    let inherited = pass
+        .ledger
+        .predecessor
+        .as_ref()
+        .and_then(|it| it.account.as_ref())
+        .filter(|it| it.name.namespace == namespace);
+    asked.service_account_name = named.clone().or(inherited.map(|it| it.name.name.clone()));
+
+    if operation == Operation::Destroy && namespace == own && pass.seen.namespace_is_deleted {
+        // A dying namespace admits no pod. In ours, the pod gets nothing that could lend it an identity.
+        let inherited = inherited.filter(|it| it.is_annotated).map(|it| it.name.name.clone());
+        if let Some(account) = named.or(inherited).or(settings.runner.pod.service_account_name.clone()) {
+            let message = format!(
+                "The destroy must run as ServiceAccount {own}/{account}, but that namespace is being deleted. \
+                 Set spec.forceDelete to let go: the infrastructure stays, and so does its state."
+            );
+            return Err(Verdict::new(Reason::ReferenceNotFound, message));
+        }
+        namespace = &settings.home;
+        asked = RunnerSpec { image: asked.image, resources: asked.resources, ..RunnerSpec::default() };
+    }
+    let defaults = settings.inherited.complete(settings.runner.pod.clone(), work.recipe.engine);
+    Ok((namespace.to_owned(), over(asked, defaults)))
 }
 
 fn over(asked: RunnerSpec, defaults: RunnerSpec) -> RunnerSpec {

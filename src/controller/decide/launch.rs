@@ -4,26 +4,41 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::intent::Intent;
 use super::state::Secured;
-use super::{Effect, Pass, Step, Verdict, after, run, state};
-use crate::api::names::{APPROVE, ObjectName};
-use crate::api::{Reason, RunStatus};
-use crate::storage::inputs::{Gate, Inputs, Key};
+use super::{Effect, Pass, Step, Verdict, adoption, after, class_of, external, run, state};
+use crate::api::names::{APPROVE, ObjectName, RECONCILE};
+use crate::api::{Approval, Operation, Reason, RunStatus};
+use crate::controller::settings::Settings;
+use crate::controller::slots::Turn;
+use crate::storage::inputs::{Gate, InSecrets, Inputs, Key};
 use crate::storage::ledger::Run;
 use crate::storage::objects::MAX_SECRET;
 use crate::storage::state::{MAX_PIECES, piece_count};
+use crate::text;
 
 const RUNS_SHOWN: usize = 5;
 
 pub fn start(pass: &mut Pass, intent: &Intent, state: &Secured) -> Step<Verdict> {
-    wait_for_approval(pass, intent)?;
+    let is_check = intent.operation == Operation::Check;
+    if !is_check {
+        wait_for_approval(pass, intent)?;
+    }
     // Another's lock matters more than an earlier failure; that of our own ending pod matters less.
     if let Some(held) = state.lock.clone().err().filter(|held| held.reason == Reason::StateLocked) {
         return Err(held);
     }
-    wait_out_failure(pass, intent)?;
+    if !is_check {
+        wait_out_failure(pass, intent)?;
+    }
     state.lock.clone()?;
     run::wait_for_pods(pass)?;
-    state::seed_if_absent(pass)?;
+    adoption::wait_for_jobs(pass)?;
+    if intent.backend.is_some() {
+        state::discard_if_unused(pass)?;
+    }
+    wait_for_turn(pass, intent.operation)?;
+    if intent.backend.is_none() {
+        state::seed_if_absent(pass)?;
+    }
 
     let number = pass.ledger.runs.first().map_or(1, |last| last.number.saturating_add(1));
     let name = pass.seen.name.job(intent.operation, number, &pass.ledger.key.digest(&("job", number)));
@@ -34,6 +49,7 @@ pub fn start(pass: &mut Pass, intent: &Intent, state: &Secured) -> Step<Verdict>
         recipe: pass.ledger.key.digest(&intent.work.recipe),
         attempt: intent.attempt.clone(),
         started_at: pass.now,
+        backend: intent.backend.clone(),
     };
     note(pass, &run);
     pass.commit();
@@ -47,17 +63,42 @@ fn wait_for_approval(pass: &Pass, intent: &Intent) -> Step {
     if pass.annotation(APPROVE) == Some(id) {
         return Ok(());
     }
+    let why = if pass.ledger.is_unverified() {
+        "The state has resources that no run of this controller has vouched for, and the plan would change things"
+    } else if intent.operation == Operation::Destroy {
+        "The destroy needs approval"
+    } else {
+        "The plan needs approval"
+    };
     let message = format!(
-        "The state lists resources that no run of this Configuration is known to have made, and the plan would \
-         change things ({plan}). Read it in Secret {}. To go ahead, set the annotation {APPROVE}={id}.",
+        "{why} ({plan}). Read it in Secret {}. To go ahead, set the annotation {APPROVE}={id}.",
         pass.report()
     );
     Err(Verdict::new(Reason::AwaitingApproval, message))
 }
 
+pub fn wait_for_turn(pass: &mut Pass, operation: Operation) -> Step {
+    if pass.seen.turn == Turn::Granted {
+        return Ok(());
+    }
+    pass.waits_for = Some(class_of(operation));
+    let Settings { max_runs, max_runs_per_namespace, .. } = pass.settings;
+    let message = format!(
+        "Waiting for its turn: {max_runs} runs go at once, and {max_runs_per_namespace} for one namespace."
+    );
+    Err(Verdict::new(Reason::Queued, message))
+}
+
 fn wait_out_failure(pass: &mut Pass, intent: &Intent) -> Step {
     pass.ledger.failure.take_if(|failure| failure.attempt != intent.attempt);
     let Some(failure) = pass.ledger.failure.clone() else { return Ok(()) };
+    if pass.settings.inherited.retry_limit().is_some_and(|limit| failure.count > limit) {
+        let message = format!(
+            "{} The retries are used up. Change an input, or set the annotation {RECONCILE}.",
+            failure.message
+        );
+        return Err(Verdict { reason: failure.reason, message, failures: u32::MAX });
+    }
     let due = after(failure.at, pass.settings.retry_delay(failure.count));
     if pass.now >= due {
         return Ok(());
@@ -73,7 +114,12 @@ fn wait_out_failure(pass: &mut Pass, intent: &Intent) -> Step {
 
 fn note(pass: &mut Pass, run: &Run) {
     let ledger = &mut pass.ledger;
-    (ledger.run, ledger.applied, ledger.awaiting, ledger.destroyed) = (Some(run.clone()), None, None, false);
+    ledger.run = Some(run.clone());
+    if run.operation != Operation::Check {
+        (ledger.applied, ledger.awaiting, ledger.destroyed) = (None, None, false);
+    }
+    // Checks must not push the runs that changed something off the list.
+    ledger.runs.retain(|shown| shown.operation != Operation::Check);
     let shown = RunStatus {
         number: run.number,
         operation: run.operation,
@@ -92,33 +138,34 @@ fn note(pass: &mut Pass, run: &Run) {
 
 /// Harmless to repeat: the Job's name is fixed, and only one pod can claim the run.
 pub fn create_job(pass: &mut Pass, run: &Run, intent: &Intent) {
-    let Some(state) = pass.ledger.state.clone() else { return };
-    let gate = state.unverified.then(|| Gate {
+    let state = pass.ledger.state.clone().map(|it| InSecrets { location: it.location, version: it.version });
+    let gate = Gate {
+        policy: if pass.ledger.is_unverified() { Approval::Always } else { intent.approval },
         key: Key(pass.ledger.key.digest(&("plan", pass.ledger.applies))),
-        approved: pass.annotation(APPROVE).map(str::to_owned),
-    });
+        approved: pass.annotation(APPROVE).map(|id| text::line(id, 64)),
+    };
     // Room made now lets a large state be saved, and grow, while the controller is away.
     let size = pass.seen.state.as_ref().and_then(|site| site.content()).map_or(0, |it| it.packed.len());
-    if size > MAX_SECRET / 2 {
+    if let Some(state) = state.as_ref().filter(|_| size > MAX_SECRET / 2 && run.operation != Operation::Check)
+    {
         pass.emit(Effect::AddPieces {
             at: state.location.clone(),
             count: MAX_PIECES.min(piece_count(size) + 1),
         });
     }
+    let location = state.as_ref().map(|it| it.location.clone());
     pass.emit(Effect::WriteInputs(Box::new(Inputs {
         run: run.job.name.clone(),
         operation: run.operation,
         work: intent.work.clone(),
-        state: state.location.clone(),
-        state_version: state.version,
+        is_github_blocked: pass.settings.inherited.is_github_blocked(),
+        state,
+        external: intent.backend.as_ref().map(|backend| external::for_run(pass, backend)),
         pins: pass.ledger.pins.clone(),
         gate,
-        timeout: pass.settings.timeout,
+        options: intent.options.clone(),
+        timeout: intent.timeout,
         grace: pass.settings.grace_period,
     })));
-    pass.emit(Effect::Launch {
-        job: run.job.clone(),
-        pod: Box::new(intent.pod.clone()),
-        state: state.location,
-    });
+    pass.emit(Effect::Launch { job: run.job.clone(), pod: Box::new(intent.pod.clone()), state: location });
 }

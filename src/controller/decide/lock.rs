@@ -7,6 +7,7 @@ use crate::api::Reason;
 use crate::controller::observed::Site;
 use crate::controller::pod::{Life, PodView};
 use crate::storage::lock::Runner;
+use crate::storage::record::Record;
 use crate::text;
 
 /// Nodes are not watched, so one that does not answer is looked at again after this long.
@@ -52,13 +53,17 @@ pub fn free(pass: &mut Pass, site: &Site) -> Step {
 }
 
 /// Says so if the pod that is running cannot store its state, or cannot be heard from.
-pub fn check_on_holder(pass: &mut Pass, pod: &PodView) -> Step {
-    let Some(site) = pass.seen.state.as_ref() else { return Ok(()) };
-    let Some(runner) = our_runner(pass, site) else { return Ok(()) };
-    if site.holder_is_unreachable {
-        return Err(unreachable(pass, runner));
+pub fn check_on_holder(pass: &mut Pass, pod: &PodView, record: &Record) -> Step {
+    let mut why = record.unsaved.as_ref().map(|it| &it.why);
+    if let Some((site, runner)) =
+        pass.seen.state.as_ref().and_then(|site| Some((site, our_runner(pass, site)?)))
+    {
+        if site.holder_is_unreachable {
+            return Err(unreachable(pass, runner));
+        }
+        why = why.or(site.lock.as_ref().and_then(|lock| lock.not_saved.as_ref()));
     }
-    let Some(why) = site.lock.as_ref().and_then(|lock| lock.not_saved.as_ref()) else { return Ok(()) };
+    let Some(why) = why else { return Ok(()) };
     let why = text::line(why, 800);
     let message =
         format!("Pod {} cannot save the state, and keeps trying: {why}. Do not delete the pod.", pod.name);

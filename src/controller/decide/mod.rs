@@ -4,22 +4,29 @@
 //! ends it with a [`Verdict`], so `?` reads as "or else say why not". Nothing is carried from one
 //! pass to the next but what is stored, and a pass may be cut off after any effect.
 
+mod adoption;
 mod apply;
+mod check;
 mod conclusion;
 mod deletion;
 mod effect;
+mod external;
 mod history;
 mod intent;
 mod launch;
 mod lock;
+mod order;
 mod outputs;
 pub mod placement;
+mod policy;
 mod relocation;
+mod report;
 mod run;
 #[cfg(test)]
 mod simulation;
 mod state;
 mod validation;
+mod wiring;
 
 use std::time::Duration;
 
@@ -29,8 +36,9 @@ pub use validation::source;
 
 use super::observed::Observed;
 use super::settings::Settings;
+use super::slots::{Class, Demand};
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, Reason};
+use crate::api::{Configuration, Operation, Reason};
 use crate::module::outputs::Outputs;
 use crate::storage::ledger::Ledger;
 
@@ -44,6 +52,7 @@ pub struct Decision {
     /// `None` leaves those in status as they are.
     pub outputs: Option<Outputs>,
     pub wake: Option<Timestamp>,
+    pub demand: Demand,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,8 +72,10 @@ impl Verdict {
 type Step<T = ()> = Result<T, Verdict>;
 
 pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
-    let ledger =
-        seen.ledger.clone().unwrap_or_else(|| Ledger { key: seen.fresh_key.clone(), ..Ledger::default() });
+    // A request that is there from the start has been served, by the first run or by a past one.
+    let handled = || seen.configuration.as_ref().and_then(policy::request);
+    let fresh = || Ledger { key: seen.fresh_key.clone(), handled: handled(), ..Ledger::default() };
+    let ledger = seen.ledger.clone().unwrap_or_else(fresh);
     let mut pass = Pass {
         seen,
         settings,
@@ -75,9 +86,13 @@ pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision 
         last: Vec::new(),
         notes: Vec::new(),
         outputs: None,
+        kept_outputs: seen.kept_outputs.clone(),
+        owns_connection: seen.connection.as_ref().is_none_or(|found| found.is_ours),
+        waits_for: None,
         wake: None,
     };
     intent::refresh_credentials(&mut pass);
+    adoption::refresh_account(&mut pass);
     let verdict = match &seen.configuration {
         Some(live) if !live.is_deleted() => {
             Some(apply::converge(&mut pass, live).unwrap_or_else(|verdict| verdict))
@@ -98,6 +113,7 @@ pub fn decide_blind(configuration: Option<&Configuration>, why: &str) -> Decisio
         ledger: Ledger::default(),
         outputs: None,
         wake: None,
+        demand: Demand::None,
     }
 }
 
@@ -114,6 +130,11 @@ struct Pass<'a> {
     /// Sentences to add to the verdict, whichever it is.
     notes: Vec<String>,
     outputs: Option<Outputs>,
+    /// These two are what was observed, as of the effects so far.
+    kept_outputs: Option<Outputs>,
+    owns_connection: bool,
+    /// A run would start if it had a slot.
+    waits_for: Option<Class>,
     wake: Option<Timestamp>,
 }
 
@@ -153,9 +174,22 @@ impl Pass<'_> {
         self.seen.configuration.as_ref()?.annotation(key)
     }
 
+    /// A slot is held from the Job's creation until its pod has ended.
+    fn demand(&self) -> Demand {
+        let is_leaving = |pod: &&super::pod::PodView| pod.deleted_by.is_some_and(|by| by <= self.now);
+        let has_pod = self.seen.pods.iter().filter(|pod| !is_leaving(pod)).any(|pod| !pod.has_ended());
+        let last = self.ledger.runs.first().map_or(Class::Change, |run| class_of(run.operation));
+        match self.waits_for {
+            Some(class) => Demand::Waiting(class),
+            None if self.ledger.run.is_some() || has_pod => Demand::Running(last),
+            None => Demand::None,
+        }
+    }
+
     fn into_decision(mut self, verdict: Option<Verdict>) -> Decision {
         self.commit();
         self.effects.append(&mut self.last);
+        let demand = self.demand();
         let with_notes =
             |it: Verdict| Verdict { message: [vec![it.message], self.notes].concat().join(" "), ..it };
         Decision {
@@ -164,8 +198,13 @@ impl Pass<'_> {
             ledger: self.ledger,
             outputs: self.outputs,
             wake: self.wake,
+            demand,
         }
     }
+}
+
+fn class_of(operation: Operation) -> Class {
+    if operation == Operation::Check { Class::Check } else { Class::Change }
 }
 
 fn after(time: Timestamp, delay: Duration) -> Timestamp {

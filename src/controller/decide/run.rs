@@ -11,6 +11,7 @@ use crate::controller::pod::{Life, PodView};
 use crate::storage::ledger::Run;
 use crate::storage::record::{Outcome, Record};
 use crate::storage::state::MAX_PIECES;
+use crate::text;
 
 /// The grace for a pod in which no engine runs.
 const BRIEF_SECONDS: u32 = 2;
@@ -25,12 +26,26 @@ pub fn follow(pass: &mut Pass, wanted: Option<&Intent>) -> Step {
     result
 }
 
+/// Ends the check that is under way, if one is. It holds no lock and writes nothing.
+pub fn call_off(pass: &mut Pass) {
+    let Some(run) = pass.ledger.run.clone().filter(|run| run.operation == Operation::Check) else { return };
+    let record = Record { run: run.job.name.clone(), outcome: Some(Outcome::Withdrawn), ..Record::default() };
+    pass.emit(Effect::CloseRun(Box::new(record.clone())));
+    pass.emit(Effect::DeleteJob(run.job.clone()));
+    for pod in pass.seen.pods.iter().filter(|pod| pod.run == run.job.name) {
+        hurry(pass, pod, 1);
+    }
+    conclusion::conclude(pass, &run, &record, None);
+}
+
 fn follow_to_its_end(pass: &mut Pass, run: &Run, view: &RunView, wanted: Option<&Intent>) -> Step {
     let mut record =
         view.record.clone().unwrap_or_else(|| Record { run: run.job.name.clone(), ..Record::default() });
     let is_its_pod =
         |pod: &&PodView| pod.run == run.job.name && record.pod.as_ref().is_none_or(|it| *it == pod.name.name);
     let pod = pass.seen.pods.iter().filter(is_its_pod).min_by_key(|pod| pod.has_ended());
+    let has_stopped = record.outcome.is_some()
+        || pod.is_some_and(|it| matches!(it.life, Life::Ended { witnessed: true, .. }));
     if record.outcome.is_none() {
         let outcome = match record.pod {
             Some(_) => claimed(pass, run, &record, pod)?,
@@ -42,6 +57,15 @@ fn follow_to_its_end(pass: &mut Pass, run: &Run, view: &RunView, wanted: Option<
     // A Job whose pod never ran must not try again. One that has ended stays, for its log.
     if record.pod.is_none() && view.job.is_some() && !pod.is_some_and(PodView::has_ended) {
         pass.emit(Effect::DeleteJob(run.job.clone()));
+    }
+    match &record.outcome {
+        _ if run.backend.is_none() || run.operation == Operation::Check => {}
+        Some(Outcome::Failed { reason: Reason::StateLocked, .. }) => {}
+        Some(Outcome::Failed { .. }) if has_stopped => {
+            pass.ledger.dead_pod =
+                record.pod.as_deref().map(|name| text::line(name, 253)).or(pass.ledger.dead_pod.take());
+        }
+        _ => pass.ledger.dead_pod = None,
     }
     conclusion::conclude(pass, run, &record, view.work.as_ref());
     Ok(())
@@ -60,7 +84,7 @@ fn claimed(pass: &mut Pass, run: &Run, record: &Record, pod: Option<&PodView>) -
                     count: record.pieces.min(MAX_PIECES),
                 });
             }
-            lock::check_on_holder(pass, pod)?;
+            lock::check_on_holder(pass, pod, record)?;
             return Err(under_way(pass, run));
         }
     };
@@ -93,17 +117,24 @@ fn unclaimed(
             .refusal
             .as_ref()
             .map(|words| Verdict::new(Reason::JobRejected, format!("The pod was refused: {words}."))),
+        (None, None) if run.operation == Operation::Check => {
+            return Ok(Outcome::failed(
+                Reason::JobRejected,
+                "The check's Job was not created. The Events may say why.",
+            ));
+        }
         (None, None) => {
             let Some(intent) = same.filter(|_| is_state_as_noted(pass)) else {
                 return Ok(Outcome::Withdrawn);
             };
+            launch::wait_for_turn(pass, run.operation)?;
             launch::create_job(pass, run, intent);
             return Err(under_way(pass, run));
         }
     };
     // Edits do not overtake a pod that is starting well, or a stream of them would let none begin.
     let is_leaving = pass.seen.configuration.as_ref().is_none_or(|it| it.is_deleted());
-    if same.is_none() && (trouble.is_some() || is_leaving) {
+    if same.is_none() && run.operation != Operation::Check && (trouble.is_some() || is_leaving) {
         return Ok(Outcome::Withdrawn);
     }
     let deadline = after(run.started_at, pass.settings.start_timeout);
@@ -125,13 +156,15 @@ fn unclaimed(
 
 /// A Job that keeps being refused must not keep the state from being looked after, or moved.
 fn is_state_as_noted(pass: &Pass) -> bool {
-    pass.seen.destination.is_none() && pass.seen.state.as_ref().is_some_and(|site| site.stored.is_some())
+    let is_there = pass.seen.state.as_ref().is_some_and(|site| site.stored.is_some());
+    pass.seen.destination.is_none() && (is_there || pass.ledger.state.is_none())
 }
 
 pub fn under_way(pass: &Pass, run: &Run) -> Verdict {
     let (reason, doing) = match run.operation {
         Operation::Apply => (Reason::Applying, "applying"),
         Operation::Destroy => (Reason::Destroying, "destroying"),
+        Operation::Check => (Reason::Applied, "checking"),
     };
     let mut message = format!("Run {} is {doing} in Job {}.", run.number, run.job);
     if let Some(failure) = &pass.ledger.failure {

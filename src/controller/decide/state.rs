@@ -1,7 +1,8 @@
 //! Making sure, between runs, that the stored state is the one that was left there.
 
+use super::placement::Wanted;
 use super::validation::invalid;
-use super::{Effect, Notice, Pass, Step, Verdict, history, lock, placement, relocation};
+use super::{Effect, Notice, Pass, Step, Verdict, external, history, lock, placement, relocation};
 use crate::api::names::{ABANDON_STATE, OWNER, STATE_FINALIZER};
 use crate::api::{Configuration, Reason};
 use crate::controller::observed::Site;
@@ -30,7 +31,16 @@ pub fn rule_out_a_lost_past(pass: &mut Pass, configuration: &Configuration) -> S
     if pass.annotation(ABANDON_STATE) == Some(uid) {
         return Ok(());
     }
-    let (location, _) = placement::wanted(&pass.seen.name, &configuration.spec, pass.settings)?;
+    let wanted = placement::wanted(&pass.seen.name, &configuration.spec, pass.settings)?;
+    let was_in_secrets =
+        configuration.status.iter().flat_map(|it| &it.backend).any(|it| it.secret_name.is_some());
+    let location = match (external::backend(pass, None).filter(|_| !was_in_secrets), wanted) {
+        (_, Wanted::External(backend)) | (Some(backend), _) => {
+            external::expect_a_state(pass, backend);
+            return Ok(());
+        }
+        (None, Wanted::Secret((location, _))) => location,
+    };
     match pass.seen.state.as_ref().and_then(|site| Some((site, site.stored.as_ref()?))) {
         Some((site, stored)) => readable(pass, site, stored).map(drop),
         None => Err(Verdict::new(
@@ -49,6 +59,11 @@ pub fn secure<'a>(pass: &mut Pass<'a>) -> Step<Secured<'a>> {
         pass.emit(Effect::RemoveState(location));
         return Err(pass.look_again("Removing a state that is no longer used."));
     }
+    if let Some(known) = pass.ledger.external.clone() {
+        let abandon = take_abandon_request(pass);
+        external::secure(pass, &known, abandon)?;
+        return Ok(Secured { content: None, lock: Ok(()) });
+    }
     let Some(site) = &pass.seen.state else { return Ok(Secured { content: None, lock: Ok(()) }) };
     let lock = lock::free(pass, site);
     if site.stored.as_ref().is_some_and(|stored| stored.content.is_none()) {
@@ -57,9 +72,7 @@ pub fn secure<'a>(pass: &mut Pass<'a>) -> Step<Secured<'a>> {
     }
     relocation::follow_if_moved(pass, site)?;
 
-    let asked = pass.annotation(ABANDON_STATE).map(str::to_owned);
-    let is_new_request = std::mem::replace(&mut pass.ledger.abandoned, asked.clone()) != asked;
-    let abandon = asked.filter(|_| is_new_request);
+    let abandon = take_abandon_request(pass);
     let content = verify(pass, site).map_err(|problem| give_up_or_stop(pass, site, problem, abandon))?;
     if let (Some(stored), Some(content)) = (&site.stored, content) {
         maintain(pass, site, stored, content, lock.is_ok());
@@ -67,6 +80,13 @@ pub fn secure<'a>(pass: &mut Pass<'a>) -> Step<Secured<'a>> {
         relocation::move_if_asked(pass, site, content, &lock)?;
     }
     Ok(Secured { content, lock })
+}
+
+/// The value of the annotation, the first time that it is seen.
+fn take_abandon_request(pass: &mut Pass) -> Option<String> {
+    let asked = pass.annotation(ABANDON_STATE).map(|it| crate::text::line(it, 100));
+    let is_new = std::mem::replace(&mut pass.ledger.abandoned, asked.clone()) != asked;
+    asked.filter(|_| is_new)
 }
 
 fn verify<'a>(pass: &mut Pass, site: &'a Site) -> Step<Option<&'a Content>> {
@@ -168,6 +188,13 @@ fn maintain(pass: &mut Pass, site: &Site, stored: &Stored, content: &Content, is
     }
 }
 
+/// A state that never held anything need not move to an external backend.
+pub fn discard_if_unused(pass: &mut Pass) -> Step {
+    let Some(unused) = pass.ledger.state.take_if(|known| !known.in_use) else { return Ok(()) };
+    pass.ledger.discarded = Some(unused.location);
+    Err(pass.look_again("Removing a state that is no longer used."))
+}
+
 /// The first run needs a valid state to exist, since the runner may not create Secrets.
 pub fn seed_if_absent(pass: &mut Pass) -> Step {
     let Some(site) = pass.seen.state.as_ref().filter(|site| site.stored.is_none()) else { return Ok(()) };
@@ -182,7 +209,7 @@ pub fn seed_if_absent(pass: &mut Pass) -> Step {
     Ok(())
 }
 
-fn fresh(site: &Site, version: &Version) -> KnownState {
+pub fn fresh(site: &Site, version: &Version) -> KnownState {
     let (location, request) = (site.location.clone(), site.request.clone());
     KnownState {
         location,

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::{Step, Verdict};
 use crate::api::names::{self, ObjectName};
 use crate::api::{ConfigurationSpec, Reason, given};
+use crate::controller::files;
 use crate::module::variables::{self, MAX_ENV_ENTRY};
-use crate::module::{Declarations, Source};
+use crate::module::{Declarations, Source, git};
 use crate::storage::document::gzip;
 use crate::storage::inputs::Work;
 use crate::text;
@@ -15,36 +16,26 @@ pub fn invalid<T>(message: impl Into<String>) -> Step<T> {
     Err(Verdict::new(Reason::InvalidSpec, message))
 }
 
-pub fn unsupported<T>(field: &str) -> Step<T> {
-    invalid(format!("spec.{field} is not supported by this version of the controller."))
-}
-
 pub fn source(spec: &ConfigurationSpec) -> Step<Source> {
     // A blank module is valid HCL, and applying it would destroy everything.
     let written = |field| given(field).filter(|text| !text.trim().is_empty());
     match (written(&spec.hcl), written(&spec.json), written(&spec.remote)) {
         (Some(hcl), None, None) => Ok(Source::Hcl(hcl.into())),
         (None, Some(json), None) => Ok(Source::Json(json.into())),
-        (None, None, Some(_)) => unsupported("remote"),
-        (None, None, None) => invalid("The spec has no module. Set spec.hcl."),
+        (None, None, Some(url)) => {
+            let (path, reference) =
+                (given(&spec.path).unwrap_or_default(), spec.git_ref.clone().unwrap_or_default());
+            git::Module::new(url, path, &reference).map(Source::Git).or_else(|why| invalid(why + "."))
+        }
+        (None, None, None) => invalid("The spec has no module. Set spec.hcl or spec.remote."),
         _ => invalid("Only one of spec.hcl, spec.JSON and spec.remote may be set."),
     }
 }
 
-pub fn references(spec: &ConfigurationSpec) -> Step {
-    for (field, reference) in [
-        ("gitCredentialsSecretReference", &spec.git_credentials_secret_reference),
-        ("terraformCredentialsSecretReference", &spec.terraform_credentials_secret_reference),
-        ("terraformRCConfigMapReference", &spec.terraform_rc_config_map_reference),
-        (
-            "terraformCredentialsHelperConfigMapReference",
-            &spec.terraform_credentials_helper_config_map_reference,
-        ),
-    ] {
-        if reference.as_ref().is_some_and(|it| given(&it.name).is_some()) {
-            return unsupported(field);
-        }
-    }
+pub fn references(spec: &ConfigurationSpec, own: &str) -> Step {
+    files::references(spec, own)
+        .into_iter()
+        .try_for_each(|(reference, it)| name(reference.field, Some(it)))?;
     name("providerRef", spec.provider())?;
     name("writeConnectionSecretToRef", spec.connection_secret())
 }
@@ -94,7 +85,7 @@ pub fn work(work: &Work, declared: Option<&Declarations>) -> Step {
     let missing: Vec<_> = missing.into_iter().flatten().map(describe).collect();
     if !missing.is_empty() {
         return invalid(format!(
-            "The module needs a value for {}. Set it in spec.variable.",
+            "The module needs a value for {}. Set it in spec.variable or spec.variablesFrom.",
             text::list(&missing, 10)
         ));
     }
@@ -121,17 +112,18 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::storage::inputs::{Access, Recipe};
 
     fn check(spec: Value) -> Step {
         let spec: ConfigurationSpec = serde_json::from_value(spec).unwrap();
-        references(&spec)?;
+        references(&spec, "n")?;
         let (source, env) = (source(&spec)?, env(&spec)?);
         let declared = Declarations::read(&source);
         let variables = spec.variable.unwrap_or_default();
-        let recipe =
-            Recipe { engine: Default::default(), source, variables, env, provider: None, region: None };
-        work(&Work { recipe, access: Access::default() }, declared.as_ref())
+        let recipe = json!({"engine": "terraform", "source": source, "variables": variables, "env": env});
+        work(
+            &serde_json::from_value(json!({"recipe": recipe, "access": {"credentials": {}}})).unwrap(),
+            declared.as_ref(),
+        )
     }
 
     #[test]
@@ -140,9 +132,10 @@ mod tests {
             (json!({}), "no module"),
             (json!({"hcl": " \n"}), "no module"),
             (json!({"hcl": "#", "remote": "r"}), "Only one of"),
-            (json!({"remote": "r"}), "spec.remote is not supported"),
+            (json!({"remote": "r"}), "spec.remote must start with"),
+            (json!({"remote": "h:r", "path": "a/../.."}), "leads out of"),
             (
-                json!({"hcl": "#", "terraformRCConfigMapReference": {"name": "n"}}),
+                json!({"hcl": "#", "terraformRCConfigMapReference": {"name": "N"}}),
                 "terraformRCConfigMapReference",
             ),
             (

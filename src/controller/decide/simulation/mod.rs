@@ -11,6 +11,7 @@ use proptest::prelude::*;
 
 use self::world::World;
 use crate::api::Reason;
+use crate::controller::slots::Turn;
 
 #[derive(Clone, Debug)]
 enum Happening {
@@ -24,6 +25,8 @@ enum Happening {
     Delete {
         keep: bool,
     },
+    SetChecks(bool),
+    SetTurn(Turn),
     WipeStatus,
     DeleteConnection,
     /// Reads now, for the next pass to act on.
@@ -44,6 +47,8 @@ fn happening() -> impl Strategy<Value = Happening> {
         3 => (0..3_u8).prop_map(|value| Happening::Edit { value }),
         1 => (0..3_u8).prop_map(|suffix| Happening::MoveState { suffix }),
         1 => prop::bool::weighted(0.3).prop_map(|keep| Happening::Delete { keep }),
+        1 => prop::bool::weighted(0.8).prop_map(Happening::SetChecks),
+        2 => prop::sample::select(&[Turn::Granted, Turn::Granted, Turn::No, Turn::Yield]).prop_map(Happening::SetTurn),
         1 => Just(Happening::WipeStatus),
         1 => Just(Happening::DeleteConnection),
         3 => Just(Happening::Observe),

@@ -23,6 +23,7 @@ pub struct Pod {
 enum Stage {
     Start,
     Claim,
+    Check,
     Lock,
     Announce,
     Apply,
@@ -74,7 +75,11 @@ impl World {
     }
 
     fn step(&mut self, pod: &mut Pod) -> Stage {
-        let suffix = pod.inputs.as_ref().map(|it| it.state.suffix.clone()).unwrap_or_default();
+        let suffix = pod
+            .inputs
+            .as_ref()
+            .and_then(|it| Some(it.state.as_ref()?.location.suffix.clone()))
+            .unwrap_or_default();
         match pod.next {
             Stage::Start => Stage::Claim,
             Stage::Claim => {
@@ -85,7 +90,13 @@ impl World {
                     return Stage::Ended;
                 };
                 *record = Record { run: pod.job.clone(), pod: Some(pod.name.clone()), ..Record::default() };
-                Stage::Lock
+                let is_check = pod.inputs.as_ref().is_some_and(|it| it.operation == Operation::Check);
+                if is_check { Stage::Check } else { Stage::Lock }
+            }
+            Stage::Check => {
+                let record = self.record.iter_mut().filter(|it| it.run == pod.job && it.outcome.is_none());
+                record.for_each(|it| it.outcome = Some(Outcome::Succeeded));
+                Stage::Exit
             }
             Stage::Lock if self.locks.contains_key(&suffix) || !self.states.contains_key(&suffix) => {
                 self.report(pod, |record| {
@@ -136,7 +147,8 @@ impl World {
 
     /// Like an engine, it knows only the resources that its state lists.
     fn apply(&mut self, inputs: &Inputs) {
-        let before = self.states[&inputs.state.suffix].summary.clone();
+        let suffix = &inputs.state.as_ref().unwrap().location.suffix;
+        let before = self.states[suffix].summary.clone();
         self.cloud.truncate(self.cloud.len() - before.resources.unwrap());
         let mut state =
             json!({"lineage": before.version.lineage, "serial": before.version.serial + 1, "resources": []});
@@ -150,7 +162,6 @@ impl World {
             state["resources"] = json!([{"mode": "managed", "type": "t", "name": "saved", "instances": [{"attributes": {"id": "saved"}}]}]);
             state["outputs"] = json!({"v": {"value": value}});
         }
-        self.states
-            .insert(inputs.state.suffix.clone(), content(gzip(state.to_string().as_bytes()).unwrap().into()));
+        self.states.insert(suffix.clone(), content(gzip(state.to_string().as_bytes()).unwrap().into()));
     }
 }

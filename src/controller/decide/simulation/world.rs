@@ -15,6 +15,7 @@ use crate::api::{Configuration, Reason};
 use crate::controller::decide::{Effect, decide, placement};
 use crate::controller::observed::{Connection, JobView, Observed, RunView, Site};
 use crate::controller::settings::Settings;
+use crate::controller::slots::Turn;
 use crate::controller::status;
 use crate::storage::inputs::{Inputs, Key};
 use crate::storage::ledger::{Ledger, Request};
@@ -46,6 +47,7 @@ pub struct World {
     is_kept: bool,
     stale: Option<(Observed, Option<Record>)>,
     writes: usize,
+    turn: Turn,
 }
 
 impl World {
@@ -68,6 +70,7 @@ impl World {
             is_kept: false,
             stale: None,
             writes: 0,
+            turn: Turn::Granted,
         }
     }
 
@@ -98,6 +101,8 @@ impl World {
                 }
             }
             Happening::Delete { .. } => {}
+            Happening::SetChecks(on) => self.edit(|it| it.spec.check_interval = on.then(|| "10m".into())),
+            Happening::SetTurn(turn) => self.turn = turn,
             Happening::WipeStatus => self.configuration.iter_mut().for_each(|it| it.status = None),
             Happening::DeleteConnection => self.connection = None,
             Happening::Observe => self.stale = Some((self.observe(), self.record.clone())),
@@ -141,6 +146,16 @@ impl World {
             configuration: self.configuration.clone(),
             declared: None,
             provider: None,
+            files: Ok(Default::default()),
+            secrets: BTreeMap::new(),
+            config_maps: BTreeMap::new(),
+            dependencies: BTreeMap::new(),
+            dependants: Vec::new(),
+            kept_outputs: None,
+            claimant: None,
+            legacy: None,
+            turn: self.turn,
+            since: Timestamp::UNIX_EPOCH,
             ledger: self.ledger.clone(),
             ledger_restored_at: None,
             fresh_key: Key(self.serial.to_string()),
@@ -148,7 +163,11 @@ impl World {
             pods: self.pods.iter().map(Pod::view).collect(),
             state: current.map(site),
             destination: destination.map(site),
-            connection: self.connection.clone().map(|data| Connection { is_ours: true, data }),
+            connection: self.connection.clone().map(|data| Connection {
+                is_ours: true,
+                is_claimable: true,
+                data,
+            }),
             namespace_is_deleted: false,
             crd_is_deleted: false,
         }
@@ -231,6 +250,12 @@ impl World {
             | Effect::UnprotectState(_)
             | Effect::SaveSnapshot { .. }
             | Effect::RemoveSnapshot { .. }
+            | Effect::KeepOutputs(_)
+            | Effect::RemoveOutputs
+            | Effect::Claim(_)
+            | Effect::Unclaim(_)
+            | Effect::RemovePredecessor(_)
+            | Effect::ClaimConnection
             | Effect::Announce(_) => {}
         }
         Some(())
@@ -261,7 +286,8 @@ impl World {
 
     /// Lets the controller and the runner work undisturbed.
     pub fn settle(&mut self) {
-        self.stale = None;
+        (self.stale, self.turn) = (None, Turn::Granted);
+        self.undergo(&Happening::SetChecks(false));
         for _ in 0..60 {
             let wake = self.pass(usize::MAX);
             self.progress();

@@ -1,0 +1,78 @@
+//! The fields by which a Configuration takes values from other objects.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "[has(self.secretRef), has(self.configMapRef), has(self.secretKeyRef), has(self.configMapKeyRef), \
+                 has(self.outputRef)].exists_one(given, given)",
+        "message": "exactly one of secretRef, configMapRef, secretKeyRef, configMapKeyRef and outputRef must be set",
+    },
+    {
+        "rule": "has(self.name) != (has(self.secretRef) || has(self.configMapRef))",
+        "message": "name must be set with secretKeyRef, configMapKeyRef or outputRef, and only with those",
+    },
+]))]
+pub struct VariablesSource {
+    /// The variable that gets the value of `secretKeyRef`, `configMapKeyRef` or `outputRef`.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: Option<String>,
+    /// Each key of this Secret becomes a sensitive variable of the same name.
+    pub secret_ref: Option<LocalReference>,
+    /// Each key of this ConfigMap becomes a variable of the same name.
+    pub config_map_ref: Option<LocalReference>,
+    /// One key of a Secret. The variable becomes sensitive.
+    pub secret_key_ref: Option<KeyReference>,
+    /// One key of a ConfigMap.
+    pub config_map_key_ref: Option<KeyReference>,
+    /// An output of another Configuration, with its type and sensitivity. It implies `dependsOn`.
+    pub output_ref: Option<OutputReference>,
+}
+
+const NAME: &str = r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct LocalReference {
+    /// The object's name.
+    #[schemars(length(max = 253), pattern(NAME))]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct KeyReference {
+    /// The object's name.
+    #[schemars(length(max = 253), pattern(NAME))]
+    pub name: String,
+    /// The key within it.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: String,
+    /// Go on without the value if the object or the key is absent.
+    pub optional: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct OutputReference {
+    /// The Configuration's name.
+    #[schemars(length(max = 253), pattern(NAME))]
+    pub name: String,
+    /// The name of its output.
+    #[schemars(length(min = 1, max = 253))]
+    pub output: String,
+}
+
+impl VariablesSource {
+    pub fn secret(&self) -> Option<&str> {
+        object(&self.secret_ref, &self.secret_key_ref)
+    }
+
+    pub fn config_map(&self) -> Option<&str> {
+        object(&self.config_map_ref, &self.config_map_key_ref)
+    }
+}
+
+fn object<'a>(whole: &'a Option<LocalReference>, key: &'a Option<KeyReference>) -> Option<&'a str> {
+    whole.as_ref().map(|it| it.name.as_str()).or(key.as_ref().map(|it| it.name.as_str()))
+}

@@ -1,0 +1,216 @@
+//! Taking a Configuration over from kubevela/terraform-controller, with no change to what it made.
+//!
+//! That controller's objects stay, so that going back to it applies nothing.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::intent::Wish;
+use super::{Effect, Notice, Pass, Step, Verdict, after, external, history, placement, state};
+use crate::api::names::ABANDON_STATE;
+use crate::api::{Configuration, Reason, predecessor};
+use crate::controller::legacy::Legacy;
+use crate::controller::observed::Site;
+use crate::module::{Source, variables};
+use crate::storage::inputs::Work;
+use crate::storage::ledger::{KnownState, Published};
+use crate::text;
+
+/// Its Jobs and pods carry no label to watch them by.
+const RECHECK: Duration = Duration::from_secs(2);
+
+/// For a Configuration with no ledger. Nothing is written until its past is accounted for.
+pub fn account_for_past(pass: &mut Pass, configuration: &Configuration) -> Step {
+    let Some(legacy) = &pass.seen.legacy else { return state::rule_out_a_lost_past(pass, configuration) };
+    let uid = configuration.metadata.uid.as_deref().unwrap_or_default();
+    if pass.annotation(ABANDON_STATE) == Some(uid) {
+        wait_for_jobs(pass)?;
+        pass.ledger.predecessor = Some(legacy.names.clone());
+        return Err(pass.look_again("Starting afresh."));
+    }
+    let site = pass.seen.state.as_ref().filter(|site| site.stored.is_some());
+    let was_applied = was_applied(pass, configuration, legacy);
+    let has_run = was_applied || legacy.pods.iter().any(|pod| pod.has_run);
+    let backend = external_backend(pass, configuration, legacy);
+    match site {
+        Some(site) => rule_out_rivals(site, legacy, uid)?,
+        None if has_run && backend.is_none() => return Err(missing(pass, legacy, uid)),
+        None => {}
+    }
+    wait_for_jobs(pass)?;
+
+    match (site, backend) {
+        (Some(site), _) => adopt(pass, configuration, legacy, site, was_applied)?,
+        (None, Some(backend)) if has_run => external::expect_a_state(pass, backend),
+        (None, _) => {}
+    }
+    pass.ledger.predecessor = Some(legacy.names.clone());
+    take_connection(pass, configuration, was_applied);
+    let message = "Took this Configuration over from kubevela/terraform-controller.";
+    pass.last.push(Effect::Announce(Notice::normal("Adopted", message.into())));
+    Ok(())
+}
+
+fn was_applied(pass: &Pass, configuration: &Configuration, legacy: &Legacy) -> bool {
+    let shown = configuration.status.as_ref().and_then(|it| it.apply.clone()).unwrap_or_default();
+    legacy.jobs.iter().any(|job| job.has_succeeded)
+        || matches!(shown.state.as_deref(), Some("Available" | "GeneratingTerraformOutputs"))
+        || !shown.outputs.is_empty()
+        || pass.seen.connection.as_ref().is_some_and(|it| it.is_ours)
+        // This replaced whatever the status showed at first.
+        || configuration.condition("Ready").is_some_and(|it| it.reason == Reason::StateMissing.to_string())
+}
+
+fn external_backend(
+    pass: &Pass,
+    configuration: &Configuration,
+    legacy: &Legacy,
+) -> Option<crate::module::backend::Backend> {
+    let named = placement::wanted(&pass.seen.name, &configuration.spec, pass.settings)
+        .ok()
+        .and_then(|it| it.external());
+    named.or(legacy
+        .module
+        .as_ref()
+        .filter(|it| it.backend.type_ != "kubernetes")
+        .map(|it| it.backend.clone()))
+}
+
+fn missing(pass: &Pass, legacy: &Legacy, uid: &str) -> Verdict {
+    let expected = legacy.module.as_ref().and_then(|it| it.location()).or(pass
+        .seen
+        .state
+        .as_ref()
+        .map(|it| it.location.clone()));
+    let place = expected.map(|location| format!(" in Secret {location}")).unwrap_or_default();
+    let message = format!(
+        "kubevela/terraform-controller has applied this Configuration, but there is no state{place}. Restore it, or \
+         name its place in spec.backend. To start afresh instead, set the annotation {ABANDON_STATE}={uid}."
+    );
+    Verdict::new(Reason::StateMissing, message)
+}
+
+fn rule_out_rivals(site: &Site, legacy: &Legacy, uid: &str) -> Step {
+    if legacy.rivals.is_empty() {
+        return Ok(());
+    }
+    let rivals: Vec<_> = legacy.rivals.iter().map(ToString::to_string).collect();
+    let message = format!(
+        "The state in Secret {} is shared with Configuration {}, so none of them runs. If it is not this one's, make sure \
+         that spec.backend does not name it, and start afresh with the annotation {ABANDON_STATE}={uid}.",
+        site.location,
+        text::list(&rivals, 5)
+    );
+    Err(Verdict::new(Reason::StateConflict, message))
+}
+
+/// They take no lock. One that is between attempts is stopped, as it might go on for ever.
+pub fn wait_for_jobs(pass: &mut Pass) -> Step {
+    let Some(legacy) = &pass.seen.legacy else { return Ok(()) };
+    let live = || legacy.pods.iter().filter(|pod| !pod.has_ended);
+    let open = || legacy.jobs.iter().filter(|job| !job.is_over);
+    let has_finished =
+        |name: &str| legacy.pods.iter().any(|pod| pod.job == name) && live().all(|pod| pod.job != name);
+    let is_idle = |name: &str| {
+        live().filter(|pod| pod.job == name).all(|pod| pod.idle_until.is_some_and(|it| it > pass.now))
+    };
+    // One whose pod has only just ended is about to say so, or to make another.
+    let stoppable: Vec<_> =
+        open().filter(|job| is_idle(&job.name.name) && !has_finished(&job.name.name)).collect();
+    let waited_for =
+        live().map(|pod| pod.name.beside(&pod.job)).chain(open().map(|job| job.name.clone())).next();
+    let Some(waited_for) = waited_for else { return Ok(()) };
+    for job in stoppable {
+        pass.emit(Effect::DeleteJob(job.name.clone()));
+        let message =
+            format!("Stopped Job {} of kubevela/terraform-controller between two attempts.", job.name);
+        pass.emit(Effect::Announce(Notice::normal("JobStopped", message)));
+    }
+    pass.wake_at(after(pass.now, RECHECK));
+    let message = format!(
+        "Waiting for Job {waited_for} of kubevela/terraform-controller to end. If it never will, delete it."
+    );
+    Err(Verdict::new(Reason::Queued, message))
+}
+
+fn adopt(
+    pass: &mut Pass,
+    configuration: &Configuration,
+    legacy: &Legacy,
+    site: &Site,
+    was_applied: bool,
+) -> Step {
+    let Some(stored) = &site.stored else { return Ok(()) };
+    let content = state::readable(pass, site, stored)?;
+    let in_use = was_applied || !content.summary.is_provably_empty();
+    let is_where_rendered =
+        legacy.module.as_ref().and_then(|it| it.location()).as_ref() == Some(&site.location);
+    // An applied module that made something cannot have left a state that holds nothing.
+    let is_plausible = is_where_rendered && !content.summary.is_blank();
+    let work = Wish::of(pass, configuration).and_then(|wish| wish.work()).ok();
+    let applied = work.filter(|work| is_plausible && is_applied(work, legacy));
+    pass.ledger.state = Some(KnownState {
+        in_use,
+        unverified: in_use && applied.is_none(),
+        ..state::fresh(site, &content.summary.version)
+    });
+    if let Some(work) = applied {
+        let ledger = &mut pass.ledger;
+        (ledger.applied, ledger.has_outputs, ledger.retained) =
+            (Some(ledger.key.digest(&work.recipe)), true, Some(work));
+    }
+    if in_use {
+        history::back_up(pass, content.packed.clone());
+    }
+    Ok(())
+}
+
+/// Whether the last Job provably applied exactly `work`. A git module's commit was never recorded.
+fn is_applied(work: &Work, legacy: &Legacy) -> bool {
+    let stem = legacy.names.stems.first();
+    let (Source::Hcl(hcl), Some(module), [job]) = (&work.recipe.source, &legacy.module, &legacy.jobs[..])
+    else {
+        return false;
+    };
+    let (given, given_at) = legacy.variables.clone().unwrap_or_default();
+
+    let values = work.recipe.variables.iter();
+    let mut wanted: BTreeMap<_, _> =
+        values.map(|(name, it)| (format!("{}{name}", variables::ENV_PREFIX), variables::text(it))).collect();
+    wanted.extend(work.env());
+    let is_rotatable =
+        |name: &String| work.access.credentials.contains_key(name) && !work.recipe.env.contains_key(name);
+    let agrees = |(name, value): (&String, &String)| {
+        given.get(name).is_some_and(|it| it == value.as_bytes() || is_rotatable(name))
+    };
+    job.has_succeeded
+        && stem.map(predecessor::apply_job).as_ref() == Some(&job.name)
+        && module.hcl.trim_end() == hcl.trim_end()
+        && module.changed_at.max(given_at) <= job.created_at
+        && given.keys().all(|name| wanted.contains_key(name) && job.env.contains(name))
+        && wanted.iter().all(agrees)
+        // It passed null as the word, so the module saw another value than it would now.
+        && !work.recipe.variables.values().any(serde_json::Value::is_null)
+        && work.recipe.backend.is_none()
+}
+
+/// Early releases set no labels. Only after an apply is such a Secret known to be the right one.
+fn take_connection(pass: &mut Pass, configuration: &Configuration, was_applied: bool) {
+    let (Some(secret), Some(found)) = (configuration.spec.connection_secret(), &pass.seen.connection) else {
+        return;
+    };
+    if was_applied && found.is_claimable {
+        pass.effects.extend((!found.is_ours).then_some(Effect::ClaimConnection));
+        pass.owns_connection = true;
+        pass.ledger.published = Some(Published { secret, digest: super::outputs::digest(pass, &found.data) });
+    }
+}
+
+/// A namespace that is being deleted takes the account with it; that is no choice of the user's.
+pub fn refresh_account(pass: &mut Pass) {
+    if let (Some(known), Some(legacy), false) =
+        (&mut pass.ledger.predecessor, &pass.seen.legacy, pass.seen.namespace_is_deleted)
+    {
+        known.account.clone_from(&legacy.names.account);
+    }
+}

@@ -1,0 +1,106 @@
+//! What the spec, the annotations and the chart together ask of runs. The stricter one wins.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use super::validation::invalid;
+use super::{Pass, Step};
+use crate::api::names::{CHECK_INTERVAL, RECONCILE, REPLACE, REQUIRE_APPROVAL, UPGRADE_PROVIDERS};
+use crate::api::{Approval, Configuration, DriftPolicy, duration, given};
+use crate::storage::inputs::Options;
+use crate::text;
+
+const MAX_REPLACE_BYTES: usize = 16 * 1024;
+
+pub struct Policy {
+    pub approval: Approval,
+    pub check_interval: Option<Duration>,
+    pub drift: DriftPolicy,
+    pub timeout: Duration,
+}
+
+impl Policy {
+    pub fn of(pass: &Pass, configuration: &Configuration) -> Step<Self> {
+        let (spec, settings) = (&configuration.spec, pass.settings);
+        let annotated = |key| (format!("The annotation {key}"), configuration.annotation(key));
+        let approval = |text: &str| {
+            Approval::from_str(text, true).map_err(|_| "expected Never, Destructive or Always".into())
+        };
+        let approval = spec.require_approval.max(read(annotated(REQUIRE_APPROVAL), approval)?);
+
+        let intervals = [
+            read(("spec.checkInterval".into(), given(&spec.check_interval)), duration::interval)?,
+            read(annotated(CHECK_INTERVAL), duration::interval)?,
+        ];
+        let default = intervals.iter().all(Option::is_none).then_some(settings.check_interval);
+        Ok(Self {
+            approval: approval.unwrap_or(settings.require_approval).max(settings.minimum_approval),
+            check_interval: intervals.into_iter().chain([default]).flatten().filter(|it| !it.is_zero()).min(),
+            drift: spec.drift.unwrap_or(settings.drift),
+            timeout: read(("spec.timeout".into(), given(&spec.timeout)), duration::timeout)?
+                .unwrap_or(settings.timeout),
+        })
+    }
+}
+
+fn read<T>(
+    (what, text): (String, Option<&str>),
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Step<Option<T>> {
+    let Some(text) = text else { return Ok(None) };
+    parse(text).map(Some).or_else(|why| invalid(format!("{what} is {:?}: {why}.", text::line(text, 60))))
+}
+
+/// The value of the `reconcile` annotation.
+pub fn request(configuration: &Configuration) -> Option<String> {
+    configuration.annotation(RECONCILE).map(|text| text::line(text, 256))
+}
+
+/// Makes a run due if the `reconcile` annotation has a new value. No run may be under way.
+pub fn take_request(pass: &mut Pass, configuration: &Configuration) -> Step {
+    let Some(request) = request(configuration).filter(|it| pass.ledger.handled.as_ref() != Some(it)) else {
+        return Ok(());
+    };
+    let flag = |text: &str| text.parse::<bool>().map_err(|_| "expected true or false".to_owned());
+    let option = |key| (format!("The annotation {key}"), configuration.annotation(key));
+    let options = Options {
+        replace: read(option(REPLACE), addresses)?.unwrap_or_default(),
+        upgrade_providers: read(option(UPGRADE_PROVIDERS), flag)?.unwrap_or_default(),
+    };
+    let ledger = &mut pass.ledger;
+    (ledger.handled, ledger.options) = (Some(request), options);
+    (ledger.applied, ledger.failure, ledger.awaiting) = (None, None, None);
+    Ok(())
+}
+
+/// Splits at the commas and spaces that are not within a quoted key.
+fn addresses(text: &str) -> Result<Vec<String>, String> {
+    let (mut in_quotes, mut is_escaped) = (false, false);
+    let is_separator = |c: char| {
+        in_quotes ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        !in_quotes && (c == ',' || c.is_whitespace())
+    };
+    let addresses: Vec<_> = text.split(is_separator).filter(|it| !it.is_empty()).map(str::to_owned).collect();
+    let is_address = |it: &String| it.contains('.') && !it.contains(char::is_control);
+    let is_sound = !in_quotes && text.len() <= MAX_REPLACE_BYTES && addresses.iter().all(is_address);
+    is_sound.then_some(addresses).ok_or_else(|| "expected resource addresses with commas between them".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn a_key_may_hold_any_separator(keys in prop::collection::vec("[a ,\"\\\\]*", 1..4), separator in ", ?| |\n") {
+            let given: Vec<_> = keys.iter().map(|key| format!("a.b[{key:?}]")).collect();
+            prop_assert_eq!(addresses(&given.join(&separator)), Ok(given));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Gathering a recipe's variables from `variablesFrom` and `variable`.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::validation::invalid;
+use super::{Pass, Step, Verdict, order};
+use crate::api::{ConfigurationSpec, OutputReference, Reason, VariablesSource};
+use crate::controller::files::Kind;
+use crate::storage::inputs::Recipe;
+use crate::text;
+
+enum Origin<'a> {
+    Spec(&'a Value),
+    Key { kind: Kind, object: &'a str, key: &'a str, bytes: &'a [u8] },
+    Output(&'a OutputReference),
+}
+
+/// `order` says whether the dependencies are settled. Until they are, their outputs count as
+/// unchanged, so that their runs do not make this Configuration flap.
+pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Recipe) -> Step {
+    let mut origins = BTreeMap::new();
+    for source in spec.variables_from.iter().flatten() {
+        origins.extend(origins_in(pass, source)?);
+    }
+    origins.extend(spec.variable.iter().flatten().map(|(name, value)| (name.as_str(), Origin::Spec(value))));
+
+    for (name, origin) in origins {
+        let (value, is_sensitive) = match origin {
+            Origin::Spec(value) => (value.clone(), false),
+            Origin::Key { kind, object, key, bytes } => {
+                let complaint = |_| {
+                    invalid(format!(
+                        "Key {key:?} of {kind:?} {object} is not UTF-8 text, so no variable can take it."
+                    ))
+                };
+                (std::str::from_utf8(bytes).or_else(complaint)?.into(), kind == Kind::Secret)
+            }
+            Origin::Output(reference) => {
+                recipe.typed.insert(name.into());
+                match order {
+                    Ok(()) => output(pass, reference)?,
+                    Err(waiting) => last_applied(pass, spec, name).ok_or_else(|| waiting.clone())?,
+                }
+            }
+        };
+        recipe.sensitive.extend(is_sensitive.then(|| name.to_owned()));
+        recipe.variables.insert(name.into(), value);
+    }
+    Ok(())
+}
+
+fn origins_in<'a>(pass: &Pass<'a>, source: &'a VariablesSource) -> Step<Vec<(&'a str, Origin<'a>)>> {
+    let name = source.name.as_deref().unwrap_or_default();
+    let (kind, objects, object) = match (source.secret(), source.config_map(), &source.output_ref) {
+        (Some(object), ..) => (Kind::Secret, &pass.seen.secrets, object),
+        (_, Some(object), _) => (Kind::ConfigMap, &pass.seen.config_maps, object),
+        (.., reference) => return Ok(reference.iter().map(|it| (name, Origin::Output(it))).collect()),
+    };
+    let origin = |key, bytes| Origin::Key { kind, object, key, bytes };
+    let missing = |what: String| {
+        Verdict::new(
+            Reason::ReferenceNotFound,
+            format!("{kind:?} {object}, which spec.variablesFrom names, {what}."),
+        )
+    };
+    let data = objects.get(object).ok_or_else(|| missing("does not exist".into()));
+    let Some(reference) = source.secret_key_ref.as_ref().or(source.config_map_key_ref.as_ref()) else {
+        return Ok(data?.iter().map(|(key, bytes)| (key.as_str(), origin(key, bytes))).collect());
+    };
+    match data.and_then(|data| {
+        data.get(&reference.key).ok_or_else(|| missing(format!("has no key {:?}", reference.key)))
+    }) {
+        Err(_) if reference.optional == Some(true) => Ok(Vec::new()),
+        found => Ok(vec![(name, origin(&reference.key, found?))]),
+    }
+}
+
+fn output(pass: &Pass, OutputReference { name, output }: &OutputReference) -> Step<(Value, bool)> {
+    let outputs = pass.seen.dependencies.get(name).map(|it| &it.outputs);
+    let found = outputs.and_then(|it| it.get(output)).ok_or_else(|| {
+        let others: Vec<_> = outputs.into_iter().flat_map(|it| it.keys()).collect();
+        let others = if others.is_empty() { "none".into() } else { text::list(&others, 10) };
+        Verdict::new(
+            Reason::DependencyNotReady,
+            format!("Configuration {name} has no output {output:?}. It has {others}."),
+        )
+    })?;
+    Ok((found.value(), found.sensitive))
+}
+
+fn last_applied(pass: &Pass, spec: &ConfigurationSpec, name: &str) -> Option<(Value, bool)> {
+    pass.ledger.consumed.as_ref().filter(|it| it.wiring == order::wiring(pass, spec))?;
+    let recipe = &pass.ledger.retained.as_ref().filter(|it| it.recipe.typed.contains(name))?.recipe;
+    Some((recipe.variables.get(name)?.clone(), recipe.sensitive.contains(name)))
+}

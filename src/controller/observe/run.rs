@@ -1,0 +1,66 @@
+//! The run under way, and the runner pods.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Event, Pod, Secret};
+use kube::ResourceExt;
+use kube::api::ListParams;
+
+use super::Observer;
+use crate::api::names::{ID_LABEL, ObjectName};
+use crate::controller::interests::Subject;
+use crate::controller::observed::{JobView, RunView};
+use crate::controller::pod::PodView;
+use crate::storage::document::Document;
+use crate::storage::inputs::Inputs;
+use crate::storage::ledger::{Ledger, Run};
+use crate::storage::record::Record;
+use crate::storage::{Result, objects};
+use crate::text;
+
+impl Observer<'_> {
+    pub(super) async fn pods(&self, ledger: Option<&Ledger>) -> Result<Vec<PodView>> {
+        let usual = self.settings.job_namespace(&self.name.namespace);
+        let others = ledger.into_iter().flat_map(|ledger| &ledger.namespaces).filter(|it| *it != usual);
+        let params = ListParams::default().labels(&format!("{ID_LABEL}={}", self.name.id()));
+        let mut pods = Vec::new();
+        for namespace in others.map(String::as_str).chain([usual]) {
+            pods.extend(
+                objects::api::<Pod>(self.client, namespace).list(&params).await?.iter().map(PodView::of),
+            );
+        }
+        Ok(pods)
+    }
+
+    pub(super) async fn run(&self, run: &Run, record: Option<&Secret>, pods: &[PodView]) -> Result<RunView> {
+        let record = record.and_then(|it| Record::from_secret(it).ok()).filter(|it| it.run == run.job.name);
+        let inputs = self.name.inputs(&self.settings.home);
+        let (inputs, job) =
+            tokio::try_join!(objects::get(self.client, &inputs), objects::get::<Job>(self.client, &run.job))?;
+        let inputs = inputs.and_then(|it| Inputs::from_secret(&it).ok()).filter(|it| it.run == run.job.name);
+        let job = match job {
+            Some(job) => Some(self.job(&job, pods.iter().any(|pod| pod.run == run.job.name)).await?),
+            None => None,
+        };
+        Ok(RunView { record, work: inputs.map(|inputs| inputs.work), job })
+    }
+
+    async fn job(&self, job: &Job, has_pod: bool) -> Result<JobView> {
+        let name = ObjectName::of(&job.metadata);
+        let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let has_ended =
+            conditions.any(|it| it.status == "True" && matches!(it.type_.as_str(), "Failed" | "Complete"));
+        let mut view =
+            JobView { is_over: has_ended || job.metadata.deletion_timestamp.is_some(), refusal: None };
+        if !has_pod {
+            // A refused pod leaves no trace but an Event.
+            self.interest.watch(Subject::Job(name.clone()));
+            let fields = format!("reason=FailedCreate,involvedObject.uid={}", job.uid().unwrap_or_default());
+            let events = objects::api::<Event>(self.client, &name.namespace)
+                .list(&ListParams::default().fields(&fields))
+                .await?;
+            let latest = events.into_iter().max_by_key(|event| event.last_timestamp.clone());
+            view.refusal = latest.and_then(|event| Some(text::line(&event.message?, 600)));
+        }
+        Ok(view)
+    }
+}

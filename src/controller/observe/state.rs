@@ -1,0 +1,88 @@
+//! The state, its lock, and what stands in for a state that cannot be read.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+
+use super::Observer;
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
+use crate::controller::decide::placement;
+use crate::controller::interests::Subject;
+use crate::controller::observed::Site;
+use crate::module::outputs::Outputs;
+use crate::storage::document::Document;
+use crate::storage::ledger::{Ledger, Request};
+use crate::storage::record::KeptOutputs;
+use crate::storage::state::Location;
+use crate::storage::{Result, lock, state};
+
+impl Observer<'_> {
+    /// Where the state is, and where it should go. `inherited` is where a predecessor left it.
+    pub(super) async fn sites(
+        &self,
+        configuration: Option<&Configuration>,
+        ledger: Option<&Ledger>,
+        inherited: Option<Location>,
+    ) -> Result<(Option<Site>, Option<Site>)> {
+        let (mut current, mut destination) =
+            placement::sites(self.name, configuration, ledger, self.settings);
+        if let Some(location) = inherited {
+            current = Some((location, current.map(|(_, request)| request).unwrap_or_default()));
+        }
+        let Some((location, request)) = current else { return Ok((None, None)) };
+        let site = self.site(location, request).await?;
+
+        let is_leaving = configuration.is_none_or(Configuration::is_deleted)
+            && ledger.is_some_and(|it| it.state.is_some());
+        let is_deleted = site.stored.as_ref().is_some_and(|it| it.is_deleted());
+        if is_leaving && (is_deleted || self.namespace_is_deleted(&site.location.namespace).await?) {
+            destination =
+                Some((placement::refuge(self.name, &site.location, self.settings), site.request.clone()));
+        }
+        let destination = match destination {
+            Some((location, request)) => Some(self.site(location, request).await?),
+            None => None,
+        };
+        Ok((Some(site), destination))
+    }
+
+    async fn site(&self, location: Location, request: Request) -> Result<Site> {
+        self.interest.watch(Subject::Lease(location.lease()));
+        self.interest.watch(Subject::Secret(location.piece(0)));
+        self.interest.watch(Subject::Namespace(location.namespace.clone()));
+        let lock = lock::read(self.client, &location).await?;
+        let holder_is_unreachable = match lock.as_ref().and_then(|lock| lock.info.runner.as_ref()) {
+            Some(runner) => self.is_unreachable(&runner.node).await?,
+            None => false,
+        };
+        let stored = state::read(self.client, &location).await?;
+        Ok(Site { location, request, stored, lock, holder_is_unreachable })
+    }
+
+    async fn is_unreachable(&self, node: &str) -> Result<bool> {
+        if !crate::api::names::is_dns_subdomain(node) {
+            return Ok(false);
+        }
+        let Some(node) = Api::<Node>::all(self.client.clone()).get_opt(node).await? else { return Ok(false) };
+        let mut conditions = node.status.into_iter().flat_map(|status| status.conditions).flatten();
+        Ok(!conditions.any(|it| it.type_ == "Ready" && it.status == "True"))
+    }
+
+    pub(super) async fn kept_outputs(
+        &self,
+        owner: &ObjectName,
+        ledger: Option<&Ledger>,
+    ) -> Result<Option<Outputs>> {
+        if !ledger.is_some_and(|it| it.has_kept_outputs) {
+            return Ok(None);
+        }
+        let secret = self.secret(&owner.outputs(&self.settings.home)).await?;
+        Ok(secret.and_then(|it| KeptOutputs::from_secret(&it).ok()).map(|kept| kept.0))
+    }
+
+    pub(super) async fn claimant(&self, ledger: Option<&Ledger>) -> Result<Option<ObjectName>> {
+        let Some(lineage) = ledger.and_then(|it| it.external.as_ref()?.lineage()) else { return Ok(None) };
+        let claim = self.secret(&ObjectName::claim(&self.settings.home, lineage)).await?;
+        Ok(claim.and_then(|it| ObjectName::owner_of(&it.metadata)))
+    }
+}

@@ -1,0 +1,135 @@
+//! A `backend` block.
+
+use std::collections::BTreeMap;
+
+use hcl::eval::{Context, Evaluate};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::api::names::{ObjectName, is_dns_label};
+
+/// Its settings may hold credentials, so only its type is ever shown.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Backend {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub settings: BTreeMap<String, Value>,
+}
+
+impl Backend {
+    /// Reads one `backend` block, bare or inside a `terraform` block.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Self::evaluate(text, &Context::new())
+    }
+
+    /// Reads a block in which `${namespace}`, `${name}` and `${id}` stand for those of `owner`.
+    pub fn from_template(text: &str, owner: &ObjectName) -> Result<Self, String> {
+        let mut context = Context::new();
+        context.declare_var("namespace", owner.namespace.as_str());
+        context.declare_var("name", owner.name.as_str());
+        context.declare_var("id", owner.id());
+        Self::evaluate(text, &context)
+    }
+
+    fn evaluate(text: &str, context: &Context) -> Result<Self, String> {
+        let body = hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| format!("is not valid HCL (line {})", error.location().line()))?;
+        let body = hcl::Body::from(body);
+        let block =
+            only_block(&body)
+                .and_then(|block| {
+                    if block.identifier() == "terraform" { only_block(block.body()) } else { Some(block) }
+                })
+                .filter(|block| block.identifier() == "backend");
+        let Some((block, [label])) = block.map(|block| (block, block.labels())) else {
+            return Err("must be one block such as `backend \"s3\" { … }`, and nothing else".into());
+        };
+        if !is_dns_label(&label.as_str().replace('_', "-")) {
+            return Err("names no type of backend".into());
+        }
+        let type_ = label.as_str().to_owned();
+        Ok(Self { type_, settings: settings(block.body(), context)? })
+    }
+
+    pub fn text(&self, setting: &str) -> Option<&str> {
+        self.settings.get(setting)?.as_str()
+    }
+
+    /// In JSON syntax, where the engine takes a backend's strings as they are.
+    pub fn to_file(&self) -> String {
+        json!({"terraform": {"backend": {&self.type_: self.settings}}}).to_string()
+    }
+}
+
+fn only_block(body: &hcl::Body) -> Option<&hcl::Block> {
+    match &body.0[..] {
+        [hcl::Structure::Block(block)] => Some(block),
+        _ => None,
+    }
+}
+
+fn settings(body: &hcl::Body, context: &Context) -> Result<BTreeMap<String, Value>, String> {
+    let setting = |structure: &hcl::Structure| match structure {
+        hcl::Structure::Block(block) => {
+            Ok((block.identifier().into(), json!(settings(block.body(), context)?)))
+        }
+        hcl::Structure::Attribute(attribute) => {
+            let value = attribute.expr().evaluate(context).ok().and_then(|it| serde_json::to_value(it).ok());
+            let complaint = || format!("uses a variable or a function in {}", attribute.key());
+            Ok((attribute.key().into(), value.ok_or_else(complaint)?))
+        }
+    };
+    body.iter().map(setting).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_block_is_read_bare_or_wrapped_and_however_it_was_saved() {
+        let bare =
+            "backend \"remote\" {\n  port = 1\n  map = { a = true }\n  workspaces {\n name = \"w\"\n}\n}\n";
+        let expected = json!({"type": "remote", "settings": {"port": 1, "map": {"a": true}, "workspaces": {"name": "w"}}});
+        for text in [bare.to_owned(), format!("\u{feff}terraform {{\n{bare}}}").replace('\n', "\r\n")] {
+            assert_eq!(json!(Backend::parse(&text).unwrap()), expected);
+        }
+    }
+
+    #[test]
+    fn a_complaint_quotes_no_value() {
+        for (text, expected) in [
+            ("backend \"pg\" {\nurl = \"hunter2\n}", "not valid HCL"),
+            ("backend \"pg\" { url = \"hunter2${var.x}\" }", "function in url"),
+            ("backend \"a\" {}\nbackend \"b\" {}", "one block"),
+            ("backend {}", "one block"),
+            ("backend \"hunter2 !\" {}", "no type"),
+            ("password = \"hunter2\"", "one block"),
+        ] {
+            let complaint = Backend::parse(text).unwrap_err();
+            assert!(complaint.contains(expected) && !complaint.contains("hunter2"), "{complaint}");
+        }
+    }
+
+    #[test]
+    fn a_template_gets_the_names_of_its_configuration() {
+        let backend = Backend::from_template(
+            "backend s3 { key = \"${namespace}/${name}\" }",
+            &ObjectName::new("a", "b"),
+        );
+        assert_eq!(backend.unwrap().text("key"), Some("a/b"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn a_string_arrives_as_it_was_written(text in "[ -#&-~\n\u{e9}]{0,20}") {
+            let backend = Backend::parse(&format!("backend \"s3\" {{ key = {} }}", json!(text))).unwrap();
+            let file: Value = serde_json::from_str(&backend.to_file()).unwrap();
+            prop_assert_eq!(&file["terraform"]["backend"]["s3"]["key"], &json!(text));
+        }
+    }
+}

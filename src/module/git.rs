@@ -1,0 +1,232 @@
+//! A module in a git repository. What is checked here stays data on git's command line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{GitRef, given};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Module {
+    pub url: String,
+    /// Relative, with no `.` or `..`. Empty is the repository's root.
+    pub path: String,
+    pub revision: Revision,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Revision {
+    DefaultBranch,
+    Branch(String),
+    Tag(String),
+    /// It may be abbreviated.
+    Commit(String),
+}
+
+impl Module {
+    /// A complaint names the field, and never quotes the URL, which may hold a password.
+    pub fn new(url: &str, path: &str, reference: &GitRef) -> Result<Self, String> {
+        let url = url.trim();
+        Url::parse(url).map_err(|why| format!("spec.remote {why}"))?;
+        Ok(Self { url: url.into(), path: directory(path.trim())?, revision: Revision::of(reference)? })
+    }
+}
+
+impl Revision {
+    fn of(reference: &GitRef) -> Result<Self, String> {
+        let written = |field| given(field).map(str::trim).filter(|text| !text.is_empty());
+        let named = |field: &str, name: &str| {
+            let complaint = || format!("spec.gitRef.{field} is {name:?}, which git does not allow as a name");
+            is_ref_name(name).then(|| name.to_owned()).ok_or_else(complaint)
+        };
+        match (written(&reference.commit), written(&reference.tag), written(&reference.branch)) {
+            (Some(hash), ..) if (4..=64).contains(&hash.len()) && is_hex(hash) => {
+                Ok(Self::Commit(hash.to_ascii_lowercase()))
+            }
+            (Some(other), ..) => Err(format!("spec.gitRef.commit is {other:?}, which is not a commit hash")),
+            (None, Some(tag), _) => named("tag", tag).map(Self::Tag),
+            (None, None, Some(branch)) => named("branch", branch).map(Self::Branch),
+            (None, None, None) => Ok(Self::DefaultBranch),
+        }
+    }
+
+    /// What to ask the server for.
+    pub fn refspec(&self) -> String {
+        match self {
+            Self::DefaultBranch => "HEAD".into(),
+            Self::Branch(name) => format!("refs/heads/{}", name.strip_prefix("refs/heads/").unwrap_or(name)),
+            Self::Tag(name) => format!("refs/tags/{}", name.strip_prefix("refs/tags/").unwrap_or(name)),
+            Self::Commit(hash) => hash.clone(),
+        }
+    }
+}
+
+pub fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && is_hex(text)
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The rules of `git check-ref-format` that keep a name from being an option or a refspec.
+fn is_ref_name(name: &str) -> bool {
+    let is_special = |c: char| c.is_control() || c.is_whitespace() || r"~^:?*[\".contains(c);
+    let is_plain = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    !name.starts_with('-')
+        && !name.contains(is_special)
+        && !name.contains("..")
+        && !name.contains("@{")
+        && name.split('/').all(is_plain)
+}
+
+fn directory(path: &str) -> Result<String, String> {
+    let complaint = |why: &str| format!("spec.path is {path:?}, which {why}");
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop().ok_or_else(|| complaint("leads out of the repository"))?),
+            _ if part == ".git" || part.contains(char::is_control) => {
+                return Err(complaint("cannot be a module's directory"));
+            }
+            _ => parts.push(part),
+        }
+    }
+    Ok(parts.join("/"))
+}
+
+/// The parts of a clone URL that bear on credentials.
+#[derive(Debug, PartialEq)]
+pub struct Url<'a> {
+    pub scheme: &'a str,
+    /// Still percent-encoded.
+    pub userinfo: Option<&'a str>,
+    /// With its port, if any.
+    pub host: &'a str,
+}
+
+impl<'a> Url<'a> {
+    pub const SCHEMES: [&'static str; 4] = ["https", "http", "ssh", "git"];
+
+    pub fn parse(text: &'a str) -> Result<Self, &'static str> {
+        const FORMS: &str =
+            "must start with https://, http://, ssh:// or git://, or be of the form user@host:path";
+        if text.contains(|c: char| c.is_control() || c.is_whitespace()) {
+            return Err("has a space or a control character in it");
+        }
+        if text.starts_with("git::") || text.contains("?ref=") {
+            return Err(
+                "is a Terraform module source. Give the plain clone URL, with spec.path and spec.gitRef",
+            );
+        }
+        let (scheme, authority, path) = match (text.split_once("://"), text.split_once(':')) {
+            (Some((scheme, rest)), _) if Self::SCHEMES.contains(&scheme) => {
+                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+                (scheme, authority, path)
+            }
+            // `name::address` would have git run the program `git-remote-name`.
+            (None, Some((authority, path))) if !authority.contains('/') && !path.starts_with(':') => {
+                ("ssh", authority, path)
+            }
+            _ => return Err(FORMS),
+        };
+        let (userinfo, host) = authority.rsplit_once('@').map_or((None, authority), |(a, b)| (Some(a), b));
+        let is_host = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
+        let is_an_option = [authority, host, path].iter().any(|part| part.starts_with('-'));
+        if host.is_empty() || !host.chars().all(is_host) || is_an_option {
+            return Err(FORMS);
+        }
+        Ok(Self { scheme, userinfo, host })
+    }
+}
+
+/// The copy on Gitee of a repository on GitHub, for `GITHUB_BLOCKED`.
+pub fn on_gitee(url: &str) -> Option<String> {
+    let path = url.strip_prefix("https://github.com/")?.trim_end_matches('/');
+    match path.split('/').collect::<Vec<_>>()[..] {
+        ["kubevela-contrib", ..] => Some(format!("https://gitee.com/{path}")),
+        [_, repository] => Some(format!("https://gitee.com/kubevela-terraform-source/{repository}")),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn revision(reference: serde_json::Value) -> Result<String, String> {
+        Revision::of(&serde_json::from_value(reference).unwrap()).map(|it| it.refspec())
+    }
+
+    #[test]
+    fn only_a_url_on_a_network_is_fetched() {
+        for (url, host) in [
+            ("https://user:p%40ss@example.com:8443/a.git", "example.com:8443"),
+            ("ssh://git@[::1]:22/a", "[::1]:22"),
+            ("git@example.com:a/b.git", "example.com"),
+            ("git-server:a.git", "git-server"),
+        ] {
+            assert_eq!(Url::parse(url).unwrap().host, host);
+        }
+        for url in [
+            "/etc",
+            "../a",
+            "./a:b",
+            "file:///etc",
+            "ext::sh",
+            "fd::3",
+            "--upload-pack=x:y",
+            "ssh://-oProxyCommand=x/a",
+            "a@-b:c",
+            "host:-x",
+            "https://a/b c",
+            "https:///a",
+            "git::https://a/b",
+            "https://a/b?ref=v1",
+            "ext::a://b",
+        ] {
+            assert!(Url::parse(url).is_err(), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_commit_wins_over_a_tag_and_a_tag_over_a_branch() {
+        assert_eq!(revision(json!({"commit": "ABC123", "tag": "t", "branch": "b"})).unwrap(), "abc123");
+        assert_eq!(revision(json!({"commit": "", "tag": "v1", "branch": "b"})).unwrap(), "refs/tags/v1");
+        assert_eq!(revision(json!({"branch": "a/b\n"})).unwrap(), "refs/heads/a/b");
+        assert_eq!(revision(json!({"branch": "", "tag": " "})).unwrap(), "HEAD");
+        for name in ["--upload-pack=x", "a:b", "a..b", "*", "a b", "a/", "@{-1}"] {
+            assert!(revision(json!({"branch": name})).is_err() && revision(json!({"commit": name})).is_err());
+        }
+    }
+
+    #[test]
+    fn github_has_its_copies_on_gitee_and_nothing_is_rewritten_to_nothing() {
+        let rewritten = |path: &str| on_gitee(&format!("https://github.com/{path}"));
+        assert_eq!(rewritten("kubevela-contrib/m.git").unwrap(), "https://gitee.com/kubevela-contrib/m.git");
+        assert_eq!(rewritten("a/b/").unwrap(), "https://gitee.com/kubevela-terraform-source/b");
+        assert_eq!((rewritten("a/b/c"), on_gitee("https://example.com/a/b")), (None, None));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(1024))]
+
+        #[test]
+        fn a_path_never_leaves_the_repository(path in "(/|\\.|\\.\\.|a|\\.git){0,10}") {
+            let is_inside = |path: String| path.is_empty() || path.split('/').all(|it| !["", ".", "..", ".git"].contains(&it));
+            prop_assert!(directory(&path).map_or(true, is_inside));
+        }
+
+        #[test]
+        fn a_url_is_never_an_option_a_helper_or_a_local_path(url in "(-|/|:|@|\\.|a|ext|file|ssh|://){0,8}") {
+            if Url::parse(&url).is_ok() {
+                let start = url.split([':', '/']).next().unwrap();
+                prop_assert!(!start.starts_with('-') && url[start.len()..].starts_with(':'));
+                prop_assert!(!url[start.len()..].starts_with("::") && !url.starts_with("file://"));
+            }
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A state that the engine stores itself. The runner only checks that it is the right one.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use k8s_openapi::ByteString;
+use serde_json::json;
+use tracing::{info, warn};
+
+use super::Halt;
+use super::engine::Engine;
+use super::reporter::Reporter;
+use super::stop::Stop;
+use super::workspace::Workspace;
+use crate::api::Reason;
+use crate::module::backend::Backend;
+use crate::storage::document::gzip;
+use crate::storage::inputs::{Expected, External};
+use crate::storage::record::{Record, Reported, Unsaved};
+use crate::storage::tfstate::{self, MAX_UNPACKED, Summary};
+use crate::text;
+
+const RETRY: Duration = Duration::from_secs(5);
+/// Long enough for a lock that another Configuration takes to set up its own state.
+pub const LOCK_TIMEOUT: &str = "-lock-timeout=10s";
+
+/// The state as the engine gives it: whole and decrypted.
+pub struct Pulled {
+    pub json: Vec<u8>,
+    /// `None` if there is no state, or a blank one.
+    summary: Option<Summary>,
+}
+
+impl Pulled {
+    pub async fn from(engine: &Engine<'_>, reason: Reason) -> Result<Self, Halt> {
+        let json = engine.output(reason, &["state", "pull"], MAX_UNPACKED).await?;
+        let summary = Summary::read(&json[..]);
+        if summary.is_none() && !json.trim_ascii().is_empty() {
+            return Err(Halt::failed(reason, "The backend's state cannot be read."));
+        }
+        Ok(Self { json, summary: summary.filter(|it| !it.is_blank()) })
+    }
+
+    pub fn has_resources(&self) -> bool {
+        self.summary.as_ref().is_some_and(|it| !it.is_provably_empty())
+    }
+
+    pub fn report(&self) -> Reported {
+        let Some(Summary { version, resources, outputs }) = self.summary.clone() else {
+            return Reported { outputs: Some(Default::default()), ..Reported::default() };
+        };
+        let json = serde_json::to_vec(&outputs).unwrap_or_default();
+        let fits = json.len() <= 2 * 1024 * 1024 && gzip(&json).is_ok_and(|it| it.len() <= Record::MAX_PART);
+        Reported {
+            version: Some(version),
+            resources: resources.unwrap_or_default(),
+            outputs: fits.then_some(outputs),
+        }
+    }
+}
+
+/// S3 is locked by a lock file, if the engine can do that and the user has not chosen otherwise.
+pub async fn with_locking(engine: &Engine<'_>, backend: &Backend) -> Result<Backend, Halt> {
+    let mut backend = backend.clone();
+    let is_chosen = ["use_lockfile", "dynamodb_table"].iter().any(|it| backend.settings.contains_key(*it));
+    if backend.type_ == "s3" && !is_chosen && engine.version().await? >= vec![1, 10] {
+        backend.settings.insert("use_lockfile".into(), json!(true));
+    }
+    Ok(backend)
+}
+
+/// `moving` is the state in Secrets, if that is to go to the backend.
+pub async fn verify(
+    engine: &Engine<'_>,
+    external: &External,
+    moving: Option<&Workspace>,
+    reporter: &Reporter,
+) -> Result<Pulled, Halt> {
+    let mut found = Pulled::from(engine, Reason::InitFailed).await?;
+    if let Some(workspace) = moving {
+        found = move_in(engine, workspace, found).await?;
+    }
+    let type_ = &external.backend.type_;
+    match (&external.expected, found.summary.as_ref().map(|it| &it.version)) {
+        (Expected::Something | Expected::Continuing(_), None) => {
+            return Err(Halt::failed(Reason::StateMissing, format!("The {type_} backend has no state.")));
+        }
+        (Expected::Continuing(known), Some(version)) if !version.continues(known) => {
+            let message =
+                format!("The state in the {type_} backend has {version}, but was left with {known}.");
+            return Err(Halt::failed(Reason::StateConflict, message));
+        }
+        _ => {}
+    }
+    let backup = external.wants_backup.then(|| gzip(&found.json)).transpose()?;
+    reporter.update(|record| {
+        record.state = Some(found.report());
+        record.backup =
+            backup.filter(|it| it.len() <= Record::MAX_PART && found.summary.is_some()).map(ByteString);
+    });
+    Ok(found)
+}
+
+/// A backend may give a pushed state a new lineage, so the two are compared by what they list.
+async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) -> Result<Pulled, Halt> {
+    let file = workspace.state_file();
+    let ours = tokio::fs::read(&file).await?;
+    if found.summary.is_none() {
+        info!("moving the state to its new backend");
+        engine
+            .step(Reason::InitFailed, &["state", "push", "-force", LOCK_TIMEOUT, &file.to_string_lossy()])
+            .await?;
+        found = Pulled::from(engine, Reason::InitFailed).await?;
+    }
+    let listed = |json: &[u8]| {
+        tfstate::instances(json).into_iter().map(|it| (it.address(), it.id)).collect::<BTreeSet<_>>()
+    };
+    if listed(&found.json) != listed(&ours) {
+        return Err(Halt::failed(
+            Reason::StateConflict,
+            "The state cannot move: the new backend holds another.",
+        ));
+    }
+    Ok(found)
+}
+
+/// Turns a failure to get the lock into `StateLocked`, or breaks the lock of our own dead pod.
+pub async fn deal_with_lock(engine: &Engine<'_>, external: &External, failure: Halt) -> Result<(), Halt> {
+    let Some(lock) = engine.transcript.borrow().lock() else { return Err(failure) };
+    let host = lock.who.rsplit('@').next();
+    if external.dead_pod.is_some() && external.dead_pod.as_deref() == host && !lock.id.starts_with('-') {
+        info!("releasing the lock of a pod that has ended");
+        return engine.step(Reason::InitFailed, &["force-unlock", "-force", &lock.id]).await.map(drop);
+    }
+    let holder = if lock.id.is_empty() {
+        "an unknown holder".into()
+    } else {
+        format!("{}, lock ID {}", lock.who, lock.id)
+    };
+    let message = format!(
+        "The state is locked by {}. If that run has died, release it with `terraform force-unlock`.",
+        text::line(&holder, 300)
+    );
+    Err(Halt::failed(Reason::StateLocked, message))
+}
+
+/// Returns only when the backend has the engine's last state. Until then the file is the only copy.
+pub async fn rescue(engine: &Engine<'_>, workspace: &Workspace, reporter: &Reporter) {
+    let file = workspace.errored_file();
+    let Some(summary) = std::fs::File::open(&file).ok().and_then(Summary::read) else { return };
+    let why = format!("the backend does not accept it. The only copy is {} in the pod", file.display());
+    warn!("the state is not saved: {why}");
+    reporter.update(|record| record.unsaved = Some(Unsaved { version: summary.version, why }));
+    let (never, file) = (Stop::default(), file.to_string_lossy());
+    let engine = engine.unstoppable(&never);
+    // The engine may have failed to release its own lock, too.
+    while engine.output(Reason::ApplyFailed, &["state", "push", "-lock=false", &file], 0).await.is_err() {
+        tokio::time::sleep(RETRY).await;
+    }
+    reporter.update(|record| record.unsaved = None);
+}

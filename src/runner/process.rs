@@ -1,0 +1,98 @@
+//! Running a program so that it can be stopped gracefully.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use futures::{Stream, StreamExt, stream};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use super::stop::Stop;
+
+/// A longer line is passed on in parts, so that no output can exhaust memory.
+const MAX_LINE: u64 = 4 * 1024 * 1024;
+/// A process that a module left behind may hold the pipes open long after the engine has gone.
+const DRAIN: Duration = Duration::from_secs(2);
+
+pub type Env = BTreeMap<String, String>;
+
+pub struct Program<'a> {
+    path: PathBuf,
+    directory: PathBuf,
+    /// Beyond that of the pod.
+    env: Env,
+    stop: &'a Stop,
+    grace: Duration,
+}
+
+pub enum Line {
+    Out(Vec<u8>),
+    Err(Vec<u8>),
+}
+
+impl<'a> Program<'a> {
+    /// Searches the pod's own `PATH`, which the module's environment may replace.
+    pub fn find(name: &str, directory: &Path, env: Env, stop: &'a Stop, grace: Duration) -> Option<Self> {
+        let directories = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::split_paths(&directories).map(|it| it.join(name)).find(|file| file.is_file())?;
+        Some(Self { path, directory: directory.into(), env, stop, grace })
+    }
+
+    pub fn with_stop<'b>(&self, stop: &'b Stop) -> Program<'b> {
+        let Self { path, directory, env, grace, .. } = self;
+        Program { path: path.clone(), directory: directory.clone(), env: env.clone(), stop, grace: *grace }
+    }
+
+    /// When a stop is requested the program gets exactly one signal: a second would make an engine
+    /// quit without saving its state.
+    pub async fn run(&self, args: &[&str], mut on_line: impl FnMut(Line)) -> io::Result<ExitStatus> {
+        let mut child = Command::new(&self.path)
+            .args(args)
+            .current_dir(&self.directory)
+            .envs(&self.env)
+            .env_remove("TF_WORKSPACE")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let output = stream::select(
+            lines(child.stdout.take()).map(Line::Out),
+            lines(child.stderr.take()).map(Line::Err),
+        );
+        let signal = |signal| pid.map(|pid| kill_process(pid, signal));
+        let escalate = async {
+            self.stop.requested().await;
+            signal(Signal::INT);
+            sleep(self.grace).await;
+            signal(Signal::KILL);
+            std::future::pending::<()>().await;
+        };
+        tokio::pin!(output, escalate);
+        let status = loop {
+            tokio::select! {
+                status = child.wait() => break status?,
+                Some(line) = output.next() => on_line(line),
+                () = &mut escalate => {}
+            }
+        };
+        let _ = timeout(DRAIN, output.map(on_line).collect::<()>()).await;
+        Ok(status)
+    }
+}
+
+fn lines(pipe: Option<impl AsyncRead + Unpin>) -> impl Stream<Item = Vec<u8>> {
+    let next = |reader: Option<BufReader<_>>| async {
+        let (mut reader, mut line) = (reader?, Vec::new());
+        let length = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).await.ok()?;
+        (length > 0).then_some((line, Some(reader)))
+    };
+    stream::unfold(pipe.map(BufReader::new), next).fuse()
+}
