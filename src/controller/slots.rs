@@ -71,7 +71,7 @@ impl Slots {
         match demand {
             Demand::None => self.leave(name),
             Demand::Waiting(class) if turn == Turn::Granted => {
-                drop(self.holders.insert(name.clone(), Holder { class, turn }))
+                self.holders.insert(name.clone(), Holder { class, turn });
             }
             Demand::Waiting(class) => self.join(name, class),
             Demand::Running(class) => {

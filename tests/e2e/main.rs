@@ -5,16 +5,25 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod admission;
+mod approval;
+mod backends;
 mod basics;
 mod chaos;
 mod connection;
+mod controls;
 mod deletion;
+mod drift;
 mod failures;
+mod git;
 mod interruptions;
+mod kubevela;
 mod long;
 mod providers;
 mod races;
+mod references;
+mod schema;
 mod state;
 mod support;
 mod values;
 mod whole;
+mod wiring;

@@ -77,3 +77,61 @@ async fn a_pod_can_run_as_a_workload_identity_that_gets_no_rights_of_the_run() {
     assert_eq!(s.secrets_named("tf-runner-").await.len(), 0);
     s.finish().await;
 }
+
+/// A module whose output `env` is what the run's environment has for these names.
+fn reading(names: &[&str]) -> String {
+    let values: Vec<_> = names.iter().map(|name| format!("$${{{name}-unset}}")).collect();
+    format!(
+        r#"resource "terraform_data" "read" {{
+          provisioner "local-exec" {{ command = "printf %s \"{}\" >env" }}
+        }}
+        data "local_file" "env" {{
+          filename   = "env"
+          depends_on = [terraform_data.read]
+        }}
+        output "env" {{ value = data.local_file.env.content }}
+        "#,
+        values.join(",")
+    )
+}
+
+#[tokio::test]
+async fn a_variable_called_region_is_only_a_variable_in_either_version() {
+    let s = Scenario::new("regions").await;
+    s.create_provider("p", "aws").await;
+    s.put_credentials(
+        "p",
+        "\u{feff}awsAccessKeyID: 0123\r\nawsSecretAccessKey: canary-key\r\nawsSessionToken:\r\n",
+    )
+    .await;
+    let hcl = reading(&["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
+        + &ECHO.replace("\"v\"", "\"region\"").replace("var.v", "var.region");
+    for (version, field) in [("v1beta1", "region"), ("v1beta2", "customRegion")] {
+        let mut manifest = s.manifest(version, json!({"hcl": hcl, "providerRef": s.reference("p"), field: "spec", "variable": {"region": "variable"}}));
+        manifest["apiVersion"] = json!(format!("terraform.core.oam.dev/{version}"));
+        cluster::apply(&manifest).await;
+        let ready = s.ready(version).await;
+        assert_eq!((ready.output("env"), ready.output("region")), ("spec,0123,", "variable"));
+        assert_eq!(ready["spec"][field], "spec");
+    }
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn an_injected_identity_is_the_subject_of_the_modules_token() {
+    let s = Scenario::new("injected").await;
+    kubectl("create -n injected serviceaccount cloud").await;
+    let spec = json!({"provider": "aws", "region": "north", "serviceAccountName": "cloud", "credentials": {"source": "InjectedIdentity"}});
+    cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"), "spec": spec})).await;
+    let claims = r#"output "claims" { value = split(".", file("/var/run/secrets/kubernetes.io/serviceaccount/token"))[1] }"#;
+    let hcl = reading(&["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
+    let ready = s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
+    let claims =
+        base64::Engine::decode(&base64::prelude::BASE64_URL_SAFE_NO_PAD, ready.output("claims")).unwrap();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&claims).unwrap()["sub"],
+        "system:serviceaccount:injected:cloud"
+    );
+    assert_eq!(ready.output("env"), "north,unset");
+    s.finish().await;
+}

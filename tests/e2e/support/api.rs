@@ -11,6 +11,7 @@ pub struct Kind(pub &'static str, pub &'static str);
 pub const CONFIGURATIONS: Kind = Kind("apis/terraform.core.oam.dev/v1beta2", "configurations");
 pub const PROVIDERS: Kind = Kind("apis/terraform.core.oam.dev/v1beta1", "providers");
 pub const SECRETS: Kind = Kind("api/v1", "secrets");
+pub const CONFIG_MAPS: Kind = Kind("api/v1", "configmaps");
 pub const PODS: Kind = Kind("api/v1", "pods");
 pub const EVENTS: Kind = Kind("api/v1", "events");
 pub const NAMESPACES: Kind = Kind("api/v1", "namespaces");

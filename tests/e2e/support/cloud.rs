@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::get;
-use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::until_true;
@@ -20,13 +19,9 @@ pub struct Cloud {
 
 impl Cloud {
     pub async fn start() -> Self {
-        let listener =
-            TcpListener::bind("10.244.0.1:0").await.expect("run the scenarios with `make scenarios`");
-        let cloud =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), calls: Calls::default() };
-        let router = Router::new().route("/{*path}", get(call)).with_state(cloud.calls.clone());
-        tokio::spawn(async { axum::serve(listener, router).await });
-        cloud
+        let calls = Calls::default();
+        let router = Router::new().route("/{*path}", get(call)).with_state(calls.clone());
+        Self { url: super::servers::serve(router).await, calls }
     }
 
     /// A resource that calls `create/NAME` and `destroy/NAME`.

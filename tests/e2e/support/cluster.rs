@@ -66,6 +66,15 @@ pub async fn helm_install(more: &str) {
     .await;
 }
 
+/// Installs the chart with a values file, and waits for it.
+pub async fn helm_install_with(file: &Value) {
+    let install = format!(
+        "helm upgrade --install terraform-controller {CHART} -n {HOME} --reset-values --wait {} -f -",
+        values("")
+    );
+    try_run(&install, &file.to_string()).await.unwrap();
+}
+
 pub async fn controller_log() -> String {
     kubectl(&format!("logs -n {HOME} -l app=terraform-controller --tail=-1 --ignore-errors")).await
 }

@@ -3,14 +3,20 @@
 pub mod api;
 pub mod cloud;
 pub mod cluster;
+pub mod git;
 pub mod laptop;
+pub mod mirror;
+pub mod postgres;
+pub mod predecessor;
+pub mod s3;
 mod scenario;
+pub mod servers;
 pub mod webhook;
 pub mod witness;
 
 use std::time::{Duration, Instant};
 
-pub use api::{CONFIGURATIONS, JOBS, LEASES, PODS, PROVIDERS, SECRETS};
+pub use api::{CONFIG_MAPS, CONFIGURATIONS, JOBS, LEASES, PODS, PROVIDERS, SECRETS};
 pub use cluster::{HOME, kubectl};
 pub use scenario::Scenario;
 pub use serde_json::{Value, json};
@@ -56,6 +62,7 @@ pub trait Read {
     fn reason(&self) -> &str;
     fn message(&self) -> &str;
     fn output(&self, name: &str) -> &str;
+    fn plan(&self) -> &Value;
     /// How many runs a Configuration has had.
     fn runs(&self) -> u64;
     /// A Secret's value.
@@ -92,6 +99,10 @@ impl Read for Value {
         value.unwrap_or_else(|| panic!("no output {name} in {}", self["status"]))
     }
 
+    fn plan(&self) -> &Value {
+        &self["status"]["plan"]
+    }
+
     fn runs(&self) -> u64 {
         self["status"]["runs"][0]["number"].as_u64().unwrap_or(0)
     }
@@ -103,6 +114,11 @@ impl Read for Value {
 
 pub fn decode(base64: &Value) -> Vec<u8> {
     base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64.as_str().expect("no such key")).unwrap()
+}
+
+/// The state in a Secret, if it is of one piece.
+pub fn unpack(secret: &Value) -> Value {
+    serde_json::from_reader(flate2::read::GzDecoder::new(&decode(&secret["data"]["tfstate"])[..])).unwrap()
 }
 
 #[track_caller]

@@ -60,6 +60,19 @@ impl Scenario {
         }
     }
 
+    /// Returns once no controller runs.
+    pub async fn uninstall(&self) {
+        cluster::run(&format!("helm uninstall terraform-controller -n {HOME}")).await;
+        let pods = self.api_in(PODS, HOME);
+        let is_gone = async || pods.labelled("app=terraform-controller").await.is_empty();
+        super::until_true("the controller to be gone", is_gone).await;
+    }
+
+    pub async fn uninstall_with_crds(&self) {
+        self.uninstall().await;
+        cluster::kubectl("delete -f crds --timeout=1m").await;
+    }
+
     pub fn api(&self, kind: Kind) -> Objects {
         self.api_in(kind, &self.namespace)
     }
@@ -104,6 +117,26 @@ impl Scenario {
         self.api(CONFIGURATIONS).patch(name, json!({"metadata": {"annotations": annotations}})).await;
     }
 
+    /// Waits for a plan that is not approved yet, approves it, and returns the object as it was.
+    pub async fn approve(&self, name: &str) -> Value {
+        let waiting = self.awaiting_approval(name).await;
+        self.annotate(name, "approve", waiting.plan()["id"].text()).await;
+        waiting
+    }
+
+    pub async fn awaiting_approval(&self, name: &str) -> Value {
+        let is_new =
+            |it: &Value| it.plan()["id"] != it["metadata"]["annotations"]["terraform.core.oam.dev/approve"];
+        self.until(name, "awaiting approval", |it| it.reason() == "AwaitingApproval" && is_new(it)).await
+    }
+
+    /// Asks for a run, and returns once the request is taken up.
+    pub async fn reconcile(&self, name: &str) {
+        let request = jiff::Timestamp::now().to_string();
+        self.annotate(name, "reconcile", &request).await;
+        self.until(name, "run again", |it| it["status"]["lastHandledReconcile"] == request).await;
+    }
+
     pub async fn delete(&self, name: &str) {
         self.api(CONFIGURATIONS).delete(name).await;
     }
@@ -126,6 +159,27 @@ impl Scenario {
 
     pub async fn reason(&self, name: &str, reason: &str) -> Value {
         self.until(name, reason, |it| it.reason() == reason).await
+    }
+
+    /// Waits for a reason with `words` in its message.
+    pub async fn says(&self, name: &str, reason: &str, words: &str) -> Value {
+        self.until(name, &format!("{reason}: {words}"), |it| {
+            it.reason() == reason && it.message().contains(words)
+        })
+        .await
+    }
+
+    /// Waits for a reason of `Drifted`.
+    pub async fn drift(&self, name: &str, reason: &str) -> Value {
+        self.until(name, reason, |it| it.condition("Drifted")["reason"] == reason).await
+    }
+
+    /// Waits until it is ready with this output.
+    pub async fn shows(&self, name: &str, output: &str, value: &str) -> Value {
+        self.until(name, &format!("{output} = {value}"), |it| {
+            it.reason() == "Applied" && it.output(output) == value
+        })
+        .await
     }
 
     pub async fn ready(&self, name: &str) -> Value {
@@ -156,7 +210,17 @@ impl Scenario {
     }
 
     pub async fn put_credentials(&self, name: &str, yaml: &str) {
-        cluster::apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": self.reference(name), "stringData": {"k": yaml}})).await;
+        self.put("Secret", name, json!({"k": yaml})).await;
+    }
+
+    /// Creates or updates a Secret or a ConfigMap, and returns a reference to it.
+    pub async fn put(&self, kind: &str, name: &str, data: Value) -> Value {
+        let field = if kind == "Secret" { "stringData" } else { "data" };
+        cluster::apply(
+            &json!({"apiVersion": "v1", "kind": kind, "metadata": self.reference(name), field: data}),
+        )
+        .await;
+        self.reference(name)
     }
 
     pub async fn report(&self, name: &str, key: &str) -> String {
@@ -196,10 +260,7 @@ impl Scenario {
     /// The stored state, if it is of one piece.
     pub async fn state(&self, name: &str) -> Value {
         let (secrets, name) = self.state_of(&self.api(CONFIGURATIONS).get(name).await);
-        serde_json::from_reader(flate2::read::GzDecoder::new(
-            &decode(&secrets.get(&name).await["data"]["tfstate"])[..],
-        ))
-        .unwrap()
+        super::unpack(&secrets.get(&name).await)
     }
 
     /// The objects of a kind, in any namespace, that were made for this namespace's Configurations.
@@ -256,7 +317,7 @@ impl Scenario {
 
     async fn check_for_leaks(&self) {
         let mut public = vec![cluster::controller_log().await];
-        for kind in [EVENTS, JOBS, PODS, Kind("api/v1", "configmaps")] {
+        for kind in [EVENTS, JOBS, PODS, super::CONFIG_MAPS] {
             public.extend(self.api(kind).list().await.iter().map(Value::to_string));
         }
         let logs = format!(

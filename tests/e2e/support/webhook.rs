@@ -1,23 +1,14 @@
 //! A real mutating admission webhook, for one scenario's namespace.
 
-use std::io;
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use axum::routing::post;
 use axum::{Json, Router};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
-use super::api::Kind;
-use super::{Scenario, Value, cluster, json, until_true};
-
-const PROBES: Kind = Kind("api/v1", "configmaps");
+use super::api::CONFIG_MAPS as PROBES;
+use super::{Scenario, Value, cluster, json, servers, until_true};
 
 /// Takes an admission request, and returns a JSON patch or null.
 type Answer = Box<dyn Fn(&Value) -> Value + Send>;
@@ -27,23 +18,12 @@ pub struct Webhook(Arc<Mutex<Answer>>);
 impl Webhook {
     /// Returns once the API server calls it. At first it changes nothing.
     pub async fn start(s: &Scenario, resources: &[&str]) -> Self {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der()).unwrap();
-        #[expect(deprecated, reason = "a test on loopback needs no post-quantum key exchange")]
-        let tls = ServerConfig::builder_with_provider(ring::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![identity.cert.der().clone()], key);
-        let listener = Tls(TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(tls.unwrap()).into());
-        let url = format!("https://{}/", listener.0.local_addr().unwrap());
-
         let answer = Arc::new(Mutex::new(Box::new(|_: &Value| Value::Null) as Answer));
         let webhook = Self(answer.clone());
         let handler = move |Json(review): Json<Value>| {
             std::future::ready(Json(respond(&review, &answer.lock().unwrap())))
         };
-        tokio::spawn(async { axum::serve(listener, Router::new().route("/", post(handler))).await });
+        let url = servers::serve_tls(Router::new().route("/", post(handler))).await;
 
         let rule = |resources| json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources});
         cluster::apply(&json!({
@@ -52,7 +32,7 @@ impl Webhook {
             "webhooks": [{
                 "name": "scenario.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
                 "failurePolicy": "Ignore",
-                "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(identity.cert.pem())},
+                "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(servers::certificate())},
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.namespace}},
                 "rules": [rule(resources), rule(&[PROBES.1])],
             }],
@@ -93,24 +73,4 @@ fn respond(review: &Value, answer: &Answer) -> Value {
         response["patch"] = json!(BASE64_STANDARD.encode(patch.to_string()));
     }
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-}
-
-struct Tls(TcpListener, TlsAcceptor);
-
-impl axum::serve::Listener for Tls {
-    type Io = tokio_rustls::server::TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            let (stream, address) = self.0.accept().await.unwrap();
-            if let Ok(stream) = self.1.accept(stream).await {
-                return (stream, address);
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()
-    }
 }

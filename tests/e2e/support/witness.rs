@@ -22,6 +22,7 @@ struct Seen {
     /// The Configuration of each pod whose runner is running.
     running: BTreeMap<String, String>,
     overlaps: Vec<String>,
+    most_at_once: usize,
 }
 
 impl Witness {
@@ -64,12 +65,26 @@ impl Witness {
         self.0.lock().unwrap().pods.clone()
     }
 
+    pub fn most_runs_at_once(&self) -> usize {
+        self.0.lock().unwrap().most_at_once
+    }
+
+    /// Every version of one Configuration, from the first in which it is ready.
+    pub fn since_ready(&self, name: &str) -> Vec<Value> {
+        self.history()
+            .into_iter()
+            .filter(|it| it.name() == name)
+            .skip_while(|it| it.reason() != "Applied")
+            .collect()
+    }
+
     pub fn check(&self) {
         assert_eq!(self.0.lock().unwrap().overlaps, [""; 0], "two runner pods ran at once");
         for object in self.history().iter().filter(|it| !it.reason().is_empty()) {
             let status = &object["status"];
             let conditions = status["conditions"].items();
-            assert_eq!(conditions.iter().filter(|it| it["status"] == "True").count(), 1, "{status}");
+            let holding = conditions.iter().filter(|it| it["status"] == "True" && it["type"] != "Drifted");
+            assert_eq!(holding.count(), 1, "{status}");
             assert!(
                 conditions.iter().all(|it| it["observedGeneration"] == status["observedGeneration"]),
                 "{status}"
@@ -94,6 +109,7 @@ impl Seen {
             let others = self.running.iter().filter(|(_, other)| *other == owner);
             self.overlaps.extend(others.map(|(other, _)| format!("{other} and {}", pod.name())));
             self.running.insert(pod.name().into(), owner.into());
+            self.most_at_once = self.most_at_once.max(self.running.len());
         }
     }
 }

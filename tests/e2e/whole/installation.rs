@@ -6,20 +6,6 @@ use crate::support::*;
 
 const CRD: &str = "configurations.terraform.core.oam.dev";
 
-async fn uninstall(s: &Scenario) {
-    run(&format!("helm uninstall terraform-controller -n {HOME}")).await;
-    let pods = s.api_in(PODS, HOME);
-    until_true("the controller to be gone", async || {
-        pods.labelled("app=terraform-controller").await.is_empty()
-    })
-    .await;
-}
-
-async fn uninstall_with_crds(s: &Scenario) {
-    uninstall(s).await;
-    kubectl("delete -f crds --timeout=1m").await;
-}
-
 /// Takes the conditions out of the Configuration's schema, and marks it as from no release of ours.
 async fn install_older_crds(s: &Scenario) {
     kubectl("apply --server-side -f crds").await;
@@ -45,13 +31,13 @@ fn assert_no_unserved_kind_was_asked_for(since: &Audit) {
 #[tokio::test]
 async fn the_controller_installs_missing_crds_and_upgrades_older_ones() {
     let s = Scenario::alone("managed-crds").await;
-    uninstall_with_crds(&s).await;
+    s.uninstall_with_crds().await;
     let since = Audit::from_now();
     helm_install("--skip-crds --wait").await;
     s.create_ready("first", json!({"hcl": ID})).await;
     assert_no_unserved_kind_was_asked_for(&since);
 
-    uninstall(&s).await;
+    s.uninstall().await;
     install_older_crds(&s).await;
     s.create("second", json!({"hcl": ID})).await;
     helm_install("--skip-crds --wait").await;
@@ -63,7 +49,7 @@ async fn the_controller_installs_missing_crds_and_upgrades_older_ones() {
 #[tokio::test]
 async fn left_to_others_the_crds_are_waited_for() {
     let s = Scenario::alone("unmanaged-crds").await;
-    uninstall_with_crds(&s).await;
+    s.uninstall_with_crds().await;
     let since = Audit::from_now();
     helm_install("--skip-crds --set crds.manage=false").await;
     let waits_for = async |what: &str| {
@@ -96,7 +82,7 @@ async fn left_to_others_the_crds_are_waited_for() {
 #[tokio::test]
 async fn one_install_of_a_packaged_chart_brings_controller_provider_and_configuration() {
     let s = Scenario::alone("umbrella").await;
-    uninstall_with_crds(&s).await;
+    s.uninstall_with_crds().await;
     let since = Audit::from_now();
     let directory = tempfile::tempdir().unwrap();
     let chart = directory.path().display();
@@ -127,7 +113,7 @@ async fn reinstalling_with_other_settings_writes_nothing_and_moves_no_state() {
     s.put_credentials("p", "A: b").await;
     let spec = json!({"hcl": ([ID, ECHO].concat()), "providerRef": s.reference("p"), "writeConnectionSecretToRef": s.reference("out")});
     let before = s.create_ready("c", spec).await;
-    uninstall(&s).await;
+    s.uninstall().await;
 
     let since = Audit::from_now();
     helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;
@@ -163,7 +149,7 @@ async fn deleting_the_crd_destroys_nothing_even_if_the_controller_returns_meanwh
     let s = Scenario::alone("crd-deleted").await;
     let spec = json!({"hcl": ([ID, &s.cloud.mark("db")].concat()), "writeConnectionSecretToRef": s.reference("out")});
     let id = s.create_ready("c", spec.clone()).await.output("id").to_owned();
-    uninstall(&s).await;
+    s.uninstall().await;
     s.api_in(CRDS, "").delete(CRD).await;
     s.api(CONFIGURATIONS)
         .until("c", "terminating", |it| it["metadata"]["deletionTimestamp"].is_string())

@@ -1,4 +1,7 @@
 //! Scenarios that have the whole cluster to themselves. The name sorts them after the others.
 
+mod defaults;
 mod installation;
+mod migration;
 pub mod outages;
+mod queue;

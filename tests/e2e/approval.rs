@@ -1,0 +1,121 @@
+//! Plans that wait for a person.
+
+use crate::support::git::Git;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_plan_waits_with_no_pod_and_no_lock_and_an_approval_is_spent_once() {
+    let s = Scenario::new("approval").await;
+    let secret =
+        "variable \"key\" { sensitive = true }\nresource \"terraform_data\" \"key\" { input = var.key }\n";
+    let hcl = [ID, secret, &s.cloud.mark("db")].concat();
+    s.create("c", json!({"hcl": hcl, "requireApproval": "Always", "variable": {"key": "canary-key"}})).await;
+
+    let first = s.awaiting_approval("c").await;
+    assert_contains(first.message(), &format!("approve={}", first.plan()["id"].text()));
+    assert_eq!(first.plan()["addresses"].items().len(), 3);
+    let plan = s.report("c", "plan").await;
+    assert!(
+        plan.contains("random_id.id will be created")
+            && plan.contains("(sensitive value)")
+            && !plan.contains("canary"),
+        "{plan}"
+    );
+    s.api(JOBS)
+        .until(first["status"]["runs"][0]["job"].text(), "over", |it| it["status"]["succeeded"] == 1)
+        .await;
+    assert_eq!(s.made(LEASES).await[0]["spec"]["holderIdentity"], Value::Null);
+    s.annotate("c", "approve", "another-plan").await;
+    assert_eq!((s.after_a_pass("c").await.runs(), s.cloud.life_of("db")), (1, (0, 0)));
+    s.approve("c").await;
+    assert_eq!((s.ready("c").await.runs(), s.cloud.life_of("db")), (2, (1, 0)));
+
+    // An edit whose plan is empty needs no approval.
+    s.edit("c", json!({"hcl": hcl.clone() + "# edited"})).await;
+    assert_eq!(s.ready("c").await.runs(), 3);
+    assert_contains(&s.report("c", "plan").await, "No changes");
+
+    // The same changes twice. The approval of the first time is still there the second time.
+    s.annotate("c", "replace", "terraform_data.db").await;
+    s.reconcile("c").await;
+    let replacing = s.approve("c").await;
+    s.ready("c").await;
+    s.reconcile("c").await;
+    let again = s.awaiting_approval("c").await;
+    assert_eq!(again.plan()["addresses"], replacing.plan()["addresses"]);
+    assert_eq!(s.cloud.life_of("db"), (2, 1));
+
+    s.delete("c").await;
+    assert_eq!(s.says("c", "AwaitingApproval", "The destroy needs approval").await.plan()["destroy"], 3);
+    assert_eq!(s.cloud.life_of("db"), (2, 1));
+    s.approve("c").await;
+    s.gone("c").await;
+    assert_eq!(s.cloud.life_of("db"), (2, 2));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn an_approval_outlasts_a_commit_but_not_a_change_of_the_plan() {
+    let (s, git) = (Scenario::new("approval-git").await, Git::start().await);
+    let module = |input| format!("resource \"terraform_data\" \"t\" {{ input = {input:?} }}\n");
+    git.commit("a", &[("main.tf", &module("reviewed"))]).await;
+    let credentials = s.put("Secret", "git", git.https_credentials()).await;
+    let mut manifest = s.manifest("c", json!({"engine": "opentofu", "remote": git.https_url("a"), "gitCredentialsSecretReference": credentials, "requireApproval": "Never"}));
+    manifest["metadata"]["annotations"] = json!({"terraform.core.oam.dev/require-approval": "Always"});
+    cluster::apply(&manifest).await;
+    let reviewed = s.awaiting_approval("c").await;
+
+    git.commit("a", &[("main.tf", &module("slipped in"))]).await;
+    s.approve("c").await;
+    let second = s.awaiting_approval("c").await;
+    assert_eq!(
+        (&second.plan()["addresses"], s.state("c").await["serial"].as_u64()),
+        (&reviewed.plan()["addresses"], Some(0))
+    );
+
+    let commit = git.commit("a", &[("manifest.yaml", second.plan()["id"].text())]).await;
+    s.approve("c").await;
+    assert_eq!(s.ready("c").await["status"]["revision"], commit);
+    s.annotate("c", "require-approval", "Never").await;
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn imports_moves_and_removals_show_in_the_plan_and_only_deletions_are_destructive() {
+    let s = Scenario::new("refactoring").await;
+    let kept = |name| format!("resource \"terraform_data\" {name:?} {{}}\n");
+    let import = format!("{ID}import {{\nto = random_id.id\nid = \"AAAAAAAAAAE\"\n}}\n");
+    let moved = "moved {\nfrom = terraform_data.old\nto = terraform_data.new\n}\n";
+    let removed = "removed {\nfrom = terraform_data.db\nlifecycle { destroy = false }\n}\n";
+    for engine in ENGINES {
+        let hcl = kept("old") + &s.cloud.mark("db");
+        assert_eq!(
+            s.create_ready(engine, json!({"engine": engine, "hcl": hcl, "requireApproval": "Destructive"}))
+                .await
+                .runs(),
+            1
+        );
+
+        let hcl = [&kept("new"), &import, moved, removed].concat();
+        s.edit(engine, json!({"hcl": hcl, "requireApproval": "Always"})).await;
+        let waiting = s.awaiting_approval(engine).await;
+        assert_contains(
+            waiting.message(),
+            "0 to add, 0 to change, 0 to destroy, 1 to import, 1 to move, 1 to forget",
+        );
+        assert_eq!(waiting.plan()["addresses"].items().len(), 3);
+        if engine == "terraform" {
+            s.approve(engine).await;
+            s.ready(engine).await;
+        }
+        s.edit(engine, json!({"requireApproval": "Destructive"})).await;
+        assert_eq!(s.ready(engine).await.output("id"), "0000000000000001");
+
+        s.edit(engine, json!({"hcl": ID})).await;
+        assert_eq!(s.awaiting_approval(engine).await.plan()["addresses"], json!(["terraform_data.new"]));
+        s.edit(engine, json!({"requireApproval": null})).await;
+        s.delete_and_wait(engine).await;
+    }
+    assert_eq!(s.cloud.life_of("db"), (2, 0));
+    s.finish().await;
+}

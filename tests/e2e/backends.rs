@@ -1,0 +1,108 @@
+//! State outside the cluster.
+
+use crate::support::postgres::Postgres;
+use crate::support::s3::S3;
+use crate::support::*;
+
+#[tokio::test]
+async fn s3_is_locked_during_a_run_and_only_a_dead_runs_lock_is_broken() {
+    let (s, s3) = (Scenario::new("s3").await, S3::start().await);
+    s.create_provider("p", "aws").await;
+    s.put_credentials("p", &s3.credentials()).await;
+    let backend = json!({"backendType": "s3", "s3": {"bucket": "states", "key": "c", "region": "us-east-1"}});
+    let hcl = [ID, ECHO, &s.cloud.mark("db")].concat();
+    let spec = json!({"hcl": hcl, "backend": backend, "providerRef": s.reference("p"), "JobEnv": s3.env(), "writeConnectionSecretToRef": s.reference("out")});
+    let id = s.create_ready("c", spec).await.output("id").to_owned();
+    assert_eq!(s3.object("c").await["outputs"]["id"]["value"], id);
+    assert_eq!(s.secrets_named("tfstate-").await, [""; 0]);
+
+    s.api(SECRETS).delete("out").await;
+    assert_eq!(s.api(SECRETS).until("out", "back", Value::is_object).await.data("id"), id);
+    let at_rest = s.after_a_pass("c").await;
+    assert_eq!((at_rest.runs(), &at_rest["status"]["backend"]), (1, &json!({"type": "s3"})));
+
+    s.edit("c", json!({"hcl": hcl.clone() + &s.cloud.slow("")})).await;
+    s.cloud.until_held(1).await;
+    let pod = s.running_pod().await;
+    assert_contains(s3.object("c.tflock").await["Who"].text(), pod.name());
+    cluster::sigkill(&pod).await.unwrap();
+    s.cloud.release();
+    s.ready("c").await;
+
+    s3.request("PUT", "c.tflock", r#"{"ID": "theirs", "Who": "someone@laptop"}"#).await.unwrap();
+    s.edit("c", json!({"variable": {"v": "new"}})).await;
+    s.says("c", "StateLocked", "someone@laptop, lock ID theirs").await;
+    s3.request("DELETE", "c.tflock", "").await.unwrap();
+    assert_eq!(s.shows("c", "v", "new").await.output("id"), id);
+
+    s.delete_and_wait("c").await;
+    assert_eq!((s.cloud.life_of("db"), s3.object("c").await["resources"].items()), ((1, 1), &[][..]));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_state_in_postgres_is_neither_shared_nor_replaced() {
+    let (s, postgres) = (Scenario::new("pg").await, Postgres::start().await);
+    let inline = format!(
+        "terraform {{\nbackend \"pg\" {{\nconn_str = {:?}\nschema_name = \"states\"\n}}\n}}",
+        postgres.url()
+    );
+    let spec = json!({"engine": "opentofu", "hcl": ([ID, ECHO, &s.cloud.mark("db")].concat()), "backend": {"inline": inline}});
+    let id = s.create_ready("c", spec.clone()).await.output("id").to_owned();
+    assert_contains(&postgres.query("select data from states.states").await, &id);
+
+    s.create("second", spec).await;
+    s.says("second", "StateConflict", "belongs to Configuration pg/c").await;
+    s.delete_and_wait("second").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 0));
+
+    postgres.query("create table saved as table states.states; delete from states.states").await;
+    s.edit("c", json!({"variable": {"v": "new"}})).await;
+    s.says("c", "StateMissing", "The pg backend has no state").await;
+    postgres.query("delete from states.states; insert into states.states table saved").await;
+    assert_eq!(s.shows("c", "v", "new").await.output("id"), id);
+
+    s.delete_and_wait("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_state_moves_from_its_secret_to_a_backend_and_is_not_left_by_an_edit() {
+    let (s, s3) = (Scenario::new("moved-out").await, S3::start().await);
+    let inline = "backend \"kubernetes\" {\nsecret_suffix = \"moved-out\"\nin_cluster_config = true\n}";
+    let before = s
+        .create_ready(
+            "c",
+            json!({"hcl": ([ID, &s.cloud.mark("db")].concat()), "backend": {"inline": inline}}),
+        )
+        .await;
+    let (secrets, name) = s.state_of(&before);
+    assert_eq!(name, "tfstate-default-moved-out");
+
+    s.edit("c", json!({"backend": {"inline": s3.block("c")}})).await;
+    assert_eq!(s.ready("c").await.output("id"), before.output("id"));
+    assert_eq!(s3.object("c").await["outputs"]["id"]["value"], before.output("id"));
+    secrets.until_gone(&name).await;
+
+    s.edit("c", json!({"backend": {"inline": s3.block("elsewhere")}})).await;
+    s.says("c", "StateMissing", "The s3 backend has no state").await;
+    s.delete_and_wait("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_state_that_its_backend_refuses_is_kept_until_it_is_accepted() {
+    let (s, postgres) = (Scenario::new("pg-refuses").await, Postgres::start().await);
+    let inline = format!("backend \"pg\" {{\nconn_str = {:?}\nschema_name = \"states\"\n}}", postgres.url());
+    s.create("c", json!({"hcl": s.cloud.slow_module(), "backend": {"inline": inline}})).await;
+    s.cloud.until_held(1).await;
+    postgres.query("alter table states.states add constraint refuse check (false) not valid").await;
+    s.cloud.release();
+    s.says("c", "StateNotSaved", "errored.tfstate").await;
+    postgres.query("alter table states.states drop constraint refuse").await;
+    s.ready("c").await;
+    assert_eq!((s.cloud.life_of("db"), s.cloud.count("gate/slow")), ((1, 0), 1));
+    s.finish().await;
+}

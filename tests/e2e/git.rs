@@ -1,0 +1,199 @@
+//! Modules in git repositories.
+
+use crate::support::git::{Git, TOKEN};
+use crate::support::*;
+
+fn says(text: &str) -> String {
+    format!("output \"v\" {{ value = {text:?} }}\n")
+}
+
+async fn over_ssh(s: &Scenario, git: &Git, repository: &str) -> Value {
+    let credentials = s.put("Secret", "ssh", git.ssh_credentials()).await;
+    json!({"remote": git.ssh_url(repository), "gitCredentialsSecretReference": credentials})
+}
+
+#[tokio::test]
+async fn private_modules_nest_over_ssh_and_https_for_apply_and_destroy() {
+    let (s, git) = (Scenario::new("git-nested").await, Git::start().await);
+    let transports = [
+        ("ssh", "terraform", Git::ssh_url as fn(&Git, &str) -> String, git.ssh_credentials()),
+        ("https", "opentofu", Git::https_url, git.https_credentials()),
+    ];
+    for (name, engine, url, credentials) in transports {
+        let inner = format!("{name}-inner");
+        git.commit(&inner, &[("main.tf", &s.cloud.mark(name))]).await;
+        let main = format!(
+            r#"module "inner" {{ source = "git::{}" }}
+            module "sibling" {{ source = "../shared" }}
+            output "v" {{ value = "${{module.sibling.v}}, shallow: ${{fileexists("../.git/shallow")}}" }}"#,
+            url(&git, &inner)
+        );
+        git.commit(name, &[("shared/main.tf", &says("from a sibling"))]).await;
+        let commit = git.commit(name, &[("app/main.tf", &main)]).await;
+
+        let credentials = s.put("Secret", name, credentials).await;
+        let spec = json!({"engine": engine, "remote": url(&git, name), "path": "app", "gitRef": {"branch": ""}, "gitCredentialsSecretReference": credentials});
+        let ready = s.create_ready(name, spec).await;
+        assert_eq!((ready.runs(), ready.output("v")), (1, "from a sibling, shallow: true"));
+        assert_eq!(ready["status"]["revision"], commit);
+
+        git.commit(name, &[("app/main.tf", "no longer a module")]).await;
+        s.delete_and_wait(name).await;
+        assert_eq!(s.cloud.life_of(name), (1, 1));
+    }
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn each_change_of_remote_path_or_ref_gives_one_run() {
+    let (s, git) = (Scenario::new("git-refs").await, Git::start().await);
+    let first = git.commit("a", &[("main.tf", &says("first"))]).await;
+    let tagged = git.commit("a", &[("main.tf", &says("tagged"))]).await;
+    git.run("a", "tag -a -m release v1").await;
+    let branched = git.commit("a", &[("main.tf", &says("branched"))]).await;
+    git.run("a", "branch v1").await;
+    let head = git.commit("a", &[("main.tf", &says("head")), ("sub dir/main.tf", &says("below"))]).await;
+    let other = git.commit("b", &[("sub dir/main.tf", &says("other"))]).await;
+    assert_eq!(s.create_ready("c", over_ssh(&s, &git, "a").await).await.output("v"), "head");
+
+    let edits = [
+        (json!({"gitRef": {"branch": "v1"}}), "branched", &branched),
+        (json!({"gitRef": {"tag": "v1"}}), "tagged", &tagged),
+        (json!({"gitRef": {"commit": first[..8]}}), "first", &first),
+        (json!({"gitRef": null, "path": "sub dir"}), "below", &head),
+        (json!({"remote": git.ssh_url("b")}), "other", &other),
+    ];
+    for (runs, (edit, output, commit)) in (2..).zip(edits) {
+        s.edit("c", edit).await;
+        let ready = s.ready("c").await;
+        assert_eq!(
+            (ready.runs(), ready.output("v"), ready["status"]["revision"].text()),
+            (runs, output, &**commit)
+        );
+    }
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn what_keeps_a_module_from_being_fetched_is_named() {
+    let (s, git) = (Scenario::new("git-refused").await, Git::start().await);
+    git.commit("a", &[("main.tf", &says("fine")), ("docs/README", ""), ("linked/main.tf", "")]).await;
+    std::os::unix::fs::symlink("/etc", git.path("a/out")).unwrap();
+    std::os::unix::fs::symlink("/etc/passwd", git.path("a/linked/users")).unwrap();
+    git.commit("a", &[]).await;
+    let good = over_ssh(&s, &git, "a").await;
+    let mut impostor = git.ssh_credentials();
+    impostor["known_hosts"] = json!(git.known_host("user.pub"));
+    let impostor = s.put("Secret", "impostor", impostor).await;
+    let trusting =
+        s.put("Secret", "wrong", json!({"token": "canary-wrong", "ca.crt": servers::certificate()})).await;
+    let with_login = git.https_url("a").replace("://", "://user:canary-in-url@");
+
+    let cases = [
+        (json!({"remote": "ext::sh -c id"}), "InvalidSpec", "spec.remote"),
+        (json!({"remote": format!("file://{}", git.path("a"))}), "InvalidSpec", "spec.remote"),
+        (json!({"remote": "--upload-pack=id:x"}), "InvalidSpec", "spec.remote"),
+        (json!({"gitRef": {"branch": "--upload-pack=id"}}), "InvalidSpec", "spec.gitRef.branch"),
+        (json!({"path": "../.."}), "InvalidSpec", "leads out of the repository"),
+        (
+            json!({"gitCredentialsSecretReference": s.reference("absent")}),
+            "ReferenceNotFound",
+            "git-refused/absent",
+        ),
+        (json!({"gitCredentialsSecretReference": impostor}), "SourceFailed", "Host key verification failed"),
+        (
+            json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": trusting}),
+            "SourceFailed",
+            "Authentication failed",
+        ),
+        (json!({"remote": with_login}), "SourceFailed", "certificate"),
+        (json!({"gitRef": {"branch": "absent"}}), "SourceFailed", "refs/heads/absent"),
+        (json!({"path": "absent"}), "SourceFailed", "no directory \"absent\""),
+        (json!({"path": "docs"}), "SourceFailed", "no .tf file"),
+        (json!({"path": "out"}), "SourceFailed", "leads out of the repository"),
+        (json!({"path": "linked"}), "SourceFailed", "\"linked/users\" leads out"),
+    ];
+    for (index, (change, reason, words)) in cases.into_iter().enumerate() {
+        let (name, mut spec) = (format!("c{index}"), good.clone());
+        json_patch::merge(&mut spec, &change);
+        s.create(&name, spec).await;
+        s.says(&name, reason, words).await;
+        s.delete_and_wait(&name).await;
+    }
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_repositorys_lock_file_counts_and_its_backend_and_stray_state_do_not() {
+    let (s, git) = (Scenario::new("git-files").await, Git::start().await);
+    let backend = |name| format!("terraform {{\nbackend \"local\" {{ path = {name:?} }}\n}}\n");
+    let stray = r#"{"version": 4, "serial": 9, "lineage": "stray", "outputs": {}, "resources": []}"#;
+    let lock = "provider \"registry.terraform.io/hashicorp/random\" {\nversion = \"0.0.7\"\n}\n";
+    git.commit(
+        "a",
+        &[
+            ("main.tf", &(backend("a") + ID)),
+            ("zz_override.tf", &backend("b")),
+            ("zzz_override.tofu", &backend("c")),
+            ("terraform.tfstate", stray),
+            ("locked/main.tf", ID),
+            ("locked/.terraform.lock.hcl", lock),
+        ],
+    )
+    .await;
+    let mut credentials = git.https_credentials();
+    credentials["token"] = json!(format!("{TOKEN}\r\n"));
+    let credentials = s.put("Secret", "https", credentials).await;
+    let spec = |engine, path| json!({"engine": engine, "path": path, "remote": git.https_url("a"), "gitCredentialsSecretReference": credentials});
+
+    for engine in ENGINES {
+        let ready = s.create_ready(engine, spec(engine, "")).await;
+        assert_contains(ready.message(), "own backend \"local\" is overridden");
+        assert_eq!(s.state(engine).await["outputs"]["id"]["value"], ready.output("id"));
+    }
+    s.create("locked", spec("terraform", "locked")).await;
+    s.says("locked", "InitFailed", "hashicorp/random").await;
+    assert_contains(&s.report("locked", "log").await, "0.0.7");
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_destroy_whose_commit_is_gone_fails_visibly_and_can_be_given_another() {
+    let (s, git) = (Scenario::new("git-rewritten").await, Git::start().await);
+    let module = s.cloud.mark("db");
+    git.commit("a", &[("main.tf", &module)]).await;
+    s.create_ready("c", over_ssh(&s, &git, "a").await).await;
+
+    std::fs::remove_dir_all(git.path("a")).unwrap();
+    let rewritten = git.commit("a", &[("other.tf", &module)]).await;
+    s.delete("c").await;
+    s.says("c", "SourceFailed", "has no commit").await;
+    s.edit("c", json!({"gitRef": {"commit": rewritten}})).await;
+    s.gone("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn an_image_with_an_old_terraform_and_none_of_our_users_does_everything() {
+    let (s, git) = (Scenario::new("old-engine").await, Git::start().await);
+    let mark = s.cloud.mark("db").replace("terraform_data", "null_resource");
+    git.commit("a", &[("main.tf", &[ID, ECHO, &mark].concat()), ("broken/main.tf", "\nmodule {")]).await;
+    let mut spec = over_ssh(&s, &git, "a").await;
+    let image = cluster::setting("TEST_IMAGE") + "-old";
+    json_patch::merge(
+        &mut spec,
+        &json!({"runner": {"image": image}, "requireApproval": "Always", "variable": {"v": "given"}}),
+    );
+    s.create("c", spec).await;
+
+    assert_eq!(s.approve("c").await.plan()["add"], 2);
+    assert_eq!(s.ready("c").await.output("v"), "given");
+    assert_contains(s.state("c").await["terraform_version"].text(), "1.3.");
+    s.edit("c", json!({"path": "broken"})).await;
+    s.says("c", "InitFailed", "main.tf:2").await;
+    s.edit("c", json!({"requireApproval": null})).await;
+    s.delete_and_wait("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}

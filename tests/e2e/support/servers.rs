@@ -1,0 +1,121 @@
+//! Starting servers where pods can reach them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+use std::sync::{Arc, LazyLock};
+
+use axum::Router;
+use rcgen::{CertifiedKey, KeyPair};
+use tempfile::TempDir;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::process::{Child, Command};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::pki_types::PrivateKeyDer;
+
+use super::until_true;
+
+pub const NODE: &str = "10.244.0.1";
+/// A name for the node that only a proxy knows.
+pub const HIDDEN_NAME: &str = "node.test";
+pub const NOBODY: u32 = 65534;
+
+static IDENTITY: LazyLock<CertifiedKey<KeyPair>> =
+    LazyLock::new(|| rcgen::generate_simple_self_signed([NODE, HIDDEN_NAME].map(String::from)).unwrap());
+
+/// That of every HTTPS server here, as PEM.
+pub fn certificate() -> String {
+    IDENTITY.cert.pem()
+}
+
+pub async fn listen() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind((NODE, 0)).await.expect("run the scenarios with `make scenarios`");
+    let address = listener.local_addr().unwrap();
+    (listener, address)
+}
+
+/// Returns the URL.
+pub async fn serve(router: Router) -> String {
+    let (listener, address) = listen().await;
+    tokio::spawn(async { axum::serve(listener, router).await });
+    format!("http://{address}")
+}
+
+pub async fn serve_tls(router: Router) -> String {
+    let key = PrivateKeyDer::try_from(IDENTITY.signing_key.serialize_der()).unwrap();
+    #[expect(deprecated, reason = "a test needs no post-quantum key exchange")]
+    let tls = ServerConfig::builder_with_provider(ring::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![IDENTITY.cert.der().clone()], key);
+    let (listener, address) = listen().await;
+    tokio::spawn(async { axum::serve(Tls(listener, Arc::new(tls.unwrap()).into()), router).await });
+    format!("https://{address}")
+}
+
+struct Tls(TcpListener, TlsAcceptor);
+
+impl axum::serve::Listener for Tls {
+    type Io = tokio_rustls::server::TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let (stream, address) = self.0.accept().await.unwrap();
+            if let Ok(stream) = self.1.accept(stream).await {
+                return (stream, address);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
+
+/// A directory that a server can use as `nobody`.
+pub fn directory() -> TempDir {
+    let directory = TempDir::new().unwrap();
+    std::os::unix::fs::chown(&directory, Some(NOBODY), Some(NOBODY)).unwrap();
+    std::fs::set_permissions(&directory, PermissionsExt::from_mode(0o755)).unwrap();
+    directory
+}
+
+/// A real server program. It is killed when this is dropped.
+pub struct Daemon {
+    pub port: u16,
+    _process: Child,
+}
+
+impl Daemon {
+    /// Returns once it accepts connections.
+    pub async fn start(command: impl FnOnce(u16) -> Command) -> Self {
+        use std::sync::atomic::{AtomicU16, Ordering};
+        // Below the range that the kernel hands out, so that nothing else can take it first.
+        static NEXT_PORT: AtomicU16 = AtomicU16::new(20000);
+        let mut port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
+        while TcpListener::bind((NODE, port)).await.is_err() {
+            port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
+        }
+        let mut command = command(port);
+        let quiet = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let process = quiet.kill_on_drop(true).spawn().unwrap();
+        until_true(&format!("{command:?} to listen"), async || {
+            TcpStream::connect((NODE, port)).await.is_ok()
+        })
+        .await;
+        Self { port, _process: process }
+    }
+}
+
+/// From a command line that has no quoting.
+pub fn command(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}

@@ -1,0 +1,51 @@
+//! The limits on how many runs go at once.
+
+use crate::support::cluster::helm_install;
+use crate::support::*;
+
+#[tokio::test]
+async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
+    let a = Scenario::alone("queue-a").await;
+    let (b, c) = (a.beside("queue-b").await, a.beside("queue-c").await);
+    helm_install("--wait --set queue.maxRuns=3,queue.maxRunsPerNamespace=2").await;
+    let start = async |s: &Scenario, name: &str, reason: &str| {
+        s.create(name, json!({"hcl": s.cloud.slow(""), "deleteResource": false})).await;
+        s.says(name, reason, if reason == "Queued" { "Waiting for its turn" } else { "" }).await;
+    };
+    for (s, name, reason) in [
+        (&a, "first", "Applying"),
+        (&a, "second", "Applying"),
+        (&a, "third", "Queued"),
+        (&b, "first", "Applying"),
+        (&b, "second", "Queued"),
+        (&c, "first", "Queued"),
+    ] {
+        start(s, name, reason).await;
+    }
+    a.cloud.until_held(2).await;
+    b.cloud.until_held(1).await;
+
+    kubectl(&format!("delete pod -n {HOME} -l app=terraform-controller")).await;
+    for (s, name) in [(&b, "second"), (&c, "first"), (&a, "third")] {
+        assert_eq!(s.after_a_pass(name).await.reason(), "Queued");
+    }
+    start(&b, "third", "Queued").await;
+
+    // One slot is free from now on. The other namespace gets it before this one has had it twice more.
+    b.cloud.release();
+    c.cloud.until_held(1).await;
+    assert_eq!(
+        (b.after_a_pass("third").await.reason(), a.after_a_pass("third").await.reason()),
+        ("Queued", "Queued")
+    );
+    c.cloud.release();
+    b.ready("third").await;
+    a.cloud.release();
+    for name in ["first", "second", "third"] {
+        a.ready(name).await;
+    }
+    assert_eq!((a.witness.most_runs_at_once(), b.witness.most_runs_at_once()), (2, 1));
+    c.finish_keeping(1).await;
+    b.finish_keeping(3).await;
+    a.finish_keeping(3).await;
+}
