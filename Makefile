@@ -50,7 +50,7 @@ lint: build ## Run rustfmt, clippy, shellcheck and helm lint, and check the gene
 	  done
 
 unit: tools ## Run the tests that need no cluster
-	cargo test --locked --bins
+	cargo test --locked --lib
 
 scenarios: demo-image ## Run the tests on a cluster of their own
 	tests/cluster/run-tests $(DEMO_IMAGE) usual $(ONLY)

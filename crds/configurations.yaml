@@ -1569,8 +1569,6 @@ spec:
                   type: object
                 type: array
             type: object
-        required:
-        - spec
         title: Configuration
         type: object
     served: true
@@ -3129,8 +3127,6 @@ spec:
                   type: object
                 type: array
             type: object
-        required:
-        - spec
         title: Configuration
         type: object
     served: true

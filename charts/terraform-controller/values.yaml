@@ -98,12 +98,42 @@ crds:
   manage: true
 
 admissionPolicies:
-  # They enforce deletionProtection, and keep a run from changing more of a Secret than its data.
+  # They check an author's rights to what a Configuration or Provider refers to, enforce
+  # deletionProtection, and keep a run from changing more of a Secret than its data.
   enabled: true
+  # Let an author who lacks a right through, with a warning.
+  warnOnly: false
+
+# Anyone may use the Providers in these, unless their allowedNamespaces says otherwise.
+sharedProviderNamespaces: [default]
+
+rbac:
+  # Add the roles terraform-controller-view and -edit to the built-in view, edit and admin.
+  aggregate: true
+
+networkPolicy:
+  # Admits nothing to runs, and only scrapes to the controller.
+  enabled: false
+  # The peers that may scrape. Empty means any.
+  metricsFrom: []
+  # Namespaces where Jobs run, besides the release's and controllerNamespace.
+  runnerNamespaces: []
+  # If set, the only egress that runs have. It must include the API server.
+  runnerEgress: []
+
+metrics:
+  # These two need the Prometheus Operator, which selects them by `labels`.
+  serviceMonitor: false
+  alerts: false
+  labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
 
 controller:
   # error, warn, info or debug
   logLevel: info
+  # text or json
+  logFormat: text
   resources:
     requests:
       cpu: 50m

@@ -114,6 +114,10 @@ pub struct ConfigurationSpec {
     pub terraform_rc_config_map_reference: Option<Reference>,
     /// A ConfigMap whose keys are programs named `terraform-credentials-<name>`.
     pub terraform_credentials_helper_config_map_reference: Option<Reference>,
+
+    /// The fields that could not be decoded, and so look unset.
+    #[serde(skip)]
+    pub unreadable: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
@@ -320,9 +324,10 @@ impl Configuration {
         self.is_deleted() && self.spec.force_delete == Some(true)
     }
 
-    /// The annotation exists because KubeVela drops spec fields that it does not know.
+    /// The annotation exists because KubeVela drops spec fields that it does not know. Any value
+    /// but `false` protects, so that a misspelt one errs on the safe side.
     pub fn is_protected(&self) -> bool {
         self.spec.deletion_protection == Some(true)
-            || self.annotation(names::DELETION_PROTECTION) == Some("true")
+            || self.annotation(names::DELETION_PROTECTION).is_some_and(|it| !it.eq_ignore_ascii_case("false"))
     }
 }

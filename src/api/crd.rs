@@ -63,6 +63,8 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
             continue;
         };
         tidy(root);
+        // kubevela/terraform-controller accepts a Configuration with no spec.
+        root.required.take_if(|_| crd.spec.names.kind == "Configuration");
         // `helm --wait` takes an object with no status for ready.
         if let Some(status) = root.properties.as_mut().and_then(|fields| fields.get_mut("status")) {
             status.default = Some(JSON(json!({"observedGeneration": -1})));

@@ -7,7 +7,6 @@ mod configuration;
 pub mod crd;
 pub mod duration;
 pub mod names;
-pub mod predecessor;
 mod provider;
 mod reason;
 pub mod reference;

@@ -22,6 +22,8 @@ pub const ID_LABEL: &str = "terraform.core.oam.dev/configuration-id";
 pub const OWNER: &str = "terraform.core.oam.dev/configuration";
 /// Label on runner pods: the name of their Job.
 pub const RUN_LABEL: &str = "terraform.core.oam.dev/run";
+pub const LEDGER_PREFIX: &str = "tf-ledger-";
+pub const RUNNER_PREFIX: &str = "tf-runner-";
 pub const RUNNER_CONTAINER: &str = "runner";
 
 pub const ABANDON_STATE: &str = "terraform.core.oam.dev/abandon-state";
@@ -69,7 +71,7 @@ impl ObjectName {
     }
 
     pub fn ledger(&self, home: &str) -> Self {
-        Self::new(home, format!("tf-ledger-{}", self.id()))
+        Self::new(home, format!("{LEDGER_PREFIX}{}", self.id()))
     }
 
     pub fn inputs(&self, home: &str) -> Self {
@@ -100,7 +102,7 @@ impl ObjectName {
 
     /// The runner's ServiceAccount, Roles, RoleBindings and token Secret all have this name.
     pub fn runner(&self, namespace: &str) -> Self {
-        Self::new(namespace, format!("tf-runner-{}", self.id()))
+        Self::new(namespace, format!("{RUNNER_PREFIX}{}", self.id()))
     }
 
     pub fn report(&self) -> Self {
@@ -156,6 +158,12 @@ impl std::str::FromStr for ObjectName {
             .filter(Self::is_valid)
             .ok_or_else(|| format!("{text:?} is not of the form namespace/name"))
     }
+}
+
+/// Whether some Configuration could have this as its [`ObjectName::id`].
+pub fn is_like_an_id(text: &str) -> bool {
+    let is_hash = |it: &str| it.len() == 16 && it.bytes().all(|byte| byte.is_ascii_lowercase());
+    text.rsplit_once('-').is_some_and(|(_, last)| is_hash(last))
 }
 
 pub fn is_dns_label(text: &str) -> bool {

@@ -1,6 +1,9 @@
 //! The `Provider` resource.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use kube::core::{Selector, SelectorExt};
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +38,8 @@ pub struct ProviderSpec {
     pub credentials: ProviderCredentials,
     /// The ServiceAccount that runs use, for workload identity. It must exist where their Jobs run.
     pub service_account_name: Option<String>,
+    /// Only Configurations in namespaces with these labels may use it. Unset means any namespace.
+    pub allowed_namespaces: Option<LabelSelector>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -86,6 +91,14 @@ pub struct ProviderStatus {
 }
 
 impl Provider {
+    /// Whether a namespace with these labels may use it, or what is wrong with the selector.
+    pub fn allows(&self, labels: &BTreeMap<String, String>) -> Result<bool, String> {
+        let selector = Selector::try_from(self.spec.allowed_namespaces.clone().unwrap_or_default());
+        Ok(selector
+            .map_err(|error| format!("spec.allowedNamespaces is not a valid selector: {error}"))?
+            .matches(labels))
+    }
+
     /// The Secret that holds the credentials, if they come from one.
     pub fn secret(&self) -> Option<ObjectName> {
         let credentials = &self.spec.credentials;

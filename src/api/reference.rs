@@ -7,7 +7,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use super::crd;
 
 /// Fields whose types Kubernetes itself documents.
-const BUILT_IN: [&str; 5] = [
+const BUILT_IN: [&str; 6] = [
+    "spec.allowedNamespaces",
     "spec.runner.affinity",
     "spec.runner.imagePullSecrets",
     "spec.runner.resources",

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use super::triggers;
+use super::watches;
 use crate::api::{Configuration, crd};
 use crate::storage::{Result, objects};
 use crate::text;
@@ -57,7 +57,7 @@ pub async fn maintain(
             warn!("cannot check the CRDs: {error}");
             tokio::time::sleep(RETRY).await;
         } else if let Some(Err(error)) = changes.next().await {
-            triggers::pause_after("CRDs", &error).await;
+            watches::pause_after("CRDs", &error).await;
         }
     }
 }

@@ -16,9 +16,15 @@ const MAX_MESSAGE: usize = 1024;
 
 /// Events are a courtesy, so a failure to create one is no failure of the pass. kube's `Recorder`
 /// is not used, because it folds Events with different messages into the first.
-pub async fn announce<K: Object>(client: &Client, name: &ObjectName, object: Option<&K>, notice: &Notice) {
+pub async fn announce<K: Object>(
+    client: &Client,
+    name: &ObjectName,
+    object: Option<&K>,
+    run: Option<u32>,
+    notice: &Notice,
+) {
     let message = text::line(&notice.message, MAX_MESSAGE);
-    info!(reason = %notice.reason, "{message}");
+    info!(reason = %notice.reason, run, "{message}");
     let Some(object) = object else { return };
     let now = Timestamp::now();
     let event = Event {

@@ -37,8 +37,6 @@ pub struct Inherited {
     informer_re_sync_interval: Option<String>,
     #[arg(long, hide = true)]
     feature_gates: Option<String>,
-    #[arg(long, hide = true)]
-    metrics_addr: Option<String>,
 }
 
 impl Inherited {
@@ -83,7 +81,6 @@ impl Inherited {
                 &self.feature_gates,
                 "--feature-gates has no effect: a deletion always waits for a run, and then destroys",
             ),
-            (&self.metrics_addr, "--metrics-addr has no effect: there are no metrics"),
         ];
         let unreadable = [
             (

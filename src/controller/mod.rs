@@ -1,22 +1,20 @@
 //! The controller.
 //!
 //! ```text
-//! triggers ▶ queue ▶ reconcile: observe ▶ decide ▶ act ▶ status
+//! watches ▶ triggers ▶ queue ▶ reconcile: observe ▶ decide ▶ act ▶ status
 //! ```
 //!
 //! [`decide`] holds all the rules and does no I/O. The rest reads for it and writes for it.
 
 mod act;
 mod crds;
-mod credentials;
 mod decide;
 mod events;
-mod files;
 mod health;
 mod inherited;
 mod interests;
 mod leader;
-mod legacy;
+mod metrics;
 mod observe;
 mod observed;
 mod patches;
@@ -24,12 +22,16 @@ mod pod;
 mod provider;
 mod queue;
 mod reconcile;
+mod rest;
 mod settings;
 mod slots;
 mod status;
+mod subject;
 mod term;
 mod triggers;
+mod watches;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -38,13 +40,14 @@ use kube::{Client, Config, ResourceExt};
 pub use settings::Settings;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::watch;
 use tracing::{info, warn};
 
 use self::crds::Obstacle;
-use self::interests::Interests;
 use self::leader::Candidate;
-use self::term::Term;
+use self::metrics::Metrics;
+use self::term::{Audience, Term};
+use self::triggers::Triggers;
 use crate::api::names::ObjectName;
 use crate::storage::objects;
 
@@ -65,8 +68,7 @@ struct Context {
     /// For watches, which may be silent for minutes.
     watching: Client,
     settings: Settings,
-    configurations: Interests,
-    providers: Interests,
+    metrics: Metrics,
 }
 
 /// Runs until it is told to stop. It may stop at any point: no pass needs to be finished.
@@ -76,21 +78,21 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     let config = Config::infer().await?;
     let (client, watching) = (objects::client(config.clone())?, Client::try_from(config)?);
     let listener = TcpListener::bind(settings.health_addr).await?;
+    let metrics_listener = match settings.metrics_addr.0 {
+        Some(address) => Some(TcpListener::bind(address).await?),
+        None => None,
+    };
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let candidate = settings.enable_leader_election.then(|| Candidate::new(client.clone(), &settings.home));
-    let context = Context {
-        client,
-        watching,
-        settings,
-        configurations: Interests::default(),
-        providers: Interests::default(),
-    };
+    let context = Context { client, watching, settings, metrics: Metrics::new() };
     let (crds, watches) =
         (watch::Sender::new(Some("the CRDs are not checked yet".into())), watch::Sender::new(None));
+    let serve_metrics = async { Some(axum::serve(metrics_listener?, context.metrics.router()).await) };
     info!("starting version {}", env!("CARGO_PKG_VERSION"));
 
     tokio::select! {
         result = health::serve(listener, [crds.subscribe(), watches.subscribe()]) => result?,
+        Some(result) = serve_metrics => result?,
         () = crds::maintain(&context.client, &context.watching, context.settings.manage_crds, &crds) => {}
         () = work_while_able(&context, candidate.as_ref(), crds.subscribe(), &watches) => {}
         _ = terminate.recv() => {}
@@ -130,28 +132,32 @@ async fn work_while_able(
 }
 
 async fn work(context: &Context, watches: &watch::Sender<Obstacle>) {
-    let (configurations, configuration_triggers) = mpsc::unbounded_channel();
-    let term = &Term::begin(context, configurations.clone()).await;
+    let ((configurations, configuration_triggers), (providers, provider_triggers)) =
+        (Audience::new(), Audience::new());
+    let term = &Term::begin(context, configurations, providers).await;
     watches.send_replace(Some("the watches are starting".into()));
-    let (providers, provider_triggers) = mpsc::unbounded_channel();
-    let (synced, is_synced) = oneshot::channel();
-    let route = triggers::Triggers::new(&context.watching).route(context, configurations, providers, || {
-        let _ = synced.send(());
-    });
-    let queues = async {
-        let _ = is_synced.await;
-        watches.send_replace(None);
-        info!("watching");
-        tokio::join!(
-            queue::run("Configuration", configuration_triggers, |name, failures| async move {
-                reconcile::reconcile(context, term, &name, failures).await
-            }),
-            queue::run("Provider", provider_triggers, |name, _| async move {
-                provider::reconcile(context, &name).await
-            }),
-        )
-    };
-    tokio::join!(route, queues);
+    let (triggers, wakes) = Triggers::start(context, term).await;
+    watches.send_replace(None);
+    info!("watching");
+    let count = |error: &_| context.metrics.count_error(error);
+    tokio::join!(
+        triggers.follow(),
+        queue::run("Configuration", wakes, configuration_triggers, |name, failures| async move {
+            reconcile::reconcile(context, term, &name, failures).await.inspect_err(count)
+        }),
+        queue::run("Provider", Vec::new(), provider_triggers, |name, _| async move {
+            provider::reconcile(context, term, &name).await.inspect_err(count)
+        }),
+    );
+}
+
+fn until(time: Timestamp) -> Duration {
+    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
+}
+
+/// A pass that panics must not take the others with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whole seconds, as the API server stores them, so that an unchanged status compares equal.

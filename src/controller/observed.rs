@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::legacy::Legacy;
 use super::pod::PodView;
 use super::slots::Turn;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::module::Declarations;
 use crate::module::outputs::Outputs;
+use crate::predecessor::Legacy;
 use crate::storage::inputs::{Access, Files, Key, Work};
 use crate::storage::ledger::{Ledger, Request};
 use crate::storage::lock::Lock;
+use crate::storage::objects::Data;
 use crate::storage::record::Record;
 use crate::storage::state::{Content, Location, Stored};
 
@@ -25,6 +26,10 @@ pub struct Observed {
     pub declared: Option<Declarations>,
     /// `None` if the Configuration uses no Provider; otherwise what it offers, or why it cannot.
     pub provider: Option<Result<Offer, String>>,
+    /// The Provider exists, and is not for this Configuration's namespace.
+    pub is_provider_withheld: bool,
+    /// What the references hold is over the limit, and was not all read.
+    pub has_too_much_input: bool,
     /// The content of the four references, or what is wrong with one.
     pub files: Result<Files, String>,
     /// What `variablesFrom` names, by name. Absent objects are left out.
@@ -62,8 +67,6 @@ pub struct Observed {
     pub crd_is_deleted: bool,
 }
 
-pub type Data = BTreeMap<String, Vec<u8>>;
-
 #[derive(Clone, Debug, Default)]
 pub struct Dependency {
     /// Its own dependencies.
@@ -74,8 +77,10 @@ pub struct Dependency {
     pub stamp: Option<String>,
     /// The stamps of its dependencies, as it last took them in.
     pub consumed: BTreeMap<String, Option<String>>,
-    /// Read only if they are referred to.
+    /// Those that are referred to.
     pub outputs: Outputs,
+    /// A list of the first few, for messages.
+    pub output_names: String,
 }
 
 #[derive(Clone, Debug, Default)]

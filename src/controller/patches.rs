@@ -3,21 +3,33 @@
 //! Each is a JSON patch with no `resourceVersion`, so it cannot conflict with a user's edit. Each
 //! tests the UID first, so it cannot land on a successor of the same name.
 
+use std::collections::BTreeMap;
+
 use kube::api::Patch;
+use kube::core::Request;
 use kube::{Client, ResourceExt};
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::Configuration;
 use crate::api::names::FINALIZER;
+use crate::storage::meta::Meta;
 use crate::storage::objects::{self, Object};
 use crate::storage::{Error, Result};
 
-/// Returns the object as it was stored.
-pub async fn write_status<K: Object>(client: &Client, object: &K, status: &impl Serialize) -> Result<K> {
+pub async fn write_status<K: Object>(client: &Client, object: &K, status: &impl Serialize) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Stored {
+        status: Option<BTreeMap<String, IgnoredAny>>,
+    }
     let patch = guarded(object, [json!({"op": "add", "path": "/status", "value": status})])?;
-    let api = objects::api::<K>(client, &object.namespace().unwrap_or_default());
-    api.patch_status(&object.name_any(), &objects::patch_params(), &patch).await.map_err(gone_is_a_lost_race)
+    let request = Request::new(K::url_path(&(), object.namespace().as_deref()))
+        .patch_subresource("status", &object.name_any(), &objects::patch_params(), &patch)
+        .map_err(kube::Error::BuildRequest)?;
+    let stored: Stored = client.request(request).await.map_err(gone_is_a_lost_race)?;
+    // Just after the CRD is upgraded, an API server may still prune by the old schema.
+    stored.status.is_some_and(|it| it.contains_key("conditions")).then_some(()).ok_or(Error::LostRace)
 }
 
 pub async fn add_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
@@ -45,8 +57,8 @@ async fn set_finalizers(
             json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers}),
         ],
     )?;
-    let api = objects::api::<Configuration>(client, &configuration.namespace().unwrap_or_default());
-    api.patch_metadata(&configuration.name_any(), &objects::patch_params(), &patch)
+    let api = objects::api::<Meta<Configuration>>(client, &configuration.namespace().unwrap_or_default());
+    api.patch(&configuration.name_any(), &objects::patch_params(), &patch)
         .await
         .map(drop)
         .map_err(gone_is_a_lost_race)

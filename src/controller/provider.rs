@@ -3,21 +3,22 @@
 use std::time::Duration;
 
 use super::decide::Notice;
-use super::interests::Subject;
-use super::{Context, credentials, events, patches, status};
+use super::subject::Kind;
+use super::term::Term;
+use super::{Context, events, patches, status};
 use crate::api::names::ObjectName;
 use crate::api::{Provider, ProviderStatus};
-use crate::storage::{Error, Result, objects};
+use crate::spec::credentials;
+use crate::storage::{Result, objects};
 use crate::text;
 
-pub async fn reconcile(context: &Context, name: &ObjectName) -> Result<Option<Duration>> {
+pub async fn reconcile(context: &Context, term: &Term, name: &ObjectName) -> Result<Option<Duration>> {
     let client = &context.client;
-    let interest = context.providers.renew(name);
+    let interest = term.providers.interests.renew(name);
     let provider = objects::get::<Provider>(client, name).await?;
     let mut secret = None;
     if let Some(name) = provider.as_ref().and_then(Provider::secret) {
-        interest.watch(Subject::Secret(name.clone()));
-        secret = objects::get(client, &name).await?;
+        secret = interest.read(Kind::Secret, &name, objects::get(client, &name)).await?;
     }
     interest.settle(provider.is_some());
     let Some(provider) = provider else { return Ok(None) };
@@ -46,16 +47,9 @@ pub async fn reconcile(context: &Context, name: &ObjectName) -> Result<Option<Du
     if status == before {
         return Ok(None);
     }
-    // Just after the CRD is upgraded, an API server may still prune by the old schema.
-    if patches::write_status(client, &provider, &status)
-        .await?
-        .status
-        .is_none_or(|it| it.conditions.is_empty())
-    {
-        return Err(Error::LostRace);
-    }
+    patches::write_status(client, &provider, &status).await?;
     if (&status.state, &status.message) != (&before.state, &before.message) {
-        events::announce(client, name, Some(&provider), &Notice::normal(reason, message.into())).await;
+        events::announce(client, name, Some(&provider), None, &Notice::normal(reason, message.into())).await;
     }
     Ok(None)
 }

@@ -34,6 +34,7 @@ struct Streak {
 /// Dropping the returned future stops every pass at once.
 pub async fn run<F>(
     kind: &str,
+    wakes: Vec<(ObjectName, Duration)>,
     mut triggers: UnboundedReceiver<ObjectName>,
     reconcile: impl Fn(ObjectName, u32) -> F,
 ) where
@@ -43,6 +44,7 @@ pub async fn run<F>(
     let schedule = |message, delay| {
         drop(requests.unbounded_send(ScheduleRequest { message, run_at: Instant::now() + delay }))
     };
+    wakes.into_iter().for_each(|(name, delay)| schedule(name, delay));
     let mut scheduler = std::pin::pin!(scheduler(requested));
     let mut streaks = HashMap::<ObjectName, Streak>::new();
     let mut busy = HashSet::new();
@@ -123,7 +125,7 @@ mod tests {
     async fn starts(triggers: usize, pass: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         let (origin, starts) = (Instant::now(), RefCell::new(Vec::new()));
-        let queue = run("test", receiver, |_, failures| {
+        let queue = run("test", Vec::new(), receiver, |_, failures| {
             starts.borrow_mut().push(origin.elapsed().as_secs());
             pass(failures)
         });

@@ -6,13 +6,16 @@ use jiff::Timestamp;
 
 use super::act::{self, Actor};
 use super::decide::{Decision, Notice, Verdict, decide, decide_blind};
+use super::interests::Interest;
+use super::metrics::Shown;
 use super::observe::{Observer, Originals};
-use super::slots::{Class, Demand, Slots, Turn};
+use super::slots::{Class, Demand, Turn};
+use super::subject::Kind;
 use super::term::Term;
-use super::{Context, events, patches, status};
+use super::{Context, events, patches, rest, status};
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::storage::{Error, Result, objects};
+use crate::storage::{Error, Result, configurations};
 
 /// `failures` counts the passes that have failed in a row. Returns when to look again unasked.
 pub async fn reconcile(
@@ -21,28 +24,27 @@ pub async fn reconcile(
     name: &ObjectName,
     failures: u32,
 ) -> Result<Option<Duration>> {
-    let configuration = objects::get::<Configuration>(&context.client, name).await?;
-    let result = pass(context, term, name, configuration.as_ref(), failures).await;
-    if let Err(Failure::Shown(error) | Failure::Unshown(error)) = &result
-        && !error.is_passing()
-    {
-        term.with_slots(name, |slots| slots.pass_up(name));
-    }
-    match result {
+    let interest = &term.configurations.interests.renew(name);
+    let configuration =
+        interest.read(Kind::Configuration, name, configurations::get(&context.client, name)).await?;
+    let pass = Pass { context, term, name, interest, configuration: configuration.as_ref(), failures };
+    let (error, is_shown) = match pass.run().await {
+        Ok(wake) => return Ok(wake.map(super::until)),
+        Err(Failure::Shown(error)) => (error, true),
+        Err(Failure::Unshown(error)) => (error, false),
+    };
+    if !error.is_passing() {
+        term.demand(name, None);
         // Status could not say it. Repeats are thinned out, so as not to bury other Events.
-        Err(Failure::Unshown(error @ (Error::Refused { .. } | Error::Unusable(..)))) => {
-            if (failures + 1).is_power_of_two() {
-                let notice = Notice::warning(
-                    "ReconcileFailed",
-                    format!("The status cannot be brought up to date: {error}"),
-                );
-                events::announce(&context.client, name, configuration.as_ref(), &notice).await;
-            }
-            Err(error)
+        if !is_shown && (failures + 1).is_power_of_two() {
+            let notice = Notice::warning(
+                "ReconcileFailed",
+                format!("The status cannot be brought up to date: {error}"),
+            );
+            pass.announce(None, &notice).await;
         }
-        Err(Failure::Shown(error) | Failure::Unshown(error)) => Err(error),
-        Ok(wake) => Ok(wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default())),
     }
+    Err(error)
 }
 
 enum Failure {
@@ -56,90 +58,106 @@ impl From<Error> for Failure {
     }
 }
 
-async fn pass(
-    context: &Context,
-    term: &Term,
-    name: &ObjectName,
-    configuration: Option<&Configuration>,
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    context: &'a Context,
+    term: &'a Term,
+    name: &'a ObjectName,
+    interest: &'a Interest<'a>,
+    configuration: Option<&'a Configuration>,
     failures: u32,
-) -> Result<Option<Timestamp>, Failure> {
-    let Context { client, settings, configurations, .. } = context;
-    let interest = configurations.renew(name);
-    let observer =
-        Observer { client, settings, name, interest: &interest, census: &term.census, since: term.since };
-    let observation = observer.observe(configuration.cloned()).await;
-
-    let now = super::now();
-    let (decision, originals) = match observation {
-        Ok((mut observed, originals)) => {
-            interest
-                .settle(configuration.is_some() || observed.ledger.as_ref().is_some_and(|it| !it.retired));
-            observed.turn = term.with_slots(name, |_| Vec::new());
-            let mut decision = decide(&observed, settings, now);
-            if matches!(decision.demand, Demand::Waiting(_)) {
-                // With a slot free, the same pass starts the run.
-                let others = |slots: &mut Slots| {
-                    slots.update(name, decision.demand).into_iter().filter(|it| it != name).collect()
-                };
-                observed.turn = term.with_slots(name, others);
-                if observed.turn == Turn::Granted {
-                    decision = decide(&observed, settings, now);
-                }
-            }
-            (decision, originals)
-        }
-        Err(error @ Error::Unusable(..)) => {
-            (decide_blind(configuration, &error.to_string()), Originals::default())
-        }
-        Err(error) => return Err(error.into()),
-    };
-
-    let mut actor = Actor { client, settings, name, configuration, originals };
-    for effect in &decision.effects {
-        match actor.perform(effect).await {
-            Ok(()) => {}
-            Err(error) if error.is_passing() => return Err(error.into()),
-            // A check that cannot start says nothing about whether the Configuration is ready.
-            Err(refusal) if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) => {
-                let notice = Notice::warning("CheckFailed", act::explain(effect, &refusal).message);
-                events::announce(client, name, configuration, &notice).await;
-                return Err(Failure::Shown(refusal));
-            }
-            Err(refusal) => {
-                let verdict = Verdict { failures: failures + 1, ..act::explain(effect, &refusal) };
-                let so_far = Decision { ledger: actor.ledger(), ..decision };
-                show(context, name, configuration, &so_far, &verdict, now).await?;
-                return Err(Failure::Shown(refusal));
-            }
-        }
-    }
-    term.with_slots(name, |slots| slots.update(name, decision.demand));
-    if let Some(verdict) = &decision.verdict {
-        show(context, name, configuration, &decision, verdict, now).await?;
-    }
-    Ok(decision.wake)
 }
 
-async fn show(
-    context: &Context,
-    name: &ObjectName,
-    configuration: Option<&Configuration>,
-    decision: &Decision,
-    verdict: &Verdict,
-    now: Timestamp,
-) -> Result<()> {
-    let Some(configuration) = configuration else { return Ok(()) };
-    let status = status::render(configuration, decision, verdict, now);
-    if configuration.status.as_ref() == Some(&status) {
-        return Ok(());
+impl Pass<'_> {
+    async fn run(self) -> Result<Option<Timestamp>, Failure> {
+        let Self { context: Context { client, settings, .. }, name, configuration, .. } = self;
+        let (decision, originals) = self.observe_and_decide().await?;
+        let mut actor =
+            Actor { client, settings, metrics: &self.context.metrics, name, configuration, originals };
+        self.act(&mut actor, &decision).await?;
+        self.term.demand(name, Some(decision.demand));
+
+        let has_changed = self.show(&decision).await?;
+        if let Some(ledger) = actor.originals.ledger.as_ref().filter(|_| !has_changed) {
+            rest::note(client, settings, ledger, &decision, self.interest).await?;
+        }
+        Ok(decision.wake)
     }
-    let stored = patches::write_status(&context.client, configuration, &status).await?;
-    // Just after the CRD is upgraded, an API server may still prune by the old schema.
-    if stored.status.is_none_or(|stored| stored.conditions.is_empty()) {
-        return Err(Error::LostRace);
+
+    async fn observe_and_decide(self) -> Result<(Decision, Originals)> {
+        let Self { context: Context { client, settings, .. }, term, name, interest, configuration, .. } =
+            self;
+        let observer = Observer { client, settings, name, interest, census: &term.census, since: term.since };
+        let (mut observed, originals) = match observer.observe(configuration.cloned()).await {
+            Err(error @ Error::Unusable(..)) => {
+                return Ok((decide_blind(configuration, &error.to_string()), Originals::default()));
+            }
+            observation => observation?,
+        };
+        interest.settle(configuration.is_some() || observed.ledger.is_some());
+
+        let now = super::now();
+        observed.turn = term.turn(name);
+        let mut decision = decide(&observed, settings, now);
+        if matches!(decision.demand, Demand::Waiting(_)) {
+            // With a slot free, the same pass starts the run.
+            term.demand(name, Some(decision.demand));
+            observed.turn = term.turn(name);
+            if observed.turn == Turn::Granted {
+                decision = decide(&observed, settings, now);
+            }
+        }
+        Ok((decision, originals))
     }
-    if let Some(notice) = status::transition(configuration.status.as_ref(), &status, verdict.reason) {
-        events::announce(&context.client, name, Some(configuration), &notice).await;
+
+    async fn act(self, actor: &mut Actor<'_>, decision: &Decision) -> Result<(), Failure> {
+        for effect in &decision.effects {
+            let refusal = match actor.perform(effect).await {
+                Ok(()) => continue,
+                Err(error) if error.is_passing() => return Err(error.into()),
+                Err(refusal) => refusal,
+            };
+            let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, &refusal) };
+            if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
+                // A check that cannot start says nothing about whether the Configuration is ready.
+                self.announce(decision.ledger.last_run(), &Notice::warning("CheckFailed", verdict.message))
+                    .await;
+            } else {
+                let (ledger, outputs) = (actor.ledger(), decision.outputs.clone());
+                self.show(&Decision {
+                    effects: Vec::new(),
+                    verdict: Some(verdict),
+                    ledger,
+                    outputs,
+                    ..*decision
+                })
+                .await?;
+            }
+            return Err(Failure::Shown(refusal));
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Returns whether the status has changed.
+    async fn show(self, decision: &Decision) -> Result<bool> {
+        let story = self.configuration.zip(decision.verdict.as_ref());
+        self.term.show(
+            self.name,
+            story.map(|(_, it)| Shown { reason: it.reason, is_drifted: decision.is_drifted() }),
+        );
+        let Some((configuration, verdict)) = story else { return Ok(false) };
+        let status = status::render(configuration, decision, verdict, super::now());
+        if configuration.status.as_ref() == Some(&status) {
+            return Ok(false);
+        }
+        patches::write_status(&self.context.client, configuration, &status).await?;
+        if let Some(notice) = status::transition(configuration.status.as_ref(), &status, verdict.reason) {
+            self.announce(decision.ledger.last_run(), &notice).await;
+        }
+        Ok(true)
+    }
+
+    async fn announce(self, run: Option<u32>, notice: &Notice) {
+        events::announce(&self.context.client, self.name, self.configuration, run, notice).await;
+    }
 }

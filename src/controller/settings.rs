@@ -89,6 +89,12 @@ pub struct Settings {
     /// The address of /healthz and /readyz
     #[arg(long, default_value = "0.0.0.0:38081")]
     pub health_addr: SocketAddr,
+    /// The address of /metrics; 0 turns it off
+    #[arg(long, default_value = ":38080", value_parser = metrics_addr)]
+    pub metrics_addr: MetricsAddr,
+    /// Namespaces whose Providers are offered to all others
+    #[arg(long, default_value = "default", value_delimiter = ',')]
+    pub shared_provider_namespaces: Vec<String>,
     #[command(flatten)]
     pub inherited: Inherited,
 }
@@ -153,6 +159,15 @@ impl Settings {
             .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))
             .min(self.retry_max)
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct MetricsAddr(pub Option<SocketAddr>);
+
+/// As Go writes it: no host means every interface.
+fn metrics_addr(text: &str) -> Result<MetricsAddr, std::net::AddrParseError> {
+    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
+    (text != "0").then(|| format!("{host}{text}").parse()).transpose().map(MetricsAddr)
 }
 
 fn runner_defaults(json: &str) -> serde_json::Result<Box<RunnerDefaults>> {

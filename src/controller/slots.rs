@@ -64,6 +64,14 @@ impl Slots {
         self.holders.get(name).map(|it| it.turn).unwrap_or_default()
     }
 
+    pub fn holders(&self) -> impl ExactSizeIterator<Item = &ObjectName> {
+        self.holders.keys()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.places.len()
+    }
+
     /// Returns those whose [`Turn`] has changed.
     pub fn update(&mut self, name: &ObjectName, demand: Demand) -> Vec<ObjectName> {
         let turn = self.turn(name);

@@ -18,6 +18,7 @@ const FAILURES_UNTIL_STALLED: u32 = 3;
 /// These keep a Configuration well within the size that the API server accepts.
 const MAX_MESSAGE: usize = 3000;
 const MAX_OUTPUTS: usize = 1000;
+const MAX_NAME_BYTES: usize = 32 * 1024;
 const MAX_OUTPUT_BYTES: usize = 128 * 1024;
 
 pub fn render(
@@ -59,7 +60,7 @@ pub fn render(
                 .map(outputs)
                 .or(before.apply.clone().map(|it| it.outputs))
                 .unwrap_or_default(),
-            region: ledger.region().filter(|region| !region.is_empty()).map(str::to_owned),
+            region: ledger.region().filter(|region| !region.is_empty()).map(|it| text::line(it, 253)),
         }),
         destroy: configuration.is_deleted().then(|| DestroyStatus {
             state: Some(destroy_state.legacy_state().into()),
@@ -117,15 +118,16 @@ pub fn condition(
 fn outputs(outputs: &Outputs) -> BTreeMap<String, OutputStatus> {
     let mut by_size: Vec<_> = outputs.iter().filter(|(name, _)| name.len() <= 253).collect();
     by_size.sort_by_key(|(_, output)| output.text.len());
-    let mut room = MAX_OUTPUT_BYTES;
-    let shown = by_size.into_iter().take(MAX_OUTPUTS).map(|(name, output)| {
+    let (mut room, mut room_for_names) = (MAX_OUTPUT_BYTES, MAX_NAME_BYTES);
+    let shown = by_size.into_iter().take(MAX_OUTPUTS).map_while(|(name, output)| {
+        room_for_names = room_for_names.checked_sub(name.len())?;
         let mut shown = OutputStatus::default();
         match room.checked_sub(serde_json::Value::from(output.text.as_str()).to_string().len()) {
             _ if output.sensitive => shown.sensitive = Some(true),
             Some(left) => (room, shown.value) = (left, Some(output.text.clone())),
             None => shown.omitted = Some(true),
         }
-        (name.clone(), shown)
+        Some((name.clone(), shown))
     });
     shown.collect()
 }

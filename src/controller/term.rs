@@ -1,6 +1,6 @@
 //! What a leader keeps in memory for as long as it leads, and how it finds that out at the start.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,14 +8,17 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tracing::info;
 
-use super::Context;
+use super::interests::Interests;
+use super::metrics::{Shown, Tally};
 use super::observe::Census;
 use super::slots::{Class, Demand, Slots, Turn};
+use super::{Context, lock};
 use crate::api::names::{ID_LABEL, ObjectName};
-use crate::api::predecessor;
+use crate::predecessor;
+use crate::storage::meta::Meta;
 use crate::storage::{Result, objects};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -23,38 +26,73 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct Term {
     pub since: Timestamp,
     pub census: Census,
+    pub configurations: Audience,
+    pub providers: Audience,
     slots: Mutex<Slots>,
+    tally: Mutex<Tally>,
+}
+
+/// The objects of one kind that get passes.
+pub struct Audience {
+    pub interests: Interests,
     triggers: UnboundedSender<ObjectName>,
 }
 
+impl Audience {
+    pub fn new() -> (Self, UnboundedReceiver<ObjectName>) {
+        let (triggers, triggered) = unbounded_channel();
+        (Self { interests: Interests::default(), triggers }, triggered)
+    }
+
+    pub fn trigger(&self, names: impl IntoIterator<Item = ObjectName>) {
+        // Sending fails only when the queue is being shut down.
+        names.into_iter().for_each(|name| drop(self.triggers.send(name)));
+    }
+}
+
 impl Term {
-    pub async fn begin(context: &Context, triggers: UnboundedSender<ObjectName>) -> Self {
+    pub async fn begin(context: &Context, configurations: Audience, providers: Audience) -> Self {
         let mut last_obstacle = String::new();
-        loop {
+        let slots = loop {
             let obstacle = match (predecessor_pod(context).await, count_runs(context).await) {
                 (Ok(Some(pod)), _) => format!("pod {pod} of kubevela/terraform-controller is not gone yet"),
-                (Ok(None), Ok(slots)) => {
-                    return Self {
-                        since: super::now(),
-                        census: Census::default(),
-                        slots: slots.into(),
-                        triggers,
-                    };
-                }
+                (Ok(None), Ok(slots)) => break slots,
                 (Err(error), _) | (_, Err(error)) => error.to_string(),
             };
             if std::mem::replace(&mut last_obstacle, obstacle.clone()) != obstacle {
                 info!("waiting: {obstacle}");
             }
             tokio::time::sleep(RETRY).await;
+        };
+        configurations.trigger(slots.holders().cloned());
+        let tally = Tally::new(&context.metrics).into();
+        Self {
+            since: super::now(),
+            census: Census::default(),
+            configurations,
+            providers,
+            slots: slots.into(),
+            tally,
         }
     }
 
-    /// Returns the turn that `name` has now. Others whose turn has changed get a pass.
-    pub fn with_slots(&self, name: &ObjectName, change: impl FnOnce(&mut Slots) -> Vec<ObjectName>) -> Turn {
-        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
-        change(&mut slots).into_iter().for_each(|name| drop(self.triggers.send(name)));
-        slots.turn(name)
+    pub fn turn(&self, name: &ObjectName) -> Turn {
+        lock(&self.slots).turn(name)
+    }
+
+    /// `None` passes a turn up. Others whose turn has changed get a pass.
+    pub fn demand(&self, name: &ObjectName, demand: Option<Demand>) {
+        let mut slots = lock(&self.slots);
+        let changed = match demand {
+            Some(demand) => slots.update(name, demand),
+            None => slots.pass_up(name),
+        };
+        self.configurations.trigger(changed.into_iter().filter(|other| other != name));
+        lock(&self.tally).note_demand(name, demand.unwrap_or(Demand::None), &slots);
+    }
+
+    pub fn show(&self, name: &ObjectName, shown: Option<Shown>) {
+        lock(&self.tally).note_shown(name, shown);
     }
 }
 
@@ -62,9 +100,9 @@ impl Term {
 /// as ready meanwhile, or a rolling update would never remove the last of those pods.
 async fn predecessor_pod(context: &Context) -> Result<Option<String>> {
     let theirs = ListParams::default()
-        .labels(predecessor::PODS)
+        .labels(predecessor::names::PODS)
         .fields("status.phase!=Failed,status.phase!=Succeeded");
-    let pods = objects::api::<Pod>(&context.client, &context.settings.home).list_metadata(&theirs).await?;
+    let pods = objects::api::<Meta<Pod>>(&context.client, &context.settings.home).list(&theirs).await?;
     Ok(pods.items.first().map(ResourceExt::name_any))
 }
 
@@ -73,10 +111,9 @@ async fn count_runs(context: &Context) -> Result<Slots> {
     let mut slots = Slots::new(settings.max_runs.into(), settings.max_runs_per_namespace.into());
     let mut params = ListParams::default().labels(ID_LABEL).fields("status.successful=0").limit(200);
     loop {
-        let page = Api::<Job>::all(context.client.clone()).list(&params).await?;
-        let is_live = |job: &&Job| job.status.as_ref().is_none_or(|it| it.failed.unwrap_or_default() == 0);
-        let owners = page.iter().filter(is_live).filter_map(|job| ObjectName::owner_of(&job.metadata));
-        // Each gets a pass for its Job, and that corrects whatever is wrong here.
+        let page = Api::<Meta<Job>>::all(context.client.clone()).list(&params).await?;
+        let owners = page.iter().filter_map(|job| ObjectName::owner_of(&job.metadata));
+        // Some have failed. Each gets a pass, and that corrects whatever is wrong here.
         for owner in owners.filter(|owner| settings.serves(&owner.namespace)) {
             slots.update(&owner, Demand::Running(Class::Change));
         }

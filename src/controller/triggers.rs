@@ -1,149 +1,162 @@
-//! Watches, which say when to look at an object again. They carry no data and fill no cache.
+//! From what the watches report, to who needs a pass.
 
-use std::fmt::Debug;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use futures::stream::BoxStream;
-use futures::{StreamExt, stream};
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Event as CoreEvent, Namespace, Pod, Secret};
-use kube::core::PartialObjectMeta as Meta;
-use kube::runtime::watcher::{self, Config, Event};
-use kube::{Api, Client, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
-use tokio::sync::mpsc::UnboundedSender;
-use tracing::{debug, warn};
+use futures::StreamExt;
+use futures::stream::SelectAll;
+use kube::api::ObjectMeta;
+use kube::runtime::watcher::Event;
 
-use super::Context;
-use super::interests::Subject;
-use crate::api::names::{ID_LABEL, ObjectName};
-use crate::api::{Configuration, Provider};
-use crate::text;
+use super::metrics::Shown;
+use super::rest::Rest;
+use super::subject::{Kind, Subject, Version};
+use super::term::Term;
+use super::watches::{self, Watch, Watched};
+use super::{Context, until};
+use crate::api::Reason;
+use crate::api::names::{LEDGER_PREFIX, ObjectName};
 
-const RETRY: Duration = Duration::from_secs(2);
-
-enum Trigger {
-    Configuration(ObjectName),
-    Provider(ObjectName),
-    /// Goes to whoever has an interest in it.
-    Changed(Subject),
-    /// A watch has listed everything anew, and cannot tell what was deleted while it was down.
-    Listed,
+pub struct Triggers<'a> {
+    context: &'a Context,
+    term: &'a Term,
+    watches: SelectAll<Watch<'a>>,
+    /// Those that are being listed. At the start, all are kept until the last is complete.
+    lists: HashMap<Watched, List>,
 }
 
-pub struct Triggers {
-    /// Each has yet to list its objects for the first time.
-    watches: Vec<BoxStream<'static, Trigger>>,
+#[derive(Default)]
+struct List {
+    versions: HashMap<Subject, Version>,
+    /// The Configurations that the objects stand for.
+    owners: Vec<ObjectName>,
+    resting: HashMap<ObjectName, Rest>,
 }
 
-impl Triggers {
-    pub fn new(client: &Client) -> Self {
-        let (all, ours) = (Config::default(), Config::default().labels(ID_LABEL));
-        let refusals = Config::default().fields("reason=FailedCreate,involvedObject.kind=Job");
-        let watches = vec![
-            watch(client, all.clone(), |it: &Meta<Configuration>| {
-                vec![Trigger::Configuration(name(it)), Trigger::Changed(Subject::Configuration(name(it)))]
-            }),
-            watch(client, all.clone(), |it: &Meta<ConfigMap>| {
-                vec![Trigger::Changed(Subject::ConfigMap(name(it)))]
-            }),
-            watch(client, all.clone(), |it: &Meta<Provider>| {
-                vec![Trigger::Provider(name(it)), Trigger::Changed(Subject::Provider(name(it)))]
-            }),
-            watch(client, all.clone(), |it: &Meta<Secret>| {
-                owner(it).into_iter().chain([Trigger::Changed(Subject::Secret(name(it)))]).collect()
-            }),
-            watch(client, ours.clone(), owner::<Meta<Job>>),
-            watch(client, ours, owner::<Meta<Pod>>),
-            watch(client, Config::default().labels("tfstate=true"), |it: &Meta<Lease>| {
-                vec![Trigger::Changed(Subject::Lease(name(it)))]
-            }),
-            watch(client, all, |it: &Meta<Namespace>| {
-                vec![Trigger::Changed(Subject::Namespace(it.name_any()))]
-            }),
-            watch(client, refusals, |it: &CoreEvent| {
-                let job = ObjectName::new(
-                    it.namespace().unwrap_or_default(),
-                    it.involved_object.name.clone().unwrap_or_default(),
-                );
-                vec![Trigger::Changed(Subject::Job(job))]
-            }),
-        ];
-        Self { watches }
-    }
-
-    /// Calls `on_synced` once every watch is running. No pass may start before that, or a change
-    /// could fall between its read and the start of the watch.
-    pub async fn route(
-        self,
-        context: &Context,
-        configurations: UnboundedSender<ObjectName>,
-        providers: UnboundedSender<ObjectName>,
-        on_synced: impl FnOnce(),
-    ) {
-        // Sending fails only when the queue is being shut down.
-        let send = |queue: &UnboundedSender<_>, names: Vec<ObjectName>| {
-            names
-                .into_iter()
-                .filter(|name| context.settings.serves(&name.namespace))
-                .for_each(|name| drop(queue.send(name)))
-        };
-        let deliver = |trigger| match trigger {
-            Trigger::Configuration(name) => send(&configurations, vec![name]),
-            Trigger::Provider(name) => send(&providers, vec![name]),
-            Trigger::Changed(subject) => {
-                send(&configurations, context.configurations.dependants(&subject));
-                send(&providers, context.providers.dependants(&subject));
-            }
-            Trigger::Listed => {
-                send(&configurations, context.configurations.everyone());
-                send(&providers, context.providers.everyone());
-            }
-        };
-        let mut watches = self.watches;
-        for watch in &mut watches {
-            while let Some(trigger) = watch.next().await.filter(|it| !matches!(it, Trigger::Listed)) {
-                deliver(trigger);
+impl<'a> Triggers<'a> {
+    /// Returns once every watch is running. No pass may start before that, or a change could fall
+    /// between its read and the start of the watch. Also returns when those at rest are to wake.
+    pub async fn start(context: &'a Context, term: &'a Term) -> (Self, Vec<(ObjectName, Duration)>) {
+        let watches = futures::stream::select_all(watches::all(context));
+        let mut this = Self { context, term, watches, lists: HashMap::new() };
+        let mut listed = HashSet::new();
+        while listed.len() < this.watches.len()
+            && let Some((watched, event)) = this.watches.next().await
+        {
+            match event {
+                Event::Init => drop((listed.remove(&watched), this.lists.remove(&watched))),
+                Event::InitDone => drop(listed.insert(watched)),
+                Event::InitApply(object) | Event::Apply(object) => this.list(watched, &object, true),
+                Event::Delete(object) => this.list(watched, &object, false),
             }
         }
-        on_synced();
-        stream::select_all(watches).map(deliver).collect::<()>().await;
+        let wakes = this.resume();
+        listed.into_iter().for_each(|watched| this.catch_up(watched));
+        (this, wakes)
     }
-}
 
-fn name(object: &impl Resource) -> ObjectName {
-    ObjectName::of(object.meta())
-}
-
-fn owner<K: Resource>(object: &K) -> Vec<Trigger> {
-    ObjectName::owner_of(object.meta()).map(Trigger::Configuration).into_iter().collect()
-}
-
-fn watch<K>(client: &Client, config: Config, triggers: fn(&K) -> Vec<Trigger>) -> BoxStream<'static, Trigger>
-where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-{
-    let translate = move |event| async move {
-        match event {
-            Ok(Event::Apply(object) | Event::Delete(object) | Event::InitApply(object)) => triggers(&object),
-            Ok(Event::InitDone) => vec![Trigger::Listed],
-            Ok(Event::Init) => Vec::new(),
-            Err(error) => {
-                pause_after(&K::plural(&()), &error).await;
-                // A kind whose CRD is gone has no objects, and must not hold the other watches up.
-                let is_unserved = matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404);
-                is_unserved.then_some(Trigger::Listed).into_iter().collect()
+    pub async fn follow(mut self) {
+        while let Some((watched, event)) = self.watches.next().await {
+            match event {
+                Event::Apply(object) => self.change(watched, &object, true),
+                Event::Delete(object) => self.change(watched, &object, false),
+                Event::Init => drop(self.lists.remove(&watched)),
+                Event::InitApply(object) => self.list(watched, &object, true),
+                Event::InitDone => self.catch_up(watched),
             }
         }
-    };
-    watcher::watcher(Api::<K>::all(client.clone()), config).then(translate).flat_map(stream::iter).boxed()
-}
-
-pub async fn pause_after(what: &str, error: &watcher::Error) {
-    match error {
-        watcher::Error::WatchError(status) if status.code == 410 => return debug!("listing {what} anew"),
-        error => warn!("cannot watch {what}: {}", text::line(&text::causes(error), 500)),
     }
-    tokio::time::sleep(RETRY).await;
+
+    fn change(&self, watched: Watched, object: &ObjectMeta, exists: bool) {
+        let (term, name) = (self.term, ObjectName::of(object));
+        let news = |kind, name: &ObjectName, version| {
+            let subject = Subject::new(kind, name);
+            term.configurations.trigger(term.configurations.interests.behind(subject, version));
+            term.providers.trigger(term.providers.interests.behind(subject, version));
+        };
+        match watched {
+            Watched::Objects(kind) => news(kind, &name, Some(Version::of(kind, exists.then_some(object)))),
+            Watched::Pods => term.configurations.trigger(ObjectName::owner_of(object)),
+            // An Event is named after its object, with a dot and the time.
+            Watched::Refusals => {
+                news(Kind::Job, &name.beside(name.name.split('.').next().unwrap_or_default()), None)
+            }
+        }
+        if let (Watched::Objects(Kind::Secret), Some((base, _))) = (watched, name.name.rsplit_once("-part-"))
+        {
+            news(Kind::Secret, &name.beside(base), None);
+        }
+        self.introduce(watched, self.owner(watched, object));
+    }
+
+    fn list(&mut self, watched: Watched, object: &ObjectMeta, exists: bool) {
+        let owner = self.owner(watched, object);
+        let list = self.lists.entry(watched).or_default();
+        if let Watched::Objects(kind) = watched {
+            list.versions.insert(
+                Subject::new(kind, &ObjectName::of(object)),
+                Version::of(kind, exists.then_some(object)),
+            );
+        }
+        if let Some(owner) = owner {
+            list.resting.remove(&owner);
+            let rest = Rest::of(object, &self.context.settings)
+                .filter(|_| exists && watched == Watched::Objects(Kind::Secret));
+            list.resting.extend(rest.map(|rest| (owner.clone(), rest)));
+            list.owners.push(owner);
+        }
+    }
+
+    /// The Configuration or Provider that must have a pass because this object exists.
+    fn owner(&self, watched: Watched, object: &ObjectMeta) -> Option<ObjectName> {
+        let (name, settings) = (ObjectName::of(object), &self.context.settings);
+        let owner = match watched {
+            Watched::Objects(Kind::Configuration | Kind::Provider) => Some(name),
+            Watched::Objects(Kind::Secret) if name.name.starts_with(LEDGER_PREFIX) => {
+                ObjectName::owner_of(object).filter(|owner| owner.ledger(&settings.home) == name)
+            }
+            Watched::Pods => ObjectName::owner_of(object),
+            _ => None,
+        };
+        owner.filter(|owner| settings.serves(&owner.namespace))
+    }
+
+    /// Gives a pass to those that have not had one. The others hear through their interests.
+    fn introduce(&self, watched: Watched, owners: impl IntoIterator<Item = ObjectName>) {
+        let Term { configurations, providers, .. } = self.term;
+        match watched {
+            Watched::Objects(Kind::Provider) => providers.trigger(owners),
+            _ => configurations.trigger(owners.into_iter().filter(|it| !configurations.interests.knows(it))),
+        }
+    }
+
+    /// Takes over the interests of an earlier leader's last passes.
+    fn resume(&mut self) -> Vec<(ObjectName, Duration)> {
+        let secrets = self.lists.entry(Watched::Objects(Kind::Secret)).or_default();
+        let mut wakes = Vec::new();
+        for (name, Rest { read, wake, drifted, .. }) in std::mem::take(&mut secrets.resting) {
+            let interest = self.term.configurations.interests.renew(&name);
+            let ledger = Subject::new(Kind::Secret, &name.ledger(&self.context.settings.home));
+            interest.publish(ledger, secrets.versions.get(&ledger).copied());
+            read.into_iter().for_each(|(subject, version)| interest.publish(subject, Some(version)));
+            self.term.show(&name, drifted.map(|is_drifted| Shown { reason: Reason::Applied, is_drifted }));
+            wakes.extend(wake.map(|wake| (name, until(wake))));
+        }
+        wakes
+    }
+
+    /// A watch that has listed everything anew cannot tell what happened while it was down.
+    fn catch_up(&mut self, watched: Watched) {
+        let List { versions, owners, .. } = self.lists.remove(&watched).unwrap_or_default();
+        // Whoever waits for a pod or a refusal also waits for the Job.
+        let kind = if let Watched::Objects(kind) = watched { kind } else { Kind::Job };
+        for line in [&self.term.configurations, &self.term.providers] {
+            line.trigger(line.interests.behind_list(kind, &versions));
+        }
+        if watched == Watched::Pods {
+            self.term.configurations.trigger(owners);
+        } else {
+            self.introduce(watched, owners);
+        }
+    }
 }

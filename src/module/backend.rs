@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use hcl::edit::visit::Visit;
 use hcl::eval::{Context, Evaluate};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::names::{ObjectName, is_dns_label};
+
+const MAX_TEXT: usize = 16 * 1024;
 
 /// Its settings may hold credentials, so only its type is ever shown.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -32,8 +35,16 @@ impl Backend {
     }
 
     fn evaluate(text: &str, context: &Context) -> Result<Self, String> {
+        if text.len() > MAX_TEXT {
+            return Err(format!("is over the limit of {} KiB", MAX_TEXT / 1024));
+        }
         let body = hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("is not valid HCL (line {})", error.location().line()))?;
+        let mut loops = Loops(false);
+        loops.visit_body(&body);
+        if loops.0 {
+            return Err("uses `for`".into());
+        }
         let body = hcl::Body::from(body);
         let block =
             only_block(&body)
@@ -58,6 +69,19 @@ impl Backend {
     /// In JSON syntax, where the engine takes a backend's strings as they are.
     pub fn to_file(&self) -> String {
         json!({"terraform": {"backend": {&self.type_: self.settings}}}).to_string()
+    }
+}
+
+/// Whether there is any. A few nested ones evaluate to gigabytes.
+struct Loops(bool);
+
+impl Visit for Loops {
+    fn visit_for_expr(&mut self, _: &hcl::edit::expr::ForExpr) {
+        self.0 = true;
+    }
+
+    fn visit_for_directive(&mut self, _: &hcl::edit::template::ForDirective) {
+        self.0 = true;
     }
 }
 

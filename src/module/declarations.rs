@@ -188,4 +188,17 @@ mod tests {
             }
         }
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn no_string_or_comment_is_taken_for_a_declaration(text in crate::testing::awkward_text()) {
+            let quoted = hcl::format::to_string(&hcl::Expression::from(format!("{text}\nvariable \"b\" {{}}"))).unwrap();
+            let module = format!("variable \"a\" {{\ndefault = {quoted}\n}}\n/* {text}\nvariable \"c\" {{}} */\n");
+            let found = Declarations::read(&Source::Hcl(module));
+            assert!(found.is_none_or(|it| it.variables.keys().eq(["a"])));
+            assert!(Declarations::read(&Source::Json(text)).is_none_or(|it| it.variables.is_empty()));
+        }
+    }
 }

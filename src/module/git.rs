@@ -229,4 +229,18 @@ mod tests {
             }
         }
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn whatever_is_accepted_is_neither_an_option_nor_a_second_word(start in "|https://|ssh://|a@b:|ext::|-", url in crate::testing::awkward_text(), name in crate::testing::awkward_text()) {
+            if let Ok(found) = Url::parse(&(start + &url)) {
+                assert!(Url::SCHEMES.contains(&found.scheme) && !found.host.starts_with('-') && !url.contains([' ', '\n']));
+            }
+            if let Ok(revision) = Revision::of(&GitRef { tag: Some(name), ..GitRef::default() }) {
+                assert!(!revision.refspec().starts_with(['-', '+']) && !revision.refspec().contains([':', '*', ' ', '\n']));
+            }
+        }
+    }
 }

@@ -137,4 +137,15 @@ mod tests {
             prop_assert_eq!(compact(&pretty), serde_json::to_string(&map).unwrap());
         }
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn two_outputs_never_share_a_key(a in "[a_é-]{1,4}|[aé]{100,300}", b in "[a_é-]{1,4}|[aé]{100,300}") {
+            let key = secret_key(&a);
+            assert!(key.len() <= 253 && key.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it)) && !key.starts_with(".."));
+            assert_eq!(key == secret_key(&b), a == b);
+        }
+    }
 }

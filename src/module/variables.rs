@@ -12,6 +12,9 @@ pub const ENV_PREFIX: &str = "TF_VAR_";
 /// Linux refuses to start a program with a longer environment entry.
 pub const MAX_ENV_ENTRY: usize = 128 * 1024 - 1;
 
+/// Comparing names takes the square of their length.
+const MAX_COMPARED: usize = 64;
+
 /// The values, sorted by the way that each reaches the engine.
 #[derive(Debug, Default)]
 pub struct Passed {
@@ -72,7 +75,10 @@ pub fn missing<'a>(
     in_env: impl Fn(&str) -> bool,
 ) -> Vec<(&'a str, Option<&'a str>)> {
     let lookalike = |name: &str| {
-        let unused = values.keys().filter(|given| !declared.variables.contains_key(*given));
+        let unused = values
+            .keys()
+            .take(1000)
+            .filter(|given| given.len() <= MAX_COMPARED && !declared.variables.contains_key(*given));
         let distances =
             unused.map(|given| (strsim::osa_distance(&given.to_lowercase(), &name.to_lowercase()), given));
         distances
@@ -82,7 +88,12 @@ pub fn missing<'a>(
     };
     let is_given = |name: &str| values.contains_key(name) || in_env(&format!("{ENV_PREFIX}{name}"));
     let required = declared.variables.iter().filter(|(_, variable)| variable.required);
-    required.filter(|(name, _)| !is_given(name)).map(|(name, _)| (name.as_str(), lookalike(name))).collect()
+    let missing = required.map(|(name, _)| name.as_str()).filter(|name| !is_given(name)).enumerate();
+    missing
+        .map(|(index, name)| {
+            (name, (index < 10 && name.len() <= MAX_COMPARED).then(|| lookalike(name)).flatten())
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -145,5 +156,16 @@ mod tests {
         let given = values(json!({"dbName": "a", "other": 1}));
         let found = missing(&given, &module, |name| name == "TF_VAR_token");
         assert_eq!(found, [("db_name", Some("dbName")), ("size", None)]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn a_value_reaches_the_variables_file_unchanged(value in crate::testing::any_json()) {
+            let declared = Declarations::read(&crate::module::Source::Hcl("variable \"v\" { type = any }".into()));
+            let passed = pass(&[("v".into(), value.clone())].into(), &BTreeSet::new(), declared.as_ref(), &BTreeMap::new()).unwrap();
+            assert_eq!(serde_json::from_str::<Value>(passed.file["v"].get()).unwrap(), value);
+        }
     }
 }

@@ -8,12 +8,9 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::storage::record::{Creation, Progress};
+use crate::storage::record::{Creation, Progress, Record};
 use crate::storage::tfstate;
 use crate::text;
-
-/// Keeps the record small. Those most likely to exist come first.
-const MAX_RECORDED: usize = 500;
 
 /// A resource instance, as the engine's JSON stream names it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -42,7 +39,7 @@ impl Creations {
 
     pub fn note_stored(&mut self, state: &[u8]) {
         self.stored.clear();
-        for it in tfstate::instances(state) {
+        for it in tfstate::instances(state, usize::MAX) {
             let identity =
                 |id| (it.module.clone(), it.type_.clone(), it.name.clone(), it.key.to_string(), id);
             self.stored.extend([identity(None), identity(it.id.clone())]);
@@ -67,7 +64,7 @@ impl Creations {
             }
         }
         unrecorded.sort_by_key(|creation| creation.progress);
-        unrecorded.truncate(MAX_RECORDED);
+        unrecorded.truncate(Record::MAX_UNRECORDED);
         unrecorded
     }
 }

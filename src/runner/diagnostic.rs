@@ -48,7 +48,10 @@ impl Diagnostic {
 
     /// Takes in a further line of an error that was printed as text.
     pub fn continue_with(&mut self, line: &str) {
-        let place = line.trim().strip_prefix("on ").and_then(|it| it.split_once(" line "));
+        let place = ["on ", "On "]
+            .iter()
+            .find_map(|it| line.trim().strip_prefix(it))
+            .and_then(|it| it.split_once(" line "));
         let number = |rest: &str| rest.split([',', ':']).next()?.parse().ok();
         match place.and_then(|(file, rest)| Some((file, number(rest)?))) {
             Some((file, line)) => {
@@ -102,5 +105,23 @@ impl Diagnostic {
         };
         (self.summary == "Error acquiring the state lock")
             .then(|| Lock { id: field("ID:"), who: field("Who:") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn a_place_is_found_among_any_other_lines(noise in crate::testing::awkward_text(), line in 1..9999_u64, on in "on|On") {
+            let mut error = Diagnostic::plain("Failed");
+            for text in [&noise, &format!("  {on} main.tf line {line}, in {noise}"), &noise] {
+                error.continue_with(text);
+            }
+            assert_eq!(error.place(), format!(" (main.tf:{line})"));
+        }
     }
 }

@@ -50,11 +50,11 @@ impl Pulled {
             return Reported { outputs: Some(Default::default()), ..Reported::default() };
         };
         let json = serde_json::to_vec(&outputs).unwrap_or_default();
-        let fits = json.len() <= 2 * 1024 * 1024 && gzip(&json).is_ok_and(|it| it.len() <= Record::MAX_PART);
+        let fits = gzip(&json).is_ok_and(|it| it.len() <= Record::MAX_PART);
         Reported {
             version: Some(version),
             resources: resources.unwrap_or_default(),
-            outputs: fits.then_some(outputs),
+            outputs: outputs.filter(|_| fits),
         }
     }
 }
@@ -113,7 +113,7 @@ async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) 
         found = Pulled::from(engine, Reason::InitFailed).await?;
     }
     let listed = |json: &[u8]| {
-        tfstate::instances(json).into_iter().map(|it| (it.address(), it.id)).collect::<BTreeSet<_>>()
+        tfstate::instances(json, usize::MAX).map(|it| (it.address(), it.id)).collect::<BTreeSet<_>>()
     };
     if listed(&found.json) != listed(&ours) {
         return Err(Halt::failed(

@@ -17,7 +17,7 @@ use super::workspace::Workspace;
 use crate::storage::document::gzip;
 use crate::storage::state::{Content, Location, MAX_PACKED};
 use crate::storage::state_writer::StateWriter;
-use crate::storage::tfstate::{MAX_UNPACKED, Summary, Version};
+use crate::storage::tfstate::{MAX_OUTLINE, MAX_UNPACKED, Summary, Version};
 use crate::storage::{self, lock};
 
 /// How often the file is looked at. Terraform rewrites it after each resource.
@@ -49,7 +49,7 @@ enum Trouble {
     Io(#[from] std::io::Error),
     #[error("the controller has not created the Secrets for a state of {0} pieces")]
     NoPieces(usize),
-    #[error("the state is larger than the limit of {} MiB, or {} MiB compressed", MAX_UNPACKED >> 20, MAX_PACKED >> 20)]
+    #[error("the state is larger than the limit of {} MiB, {} MiB compressed or some 40,000 resource blocks", MAX_UNPACKED >> 20, MAX_PACKED >> 20)]
     TooLarge,
     #[error("the engine wrote a state that does not continue the stored one")]
     Foreign,
@@ -127,15 +127,18 @@ impl<'a> Keeper<'a> {
             return Err(Trouble::TooLarge);
         }
         let json = tokio::fs::read(&self.file).await?;
-        let pack = move || (Summary::read(&json[..]).map(|summary| (summary.version, gzip(&json))), json);
+        let pack = move || {
+            let is_readable = json.len() <= MAX_OUTLINE || Summary::read(&json[..]).is_some();
+            (Version::of(&json).map(|version| (version, is_readable, gzip(&json))), json)
+        };
         let (packed, json) = tokio::task::spawn_blocking(pack).await.map_err(std::io::Error::other)?;
         // The engine truncates the file and rewrites it in place, and may be killed in between.
-        let Some((version, packed)) = packed else { return Ok(()) };
+        let Some((version, is_readable, packed)) = packed else { return Ok(()) };
         let packed = packed?;
         if !version.continues(&self.version) {
             return Err(Trouble::Foreign);
         }
-        if packed.len() > MAX_PACKED {
+        if packed.len() > MAX_PACKED || !is_readable {
             return Err(Trouble::TooLarge);
         }
         self.make_room(packed.len()).await?;

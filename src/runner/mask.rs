@@ -50,6 +50,16 @@ impl Mask {
             .for_each(|(_, value)| self.hide_all(value));
     }
 
+    /// Hides the quoted values in a module's file. It need not parse.
+    pub fn hide_literals(&mut self, text: &str) {
+        for line in text.lines() {
+            // What is quoted before the first `=` or `(` is a label or a key.
+            let start = if line.trim_start().starts_with('"') { Some(0) } else { line.find(['=', '(']) };
+            let quoted = line[start.unwrap_or(line.len())..].split('"').skip(1).step_by(2);
+            quoted.flat_map(|it| it.split(['$', '{', '}'])).for_each(|literal| self.hide(literal));
+        }
+    }
+
     /// The name and password in a URL, since either may be a token, and its query.
     fn hide_login(&mut self, url: &str) {
         let Some((_, rest)) = url.split_once("://") else { return };
@@ -146,5 +156,17 @@ mod tests {
             json!({"outputs": outputs, "resources": [{"instances": [instance]}]}).to_string().as_bytes(),
         );
         assert_eq!(mask.apply("hunter2 visible swordfish public"), "(hidden) visible (hidden) public");
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn a_secret_is_hidden_whatever_surrounds_it(before in crate::testing::awkward_text(), within in crate::testing::awkward_text(), after in crate::testing::awkward_text()) {
+            let (secret, mut mask) = (format!("hunter2{within}"), Mask::default());
+            mask.hide(&secret);
+            mask.hide_literals(&format!("{before}\nkey = \"swordfish\"\n{after}"));
+            assert!(!["hunter2", "swordfish"].iter().any(|it| mask.apply(&format!("{before}{secret}{after}swordfish")).contains(it)));
+        }
     }
 }

@@ -48,19 +48,22 @@ impl Steps<'_> {
     pub async fn run(self) -> Result<Outcome, Error> {
         // The same path in every run, since a module may put it into its resources.
         let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir()?;
-        let result = self.all(root.path()).await;
+        let mut module = Vec::new();
+        let result = self.all(root.path(), &mut module).await;
         self.reporter.update(|record| record.log = self.transcript.borrow().log(&self.mask.borrow()));
         match result {
             Ok(()) => Ok(Outcome::Succeeded),
-            Err(Halt::Exited(reason, status)) => Ok(self.explain(reason, status)),
+            Err(Halt::Exited(reason, status)) => Ok(self.explain(reason, status, &module)),
             Err(Halt::With(outcome)) => Ok(outcome),
             Err(Halt::Error(error)) => Err(error),
         }
     }
 
-    async fn all(&self, root: &Path) -> Result<(), Halt> {
+    /// `module` receives the text of the module's files.
+    async fn all(&self, root: &Path, module: &mut Vec<String>) -> Result<(), Halt> {
         let downloads = self.stop.after(DOWNLOAD_LIMIT, Cause::Stalled);
-        let workspace = self.fetch(root).await?;
+        let mut workspace = self.fetch(root).await?;
+        *module = std::mem::take(&mut workspace.texts);
         self.mask.borrow_mut().hide_variables(&self.inputs.work.recipe, workspace.declared.as_ref());
         let engine = Engine::find(self.inputs, &workspace, self.stop, &self.transcript)?;
         self.init(&engine, &workspace).await?;
@@ -233,9 +236,10 @@ impl Steps<'_> {
         if self.inputs.operation == Operation::Destroy { Reason::DestroyFailed } else { when_applying }
     }
 
-    /// The message goes to status, so it hides even the variables that are not called sensitive.
-    fn explain(&self, reason: Reason, status: ExitStatus) -> Outcome {
+    /// The message goes to status, so it hides every variable and literal, sensitive or not.
+    fn explain(&self, reason: Reason, status: ExitStatus, module: &[String]) -> Outcome {
         let mut mask = self.mask.borrow().clone();
+        module.iter().for_each(|text| mask.hide_literals(text));
         if reason != Reason::SourceFailed {
             mask.hide_variables(&self.inputs.work.recipe, None);
         }

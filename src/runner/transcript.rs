@@ -76,10 +76,13 @@ impl Transcript {
         }
     }
 
-    /// For a program whose every word on standard error explains its failure.
+    /// For git, whose last words on standard error explain its failure, but for its general advice.
     pub fn complain(&mut self, line: &str) {
+        const ADVICE: [&str; 4] =
+            ["hint:", "fatal: Could not read from remote", "Please make sure", "and the repository exists"];
         self.write(line);
-        if !line.is_empty() && !line.starts_with("hint:") && !line.starts_with('@') {
+        if !line.is_empty() && !ADVICE.iter().any(|it| line.starts_with(it)) {
+            self.errors.drain(..self.errors.len().saturating_sub(1));
             self.note_error(Diagnostic::plain(line.trim_start_matches("fatal: ")));
         }
     }

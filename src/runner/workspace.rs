@@ -24,6 +24,7 @@ pub struct Workspace {
     /// The module's own lock file, which is left as it is.
     own_lock_file: String,
     pub declared: Option<Declarations>,
+    pub texts: Vec<String>,
     /// The engine's environment, beyond that of the pod.
     pub env: Env,
 }
@@ -40,6 +41,7 @@ impl Workspace {
             declared: Declarations::read_files(
                 files.iter().map(|(name, text)| (name.as_str(), text.as_str())),
             ),
+            texts: files.into_values().collect(),
             module,
             env,
         };

@@ -30,7 +30,11 @@ pub trait Document: Serialize + DeserializeOwned {
     const VERSION: u32;
 
     fn pack(&self) -> io::Result<Vec<u8>> {
-        gzip(&serde_json::to_vec(&Envelope { version: Self::VERSION, content: self })?)
+        let json = serde_json::to_vec(&Envelope { version: Self::VERSION, content: self })?;
+        if json.len() as u64 > MAX_UNPACKED {
+            return Err(io::Error::other("it would be too large to be read back"));
+        }
+        gzip(&json)
     }
 
     fn to_secret(&self, metadata: ObjectMeta) -> Result<Secret> {

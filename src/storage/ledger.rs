@@ -97,6 +97,10 @@ impl Ledger {
         self.run.as_ref().is_some_and(|run| run.operation != Operation::Check)
     }
 
+    pub fn last_run(&self) -> Option<u32> {
+        self.runs.first().map(|run| run.number)
+    }
+
     /// The region that the infrastructure is in.
     pub fn region(&self) -> Option<&str> {
         self.retained.as_ref()?.recipe.region.as_deref()

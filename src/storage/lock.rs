@@ -44,7 +44,7 @@ pub struct Runner {
 
 impl Lock {
     /// As for Terraform, an empty holder is still a holder.
-    fn of(lease: &Lease) -> Option<Self> {
+    pub fn of(lease: &Lease) -> Option<Self> {
         let id = lease.spec.as_ref()?.holder_identity.clone()?;
         let info = lease.annotations().get(INFO).and_then(|json| serde_json::from_str::<Info>(json).ok());
         let info = info.filter(|info| info.id == id).unwrap_or_default();

@@ -7,11 +7,14 @@
 //! | [`record`] | the runner; the controller, to close a run | both |
 //! | [`state`], [`lock`] | the runner; the controller, between runs | both, and Terraform itself |
 
+pub mod configurations;
 pub mod document;
 pub mod inputs;
 pub mod ledger;
 pub mod lock;
+pub mod meta;
 pub mod objects;
+mod outline;
 pub mod record;
 pub mod state;
 pub mod state_writer;

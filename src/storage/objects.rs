@@ -88,9 +88,25 @@ pub async fn merge_unchanged<K: Object>(client: &Client, seen: &K, mut patch: Va
 
 /// Compare-and-swap on a Secret's data. Others' changes to its metadata do not count as a change.
 pub async fn swap(client: &Client, seen: &Secret, data: &BTreeMap<String, ByteString>) -> Result<Secret> {
+    swap_annotating(client, seen, data, &json!({})).await
+}
+
+/// As [`swap`], and merges `annotations` in the same write.
+pub async fn swap_annotating(
+    client: &Client,
+    seen: &Secret,
+    data: &BTreeMap<String, ByteString>,
+    annotations: &Value,
+) -> Result<Secret> {
     let mut seen = seen.clone();
     for _ in 0..10 {
-        match merge_unchanged(client, &seen, json!({"data": replacing(&seen, data)})).await {
+        match merge_unchanged(
+            client,
+            &seen,
+            json!({"data": replacing(&seen, data), "metadata": {"annotations": annotations}}),
+        )
+        .await
+        {
             Err(Error::LostRace) => {}
             done => return done,
         }
@@ -125,6 +141,13 @@ pub async fn delete<K: Object>(client: &Client, name: &ObjectName, params: &Dele
 
 pub async fn remove<K: Object>(client: &Client, name: &ObjectName) -> Result<()> {
     delete::<K>(client, name, &DeleteParams::background()).await
+}
+
+/// The content of a Secret or a ConfigMap.
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+pub fn data_of(secret: &Secret) -> Data {
+    secret.data.iter().flatten().map(|(key, value)| (key.clone(), value.0.clone())).collect()
 }
 
 pub fn bytes<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {

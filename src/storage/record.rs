@@ -53,6 +53,8 @@ pub struct Record {
 impl Record {
     /// The most that the plan, the outputs and the backup may each take up, compressed.
     pub const MAX_PART: usize = 256 * 1024;
+    /// Those most likely to exist come first.
+    pub const MAX_UNRECORDED: usize = 500;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -8,10 +8,14 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use super::outline::MAX_OUTPUTS;
+use super::outline::Outline;
 use crate::module::outputs::Outputs;
 
 /// The largest state, before compression.
 pub const MAX_UNPACKED: u64 = 256 * 1024 * 1024;
+/// For what a state says about its resources, attributes aside. Some 40,000 blocks fit.
+pub const MAX_OUTLINE: usize = 8 * 1024 * 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Version {
@@ -20,6 +24,11 @@ pub struct Version {
 }
 
 impl Version {
+    /// `None` unless this is a whole state.
+    pub fn of(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok()
+    }
+
     pub fn continues(&self, earlier: &Self) -> bool {
         self.lineage == earlier.lineage && self.serial >= earlier.serial
     }
@@ -44,35 +53,48 @@ pub struct Summary {
     pub version: Version,
     /// How many instances of managed resources it lists. Unknown for an encrypted state.
     pub resources: Option<usize>,
-    pub outputs: Outputs,
+    /// `None` if they are over [`MAX_OUTPUTS`].
+    pub outputs: Option<Outputs>,
 }
 
 #[derive(Deserialize)]
 struct File {
     lineage: String,
     serial: u64,
-    #[serde(default)]
-    outputs: Outputs,
     resources: Option<Vec<Resource>>,
 }
 
 #[derive(Deserialize)]
 struct Resource {
-    mode: String,
+    mode: Mode,
     #[serde(default)]
     instances: Vec<IgnoredAny>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Data,
+    #[serde(other)]
+    Managed,
 }
 
 impl Summary {
     /// Streams through the state, so that its size costs no memory.
     pub fn read(json: impl Read) -> Option<Self> {
-        let file: File = serde_json::from_reader(BufReader::new(json.take(MAX_UNPACKED))).ok()?;
+        let outline = Outline::of(BufReader::new(json.take(MAX_UNPACKED)), 4, MAX_OUTLINE)?;
+        let file: File = serde_json::from_slice(&outline.json).ok()?;
+        let outputs = match outline.outputs() {
+            Some([]) => Some(Outputs::new()),
+            Some(json) => Some(serde_json::from_slice(json).ok()?),
+            None => None,
+        };
         let managed =
-            |resource: &Resource| if resource.mode == "data" { 0 } else { resource.instances.len() };
+            |resource: &Resource| if resource.mode == Mode::Data { 0 } else { resource.instances.len() };
         Some(Self {
             version: Version { lineage: file.lineage, serial: file.serial },
             resources: file.resources.map(|resources| resources.iter().map(managed).sum()),
-            outputs: file.outputs,
+            outputs,
         })
     }
 
@@ -85,7 +107,7 @@ impl Summary {
 
     /// It holds nothing at all, like the one that `init` leaves in a new backend.
     pub fn is_blank(&self) -> bool {
-        self.is_provably_empty() && self.outputs.is_empty()
+        self.is_provably_empty() && self.outputs.as_ref().is_some_and(Outputs::is_empty)
     }
 
     pub fn is_provably_empty(&self) -> bool {
@@ -111,8 +133,8 @@ impl Instance {
     }
 }
 
-/// None are found in a state that cannot be read.
-pub fn instances(json: impl Read) -> Vec<Instance> {
+/// None are found in a state that cannot be read, or whose outline has more than `limit` bytes.
+pub fn instances(json: impl Read, limit: usize) -> impl Iterator<Item = Instance> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct State {
@@ -138,18 +160,17 @@ pub fn instances(json: impl Read) -> Vec<Instance> {
         id: Value,
         name: Value,
     }
-    let state: State = serde_json::from_reader(BufReader::new(json.take(MAX_UNPACKED))).unwrap_or_default();
-    let mut found = Vec::new();
-    for Resource { module, r#type, name, instances } in state.resources {
-        found.extend(instances.into_iter().map(|Listed { index_key, attributes }| Instance {
+    let outline = Outline::of(BufReader::new(json.take(MAX_UNPACKED)), 6, limit).unwrap_or_default();
+    let state: State = serde_json::from_slice(&outline.json).unwrap_or_default();
+    state.resources.into_iter().flat_map(|Resource { module, r#type, name, instances }| {
+        instances.into_iter().map(move |Listed { index_key, attributes }| Instance {
             module: module.clone(),
             type_: r#type.clone(),
             name: name.clone(),
             key: index_key,
             id: attributes.id.as_str().or(attributes.name.as_str()).map(str::to_owned),
-        }));
-    }
-    found
+        })
+    })
 }
 
 #[cfg(test)]

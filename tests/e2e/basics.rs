@@ -162,28 +162,3 @@ async fn a_modules_own_backend_is_overridden_and_status_says_so() {
     }
     s.finish().await;
 }
-
-#[tokio::test]
-async fn a_run_reaches_its_own_objects_and_no_others() {
-    let s = Scenario::new("reach").await;
-    let other = s.create_ready("other", json!({"hcl": ID})).await;
-    let own = s.create_ready("own", json!({"hcl": ID})).await;
-    let account = s.made(api::ACCOUNTS).await.into_iter().find(|it| it.name().contains("-own-")).unwrap();
-    let as_runner = async |args: String| {
-        cluster::try_run(
-            &format!("kubectl -n {HOME} --as system:serviceaccount:reach:{} {args}", account.name()),
-            "",
-        )
-        .await
-    };
-    let (own_state, other_state) = (s.state_of(&own).1, s.state_of(&other).1);
-    as_runner(format!("get secret {own_state}")).await.unwrap();
-    for forbidden in
-        [format!("get secret {other_state}"), "get secrets".into(), "create secret generic new".into()]
-    {
-        assert_contains(&as_runner(forbidden).await.unwrap_err(), "forbidden");
-    }
-    let relabel = as_runner(format!("label secret {own_state} --overwrite tfstateSecretSuffix=other")).await;
-    assert_contains(&relabel.unwrap_err(), "may change only the data");
-    s.finish().await;
-}

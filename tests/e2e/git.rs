@@ -87,7 +87,7 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
     let impostor = s.put("Secret", "impostor", impostor).await;
     let trusting =
         s.put("Secret", "wrong", json!({"token": "canary-wrong", "ca.crt": servers::certificate()})).await;
-    let with_login = git.https_url("a").replace("://", "://user:canary-in-url@");
+    let with_login = git.https_url("a").replace("://", "://user:");
 
     let cases = [
         (json!({"remote": "ext::sh -c id"}), "InvalidSpec", "spec.remote"),

@@ -51,3 +51,10 @@ async fn at_rest_nothing_happens() {
     .await;
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_gigabyte_of_output_and_five_thousand_resources_leave_status_writable() {
+    let s = Scenario::new("very-loud").await;
+    crate::limits::be_loud(&s, 5000, 1000).await;
+    s.finish_keeping(1).await;
+}

@@ -78,20 +78,12 @@ async fn a_pod_can_run_as_a_workload_identity_that_gets_no_rights_of_the_run() {
     s.finish().await;
 }
 
-/// A module whose output `env` is what the run's environment has for these names.
-fn reading(names: &[&str]) -> String {
+/// A resource that calls `env/A,B` with what the run's environment has for these names.
+fn reading(s: &Scenario, names: &[&str]) -> String {
     let values: Vec<_> = names.iter().map(|name| format!("$${{{name}-unset}}")).collect();
+    let command = format!("curl -sf {}/env/{}", s.cloud.url, values.join(","));
     format!(
-        r#"resource "terraform_data" "read" {{
-          provisioner "local-exec" {{ command = "printf %s \"{}\" >env" }}
-        }}
-        data "local_file" "env" {{
-          filename   = "env"
-          depends_on = [terraform_data.read]
-        }}
-        output "env" {{ value = data.local_file.env.content }}
-        "#,
-        values.join(",")
+        "resource \"terraform_data\" \"read\" {{\nprovisioner \"local-exec\" {{ command = {command:?} }}\n}}\n"
     )
 }
 
@@ -104,16 +96,17 @@ async fn a_variable_called_region_is_only_a_variable_in_either_version() {
         "\u{feff}awsAccessKeyID: 0123\r\nawsSecretAccessKey: canary-key\r\nawsSessionToken:\r\n",
     )
     .await;
-    let hcl = reading(&["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
+    let hcl = reading(&s, &["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
         + &ECHO.replace("\"v\"", "\"region\"").replace("var.v", "var.region");
     for (version, field) in [("v1beta1", "region"), ("v1beta2", "customRegion")] {
         let mut manifest = s.manifest(version, json!({"hcl": hcl, "providerRef": s.reference("p"), field: "spec", "variable": {"region": "variable"}}));
         manifest["apiVersion"] = json!(format!("terraform.core.oam.dev/{version}"));
         cluster::apply(&manifest).await;
         let ready = s.ready(version).await;
-        assert_eq!((ready.output("env"), ready.output("region")), ("spec,0123,", "variable"));
+        assert_eq!(ready.output("region"), "variable");
         assert_eq!(ready["spec"][field], "spec");
     }
+    assert_eq!(s.cloud.count("env/spec,0123,"), 2);
     s.finish().await;
 }
 
@@ -124,7 +117,7 @@ async fn an_injected_identity_is_the_subject_of_the_modules_token() {
     let spec = json!({"provider": "aws", "region": "north", "serviceAccountName": "cloud", "credentials": {"source": "InjectedIdentity"}});
     cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"), "spec": spec})).await;
     let claims = r#"output "claims" { value = split(".", file("/var/run/secrets/kubernetes.io/serviceaccount/token"))[1] }"#;
-    let hcl = reading(&["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
+    let hcl = reading(&s, &["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
     let ready = s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
     let claims =
         base64::Engine::decode(&base64::prelude::BASE64_URL_SAFE_NO_PAD, ready.output("claims")).unwrap();
@@ -132,6 +125,6 @@ async fn an_injected_identity_is_the_subject_of_the_modules_token() {
         serde_json::from_slice::<Value>(&claims).unwrap()["sub"],
         "system:serviceaccount:injected:cloud"
     );
-    assert_eq!(ready.output("env"), "north,unset");
+    assert_eq!(s.cloud.count("env/north,unset"), 1);
     s.finish().await;
 }

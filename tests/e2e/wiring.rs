@@ -124,7 +124,7 @@ async fn a_cycle_and_a_missing_output_are_named() {
     s.says("b", "DependencyCycle", "b → a → b").await;
 
     s.edit("a", json!({"dependsOn": null})).await;
-    s.says("b", "DependencyNotReady", "has no output \"typo\". It has v.").await;
+    s.says("b", "DependencyNotReady", "has no output \"typo\". It has planted_with_v, v.").await;
     s.edit("a", json!({"dependsOn": [{"name": "b"}]})).await;
     s.finish().await;
 }

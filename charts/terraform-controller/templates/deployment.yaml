@@ -60,6 +60,8 @@ spec:
             - --minimum-approval={{ .Values.minimumApproval }}
             - --check-interval={{ .Values.checkInterval }}
             - --drift={{ .Values.drift }}
+            - --shared-provider-namespaces={{ join "," .Values.sharedProviderNamespaces }}
+            - --log-format={{ .Values.controller.logFormat }}
             {{- with include "terraform-controller.text" .Values.backend.namespace }}
             - --backend-namespace={{ . }}
             {{- end }}
@@ -89,6 +91,8 @@ spec:
             - name: RUST_LOG
               value: warn,kube_client=off,kube_runtime=off,terraform_controller={{ .Values.controller.logLevel }}
           ports:
+            - name: metrics
+              containerPort: 38080
             - name: health
               containerPort: 38081
           livenessProbe:

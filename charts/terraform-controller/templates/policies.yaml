@@ -43,10 +43,33 @@ spec:
     - expression: "!oldObject.?spec.?deletionProtection.orValue(false)"
       message: the Configuration is protected; unset spec.deletionProtection first
       reason: Forbidden
-    - expression: oldObject.metadata.?annotations[?'terraform.core.oam.dev/deletion-protection'].orValue('').trim() != 'true'
+    - expression: oldObject.metadata.?annotations[?'terraform.core.oam.dev/deletion-protection'].orValue('').trim().lowerAscii() in ['', 'false']
       message: the Configuration is protected; remove the annotation terraform.core.oam.dev/deletion-protection first
       reason: Forbidden
-{{- range list "runner-secrets" "deletion-protection" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: terraform-controller-runner-leases
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [leases]
+  matchConditions:
+    - name: by-a-runner
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:tf-runner-.+-[a-z]{16}$')
+  validations:
+    - expression: >-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      message: a run may only take and release its lock
+      reason: Forbidden
+{{- range list "runner-secrets" "runner-leases" "deletion-protection" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,7 +1,6 @@
 //! Carrying out effects. Nothing is decided here.
 
 mod job;
-mod predecessor;
 mod rights;
 mod runs;
 mod secrets;
@@ -26,6 +25,7 @@ use crate::storage::{Error, Result, lock, objects};
 pub struct Actor<'a> {
     pub client: &'a Client,
     pub settings: &'a Settings,
+    pub metrics: &'a super::metrics::Metrics,
     pub name: &'a ObjectName,
     pub configuration: Option<&'a Configuration>,
     pub originals: Originals,
@@ -75,14 +75,15 @@ impl Actor<'_> {
             Effect::RemoveOutputs => objects::remove::<Secret>(client, &self.name.outputs(home)).await,
             Effect::Claim(claim) => self.claim(claim).await,
             Effect::Unclaim(claim) => self.unclaim(claim).await,
-            Effect::RemovePredecessor(stems) => self.remove_predecessor(stems).await,
+            Effect::RemovePredecessor(stems) => crate::predecessor::remove(client, stems).await.map(drop),
 
             Effect::ClaimConnection => self.claim_connection().await,
             Effect::Publish { secret, data } => self.publish(secret, data).await,
             Effect::Unpublish(secret) => self.unpublish(secret).await,
 
             Effect::Announce(notice) => {
-                events::announce(client, self.name, self.configuration, notice).await;
+                events::announce(client, self.name, self.configuration, self.ledger().last_run(), notice)
+                    .await;
                 Ok(())
             }
         }
@@ -94,10 +95,27 @@ impl Actor<'_> {
     }
 
     async fn save_ledger(&mut self, ledger: &Ledger) -> Result<()> {
+        let under_way = self.ledger().run.map(|run| run.number);
         let seen = self.originals.ledger.as_ref();
         let ledger = Ledger { saved_in: seen.and_then(ResourceExt::uid), ..ledger.clone() };
         let wanted = ledger.to_secret(self.name.mark(&self.name.ledger(&self.settings.home)))?;
-        self.originals.ledger = Some(objects::put(self.client, seen, &wanted).await?);
+        self.originals.ledger = Some(match (seen, &wanted.data) {
+            (Some(seen), Some(data)) => {
+                objects::swap_annotating(
+                    self.client,
+                    seen,
+                    data,
+                    &serde_json::json!({super::rest::ANNOTATION: null}),
+                )
+                .await?
+            }
+            _ => objects::create(self.client, &wanted).await?,
+        });
+        ledger
+            .runs
+            .iter()
+            .filter(|run| Some(run.number) == under_way)
+            .for_each(|run| self.metrics.count_run(run));
         Ok(())
     }
 

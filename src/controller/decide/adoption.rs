@@ -2,17 +2,14 @@
 //!
 //! That controller's objects stay, so that going back to it applies nothing.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::intent::Wish;
 use super::{Effect, Notice, Pass, Step, Verdict, after, external, history, placement, state};
 use crate::api::names::ABANDON_STATE;
-use crate::api::{Configuration, Reason, predecessor};
-use crate::controller::legacy::Legacy;
+use crate::api::{Configuration, Reason};
 use crate::controller::observed::Site;
-use crate::module::{Source, variables};
-use crate::storage::inputs::Work;
+use crate::predecessor::Legacy;
 use crate::storage::ledger::{KnownState, Published};
 use crate::text;
 
@@ -52,10 +49,7 @@ pub fn account_for_past(pass: &mut Pass, configuration: &Configuration) -> Step 
 }
 
 fn was_applied(pass: &Pass, configuration: &Configuration, legacy: &Legacy) -> bool {
-    let shown = configuration.status.as_ref().and_then(|it| it.apply.clone()).unwrap_or_default();
-    legacy.jobs.iter().any(|job| job.has_succeeded)
-        || matches!(shown.state.as_deref(), Some("Available" | "GeneratingTerraformOutputs"))
-        || !shown.outputs.is_empty()
+    legacy.shows_an_apply(configuration)
         || pass.seen.connection.as_ref().is_some_and(|it| it.is_ours)
         // This replaced whatever the status showed at first.
         || configuration.condition("Ready").is_some_and(|it| it.reason == Reason::StateMissing.to_string())
@@ -143,12 +137,9 @@ fn adopt(
     let Some(stored) = &site.stored else { return Ok(()) };
     let content = state::readable(pass, site, stored)?;
     let in_use = was_applied || !content.summary.is_provably_empty();
-    let is_where_rendered =
-        legacy.module.as_ref().and_then(|it| it.location()).as_ref() == Some(&site.location);
-    // An applied module that made something cannot have left a state that holds nothing.
-    let is_plausible = is_where_rendered && !content.summary.is_blank();
+    let is_plausible = legacy.accounts_for(&site.location, &content.summary);
     let work = Wish::of(pass, configuration).and_then(|wish| wish.work()).ok();
-    let applied = work.filter(|work| is_plausible && is_applied(work, legacy));
+    let applied = work.filter(|work| is_plausible && legacy.has_applied(work));
     pass.ledger.state = Some(KnownState {
         in_use,
         unverified: in_use && applied.is_none(),
@@ -163,35 +154,6 @@ fn adopt(
         history::back_up(pass, content.packed.clone());
     }
     Ok(())
-}
-
-/// Whether the last Job provably applied exactly `work`. A git module's commit was never recorded.
-fn is_applied(work: &Work, legacy: &Legacy) -> bool {
-    let stem = legacy.names.stems.first();
-    let (Source::Hcl(hcl), Some(module), [job]) = (&work.recipe.source, &legacy.module, &legacy.jobs[..])
-    else {
-        return false;
-    };
-    let (given, given_at) = legacy.variables.clone().unwrap_or_default();
-
-    let values = work.recipe.variables.iter();
-    let mut wanted: BTreeMap<_, _> =
-        values.map(|(name, it)| (format!("{}{name}", variables::ENV_PREFIX), variables::text(it))).collect();
-    wanted.extend(work.env());
-    let is_rotatable =
-        |name: &String| work.access.credentials.contains_key(name) && !work.recipe.env.contains_key(name);
-    let agrees = |(name, value): (&String, &String)| {
-        given.get(name).is_some_and(|it| it == value.as_bytes() || is_rotatable(name))
-    };
-    job.has_succeeded
-        && stem.map(predecessor::apply_job).as_ref() == Some(&job.name)
-        && module.hcl.trim_end() == hcl.trim_end()
-        && module.changed_at.max(given_at) <= job.created_at
-        && given.keys().all(|name| wanted.contains_key(name) && job.env.contains(name))
-        && wanted.iter().all(agrees)
-        // It passed null as the word, so the module saw another value than it would now.
-        && !work.recipe.variables.values().any(serde_json::Value::is_null)
-        && work.recipe.backend.is_none()
 }
 
 /// Early releases set no labels. Only after an apply is such a Secret known to be the right one.

@@ -2,8 +2,6 @@
 //!
 //! Module code can write the record, so everything from it is cut to size on the way.
 
-use std::collections::HashSet;
-
 use flate2::bufread::GzDecoder;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -16,6 +14,8 @@ use crate::storage::record::{Creation, Outcome, Progress, Record};
 use crate::storage::tfstate;
 use crate::text;
 
+/// In a larger state, a resource that was saved at the last moment is still named.
+const MAX_OUTLINE: usize = 512 * 1024;
 const MAX_NAMED: usize = 20;
 const MAX_PINS_BYTES: usize = 32 * 1024;
 
@@ -68,13 +68,14 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
 /// A runner may be killed between storing a resource and striking it off its list.
 fn without_what_was_saved(pass: &Pass, record: &Record) -> Record {
     let mut record = record.clone();
+    record.unrecorded.truncate(Record::MAX_UNRECORDED);
     let content = pass.seen.state.as_ref().and_then(|site| site.content());
     if let Some(content) = content.filter(|_| record.unrecorded.iter().any(|it| it.id.is_some())) {
-        let saved = tfstate::instances(GzDecoder::new(&content.packed[..]));
-        let saved: HashSet<_> = saved.into_iter().map(|it| (it.address(), it.id)).collect();
-        record
-            .unrecorded
-            .retain(|it| it.id.is_none() || !saved.contains(&(it.address.clone(), it.id.clone())));
+        for saved in tfstate::instances(GzDecoder::new(&content.packed[..]), MAX_OUTLINE) {
+            record
+                .unrecorded
+                .retain(|it| it.id.is_none() || it.id != saved.id || it.address != saved.address());
+        }
     }
     record
 }

@@ -4,6 +4,7 @@ use super::{Effect, Notice, Pass, Step, Verdict, history, placement};
 use crate::api::names::{ABANDON_STATE, ObjectName};
 use crate::api::{Operation, Reason};
 use crate::module::backend::Backend;
+use crate::spec::placement::Wanted;
 use crate::storage::inputs::{Expected, External};
 use crate::storage::ledger::{ExternalState, Request, Run};
 use crate::storage::record::{Outcome, Record};
@@ -87,11 +88,11 @@ fn problem(pass: &mut Pass, known: &ExternalState) -> Option<String> {
     }
     let live = pass.seen.configuration.as_ref().filter(|it| !it.is_deleted())?;
     match placement::wanted(&pass.seen.name, &live.spec, pass.settings).ok()? {
-        placement::Wanted::Secret((location, request)) if request != Request::default() => Some(format!(
+        Wanted::Secret((location, request)) if request != Request::default() => Some(format!(
             "The state is in the {type_} backend, and the controller cannot move it to Secret {location}. Undo the \
              edit, or copy it there with `terraform init -migrate-state`."
         )),
-        placement::Wanted::Secret(_) if !known.is_default => {
+        Wanted::Secret(_) if !known.is_default => {
             pass.notes
                 .push(format!("The state stays in the {type_} backend, which the spec no longer names."));
             None

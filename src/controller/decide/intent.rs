@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::policy::{self, Policy};
-use super::{Pass, Step, Verdict, external, order, placement, validation, wiring};
+use super::{Pass, Step, Verdict, external, order, placement, wiring};
 use crate::api::{Approval, Configuration, Operation, Reason, RunnerSpec, given};
 use crate::module::backend::Backend;
+use crate::spec::validation;
 use crate::storage::inputs::{Access, Files, Options, Recipe, Work};
 
 /// What the spec asks for. The recipe can be told, and found applied, even if no run could start.
@@ -47,7 +48,7 @@ fn unwired(pass: &Pass, configuration: &Configuration) -> Step<Recipe> {
     let region = spec.provider().map(|_| {
         let offered = pass.seen.provider.iter().flatten().next().map(|offer| offer.region.as_str());
         let named = given(&spec.custom_region).or(given(&spec.region));
-        named.or(pass.ledger.region()).or(offered).unwrap_or_default().to_owned()
+        named.or(pass.ledger.region()).or(offered).unwrap_or_default().trim().to_owned()
     });
     let (variables, typed, sensitive) = Default::default();
     Ok(Recipe {
@@ -137,7 +138,8 @@ impl Intent {
         work.recipe.backend = None;
         if is_edited {
             let wish = wish()?;
-            if wish.recipe.provider != retained.recipe.provider {
+            // Credentials that were taken away serve only what they were given for.
+            if wish.recipe.provider != retained.recipe.provider || pass.seen.is_provider_withheld {
                 work.access = wish.access?;
             }
             if wish.recipe.source != retained.recipe.source {

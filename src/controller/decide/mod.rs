@@ -25,14 +25,12 @@ mod run;
 #[cfg(test)]
 mod simulation;
 mod state;
-mod validation;
 mod wiring;
 
 use std::time::Duration;
 
 pub use effect::{Effect, Notice};
 use jiff::Timestamp;
-pub use validation::source;
 
 use super::observed::Observed;
 use super::settings::Settings;
@@ -40,6 +38,7 @@ use super::slots::{Class, Demand};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Operation, Reason};
 use crate::module::outputs::Outputs;
+use crate::spec::Invalid;
 use crate::storage::ledger::Ledger;
 
 #[derive(Debug)]
@@ -53,6 +52,12 @@ pub struct Decision {
     pub outputs: Option<Outputs>,
     pub wake: Option<Timestamp>,
     pub demand: Demand,
+}
+
+impl Decision {
+    pub fn is_drifted(&self) -> bool {
+        self.ledger.checked.as_ref().is_some_and(|it| it.has_changes)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +74,17 @@ impl Verdict {
     }
 }
 
+impl From<Invalid> for Verdict {
+    fn from(Invalid(message): Invalid) -> Self {
+        Self::new(Reason::InvalidSpec, message)
+    }
+}
+
 type Step<T = ()> = Result<T, Verdict>;
+
+fn invalid<T>(message: impl Into<String>) -> Step<T> {
+    Err(Invalid(message.into()).into())
+}
 
 pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
     // A request that is there from the start has been served, by the first run or by a past one.

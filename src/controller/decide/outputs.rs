@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::validation::invalid;
-use super::{Effect, Pass, Step, Verdict};
+use super::{Effect, Pass, Step, Verdict, invalid};
 use crate::api::{Configuration, Reason};
-use crate::controller::observed::Data;
 use crate::module::outputs::{Outputs, secret_key};
 use crate::storage::ledger::Published;
-use crate::storage::objects::MAX_SECRET;
+use crate::storage::objects::{Data, MAX_SECRET};
 use crate::storage::record::Record;
 use crate::storage::state::Content;
+use crate::storage::tfstate::{MAX_OUTPUTS, Summary};
 use crate::text;
 
 pub fn publish(pass: &mut Pass, configuration: &Configuration, content: Option<&Content>) -> Step {
@@ -59,7 +58,11 @@ fn current(pass: &mut Pass, content: Option<&Content>) -> Step<Option<Outputs>> 
     let readable = content.map(|it| &it.summary).filter(|it| it.resources.is_some());
     match readable {
         _ if !pass.ledger.has_outputs || (content.is_none() && pass.ledger.external.is_none()) => Ok(None),
-        Some(summary) => Ok(Some(summary.outputs.clone())),
+        Some(Summary { outputs: None, .. }) => invalid(format!(
+            "The outputs are over the limit of {} MiB. Make them smaller.",
+            MAX_OUTPUTS >> 20
+        )),
+        Some(summary) => Ok(summary.outputs.clone()),
         None if !pass.ledger.has_kept_outputs => invalid(format!(
             "The outputs are over the limit of {} KiB compressed for an external or encrypted state. Make them smaller.",
             Record::MAX_PART / 1024

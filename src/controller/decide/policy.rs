@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use super::validation::invalid;
-use super::{Pass, Step};
+use super::{Pass, Step, invalid};
 use crate::api::names::{CHECK_INTERVAL, RECONCILE, REPLACE, REQUIRE_APPROVAL, UPGRADE_PROVIDERS};
 use crate::api::{Approval, Configuration, DriftPolicy, duration, given};
 use crate::storage::inputs::Options;

@@ -1,6 +1,6 @@
 //! Moving a state: copy it, note the new place, and only then remove the old one.
 
-use super::state::readable;
+use super::state::{readable, rule_out_squatting};
 use super::{Effect, Notice, Pass, Step, Verdict, run};
 use crate::api::Reason;
 use crate::controller::observed::Site;
@@ -39,6 +39,7 @@ pub fn move_if_asked(pass: &mut Pass, from: &Site, content: &Content, lock: &Ste
             }
         }
         leftover => {
+            rule_out_squatting(pass, to)?;
             // Until the switch, the copy counts as rubbish. So a move that is cut off leaves none.
             pass.ledger.discarded = Some(to.location.clone());
             pass.commit();

@@ -1,11 +1,10 @@
 //! Making sure, between runs, that the stored state is the one that was left there.
 
-use super::placement::Wanted;
-use super::validation::invalid;
-use super::{Effect, Notice, Pass, Step, Verdict, external, history, lock, placement, relocation};
-use crate::api::names::{ABANDON_STATE, OWNER, STATE_FINALIZER};
+use super::{Effect, Notice, Pass, Step, Verdict, external, history, invalid, lock, placement, relocation};
+use crate::api::names::{ABANDON_STATE, OWNER, STATE_FINALIZER, is_like_an_id};
 use crate::api::{Configuration, Reason};
 use crate::controller::observed::Site;
+use crate::spec::placement::Wanted;
 use crate::storage::document::gzip;
 use crate::storage::ledger::KnownState;
 use crate::storage::state::{Content, Stored, piece_count};
@@ -128,10 +127,35 @@ pub fn readable<'a>(pass: &Pass, site: &Site, stored: &'a Stored) -> Step<&'a Co
         (Some(owner), _) => format!(
             "belongs to Configuration {owner}, says its annotation {OWNER}. Choose another spec.backend"
         ),
+        (None, _) if stored.owner().is_none() && !may_claim(pass, site) => {
+            "holds a state that this controller did not make. To claim it, name its namespace too, in \
+             spec.backend.kubernetes"
+                .to_owned()
+        }
         (None, None) => "does not hold a readable state".to_owned(),
         (None, Some(content)) => return Ok(content),
     };
     Err(Verdict::new(Reason::StateConflict, format!("Secret {} {problem}.", site.location)))
+}
+
+/// Anyone may name a suffix. The author's rights are checked on a namespace that the spec names,
+/// and on a finalizer that the controller did not add.
+fn may_claim(pass: &Pass, site: &Site) -> bool {
+    let is_known = pass.ledger.state.as_ref().is_some_and(|known| known.location == site.location);
+    let has_a_past = pass.seen.ledger.is_none()
+        && pass.seen.configuration.as_ref().is_some_and(Configuration::has_finalizer);
+    is_known || has_a_past || site.request.namespace.is_some() || site.request.suffix.is_none()
+}
+
+/// Keeps one Configuration from taking the place that another would get by default.
+pub fn rule_out_squatting(pass: &Pass, site: &Site) -> Step {
+    let suffix = &site.location.suffix;
+    if is_like_an_id(suffix) && *suffix != pass.seen.name.id() {
+        return invalid(format!(
+            "The suffix {suffix:?} has the form of another Configuration's default. Choose another."
+        ));
+    }
+    Ok(())
 }
 
 /// Forgets a state in trouble if nothing was ever in it, or if the user says so. Otherwise stops.
@@ -198,6 +222,7 @@ pub fn discard_if_unused(pass: &mut Pass) -> Step {
 /// The first run needs a valid state to exist, since the runner may not create Secrets.
 pub fn seed_if_absent(pass: &mut Pass) -> Step {
     let Some(site) = pass.seen.state.as_ref().filter(|site| site.stored.is_none()) else { return Ok(()) };
+    rule_out_squatting(pass, site)?;
     let hex = pass.ledger.key.digest(&("lineage", &pass.seen.fresh_key));
     let lineage = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-");
     let known = pass.ledger.state.get_or_insert_with(|| fresh(site, &Version { lineage, serial: 0 }));

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::validation::invalid;
-use super::{Pass, Step, Verdict, order};
+use super::{Pass, Step, Verdict, invalid, order};
 use crate::api::{ConfigurationSpec, OutputReference, Reason, VariablesSource};
-use crate::controller::files::Kind;
+use crate::module::variables;
+use crate::spec::files::Kind;
+use crate::spec::validation::{MAX_INPUTS, too_large};
 use crate::storage::inputs::Recipe;
-use crate::text;
 
 enum Origin<'a> {
     Spec(&'a Value),
@@ -20,7 +20,10 @@ enum Origin<'a> {
 /// `order` says whether the dependencies are settled. Until they are, their outputs count as
 /// unchanged, so that their runs do not make this Configuration flap.
 pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Recipe) -> Step {
-    let mut origins = BTreeMap::new();
+    if pass.seen.has_too_much_input {
+        return Err(too_large().into());
+    }
+    let (mut origins, mut room) = (BTreeMap::new(), MAX_INPUTS);
     for source in spec.variables_from.iter().flatten() {
         origins.extend(origins_in(pass, source)?);
     }
@@ -45,6 +48,8 @@ pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Re
                 }
             }
         };
+        // Many entries may name the same large value.
+        room = room.checked_sub(variables::text(&value).len()).ok_or_else(too_large)?;
         recipe.sensitive.extend(is_sensitive.then(|| name.to_owned()));
         recipe.variables.insert(name.into(), value);
     }
@@ -80,8 +85,8 @@ fn origins_in<'a>(pass: &Pass<'a>, source: &'a VariablesSource) -> Step<Vec<(&'a
 fn output(pass: &Pass, OutputReference { name, output }: &OutputReference) -> Step<(Value, bool)> {
     let outputs = pass.seen.dependencies.get(name).map(|it| &it.outputs);
     let found = outputs.and_then(|it| it.get(output)).ok_or_else(|| {
-        let others: Vec<_> = outputs.into_iter().flat_map(|it| it.keys()).collect();
-        let others = if others.is_empty() { "none".into() } else { text::list(&others, 10) };
+        let others = pass.seen.dependencies.get(name).map(|it| it.output_names.as_str()).unwrap_or_default();
+        let others = if others.is_empty() { "none" } else { others };
         Verdict::new(
             Reason::DependencyNotReady,
             format!("Configuration {name} has no output {output:?}. It has {others}."),

@@ -4,49 +4,57 @@ use std::collections::{BTreeMap, VecDeque};
 
 use kube::ResourceExt;
 use kube::api::ListParams;
-use kube::core::DeserializeGuard;
 
 use super::Observer;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
-use crate::controller::interests::Subject;
 use crate::controller::observed::Dependency;
 use crate::module::outputs::Outputs;
+use crate::spec::validation::MAX_INPUTS;
 use crate::storage::document::Document;
 use crate::storage::ledger::Ledger;
-use crate::storage::{Result, objects, state};
+use crate::storage::{Result, configurations, state};
+use crate::text;
 
 /// Bounds the reads of one pass. Those beyond it count as not ready.
 const MAX_DEPENDENCIES: usize = 500;
 
 impl Observer<'_> {
+    /// `None` if the outputs that are referred to are too large.
     pub(super) async fn dependencies(
         &self,
         spec: &ConfigurationSpec,
-    ) -> Result<BTreeMap<String, Dependency>> {
+    ) -> Result<Option<BTreeMap<String, Dependency>>> {
         let wired = spec.variables_from.iter().flatten().filter_map(|it| it.output_ref.as_ref());
         let mut unread: VecDeque<_> = spec.dependencies().into_iter().map(str::to_owned).collect();
         let mut found = BTreeMap::<String, Option<Dependency>>::new();
+        let mut size = 0;
         while let Some(name) = unread.pop_front() {
             if found.contains_key(&name) || name == self.name.name {
                 continue;
             }
             let dependency = if found.len() < MAX_DEPENDENCIES {
-                self.dependency(&self.name.beside(&name), wired.clone().any(|it| it.name == name)).await?
+                let wanted: Vec<_> =
+                    wired.clone().filter(|it| it.name == name).map(|it| &it.output).collect();
+                self.dependency(&self.name.beside(&name), &wanted).await?
             } else {
                 let problem = Some(format!("is beyond the limit of {MAX_DEPENDENCIES} dependencies"));
                 Some(Dependency { problem, ..Dependency::default() })
             };
+            size +=
+                dependency.iter().flat_map(|it| it.outputs.values()).map(|it| it.text.len()).sum::<usize>();
+            if size > MAX_INPUTS {
+                return Ok(None);
+            }
             unread.extend(dependency.iter().flat_map(|it| it.after.clone()));
             found.insert(name, dependency);
         }
-        Ok(found.into_iter().filter_map(|(name, dependency)| Some((name, dependency?))).collect())
+        Ok(Some(found.into_iter().filter_map(|(name, dependency)| Some((name, dependency?))).collect()))
     }
 
     /// Status is written after the ledger, and so is read before it.
-    async fn dependency(&self, name: &ObjectName, wants_outputs: bool) -> Result<Option<Dependency>> {
-        self.interest.watch(Subject::Configuration(name.clone()));
-        let Some(configuration) = objects::get::<Configuration>(self.client, name).await? else {
+    async fn dependency(&self, name: &ObjectName, wanted: &[&String]) -> Result<Option<Dependency>> {
+        let Some(configuration) = self.configuration(name).await? else {
             return Ok(None);
         };
         let ledger = self.secret(&name.ledger(&self.settings.home)).await?;
@@ -59,11 +67,14 @@ impl Observer<'_> {
             _ => changing(),
         };
         let mut outputs = Outputs::new();
-        if wants_outputs && problem.is_none() {
+        if !wanted.is_empty() && problem.is_none() {
             outputs = self.outputs(name, &ledger).await?;
             problem = changing().filter(|_| ledger.stamp != Some(ledger.key.digest(&outputs)));
         }
+        let output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
+        outputs.retain(|name, _| wanted.contains(&name));
         Ok(Some(Dependency {
+            output_names,
             after: configuration.spec.dependencies().into_iter().map(str::to_owned).collect(),
             is_deleted: configuration.is_deleted(),
             problem,
@@ -79,33 +90,24 @@ impl Observer<'_> {
         }
         let Some(known) = &ledger.state else { return Ok(Outputs::new()) };
         let content = state::read(self.client, &known.location).await?.and_then(|stored| stored.content);
-        Ok(content.map(|it| it.summary.outputs).unwrap_or_default())
+        Ok(content.and_then(|it| it.summary.outputs).unwrap_or_default())
     }
 
     pub(super) async fn dependants(&self) -> Result<Vec<String>> {
-        let api = kube::Api::<DeserializeGuard<Configuration>>::namespaced(
-            self.client.clone(),
-            &self.name.namespace,
+        let own = self.name.name.as_str();
+        let if_dependant = |it: Configuration| {
+            Some(it.name_any()).filter(|name| name != own && it.spec.dependencies().contains(own))
+        };
+        let listed = configurations::list(
+            self.client,
+            Some(&self.name.namespace),
+            ListParams::default(),
+            if_dependant,
         );
-        let (mut params, mut dependants) = (ListParams::default().limit(100), Vec::new());
-        loop {
-            let page = api.list(&params).await?;
-            let neighbours = page.items.iter().filter_map(|it| it.0.as_ref().ok());
-            let is_dependant = |it: &&Configuration| it.spec.dependencies().contains(self.name.name.as_str());
-            dependants.extend(neighbours.filter(is_dependant).map(ResourceExt::name_any));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                break;
-            }
-        }
         // Each is read again once it is watched, so that its going cannot be missed.
         let mut remaining = Vec::new();
-        for name in dependants.into_iter().filter(|name| *name != self.name.name) {
-            self.interest.watch(Subject::Configuration(self.name.beside(&name)));
-            let found = objects::get::<Configuration>(self.client, &self.name.beside(&name)).await?;
-            remaining.extend(
-                found.filter(|it| it.spec.dependencies().contains(self.name.name.as_str())).map(|_| name),
-            );
+        for name in listed.await? {
+            remaining.extend(self.configuration(&self.name.beside(name)).await?.and_then(if_dependant));
         }
         Ok(remaining)
     }

@@ -19,23 +19,23 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 pub use predecessor::Census;
+use tokio::sync::Semaphore;
 
-use super::decide::source;
-use super::files::Kind;
-use super::interests::{Interest, Subject};
+use super::interests::Interest;
 use super::is_connection_of;
-use super::legacy::Legacy;
 use super::observed::{Connection, Observed};
 use super::settings::Settings;
 use super::slots::Turn;
+use super::subject::Kind;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
-use crate::module::Declarations;
+use crate::module::{Declarations, Source};
+use crate::spec::{files, validation};
 use crate::storage::document::Document;
 use crate::storage::inputs::Key;
 use crate::storage::ledger::Ledger;
-use crate::storage::state::Location;
-use crate::storage::{Error, Result, objects};
+use crate::storage::meta::Meta;
+use crate::storage::{Error, Result, configurations, objects};
 
 /// The Secrets as they were read, so that a write can be made to depend on their being unchanged.
 #[derive(Default)]
@@ -86,10 +86,10 @@ impl Observer<'_> {
             tokio::try_join!(
                 self.provider(spec.provider()),
                 self.files(spec),
-                self.sources(spec, Kind::Secret),
-                self.sources(spec, Kind::ConfigMap),
+                self.sources(spec, files::Kind::Secret),
+                self.sources(spec, files::Kind::ConfigMap),
                 self.dependencies(spec),
-                declarations(source(spec).ok()),
+                declarations(validation::source(spec).ok()),
             )
         };
         let results = async {
@@ -106,7 +106,7 @@ impl Observer<'_> {
         };
         let (
             (legacy, record, pods, run, (state, destination)),
-            (provider, files, secrets, config_maps, dependencies, declared),
+            ((provider, is_provider_withheld), files, secrets, config_maps, dependencies, declared),
             (connection, kept_outputs, claimant),
             (namespace_is_deleted, crd_is_deleted, dependants),
         ) = tokio::try_join!(Box::pin(run_and_state), Box::pin(inputs), results, Box::pin(surroundings))?;
@@ -121,9 +121,11 @@ impl Observer<'_> {
             declared,
             provider,
             files,
-            secrets,
-            config_maps,
-            dependencies,
+            is_provider_withheld,
+            has_too_much_input: secrets.is_none() || config_maps.is_none() || dependencies.is_none(),
+            secrets: secrets.unwrap_or_default(),
+            config_maps: config_maps.unwrap_or_default(),
+            dependencies: dependencies.unwrap_or_default(),
             dependants,
             ledger,
             ledger_restored_at,
@@ -140,20 +142,6 @@ impl Observer<'_> {
         Ok((observed, Originals { ledger: ledger_secret, record, connection }))
     }
 
-    async fn past(
-        &self,
-        configuration: Option<&Configuration>,
-        ledger: Option<&Ledger>,
-    ) -> Result<(Option<Legacy>, Option<Location>)> {
-        match (ledger.map(|it| &it.predecessor), configuration.filter(|it| it.has_finalizer())) {
-            (Some(Some(known)), _) => Ok((Some(self.legacy(known.stems.clone()).await?), None)),
-            (None, Some(held)) => {
-                Ok(self.discover(held).await?.map_or((None, None), |(it, at)| (Some(it), at)))
-            }
-            _ => Ok((None, None)),
-        }
-    }
-
     fn view_of_connection(&self, secret: &Secret) -> Connection {
         let is_unset_or_ours = |(key, ours): (String, String)| {
             secret.labels().get(&key).is_none_or(|it| it.is_empty() || *it == ours)
@@ -162,25 +150,39 @@ impl Observer<'_> {
             is_ours: is_connection_of(secret, self.name),
             is_claimable: secret.type_.as_deref() == Some("Opaque")
                 && self.name.connection_labels().into_iter().all(is_unset_or_ours),
-            data: references::data_of(secret),
+            data: objects::data_of(secret),
         }
     }
 
     async fn secret(&self, name: &ObjectName) -> Result<Option<Secret>> {
-        self.interest.watch(Subject::Secret(name.clone()));
-        objects::get(self.client, name).await
+        self.interest.read(Kind::Secret, name, objects::get(self.client, name)).await
+    }
+
+    async fn configuration(&self, name: &ObjectName) -> Result<Option<Configuration>> {
+        self.interest.read(Kind::Configuration, name, configurations::get(self.client, name)).await
+    }
+
+    async fn namespace(&self, name: &str) -> Result<Option<Meta<Namespace>>> {
+        let get = async { Ok(Api::all(self.client.clone()).get_opt(name).await?) };
+        self.interest.read(Kind::Namespace, &ObjectName::new("", name), get).await
+    }
+
+    /// For a namespace that may have yet to be created.
+    fn wait_for_namespace(&self, name: &str) {
+        self.interest.watch(Kind::Namespace, &ObjectName::new("", name));
     }
 
     async fn connection(&self, name: Option<ObjectName>) -> Result<Option<Secret>> {
         let Some(name) = name else { return Ok(None) };
-        self.interest.watch(Subject::Namespace(name.namespace.clone()));
-        self.secret(&name).await
+        let secret = self.secret(&name).await?;
+        if secret.is_none() {
+            self.wait_for_namespace(&name.namespace);
+        }
+        Ok(secret)
     }
 
     async fn namespace_is_deleted(&self, name: &str) -> Result<bool> {
-        self.interest.watch(Subject::Namespace(name.to_owned()));
-        let namespace = Api::<Namespace>::all(self.client.clone()).get_metadata_opt(name).await?;
-        Ok(namespace.is_some_and(|it| it.metadata.deletion_timestamp.is_some()))
+        Ok(self.namespace(name).await?.is_some_and(|it| it.metadata.deletion_timestamp.is_some()))
     }
 
     async fn crd_is_deleted(&self) -> Result<bool> {
@@ -192,9 +194,15 @@ impl Observer<'_> {
     }
 }
 
-/// The API server's limit on an object's size also bounds the time that this takes.
-async fn declarations(source: Option<crate::module::Source>) -> Result<Option<Declarations>> {
-    let Some(source) = source else { return Ok(None) };
+/// A syntax tree can be hundreds of times the size of its text. So one module is parsed at a time,
+/// and a large one is left to the runner.
+async fn declarations(source: Option<Source>) -> Result<Option<Declarations>> {
+    const MAX_PARSED: usize = 128 * 1024;
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let Some(source) = source.filter(|it| it.file().is_some_and(|(_, text)| text.len() <= MAX_PARSED)) else {
+        return Ok(None);
+    };
+    let _turn = TURN.acquire().await;
     Ok(tokio::task::spawn_blocking(move || Declarations::read(&source)).await.unwrap_or_default())
 }
 

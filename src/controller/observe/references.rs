@@ -2,32 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Observer;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Provider, VariablesSource};
-use crate::controller::credentials;
-use crate::controller::files::{self, Kind};
-use crate::controller::interests::Subject;
-use crate::controller::observed::{Data, Offer};
+use crate::api::{ConfigurationSpec, Provider, VariablesSource, given};
+use crate::controller::observed::Offer;
+use crate::controller::subject;
+use crate::spec::credentials;
+use crate::spec::files::{self, Kind};
+use crate::spec::validation::MAX_INPUTS;
+use crate::storage::Result;
 use crate::storage::inputs::Files;
-use crate::storage::{Result, objects};
+use crate::storage::objects::{self, Data, data_of};
 
 impl Observer<'_> {
-    pub(super) async fn provider(&self, name: Option<ObjectName>) -> Result<Option<Result<Offer, String>>> {
-        let Some(name) = name else { return Ok(None) };
-        self.interest.watch(Subject::Provider(name.clone()));
-        let Some(provider) = objects::get::<Provider>(self.client, &name).await? else {
-            return Ok(Some(Err(format!("Provider {name} does not exist"))));
+    /// Also returns whether the Provider is withheld from this namespace.
+    pub(super) async fn provider(
+        &self,
+        name: Option<ObjectName>,
+    ) -> Result<(Option<Result<Offer, String>>, bool)> {
+        let Some(name) = name else { return Ok((None, false)) };
+        let get = objects::get::<Provider>(self.client, &name);
+        let Some(provider) = self.interest.read(subject::Kind::Provider, &name, get).await? else {
+            return Ok((Some(Err(format!("Provider {name} does not exist"))), false));
         };
+        if let Some(why) = self.why_withheld(&name, &provider).await? {
+            return Ok((Some(Err(format!("Provider {name} is not offered to this namespace: {why}"))), true));
+        }
         let secret = match provider.secret() {
             Some(secret) => self.secret(&secret).await?,
             None => None,
         };
         let offer = credentials::resolve(&provider, secret.as_ref())
             .map(|access| Offer { access, region: provider.spec.region.unwrap_or_default() });
-        Ok(Some(offer.map_err(|why| format!("Provider {name} is not ready: {why}"))))
+        Ok((Some(offer.map_err(|why| format!("Provider {name} is not ready: {why}"))), false))
+    }
+
+    async fn why_withheld(&self, name: &ObjectName, provider: &Provider) -> Result<Option<&str>> {
+        let (own, settings) = (&self.name.namespace, self.settings);
+        if provider.spec.allowed_namespaces.is_some() {
+            let labels = self.namespace(own).await?.and_then(|it| it.metadata.labels).unwrap_or_default();
+            if provider.allows(&labels) == Ok(false) {
+                return Ok(Some("its spec.allowedNamespaces does not match the namespace's labels"));
+            }
+        }
+        // Its author's right to the ServiceAccount was checked where its own namespace's Jobs run.
+        let is_checked = settings.job_namespace(own) == settings.job_namespace(&name.namespace)
+            || settings.shared_provider_namespaces.contains(&name.namespace);
+        let why = "it names a ServiceAccount, which only a Provider in a shared namespace can do for others";
+        Ok((given(&provider.spec.service_account_name).is_some() && !is_checked).then_some(why))
     }
 
     pub(super) async fn files(&self, spec: &ConfigurationSpec) -> Result<Result<Files, String>> {
@@ -41,31 +65,33 @@ impl Observer<'_> {
         Ok(Ok(all))
     }
 
+    /// `None` if they hold too much.
     pub(super) async fn sources(
         &self,
         spec: &ConfigurationSpec,
         kind: Kind,
-    ) -> Result<BTreeMap<String, Data>> {
+    ) -> Result<Option<BTreeMap<String, Data>>> {
         let named = if kind == Kind::Secret { VariablesSource::secret } else { VariablesSource::config_map };
         let mut found = BTreeMap::new();
         for name in spec.variables_from.iter().flatten().filter_map(named).collect::<BTreeSet<_>>() {
             found.extend(self.data(kind, &self.name.beside(name)).await?.map(|data| (name.to_owned(), data)));
+            if found.values().flat_map(Data::iter).map(|(key, value)| key.len() + value.len()).sum::<usize>()
+                > MAX_INPUTS
+            {
+                return Ok(None);
+            }
         }
-        Ok(found)
+        Ok(Some(found))
     }
 
     async fn data(&self, kind: Kind, name: &ObjectName) -> Result<Option<Data>> {
         if kind == Kind::Secret {
             return Ok(self.secret(name).await?.as_ref().map(data_of));
         }
-        self.interest.watch(Subject::ConfigMap(name.clone()));
-        Ok(objects::get::<ConfigMap>(self.client, name).await?.map(|found| {
+        let get = objects::get::<ConfigMap>(self.client, name);
+        Ok(self.interest.read(subject::Kind::ConfigMap, name, get).await?.map(|found| {
             let text = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
             text.chain(found.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))).collect()
         }))
     }
-}
-
-pub(super) fn data_of(secret: &Secret) -> Data {
-    secret.data.iter().flatten().map(|(key, value)| (key.clone(), value.0.clone())).collect()
 }

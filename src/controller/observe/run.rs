@@ -7,9 +7,9 @@ use kube::api::ListParams;
 
 use super::Observer;
 use crate::api::names::{ID_LABEL, ObjectName};
-use crate::controller::interests::Subject;
 use crate::controller::observed::{JobView, RunView};
 use crate::controller::pod::PodView;
+use crate::controller::subject::Kind;
 use crate::storage::document::Document;
 use crate::storage::inputs::Inputs;
 use crate::storage::ledger::{Ledger, Run};
@@ -28,11 +28,15 @@ impl Observer<'_> {
                 objects::api::<Pod>(self.client, namespace).list(&params).await?.iter().map(PodView::of),
             );
         }
+        for pod in pods.iter().filter(|pod| !pod.has_ended() || pod.has_running_sidecar) {
+            self.interest.watch(Kind::Job, &pod.name.beside(&pod.run));
+        }
         Ok(pods)
     }
 
     pub(super) async fn run(&self, run: &Run, record: Option<&Secret>, pods: &[PodView]) -> Result<RunView> {
         let record = record.and_then(|it| Record::from_secret(it).ok()).filter(|it| it.run == run.job.name);
+        self.interest.watch(Kind::Job, &run.job);
         let inputs = self.name.inputs(&self.settings.home);
         let (inputs, job) =
             tokio::try_join!(objects::get(self.client, &inputs), objects::get::<Job>(self.client, &run.job))?;
@@ -53,7 +57,6 @@ impl Observer<'_> {
             JobView { is_over: has_ended || job.metadata.deletion_timestamp.is_some(), refusal: None };
         if !has_pod {
             // A refused pod leaves no trace but an Event.
-            self.interest.watch(Subject::Job(name.clone()));
             let fields = format!("reason=FailedCreate,involvedObject.uid={}", job.uid().unwrap_or_default());
             let events = objects::api::<Event>(self.client, &name.namespace)
                 .list(&ListParams::default().fields(&fields))

@@ -7,14 +7,15 @@ use super::Observer;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::controller::decide::placement;
-use crate::controller::interests::Subject;
 use crate::controller::observed::Site;
+use crate::controller::subject::{Kind, Subject, Version};
 use crate::module::outputs::Outputs;
 use crate::storage::document::Document;
 use crate::storage::ledger::{Ledger, Request};
+use crate::storage::lock::Lock;
 use crate::storage::record::KeptOutputs;
 use crate::storage::state::Location;
-use crate::storage::{Result, lock, state};
+use crate::storage::{Result, objects, state};
 
 impl Observer<'_> {
     /// Where the state is, and where it should go. `inherited` is where a predecessor left it.
@@ -47,15 +48,26 @@ impl Observer<'_> {
     }
 
     async fn site(&self, location: Location, request: Request) -> Result<Site> {
-        self.interest.watch(Subject::Lease(location.lease()));
-        self.interest.watch(Subject::Secret(location.piece(0)));
-        self.interest.watch(Subject::Namespace(location.namespace.clone()));
-        let lock = lock::read(self.client, &location).await?;
+        let lease = location.lease();
+        let lock = self
+            .interest
+            .read(Kind::Lease, &lease, objects::get(self.client, &lease))
+            .await?
+            .as_ref()
+            .and_then(Lock::of);
         let holder_is_unreachable = match lock.as_ref().and_then(|lock| lock.info.runner.as_ref()) {
             Some(runner) => self.is_unreachable(&runner.node).await?,
             None => false,
         };
+        let base = Subject::new(Kind::Secret, &location.piece(0));
+        self.interest.publish(base, None);
         let stored = state::read(self.client, &location).await?;
+        // News of any piece counts as news of the base, whose version says nothing about the others.
+        let pieces = stored.as_ref().map_or(&[][..], |it| &it.pieces);
+        self.interest.note(base, (pieces.len() <= 1).then(|| Version::of(Kind::Secret, pieces.first())));
+        if stored.is_none() {
+            self.wait_for_namespace(&location.namespace);
+        }
         Ok(Site { location, request, stored, lock, holder_is_unreachable })
     }
 

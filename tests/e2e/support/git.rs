@@ -61,7 +61,7 @@ impl Git {
     }
 
     pub fn https_url(&self, repository: &str) -> String {
-        format!("{}/{repository}/.git", self.https)
+        format!("{}/{repository}/.git", self.https.replace("://", "://canary-in-url@"))
     }
 
     pub fn ssh_credentials(&self) -> Value {

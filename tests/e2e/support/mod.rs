@@ -11,6 +11,7 @@ pub mod predecessor;
 pub mod s3;
 mod scenario;
 pub mod servers;
+pub mod tenant;
 pub mod webhook;
 pub mod witness;
 
@@ -27,12 +28,20 @@ pub const ENGINES: [&str; 2] = ["terraform", "opentofu"];
 pub const ID: &str = r#"
 resource "random_id" "id" { byte_length = 8 }
 output "id" { value = random_id.id.hex }
+output "planted_with_id" {
+  value     = "canary-in-output"
+  sensitive = true
+}
 "#;
 
 /// Returns the variable `v` as the output `v`.
 pub const ECHO: &str = r#"
 variable "v" { default = "unset" }
 output "v" { value = var.v }
+output "planted_with_v" {
+  value     = "canary-in-output"
+  sensitive = true
+}
 "#;
 
 const PATIENCE: Duration = Duration::from_secs(150);

@@ -42,6 +42,7 @@ impl Predecessor {
             &mut manifest,
             &json!({"metadata": {"finalizers": ["configuration.finalizers.terraform-controller"]}, "spec": spec}),
         );
+        manifest["spec"]["JobEnv"] = Value::Null;
         let object = s.api(CONFIGURATIONS).create(manifest).await;
         let (namespace, stem) = match &self.central {
             Some(central) => (central.as_str(), object["metadata"]["uid"].text()),

@@ -4,7 +4,7 @@ use axum::Router;
 use tempfile::TempDir;
 
 use super::cluster::try_run;
-use super::servers::{self, Daemon, NODE};
+use super::servers::{self, Daemon, HIDDEN_NAME, NODE};
 use super::{Value, json, until};
 
 const USER: &str = "tester";
@@ -22,7 +22,7 @@ impl S3 {
         let data = directory.path().display().to_string();
         let server = Daemon::start(|port| {
             servers::command(&format!(
-                "env MINIO_ROOT_USER={USER} MINIO_ROOT_PASSWORD={PASSWORD} MINIO_BROWSER=off MINIO_UPDATE=off \
+                "env MINIO_ROOT_USER={USER} MINIO_ROOT_PASSWORD={PASSWORD} MINIO_DOMAIN={HIDDEN_NAME} MINIO_BROWSER=off MINIO_UPDATE=off \
                  minio server --quiet --certs-dir {data}/certs --address {NODE}:{port} {data}/data"
             ))
         })
@@ -45,9 +45,10 @@ impl S3 {
         format!("awsAccessKeyID: {USER}\nawsSecretAccessKey: {PASSWORD}\nawsSessionToken:\n")
     }
 
-    /// A `JobEnv` that sends all requests here.
+    /// A `JobEnv` that sends all requests here. With no DNS, the bucket's host name is reached by
+    /// taking the server for a proxy.
     pub fn env(&self) -> Value {
-        json!({"AWS_ENDPOINT_URL_S3": self.url(), "AWS_ENDPOINT_URL_STS": self.sts, "AWS_ENDPOINT_URL_IAM": self.sts, "AWS_EC2_METADATA_DISABLED": "true"})
+        json!({"AWS_ENDPOINT_URL_S3": format!("http://{HIDDEN_NAME}"), "HTTP_PROXY": self.url(), "NO_PROXY": NODE, "AWS_ENDPOINT_URL_STS": self.sts, "AWS_ENDPOINT_URL_IAM": self.sts, "AWS_EC2_METADATA_DISABLED": "true"})
     }
 
     /// A backend block that needs no environment.

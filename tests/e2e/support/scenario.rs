@@ -65,11 +65,16 @@ impl Scenario {
         cluster::run(&format!("helm uninstall terraform-controller -n {HOME}")).await;
         let pods = self.api_in(PODS, HOME);
         let is_gone = async || pods.labelled("app=terraform-controller").await.is_empty();
-        super::until_true("the controller to be gone", is_gone).await;
+        until_true("the controller to be gone", is_gone).await;
     }
 
     pub async fn uninstall_with_crds(&self) {
         self.uninstall().await;
+        // What a failed scenario has left must not fail this one too.
+        for left in self.api_in(CONFIGURATIONS, "").list().await {
+            let objects = self.api_in(CONFIGURATIONS, left["metadata"]["namespace"].text());
+            objects.patch(left.name(), json!({"metadata": {"finalizers": null}})).await;
+        }
         cluster::kubectl("delete -f crds --timeout=1m").await;
     }
 
@@ -95,6 +100,8 @@ impl Scenario {
             spec["hcl"] = json!(format!("{hcl}\n# canary-in-hcl\n"));
         }
         spec["variable"]["undeclared"] = json!("canary-in-variable");
+        spec["JobEnv"]["PLANTED_TOKEN"] = json!("canary-in-credentials");
+        spec["JobEnv"]["PLANTED_URL"] = json!("https://git:canary-in-url@example.invalid/repository");
         let metadata = json!({"namespace": self.namespace, "name": name});
         json!({"apiVersion": "terraform.core.oam.dev/v1beta2", "kind": "Configuration", "metadata": metadata, "spec": spec})
     }
@@ -195,6 +202,21 @@ impl Scenario {
             object = self.until(name, "looked at again", |_| true).await;
         }
         object
+    }
+
+    /// Returns once the controller has noted that it has nothing to do for the object as it is.
+    pub async fn at_rest(&self, name: &str) {
+        until_true("a note of rest", async || {
+            let version = format!(
+                ",{}]",
+                self.api(CONFIGURATIONS).get(name).await["metadata"]["resourceVersion"].text()
+            );
+            let notes = |it: &Value| {
+                it["metadata"]["annotations"]["terraform.core.oam.dev/at-rest"].text().contains(&version)
+            };
+            self.secrets_named(&format!("tf-ledger-{}-{name}-", self.namespace)).await.iter().any(notes)
+        })
+        .await;
     }
 
     pub fn reference(&self, name: &str) -> Value {
@@ -312,10 +334,11 @@ impl Scenario {
         })
         .await;
         assert_eq!(self.secrets_named("tfstate-").await.len(), states);
+        self.check_for_leaks().await;
         self.witness.check();
     }
 
-    async fn check_for_leaks(&self) {
+    pub async fn check_for_leaks(&self) {
         let mut public = vec![cluster::controller_log().await];
         for kind in [EVENTS, JOBS, PODS, super::CONFIG_MAPS] {
             public.extend(self.api(kind).list().await.iter().map(Value::to_string));
@@ -325,6 +348,8 @@ impl Scenario {
             self.namespace
         );
         public.push(cluster::try_run(&logs, "").await.unwrap_or_else(|partial| partial));
+        // The stand-in for kubevela/terraform-controller puts modules into ConfigMaps, as that does.
+        public.retain(|text| !text.contains(r#""kubeconfig":"""#));
         let leaks: Vec<_> =
             public.iter().flat_map(|text| text.lines()).filter(|line| line.contains("canary")).collect();
         assert_eq!(leaks, [""; 0]);

@@ -107,31 +107,37 @@ async fn one_install_of_a_packaged_chart_brings_controller_provider_and_configur
 }
 
 #[tokio::test]
-async fn reinstalling_with_other_settings_writes_nothing_and_moves_no_state() {
+async fn a_new_controller_looks_only_at_what_has_changed_and_moves_no_state() {
     let s = Scenario::alone("reinstalled").await;
     s.create_provider("p", "custom").await;
     s.put_credentials("p", "A: b").await;
     let spec = json!({"hcl": ([ID, ECHO].concat()), "providerRef": s.reference("p"), "writeConnectionSecretToRef": s.reference("out")});
     let before = s.create_ready("c", spec).await;
+    let changed = s.beside("reinstalled-changed").await;
+    changed
+        .create_ready("c", json!({"hcl": ID, "writeConnectionSecretToRef": changed.reference("out")}))
+        .await;
+    s.at_rest("c").await;
+    changed.at_rest("c").await;
     s.uninstall().await;
 
+    changed.api(SECRETS).delete("out").await;
     let since = Audit::from_now();
     helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;
-    // A later object's status shows that the queue has got past this one.
-    let later = s.beside("reinstalled-later").await;
-    later.create("invalid", json!({})).await;
-    later.reason("invalid", "InvalidSpec").await;
-    let state = s.state_of(&before).1;
-    until_true("a pass over it", async || since.about("").iter().any(|it| it["objectRef"]["name"] == state))
-        .await;
-    later.after_a_pass("invalid").await;
-    let is_expected = |it: &Value| {
-        it.to_string().contains("reinstalled-later") || it["objectRef"]["name"] == "ce329a9c.core.oam.dev"
+    changed.api(SECRETS).until("out", "restored", Value::is_object).await;
+    changed.after_a_pass("c").await;
+    let is_about_it = |it: &Value| {
+        it["objectRef"]["namespace"] == "reinstalled"
+            || it["objectRef"]["name"].text().contains("-reinstalled-c-")
     };
-    assert_eq!(
-        since.about("").into_iter().filter(is_write).filter(|it| !is_expected(it)).collect::<Vec<_>>(),
-        [""; 0]
-    );
+    // A Provider has no ledger, and so is read again.
+    let is_for_its_provider = |it: &Value| it["objectRef"]["name"] == "p" && !is_write(it);
+    let requests: Vec<_> = since
+        .about("reinstalled")
+        .into_iter()
+        .filter(|it| is_about_it(it) && !is_for_its_provider(it))
+        .collect();
+    assert_eq!(requests, [""; 0]);
 
     s.edit("c", json!({"variable": {"v": "new"}})).await;
     let after = s.ready("c").await;
@@ -140,7 +146,7 @@ async fn reinstalling_with_other_settings_writes_nothing_and_moves_no_state() {
         (2, before.output("id"), &before["status"]["backend"])
     );
     assert!(s.api_in(JOBS, HOME).get(after["status"]["runs"][0]["job"].text()).await.is_object());
-    later.finish().await;
+    changed.finish().await;
     s.finish().await;
 }
 

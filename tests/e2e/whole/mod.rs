@@ -5,3 +5,4 @@ mod installation;
 mod migration;
 pub mod outages;
 mod queue;
+mod sharing;

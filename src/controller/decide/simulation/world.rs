@@ -146,6 +146,8 @@ impl World {
             configuration: self.configuration.clone(),
             declared: None,
             provider: None,
+            is_provider_withheld: false,
+            has_too_much_input: false,
             files: Ok(Default::default()),
             secrets: BTreeMap::new(),
             config_maps: BTreeMap::new(),

@@ -2,21 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use super::{Step, Verdict};
+use serde_json::Value;
+
+use super::{Checked, files, invalid};
 use crate::api::names::{self, ObjectName};
-use crate::api::{ConfigurationSpec, Reason, given};
-use crate::controller::files;
+use crate::api::{ConfigurationSpec, given};
 use crate::module::variables::{self, MAX_ENV_ENTRY};
 use crate::module::{Declarations, Source, git};
 use crate::storage::document::gzip;
 use crate::storage::inputs::Work;
 use crate::text;
 
-pub fn invalid<T>(message: impl Into<String>) -> Step<T> {
-    Err(Verdict::new(Reason::InvalidSpec, message))
+const MAX_MODULE: usize = 1024 * 1024;
+/// For all of a run's inputs, before compression.
+pub const MAX_INPUTS: usize = 4 * 1024 * 1024;
+pub const MAX_NESTING: usize = 64;
+
+/// A spec with a field missing must not be taken for one that leaves it unset.
+pub fn readable(spec: &ConfigurationSpec) -> Checked {
+    let Some(field) = spec.unreadable.first() else { return Ok(()) };
+    invalid(format!(
+        "spec.{field} cannot be read: it has a value of the wrong type, or is nested more than {MAX_NESTING} deep."
+    ))
 }
 
-pub fn source(spec: &ConfigurationSpec) -> Step<Source> {
+pub fn source(spec: &ConfigurationSpec) -> Checked<Source> {
+    readable(spec)?;
+    if [&spec.hcl, &spec.json].into_iter().flatten().any(|text| text.len() > MAX_MODULE) {
+        return invalid(format!("The module is over the limit of {} MiB. Put it in git.", MAX_MODULE >> 20));
+    }
     // A blank module is valid HCL, and applying it would destroy everything.
     let written = |field| given(field).filter(|text| !text.trim().is_empty());
     match (written(&spec.hcl), written(&spec.json), written(&spec.remote)) {
@@ -32,7 +46,7 @@ pub fn source(spec: &ConfigurationSpec) -> Step<Source> {
     }
 }
 
-pub fn references(spec: &ConfigurationSpec, own: &str) -> Step {
+pub fn references(spec: &ConfigurationSpec, own: &str) -> Checked {
     files::references(spec, own)
         .into_iter()
         .try_for_each(|(reference, it)| name(reference.field, Some(it)))?;
@@ -40,7 +54,7 @@ pub fn references(spec: &ConfigurationSpec, own: &str) -> Step {
     name("writeConnectionSecretToRef", spec.connection_secret())
 }
 
-fn name(field: &str, name: Option<ObjectName>) -> Step {
+fn name(field: &str, name: Option<ObjectName>) -> Checked {
     match name.filter(|name| !name.is_valid()) {
         Some(name) => invalid(format!(
             "spec.{field} names {:?}. A name has only lower-case letters, digits, '-' and '.'.",
@@ -50,7 +64,7 @@ fn name(field: &str, name: Option<ObjectName>) -> Step {
     }
 }
 
-pub fn env(spec: &ConfigurationSpec) -> Step<BTreeMap<String, String>> {
+pub fn env(spec: &ConfigurationSpec) -> Checked<BTreeMap<String, String>> {
     let env: BTreeMap<_, _> =
         spec.job_env.iter().flatten().map(|(name, value)| (name.clone(), variables::text(value))).collect();
     match env.iter().find(|(name, value)| !variables::fits_env(name, value)) {
@@ -63,7 +77,7 @@ pub fn env(spec: &ConfigurationSpec) -> Step<BTreeMap<String, String>> {
     }
 }
 
-pub fn work(work: &Work, declared: Option<&Declarations>) -> Step {
+pub fn work(work: &Work, declared: Option<&Declarations>) -> Checked {
     let env = work.env();
     let moves_state = |(name, value): &(&String, &String)| match name.as_str() {
         "TF_WORKSPACE" => !matches!(value.as_str(), "" | "default"),
@@ -90,7 +104,13 @@ pub fn work(work: &Work, declared: Option<&Declarations>) -> Step {
         ));
     }
 
+    if let Some((name, _)) = work.recipe.variables.iter().find(|(_, value)| nesting(value) > MAX_NESTING) {
+        return invalid(format!("The variable {name:?} is nested more than {MAX_NESTING} deep."));
+    }
     let json = serde_json::to_vec(work).unwrap_or_default();
+    if json.len() > MAX_INPUTS {
+        return Err(too_large());
+    }
     if json.len() > Work::MAX_PACKED && gzip(&json).is_ok_and(|packed| packed.len() > Work::MAX_PACKED) {
         let limit = Work::MAX_PACKED / 1024;
         return invalid(format!(
@@ -100,20 +120,40 @@ pub fn work(work: &Work, declared: Option<&Declarations>) -> Step {
     Ok(())
 }
 
-pub fn service_account(name: Option<&str>) -> Step {
-    match name.filter(|name| !names::is_dns_subdomain(name)) {
-        Some(name) => invalid(format!("No ServiceAccount can be called {name:?}.")),
-        None => Ok(()),
+pub fn too_large() -> super::Invalid {
+    super::Invalid(format!(
+        "The module, variables and credentials are over the limit of {} MiB.",
+        MAX_INPUTS >> 20
+    ))
+}
+
+fn nesting(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(nesting).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+pub fn service_account(name: Option<&str>) -> Checked {
+    match name {
+        Some(name) if !names::is_dns_subdomain(name) => {
+            invalid(format!("No ServiceAccount can be called {name:?}."))
+        }
+        Some(name) if name.starts_with(names::RUNNER_PREFIX) => {
+            invalid(format!("ServiceAccount {name} is a Configuration's own, and cannot be borrowed."))
+        }
+        _ => Ok(()),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
-    fn check(spec: Value) -> Step {
+    fn check(spec: Value) -> Checked {
         let spec: ConfigurationSpec = serde_json::from_value(spec).unwrap();
         references(&spec, "n")?;
         let (source, env) = (source(&spec)?, env(&spec)?);
@@ -155,10 +195,7 @@ mod tests {
             ),
         ] {
             let verdict = check(spec).unwrap_err();
-            assert!(
-                verdict.reason == Reason::InvalidSpec && verdict.message.contains(expected),
-                "{verdict:?}"
-            );
+            assert!(verdict.0.contains(expected), "{verdict:?}");
         }
     }
 

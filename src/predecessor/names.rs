@@ -3,7 +3,7 @@
 //! A stem is a namespace with the Configuration's name, or with its UID if that controller ran
 //! all Jobs in one namespace.
 
-use super::names::ObjectName;
+use crate::api::names::ObjectName;
 
 pub const ACCOUNT: &str = "tf-executor-service-account";
 pub const CONTAINER: &str = "terraform-executor";
@@ -24,4 +24,9 @@ pub fn config_map(stem: &ObjectName) -> ObjectName {
 
 pub fn variables(stem: &ObjectName) -> ObjectName {
     stem.beside(format!("variable-{}", stem.name))
+}
+
+/// Those that give the ServiceAccount of a namespace its rights, and one from early releases.
+pub fn is_executor_binding(name: &str) -> bool {
+    name.ends_with("tf-executor-clusterrole-binding")
 }

@@ -54,6 +54,7 @@ pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, S
         let known: Vec<_> = CLOUDS.iter().map(|cloud| cloud.name).collect();
         format!("spec.provider is {:?}; it must be one of {}", spec.provider, known.join(", "))
     })?;
+    provider.allows(&BTreeMap::new())?;
     let credentials = match spec.credentials.source {
         CredentialsSource::Secret => from_secret(cloud, provider, secret)?,
         CredentialsSource::None | CredentialsSource::InjectedIdentity => BTreeMap::new(),
@@ -95,12 +96,20 @@ fn from_secret(
 /// Every scalar keeps the text that it was written with, so `012345` stays what it is.
 fn parse(yaml: &[u8]) -> Result<BTreeMap<String, String>, String> {
     let yaml = std::str::from_utf8(yaml).map_err(|_| "is not UTF-8 text")?;
+    // Each alias is a copy, of what may be most of the Secret.
+    let options = serde_saphyr::options! { alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 16 } };
     let entries: Option<BTreeMap<String, Option<String>>> =
-        serde_saphyr::from_str(yaml).map_err(|error| {
+        serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
             let line = error.location().map(|at| format!(" (line {})", at.line())).unwrap_or_default();
             format!("is not a YAML mapping of distinct names to single values{line}")
         })?;
-    Ok(entries.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect())
+    Ok(entries.into_iter().flatten().map(|(key, value)| (key, one_line(value.unwrap_or_default()))).collect())
+}
+
+/// A block scalar, or `echo`, ends a token with a line break. Text of several lines keeps its own.
+fn one_line(value: String) -> String {
+    let line = value.trim_end_matches(['\r', '\n']);
+    if line.contains('\n') { value } else { line.into() }
 }
 
 fn variables(cloud: &Cloud, entries: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
@@ -148,6 +157,30 @@ mod tests {
     }
 
     #[test]
+    fn a_token_loses_its_line_break_and_a_key_keeps_its_own() {
+        let found = access("custom", "TOKEN: |\n  a\nKEY: |\n  a\n  b\nTAB:\tc \n").unwrap().credentials;
+        assert_eq!(json!(found), json!({"TOKEN": "a", "KEY": "a\nb\n", "TAB": "c"}));
+    }
+
+    #[test]
+    fn the_manual_lists_every_cloud_as_it_is_mapped() {
+        let manual = include_str!("../../docs/providers.md");
+        for Cloud { name, region, keys } in CLOUDS.iter().filter(|cloud| cloud.name != CUSTOM) {
+            let yaml: String = keys.iter().map(|(key, _)| format!("{key}: {key}\n")).collect();
+            let found = access(name, &yaml).unwrap().credentials;
+            let cell =
+                |words: Vec<&str>| words.iter().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ");
+            let keys_found = cell(keys.iter().map(|(_, variable)| found[*variable].as_str()).collect());
+            let variables = cell(keys.iter().map(|(_, variable)| *variable).collect());
+            let row = format!(
+                "| `{name}` | {keys_found} | {variables} | {} |",
+                cell(region.iter().copied().collect())
+            );
+            assert!(manual.contains(&row.replace("  ", " ")), "{row}");
+        }
+    }
+
+    #[test]
     fn a_placeholder_with_no_entries_is_usable() {
         for yaml in ["", "\n", "{}", "# nothing\n"] {
             assert_eq!(access("custom", yaml).unwrap().credentials, BTreeMap::new(), "{yaml:?}");
@@ -170,6 +203,17 @@ mod tests {
         {
             let complaint = access("custom", yaml).unwrap_err();
             assert!(complaint.contains("n/s") && !complaint.contains("hunter2"), "{complaint}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn a_quoted_value_arrives_as_written_but_for_a_last_line_break(value in crate::testing::awkward_text(), rest in crate::testing::awkward_text()) {
+            let yaml = format!("A: {}", json!(value).to_string().replace('\u{feff}', "\\uFEFF"));
+            assert_eq!(access("custom", &yaml).unwrap().credentials["A"], one_line(value));
+            assert!(!access("custom", &format!("A: hunter2{rest}\n{rest}")).err().unwrap_or_default().contains("hunter2"));
         }
     }
 }

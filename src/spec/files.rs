@@ -2,10 +2,10 @@
 
 use k8s_openapi::ByteString;
 
-use super::observed::Data;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Reference, given};
 use crate::storage::inputs::Files;
+use crate::storage::objects::Data;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

@@ -8,25 +8,10 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, ContainerStatus, Pod};
 use kube::ResourceExt;
 
-use super::observed::Data;
+use super::names::CONTAINER;
 use crate::api::names::ObjectName;
-use crate::api::predecessor::CONTAINER;
 use crate::module::backend::Backend;
-use crate::storage::ledger::Predecessor;
 use crate::storage::state::Location;
-
-#[derive(Clone, Debug)]
-pub struct Legacy {
-    pub names: Predecessor,
-    pub jobs: Vec<LegacyJob>,
-    pub pods: Vec<LegacyPod>,
-    /// The rest is read only until the Configuration is adopted.
-    pub module: Option<Rendered>,
-    /// The Job's environment, and when that Secret was created.
-    pub variables: Option<(Data, Timestamp)>,
-    /// Other Configurations, not yet adopted, whose state is in the same place.
-    pub rivals: Vec<ObjectName>,
-}
 
 /// The ConfigMap: an inline module with a backend block appended, or that block alone.
 #[derive(Clone, Debug)]
@@ -155,5 +140,18 @@ mod tests {
         let rendered = Rendered::of(&serde_json::from_value(config_map).unwrap()).unwrap();
         assert_eq!(rendered.hcl.trim_end(), hcl);
         assert_eq!(rendered.location().unwrap().to_string(), "default/tfstate-default-terraform");
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn any_module_is_told_from_the_backend_after_it(start in crate::testing::awkward_text(), end in crate::testing::awkward_text()) {
+            let hcl = format!("{start}terraform {{{end}");
+            let text = format!("{hcl}\nterraform {{\nbackend \"kubernetes\" {{\nsecret_suffix = \"a\"\n}}\n}}\n");
+            let object = serde_json::json!({"metadata": {"creationTimestamp": "2020-01-01T00:00:00Z"}, "data": {"main.tf": text, "kubeconfig": ""}});
+            let rendered = Rendered::of(&serde_json::from_value(object).unwrap()).unwrap();
+            assert_eq!((rendered.location().unwrap().suffix, rendered.hcl), ("a".into(), hcl + "\n"));
+        }
     }
 }

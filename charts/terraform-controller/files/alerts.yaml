@@ -1,0 +1,45 @@
+groups:
+  - name: terraform-controller
+    rules:
+      - alert: TerraformControllerHasNoLeader
+        expr: absent(terraform_controller_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of terraform-controller leads, so nothing is applied."
+      - alert: TerraformStateInDanger
+        expr: sum by (reason) (terraform_controller_configurations{reason=~"StateMissing|StateConflict|StateNotSaved"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} Configurations are {{ $labels.reason }}. See kubectl tf status -A."
+      - alert: TerraformConfigurationsFailing
+        expr: sum by (reason) (terraform_controller_configurations{kind=~"Failed|Blocked"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} Configurations are {{ $labels.reason }}. See kubectl tf status -A."
+      - alert: TerraformDrift
+        expr: sum(terraform_controller_drifted_configurations) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} Configurations differ from their modules."
+      - alert: TerraformApprovalsWaiting
+        expr: sum(terraform_controller_waiting_approvals) > 0
+        for: 4h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} plans wait for approval."
+      - alert: TerraformQueueBackedUp
+        expr: sum(terraform_controller_queue_depth) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Runs have been waiting for half an hour. Consider raising queue.maxRuns."
+      - alert: TerraformControllerAPIErrors
+        expr: sum by (kind) (rate(terraform_controller_api_errors_total[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "The controller keeps getting errors from the API server. See its log."

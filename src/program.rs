@@ -1,0 +1,85 @@
+//! The command line of `terraform-controller`.
+
+use std::error::Error;
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::{api, controller, runner, text};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print the CustomResourceDefinitions
+    Crds {
+        /// Print only this one
+        #[arg(value_parser = ["configurations", "providers"])]
+        only: Option<String>,
+    },
+    /// Print the API reference as Markdown
+    #[command(hide = true)]
+    Reference,
+    /// Carry out one run; this is what a Job starts
+    #[command(hide = true)]
+    Run(runner::Args),
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn main() -> ExitCode {
+    let program = clap::Command::new("terraform-controller")
+        .version(env!("CARGO_PKG_VERSION"))
+        .arg(
+            clap::arg!(--"log-format" <FORMAT> "How log lines are written")
+                .value_parser(clap::value_parser!(LogFormat))
+                .default_value("text"),
+        )
+        .args_conflicts_with_subcommands(true)
+        .subcommand_negates_reqs(true);
+    let program = Command::augment_subcommands(controller::Settings::augment_args(program));
+    let arguments = program.about("Runs Terraform or OpenTofu for Configuration resources").get_matches();
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(
+            EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,kube_client=off")),
+        )
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false);
+    match arguments.get_one("log-format") {
+        Some(LogFormat::Json) => log.json().flatten_event(true).with_span_list(false).init(),
+        _ => log.init(),
+    }
+    match execute(&arguments).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", text::causes(error.as_ref()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
+    if arguments.subcommand().is_none() {
+        return Ok(controller::run(controller::Settings::from_arg_matches(arguments)?).await?);
+    }
+    match Command::from_arg_matches(arguments)? {
+        Command::Crds { only } => {
+            for crd in api::crd::all()
+                .iter()
+                .filter(|crd| only.as_ref().is_none_or(|it| *it == crd.spec.names.plural))
+            {
+                let yaml = serde_saphyr::to_string(crd)?;
+                write!(std::io::stdout(), "---\n# Generated from src/api by `make generate`.\n{yaml}")?;
+            }
+        }
+        Command::Reference => write!(std::io::stdout(), "{}", api::reference::markdown())?,
+        Command::Run(args) => runner::run(args).await?,
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Objects that are too large, too deep or too loud.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn what_is_over_a_limit_is_refused_at_once_and_alone() {
+    let s = Scenario::new("limits").await;
+    let mut sources = Vec::new();
+    for index in 0..5 {
+        let secret = json!({"metadata": {"name": format!("large-{index}")}, "stringData": {"k": "a".repeat(1_000_000)}});
+        sources.push(json!({"secretRef": {"name": s.api(SECRETS).create(secret).await.name()}}));
+    }
+    let repeated: Vec<_> = (0..200)
+        .map(|index| json!({"name": format!("v{index}"), "secretKeyRef": {"name": "large-0", "key": "k"}}))
+        .collect();
+    let nested = (0..70).fold(json!(1), |inner, _| json!([inner]));
+    let loops = (0..12).fold("1".to_owned(), |inner, _| format!("[for a in [1,2,3,4,5,6,7,8,9] : {inner}]"));
+    let cases = [
+        (json!({"hcl": "#".repeat(1_100_000)}), "The module is over the limit of 1 MiB"),
+        (json!({"hcl": ECHO, "variablesFrom": sources}), "over the limit of 4 MiB"),
+        (json!({"hcl": ECHO, "variablesFrom": repeated}), "over the limit of 4 MiB"),
+        (json!({"hcl": ECHO, "variable": {"v": nested}}), "nested more than 64 deep"),
+        (
+            json!({"hcl": ECHO, "backend": {"inline": format!("backend \"pg\" {{ a = {loops} }}")}}),
+            "uses `for`",
+        ),
+    ];
+    for (index, (spec, words)) in cases.into_iter().enumerate() {
+        let name = format!("c{index}");
+        s.create(&name, spec).await;
+        assert_eq!(s.says(&name, "InvalidSpec", words).await.runs(), 0);
+    }
+
+    let large = r#"output "large" { value = [for i in range(3) : format("%01000000d", i)] }"#;
+    s.create("outputs", json!({"hcl": s.cloud.mark("db") + large})).await;
+    s.says("outputs", "InvalidSpec", "The outputs are over the limit of 2 MiB").await;
+    s.delete_and_wait("outputs").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+/// A module with this many resources, the last of which prints this many megabytes and fails.
+pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize) {
+    let hcl = format!(
+        r#"resource "terraform_data" "many" {{ count = {resources} }}
+        resource "terraform_data" "loud" {{
+          depends_on = [terraform_data.many]
+          provisioner "local-exec" {{ command = "yes $(printf %04000d 0) | head -c {megabytes}000000; exit 1" }}
+        }}"#
+    );
+    s.create("c", json!({"hcl": hcl, "deleteResource": false})).await;
+    kubectl(&format!(
+        "wait -n {} conf/c --for=jsonpath={{.status.runs[0].result}}=ApplyFailed --timeout=30m",
+        s.namespace
+    ))
+    .await;
+    s.edit("c", json!({"suspend": true})).await;
+    let failed = s
+        .until("c", "failed", |it| {
+            it["status"]["runs"].items().iter().any(|run| run["result"] == "ApplyFailed")
+        })
+        .await;
+    assert!(failed["status"].to_string().len() < 32 * 1024 && failed.plan()["addresses"].items().len() <= 20);
+    assert!((100_000..170_000).contains(&s.report("c", "log").await.len()));
+}
+
+#[tokio::test]
+async fn a_loud_module_with_many_resources_has_a_small_status() {
+    let s = Scenario::new("loud").await;
+    be_loud(&s, 200, 20).await;
+    s.finish_keeping(1).await;
+}
