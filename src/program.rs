@@ -28,7 +28,7 @@ enum Command {
     Reference,
     /// Carry out one run; this is what a Job starts
     #[command(hide = true)]
-    Run(runner::Args),
+    Run(Box<runner::Args>),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -79,7 +79,7 @@ async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
             }
         }
         Command::Reference => write!(std::io::stdout(), "{}", api::reference::markdown())?,
-        Command::Run(args) => runner::run(args).await?,
+        Command::Run(args) => runner::run(*args).await?,
     }
     Ok(())
 }

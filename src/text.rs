@@ -3,13 +3,34 @@
 /// `text` on one line with no control characters, cut to at most `max` bytes.
 pub fn line(text: &str, max: usize) -> String {
     const ELLIPSIS: &str = "…";
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words = text.split(|c: char| c.is_whitespace() || steers(c)).filter(|word| !word.is_empty());
     let mut line = words.collect::<Vec<_>>().join(" ");
     if line.len() > max {
         line.truncate(line.floor_char_boundary(max.saturating_sub(ELLIPSIS.len())));
         line += ELLIPSIS;
     }
     line
+}
+
+/// `text` with what could steer a terminal written as an escape. Line breaks and tabs stay.
+pub fn inert(text: &str) -> String {
+    let escape = |c: char| {
+        if steers(c) && !matches!(c, '\n' | '\t') { c.escape_default().collect() } else { String::from(c) }
+    };
+    text.replace("\r\n", "\n").chars().map(escape).collect()
+}
+
+/// Control characters, and those that reverse the direction of writing.
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub fn lookalike<'a>(name: &str, candidates: impl Iterator<Item = &'a String>) -> Option<&'a str> {
+    // Comparing two names takes the product of their lengths.
+    let comparable = candidates.take(1000).filter(|it| it.len().max(name.len()) <= 64);
+    let distances = comparable.map(|it| (strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase()), it));
+    distances.min().filter(|(distance, _)| *distance <= name.len().div_ceil(4)).map(|(_, it)| it.as_str())
 }
 
 /// The first `max` items, and how many more there are.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::names::{self, ObjectName};
-use super::{ConfigurationStatus, LocalReference, VariablesSource, duration};
+use super::{ConfigurationStatus, LocalReference, Reason, RunStatus, VariablesSource, duration};
 
 /// What to run, with which inputs, and where the results go.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -310,6 +310,15 @@ impl Configuration {
     /// `Ready`, if it describes the current generation.
     pub fn readiness(&self) -> Option<&Condition> {
         self.condition("Ready").filter(|it| it.observed_generation == self.metadata.generation)
+    }
+
+    /// The reason of [`Self::readiness`].
+    pub fn reason(&self) -> Option<Reason> {
+        serde_json::from_value(self.readiness()?.reason.as_str().into()).ok()
+    }
+
+    pub fn runs(&self) -> &[RunStatus] {
+        self.status.as_ref().map_or(&[], |status| &status.runs)
     }
 
     pub fn has_finalizer(&self) -> bool {

@@ -19,6 +19,8 @@ pub fn interval(text: &str) -> Result<Duration, String> {
 }
 
 fn parse(text: &str) -> Option<Duration> {
+    // No more than the schema accepts.
+    text.bytes().all(|byte| byte.is_ascii_digit() || b"hms".contains(&byte)).then_some(())?;
     let signed: jiff::SignedDuration = text.parse().ok()?;
     Duration::try_from(signed).ok().filter(|it| *it <= YEAR)
 }

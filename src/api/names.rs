@@ -22,6 +22,12 @@ pub const ID_LABEL: &str = "terraform.core.oam.dev/configuration-id";
 pub const OWNER: &str = "terraform.core.oam.dev/configuration";
 /// Label on runner pods: the name of their Job.
 pub const RUN_LABEL: &str = "terraform.core.oam.dev/run";
+/// Annotation on a ledger, which is true only in the cluster that it was written in.
+pub const AT_REST: &str = "terraform.core.oam.dev/at-rest";
+/// Label on the controller's own pods.
+pub const CONTROLLER_LABEL: &str = "terraform.core.oam.dev/controller";
+/// That of kubevela/terraform-controller too, so that the two never lead at once.
+pub const LEADER_LEASE: &str = "ce329a9c.core.oam.dev";
 pub const LEDGER_PREFIX: &str = "tf-ledger-";
 pub const RUNNER_PREFIX: &str = "tf-runner-";
 pub const RUNNER_CONTAINER: &str = "runner";

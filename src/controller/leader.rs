@@ -14,11 +14,9 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{debug, warn};
 
-use crate::api::names::ObjectName;
+use crate::api::names::{LEADER_LEASE, ObjectName};
 use crate::storage::{Result, objects};
 
-/// The name that kubevela/terraform-controller uses, so that the two never lead at once.
-const NAME: &str = "ce329a9c.core.oam.dev";
 const DURATION: Duration = Duration::from_secs(12);
 const DEADLINE: Duration = Duration::from_secs(9);
 const PERIOD: Duration = Duration::from_secs(2);
@@ -31,9 +29,12 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(client: Client, namespace: &str) -> Self {
-        let identity =
-            format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), Timestamp::now().as_nanosecond());
-        Self { client, name: ObjectName::new(namespace, NAME), identity }
+        let identity = format!(
+            "{}_{}",
+            std::env::var("HOSTLEADER_LEASE").unwrap_or_default(),
+            Timestamp::now().as_nanosecond()
+        );
+        Self { client, name: ObjectName::new(namespace, LEADER_LEASE), identity }
     }
 
     /// Returns when the term began.
@@ -95,7 +96,7 @@ impl Candidate {
         let Some(lease) = objects::get::<Lease>(&self.client, &self.name).await? else {
             let metadata = ObjectMeta {
                 namespace: Some(self.name.namespace.clone()),
-                name: Some(NAME.into()),
+                name: Some(LEADER_LEASE.into()),
                 ..ObjectMeta::default()
             };
             return objects::create(&self.client, &Lease { metadata, spec: Some(spec) }).await.map(|_| true);

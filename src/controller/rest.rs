@@ -17,10 +17,9 @@ use super::settings::Settings;
 use super::slots::Demand;
 use super::subject::{self, Kind, Subject, Version};
 use crate::api::Reason;
-use crate::api::names::ObjectName;
+use crate::api::names::{AT_REST, ObjectName};
 use crate::storage::{Result, objects};
 
-pub const ANNOTATION: &str = "terraform.core.oam.dev/at-rest";
 const FORMAT: u32 = 1;
 const MAX_SUBJECTS: usize = 200;
 
@@ -36,7 +35,7 @@ pub struct Rest {
 
 impl Rest {
     pub fn of(ledger: &ObjectMeta, settings: &Settings) -> Option<Self> {
-        let rest: Self = serde_json::from_str(ledger.annotations.as_ref()?.get(ANNOTATION)?).ok()?;
+        let rest: Self = serde_json::from_str(ledger.annotations.as_ref()?.get(AT_REST)?).ok()?;
         (rest.version == FORMAT && rest.rules == rules(settings)).then_some(rest)
     }
 }
@@ -82,7 +81,7 @@ pub async fn note(
             && rest == Rest { wake: rest.wake, ..noted }
     };
     if !Rest::of(&ledger.metadata, settings).is_some_and(will_do) {
-        let patch = json!({"metadata": {"annotations": {ANNOTATION: json!(rest).to_string()}}});
+        let patch = json!({"metadata": {"annotations": {AT_REST: json!(rest).to_string()}}});
         let noted = objects::merge_unchanged(client, ledger, patch).await?;
         interest.publish(own, Some(Version::of(Kind::Secret, Some(&noted.metadata))));
     }

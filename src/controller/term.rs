@@ -109,17 +109,13 @@ async fn predecessor_pod(context: &Context) -> Result<Option<String>> {
 async fn count_runs(context: &Context) -> Result<Slots> {
     let settings = &context.settings;
     let mut slots = Slots::new(settings.max_runs.into(), settings.max_runs_per_namespace.into());
-    let mut params = ListParams::default().labels(ID_LABEL).fields("status.successful=0").limit(200);
-    loop {
-        let page = Api::<Meta<Job>>::all(context.client.clone()).list(&params).await?;
-        let owners = page.iter().filter_map(|job| ObjectName::owner_of(&job.metadata));
-        // Some have failed. Each gets a pass, and that corrects whatever is wrong here.
-        for owner in owners.filter(|owner| settings.serves(&owner.namespace)) {
+    let unfinished = ListParams::default().labels(ID_LABEL).fields("status.successful=0");
+    let jobs = objects::list(&Api::<Meta<Job>>::all(context.client.clone()), unfinished).await?;
+    // Some have failed. Each gets a pass, and that corrects whatever is wrong here.
+    for owner in jobs.iter().filter_map(|job| ObjectName::owner_of(&job.metadata)) {
+        if settings.serves(&owner.namespace) {
             slots.update(&owner, Demand::Running(Class::Change));
         }
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(slots);
-        }
     }
+    Ok(slots)
 }

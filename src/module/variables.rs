@@ -6,14 +6,12 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Declarations, Shape};
+use crate::text;
 
 pub const ENV_PREFIX: &str = "TF_VAR_";
 
 /// Linux refuses to start a program with a longer environment entry.
 pub const MAX_ENV_ENTRY: usize = 128 * 1024 - 1;
-
-/// Comparing names takes the square of their length.
-const MAX_COMPARED: usize = 64;
 
 /// The values, sorted by the way that each reaches the engine.
 #[derive(Debug, Default)]
@@ -74,26 +72,12 @@ pub fn missing<'a>(
     declared: &'a Declarations,
     in_env: impl Fn(&str) -> bool,
 ) -> Vec<(&'a str, Option<&'a str>)> {
-    let lookalike = |name: &str| {
-        let unused = values
-            .keys()
-            .take(1000)
-            .filter(|given| given.len() <= MAX_COMPARED && !declared.variables.contains_key(*given));
-        let distances =
-            unused.map(|given| (strsim::osa_distance(&given.to_lowercase(), &name.to_lowercase()), given));
-        distances
-            .min()
-            .filter(|(distance, _)| *distance <= name.len().div_ceil(4))
-            .map(|(_, given)| given.as_str())
-    };
+    let lookalike =
+        |name| text::lookalike(name, values.keys().filter(|given| !declared.variables.contains_key(*given)));
     let is_given = |name: &str| values.contains_key(name) || in_env(&format!("{ENV_PREFIX}{name}"));
     let required = declared.variables.iter().filter(|(_, variable)| variable.required);
     let missing = required.map(|(name, _)| name.as_str()).filter(|name| !is_given(name)).enumerate();
-    missing
-        .map(|(index, name)| {
-            (name, (index < 10 && name.len() <= MAX_COMPARED).then(|| lookalike(name)).flatten())
-        })
-        .collect()
+    missing.map(|(index, name)| (name, (index < 10).then(|| lookalike(name)).flatten())).collect()
 }
 
 #[cfg(test)]

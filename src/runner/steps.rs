@@ -1,6 +1,7 @@
 //! A run's steps, in order: fetch, init, plan, and apply that plan.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -32,6 +33,8 @@ use crate::storage::tfstate::Summary;
 /// A download that hangs must not take as long as an apply may.
 const DOWNLOAD_LIMIT: Duration = Duration::from_secs(15 * 60);
 
+const LOG_PACE: Duration = Duration::from_secs(3);
+
 pub struct Steps<'a> {
     pub client: &'a Client,
     pub inputs: &'a Inputs,
@@ -49,13 +52,30 @@ impl Steps<'_> {
         // The same path in every run, since a module may put it into its resources.
         let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir()?;
         let mut module = Vec::new();
-        let result = self.all(root.path(), &mut module).await;
+        let result = tokio::select! {
+            result = self.all(root.path(), &mut module) => result,
+            never = self.report_log() => match never {},
+        };
         self.reporter.update(|record| record.log = self.transcript.borrow().log(&self.mask.borrow()));
         match result {
             Ok(()) => Ok(Outcome::Succeeded),
             Err(Halt::Exited(reason, status)) => Ok(self.explain(reason, status, &module)),
             Err(Halt::With(outcome)) => Ok(outcome),
             Err(Halt::Error(error)) => Err(error),
+        }
+    }
+
+    /// Lets people follow the run. A short one is over before the first report.
+    async fn report_log(&self) -> Infallible {
+        let mut reported = String::new();
+        loop {
+            tokio::time::sleep(LOG_PACE).await;
+            let log = self.transcript.borrow().log(&self.mask.borrow());
+            if std::mem::replace(&mut reported, log.clone()) != log {
+                self.reporter.update(|record| record.log = log);
+                // Whatever is wrong will also be met by a write that matters.
+                let _ = self.reporter.store().await;
+            }
         }
     }
 

@@ -15,6 +15,7 @@ use super::mask::Mask;
 use super::process::Line;
 use crate::api::Plan;
 use crate::storage::record::Progress;
+use crate::storage::report;
 use crate::text;
 
 const MAX_LOG: usize = 128 * 1024;
@@ -51,6 +52,7 @@ pub struct Transcript {
     /// Those of the current command.
     errors: Vec<Diagnostic>,
     log: VecDeque<u8>,
+    lines_dropped: usize,
 }
 
 impl Transcript {
@@ -156,13 +158,17 @@ impl Transcript {
 
     pub fn write(&mut self, text: &str) {
         self.log.extend(text.bytes().chain([b'\n']));
-        self.log.drain(..self.log.len().saturating_sub(MAX_LOG));
+        let dropped = self.log.drain(..self.log.len().saturating_sub(MAX_LOG));
+        self.lines_dropped += dropped.filter(|byte| *byte == b'\n').count();
     }
 
     /// The end of the output. A first line that was cut is dropped: half a secret evades the mask.
     pub fn log(&self, mask: &Mask) -> String {
         let bytes: Vec<u8> = self.log.iter().copied().skip_while(|byte| *byte != b'\n').collect();
-        mask.apply(String::from_utf8_lossy(&bytes).trim_start())
+        report::log(
+            self.lines_dropped,
+            &mask.apply(&String::from_utf8_lossy(bytes.get(1..).unwrap_or_default())),
+        )
     }
 
     /// The first errors of the last command, by summary, file and line.

@@ -5,6 +5,10 @@ pub mod files;
 pub mod placement;
 pub mod validation;
 
+use crate::api::names::ObjectName;
+use crate::api::{ConfigurationSpec, Engine, given};
+use crate::storage::inputs::Recipe;
+
 /// A sentence that names the field at fault.
 #[derive(Debug, PartialEq)]
 pub struct Invalid(pub String);
@@ -13,4 +17,28 @@ pub type Checked<T = ()> = Result<T, Invalid>;
 
 fn invalid<T>(message: impl Into<String>) -> Checked<T> {
     Err(Invalid(message.into()))
+}
+
+/// The recipe with no variables yet. `engine` and `region` are for a spec that names none.
+pub fn recipe(
+    owner: &ObjectName,
+    spec: &ConfigurationSpec,
+    engine: Engine,
+    region: Option<&str>,
+) -> Checked<Recipe> {
+    let source = validation::source(spec)?;
+    validation::references(spec, &owner.namespace)?;
+    let region = given(&spec.custom_region).or(given(&spec.region)).or(region).unwrap_or_default();
+    let (variables, typed, sensitive) = Default::default();
+    Ok(Recipe {
+        engine: spec.engine.unwrap_or(engine),
+        backend: placement::wanted(owner, spec, &owner.namespace)?.external(),
+        env: validation::env(spec)?,
+        provider: spec.provider(),
+        region: spec.provider().map(|_| region.trim().to_owned()),
+        source,
+        variables,
+        typed,
+        sensitive,
+    })
 }

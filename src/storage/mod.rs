@@ -16,6 +16,7 @@ pub mod meta;
 pub mod objects;
 mod outline;
 pub mod record;
+pub mod report;
 pub mod state;
 pub mod state_writer;
 pub mod tfstate;

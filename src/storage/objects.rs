@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::{ByteString, NamespaceResourceScope};
-use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -60,6 +60,19 @@ pub async fn get<K: Object>(client: &Client, name: &ObjectName) -> Result<Option
         return Ok(None);
     }
     Ok(api(client, &name.namespace).get_opt(&name.name).await?)
+}
+
+/// Every page.
+pub async fn list<K: Clone + Debug + DeserializeOwned>(api: &Api<K>, params: ListParams) -> Result<Vec<K>> {
+    let (mut params, mut all) = (params.limit(200), Vec::new());
+    loop {
+        let page = api.list(&params).await?;
+        all.extend(page.items);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
 }
 
 pub async fn create<K: Object>(client: &Client, object: &K) -> Result<K> {

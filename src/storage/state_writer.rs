@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 
 use super::objects::{self, MAX_SECRET};
-use super::state::{Content, KEY, Location, piece_count, piece_of};
+use super::state::{Content, KEY, Location, piece, piece_count, piece_of};
 use super::{Error, Result};
 use crate::api::names::ObjectName;
 
@@ -33,6 +33,11 @@ impl StateWriter {
         }
     }
 
+    /// For pieces that hold `stored`, which is no state.
+    pub fn over(client: Client, location: Location, stored: Arc<[u8]>) -> Self {
+        Self { client, location, stored, unfinished: None }
+    }
+
     /// How many pieces, and as many staged ones if more than one, must exist to write `bytes`.
     pub fn pieces_for(&self, bytes: usize) -> usize {
         piece_count(
@@ -48,7 +53,9 @@ impl StateWriter {
         }
         // Compare before swapping: whoever broke our lock must not have their state overwritten.
         let base = self.fetch(&self.location.piece(0)).await?;
-        if objects::bytes(&base, KEY) != self.stored.chunks(MAX_SECRET).next() {
+        if objects::bytes(&base, KEY).unwrap_or_default()
+            != self.stored.chunks(MAX_SECRET).next().unwrap_or_default()
+        {
             return Err(Error::Unusable(
                 self.location.piece(0),
                 "was changed by someone else during the run".into(),
@@ -92,4 +99,13 @@ impl StateWriter {
             .await?
             .ok_or_else(|| Error::Unusable(name.clone(), "does not exist".into()))
     }
+}
+
+/// Creates what a write of `count` pieces needs. The last staged piece comes last, as the sign of that.
+pub async fn add_pieces(client: &Client, owner: &ObjectName, at: &Location, count: usize) -> Result<()> {
+    let pieces = (1..count).map(|index| at.metadata(owner, index));
+    for metadata in pieces.chain((0..count).map(|index| owner.mark(&at.staged(index)))).collect::<Vec<_>>() {
+        objects::ensure(client, &piece(metadata, &[])).await?;
+    }
+    Ok(())
 }

@@ -117,6 +117,7 @@ impl Summary {
 
 /// A resource instance that a state lists.
 pub struct Instance {
+    pub is_data: bool,
     pub module: String,
     pub type_: String,
     pub name: String,
@@ -129,7 +130,7 @@ impl Instance {
     pub fn address(&self) -> String {
         let module = if self.module.is_empty() { String::new() } else { format!("{}.", self.module) };
         let key = if self.key.is_null() { String::new() } else { format!("[{}]", self.key) };
-        format!("{module}{}.{}{key}", self.type_, self.name)
+        format!("{module}{}{}.{}{key}", if self.is_data { "data." } else { "" }, self.type_, self.name)
     }
 }
 
@@ -143,6 +144,7 @@ pub fn instances(json: impl Read, limit: usize) -> impl Iterator<Item = Instance
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Resource {
+        mode: Option<Mode>,
         module: String,
         r#type: String,
         name: String,
@@ -162,8 +164,9 @@ pub fn instances(json: impl Read, limit: usize) -> impl Iterator<Item = Instance
     }
     let outline = Outline::of(BufReader::new(json.take(MAX_UNPACKED)), 6, limit).unwrap_or_default();
     let state: State = serde_json::from_slice(&outline.json).unwrap_or_default();
-    state.resources.into_iter().flat_map(|Resource { module, r#type, name, instances }| {
+    state.resources.into_iter().flat_map(|Resource { mode, module, r#type, name, instances }| {
         instances.into_iter().map(move |Listed { index_key, attributes }| Instance {
+            is_data: mode == Some(Mode::Data),
             module: module.clone(),
             type_: r#type.clone(),
             name: name.clone(),

@@ -21,19 +21,19 @@ spec:
       expression: oldObject == null || object.?spec != oldObject.?spec
   variables:
     - name: own
-      expression: request.namespace
+      expression: string(request.namespace)
     - name: jobs
       expression: {{ if $central }}{{ quote $central | squote }}{{ else }}variables.own{{ end }}
     - name: provider
       expression: >-
-        [[object.?spec.?providerRef.?namespace.orValue(''), 'default'].filter(it, it != '')[0],
-         [object.?spec.?providerRef.?name.orValue(''), 'default'].filter(it, it != '')[0]]
+        [[string(object.?spec.?providerRef.?namespace.orValue('')), 'default'].filter(it, it != '')[0],
+         [string(object.?spec.?providerRef.?name.orValue('')), 'default'].filter(it, it != '')[0]]
     - name: providerVerb
       expression: "variables.provider[0] == variables.own ? 'get' : 'use'"
     - name: sources
       expression: object.?spec.?variablesFrom.orValue([])
     - name: connection
-      expression: "[object.?spec.?writeConnectionSecretToRef.?namespace.orValue(''), 'default'].filter(it, it != '')[0]"
+      expression: "[string(object.?spec.?writeConnectionSecretToRef.?namespace.orValue('')), 'default'].filter(it, it != '')[0]"
     - name: inline
       expression: object.?spec.?backend.?inline.orValue('')
     # The controller refuses a block whose namespace is not the one that this finds.
@@ -71,7 +71,7 @@ spec:
       messageExpression: "'outputRef needs the right to get secrets, or to patch configurations, in namespace ' + variables.own"
       reason: Forbidden
     {{- range $field, $resource := dict "gitCredentialsSecretReference" "secrets" "terraformCredentialsSecretReference" "secrets" "terraformRCConfigMapReference" "configmaps" "terraformCredentialsHelperConfigMapReference" "configmaps" }}
-    {{- $namespace := printf "[object.spec.%s.?namespace.orValue(''), variables.own].filter(it, it != '')[0]" $field }}
+    {{- $namespace := printf "[string(object.spec.%s.?namespace.orValue('')), variables.own].filter(it, it != '')[0]" $field }}
     - expression: >-
         object.?spec.?{{ $field }}.?name.orValue('') == '' ||
         authorizer.group('').resource('{{ $resource }}').namespace({{ $namespace }})
@@ -156,14 +156,14 @@ spec:
   variables:
     - name: secret
       expression: >-
-        [[object.spec.credentials.?secretRef.?namespace.orValue(''), request.namespace].filter(it, it != '')[0],
-         object.spec.credentials.?secretRef.?name.orValue('')]
+        [[string(object.spec.credentials.?secretRef.?namespace.orValue('')), string(request.namespace)].filter(it, it != '')[0],
+         string(object.spec.credentials.?secretRef.?name.orValue(''))]
     - name: account
       expression: object.spec.?serviceAccountName.orValue('')
     # Where the account is looked for. For a shared Provider that can be any namespace.
     - name: jobs
       expression: >-
-        {{ if $central }}{{ quote $central }}{{ else }}request.namespace in {{ $shared }} ? '' : request.namespace{{ end }}
+        {{ if $central }}{{ quote $central }}{{ else }}request.namespace in {{ $shared }} ? '' : string(request.namespace){{ end }}
   validations:
     - expression: >-
         variables.secret[1] == '' ||

@@ -59,7 +59,9 @@ impl Actor<'_> {
             Effect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
 
             Effect::CreateState { at, packed } => self.create_state(at, packed).await,
-            Effect::AddPieces { at, count } => self.add_pieces(at, *count).await,
+            Effect::AddPieces { at, count } => {
+                crate::storage::state_writer::add_pieces(client, self.name, at, *count).await
+            }
             Effect::ClaimState { at, count } => self.claim_state(at, *count).await,
             Effect::TrimState { at, count, seen } => self.trim_state(at, *count, seen.as_deref()).await,
             Effect::UnprotectState(at) => self.unprotect_state(at).await,
@@ -105,7 +107,7 @@ impl Actor<'_> {
                     self.client,
                     seen,
                     data,
-                    &serde_json::json!({super::rest::ANNOTATION: null}),
+                    &serde_json::json!({crate::api::names::AT_REST: null}),
                 )
                 .await?
             }

@@ -1,4 +1,4 @@
-//! The controller's writes to state and its history. All but `add_pieces` happen between runs.
+//! The controller's writes to state and its history. They happen between runs.
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Secret;
@@ -27,17 +27,6 @@ impl Actor<'_> {
                     return Err(Error::Unusable(at.piece(index), "is a piece of another state".into()));
                 }
             }
-        }
-        Ok(())
-    }
-
-    /// The runner takes the last staged piece as the sign that all the others exist.
-    pub(super) async fn add_pieces(&self, at: &Location, count: usize) -> Result<()> {
-        let pieces = (1..count).map(|index| at.metadata(self.name, index));
-        for metadata in
-            pieces.chain((0..count).map(|index| self.name.mark(&at.staged(index)))).collect::<Vec<_>>()
-        {
-            objects::ensure(self.client, &state::piece(metadata, &[])).await?;
         }
         Ok(())
     }

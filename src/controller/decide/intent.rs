@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::policy::{self, Policy};
-use super::{Pass, Step, Verdict, external, order, placement, wiring};
+use super::{Pass, Step, Verdict, external, order, wiring};
 use crate::api::{Approval, Configuration, Operation, Reason, RunnerSpec, given};
 use crate::module::backend::Backend;
-use crate::spec::validation;
+use crate::spec::{self, validation};
 use crate::storage::inputs::{Access, Files, Options, Recipe, Work};
 
 /// What the spec asks for. The recipe can be told, and found applied, even if no run could start.
@@ -42,26 +42,13 @@ impl Wish {
 
 /// The recipe with no variables yet.
 fn unwired(pass: &Pass, configuration: &Configuration) -> Step<Recipe> {
-    let spec = &configuration.spec;
-    let source = validation::source(spec)?;
-    validation::references(spec, &pass.seen.name.namespace)?;
-    let region = spec.provider().map(|_| {
-        let offered = pass.seen.provider.iter().flatten().next().map(|offer| offer.region.as_str());
-        let named = given(&spec.custom_region).or(given(&spec.region));
-        named.or(pass.ledger.region()).or(offered).unwrap_or_default().trim().to_owned()
-    });
-    let (variables, typed, sensitive) = Default::default();
-    Ok(Recipe {
-        engine: spec.engine.unwrap_or(pass.settings.engine),
-        backend: placement::wanted(&pass.seen.name, spec, pass.settings)?.external(),
-        env: validation::env(spec)?,
-        provider: spec.provider(),
-        source,
-        region,
-        variables,
-        typed,
-        sensitive,
-    })
+    let offered = pass.seen.provider.iter().flatten().next().map(|offer| offer.region.as_str());
+    Ok(spec::recipe(
+        &pass.seen.name,
+        &configuration.spec,
+        pass.settings.engine,
+        pass.ledger.region().or(offered),
+    )?)
 }
 
 fn access(pass: &Pass, configuration: &Configuration) -> Step<Access> {

@@ -84,6 +84,7 @@ fn claimed(pass: &mut Pass, run: &Run, record: &Record, pod: Option<&PodView>) -
                     count: record.pieces.min(MAX_PIECES),
                 });
             }
+            super::report::write_log(pass, run, record);
             lock::check_on_holder(pass, pod, record)?;
             return Err(under_way(pass, run));
         }

@@ -76,18 +76,10 @@ impl Observer<'_> {
     }
 
     async fn take_census(&self) -> Result<HashMap<String, (ObjectName, Option<Location>)>> {
-        let api = Api::<Meta<Configuration>>::all(self.client.clone());
-        let (mut params, mut census) = (ListParams::default().limit(200), HashMap::new());
-        loop {
-            let page = api.list(&params).await?;
-            let held = page.items.into_iter().filter(|it| it.finalizers().iter().any(|it| it == FINALIZER));
-            let entries = stream::iter(held).map(|it| self.count_in(it.metadata)).buffer_unordered(8);
-            census.extend(entries.try_collect::<Vec<_>>().await?);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(census);
-            }
-        }
+        let all = objects::list(&Api::<Meta<Configuration>>::all(self.client.clone()), ListParams::default())
+            .await?;
+        let held = all.into_iter().filter(|it| it.finalizers().iter().any(|it| it == FINALIZER));
+        stream::iter(held).map(|it| self.count_in(it.metadata)).buffer_unordered(8).try_collect().await
     }
 
     async fn count_in(&self, configuration: ObjectMeta) -> Result<(String, (ObjectName, Option<Location>))> {

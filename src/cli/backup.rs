@@ -1,0 +1,265 @@
+//! `backup` and `restore`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, ServiceAccount};
+use kube::api::{ListParams, ObjectMeta};
+use kube::{Api, Resource};
+use serde::{Deserialize, Serialize};
+
+use super::installation::{self, Installation};
+use super::session::Session;
+use super::{Error, Result, fail, terminal};
+use crate::api::names::{AT_REST, ObjectName};
+use crate::api::{Configuration, Provider, VariablesSource, given};
+use crate::spec::files::{self, Kind};
+use crate::storage::document::Document;
+use crate::storage::ledger::Ledger;
+use crate::storage::objects::{self, Object};
+use crate::storage::{self, state};
+use crate::text;
+
+const VERSION: u32 = 1;
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Backup {
+    version: u32,
+    namespaces: Vec<Namespace>,
+    service_accounts: Vec<ServiceAccount>,
+    config_maps: Vec<ConfigMap>,
+    /// States, credentials, variables, connection Secrets and reports.
+    secrets: Vec<Secret>,
+    /// Ledgers, outputs and copies of states. They go wherever the new controller is.
+    own_secrets: Vec<Secret>,
+    providers: Vec<Provider>,
+    configurations: Vec<Configuration>,
+}
+
+/// The names of what Configurations and Providers refer to.
+#[derive(Default)]
+struct Wanted {
+    secrets: BTreeSet<ObjectName>,
+    config_maps: BTreeSet<ObjectName>,
+    accounts: BTreeSet<ObjectName>,
+}
+
+pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
+    let (client, home) = (&session.client, &installation::home(session).await?);
+    let central = Installation::find(session).await?.and_then(|it| it.setting("--controller-namespace", ""));
+    // A Configuration that is being deleted would come back as a live one. Its state is kept.
+    let (leaving, configurations): (Vec<_>, Vec<_>) =
+        session.everything().await?.into_iter().partition(Configuration::is_deleted);
+    let providers = objects::list(&Api::<Provider>::all(client.clone()), ListParams::default()).await?;
+    let ledgers = installation::ledgers(session, home).await?;
+
+    let busy: Vec<_> =
+        ledgers.iter().filter(|(_, it)| it.is_changing()).map(|(owner, _)| owner.to_string()).collect();
+    if !busy.is_empty() && !force {
+        return fail(format!(
+            "runs are under way for {}. Wait for them, or pass --force",
+            text::list(&busy, 5)
+        ));
+    }
+    if let Some(it) = configurations.iter().find(|it| !it.spec.unreadable.is_empty()) {
+        return fail(format!(
+            "Configuration {} cannot be read; mend or delete it",
+            ObjectName::of(&it.metadata)
+        ));
+    }
+    for it in &leaving {
+        terminal::note(&format!(
+            "{} is being deleted, so only its state is saved.",
+            ObjectName::of(&it.metadata)
+        ));
+    }
+
+    let mut wanted = Wanted::default();
+    wanted.secrets.extend(providers.iter().filter_map(Provider::secret));
+    configurations.iter().for_each(|it| wanted.add(it, &providers, central.as_deref()));
+    let mut backup = Backup { version: VERSION, configurations, providers, ..Backup::default() };
+    for (owner, ledger) in ledgers {
+        wanted
+            .accounts
+            .extend(ledger.predecessor.as_ref().and_then(|it| Some(it.account.as_ref()?.name.clone())));
+        backup.add_ledger(session, home, &owner, ledger).await?;
+    }
+    backup.secrets.extend(fetch(session, &wanted.secrets).await?);
+    (backup.config_maps, backup.service_accounts) =
+        (fetch(session, &wanted.config_maps).await?, fetch(session, &wanted.accounts).await?);
+    backup.add_namespaces(session).await?;
+
+    let json = serde_json::to_vec(&backup).map_err(std::io::Error::other)?;
+    if file == "-" { terminal::raw(&json) } else { terminal::write_private(file, &json) }?;
+    terminal::note(&format!(
+        "Saved {} Configurations. The backup holds credentials and states; keep it safe.",
+        backup.configurations.len()
+    ));
+    Ok(())
+}
+
+impl Wanted {
+    fn add(&mut self, it: &Configuration, providers: &[Provider], central: Option<&str>) {
+        let (own, spec) = (ObjectName::of(&it.metadata), &it.spec);
+        for (reference, name) in files::references(spec, &own.namespace) {
+            if reference.kind == Kind::Secret { &mut self.secrets } else { &mut self.config_maps }
+                .insert(name);
+        }
+        let sources = || spec.variables_from.iter().flatten();
+        self.secrets.extend(sources().filter_map(VariablesSource::secret).map(|name| own.beside(name)));
+        self.config_maps
+            .extend(sources().filter_map(VariablesSource::config_map).map(|name| own.beside(name)));
+        self.secrets.extend(spec.connection_secret().into_iter().chain([own.report()]));
+
+        let beside_jobs = |name: &str| ObjectName::new(central.unwrap_or(&own.namespace), name);
+        let runner = spec.runner.clone().unwrap_or_default();
+        let provider = providers.iter().find(|it| Some(ObjectName::of(&it.metadata)) == spec.provider());
+        self.secrets.extend(runner.image_pull_secrets.iter().flatten().map(|it| beside_jobs(&it.name)));
+        let account = given(&runner.service_account_name)
+            .or(provider.and_then(|it| given(&it.spec.service_account_name)));
+        self.accounts.extend(account.map(beside_jobs));
+    }
+}
+
+impl Backup {
+    /// The state is read after the ledger, so that it is at least as new as that expects.
+    async fn add_ledger(
+        &mut self,
+        session: &Session,
+        home: &str,
+        owner: &ObjectName,
+        mut ledger: Ledger,
+    ) -> Result {
+        // Its Job will not be there, and the new controller makes its own claim.
+        if ledger.run.take().is_some() {
+            ledger.runs.retain(|run| run.result.is_some());
+        }
+        ledger.claim = None;
+        self.own_secrets.push(ledger.to_secret(owner.mark(&owner.ledger(home)))?);
+        let copies = ledger.history.iter().map(|it| it.number).chain(ledger.has_backup.then_some(0));
+        for base in copies
+            .map(|number| owner.snapshot(home, number))
+            .chain(ledger.has_kept_outputs.then(|| owner.outputs(home)))
+        {
+            self.own_secrets.extend(state::read_pieces(&session.client, &base).await?);
+        }
+        let Some(known) = &ledger.state else { return Ok(()) };
+        match state::read(&session.client, &known.location).await?.and_then(|it| it.content) {
+            None => terminal::note(&format!("{owner} has no readable state to save.")),
+            Some(content) => {
+                let pieces = content.packed.chunks(objects::MAX_SECRET).enumerate().rev();
+                self.secrets.extend(
+                    pieces.map(|(index, bytes)| state::piece(known.location.metadata(owner, index), bytes)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_namespaces(&mut self, session: &Session) -> Result {
+        fn of<K: Resource>(objects: &[K]) -> impl Iterator<Item = String> {
+            objects.iter().filter_map(|it| it.meta().namespace.clone())
+        }
+        let names = of(&self.configurations).chain(of(&self.providers)).chain(of(&self.secrets));
+        for name in
+            names.chain(of(&self.config_maps)).chain(of(&self.service_accounts)).collect::<BTreeSet<_>>()
+        {
+            let metadata = Api::<Namespace>::all(session.client.clone()).get_metadata(&name).await?.metadata;
+            self.namespaces.push(Namespace { metadata, ..Namespace::default() });
+        }
+        Ok(())
+    }
+
+    fn parse(json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |_| Error::Failed("the file is not a whole backup".into());
+        match serde_json::from_str(json).map_err(damaged)? {
+            Versioned { version: VERSION } => serde_json::from_str(json).map_err(damaged),
+            Versioned { version } => {
+                fail(format!("the backup has format version {version}; use a later kubectl-tf"))
+            }
+        }
+    }
+}
+
+async fn fetch<K: Object>(session: &Session, names: &BTreeSet<ObjectName>) -> Result<Vec<K>> {
+    let mut found = Vec::new();
+    for name in names {
+        found.extend(objects::get(&session.client, name).await?);
+    }
+    Ok(found)
+}
+
+/// Configurations come last, so that each finds all that it had.
+pub async fn restore(session: &Session, file: &Path) -> Result {
+    let mut backup = Backup::parse(&terminal::read_text(file)?)?;
+    let home = installation::home(session).await?;
+    session.confirm(&format!(
+        "Restore {} Configurations? The controller that had them must be stopped, or both will manage the same infrastructure.",
+        backup.configurations.len()
+    ))?;
+    backup.own_secrets.iter_mut().for_each(|secret| secret.metadata.namespace = Some(home.clone()));
+    backup.service_accounts.iter_mut().for_each(|account| account.secrets = None);
+
+    let mut counts = BTreeMap::new();
+    create(backup.namespaces, |_| Api::all(session.client.clone()), &mut counts).await?;
+    fn within<K: Object>(session: &Session) -> impl Fn(&str) -> Api<K> {
+        |namespace| objects::api(&session.client, namespace)
+    }
+    create(backup.service_accounts, within(session), &mut counts).await?;
+    create(backup.config_maps, within(session), &mut counts).await?;
+    create(backup.secrets, within(session), &mut counts).await?;
+    create(backup.own_secrets, within(session), &mut counts).await?;
+    create(backup.providers, within(session), &mut counts).await?;
+    create(backup.configurations, within(session), &mut counts).await?;
+    let row = |(kind, [created, existing]): (String, [usize; 2])| {
+        [kind, created.to_string(), existing.to_string()].map(Into::into).into()
+    };
+    terminal::table(&["KIND", "CREATED", "ALREADY THERE"], counts.into_iter().map(row).collect())
+}
+
+async fn create<K>(
+    all: Vec<K>,
+    api: impl Fn(&str) -> Api<K>,
+    counts: &mut BTreeMap<String, [usize; 2]>,
+) -> Result
+where
+    K: Resource<DynamicType = ()> + Clone + std::fmt::Debug + Serialize + serde::de::DeserializeOwned,
+{
+    for mut object in all {
+        let ObjectMeta { namespace, name, labels, mut annotations, finalizers, .. } =
+            std::mem::take(object.meta_mut());
+        annotations.iter_mut().for_each(|it| drop(it.remove(AT_REST)));
+        let api = api(namespace.as_deref().unwrap_or_default());
+        *object.meta_mut() =
+            ObjectMeta { namespace, name, labels, annotations, finalizers, ..ObjectMeta::default() };
+        let exists = match api.create(&objects::post_params(), &object).await.map_err(storage::Error::from) {
+            Err(storage::Error::LostRace) => true,
+            result => result.map(|_| false)?,
+        };
+        counts.entry(K::kind(&()).into()).or_default()[usize::from(exists)] += 1;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_format_opens_whole_and_a_later_one_is_refused() {
+        let json = include_str!("../../tests/formats/backup-1.json");
+        let opened = serde_json::to_value(Backup::parse(json).unwrap()).unwrap();
+        let stored: serde_json::Value = serde_json::from_str(json).unwrap();
+        let mut merged = opened.clone();
+        for (kind, objects) in stored.as_object().unwrap().iter().filter(|(_, it)| it.is_array()) {
+            json_patch::merge(&mut merged[kind][0], &objects[0]);
+        }
+        assert_eq!(merged, opened);
+        assert!(Backup::parse(r#"{"version": 2}"#).err().unwrap().to_string().contains("later kubectl-tf"));
+    }
+}

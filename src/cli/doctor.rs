@@ -1,0 +1,219 @@
+//! `doctor`. It only reads.
+
+use jiff::Timestamp;
+use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBinding;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+use serde::Serialize;
+use serde_json::json;
+
+use super::installation::Installation;
+use super::session::Session;
+use super::terminal::{self, BAD, GOOD, NOTABLE, Span};
+use super::{Result, fail, forecast, migrate};
+use crate::api::names::{LEADER_LEASE, ObjectName};
+use crate::api::{Provider, crd};
+use crate::storage::objects;
+use crate::text;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    #[serde(rename = "ok")]
+    Fine,
+    Warning,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    level: Level,
+    subject: String,
+    message: String,
+}
+
+struct Doctor<'a> {
+    session: &'a Session,
+    findings: Vec<Finding>,
+}
+
+pub async fn examine(session: &Session) -> Result {
+    let mut doctor = Doctor { session, findings: Vec::new() };
+    doctor.all().await?;
+    let findings = &doctor.findings;
+    session.print(&json!({"items": findings}), || {
+        let row = |it: &Finding| {
+            let (style, word) = match it.level {
+                Level::Fine => (GOOD, "ok"),
+                Level::Warning => (NOTABLE, "warning"),
+                Level::Problem => (BAD, "problem"),
+            };
+            vec![Span(style, word.into()), it.subject.as_str().into(), it.message.as_str().into()]
+        };
+        terminal::table(&["RESULT", "SUBJECT", "FINDING"], findings.iter().map(row).collect())
+    })?;
+    match findings.iter().filter(|it| it.level == Level::Problem).count() {
+        0 => Ok(()),
+        count => fail(format!("problems found: {count}")),
+    }
+}
+
+impl Doctor<'_> {
+    fn note(&mut self, level: Level, subject: &str, message: impl Into<String>) {
+        self.findings.push(Finding { level, subject: subject.into(), message: message.into() });
+    }
+
+    /// Fine if there are no `culprits`.
+    fn expect_none(&mut self, level: Level, subject: &str, culprits: &[String], fine: &str, otherwise: &str) {
+        match culprits {
+            [] => self.note(Level::Fine, subject, fine),
+            _ => self.note(level, subject, format!("{otherwise}: {}", text::list(culprits, 20))),
+        }
+    }
+
+    async fn all(&mut self) -> Result {
+        let Some(installation) = Installation::find(self.session).await? else {
+            self.note(
+                Level::Problem,
+                "controller",
+                "there is no Deployment called terraform-controller; install the chart",
+            );
+            return Ok(());
+        };
+        if installation.is_ours() {
+            self.controller(&installation).await?;
+            self.policies().await?;
+            if !self.crds().await? {
+                return Ok(());
+            }
+            self.objects().await?;
+        } else {
+            self.note(
+                Level::Fine,
+                "controller",
+                format!("kubevela/terraform-controller is in {}, and can be upgraded", installation.home()),
+            );
+        }
+        for (name, level, outcome) in forecast::all(self.session, &installation).await? {
+            self.note(level, &name.to_string(), outcome);
+        }
+        let bindings: Vec<_> =
+            migrate::bindings(self.session).await?.iter().map(ResourceExt::name_any).collect();
+        let danger = "these let runs read every Secret, until `kubectl tf migrate finish`";
+        self.expect_none(Level::Warning, "old bindings", &bindings, "none remain", danger);
+        Ok(())
+    }
+
+    async fn controller(&mut self, installation: &Installation) -> Result {
+        let (home, deployment) = (installation.home(), &installation.0);
+        let ready = deployment.status.as_ref().and_then(|it| it.ready_replicas).unwrap_or(0);
+        let wanted = deployment.spec.as_ref().and_then(|it| it.replicas).unwrap_or(1);
+        let level = match ready {
+            0 => Level::Problem,
+            _ if ready < wanted => Level::Warning,
+            _ => Level::Fine,
+        };
+        let hint = if level == Level::Fine {
+            String::new()
+        } else {
+            format!("; see kubectl logs -n {home} deployment/terraform-controller")
+        };
+        self.note(level, "controller", format!("{ready} of {wanted} replicas are ready in {home}{hint}"));
+
+        let lease: Option<Lease> =
+            objects::get(&self.session.client, &ObjectName::new(home, LEADER_LEASE)).await?;
+        // The margin is for clocks that differ.
+        let is_recent = |time: &Timestamp| Timestamp::now().duration_since(*time).as_secs() < 120;
+        match lease.and_then(|it| it.spec).and_then(|it| it.holder_identity.zip(it.renew_time)) {
+            Some((holder, time)) if is_recent(&time.0) => {
+                self.note(Level::Fine, "leader", holder.split('_').next().unwrap_or_default())
+            }
+            _ => self.note(Level::Problem, "leader", "no replica leads"),
+        }
+        Ok(())
+    }
+
+    /// Returns whether they exist.
+    async fn crds(&mut self) -> Result<bool> {
+        let (mut missing, mut old) = (Vec::new(), Vec::new());
+        for ours in crd::all() {
+            match Api::<CustomResourceDefinition>::all(self.session.client.clone())
+                .get_metadata_opt(&ours.name_any())
+                .await?
+            {
+                None => missing.push(ours.name_any()),
+                Some(served)
+                    if served.annotations().get(crd::VERSION) != ours.annotations().get(crd::VERSION) =>
+                {
+                    old.push(ours.name_any())
+                }
+                Some(_) => {}
+            }
+        }
+        if missing.is_empty() {
+            self.expect_none(
+                Level::Warning,
+                "CRDs",
+                &old,
+                "of this plugin's version",
+                "of another version than this plugin",
+            );
+        } else {
+            self.expect_none(Level::Problem, "CRDs", &missing, "", "not installed");
+        }
+        Ok(missing.is_empty())
+    }
+
+    async fn policies(&mut self) -> Result {
+        let mut lax = Vec::new();
+        for policy in [
+            "configuration-references",
+            "provider-references",
+            "finalizer",
+            "runner-secrets",
+            "runner-leases",
+            "deletion-protection",
+        ] {
+            let api = Api::<ValidatingAdmissionPolicyBinding>::all(self.session.client.clone());
+            let binding = json!(api.get_opt(&format!("terraform-controller-{policy}")).await?);
+            lax.extend((binding["spec"]["validationActions"][0] != "Deny").then(|| policy.to_owned()));
+        }
+        self.expect_none(Level::Warning, "admission", &lax, "every policy is enforced", "not enforced");
+        Ok(())
+    }
+
+    async fn objects(&mut self) -> Result {
+        let providers =
+            objects::list(&Api::<Provider>::all(self.session.client.clone()), ListParams::default()).await?;
+        let is_ready =
+            |it: &&Provider| it.status.as_ref().and_then(|it| it.state.as_deref()) == Some("ready");
+        let unready: Vec<_> = providers
+            .iter()
+            .filter(|it| !is_ready(it))
+            .map(|it| ObjectName::of(&it.metadata).to_string())
+            .collect();
+        self.expect_none(
+            Level::Warning,
+            "Providers",
+            &unready,
+            &format!("all {} are ready", providers.len()),
+            "not ready",
+        );
+
+        let all = self.session.everything().await?;
+        let stalled = all.iter().filter_map(|it| {
+            let stalled = it.condition("Stalled").filter(|it| it.status == "True")?;
+            Some(format!("{} ({})", ObjectName::of(&it.metadata), stalled.reason))
+        });
+        self.expect_none(
+            Level::Warning,
+            "Configurations",
+            &stalled.collect::<Vec<_>>(),
+            &format!("none of {} is stalled", all.len()),
+            "stalled",
+        );
+        Ok(())
+    }
+}

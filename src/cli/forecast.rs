@@ -1,0 +1,113 @@
+//! What adoption would do to each Configuration of kubevela/terraform-controller. It only reads.
+
+use std::collections::BTreeMap;
+
+use super::Result;
+use super::doctor::Level;
+use super::installation::{self, Installation};
+use super::session::Session;
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, Engine, Provider};
+use crate::predecessor::{Finder, Legacy};
+use crate::spec::{self, Invalid, credentials};
+use crate::storage::inputs::{Access, Work};
+use crate::storage::objects;
+use crate::storage::state::{self, Location, Stored};
+
+/// For those that have no ledger yet.
+pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(ObjectName, Level, String)>> {
+    let (home, central) = (installation.home(), installation.setting("--controller-namespace", ""));
+    let usual =
+        installation.setting("--backend-namespace", "TERRAFORM_BACKEND_NAMESPACE").unwrap_or(home.clone());
+    let finder = Finder { client: &session.client, central: central.as_deref(), backend_namespace: &usual };
+    let (mut forecasts, mut users) = (Vec::new(), BTreeMap::<String, Vec<ObjectName>>::new());
+    for it in session.everything().await? {
+        let name = ObjectName::of(&it.metadata);
+        if installation::ledger(session, &home, &name).await?.is_some() {
+            continue;
+        }
+        let found = if it.has_finalizer() { finder.discover(&it).await? } else { None };
+        let mut site = None;
+        for location in found.iter().flat_map(|(_, places)| places) {
+            if let Some(stored) = state::read(&session.client, location).await? {
+                users.entry(location.to_string()).or_default().push(name.clone());
+                site = Some((location.clone(), stored));
+                break;
+            }
+        }
+        let (level, outcome) =
+            outcome(&it, found.as_ref().map(|it| &it.0), site.as_ref(), &work(session, &it).await?);
+        forecasts.push((name, level, outcome));
+    }
+    for (location, users) in users.iter().filter(|(_, users)| users.len() > 1) {
+        for (name, level, outcome) in forecasts.iter_mut().filter(|(name, ..)| users.contains(name)) {
+            let others: Vec<_> = users.iter().filter(|it| *it != name).map(ToString::to_string).collect();
+            (*level, *outcome) = (
+                Level::Problem,
+                format!("would be StateConflict: it shares Secret {location} with {}", others.join(", ")),
+            );
+        }
+    }
+    Ok(forecasts)
+}
+
+/// Or why there can be none.
+async fn work(session: &Session, it: &Configuration) -> Result<std::result::Result<Work, String>> {
+    let (mut access, mut region) = (Ok(Access::default()), None);
+    if let Some(name) = it.spec.provider() {
+        let Some(provider) = objects::get::<Provider>(&session.client, &name).await? else {
+            return Ok(Err(format!("Provider {name} does not exist")));
+        };
+        let secret = match provider.secret() {
+            Some(secret) => objects::get(&session.client, &secret).await?,
+            None => None,
+        };
+        (access, region) = (credentials::resolve(&provider, secret.as_ref()), provider.spec.region);
+    }
+    let recipe = spec::recipe(&ObjectName::of(&it.metadata), &it.spec, Engine::default(), region.as_deref());
+    Ok(recipe.map_err(|Invalid(why)| why).and_then(|mut recipe| {
+        recipe.variables = it.spec.variable.clone().unwrap_or_default();
+        Ok(Work { recipe, access: access?, files: Default::default(), commit: None })
+    }))
+}
+
+fn outcome(
+    it: &Configuration,
+    legacy: Option<&Legacy>,
+    site: Option<&(Location, Stored)>,
+    work: &std::result::Result<Work, String>,
+) -> (Level, String) {
+    const PLANNED: &str = "would be planned, and wait for approval if anything differs";
+    let has_run = legacy.map_or(it.has_finalizer(), |legacy| {
+        legacy.shows_an_apply(it) || legacy.pods.iter().any(|pod| pod.has_run)
+    });
+    let running = legacy.and_then(|legacy| legacy.jobs.iter().find(|job| !job.is_over));
+    let content = site.and_then(|(location, stored)| Some((location, &stored.content.as_ref()?.summary)));
+    match (work, content) {
+        _ if let Some(job) = running => {
+            (Level::Warning, format!("would wait for Job {}, or stop it between attempts", job.name))
+        }
+        (_, None) if let Some((location, _)) = site => {
+            (Level::Problem, format!("would be StateConflict: Secret {location} holds no readable state"))
+        }
+        (Ok(work), None) if has_run && work.recipe.backend.is_some() => (Level::Warning, PLANNED.into()),
+        (Err(why), _) => (Level::Warning, format!("would not run: {why}")),
+        (_, None) if has_run => {
+            (Level::Problem, "would be StateMissing: it has been applied, but its state is not found".into())
+        }
+        _ if it.is_deleted() => {
+            (Level::Warning, "is being deleted; its destroy would wait for approval".into())
+        }
+        (Ok(work), Some((location, state)))
+            if legacy.is_some_and(|it| it.accounts_for(location, state) && it.has_applied(work)) =>
+        {
+            (Level::Fine, format!("would be Ready with no run, on Secret {location}"))
+        }
+        (_, Some((_, state)))
+            if legacy.is_some_and(|legacy| legacy.shows_an_apply(it)) || !state.is_provably_empty() =>
+        {
+            (Level::Warning, PLANNED.into())
+        }
+        _ => (Level::Warning, "has made nothing yet, and would be applied".into()),
+    }
+}

@@ -1,0 +1,108 @@
+//! `logs`. They come from the report, which the controller keeps current while a run goes on.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::session::Session;
+use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
+use super::{Result, fail};
+use crate::api::{Configuration, Operation, Reason};
+use crate::storage::configurations;
+use crate::storage::report::{CHECK_LOG, LOG, Text};
+
+pub const POLL: Duration = Duration::from_millis(500);
+
+pub async fn show(session: &Session, name: &str, follow: bool, is_check: bool) -> Result {
+    let mut it = session.configuration(name).await?;
+    let key = if is_check { CHECK_LOG } else { LOG };
+    let is_wanted = |operation| (operation == Operation::Check) == is_check;
+    let newest = |it: &Configuration| it.runs().iter().find(|run| is_wanted(run.operation)).cloned();
+    let is_coming = |it: &Configuration| !is_check && matches!(it.reason(), None | Some(Reason::Queued));
+    let is_going = |it: &Configuration| is_coming(it) || newest(it).is_some_and(|run| run.result.is_none());
+
+    if !follow || !is_going(&it) || session.output.is_some() {
+        let Some(log) = session.report(&it, key).await? else { return fail("no run has left a log yet") };
+        return session.print(&json!({"run": log.run, "log": log.body}), || {
+            terminal::note(&format!("Run {}:", log.run));
+            Follower::from(0).new_lines(&log).into_iter().try_for_each(|line| terminal::say(paint(line)))
+        });
+    }
+    let mut follower =
+        Follower::from(newest(&it).map_or(0, |run| run.number + u32::from(run.result.is_some())));
+    loop {
+        // The report is complete before status says that the run has ended.
+        let is_last = !is_going(&it);
+        if let Some(log) = session.report(&it, key).await? {
+            follower.new_lines(&log).into_iter().try_for_each(|line| terminal::say(paint(line)))?;
+        }
+        tokio::time::sleep(if is_last { Duration::ZERO } else { POLL }).await;
+        match configurations::get(&session.client, &session.name(name)).await? {
+            Some(now) if !is_last => it = now,
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// Tells which lines of a growing log, of which only the end is kept, have not been seen.
+pub struct Follower {
+    run: u32,
+    seen: usize,
+}
+
+impl Follower {
+    /// Ignores runs before `run`.
+    pub fn from(run: u32) -> Self {
+        Self { run, seen: 0 }
+    }
+
+    pub fn new_lines(&mut self, log: &Text) -> Vec<String> {
+        if log.run < self.run {
+            return Vec::new();
+        }
+        let seen = if log.run == self.run { self.seen } else { 0 };
+        let missed = log.lines_left_out.checked_sub(seen).filter(|it| *it > 0);
+        let new = log.body.lines().skip(seen.saturating_sub(log.lines_left_out)).map(str::to_owned);
+        (self.run, self.seen) = (log.run, seen.max(log.lines_left_out + log.body.lines().count()));
+        missed.map(|count| format!("({count} lines are left out)")).into_iter().chain(new).collect()
+    }
+}
+
+/// The last word of a line such as `aws_instance.a: create started`.
+pub fn step_of(line: &str) -> Option<&str> {
+    let (action, step) = line.rsplit_once(": ")?.1.split_once(' ')?;
+    Some(step).filter(|_| {
+        action.bytes().all(|it| it.is_ascii_lowercase())
+            && ["planned", "started", "done", "failed"].contains(&step)
+    })
+}
+
+pub fn paint(line: String) -> Span {
+    let style = match step_of(&line) {
+        Some("done") => GOOD,
+        Some("failed") => BAD,
+        _ if line.starts_with("Error: ") => BAD,
+        _ if line.starts_with("Warning: ") => NOTABLE,
+        _ if line.starts_with("== ") => BOLD,
+        _ => PLAIN,
+    };
+    Span(style, line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_line_is_shown_once_and_a_gap_is_counted() {
+        let mut follower = Follower::from(2);
+        let mut next = |run, lines_left_out, body: &str| {
+            follower.new_lines(&Text { run, lines_left_out, body: body.into() }).join("|")
+        };
+        assert_eq!(
+            [next(1, 0, "old\n"), next(2, 0, "a\nb\n"), next(2, 0, "a\nb\n"), next(2, 1, "b\nc\n")],
+            ["", "a|b", "", "c"]
+        );
+        assert_eq!([next(2, 5, "f\n"), next(3, 0, "a\n")], ["(2 lines are left out)|f", "a"]);
+    }
+}

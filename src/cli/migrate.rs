@@ -1,0 +1,76 @@
+//! `migrate finish`.
+
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
+use kube::api::{DeleteParams, ListParams};
+use kube::{Api, ResourceExt};
+
+use super::installation::{self, Installation};
+use super::session::Session;
+use super::{Result, fail, terminal};
+use crate::api::names::ObjectName;
+use crate::predecessor::{self, Finder, names};
+use crate::storage::objects;
+use crate::text;
+
+/// Those that give the old Jobs' ServiceAccounts their rights.
+pub async fn bindings(session: &Session) -> Result<Vec<ClusterRoleBinding>> {
+    let mut all =
+        objects::list(&Api::<ClusterRoleBinding>::all(session.client.clone()), ListParams::default()).await?;
+    all.retain(|it| names::is_executor_binding(&it.name_any()));
+    Ok(all)
+}
+
+pub async fn finish(session: &Session) -> Result {
+    let client = &session.client;
+    let Some(installation) = Installation::find(session).await?.filter(Installation::is_ours) else {
+        return fail("this controller is not installed; upgrade the release first");
+    };
+    let home = installation.home();
+    let ledgers = installation::ledgers(session, &home).await?;
+    // Their old ConfigMaps are all that says where their states are.
+    let everyone = session.everything().await?;
+    let held = everyone.iter().filter(|it| it.has_finalizer()).map(|it| ObjectName::of(&it.metadata));
+    let waiting: Vec<_> =
+        held.filter(|name| ledgers.iter().all(|(owner, _)| owner != name)).map(|it| it.to_string()).collect();
+    if !waiting.is_empty() {
+        return fail(format!(
+            "these are not adopted yet: {}. See `kubectl tf status -A`",
+            text::list(&waiting, 10)
+        ));
+    }
+
+    let (finder, mut adopted) = (Finder { client, central: None, backend_namespace: &home }, Vec::new());
+    for stems in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.predecessor?.stems)) {
+        if let Some(pod) = finder.legacy(stems.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
+            return fail(format!("pod {} of the old controller is still at work", pod.name));
+        }
+        adopted.push(stems);
+    }
+    let bindings = bindings(session).await?;
+    session.confirm(&format!(
+        "Remove {} cluster-wide bindings, and the old Jobs, ConfigMaps and Secrets of {} Configurations? After that, a rollback would apply them all again.",
+        bindings.len(),
+        adopted.len()
+    ))?;
+
+    for binding in bindings {
+        let (name, role) = (binding.name_any(), binding.role_ref.name);
+        let roles = Api::<ClusterRole>::all(client.clone());
+        if role.ends_with("tf-executor-clusterrole") && roles.get_metadata_opt(&role).await?.is_some() {
+            roles.delete(&role, &DeleteParams::default()).await?;
+            terminal::say(format!("Removed ClusterRole {role}"))?;
+        }
+        Api::<ClusterRoleBinding>::all(client.clone()).delete(&name, &DeleteParams::default()).await?;
+        terminal::say(format!("Removed ClusterRoleBinding {name}"))?;
+    }
+    for stems in adopted {
+        predecessor::remove(client, &stems)
+            .await?
+            .iter()
+            .try_for_each(|it| terminal::say(format!("Removed {it}")))?;
+    }
+    terminal::say(format!(
+        "The migration is finished. The ServiceAccounts {} stay, as a cloud may trust them.",
+        names::ACCOUNT
+    ))
+}

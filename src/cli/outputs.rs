@@ -1,0 +1,63 @@
+//! `outputs`.
+
+use k8s_openapi::api::core::v1::Secret;
+
+use super::session::Session;
+use super::terminal::{self, NOTABLE, Span};
+use super::{Result, fail};
+use crate::api::{OutputStatus, Reason};
+use crate::module::outputs::secret_key;
+use crate::storage::objects;
+use crate::text;
+
+pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensitive: bool) -> Result {
+    let it = session.configuration(name).await?;
+    let mut outputs = it.status.clone().and_then(|status| status.apply).unwrap_or_default().outputs;
+    if let Some(key) = key {
+        let names: Vec<_> = outputs.keys().cloned().collect();
+        outputs.retain(|name, _| name == key);
+        match outputs.get(key) {
+            None => return fail(format!("there is no output {key:?} among [{}]", text::list(&names, 20))),
+            Some(output) if output.sensitive.is_some() && !show_sensitive => {
+                return fail("it is sensitive; pass --show-sensitive");
+            }
+            Some(_) => {}
+        }
+    }
+    if it.reason() != Some(Reason::Applied) {
+        terminal::note(&format!("It is {}, so these may be out of date.", super::status::health(&it).1));
+    }
+
+    let is_wanted = |it: &OutputStatus| {
+        (it.sensitive.is_some() && show_sensitive) || (it.omitted.is_some() && key.is_some())
+    };
+    if outputs.values().any(is_wanted) {
+        let Some(name) = it.spec.connection_secret() else {
+            return fail(
+                "such values are only in the connection Secret; set spec.writeConnectionSecretToRef",
+            );
+        };
+        let Some(secret) = objects::get::<Secret>(&session.client, &name).await? else {
+            return fail(format!("Secret {name} does not exist"));
+        };
+        for (name, output) in outputs.iter_mut().filter(|(_, it)| is_wanted(it)) {
+            output.value =
+                objects::bytes(&secret, &secret_key(name)).map(|it| String::from_utf8_lossy(it).into_owned());
+        }
+    }
+    session.print(&outputs, || match key.and_then(|key| outputs.get(key)) {
+        Some(OutputStatus { value: Some(value), .. }) => terminal::raw(value.as_bytes()),
+        Some(_) => fail("the connection Secret does not have it"),
+        None => {
+            let value = |output: &OutputStatus| match (&output.value, output.sensitive) {
+                (Some(value), _) => value.replace('\n', "\\n").into(),
+                (None, Some(_)) => Span(NOTABLE, "(sensitive)".into()),
+                (None, None) => Span(NOTABLE, "(large; ask for it by name)".into()),
+            };
+            terminal::table(
+                &["NAME", "VALUE"],
+                outputs.iter().map(|(name, it)| vec![name.into(), value(it)]).collect(),
+            )
+        }
+    })
+}

@@ -1,0 +1,157 @@
+//! Changing a state: ask, take the lock, back up, write.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::Subject;
+use crate::cli::{Error, Result, fail, terminal};
+use crate::storage::document::{gunzip, gzip};
+use crate::storage::state::{self, Content, KEY, MAX_PACKED};
+use crate::storage::state_writer::{self, StateWriter};
+use crate::storage::tfstate::{MAX_UNPACKED, Summary, Version};
+use crate::storage::{lock, objects};
+
+impl Subject<'_> {
+    pub async fn push(&self, json: &str, force: bool) -> Result {
+        let Some(new) = Summary::read(json.as_bytes()) else { return fail("the file is not a state") };
+        if !force && !new.version.continues(&self.known.version) {
+            return fail(format!(
+                "the file has {}, but the state has {}; pass --force if that is meant",
+                new.version, self.known.version
+            ));
+        }
+        self.replace(json.as_bytes(), &new).await
+    }
+
+    pub async fn restore(&self, number: u32) -> Result {
+        let (_, json) = self.copy(number).await?;
+        let Some(copy) = Summary::read(&json[..]) else {
+            return fail(format!("there is no copy {number}; see `state history`"));
+        };
+        self.replace(&json, &copy).await
+    }
+
+    async fn replace(&self, json: &[u8], new: &Summary) -> Result {
+        let (client, at) = (&self.session.client, &self.known.location);
+        let old = self.current().await?;
+        // With the known lineage and a later serial, the controller takes it as the next state.
+        let serials = old.iter().map(|it| it.summary.version.serial).chain([self.known.version.serial]);
+        let serial = serials.max().unwrap_or(0).saturating_add(1).max(new.version.serial);
+        let version = Version { lineage: self.known.version.lineage.clone(), serial };
+        let packed = match new.resources {
+            Some(_) => gzip(&renumbered(json, &version).map_err(std::io::Error::other)?)?,
+            None if new.version.continues(&self.known.version) => gzip(json)?,
+            None => {
+                return fail(
+                    "an encrypted state cannot be given a later serial; write it with OpenTofu itself",
+                );
+            }
+        };
+        if packed.len() > MAX_PACKED {
+            return fail(format!("the state is over the limit of {} MiB compressed", MAX_PACKED >> 20));
+        }
+        let count = |it: Option<&Summary>| {
+            it.map_or("no state".into(), |it| {
+                it.resources.map_or("an encrypted state".into(), |it| format!("{it} resources"))
+            })
+        };
+        let (from, to) = (count(old.as_ref().map(|it| &it.summary)), count(Some(new)));
+        self.session
+            .confirm(&format!("Replace the state of {} ({from}) with this one ({to})?", self.owner))?;
+
+        let now = Timestamp::now();
+        let holder = lock::Info {
+            id: format!("kubectl-tf-{:x}", now.as_nanosecond()),
+            operation: "state push".into(),
+            who: format!("kubectl tf, for {}", std::env::var("USER").unwrap_or("a user".into())),
+            created: format!("{now:.0}"),
+            runner: None,
+        };
+        objects::ensure(client, &lock::lease(at, &self.owner)).await?;
+        if let Some(other) = lock::acquire(client, at, &holder).await? {
+            return fail(format!("the state is locked by {}", other.holder()));
+        }
+        let written = self.write(old.as_ref(), packed).await;
+        lock::release(client, at, &holder.id).await?;
+        written?;
+        let Self { owner, .. } = self;
+        terminal::say(format!(
+            "Stored the state at serial {serial}. No run starts until you ask: kubectl tf run {} -n {}",
+            owner.name, owner.namespace
+        ))
+    }
+
+    async fn current(&self) -> Result<Option<Content>> {
+        let stored = state::read(&self.session.client, &self.known.location).await?;
+        match stored.as_ref().and_then(|it| it.owner()).filter(|owner| *owner != self.owner) {
+            Some(other) => fail(format!("Secret {} belongs to {other} by now", self.known.location)),
+            None => Ok(stored.and_then(|it| it.content)),
+        }
+    }
+
+    /// The lock is held. `old` is what the user was asked about.
+    async fn write(&self, old: Option<&Content>, packed: Vec<u8>) -> Result {
+        let (client, at) = (&self.session.client, &self.known.location);
+        if self.current().await?.as_ref() != old {
+            return Err(Error::Failed("the state has changed meanwhile; try again".into()));
+        }
+        let mut writer = match old {
+            Some(old) => {
+                self.back_up(&gunzip(&old.packed, MAX_UNPACKED))?;
+                StateWriter::new(client.clone(), at.clone(), old)
+            }
+            None => {
+                objects::ensure(client, &state::piece(at.metadata(&self.owner, 0), &[])).await?;
+                let pieces = state::read_pieces(client, &at.piece(0)).await?;
+                let rubble =
+                    pieces.iter().filter_map(|piece| objects::bytes(piece, KEY)).collect::<Vec<_>>().concat();
+                if !rubble.is_empty() {
+                    self.back_up(&rubble)?;
+                }
+                StateWriter::over(client.clone(), at.clone(), rubble.into())
+            }
+        };
+        let count = writer.pieces_for(packed.len());
+        if count > 1 {
+            state_writer::add_pieces(client, &self.owner, at, count).await?;
+        }
+        Ok(writer.write(packed.into()).await?)
+    }
+
+    pub async fn unlock(&self, force: bool) -> Result {
+        let (client, at) = (&self.session.client, &self.known.location);
+        let Some(held) = lock::read(client, at).await? else {
+            return terminal::say("The state is not locked.");
+        };
+        if held.info.runner.is_some() && !force {
+            return fail(format!(
+                "the state is locked by {}. The controller releases that once the pod has ended; pass --force if you know better",
+                held.holder()
+            ));
+        }
+        self.session.confirm(&format!("Release the lock of {}?", held.holder()))?;
+        if let Some(content) = self.current().await? {
+            self.back_up(&gunzip(&content.packed, MAX_UNPACKED))?;
+        }
+        lock::release(client, at, &held.id).await?;
+        terminal::say("Released the lock.")
+    }
+
+    fn back_up(&self, bytes: &[u8]) -> Result {
+        let name = crate::api::names::fit(&self.owner.name, 100);
+        let file = PathBuf::from(format!("{name}.{}.tfstate.backup", Timestamp::now().as_millisecond()));
+        terminal::write_private(&file, bytes)?;
+        terminal::say(format!("Saved the current state as {}.", file.display()))
+    }
+}
+
+/// Everything else stays as it is written, so that no number loses a digit.
+fn renumbered(json: &[u8], version: &Version) -> serde_json::Result<Vec<u8>> {
+    let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(json)?;
+    fields.insert("lineage".into(), to_raw_value(&version.lineage)?);
+    fields.insert("serial".into(), to_raw_value(&version.serial)?);
+    serde_json::to_vec(&fields)
+}

@@ -1,0 +1,150 @@
+//! `state`: looking at a state. [`change`] replaces and unlocks one.
+
+mod change;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::args::State;
+use super::session::Session;
+use super::{Result, fail, installation, terminal};
+use crate::api::names::{ID_LABEL, ObjectName};
+use crate::storage::document::gunzip;
+use crate::storage::ledger::{KnownState, Ledger};
+use crate::storage::meta::Meta;
+use crate::storage::objects;
+use crate::storage::state::{self, KEY};
+use crate::storage::tfstate::{self, MAX_UNPACKED, Summary};
+
+pub async fn execute(session: &Session, command: State) -> Result {
+    let home = &installation::home(session).await?;
+    let open = |name| Subject::open(session, home, name);
+    match command {
+        State::List { name } => open(name).await?.list().await,
+        State::Pull { name } => terminal::raw(&open(name).await?.pull().await?),
+        State::Push { name, file, force } => {
+            open(name).await?.push(&terminal::read_text(&file)?, force).await
+        }
+        State::History { name } => open(name).await?.history().await,
+        State::Restore { name, copy } => open(name).await?.restore(copy).await,
+        State::Unlock { name, force } => open(name).await?.unlock(force).await,
+        State::Kept => kept(session, home).await,
+    }
+}
+
+/// The state of a Configuration, which need not exist any more.
+struct Subject<'a> {
+    session: &'a Session,
+    home: &'a str,
+    owner: ObjectName,
+    ledger: Ledger,
+    known: KnownState,
+}
+
+impl<'a> Subject<'a> {
+    async fn open(session: &'a Session, home: &'a str, name: String) -> Result<Self> {
+        let owner = session.name(&name);
+        let ledger = installation::ledger(session, home, &owner).await?.unwrap_or_default();
+        match (ledger.state.clone(), &ledger.external) {
+            (Some(known), _) => Ok(Self { session, home, owner, ledger, known }),
+            (None, Some(it)) => fail(format!(
+                "the state is in the {} backend; use the engine's own commands on it",
+                it.backend.type_
+            )),
+            (None, None) => fail(format!("the controller knows of no state for {owner}")),
+        }
+    }
+
+    async fn pull(&self) -> Result<Vec<u8>> {
+        match state::read(&self.session.client, &self.known.location).await?.and_then(|it| it.content) {
+            Some(content) => Ok(gunzip(&content.packed, MAX_UNPACKED)),
+            None => {
+                fail(format!("Secret {} holds no readable state; see `state history`", self.known.location))
+            }
+        }
+    }
+
+    async fn list(&self) -> Result {
+        let json = self.pull().await?;
+        if Summary::read(&json[..]).is_some_and(|it| it.resources.is_none()) {
+            return fail("the state is encrypted");
+        }
+        let addresses: Vec<_> = tfstate::instances(&json[..], usize::MAX).map(|it| it.address()).collect();
+        self.session.print(&json!({"items": addresses}), || addresses.iter().try_for_each(terminal::say))
+    }
+
+    /// With the Secrets that it is in.
+    async fn copy(&self, number: u32) -> Result<(Vec<Secret>, Vec<u8>)> {
+        let pieces =
+            state::read_pieces(&self.session.client, &self.owner.snapshot(self.home, number)).await?;
+        let packed =
+            pieces.iter().filter_map(|piece| objects::bytes(piece, KEY)).collect::<Vec<_>>().concat();
+        Ok((pieces, gunzip(&packed, MAX_UNPACKED)))
+    }
+
+    async fn history(&self) -> Result {
+        let (mut items, mut rows) = (Vec::new(), Vec::new());
+        for number in
+            self.ledger.history.iter().map(|it| it.number).chain(self.ledger.has_backup.then_some(0))
+        {
+            let (pieces, json) = self.copy(number).await?;
+            let time = pieces.first().and_then(ResourceExt::creation_timestamp);
+            let Some((Summary { version, resources, .. }, time)) = Summary::read(&json[..]).zip(time) else {
+                continue;
+            };
+            items.push(json!({"copy": number, "serial": version.serial, "lineage": version.lineage, "resources": resources, "savedAt": time}));
+            let remark = match number {
+                _ if version == self.known.version => "the latest",
+                0 => "as it was adopted",
+                _ => "",
+            };
+            let resources = resources.map_or("?".into(), |it| it.to_string());
+            rows.push(
+                [
+                    number.to_string(),
+                    version.serial.to_string(),
+                    resources,
+                    terminal::age(time.0),
+                    remark.into(),
+                ]
+                .map(Into::into)
+                .into(),
+            );
+        }
+        self.session.print(&json!({"items": items}), || {
+            terminal::table(&["COPY", "SERIAL", "RESOURCES", "AGE"], rows)
+        })
+    }
+}
+
+/// A ledger knows of an external state, and a Secret's annotation outlasts a lost ledger.
+async fn kept(session: &Session, home: &str) -> Result {
+    let mut places = BTreeMap::new();
+    let secrets = Api::<Meta<Secret>>::all(session.client.clone());
+    for piece in objects::list(&secrets, ListParams::default().labels(&format!("tfstate=true,{ID_LABEL}")))
+        .await?
+        .iter()
+        .rev()
+    {
+        places.extend(
+            ObjectName::owner_of(&piece.metadata)
+                .map(|owner| (owner, format!("Secret {}", ObjectName::of(&piece.metadata)))),
+        );
+    }
+    for (owner, ledger) in installation::ledgers(session, home).await? {
+        places.extend(ledger.external.map(|it| (owner, format!("the {} backend", it.backend.type_))));
+    }
+    for live in session.everything().await? {
+        places.remove(&ObjectName::of(&live.metadata));
+    }
+    let item = |(owner, place): (&ObjectName, _)| json!({"namespace": owner.namespace, "name": owner.name, "state": place});
+    session.print(&json!({"items": places.iter().map(item).collect::<Vec<_>>()}), || {
+        let rows =
+            places.iter().map(|(owner, place)| [&owner.namespace, &owner.name, place].map(Into::into).into());
+        terminal::table(&["NAMESPACE", "NAME", "STATE"], rows.collect())
+    })
+}

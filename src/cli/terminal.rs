@@ -1,0 +1,132 @@
+//! All output goes through here, so that no text from a cluster can steer the terminal.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::args::Format;
+use super::{Error, Result, fail};
+use crate::text;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// Text with a style.
+pub struct Span(pub Style, pub String);
+
+impl<T: Into<String>> From<T> for Span {
+    fn from(text: T) -> Self {
+        Self(PLAIN, text.into())
+    }
+}
+
+pub fn line(spans: impl IntoIterator<Item = Span>) -> Result {
+    let is_coloured = io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
+        && std::env::var_os("TERM").is_none_or(|it| it != "dumb");
+    let paint = |Span(style, text)| {
+        let style = if is_coloured { style } else { PLAIN };
+        format!("{style}{}{style:#}", text::inert(&text))
+    };
+    Ok(writeln!(io::stdout(), "{}", spans.into_iter().map(paint).collect::<String>())?)
+}
+
+pub fn say(text: impl Into<Span>) -> Result {
+    line([text.into()])
+}
+
+/// For what is not the command's result.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", text::inert(text));
+}
+
+/// Byte for byte, unless a terminal is to show it.
+pub fn raw(bytes: &[u8]) -> Result {
+    if io::stdout().is_terminal() {
+        return say(String::from_utf8_lossy(bytes).trim_end_matches('\n'));
+    }
+    Ok(io::stdout().write_all(bytes)?)
+}
+
+pub fn data(format: Format, value: &impl Serialize) -> Result {
+    let text = match format {
+        Format::Json => serde_json::to_string_pretty(value).map(|it| it + "\n").map_err(io::Error::other)?,
+        Format::Yaml => serde_saphyr::to_string(value).map_err(io::Error::other)?,
+    };
+    raw(text.as_bytes())
+}
+
+/// In kubectl's layout.
+pub fn table(header: &[&str], rows: Vec<Vec<Span>>) -> Result {
+    let header = header.iter().map(|title| Span::from(*title)).collect();
+    let rows: Vec<Vec<Span>> = [header].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|it| it.1.chars().count()).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    for mut row in rows {
+        let last = row.iter().rposition(|cell| !cell.1.is_empty()).unwrap_or(0);
+        row.truncate(last + 1);
+        for (Span(_, text), width) in row.iter_mut().zip(&widths).take(last) {
+            *text = format!("{text:width$}   ");
+        }
+        line(row)?;
+    }
+    Ok(())
+}
+
+pub fn confirm(question: &str) -> Result {
+    write!(io::stderr(), "{} Only 'yes' goes on: ", text::inert(question))?;
+    let mut answer = String::new();
+    match (io::stdin().read_line(&mut answer)?, answer.trim()) {
+        (_, "yes") => Ok(()),
+        (0, _) => fail("there is nobody to ask; pass --yes"),
+        _ => fail("nothing was changed"),
+    }
+}
+
+/// In its largest unit that gives at least two.
+pub fn span_of(from: Timestamp, to: Timestamp) -> String {
+    let seconds = to.duration_since(from).as_secs().max(0);
+    let (size, unit) =
+        [(86400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|it| seconds >= 2 * it.0).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
+}
+
+pub fn age(time: Timestamp) -> String {
+    span_of(time, Timestamp::now())
+}
+
+/// `-` is standard input. Takes the encodings that Windows saves text in.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = if path == "-" {
+        io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(path).and_then(|mut it| it.read_to_end(&mut bytes))
+    };
+    read.map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))?;
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')),
+    };
+    let text = text.ok_or_else(|| Error::Failed(format!("{} is not UTF-8 text", path.display())))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// For secrets: only its owner can read the file, and none is overwritten.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result {
+    let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    let written = file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+    written.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+}

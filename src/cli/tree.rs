@@ -1,0 +1,76 @@
+//! `tree`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::args::Selection;
+use super::session::Session;
+use super::terminal::{self, BAD, Span};
+use super::{Result, status};
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
+
+struct Tree<'a> {
+    all: BTreeMap<ObjectName, &'a Configuration>,
+    /// Its dependencies are shown once, however many ways lead to it.
+    shown: BTreeSet<ObjectName>,
+    rows: Vec<(String, ObjectName, &'static str)>,
+}
+
+pub async fn show(session: &Session, name: Option<&str>, selection: &Selection) -> Result {
+    let everyone = session.select(&Selection { selector: None, ..*selection }).await?;
+    let chosen = match (name, &selection.selector) {
+        (Some(name), _) => vec![session.configuration(name).await?],
+        (None, Some(_)) => session.select(selection).await?,
+        (None, None) => everyone.clone(),
+    };
+    let all = everyone.iter().map(|it| (ObjectName::of(&it.metadata), it)).collect();
+    let mut tree = Tree { all, shown: BTreeSet::new(), rows: Vec::new() };
+
+    // First those that nothing depends on. What remains after them is in a cycle.
+    let needed: BTreeSet<_> = chosen.iter().flat_map(dependencies).collect();
+    let mut roots: Vec<_> = chosen.iter().map(|it| ObjectName::of(&it.metadata)).collect();
+    roots.sort_by_key(|name| needed.contains(name));
+    for root in roots {
+        if !tree.shown.contains(&root) {
+            tree.add(root, String::new(), "");
+        }
+    }
+
+    let health = |name: &ObjectName| tree.all.get(name).map_or(Span(BAD, "Missing".into()), |it| status::health(it));
+    let entry = |name: &ObjectName| {
+        let after = tree.all.get(name).map(|it| it.spec.dependencies()).unwrap_or_default();
+        json!({"namespace": name.namespace, "name": name.name, "reason": health(name).1, "dependsOn": after})
+    };
+    session.print(&json!({"items": tree.shown.iter().map(entry).collect::<Vec<_>>()}), || {
+        let skipped = usize::from(!selection.all_namespaces);
+        let rows = tree.rows.iter().map(|(branch, name, remark)| {
+            let cells = [
+                name.namespace.as_str().into(),
+                format!("{branch}{}{remark}", name.name).into(),
+                health(name),
+            ];
+            cells.into_iter().skip(skipped).collect()
+        });
+        terminal::table(&["NAMESPACE", "NAME", "STATUS"][skipped..], rows.collect())
+    })
+}
+
+fn dependencies(it: &Configuration) -> Vec<ObjectName> {
+    let own = ObjectName::of(&it.metadata);
+    it.spec.dependencies().into_iter().map(|name| own.beside(name)).collect()
+}
+
+impl Tree<'_> {
+    fn add(&mut self, name: ObjectName, indent: String, branch: &str) {
+        let below = self.all.get(&name).map(|it| dependencies(it)).unwrap_or_default();
+        let is_repeated = !self.shown.insert(name.clone()) && !below.is_empty();
+        self.rows.push((format!("{indent}{branch}"), name, if is_repeated { " (see above)" } else { "" }));
+        let indent = indent + &branch.replace("├─", "│ ").replace("└─", "  ");
+        let count = if is_repeated { 0 } else { below.len() };
+        for (index, dependency) in below.into_iter().enumerate().take(count) {
+            self.add(dependency, indent.clone(), if index + 1 == count { "└─ " } else { "├─ " });
+        }
+    }
+}
