@@ -5,6 +5,7 @@ SHELL := bash
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= localhost/terraform-controller:$(VERSION)
 DEMO_IMAGE := localhost/terraform-controller:demo
+BENCH_IMAGE := localhost/terraform-controller:bench
 CHART := charts/terraform-controller
 # Narrows the scenarios by name: make scenarios ONLY=deletion
 ONLY ?=
@@ -14,7 +15,7 @@ export CLUSTER_TOOLS ?= /var/tmp/terraform-controller/tools
 export PATH := $(CLUSTER_TOOLS)/bin:$(PATH)
 binary = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(1)/terraform-controller
 
-.PHONY: help demo down image test test-long chaos lint unit scenarios generate tools build demo-image
+.PHONY: help demo down image test test-long chaos bench lint unit scenarios generate tools build demo-image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -38,11 +39,20 @@ test-long: demo-image ## Run the tests that take minutes each
 chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the damage
 	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
 
-lint: build ## Run rustfmt, clippy, shellcheck and helm lint, and check the generated files
+bench: tools ## Measure latency and scale on release builds; ONLY picks from latency, 1000 and 10000
+	cargo build --locked --release
+	tests/cluster/build-image $(BENCH_IMAGE) $(call binary,release) mirror
+	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency 1000 10000)
+
+lint: build ## Run the linters, and check the generated files
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck .ci/run $$(find tests -type f -executable)
+	shellcheck .ci/run $$(find tests benches -type f -executable)
 	helm lint --strict $(CHART)
+	promtool check rules $(CHART)/files/alerts.yaml
+	actionlint .github/workflows/*.yaml
+	luacheck --quiet --std lua51 --read-globals obj -- examples/argocd
+	lua-language-server --check examples/argocd --checklevel Warning --logpath $(CLUSTER_TOOLS)/lua-log
 	grep -qx 'appVersion: "$(VERSION)"' $(CHART)/Chart.yaml
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s -o build generate TO="$$fresh" && \
 	  for path in crds $(CHART)/crds docs/api.md; do \

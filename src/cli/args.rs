@@ -119,7 +119,7 @@ pub enum Command {
     Backup {
         /// A new file, or - for standard output
         file: PathBuf,
-        /// Even while runs are under way, whose work it will lack
+        /// Even if it lacks something, such as the work of a run that is under way
         #[arg(long)]
         force: bool,
     },

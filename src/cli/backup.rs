@@ -49,25 +49,27 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
     let (client, home) = (&session.client, &installation::home(session).await?);
     let central = Installation::find(session).await?.and_then(|it| it.setting("--controller-namespace", ""));
     // A Configuration that is being deleted would come back as a live one. Its state is kept.
-    let (leaving, configurations): (Vec<_>, Vec<_>) =
+    let (leaving, mut configurations): (Vec<_>, Vec<_>) =
         session.everything().await?.into_iter().partition(Configuration::is_deleted);
     let providers = objects::list(&Api::<Provider>::all(client.clone()), ListParams::default()).await?;
     let ledgers = installation::ledgers(session, home).await?;
 
-    let busy: Vec<_> =
-        ledgers.iter().filter(|(_, it)| it.is_changing()).map(|(owner, _)| owner.to_string()).collect();
-    if !busy.is_empty() && !force {
-        return fail(format!(
-            "runs are under way for {}. Wait for them, or pass --force",
-            text::list(&busy, 5)
-        ));
-    }
-    if let Some(it) = configurations.iter().find(|it| !it.spec.unreadable.is_empty()) {
-        return fail(format!(
-            "Configuration {} cannot be read; mend or delete it",
-            ObjectName::of(&it.metadata)
-        ));
-    }
+    let busy = ledgers.iter().filter(|(_, it)| it.is_changing());
+    let mut gaps: Vec<_> = busy.map(|(owner, _)| format!("a run is under way for {owner}")).collect();
+    let known: BTreeSet<_> = ledgers.iter().map(|(owner, _)| owner).collect();
+    configurations.retain(|it| {
+        let name = ObjectName::of(&it.metadata);
+        gaps.extend(
+            (it.has_finalizer() && !known.contains(&name))
+                .then(|| format!("the state of {name} is not known to the controller")),
+        );
+        // It must still be readable as deep in the file as it will be.
+        let is_readable = it.spec.unreadable.is_empty()
+            && serde_json::to_vec(&[[it]])
+                .is_ok_and(|json| serde_json::from_slice::<serde_json::Value>(&json).is_ok());
+        gaps.extend((!is_readable).then(|| format!("{name} cannot be read")));
+        is_readable
+    });
     for it in &leaving {
         terminal::note(&format!(
             "{} is being deleted, so only its state is saved.",
@@ -83,8 +85,17 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
         wanted
             .accounts
             .extend(ledger.predecessor.as_ref().and_then(|it| Some(it.account.as_ref()?.name.clone())));
-        backup.add_ledger(session, home, &owner, ledger).await?;
+        if !backup.add_ledger(session, home, &owner, ledger).await? {
+            gaps.push(format!("{owner} has no readable state"));
+        }
     }
+    if !gaps.is_empty() && !force {
+        return fail(format!(
+            "the backup would not be whole: {}. Pass --force to save the rest",
+            text::list(&gaps, 10)
+        ));
+    }
+    gaps.iter().for_each(|gap| terminal::note(&format!("warning: {gap}")));
     backup.secrets.extend(fetch(session, &wanted.secrets).await?);
     (backup.config_maps, backup.service_accounts) =
         (fetch(session, &wanted.config_maps).await?, fetch(session, &wanted.accounts).await?);
@@ -123,14 +134,15 @@ impl Wanted {
 }
 
 impl Backup {
-    /// The state is read after the ledger, so that it is at least as new as that expects.
+    /// The state is read after the ledger, so that it is at least as new as that expects. Returns false
+    /// if one that is in use cannot be read.
     async fn add_ledger(
         &mut self,
         session: &Session,
         home: &str,
         owner: &ObjectName,
         mut ledger: Ledger,
-    ) -> Result {
+    ) -> Result<bool> {
         // Its Job will not be there, and the new controller makes its own claim.
         if ledger.run.take().is_some() {
             ledger.runs.retain(|run| run.result.is_some());
@@ -144,17 +156,15 @@ impl Backup {
         {
             self.own_secrets.extend(state::read_pieces(&session.client, &base).await?);
         }
-        let Some(known) = &ledger.state else { return Ok(()) };
-        match state::read(&session.client, &known.location).await?.and_then(|it| it.content) {
-            None => terminal::note(&format!("{owner} has no readable state to save.")),
-            Some(content) => {
-                let pieces = content.packed.chunks(objects::MAX_SECRET).enumerate().rev();
-                self.secrets.extend(
-                    pieces.map(|(index, bytes)| state::piece(known.location.metadata(owner, index), bytes)),
-                );
-            }
-        }
-        Ok(())
+        let Some(known) = &ledger.state else { return Ok(true) };
+        let Some(content) = state::read(&session.client, &known.location).await?.and_then(|it| it.content)
+        else {
+            return Ok(!known.in_use);
+        };
+        let pieces = content.packed.chunks(objects::MAX_SECRET).enumerate().rev();
+        self.secrets
+            .extend(pieces.map(|(index, bytes)| state::piece(known.location.metadata(owner, index), bytes)));
+        Ok(true)
     }
 
     async fn add_namespaces(&mut self, session: &Session) -> Result {
@@ -198,6 +208,21 @@ async fn fetch<K: Object>(session: &Session, names: &BTreeSet<ObjectName>) -> Re
 pub async fn restore(session: &Session, file: &Path) -> Result {
     let mut backup = Backup::parse(&terminal::read_text(file)?)?;
     let home = installation::home(session).await?;
+    let mut strangers = Vec::new();
+    for saved in &backup.own_secrets {
+        let (Ok(ledger), Some(owner)) = (Ledger::from_secret(saved), ObjectName::owner_of(&saved.metadata))
+        else {
+            continue;
+        };
+        let here = installation::ledger(session, &home, &owner).await?;
+        strangers.extend(here.filter(|it| it.key != ledger.key).map(|_| owner.to_string()));
+    }
+    if !strangers.is_empty() {
+        return fail(format!(
+            "these have begun anew in this cluster, so nothing was restored: {}",
+            text::list(&strangers, 10)
+        ));
+    }
     session.confirm(&format!(
         "Restore {} Configurations? The controller that had them must be stopped, or both will manage the same infrastructure.",
         backup.configurations.len()

@@ -67,7 +67,7 @@ async fn work(session: &Session, it: &Configuration) -> Result<std::result::Resu
     let recipe = spec::recipe(&ObjectName::of(&it.metadata), &it.spec, Engine::default(), region.as_deref());
     Ok(recipe.map_err(|Invalid(why)| why).and_then(|mut recipe| {
         recipe.variables = it.spec.variable.clone().unwrap_or_default();
-        Ok(Work { recipe, access: access?, files: Default::default(), commit: None })
+        Ok(Work { recipe, access: access?, files: Default::default(), image: None, commit: None })
     }))
 }
 

@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
 use super::session::Session;
-use super::{Error, Result, fail};
+use super::{Error, Result, fail, terminal};
 use crate::api::names::{CONTROLLER, CONTROLLER_LABEL, ObjectName};
 use crate::storage::document::Document;
 use crate::storage::ledger::Ledger;
@@ -71,7 +71,10 @@ pub async fn ledgers(session: &Session, home: &str) -> Result<Vec<(ObjectName, L
         if let Some(owner) =
             ObjectName::owner_of(&secret.metadata).filter(|it| it.ledger(home).name == secret.name_any())
         {
-            ledgers.push((owner, Ledger::from_secret(&secret)?));
+            match Ledger::from_secret(&secret) {
+                Ok(ledger) => ledgers.push((owner, ledger)),
+                Err(error) => terminal::note(&format!("warning: {error}")),
+            }
         }
     }
     Ok(ledgers)

@@ -73,7 +73,8 @@ pub async fn main() -> ExitCode {
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     let code = match &error {
-        Error::Io(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        // As if by SIGPIPE: the command may not have been carried out.
+        Error::Io(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return ExitCode::from(141),
         Error::Failed(_) | Error::Io(_) => 1,
         Error::NeedsApproval(_) => 3,
         Error::Cluster(_) => 4,

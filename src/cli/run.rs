@@ -1,6 +1,6 @@
 //! `run`, `suspend` and `resume`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -10,9 +10,12 @@ use super::logs::{self, Follower};
 use super::session::Session;
 use super::{Error, Result, fail, status, terminal};
 use crate::api::names::{ObjectName, RECONCILE, REPLACE, UPGRADE_PROVIDERS};
-use crate::api::{Configuration, Kind, Reason};
+use crate::api::{Configuration, Kind, Operation, Reason};
 use crate::storage::configurations;
 use crate::storage::report::LOG;
+
+/// With an API server that does not answer.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn start(
     session: &Session,
@@ -25,8 +28,16 @@ pub async fn start(
     if it.spec.suspend == Some(true) && !it.is_deleted() {
         return fail(format!("it is suspended: {}", status::command(&it, "resume")));
     }
-    if let Some(other) = replace.iter().find(|address| !address.contains('.')) {
+    if let Some(other) =
+        replace.iter().find(|address| !crate::spec::addresses(address).is_ok_and(|it| it.len() == 1))
+    {
         return fail(format!("{other:?} is not a resource address, such as aws_instance.web"));
+    }
+    if it.is_deleted() && it.runs().first().is_none_or(|run| run.operation != Operation::Destroy) {
+        return fail(format!(
+            "it is being deleted, and its destroy has not begun: {}",
+            status::command(&it, "status")
+        ));
     }
     // The options of an earlier request must not ride along.
     let annotations = json!({
@@ -38,10 +49,8 @@ pub async fn start(
     terminal::say("Asked for a run.")?;
     let is_taken_up = |now: &Configuration| {
         let handled = now.status.as_ref().and_then(|it| it.last_handled_reconcile.as_deref());
-        // Some of what blocks a Configuration also keeps it from getting to the request.
-        let is_unheard = now.reason() == Some(Reason::InvalidSpec)
-            && status::message(now) != status::message(&it)
-            || now.runs().is_empty() && now.reason().is_some_and(|it| it.kind() == Kind::Blocked);
+        // Without a ledger, or with an unreadable one, the controller does not get to the request.
+        let is_unheard = now.runs().is_empty() && now.reason().is_some_and(|it| it.kind() == Kind::Blocked);
         handled == now.annotation(RECONCILE) || is_unheard
     };
     follow(session, &it, wait, is_taken_up).await
@@ -69,19 +78,21 @@ async fn show_progress(
 ) -> Result {
     let name = ObjectName::of(&before.metadata);
     let mut follower = Some(Follower::from(before.runs().first().map_or(0, |run| run.number + 1)));
-    let mut shown = before.reason();
+    let (mut shown, mut last_answer) = (before.reason(), Instant::now());
     loop {
         tokio::time::sleep(logs::POLL).await;
         let it = match configurations::get(&session.client, &name).await {
-            Err(error) if error.is_passing() => continue,
+            Err(error) if error.is_passing() && last_answer.elapsed() < PATIENCE => continue,
             Ok(None) if before.is_deleted() => return terminal::say("It is destroyed and gone."),
             found => found?.filter(|it| it.metadata.uid == before.metadata.uid),
         };
+        last_answer = Instant::now();
         let Some(it) = it else { return fail("the Configuration was deleted") };
         let Some(reason) = it.reason() else { continue };
         match (&mut follower, session.report(&it, LOG).await) {
             (Some(follower), Ok(Some(log))) => {
-                let mut steps = follower.new_lines(&log).into_iter().filter(|line| logs::step_of(line).is_some());
+                let mut steps =
+                    follower.new_lines(&log).into_iter().filter(|line| logs::step_of(line).is_some());
                 steps.try_for_each(|line| terminal::line(["  ".into(), logs::paint(line)]))?;
             }
             (Some(_), Err(error)) if error.to_string().contains("right is missing") => {

@@ -38,7 +38,8 @@ pub async fn show(session: &Session, name: Option<&str>, selection: &Selection) 
         }
     }
 
-    let health = |name: &ObjectName| tree.all.get(name).map_or(Span(BAD, "Missing".into()), |it| status::health(it));
+    let health =
+        |name: &ObjectName| tree.all.get(name).map_or(Span(BAD, "Missing".into()), |it| status::health(it));
     let entry = |name: &ObjectName| {
         let after = tree.all.get(name).map(|it| it.spec.dependencies()).unwrap_or_default();
         json!({"namespace": name.namespace, "name": name.name, "reason": health(name).1, "dependsOn": after})

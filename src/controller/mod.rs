@@ -136,16 +136,16 @@ async fn work(context: &Context, watches: &watch::Sender<Obstacle>) {
         (Audience::new(), Audience::new());
     let term = &Term::begin(context, configurations, providers).await;
     watches.send_replace(Some("the watches are starting".into()));
-    let (triggers, wakes) = Triggers::start(context, term).await;
+    let triggers = Triggers::start(context, term).await;
     watches.send_replace(None);
     info!("watching");
     let count = |error: &_| context.metrics.count_error(error);
     tokio::join!(
         triggers.follow(),
-        queue::run("Configuration", wakes, configuration_triggers, |name, failures| async move {
+        queue::run("Configuration", configuration_triggers, |name, failures| async move {
             reconcile::reconcile(context, term, &name, failures).await.inspect_err(count)
         }),
-        queue::run("Provider", Vec::new(), provider_triggers, |name, _| async move {
+        queue::run("Provider", provider_triggers, |name, _| async move {
             provider::reconcile(context, term, &name).await.inspect_err(count)
         }),
     );

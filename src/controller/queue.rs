@@ -34,8 +34,7 @@ struct Streak {
 /// Dropping the returned future stops every pass at once.
 pub async fn run<F>(
     kind: &str,
-    wakes: Vec<(ObjectName, Duration)>,
-    mut triggers: UnboundedReceiver<ObjectName>,
+    mut triggers: UnboundedReceiver<(ObjectName, Duration)>,
     reconcile: impl Fn(ObjectName, u32) -> F,
 ) where
     F: Future<Output = Result<Option<Duration>>>,
@@ -44,7 +43,6 @@ pub async fn run<F>(
     let schedule = |message, delay| {
         drop(requests.unbounded_send(ScheduleRequest { message, run_at: Instant::now() + delay }))
     };
-    wakes.into_iter().for_each(|(name, delay)| schedule(name, delay));
     let mut scheduler = std::pin::pin!(scheduler(requested));
     let mut streaks = HashMap::<ObjectName, Streak>::new();
     let mut busy = HashSet::new();
@@ -59,7 +57,7 @@ pub async fn run<F>(
             }
         };
         tokio::select! {
-            Some(name) = triggers.recv() => schedule(name, Duration::ZERO),
+            Some((name, delay)) = triggers.recv() => schedule(name, delay),
             Some(name) = next => {
                 busy.insert(name.clone());
                 let pass = reconcile(name.clone(), streaks.get(&name).map_or(0, |it| it.failures));
@@ -125,13 +123,13 @@ mod tests {
     async fn starts(triggers: usize, pass: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         let (origin, starts) = (Instant::now(), RefCell::new(Vec::new()));
-        let queue = run("test", Vec::new(), receiver, |_, failures| {
+        let queue = run("test", receiver, |_, failures| {
             starts.borrow_mut().push(origin.elapsed().as_secs());
             pass(failures)
         });
         let feed = async {
             for _ in 0..triggers {
-                sender.send(ObjectName::new("n", "c")).unwrap();
+                sender.send((ObjectName::new("n", "c"), Duration::ZERO)).unwrap();
                 sleep(Duration::from_millis(100)).await;
             }
             sleep(Duration::from_secs(300)).await;

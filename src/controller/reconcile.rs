@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::act::{self, Actor};
-use super::decide::{Decision, Notice, Verdict, decide, decide_blind};
+use super::decide::{Decision, Effect, Notice, Verdict, decide, decide_blind};
 use super::interests::Interest;
 use super::metrics::Shown;
 use super::observe::{Observer, Originals};
@@ -111,12 +111,16 @@ impl Pass<'_> {
     }
 
     async fn act(self, actor: &mut Actor<'_>, decision: &Decision) -> Result<(), Failure> {
-        for effect in &decision.effects {
+        for (index, effect) in decision.effects.iter().enumerate() {
             let refusal = match actor.perform(effect).await {
                 Ok(()) => continue,
                 Err(error) if error.is_passing() => return Err(error.into()),
                 Err(refusal) => refusal,
             };
+            // Unless it is the run that is kept from starting, the slot is needed as was decided.
+            if !decision.effects[index..].iter().any(Effect::starts_a_run) {
+                self.term.demand(self.name, Some(decision.demand));
+            }
             let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, &refusal) };
             if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
                 // A check that cannot start says nothing about whether the Configuration is ready.

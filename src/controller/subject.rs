@@ -15,6 +15,7 @@ pub enum Kind {
     Lease,
     Job,
     Namespace,
+    Crd,
 }
 
 /// The kind in the last byte, and a hash of the name in the others.

@@ -35,18 +35,23 @@ pub struct Term {
 /// The objects of one kind that get passes.
 pub struct Audience {
     pub interests: Interests,
-    triggers: UnboundedSender<ObjectName>,
+    triggers: UnboundedSender<(ObjectName, Duration)>,
 }
 
 impl Audience {
-    pub fn new() -> (Self, UnboundedReceiver<ObjectName>) {
+    pub fn new() -> (Self, UnboundedReceiver<(ObjectName, Duration)>) {
         let (triggers, triggered) = unbounded_channel();
         (Self { interests: Interests::default(), triggers }, triggered)
     }
 
     pub fn trigger(&self, names: impl IntoIterator<Item = ObjectName>) {
+        self.trigger_within(Duration::ZERO, names);
+    }
+
+    /// An earlier pass makes this one needless.
+    pub fn trigger_within(&self, delay: Duration, names: impl IntoIterator<Item = ObjectName>) {
         // Sending fails only when the queue is being shut down.
-        names.into_iter().for_each(|name| drop(self.triggers.send(name)));
+        names.into_iter().for_each(|name| drop(self.triggers.send((name, delay))));
     }
 }
 

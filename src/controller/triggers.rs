@@ -17,6 +17,9 @@ use super::{Context, until};
 use crate::api::Reason;
 use crate::api::names::{LEDGER_PREFIX, ObjectName};
 
+/// A pod, its Job and its lock change many times in a row. No result waits for news of them.
+const ROUTINE_DELAY: Duration = Duration::from_millis(400);
+
 pub struct Triggers<'a> {
     context: &'a Context,
     term: &'a Term,
@@ -35,8 +38,8 @@ struct List {
 
 impl<'a> Triggers<'a> {
     /// Returns once every watch is running. No pass may start before that, or a change could fall
-    /// between its read and the start of the watch. Also returns when those at rest are to wake.
-    pub async fn start(context: &'a Context, term: &'a Term) -> (Self, Vec<(ObjectName, Duration)>) {
+    /// between its read and the start of the watch.
+    pub async fn start(context: &'a Context, term: &'a Term) -> Self {
         let watches = futures::stream::select_all(watches::all(context));
         let mut this = Self { context, term, watches, lists: HashMap::new() };
         let mut listed = HashSet::new();
@@ -50,9 +53,9 @@ impl<'a> Triggers<'a> {
                 Event::Delete(object) => this.list(watched, &object, false),
             }
         }
-        let wakes = this.resume();
+        this.resume();
         listed.into_iter().for_each(|watched| this.catch_up(watched));
-        (this, wakes)
+        this
     }
 
     pub async fn follow(mut self) {
@@ -69,14 +72,17 @@ impl<'a> Triggers<'a> {
 
     fn change(&self, watched: Watched, object: &ObjectMeta, exists: bool) {
         let (term, name) = (self.term, ObjectName::of(object));
+        let is_routine =
+            exists && matches!(watched, Watched::Pods | Watched::Objects(Kind::Job | Kind::Lease));
+        let delay = if is_routine { ROUTINE_DELAY } else { Duration::ZERO };
         let news = |kind, name: &ObjectName, version| {
             let subject = Subject::new(kind, name);
-            term.configurations.trigger(term.configurations.interests.behind(subject, version));
+            term.configurations.trigger_within(delay, term.configurations.interests.behind(subject, version));
             term.providers.trigger(term.providers.interests.behind(subject, version));
         };
         match watched {
             Watched::Objects(kind) => news(kind, &name, Some(Version::of(kind, exists.then_some(object)))),
-            Watched::Pods => term.configurations.trigger(ObjectName::owner_of(object)),
+            Watched::Pods => term.configurations.trigger_within(delay, self.owner(watched, object)),
             // An Event is named after its object, with a dot and the time.
             Watched::Refusals => {
                 news(Kind::Job, &name.beside(name.name.split('.').next().unwrap_or_default()), None)
@@ -131,18 +137,18 @@ impl<'a> Triggers<'a> {
     }
 
     /// Takes over the interests of an earlier leader's last passes.
-    fn resume(&mut self) -> Vec<(ObjectName, Duration)> {
+    fn resume(&mut self) {
         let secrets = self.lists.entry(Watched::Objects(Kind::Secret)).or_default();
-        let mut wakes = Vec::new();
         for (name, Rest { read, wake, drifted, .. }) in std::mem::take(&mut secrets.resting) {
             let interest = self.term.configurations.interests.renew(&name);
             let ledger = Subject::new(Kind::Secret, &name.ledger(&self.context.settings.home));
             interest.publish(ledger, secrets.versions.get(&ledger).copied());
             read.into_iter().for_each(|(subject, version)| interest.publish(subject, Some(version)));
             self.term.show(&name, drifted.map(|is_drifted| Shown { reason: Reason::Applied, is_drifted }));
-            wakes.extend(wake.map(|wake| (name, until(wake))));
+            if let Some(wake) = wake {
+                self.term.configurations.trigger_within(until(wake), [name]);
+            }
         }
-        wakes
     }
 
     /// A watch that has listed everything anew cannot tell what happened while it was down.

@@ -8,9 +8,10 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Event as CoreEvent, Namespace, Pod, Secret};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::ObjectMeta;
 use kube::runtime::watcher::{self, Config, Event};
-use kube::{Api, Resource};
+use kube::{Api, CustomResourceExt, Resource};
 use tracing::{debug, warn};
 
 use super::Context;
@@ -43,6 +44,11 @@ pub fn all(context: &Context) -> Vec<Watch<'_>> {
         watch::<ConfigMap>(context, Objects(Kind::ConfigMap), any()),
         watch::<Namespace>(context, Objects(Kind::Namespace), any()),
         watch::<Lease>(context, Objects(Kind::Lease), any().labels("tfstate=true")),
+        watch::<CustomResourceDefinition>(
+            context,
+            Objects(Kind::Crd),
+            any().fields(&format!("metadata.name={}", Configuration::crd_name())),
+        ),
         watch::<Job>(context, Objects(Kind::Job), ours()),
         watch::<Pod>(context, Pods, ours().fields("status.phase!=Succeeded,status.phase!=Failed")),
         watch::<CoreEvent>(context, Refusals, any().fields("reason=FailedCreate,involvedObject.kind=Job")),

@@ -40,10 +40,10 @@ impl Backend {
         }
         let body = hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("is not valid HCL (line {})", error.location().line()))?;
-        let mut loops = Loops(false);
-        loops.visit_body(&body);
-        if loops.0 {
-            return Err("uses `for`".into());
+        let mut computation = Computation(false);
+        computation.visit_body(&body);
+        if computation.0 {
+            return Err("uses `for` or an operator".into());
         }
         let body = hcl::Body::from(body);
         let block =
@@ -72,11 +72,15 @@ impl Backend {
     }
 }
 
-/// Whether there is any. A few nested ones evaluate to gigabytes.
-struct Loops(bool);
+/// Whether there is any. A few nested loops evaluate to gigabytes, and `1 % 0` to a panic.
+struct Computation(bool);
 
-impl Visit for Loops {
+impl Visit for Computation {
     fn visit_for_expr(&mut self, _: &hcl::edit::expr::ForExpr) {
+        self.0 = true;
+    }
+
+    fn visit_binary_op(&mut self, _: &hcl::edit::expr::BinaryOp) {
         self.0 = true;
     }
 

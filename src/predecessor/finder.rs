@@ -29,8 +29,9 @@ impl Finder<'_> {
         let (stems, rendered): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let rendered: Vec<_> = rendered.into_iter().flatten().collect();
         let mut legacy = self.legacy(stems).await?;
-        let has_its_status =
-            configuration.status.as_ref().is_some_and(|it| it.apply.is_some() && it.conditions.is_empty());
+        let has_its_status = configuration.status.as_ref().is_some_and(|it| it.apply.is_some() && it.conditions.is_empty())
+// Ours has replaced it, and says that its state is missing.
+|| configuration.condition("Ready").is_some_and(|it| it.message.starts_with("kubevela/terraform-controller"));
         if rendered.is_empty() && legacy.jobs.is_empty() && !has_its_status {
             return Ok(None);
         }

@@ -17,7 +17,7 @@ use crate::module::backend::Backend;
 use crate::storage::document::gzip;
 use crate::storage::inputs::{Expected, External};
 use crate::storage::record::{Record, Reported, Unsaved};
-use crate::storage::tfstate::{self, MAX_UNPACKED, Summary};
+use crate::storage::tfstate::{self, MAX_UNPACKED, Summary, Version};
 use crate::text;
 
 const RETRY: Duration = Duration::from_secs(5);
@@ -29,6 +29,8 @@ pub struct Pulled {
     pub json: Vec<u8>,
     /// `None` if there is no state, or a blank one.
     summary: Option<Summary>,
+    /// Even that of a blank one.
+    version: Option<Version>,
 }
 
 impl Pulled {
@@ -38,7 +40,11 @@ impl Pulled {
         if summary.is_none() && !json.trim_ascii().is_empty() {
             return Err(Halt::failed(reason, "The backend's state cannot be read."));
         }
-        Ok(Self { json, summary: summary.filter(|it| !it.is_blank()) })
+        Ok(Self {
+            json,
+            version: summary.as_ref().map(|it| it.version.clone()),
+            summary: summary.filter(|it| !it.is_blank()),
+        })
     }
 
     pub fn has_resources(&self) -> bool {
@@ -82,6 +88,9 @@ pub async fn verify(
     }
     let type_ = &external.backend.type_;
     match (&external.expected, found.summary.as_ref().map(|it| &it.version)) {
+        // A destroy has emptied it.
+        (Expected::Continuing(known), None)
+            if found.version.as_ref().is_some_and(|it| it.continues(known)) => {}
         (Expected::Something | Expected::Continuing(_), None) => {
             return Err(Halt::failed(Reason::StateMissing, format!("The {type_} backend has no state.")));
         }

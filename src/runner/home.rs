@@ -57,13 +57,13 @@ impl Home {
         }
         env.extend([("GIT_SSH_COMMAND".into(), command), ("GIT_TERMINAL_PROMPT".into(), "0".into())]);
 
-        // Git offers each line only to the host that it names.
+        // Git offers each line only to the host that it names. It may not erase one that is refused.
         let logins =
             login(work).into_iter().chain(git_key(work, ".git-credentials").map(|it| it.replace('\r', "")));
         let store =
             self.write(".config/git/logins", logins.map(|it| it + "\n").collect::<String>().as_bytes())?;
         let config = format!(
-            "[credential]\nhelper = store --file {}\n[http]\nlowSpeedLimit = 1\nlowSpeedTime = 120\n",
+            "[credential]\nhelper = \"!f() {{ test $1 != get || git credential-store --file {} get; }}; f\"\n[http]\nlowSpeedLimit = 1\nlowSpeedTime = 120\n",
             store.display()
         );
         self.write(".config/git/config", config.as_bytes()).map(drop)

@@ -151,7 +151,7 @@ impl Steps<'_> {
 
     async fn plan_and_apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
         let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
-        let gate = self.verify_state(engine, workspace).await?;
+        let mut gate = self.verify_state(engine, workspace).await?;
         let has_changes = plan::make(engine, workspace, self.inputs, reason).await?;
         self.reporter.update(|record| {
             (record.plan, record.has_changes) = (Some(self.transcript.borrow().plan.clone()), has_changes);
@@ -166,6 +166,10 @@ impl Steps<'_> {
             Operation::Apply if !has_changes => return self.report_encrypted_state(engine, workspace).await,
             // A destroy with nothing to do must still store that the resources are gone.
             Operation::Apply | Operation::Destroy => {}
+        }
+        // The plan may have waited for the lock of someone who was filling the backend.
+        if self.inputs.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing) {
+            gate = self.verify_state(engine, workspace).await?;
         }
         if has_changes && let Some(id) = plan::awaited(engine, workspace, &gate, reason).await? {
             self.reporter.update(|record| record.plan.get_or_insert_default().id = Some(id));

@@ -1,10 +1,12 @@
 //! What a spec asks for, and what is wrong with it. Pure, and shared by the controller and the CLI.
 
+mod addresses;
 pub mod credentials;
 pub mod files;
 pub mod placement;
 pub mod validation;
 
+pub use self::addresses::addresses;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Engine, given};
 use crate::storage::inputs::Recipe;

@@ -16,6 +16,8 @@ use crate::text;
 const MAX_MODULE: usize = 1024 * 1024;
 /// For all of a run's inputs, before compression.
 pub const MAX_INPUTS: usize = 4 * 1024 * 1024;
+/// Indirect ones included. Each is read in every pass.
+pub const MAX_DEPENDENCIES: usize = 500;
 pub const MAX_NESTING: usize = 64;
 
 /// A spec with a field missing must not be taken for one that leaves it unset.

@@ -94,6 +94,9 @@ pub struct Work {
     /// From the four references. A change here starts no run.
     #[serde(default, skip_serializing_if = "Files::is_empty")]
     pub files: Files,
+    /// The image that the spec named. No other is trusted with these credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// The commit to use instead of the one that the recipe's revision names by now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,

@@ -31,6 +31,8 @@ pub struct Ledger {
     pub namespaces: Vec<String>,
     /// The digest of the recipe that is applied in full. Cleared when another run starts.
     pub applied: Option<String>,
+    /// What `applied` was, while a correction of drift has yet to begin applying.
+    pub correcting: Option<String>,
     /// The work of the last run that may have begun applying: what to destroy with.
     pub retained: Option<Work>,
     pub failure: Option<Failure>,

@@ -33,9 +33,10 @@ impl StateWriter {
         }
     }
 
-    /// For pieces that hold `stored`, which is no state.
-    pub fn over(client: Client, location: Location, stored: Arc<[u8]>) -> Self {
-        Self { client, location, stored, unfinished: None }
+    /// For pieces that make no state. A reader ignores whatever follows the new one.
+    pub fn over(client: Client, location: Location, pieces: &[Secret]) -> Self {
+        let base = pieces.first().and_then(|base| objects::bytes(base, KEY)).unwrap_or_default();
+        Self { client, location, stored: base.into(), unfinished: None }
     }
 
     /// How many pieces, and as many staged ones if more than one, must exist to write `bytes`.

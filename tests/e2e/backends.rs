@@ -106,3 +106,31 @@ async fn a_state_that_its_backend_refuses_is_kept_until_it_is_accepted() {
     assert_eq!((s.cloud.life_of("db"), s.cloud.count("gate/slow")), ((1, 0), 1));
     s.finish().await;
 }
+
+#[tokio::test]
+async fn two_that_start_together_on_one_state_destroy_nothing_of_each_others() {
+    let (s, s3) = (Scenario::new("same-key").await, S3::start().await);
+    let names = ["a", "b"];
+    for name in names {
+        s.create(name, json!({"hcl": s.cloud.mark(name), "backend": {"inline": s3.block("shared")}})).await;
+    }
+    let reasons = until("one to win", async || {
+        let mut reasons: Vec<_> = s
+            .api(CONFIGURATIONS)
+            .list()
+            .await
+            .iter()
+            .map(|it| (it.reason().to_owned(), it.name().to_owned()))
+            .collect();
+        reasons.sort();
+        if reasons[0].0 == "Applied" && reasons[1].0 == "StateConflict" {
+            Ok(reasons)
+        } else {
+            Err(format!("{reasons:?}"))
+        }
+    })
+    .await;
+    assert_eq!((s.cloud.life_of(&reasons[0].1), s.cloud.life_of(&reasons[1].1)), ((1, 0), (0, 0)));
+    s.delete_and_wait(&reasons[1].1).await;
+    s.finish().await;
+}

@@ -49,7 +49,7 @@ async fn it_follows_the_outputs_and_the_spec() {
     secrets.until("old", "back during the run", Value::is_object).await;
     s.cloud.release();
     s.ready("c").await;
-    assert_eq!(secrets.get("old").await["data"], json!({"v": "bmV3"}));
+    assert_eq!(secrets.get("old").await.data("v"), "new");
 
     s.edit("c", json!({"writeConnectionSecretToRef": {"namespace": "follows-later", "name": "new"}})).await;
     assert_contains(s.reason("c", "ReferenceNotFound").await.message(), "follows-later");

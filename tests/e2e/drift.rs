@@ -42,7 +42,10 @@ async fn drift_in_postgres_is_named_and_is_corrected_only_if_asked_and_approved(
 
     s.edit("c", json!({"drift": "Correct", "requireApproval": "Always"})).await;
     s.awaiting_approval("c").await;
+    s.edit("c", json!({"drift": "Report"})).await;
+    s.ready("c").await;
     assert_eq!(limit().await, "99");
+    s.edit("c", json!({"drift": "Correct"})).await;
     s.approve("c").await;
     s.drift("c", "NoDrift").await;
     assert_eq!(limit().await, "5");

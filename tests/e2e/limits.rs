@@ -19,6 +19,10 @@ async fn what_is_over_a_limit_is_refused_at_once_and_alone() {
         (json!({"hcl": "#".repeat(1_100_000)}), "The module is over the limit of 1 MiB"),
         (json!({"hcl": ECHO, "variablesFrom": sources}), "over the limit of 4 MiB"),
         (json!({"hcl": ECHO, "variablesFrom": repeated}), "over the limit of 4 MiB"),
+        (
+            json!({"hcl": ECHO, "backend": {"inline": "backend \"pg\" { a = \"${1 % 0}\" }"}}),
+            "or an operator",
+        ),
         (json!({"hcl": ECHO, "variable": {"v": nested}}), "nested more than 64 deep"),
         (
             json!({"hcl": ECHO, "backend": {"inline": format!("backend \"pg\" {{ a = {loops} }}")}}),

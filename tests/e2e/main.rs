@@ -6,9 +6,11 @@
 
 mod admission;
 mod approval;
+mod argocd;
 mod backends;
 mod basics;
 mod chaos;
+mod cli;
 mod connection;
 mod controls;
 mod deletion;

@@ -151,6 +151,8 @@ async fn a_shared_provider_serves_whom_it_allows_with_credentials_that_they_cann
     s.create("borrower", json!({"hcl": ID, "providerRef": system.reference("account")})).await;
     s.says("borrower", "ProviderNotReady", "only a Provider in a shared namespace").await;
 
+    // The destroy gets the credentials that were taken away, but not in an image named since.
+    s.edit("c", json!({"runner": {"image": "localhost/the-tenants-own"}})).await;
     s.delete_and_wait("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));
     s.api_in(PROVIDERS, "default").delete("offered").await;

@@ -139,3 +139,23 @@ async fn the_wired_example_is_applied_and_deleted_as_a_folder() {
     kubectl("delete -n wired -f examples/wired --timeout=2m").await;
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_destroy_that_is_mended_gets_the_outputs_of_a_dependency_that_waits_for_it() {
+    let s = Scenario::new("mended").await;
+    s.create_ready("a", json!({"hcl": ID})).await;
+    let broken = r#"resource "terraform_data" "t" {
+        depends_on = [terraform_data.db]
+        provisioner "local-exec" { command = "exit 1" }
+    }"#;
+    let hcl = ECHO.to_owned() + &s.cloud.mark("db");
+    s.create("b", json!({"hcl": hcl.replace("/destroy/db", "/destroy/no; exit 1") + broken, "variablesFrom": [from("v", "a", "id")]})).await;
+    s.reason("b", "ApplyFailed").await;
+    s.delete("a").await;
+    s.delete("b").await;
+    s.reason("b", "DestroyFailed").await;
+    s.edit("b", json!({"hcl": hcl})).await;
+    s.gone("a").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}

@@ -17,10 +17,13 @@ use crate::storage::{lock, objects};
 impl Subject<'_> {
     pub async fn push(&self, json: &str, force: bool) -> Result {
         let Some(new) = Summary::read(json.as_bytes()) else { return fail("the file is not a state") };
-        if !force && !new.version.continues(&self.known.version) {
+        let stored = self.current().await?.map(|it| it.summary.version);
+        let newest =
+            stored.filter(|it| it.continues(&self.known.version)).unwrap_or(self.known.version.clone());
+        if !force && !new.version.continues(&newest) {
             return fail(format!(
                 "the file has {}, but the state has {}; pass --force if that is meant",
-                new.version, self.known.version
+                new.version, newest
             ));
         }
         self.replace(json.as_bytes(), &new).await
@@ -111,7 +114,7 @@ impl Subject<'_> {
                 if !rubble.is_empty() {
                     self.back_up(&rubble)?;
                 }
-                StateWriter::over(client.clone(), at.clone(), rubble.into())
+                StateWriter::over(client.clone(), at.clone(), &pieces)
             }
         };
         let count = writer.pieces_for(packed.len());
@@ -126,6 +129,11 @@ impl Subject<'_> {
         let Some(held) = lock::read(client, at).await? else {
             return terminal::say("The state is not locked.");
         };
+        if let Some(why) = &held.not_saved {
+            return fail(format!(
+                "its holder has a state that is not saved: {why}. Rescue that, and delete the pod or its Node"
+            ));
+        }
         if held.info.runner.is_some() && !force {
             return fail(format!(
                 "the state is locked by {}. The controller releases that once the pod has ended; pass --force if you know better",

@@ -30,7 +30,8 @@ pub fn account_for_past(pass: &mut Pass, configuration: &Configuration) -> Step 
     let has_run = was_applied || legacy.pods.iter().any(|pod| pod.has_run);
     let backend = external_backend(pass, configuration, legacy);
     match site {
-        Some(site) => rule_out_rivals(site, legacy, uid)?,
+        // Their Jobs, too, must stop writing to it.
+        Some(site) => rule_out_rivals(site, legacy, uid).inspect_err(|_| drop(wait_for_jobs(pass)))?,
         None if has_run && backend.is_none() => return Err(missing(pass, legacy, uid)),
         None => {}
     }

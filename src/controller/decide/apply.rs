@@ -27,8 +27,9 @@ pub fn converge(pass: &mut Pass, configuration: &Configuration) -> Step<Verdict>
 
     // Concluding a run may have pinned the region, so the wish is formed anew.
     let (wish, policy) = (Wish::of(pass, configuration)?, policy?);
-    let is_applied = pass.ledger.applied == Some(pass.ledger.key.digest(&wish.recipe));
     let wants_correction = check::wants_correction(pass, &policy) && !is_suspended && wish.work().is_ok();
+    check::track_correction(pass, wants_correction);
+    let is_applied = pass.ledger.applied == Some(pass.ledger.key.digest(&wish.recipe));
     if !is_applied || wants_correction {
         run::call_off(pass);
         if is_suspended {

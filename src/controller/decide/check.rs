@@ -32,6 +32,16 @@ pub fn wants_correction(pass: &Pass, policy: &Policy) -> bool {
     is_on && pass.ledger.checked.as_ref().is_some_and(|it| it.has_changes)
 }
 
+/// A correction that has changed nothing yet is dropped when it is no longer wanted.
+pub fn track_correction(pass: &mut Pass, is_wanted: bool) {
+    let ledger = &mut pass.ledger;
+    if is_wanted {
+        ledger.correcting = ledger.applied.clone().or(ledger.correcting.take());
+    } else if let Some(applied) = ledger.correcting.take() {
+        (ledger.applied, ledger.failure, ledger.awaiting) = (Some(applied), None, None);
+    }
+}
+
 /// For a Configuration that is applied.
 pub fn start_if_due(
     pass: &mut Pass,

@@ -118,6 +118,7 @@ fn note_applying(pass: &mut Pass, run: &Run, record: &Record, work: Option<Work>
     let ledger = &mut pass.ledger;
     // A retry must not replace a resource a second time.
     ledger.options = Options::default();
+    ledger.correcting = None;
     ledger.applies = ledger.applies.wrapping_add(u32::from(record.applying));
     if let Some(state) = &mut ledger.state {
         (state.in_use, state.unverified) = (true, false);

@@ -40,9 +40,15 @@ pub fn expect_a_state(pass: &mut Pass, backend: Backend) {
 pub fn for_run(pass: &Pass, backend: &Backend) -> External {
     let ledger = &pass.ledger;
     let otherwise = if ledger.state.is_some() { Expected::Anything } else { Expected::Nothing };
+    // With no lineage to go by, another backend must at least agree on whether there is a state.
+    let expected = |known: &ExternalState| match (&known.expected, known.resources) {
+        (Expected::Anything, Some(0)) if known.backend != *backend => Expected::Nothing,
+        (Expected::Anything, _) if known.backend != *backend => Expected::Something,
+        (expected, _) => expected.clone(),
+    };
     External {
         backend: backend.clone(),
-        expected: ledger.external.as_ref().map_or(otherwise, |known| known.expected.clone()),
+        expected: ledger.external.as_ref().map_or(otherwise, expected),
         dead_pod: ledger.dead_pod.clone(),
         wants_backup: ledger.predecessor.is_some() && ledger.is_unverified() && !ledger.has_backup,
     }
@@ -109,6 +115,7 @@ fn forget(pass: &mut Pass, known: &ExternalState, is_empty: bool) -> Verdict {
     }
     pass.effects.extend(pass.ledger.claim.take().map(Effect::Unclaim));
     let ledger = &mut pass.ledger;
+    ledger.correcting = None;
     (ledger.external, ledger.applied, ledger.failure, ledger.awaiting, ledger.has_outputs) =
         (None, None, None, None, false);
     pass.look_again("Starting afresh.")

@@ -17,6 +17,7 @@ pub struct Wish {
     pub order: Step,
     access: Step<Access>,
     files: Step<Files>,
+    image: Option<String>,
 }
 
 impl Wish {
@@ -26,7 +27,7 @@ impl Wish {
         let order = order::settled(pass, spec);
         wiring::fill(pass, spec, &order, &mut recipe)?;
         let files = pass.seen.files.clone().map_err(|why| Verdict::new(Reason::ReferenceNotFound, why));
-        Ok(Self { recipe, order, access: access(pass, configuration), files })
+        Ok(Self { recipe, order, access: access(pass, configuration), files, image: image(configuration) })
     }
 
     pub fn work(&self) -> Step<Work> {
@@ -34,6 +35,7 @@ impl Wish {
             recipe: self.recipe.clone(),
             access: self.access.clone()?,
             files: self.files.clone()?,
+            image: self.image.clone(),
             commit: None,
         };
         self.order.clone().map(|()| work)
@@ -49,6 +51,10 @@ fn unwired(pass: &Pass, configuration: &Configuration) -> Step<Recipe> {
         pass.settings.engine,
         pass.ledger.region().or(offered),
     )?)
+}
+
+fn image(configuration: &Configuration) -> Option<String> {
+    configuration.spec.runner.as_ref()?.image.clone()
 }
 
 fn access(pass: &Pass, configuration: &Configuration) -> Step<Access> {
@@ -129,10 +135,8 @@ impl Intent {
             if wish.recipe.provider != retained.recipe.provider || pass.seen.is_provider_withheld {
                 work.access = wish.access?;
             }
-            if wish.recipe.source != retained.recipe.source {
-                (work.files, work.commit) = (wish.files?, None);
-            }
-            work.recipe = wish.recipe;
+            work.commit.take_if(|_| wish.recipe.source != retained.recipe.source);
+            (work.recipe, work.files, work.image) = (wish.recipe, wish.files?, wish.image);
         }
         Self::new(pass, Operation::Destroy, work, configuration)
     }
@@ -140,7 +144,8 @@ impl Intent {
     /// The value for `Ledger::doomed`. It leaves out what others may change, or delete.
     pub fn doom(pass: &Pass, configuration: &Configuration) -> String {
         let spec = &configuration.spec;
-        let own = (unwired(pass, configuration).ok(), &spec.variable, &spec.variables_from);
+        let own =
+            (unwired(pass, configuration).ok(), &spec.variable, &spec.variables_from, image(configuration));
         pass.ledger.key.digest(&(own, policy::request(configuration)))
     }
 
@@ -173,7 +178,8 @@ fn pod(
 ) -> Step<(String, RunnerSpec)> {
     let (own, settings) = (&pass.seen.name.namespace, pass.settings);
     let mut namespace = settings.job_namespace(own);
-    let mut asked = configuration.spec.runner.clone().unwrap_or_default();
+    let mut asked =
+        RunnerSpec { image: work.image.clone(), ..configuration.spec.runner.clone().unwrap_or_default() };
     let named = given(&asked.service_account_name).map(str::to_owned).or(work.access.service_account.clone());
     validation::service_account(named.as_deref())?;
     let inherited = pass

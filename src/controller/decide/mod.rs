@@ -205,6 +205,9 @@ impl Pass<'_> {
         self.commit();
         self.effects.append(&mut self.last);
         let demand = self.demand();
+        // A Node that does not answer sends no word when a pod's time is up.
+        let deadlines = self.seen.pods.iter().filter(|pod| !pod.has_ended()).filter_map(|pod| pod.deleted_by);
+        self.wake = deadlines.filter(|by| *by > self.now).chain(self.wake).min();
         let with_notes =
             |it: Verdict| Verdict { message: [vec![it.message], self.notes].concat().join(" "), ..it };
         Decision {

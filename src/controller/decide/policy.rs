@@ -7,10 +7,9 @@ use clap::ValueEnum;
 use super::{Pass, Step, invalid};
 use crate::api::names::{CHECK_INTERVAL, RECONCILE, REPLACE, REQUIRE_APPROVAL, UPGRADE_PROVIDERS};
 use crate::api::{Approval, Configuration, DriftPolicy, duration, given};
+use crate::spec::addresses;
 use crate::storage::inputs::Options;
 use crate::text;
-
-const MAX_REPLACE_BYTES: usize = 16 * 1024;
 
 pub struct Policy {
     pub approval: Approval,
@@ -69,37 +68,6 @@ pub fn take_request(pass: &mut Pass, configuration: &Configuration) -> Step {
     };
     let ledger = &mut pass.ledger;
     (ledger.handled, ledger.options) = (Some(request), options);
-    (ledger.applied, ledger.failure, ledger.awaiting) = (None, None, None);
+    (ledger.applied, ledger.correcting, ledger.failure, ledger.awaiting) = (None, None, None, None);
     Ok(())
-}
-
-/// Splits at the commas and spaces that are not within a quoted key.
-fn addresses(text: &str) -> Result<Vec<String>, String> {
-    let (mut in_quotes, mut is_escaped) = (false, false);
-    let is_separator = |c: char| {
-        in_quotes ^= c == '"' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-        !in_quotes && (c == ',' || c.is_whitespace())
-    };
-    let addresses: Vec<_> = text.split(is_separator).filter(|it| !it.is_empty()).map(str::to_owned).collect();
-    let is_address = |it: &String| it.contains('.') && !it.contains(char::is_control);
-    let is_sound = !in_quotes && text.len() <= MAX_REPLACE_BYTES && addresses.iter().all(is_address);
-    is_sound.then_some(addresses).ok_or_else(|| "expected resource addresses with commas between them".into())
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded(256))]
-
-        #[test]
-        fn a_key_may_hold_any_separator(keys in prop::collection::vec("[a ,\"\\\\]*", 1..4), separator in ", ?| |\n") {
-            let given: Vec<_> = keys.iter().map(|key| format!("a.b[{key:?}]")).collect();
-            prop_assert_eq!(addresses(&given.join(&separator)), Ok(given));
-        }
-    }
 }

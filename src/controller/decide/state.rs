@@ -180,6 +180,7 @@ fn give_up_or_stop(pass: &mut Pass, site: &Site, problem: Verdict, abandon: Opti
         pass.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
     }
     let ledger = &mut pass.ledger;
+    ledger.correcting = None;
     (ledger.state, ledger.applied, ledger.failure, ledger.awaiting, ledger.has_outputs) =
         (None, None, None, None, false);
     if site.stored.as_ref().is_some_and(|stored| stored.content.is_none()) {

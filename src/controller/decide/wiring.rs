@@ -8,7 +8,7 @@ use super::{Pass, Step, Verdict, invalid, order};
 use crate::api::{ConfigurationSpec, OutputReference, Reason, VariablesSource};
 use crate::module::variables;
 use crate::spec::files::Kind;
-use crate::spec::validation::{MAX_INPUTS, too_large};
+use crate::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS, too_large};
 use crate::storage::inputs::Recipe;
 
 enum Origin<'a> {
@@ -21,7 +21,10 @@ enum Origin<'a> {
 /// unchanged, so that their runs do not make this Configuration flap.
 pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Recipe) -> Step {
     if pass.seen.has_too_much_input {
-        return Err(too_large().into());
+        return invalid(format!(
+            "What the spec refers to is over the limit of {} MiB, or of {MAX_DEPENDENCIES} dependencies.",
+            MAX_INPUTS >> 20
+        ));
     }
     let (mut origins, mut room) = (BTreeMap::new(), MAX_INPUTS);
     for source in spec.variables_from.iter().flatten() {
@@ -44,7 +47,11 @@ pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Re
                 recipe.typed.insert(name.into());
                 match order {
                     Ok(()) => output(pass, reference)?,
-                    Err(waiting) => last_applied(pass, spec, name).ok_or_else(|| waiting.clone())?,
+                    Err(waiting) => {
+                        let is_leaving = pass.seen.configuration.as_ref().is_some_and(|it| it.is_deleted());
+                        let as_it_is = || output(pass, reference).ok().filter(|_| is_leaving);
+                        last_applied(pass, spec, name).or_else(as_it_is).ok_or_else(|| waiting.clone())?
+                    }
                 }
             }
         };

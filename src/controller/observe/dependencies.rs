@@ -1,6 +1,6 @@
 //! The Configurations that this one comes after, and those that come after it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use kube::ResourceExt;
 use kube::api::ListParams;
@@ -10,46 +10,39 @@ use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
 use crate::controller::observed::Dependency;
 use crate::module::outputs::Outputs;
-use crate::spec::validation::MAX_INPUTS;
+use crate::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS};
 use crate::storage::document::Document;
 use crate::storage::ledger::Ledger;
 use crate::storage::{Result, configurations, state};
 use crate::text;
 
-/// Bounds the reads of one pass. Those beyond it count as not ready.
-const MAX_DEPENDENCIES: usize = 500;
-
 impl Observer<'_> {
-    /// `None` if the outputs that are referred to are too large.
+    /// `None` if there are too many, or the outputs that are referred to are too large.
     pub(super) async fn dependencies(
         &self,
         spec: &ConfigurationSpec,
     ) -> Result<Option<BTreeMap<String, Dependency>>> {
         let wired = spec.variables_from.iter().flatten().filter_map(|it| it.output_ref.as_ref());
         let mut unread: VecDeque<_> = spec.dependencies().into_iter().map(str::to_owned).collect();
-        let mut found = BTreeMap::<String, Option<Dependency>>::new();
-        let mut size = 0;
+        let mut named: BTreeSet<_> = unread.iter().cloned().collect();
+        let (mut found, mut size) = (BTreeMap::new(), 0);
         while let Some(name) = unread.pop_front() {
-            if found.contains_key(&name) || name == self.name.name {
-                continue;
-            }
-            let dependency = if found.len() < MAX_DEPENDENCIES {
-                let wanted: Vec<_> =
-                    wired.clone().filter(|it| it.name == name).map(|it| &it.output).collect();
-                self.dependency(&self.name.beside(&name), &wanted).await?
+            let wanted: Vec<_> = wired.clone().filter(|it| it.name == name).map(|it| &it.output).collect();
+            let dependency = if name == self.name.name {
+                None
             } else {
-                let problem = Some(format!("is beyond the limit of {MAX_DEPENDENCIES} dependencies"));
-                Some(Dependency { problem, ..Dependency::default() })
+                self.dependency(&self.name.beside(&name), &wanted).await?
             };
-            size +=
-                dependency.iter().flat_map(|it| it.outputs.values()).map(|it| it.text.len()).sum::<usize>();
-            if size > MAX_INPUTS {
+            let Some(dependency) = dependency else { continue };
+            let texts = dependency.outputs.values().map(|it| &it.text).chain(&dependency.after);
+            size += texts.map(String::len).sum::<usize>();
+            unread.extend(dependency.after.iter().filter(|it| named.insert((*it).clone())).cloned());
+            if size > MAX_INPUTS || named.len() > MAX_DEPENDENCIES {
                 return Ok(None);
             }
-            unread.extend(dependency.iter().flat_map(|it| it.after.clone()));
             found.insert(name, dependency);
         }
-        Ok(Some(found.into_iter().filter_map(|(name, dependency)| Some((name, dependency?))).collect()))
+        Ok(Some(found))
     }
 
     /// Status is written after the ledger, and so is read before it.
@@ -67,9 +60,10 @@ impl Observer<'_> {
             _ => changing(),
         };
         let mut outputs = Outputs::new();
-        if !wanted.is_empty() && problem.is_none() {
+        // One that is being deleted waits for its dependants, whose destroy may need its outputs.
+        if !wanted.is_empty() && (problem.is_none() || configuration.is_deleted()) {
             outputs = self.outputs(name, &ledger).await?;
-            problem = changing().filter(|_| ledger.stamp != Some(ledger.key.digest(&outputs)));
+            problem = problem.or(changing().filter(|_| ledger.stamp != Some(ledger.key.digest(&outputs))));
         }
         let output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
         outputs.retain(|name, _| wanted.contains(&name));

@@ -186,11 +186,11 @@ impl Observer<'_> {
     }
 
     async fn crd_is_deleted(&self) -> Result<bool> {
-        let crds = Api::<CustomResourceDefinition>::all(self.client.clone());
-        Ok(crds
-            .get_metadata_opt(Configuration::crd_name())
-            .await?
-            .is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
+        let (crds, name) =
+            (Api::<Meta<CustomResourceDefinition>>::all(self.client.clone()), Configuration::crd_name());
+        let get = async { Ok(crds.get_opt(name).await?) };
+        let crd = self.interest.read(Kind::Crd, &ObjectName::new("", name), get).await?;
+        Ok(crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
     }
 }
 

@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod git;
 pub mod laptop;
 pub mod mirror;
+pub mod plugin;
 pub mod postgres;
 pub mod predecessor;
 pub mod s3;
@@ -54,7 +55,7 @@ pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, Stri
             Ok(value) => return value,
             Err(seen) => assert!(Instant::now() < deadline, "gave up waiting for {what}; last seen: {seen}"),
         }
-        tokio::time::sleep(Duration::from_millis(150)).await;
+        tokio::time::sleep(Duration::from_millis(250)).await;
     }
 }
 

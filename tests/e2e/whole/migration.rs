@@ -1,6 +1,7 @@
 //! `helm upgrade` from a release of kubevela/terraform-controller.
 
 use crate::support::cluster::{Audit, CHART, is_write, run, try_run};
+use crate::support::plugin::{Plugin, squeezed};
 use crate::support::predecessor::{ACCOUNT, Predecessor};
 use crate::support::*;
 
@@ -40,6 +41,19 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let looping = old.start(&s, "looping", json!({"hcl": "broken {"})).await;
     s.cloud.until_held(1).await;
     let (helpers, state) = (made[0].helpers(&s).await, s.api(SECRETS).get(&made[0].state).await);
+
+    let tf = Plugin::new("");
+    let forecast = squeezed(&tf.fails("doctor", 1, "problems found").await.out);
+    for line in [
+        "ok adopted/db-1 would be Ready with no run",
+        "warning adopted/edited would be planned",
+        "problem adopted/lost would be StateMissing",
+        "warning adopted/running would wait for Job",
+        "adopted-tf-executor-clusterrole-binding",
+    ] {
+        assert_contains(&forecast, line);
+    }
+    tf.fails("migrate finish --yes", 1, "upgrade the release first").await;
 
     let upgrade = format!("helm upgrade terraform-controller {CHART} -n {HOME}");
     assert_contains(
@@ -113,6 +127,7 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let backups = s.secrets_named("tf-history-adopted-db-1-").await;
     assert_eq!(backups.iter().find(|it| it.name().ends_with("-0")).unwrap()["data"], state["data"]);
 
+    tf.fails("migrate finish --yes", 1, "not adopted yet: adopted/lost").await;
     s.edit("lost", json!({"forceDelete": true})).await;
     for name in names.into_iter().chain(["running"]) {
         s.delete_and_wait(name).await;
@@ -142,6 +157,11 @@ async fn states_named_by_uid_are_found_and_a_shared_one_stops_both_its_users() {
         let made = old.start(s, "db", json!({"hcl": ID})).await;
         old.finish(s, "db", &made).await;
     }
+    let tf = Plugin::new("");
+    assert_contains(
+        &tf.fails("doctor", 1, "problems found: 2").await.out,
+        "tfstate-default-db with central-other/db",
+    );
     old.upgrade("").await;
 
     let adopted = s.ready("c").await;
@@ -151,6 +171,12 @@ async fn states_named_by_uid_are_found_and_a_shared_one_stops_both_its_users() {
     other.annotate("db", "abandon-state", rival["metadata"]["uid"].text()).await;
     assert_ne!(other.ready("db").await.output("id"), s.ready("db").await.output("id"));
 
+    tf.fails("migrate finish", 1, "pass --yes").await;
+    assert!(made.helpers(&s).await.iter().all(Value::is_object));
+    tf.ok("migrate finish --yes").await;
+    assert_eq!(made.helpers(&s).await, [Value::Null, Value::Null, Value::Null]);
+    assert_contains(&squeezed(&tf.ok("doctor").await), "ok old bindings none remain");
+
     s.edit("c", json!({"variable": {"v": "new"}})).await;
     let edited = s.shows("c", "v", "new").await;
     let job = jobs.api(JOBS).get(edited["status"]["runs"][0]["job"].text()).await;
@@ -159,7 +185,7 @@ async fn states_named_by_uid_are_found_and_a_shared_one_stops_both_its_users() {
         (&*id, ACCOUNT)
     );
     s.delete_and_wait("c").await;
-    assert_eq!((s.cloud.life_of("c"), made.helpers(&s).await), ((1, 1), vec![Value::Null; 3]));
+    assert_eq!(s.cloud.life_of("c"), (1, 1));
     other.finish().await;
     s.finish().await;
 }

@@ -3,6 +3,7 @@
 mod defaults;
 mod installation;
 mod migration;
+mod operating;
 pub mod outages;
 mod queue;
 mod sharing;

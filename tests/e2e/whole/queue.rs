@@ -8,6 +8,13 @@ async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
     let a = Scenario::alone("queue-a").await;
     let (b, c) = (a.beside("queue-b").await, a.beside("queue-c").await);
     helm_install("--wait --set queue.maxRuns=3,queue.maxRunsPerNamespace=2").await;
+    // A run that has ended needs no slot, whatever becomes of its outputs.
+    a.create(
+        "unpublished",
+        json!({"hcl": ECHO, "writeConnectionSecretToRef": {"namespace": "absent", "name": "out"}}),
+    )
+    .await;
+    a.reason("unpublished", "ReferenceNotFound").await;
     let start = async |s: &Scenario, name: &str, reason: &str| {
         s.create(name, json!({"hcl": s.cloud.slow(""), "deleteResource": false})).await;
         s.says(name, reason, if reason == "Queued" { "Waiting for its turn" } else { "" }).await;

@@ -1,0 +1,174 @@
+//! What both suites measure with.
+
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{ListParams, Patch, WatchEvent, WatchParams};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::{Configuration, Reason};
+use crate::storage::objects::{self, Object};
+
+pub const HOME: &str = "terraform-system";
+
+pub fn setting(name: &str) -> String {
+    std::env::var(name).unwrap()
+}
+
+pub fn from<T: serde::de::DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+pub async fn create_namespace(client: &Client, name: &str) {
+    Api::<Namespace>::all(client.clone())
+        .create(&Default::default(), &from(json!({"metadata": {"name": name}})))
+        .await
+        .unwrap();
+}
+
+pub async fn edit(client: &Client, it: &Configuration, spec: Value) -> Configuration {
+    let api = objects::api(client, &it.namespace().unwrap());
+    api.patch(&it.name_any(), &Default::default(), &Patch::Merge(json!({"spec": spec}))).await.unwrap()
+}
+
+/// Watches `object` from the version that was just written.
+pub async fn until<K: Object>(client: &Client, object: &K, holds: impl Fn(&K) -> bool) -> K {
+    let api = objects::api::<K>(client, &object.namespace().unwrap());
+    let only = WatchParams::default().fields(&format!("metadata.name={}", object.name_any()));
+    let mut events = api.watch(&only, &object.resource_version().unwrap()).await.unwrap().boxed_local();
+    loop {
+        if let WatchEvent::Modified(now) = events.next().await.expect("it took too long").unwrap()
+            && holds(&now)
+        {
+            return now;
+        }
+    }
+}
+
+pub async fn until_ready(client: &Client, it: &Configuration) -> Configuration {
+    until(client, it, |now| now.reason() == Some(Reason::Applied)).await
+}
+
+pub async fn count<K>(api: &Api<K>, params: ListParams) -> usize
+where
+    K: Resource + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
+{
+    objects::list(api, params).await.unwrap().len()
+}
+
+/// In seconds.
+pub async fn timed<T>(work: impl Future<Output = T>) -> (f64, T) {
+    let start = Instant::now();
+    let result = work.await;
+    (start.elapsed().as_secs_f64(), result)
+}
+
+pub fn quantile(values: &[f64], share: f64) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[((sorted.len() as f64 * share).ceil() as usize).max(1) - 1]
+}
+
+pub fn median(values: &[f64]) -> f64 {
+    quantile(values, 0.5)
+}
+
+pub fn heading(title: &str) {
+    println!("\n| {title} | Measured | Target | |\n|---|---|---|---|");
+}
+
+pub fn row(what: &str, value: f64, unit: &str, at_most: Option<f64>) {
+    let digits = if value.fract() == 0.0 || value >= 100.0 { 0 } else { 2 };
+    let target =
+        at_most.map(|limit| format!("≤ {limit} | {}", if value <= limit { "met" } else { "MISSED" }));
+    println!("| {what} | {value:.digits$} {unit} | {} |", target.unwrap_or("|".into()));
+}
+
+/// A process's peak resident memory, in MiB.
+pub fn peak_memory(pid: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim().trim_end_matches(" kB").parse::<f64>().ok()? / 1024.0)
+}
+
+/// In seconds.
+pub fn cpu_time(pid: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit(')')
+        .next()
+        .unwrap()
+        .split_whitespace()
+        .skip(11)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+        .sum()
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub verb: String,
+    user: Value,
+    #[serde(default)]
+    object_ref: Value,
+    /// When the answer was complete.
+    pub stage_timestamp: Timestamp,
+}
+
+impl Request {
+    pub fn is_by_the_controller(&self) -> bool {
+        self.user["username"]
+            .as_str()
+            .is_some_and(|it| it == "controller" || it.ends_with(":tf-controller-service-account"))
+    }
+
+    pub fn about(&self, field: &str) -> &str {
+        self.object_ref[field].as_str().unwrap_or_default()
+    }
+
+    pub fn is_write(&self) -> bool {
+        !["get", "list", "watch"].contains(&self.verb.as_str())
+    }
+
+    /// Neither a watch nor the renewal of the leader's Lease.
+    pub fn is_work(&self) -> bool {
+        self.is_by_the_controller()
+            && self.verb != "watch"
+            && self.about("name") != crate::api::names::LEADER_LEASE
+    }
+}
+
+/// The audit log from some point on.
+pub struct Audit(BufReader<std::fs::File>);
+
+impl Audit {
+    pub fn from_now() -> Self {
+        let mut file = std::fs::File::open(setting("CLUSTER_DIR") + "/audit.log").unwrap();
+        file.seek(SeekFrom::End(0)).unwrap();
+        Self(BufReader::new(file))
+    }
+
+    /// Those since the last call.
+    pub fn requests(&mut self) -> Vec<Request> {
+        (&mut self.0).lines().filter_map(|line| serde_json::from_str(&line.unwrap()).ok()).collect()
+    }
+
+    /// Returns all requests, once the controller has made none for `pause`.
+    pub async fn until_quiet(&mut self, pause: Duration) -> Vec<Request> {
+        let mut all = Vec::new();
+        loop {
+            tokio::time::sleep(pause).await;
+            let new = self.requests();
+            let is_quiet = !new.iter().any(Request::is_work);
+            all.extend(new);
+            if is_quiet {
+                return all;
+            }
+        }
+    }
+}

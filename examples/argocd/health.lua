@@ -1,0 +1,36 @@
+-- Argo CD's health check for a Configuration or a Provider. See docs/gitops.md.
+
+---@class Condition
+---@field type string
+---@field status string
+---@field reason string
+---@field message string
+
+---@class Object
+---@field metadata {generation: integer}
+---@field status? {observedGeneration?: integer, conditions?: Condition[]}
+
+---@type Object
+local object = obj ---@diagnostic disable-line: undefined-global
+local status = object.status or {}
+
+---@type table<string, Condition>
+local conditions = {}
+for _, condition in ipairs(status.conditions or {}) do
+  conditions[condition.type] = condition
+end
+
+local ready = conditions.Ready
+if ready == nil or status.observedGeneration ~= object.metadata.generation then
+  return { status = "Progressing", message = "The controller has not seen this spec yet." }
+end
+
+local health = "Progressing"
+if ready.status == "True" then
+  health = "Healthy"
+elseif ready.reason == "Suspended" or ready.reason == "AwaitingApproval" then
+  health = "Suspended"
+elseif conditions.Reconciling == nil or conditions.Reconciling.status ~= "True" then
+  health = "Degraded"
+end
+return { status = health, message = ready.reason .. ": " .. ready.message }

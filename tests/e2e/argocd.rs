@@ -1,0 +1,68 @@
+//! The health script for Argo CD, on objects as they really are.
+
+use std::collections::BTreeSet;
+
+use crate::support::*;
+
+fn lua(value: &Value) -> String {
+    let table = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
+    match value {
+        Value::Object(fields) => {
+            table(fields.iter().map(|(key, it)| format!("[{}]={}", lua(&json!(key)), lua(it))).collect())
+        }
+        Value::Array(items) => table(items.iter().map(lua).collect()),
+        Value::String(text) => {
+            format!("'{}'", text.bytes().map(|byte| format!("\\{byte:03}")).collect::<String>())
+        }
+        Value::Null => "nil".into(),
+        other => other.to_string(),
+    }
+}
+
+/// As Argo CD runs it: in Lua 5.1, with the object as a global and none of the libraries.
+async fn health(object: &Value) -> String {
+    let script = "loadfile('examples/argocd/health.lua')";
+    let program = format!("io.write(setfenv({script}, {{obj = {}, ipairs = ipairs}})().status)", lua(object));
+    cluster::try_run("lua5.1 -", &program).await.unwrap()
+}
+
+#[tokio::test]
+async fn every_version_of_an_object_gets_the_health_that_its_status_stands_for() {
+    let s = Scenario::new("argocd").await;
+    s.create_provider("p", "custom").await;
+    let provider = async |state| {
+        health(&s.api(PROVIDERS).until("p", state, |it| it["status"]["state"] == state).await).await
+    };
+    assert_eq!(provider("ProviderNotReady").await, "Degraded");
+    s.put_credentials("p", "A: b").await;
+    assert_eq!(provider("ready").await, "Healthy");
+
+    s.create("c", json!({"hcl": ECHO, "requireApproval": "Always"})).await;
+    s.approve("c").await;
+    s.ready("c").await;
+    for (edit, reason) in [
+        (json!({"hcl": "{"}), "InitFailed"),
+        (json!({"suspend": true}), "Suspended"),
+        (json!({"hcl": ""}), "InvalidSpec"),
+    ] {
+        s.edit("c", edit).await;
+        s.reason("c", reason).await;
+    }
+    until_true("the last version", async || {
+        s.witness.history().iter().any(|it| it.reason() == "InvalidSpec")
+    })
+    .await;
+    let mut seen = BTreeSet::new();
+    for it in s.witness.history() {
+        let is_current = it["status"]["observedGeneration"] == it["metadata"]["generation"];
+        seen.insert(format!("{}={}", if is_current { it.reason() } else { "unseen" }, health(&it).await));
+    }
+    seen.remove("Queued=Progressing");
+    seen.remove("InitFailed=Degraded");
+    assert_eq!(
+        Vec::from_iter(seen).join(" "),
+        "Applied=Healthy Applying=Progressing AwaitingApproval=Suspended InitFailed=Progressing InvalidSpec=Degraded \
+         Suspended=Suspended unseen=Progressing"
+    );
+    s.finish().await;
+}
