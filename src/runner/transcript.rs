@@ -224,6 +224,8 @@ mod tests {
         assert_eq!((transcript.plan.add, transcript.plan.destroy), (10_000, 10_000));
         assert_eq!(transcript.plan.addresses.len(), Plan::MAX_ADDRESSES);
         let log = transcript.log(&Mask::default());
-        assert!(log.len() <= MAX_LOG && log.ends_with("a.b[9999]: replace planned\n"));
+        let (note, kept) = log.split_once('\n').unwrap();
+        assert!(kept.len() <= MAX_LOG && kept.ends_with("a.b[9999]: replace planned\n"));
+        assert_eq!(note, format!("({} earlier lines are left out)", 10_001 - kept.lines().count()));
     }
 }
