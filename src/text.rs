@@ -25,6 +25,13 @@ fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Points out a space, up to `line`, that looks like any other but is none to a parser.
+pub fn odd_space(text: &str, line: u64) -> Option<String> {
+    let is_odd = |c: &char| !c.is_ascii() && (c.is_whitespace() || *c == '\u{200b}');
+    let found = (1..=line).zip(text.lines()).filter_map(|(at, it)| Some((at, it.chars().find(is_odd)?)));
+    found.last().map(|(at, c)| format!("line {at} has U+{:04X}, which is not a plain space", u32::from(c)))
+}
+
 /// The candidate that `name` is most likely a misspelling of.
 pub fn lookalike<'a>(name: &str, candidates: impl Iterator<Item = &'a String>) -> Option<&'a str> {
     // Comparing two names takes the product of their lengths.

@@ -127,7 +127,7 @@ impl Doctor<'_> {
         // The margin is for clocks that differ.
         let is_recent = |time: &Timestamp| Timestamp::now().duration_since(*time).as_secs() < 120;
         match lease.and_then(|it| it.spec).and_then(|it| it.holder_identity.zip(it.renew_time)) {
-            Some((holder, time)) if is_recent(&time.0) => {
+            Some((holder, time)) if !holder.is_empty() && is_recent(&time.0) => {
                 self.note(Level::Fine, "leader", holder.split('_').next().unwrap_or_default())
             }
             _ => self.note(Level::Problem, "leader", "no replica leads"),

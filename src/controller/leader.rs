@@ -29,11 +29,8 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(client: Client, namespace: &str) -> Self {
-        let identity = format!(
-            "{}_{}",
-            std::env::var("HOSTLEADER_LEASE").unwrap_or_default(),
-            Timestamp::now().as_nanosecond()
-        );
+        let identity =
+            format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), Timestamp::now().as_nanosecond());
         Self { client, name: ObjectName::new(namespace, LEADER_LEASE), identity }
     }
 

@@ -49,6 +49,7 @@ pub struct Transcript {
     pub creations: Creations,
     /// The current command has printed JSON.
     pub speaks_json: bool,
+    is_planning: bool,
     /// Those of the current command.
     errors: Vec<Diagnostic>,
     log: VecDeque<u8>,
@@ -60,7 +61,8 @@ impl Transcript {
         info!("{command}");
         self.forget_errors();
         self.speaks_json = false;
-        if command == "plan" {
+        self.is_planning = command == "plan";
+        if self.is_planning {
             (self.plan, self.creations) = Default::default();
         }
         self.write(&format!("\n== {command}"));
@@ -126,6 +128,8 @@ impl Transcript {
         let Hook { resource, action, id_value, importing, previous_resource } = message.hook;
         let address = text::line(&resource.addr, 200);
         let (step, progress) = match message.type_.as_str() {
+            // An apply begins by repeating its plan.
+            "planned_change" if !self.is_planning => return,
             "planned_change" => ("planned", Some(Progress::Planned)),
             "apply_start" => ("started", Some(Progress::Started)),
             "apply_complete" => ("done", Some(Progress::Created)),

@@ -100,8 +100,11 @@ fn parse(yaml: &[u8]) -> Result<BTreeMap<String, String>, String> {
     let options = serde_saphyr::options! { alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 16 } };
     let entries: Option<BTreeMap<String, Option<String>>> =
         serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
-            let line = error.location().map(|at| format!(" (line {})", at.line())).unwrap_or_default();
-            format!("is not a YAML mapping of distinct names to single values{line}")
+            let line = error.location().map(|at| at.line());
+            let hint =
+                text::odd_space(yaml, line.unwrap_or(u64::MAX)).or(line.map(|it| format!("line {it}")));
+            let hint = hint.map(|it| format!(" ({it})")).unwrap_or_default();
+            format!("is not a YAML mapping of distinct names to single values{hint}")
         })?;
     Ok(entries.into_iter().flatten().map(|(key, value)| (key, one_line(value.unwrap_or_default()))).collect())
 }
@@ -154,6 +157,12 @@ mod tests {
             let values: Vec<_> = values.iter().map(|(_, value)| value).collect();
             assert_eq!(values, ["012345", "true", "", "1e3", "x y", "no", "0x1F"]);
         }
+    }
+
+    #[test]
+    fn a_no_break_space_is_pointed_out() {
+        let why = access("custom", "A:\u{a0}b\nC: d\n").unwrap_err();
+        assert!(why.contains("line 1 has U+00A0"), "{why}");
     }
 
     #[test]

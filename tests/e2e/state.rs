@@ -34,17 +34,17 @@ async fn large_state_is_split_as_terraform_splits_it_and_shrinks_again() {
 
 #[tokio::test]
 async fn split_state_that_terraform_wrote_is_adopted_and_changed_only_with_approval() {
-    let s = Scenario::new("adopted").await;
-    let laptop = Laptop::new("adopted", "theirs", &bulk(1)).await;
+    let s = Scenario::new("split-theirs").await;
+    let laptop = Laptop::new("split-theirs", "theirs", &bulk(1)).await;
     laptop.run("apply -auto-approve").await.unwrap();
     assert!(s.api(SECRETS).get("tfstate-default-theirs-part-1").await.is_object());
     let id = laptop.run("output -raw id").await.unwrap();
 
-    let backend = json!({"backendType": "kubernetes", "kubernetes": {"namespace": "adopted", "secret_suffix": "theirs"}});
+    let backend = json!({"backendType": "kubernetes", "kubernetes": {"namespace": "split-theirs", "secret_suffix": "theirs"}});
     s.create("c", json!({"hcl": ID, "backend": backend})).await;
     let waiting = s.reason("c", "AwaitingApproval").await;
     assert_eq!(waiting["status"]["plan"]["destroy"], 8);
-    assert_contains(&s.report("c", "log").await, "random_bytes.bulk[0] will be destroyed");
+    assert_contains(&s.report("c", "plan").await, "random_bytes.bulk[0] will be destroyed");
     s.annotate("c", "approve", "another-plan").await;
     assert_eq!(s.after_a_pass("c").await.runs(), 1);
 

@@ -160,6 +160,7 @@ mod tests {
         ] {
             assert!(lint(spec).starts_with(expected), "{spec}: {}", lint(spec));
         }
+        assert!(lint("  path:\u{a0}a\n  hcl: '#'").contains("line 7 has U+00A0"));
         assert_eq!(
             lint(
                 "  hcl: variable a {}\n  variablesFrom: [{secretRef: {name: s}}]\n  runner: {resources: {limits: {cpu: 1}}}"

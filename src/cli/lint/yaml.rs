@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::Finding;
+use crate::text;
 
 pub struct Node {
     /// For a field, that of its key.
@@ -25,10 +26,11 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Finding> {
     let documents =
         serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options).map_err(|error| {
             let line = error.location().map_or(1, |at| at.line().max(1));
-            Finding::error(
-                line,
-                format!("The file is not valid YAML: {}.", crate::text::line(&error.to_string(), 200)),
-            )
+            let mut why = text::line(&error.to_string(), 200);
+            if let Some(odd) = text::odd_space(text, line) {
+                why += &format!("; {odd}");
+            }
+            Finding::error(line, format!("The file is not valid YAML: {why}."))
         })?;
     Ok(documents.into_iter().map(Node::from).collect())
 }

@@ -109,7 +109,7 @@ impl Predecessor {
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": namespace, "name": ACCOUNT}},
             {"apiVersion": rbac, "kind": "ClusterRole", "metadata": {"name": role}, "rules": [rule]},
             {"apiVersion": rbac, "kind": "ClusterRoleBinding", "metadata": {"name": format!("{role}-binding")},
-             "roleRef": {"kind": "ClusterRole", "name": role}, "subjects": [account]},
+             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}, "subjects": [account]},
         ]);
         cluster::apply(&json!({"apiVersion": "v1", "kind": "List", "items": items})).await;
     }

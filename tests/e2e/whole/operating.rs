@@ -60,11 +60,15 @@ async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
 
     let rules = run(&format!("helm template x {CHART} --set metrics.alerts=true,metrics.serviceMonitor=true -s templates/metrics.yaml")).await;
     let rules: Vec<Value> = serde_saphyr::from_multiple(&rules).unwrap();
-    assert_eq!(rules[1]["spec"]["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+    let of_kind = |kind| rules.iter().find(|it| it["kind"] == kind).unwrap();
+    assert_eq!(
+        of_kind("ServiceMonitor")["spec"]["endpoints"][0]["port"],
+        service["spec"]["ports"][0]["name"]
+    );
     let dashboard = s.api_in(CONFIG_MAPS, HOME).get("terraform-controller-dashboard").await;
     let panels =
         queries(&serde_json::from_str(dashboard["data"]["terraform-controller.json"].text()).unwrap());
-    let alerts = queries(&rules[2]);
+    let alerts = queries(of_kind("PrometheusRule"));
     assert!(!panels.is_empty() && !alerts.is_empty());
     for query in panels.iter().chain(&alerts) {
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -77,7 +81,9 @@ async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
         .enumerate()
         .map(|(index, it)| json!({"record": format!("panel{index}"), "expr": it}))
         .collect();
-    for file in [&rules[2]["spec"], &json!({"groups": [{"name": "panels", "rules": as_rules}]})] {
+    for file in
+        [&of_kind("PrometheusRule")["spec"], &json!({"groups": [{"name": "panels", "rules": as_rules}]})]
+    {
         try_run("promtool check rules /dev/stdin", &file.to_string()).await.unwrap();
     }
     s.finish().await;
@@ -105,7 +111,9 @@ async fn a_backup_carries_on_in_another_cluster_with_no_run() {
 
     let tf = Plugin::new("-n moving");
     let doctor = squeezed(&tf.ok("doctor").await);
-    assert!(doctor.contains("ok controller 1 of 1 replicas") && doctor.contains("ok admission"), "{doctor}");
+    for line in ["ok controller 1 of 1 replicas", "ok leader terraform-controller-", "ok admission"] {
+        assert_contains(&doctor, line);
+    }
     s.create("busy", json!({"hcl": s.cloud.slow("")})).await;
     s.cloud.until_held(1).await;
     tf.fails("backup all.json", 1, "moving/busy").await;
