@@ -83,14 +83,15 @@ fn outcome(
     });
     let running = legacy.and_then(|legacy| legacy.jobs.iter().find(|job| !job.is_over));
     let content = site.and_then(|(location, stored)| Some((location, &stored.content.as_ref()?.summary)));
+    let is_external = work.as_ref().is_ok_and(|it| it.recipe.backend.is_some());
     match (work, content) {
-        _ if let Some(job) = running => {
+        _ if let Some(job) = running.filter(|_| site.is_some() || !has_run || is_external) => {
             (Level::Warning, format!("would wait for Job {}, or stop it between attempts", job.name))
         }
         (_, None) if let Some((location, _)) = site => {
             (Level::Problem, format!("would be StateConflict: Secret {location} holds no readable state"))
         }
-        (Ok(work), None) if has_run && work.recipe.backend.is_some() => (Level::Warning, PLANNED.into()),
+        (_, None) if has_run && is_external => (Level::Warning, PLANNED.into()),
         (Err(why), _) => (Level::Warning, format!("would not run: {why}")),
         (_, None) if has_run => {
             (Level::Problem, "would be StateMissing: it has been applied, but its state is not found".into())

@@ -32,7 +32,13 @@ pub fn account_for_past(pass: &mut Pass, configuration: &Configuration) -> Step 
     match site {
         // Their Jobs, too, must stop writing to it.
         Some(site) => rule_out_rivals(site, legacy, uid).inspect_err(|_| drop(wait_for_jobs(pass)))?,
-        None if has_run && backend.is_none() => return Err(missing(pass, legacy, uid)),
+        None if has_run && backend.is_none() => {
+            // Their next attempt would make everything again. A Job that is the only proof stays.
+            if was_applied {
+                drop(wait_for_jobs(pass));
+            }
+            return Err(missing(pass, legacy, uid));
+        }
         None => {}
     }
     wait_for_jobs(pass)?;

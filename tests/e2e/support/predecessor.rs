@@ -72,15 +72,19 @@ impl Predecessor {
             .keys()
             .map(|key| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}))
             .collect();
-        let container = json!({
-            "name": "terraform-executor", "image": setting("TEST_IMAGE") + "-old", "env": env, "workingDir": "/tmp",
-            "command": ["bash", "-c", "cp /input/main.tf . && export CHECKPOINT_DISABLE=1 && terraform init && exec terraform apply -lock=false -auto-approve"],
-            "volumeMounts": [{"name": "input", "mountPath": "/input"}],
-            "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-        });
+        let container = |name: &str, script: &str| {
+            json!({
+                "name": name, "image": setting("TEST_IMAGE") + "-old", "env": env, "workingDir": "/tmp",
+                "command": ["bash", "-c", format!("export CHECKPOINT_DISABLE=1; {script}")],
+                "volumeMounts": [{"name": "input", "mountPath": "/input"}, {"name": "work", "mountPath": "/tmp"}],
+                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+            })
+        };
         let pod = json!({
-            "containers": [container], "restartPolicy": "OnFailure", "serviceAccountName": ACCOUNT,
-            "volumes": [{"name": "input", "configMap": {"name": format!("tf-{stem}")}}],
+            "initContainers": [container("terraform-init", "cp /input/main.tf . && exec terraform init")],
+            "containers": [container("terraform-executor", "exec terraform apply -lock=false -auto-approve")],
+            "restartPolicy": "OnFailure", "serviceAccountName": ACCOUNT,
+            "volumes": [{"name": "input", "configMap": {"name": format!("tf-{stem}")}}, {"name": "work", "emptyDir": {}}],
             "securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
         });
         let job = json!({"metadata": metadata(format!("{stem}-apply")), "spec": {"backoffLimit": i32::MAX, "template": {"spec": pod}}});
