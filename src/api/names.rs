@@ -28,7 +28,10 @@ pub const AT_REST: &str = "terraform.core.oam.dev/at-rest";
 pub const CONTROLLER_LABEL: &str = "terraform.core.oam.dev/controller";
 /// That of kubevela/terraform-controller too, so that the two never lead at once.
 pub const LEADER_LEASE: &str = "ce329a9c.core.oam.dev";
+const OWNED_BY: &str = "terraform.core.oam.dev/owned-by";
+const OWNED_NAMESPACE: &str = "terraform.core.oam.dev/owned-namespace";
 pub const LEDGER_PREFIX: &str = "tf-ledger-";
+pub const RECORD_PREFIX: &str = "tf-record-";
 pub const RUNNER_PREFIX: &str = "tf-runner-";
 pub const RUNNER_CONTAINER: &str = "runner";
 
@@ -65,6 +68,12 @@ impl ObjectName {
         meta.annotations.as_ref()?.get(OWNER)?.parse().ok()
     }
 
+    /// Whose connection Secret this is, by its labels. A long name comes back shortened.
+    pub fn publisher_of(meta: &ObjectMeta) -> Option<Self> {
+        let labels = meta.labels.as_ref()?;
+        Some(Self::new(labels.get(OWNED_NAMESPACE)?, labels.get(OWNED_BY)?))
+    }
+
     /// Whether an object could have this name. One that could not is never put into a URL.
     pub fn is_valid(&self) -> bool {
         is_dns_label(&self.namespace) && is_dns_subdomain(&self.name)
@@ -85,7 +94,7 @@ impl ObjectName {
     }
 
     pub fn record(&self, home: &str) -> Self {
-        Self::new(home, format!("tf-record-{}", self.id()))
+        Self::new(home, format!("{RECORD_PREFIX}{}", self.id()))
     }
 
     pub fn outputs(&self, home: &str) -> Self {
@@ -142,8 +151,8 @@ impl ObjectName {
     pub fn connection_labels(&self) -> BTreeMap<String, String> {
         [
             ("terraform.core.oam.dev/created-by".into(), CONTROLLER.into()),
-            ("terraform.core.oam.dev/owned-by".into(), fit(&self.name, MAX_LABEL)),
-            ("terraform.core.oam.dev/owned-namespace".into(), self.namespace.clone()),
+            (OWNED_BY.into(), fit(&self.name, MAX_LABEL)),
+            (OWNED_NAMESPACE.into(), self.namespace.clone()),
         ]
         .into()
     }

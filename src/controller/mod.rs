@@ -29,6 +29,7 @@ mod status;
 mod subject;
 mod term;
 mod triggers;
+mod urgency;
 mod watches;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

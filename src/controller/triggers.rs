@@ -12,13 +12,11 @@ use super::metrics::Shown;
 use super::rest::Rest;
 use super::subject::{Kind, Subject, Version};
 use super::term::Term;
+use super::urgency::{ROUTINE_DELAY, Urgency};
 use super::watches::{self, Watch, Watched};
 use super::{Context, until};
 use crate::api::Reason;
 use crate::api::names::{LEDGER_PREFIX, ObjectName};
-
-/// A pod, its Job and its lock change many times in a row. No result waits for news of them.
-const ROUTINE_DELAY: Duration = Duration::from_millis(400);
 
 pub struct Triggers<'a> {
     context: &'a Context,
@@ -26,6 +24,7 @@ pub struct Triggers<'a> {
     watches: SelectAll<Watch<'a>>,
     /// Those that are being listed. At the start, all are kept until the last is complete.
     lists: HashMap<Watched, List>,
+    urgency: Urgency,
 }
 
 #[derive(Default)]
@@ -41,7 +40,7 @@ impl<'a> Triggers<'a> {
     /// between its read and the start of the watch.
     pub async fn start(context: &'a Context, term: &'a Term) -> Self {
         let watches = futures::stream::select_all(watches::all(context));
-        let mut this = Self { context, term, watches, lists: HashMap::new() };
+        let mut this = Self { context, term, watches, lists: HashMap::new(), urgency: Urgency::default() };
         let mut listed = HashSet::new();
         while listed.len() < this.watches.len()
             && let Some((watched, event)) = this.watches.next().await
@@ -70,19 +69,21 @@ impl<'a> Triggers<'a> {
         }
     }
 
-    fn change(&self, watched: Watched, object: &ObjectMeta, exists: bool) {
+    fn change(&mut self, watched: Watched, object: &ObjectMeta, exists: bool) {
         let (term, name) = (self.term, ObjectName::of(object));
-        let is_routine =
-            exists && matches!(watched, Watched::Pods | Watched::Objects(Kind::Job | Kind::Lease));
-        let delay = if is_routine { ROUTINE_DELAY } else { Duration::ZERO };
+        let routine_for = self.urgency.routine_for(watched, object, exists);
+        let tell = |name: ObjectName| {
+            let delay = if routine_for.as_ref() == Some(&name) { ROUTINE_DELAY } else { Duration::ZERO };
+            term.configurations.trigger_within(delay, [name]);
+        };
         let news = |kind, name: &ObjectName, version| {
             let subject = Subject::new(kind, name);
-            term.configurations.trigger_within(delay, term.configurations.interests.behind(subject, version));
+            term.configurations.interests.behind(subject, version).into_iter().for_each(tell);
             term.providers.trigger(term.providers.interests.behind(subject, version));
         };
         match watched {
             Watched::Objects(kind) => news(kind, &name, Some(Version::of(kind, exists.then_some(object)))),
-            Watched::Pods => term.configurations.trigger_within(delay, self.owner(watched, object)),
+            Watched::Pods => self.owner(watched, object).into_iter().for_each(tell),
             // An Event is named after its object, with a dot and the time.
             Watched::Refusals => {
                 news(Kind::Job, &name.beside(name.name.split('.').next().unwrap_or_default()), None)

@@ -71,15 +71,15 @@ impl Reporter {
     /// Stores updates as they come, for as long as it is polled.
     pub async fn follow(&self, stop: &Stop) -> Infallible {
         let mut updates = self.record.subscribe();
-        while updates.changed().await.is_ok() {
+        loop {
+            tokio::time::sleep(PACE).await;
+            let _ = updates.changed().await;
             match self.store().await {
                 Ok(()) => {}
                 Err(Error::Fenced) => stop.request(Cause::Unsafe),
                 Err(_) => updates.mark_changed(),
             }
-            tokio::time::sleep(PACE).await;
         }
-        std::future::pending().await
     }
 }
 

@@ -123,12 +123,16 @@ impl Actor<'_> {
 
     /// Writes a Secret of which nobody else has a say in the data.
     async fn overwrite(&self, wanted: &Secret) -> Result<()> {
-        let name = ObjectName::of(&wanted.metadata);
-        let seen: Option<Secret> = objects::get(self.client, &name).await?;
-        if seen.as_ref().is_some_and(|seen| seen.type_ != wanted.type_) {
+        let seen = objects::get(self.client, &ObjectName::of(&wanted.metadata)).await?;
+        self.overwrite_seen(seen.as_ref(), wanted).await
+    }
+
+    async fn overwrite_seen(&self, seen: Option<&Secret>, wanted: &Secret) -> Result<()> {
+        if seen.is_some_and(|seen| seen.type_ != wanted.type_) {
+            let name = ObjectName::of(&wanted.metadata);
             return Err(Error::Unusable(name, "exists, and is not the controller's".into()));
         }
-        objects::put(self.client, seen.as_ref(), wanted).await.map(drop)
+        objects::put(self.client, seen, wanted).await.map(drop)
     }
 }
 

@@ -45,7 +45,7 @@ impl Actor<'_> {
         report: &BTreeMap<String, Vec<u8>>,
     ) -> Result<()> {
         let seen: Option<Secret> = objects::get(self.client, name).await?;
-        let mut data = seen.and_then(|seen| seen.data).unwrap_or_default();
+        let mut data = seen.as_ref().and_then(|seen| seen.data.clone()).unwrap_or_default();
         data.extend(report.iter().map(|(key, bytes)| (key.clone(), ByteString(bytes.clone()))));
         data.retain(|_, bytes| !bytes.0.is_empty());
         let wanted = Secret {
@@ -54,7 +54,7 @@ impl Actor<'_> {
             data: Some(data),
             ..Secret::default()
         };
-        match self.overwrite(&wanted).await {
+        match self.overwrite_seen(seen.as_ref(), &wanted).await {
             // A full quota or a dying namespace must not cost the run's result.
             Err(error @ (Error::Refused { .. } | Error::Unusable(..))) => {
                 info!("the report is not written: {error}");

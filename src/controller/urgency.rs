@@ -1,0 +1,79 @@
+//! Which news can wait.
+//!
+//! A run changes its pod, Job, lock and state many times, and each pass hears of its own writes.
+//! Nobody waits for the passes that follow, so they are put off a little, and most then fall
+//! together with one that somebody does wait for. No news is dropped.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use kube::api::ObjectMeta;
+
+use super::subject::{self, Kind, Subject};
+use super::watches::Watched;
+use crate::api::names::{ObjectName, RECORD_PREFIX};
+
+pub const ROUTINE_DELAY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Urgency {
+    /// A hash of what each Configuration's author last asked for.
+    wishes: HashMap<Subject, u64>,
+}
+
+impl Urgency {
+    /// The Configuration for which this change is routine. For any other, such as a dependant, it is not.
+    pub fn routine_for(&mut self, watched: Watched, object: &ObjectMeta, exists: bool) -> Option<ObjectName> {
+        let name = ObjectName::of(object);
+        match watched {
+            Watched::Objects(Kind::Configuration) => {
+                let subject = Subject::new(Kind::Configuration, &name);
+                let ObjectMeta { uid, generation, annotations, deletion_timestamp, .. } = object;
+                let wish = subject::hash(&(uid, generation, annotations, deletion_timestamp));
+                let last =
+                    if exists { self.wishes.insert(subject, wish) } else { self.wishes.remove(&subject) };
+                (exists && last == Some(wish)).then_some(name)
+            }
+            _ if !exists => None,
+            // It may hold the result.
+            Watched::Objects(Kind::Secret) if name.name.starts_with(RECORD_PREFIX) => None,
+            _ => ObjectName::owner_of(object).or_else(|| ObjectName::publisher_of(object)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_an_annotation_and_a_deletion_are_urgent_and_a_status_is_not() {
+        let (mut urgency, watched) = (Urgency::default(), Watched::Objects(Kind::Configuration));
+        let mut object = ObjectMeta::default();
+        let changes: [fn(&mut ObjectMeta); 4] = [
+            |it| it.uid = Some("new".into()),
+            |it| it.generation = Some(2),
+            |it| it.annotations = Some([("a".into(), "b".into())].into()),
+            |it| it.deletion_timestamp = Some(jiff::Timestamp::UNIX_EPOCH.into()),
+        ];
+        for change in changes {
+            change(&mut object);
+            assert_eq!(urgency.routine_for(watched, &object, true), None);
+            assert!(urgency.routine_for(watched, &object, true).is_some());
+        }
+        assert_eq!((urgency.routine_for(watched, &object, false), urgency.wishes.len()), (None, 0));
+    }
+
+    #[test]
+    fn of_a_runs_objects_only_the_record_and_whatever_goes_are_urgent() {
+        let owner = ObjectName::new("n", "c");
+        let routine_for =
+            |object, exists| Urgency::default().routine_for(Watched::Objects(Kind::Secret), &object, exists);
+        let connection = ObjectMeta { labels: Some(owner.connection_labels()), ..ObjectMeta::default() };
+        assert_eq!(routine_for(connection, true).as_ref(), Some(&owner));
+        assert_eq!(routine_for(owner.mark(&owner.ledger("home")), true).as_ref(), Some(&owner));
+        assert_eq!(routine_for(owner.mark(&owner.ledger("home")), false), None);
+        assert_eq!(routine_for(owner.mark(&owner.record("home")), true), None);
+        assert_eq!(routine_for(ObjectMeta::default(), true), None);
+    }
+}
