@@ -40,8 +40,6 @@ chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the da
 	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
 
 bench: tools ## Measure latency and scale on release builds; ONLY picks from latency, 1000 and 10000
-	cargo build --locked --release
-	tests/cluster/build-image $(BENCH_IMAGE) $(call binary,release) mirror
 	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency 1000 10000)
 
 lint: build ## Run the linters, and check the generated files

@@ -43,13 +43,13 @@ async fn what_is_over_a_limit_is_refused_at_once_and_alone() {
     s.finish().await;
 }
 
-/// A module with this many resources, the last of which prints this many megabytes and fails.
-pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize) {
+/// A module with this many resources, the last of which prints this many megabytes to `file` and fails.
+pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize, file: &str) {
     let hcl = format!(
         r#"resource "terraform_data" "many" {{ count = {resources} }}
         resource "terraform_data" "loud" {{
           depends_on = [terraform_data.many]
-          provisioner "local-exec" {{ command = "yes $(printf %04000d 0) | head -c {megabytes}000000; exit 1" }}
+          provisioner "local-exec" {{ command = "yes $(printf %04000d 0) | head -c {megabytes}000000 >{file}; exit 1" }}
         }}"#
     );
     s.create("c", json!({"hcl": hcl, "deleteResource": false})).await;
@@ -71,6 +71,6 @@ pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize) {
 #[tokio::test]
 async fn a_loud_module_with_many_resources_has_a_small_status() {
     let s = Scenario::new("loud").await;
-    be_loud(&s, 200, 20).await;
+    be_loud(&s, 200, 20, "/dev/stdout").await;
     s.finish_keeping(1).await;
 }
