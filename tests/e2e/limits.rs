@@ -65,7 +65,10 @@ pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize, file: &st
         })
         .await;
     assert!(failed["status"].to_string().len() < 32 * 1024 && failed.plan()["addresses"].items().len() <= 20);
-    assert!((100_000..170_000).contains(&s.report("c", "log").await.len()));
+    let log = s.report("c", "log").await;
+    assert!((100_000..170_000).contains(&log.len()));
+    let left_out = log.lines().find_map(|line| line.strip_prefix('(')?.split(' ').next()?.parse().ok());
+    assert!(left_out > Some(megabytes * 240) && log.contains(&"0".repeat(4000)), "{left_out:?}");
 }
 
 #[tokio::test]
