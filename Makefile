@@ -27,7 +27,7 @@ down: ## Stop the demo's cluster
 	tests/cluster/cluster down
 
 image: tools ## Build the release image as IMAGE
-	cargo build --locked --release
+	cargo build --locked --release --bin terraform-controller
 	tests/cluster/build-image $(IMAGE) $(call binary,release) plain
 
 test: lint unit scenarios ## Run the checks and tests
