@@ -327,7 +327,9 @@ impl Scenario {
             let stuck = self.api(CONFIGURATIONS).list().await;
             let mut left: Vec<_> =
                 stuck.iter().map(|it| format!("{}: {}", it.name(), it.message())).collect();
-            left.extend(self.leftovers().await);
+            if left.is_empty() {
+                left = self.leftovers().await;
+            }
             let kept = ["secrets/tfstate-", "secrets/tf-ledger-", "secrets/tf-history-", "leases/lock-"];
             left.retain(|name| states == 0 || !kept.iter().any(|prefix| name.starts_with(prefix)));
             if left.is_empty() { Ok(()) } else { Err(format!("{left:?}")) }
