@@ -51,7 +51,7 @@ async fn run(client: &Client, job: &Meta<Job>) -> Result<()> {
         ..Record::default()
     };
     let seen: Secret = objects::get(client, &owner.record(HOME)).await?.unwrap();
-    objects::put(client, Some(&seen), &record.to_secret(seen.metadata.clone())?).await?;
+    record.replace(client, &seen).await?;
     // As its time to live would.
     objects::remove::<Job>(client, &ObjectName::of(&job.metadata)).await
 }

@@ -24,6 +24,8 @@ pub const OWNER: &str = "terraform.core.oam.dev/configuration";
 pub const RUN_LABEL: &str = "terraform.core.oam.dev/run";
 /// Annotation on a ledger, which is true only in the cluster that it was written in.
 pub const AT_REST: &str = "terraform.core.oam.dev/at-rest";
+/// Annotation on a record that holds more than progress. It is the only one that a runner may change.
+pub const URGENT: &str = "terraform.core.oam.dev/urgent";
 /// Label on the controller's own pods.
 pub const CONTROLLER_LABEL: &str = "terraform.core.oam.dev/controller";
 /// That of kubevela/terraform-controller too, so that the two never lead at once.
@@ -31,7 +33,6 @@ pub const LEADER_LEASE: &str = "ce329a9c.core.oam.dev";
 const OWNED_BY: &str = "terraform.core.oam.dev/owned-by";
 const OWNED_NAMESPACE: &str = "terraform.core.oam.dev/owned-namespace";
 pub const LEDGER_PREFIX: &str = "tf-ledger-";
-pub const RECORD_PREFIX: &str = "tf-record-";
 pub const RUNNER_PREFIX: &str = "tf-runner-";
 pub const RUNNER_CONTAINER: &str = "runner";
 
@@ -94,7 +95,7 @@ impl ObjectName {
     }
 
     pub fn record(&self, home: &str) -> Self {
-        Self::new(home, format!("{RECORD_PREFIX}{}", self.id()))
+        Self::new(home, format!("tf-record-{}", self.id()))
     }
 
     pub fn outputs(&self, home: &str) -> Self {

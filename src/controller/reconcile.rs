@@ -111,35 +111,38 @@ impl Pass<'_> {
     }
 
     async fn act(self, actor: &mut Actor<'_>, decision: &Decision) -> Result<(), Failure> {
-        for (index, effect) in decision.effects.iter().enumerate() {
-            let refusal = match actor.perform(effect).await {
-                Ok(()) => continue,
-                Err(error) if error.is_passing() => return Err(error.into()),
-                Err(refusal) => refusal,
-            };
-            // Unless it is the run that is kept from starting, the slot is needed as was decided.
-            if !decision.effects[index..].iter().any(Effect::starts_a_run) {
-                self.term.demand(self.name, Some(decision.demand));
+        for effect in &decision.effects {
+            if let Effect::Launch { job, .. } = effect {
+                self.interest.watch(Kind::Job, job);
+                self.interest.watch(Kind::Secret, &self.name.record(&self.context.settings.home));
             }
-            let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, &refusal) };
-            if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
-                // A check that cannot start says nothing about whether the Configuration is ready.
-                self.announce(decision.ledger.last_run(), &Notice::warning("CheckFailed", verdict.message))
-                    .await;
-            } else {
-                let (ledger, outputs) = (actor.ledger(), decision.outputs.clone());
-                self.show(&Decision {
-                    effects: Vec::new(),
-                    verdict: Some(verdict),
-                    ledger,
-                    outputs,
-                    ..*decision
-                })
-                .await?;
-            }
-            return Err(Failure::Shown(refusal));
         }
-        Ok(())
+        let (index, refusal) = match actor.perform_all(&decision.effects).await {
+            Ok(()) => return Ok(()),
+            Err((_, error)) if error.is_passing() => return Err(error.into()),
+            Err(failure) => failure,
+        };
+        let (effect, undone) = (&decision.effects[index], &decision.effects[index..]);
+        // Unless it is the run that is kept from starting, the slot is needed as was decided.
+        if !undone.iter().any(Effect::starts_a_run) {
+            self.term.demand(self.name, Some(decision.demand));
+        }
+        let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, &refusal) };
+        if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
+            // A check that cannot start says nothing about whether the Configuration is ready.
+            self.announce(decision.ledger.last_run(), &Notice::warning("CheckFailed", verdict.message)).await;
+        } else {
+            let (ledger, outputs) = (actor.ledger(), decision.outputs.clone());
+            self.show(&Decision {
+                effects: Vec::new(),
+                verdict: Some(verdict),
+                ledger,
+                outputs,
+                ..*decision
+            })
+            .await?;
+        }
+        Err(Failure::Shown(refusal))
     }
 
     /// Returns whether the status has changed.

@@ -64,6 +64,10 @@ impl Slots {
         self.holders.get(name).map(|it| it.turn).unwrap_or_default()
     }
 
+    pub fn holds(&self, name: &ObjectName) -> bool {
+        self.holders.contains_key(name)
+    }
+
     pub fn holders(&self) -> impl ExactSizeIterator<Item = &ObjectName> {
         self.holders.keys()
     }

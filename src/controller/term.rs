@@ -85,6 +85,12 @@ impl Term {
         lock(&self.slots).turn(name)
     }
 
+    /// How many runs are under way, if one of them is this Configuration's.
+    pub fn runs_beside(&self, name: &ObjectName) -> Option<usize> {
+        let slots = lock(&self.slots);
+        slots.holds(name).then(|| slots.holders().len())
+    }
+
     /// `None` passes a turn up. Others whose turn has changed get a pass.
     pub fn demand(&self, name: &ObjectName, demand: Option<Demand>) {
         let mut slots = lock(&self.slots);

@@ -12,7 +12,7 @@ use super::metrics::Shown;
 use super::rest::Rest;
 use super::subject::{Kind, Subject, Version};
 use super::term::Term;
-use super::urgency::{ROUTINE_DELAY, Urgency};
+use super::urgency::{Urgency, routine_delay};
 use super::watches::{self, Watch, Watched};
 use super::{Context, until};
 use crate::api::Reason;
@@ -64,7 +64,10 @@ impl<'a> Triggers<'a> {
                 Event::Delete(object) => self.change(watched, &object, false),
                 Event::Init => drop(self.lists.remove(&watched)),
                 Event::InitApply(object) => self.list(watched, &object, true),
-                Event::InitDone => self.catch_up(watched),
+                Event::InitDone => {
+                    self.urgency.forget();
+                    self.catch_up(watched);
+                }
             }
         }
     }
@@ -73,7 +76,11 @@ impl<'a> Triggers<'a> {
         let (term, name) = (self.term, ObjectName::of(object));
         let routine_for = self.urgency.routine_for(watched, object, exists);
         let tell = |name: ObjectName| {
-            let delay = if routine_for.as_ref() == Some(&name) { ROUTINE_DELAY } else { Duration::ZERO };
+            let delay = if routine_for.as_ref() == Some(&name) {
+                routine_delay(term.runs_beside(&name))
+            } else {
+                Duration::ZERO
+            };
             term.configurations.trigger_within(delay, [name]);
         };
         let news = |kind, name: &ObjectName, version| {

@@ -1,6 +1,6 @@
 //! Which news can wait.
 //!
-//! A run changes its pod, Job, lock and state many times, and each pass hears of its own writes.
+//! A run changes its pod, Job, record, lock and state many times, and each pass hears of its own writes.
 //! Nobody waits for the passes that follow, so they are put off a little, and most then fall
 //! together with one that somebody does wait for. No news is dropped.
 
@@ -11,9 +11,13 @@ use kube::api::ObjectMeta;
 
 use super::subject::{self, Kind, Subject};
 use super::watches::Watched;
-use crate::api::names::{ObjectName, RECORD_PREFIX};
+use crate::api::names::{FINALIZER, ObjectName, URGENT};
 
-pub const ROUTINE_DELAY: Duration = Duration::from_secs(1);
+/// `runs` is how many are under way, if one of them is this Configuration's. Its end brings a pass
+/// anyway. Until then all runs together get about two a second, so that a busy cluster gets no busier.
+pub fn routine_delay(runs: Option<usize>) -> Duration {
+    Duration::from_secs(runs.map_or(1, |runs| (runs as u64 / 2).clamp(3, 10)))
+}
 
 #[derive(Default)]
 pub struct Urgency {
@@ -32,13 +36,17 @@ impl Urgency {
                 let wish = subject::hash(&(uid, generation, annotations, deletion_timestamp));
                 let last =
                     if exists { self.wishes.insert(subject, wish) } else { self.wishes.remove(&subject) };
-                (exists && last == Some(wish)).then_some(name)
+                let has_finalizer = object.finalizers.iter().flatten().any(|it| it == FINALIZER);
+                (exists && has_finalizer && last == Some(wish)).then_some(name)
             }
-            _ if !exists => None,
-            // It may hold the result.
-            Watched::Objects(Kind::Secret) if name.name.starts_with(RECORD_PREFIX) => None,
+            _ if !exists || object.annotations.as_ref().is_some_and(|it| it.contains_key(URGENT)) => None,
             _ => ObjectName::owner_of(object).or_else(|| ObjectName::publisher_of(object)),
         }
+    }
+
+    /// For when deletions may have been missed. It costs each Configuration one early pass at most.
+    pub fn forget(&mut self) {
+        self.wishes = HashMap::new();
     }
 }
 
@@ -49,7 +57,7 @@ mod tests {
     #[test]
     fn an_edit_an_annotation_and_a_deletion_are_urgent_and_a_status_is_not() {
         let (mut urgency, watched) = (Urgency::default(), Watched::Objects(Kind::Configuration));
-        let mut object = ObjectMeta::default();
+        let mut object = ObjectMeta { finalizers: Some(vec![FINALIZER.into()]), ..ObjectMeta::default() };
         let changes: [fn(&mut ObjectMeta); 4] = [
             |it| it.uid = Some("new".into()),
             |it| it.generation = Some(2),
@@ -61,11 +69,15 @@ mod tests {
             assert_eq!(urgency.routine_for(watched, &object, true), None);
             assert!(urgency.routine_for(watched, &object, true).is_some());
         }
+        assert_eq!(
+            urgency.routine_for(watched, &ObjectMeta { finalizers: None, ..object.clone() }, true),
+            None
+        );
         assert_eq!((urgency.routine_for(watched, &object, false), urgency.wishes.len()), (None, 0));
     }
 
     #[test]
-    fn of_a_runs_objects_only_the_record_and_whatever_goes_are_urgent() {
+    fn of_a_runs_objects_only_a_marked_record_and_whatever_goes_are_urgent() {
         let owner = ObjectName::new("n", "c");
         let routine_for =
             |object, exists| Urgency::default().routine_for(Watched::Objects(Kind::Secret), &object, exists);
@@ -73,7 +85,10 @@ mod tests {
         assert_eq!(routine_for(connection, true).as_ref(), Some(&owner));
         assert_eq!(routine_for(owner.mark(&owner.ledger("home")), true).as_ref(), Some(&owner));
         assert_eq!(routine_for(owner.mark(&owner.ledger("home")), false), None);
-        assert_eq!(routine_for(owner.mark(&owner.record("home")), true), None);
+        let mut record = owner.mark(&owner.record("home"));
+        assert_eq!(routine_for(record.clone(), true).as_ref(), Some(&owner));
+        record.annotations.get_or_insert_default().insert(URGENT.into(), "true".into());
+        assert_eq!(routine_for(record, true), None);
         assert_eq!(routine_for(ObjectMeta::default(), true), None);
     }
 }

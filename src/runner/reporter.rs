@@ -1,5 +1,6 @@
 //! The runner's side of the record.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -22,6 +23,9 @@ pub struct Reporter {
     client: Client,
     name: ObjectName,
     record: watch::Sender<Record>,
+    /// The Secret as the last write left it, which spares the next one a read. If it has changed
+    /// since, that write loses the race and reads it after all.
+    stored: Cell<Option<Secret>>,
 }
 
 impl Reporter {
@@ -37,11 +41,11 @@ impl Reporter {
             if inputs.run != claim.run || (earlier.run == claim.run && earlier != claim) {
                 return Ok(None);
             }
-            objects::put(client, Some(&seen), &claim.to_secret(seen.metadata.clone())?).await?;
-            Ok(Some(inputs))
+            Ok(Some((claim.replace(client, &seen).await?, inputs)))
         };
-        let inputs = retry::patiently(attempt).await?.ok_or(Error::Fenced)?;
-        Ok((Self { client: client.clone(), name, record: watch::Sender::new(claim) }, inputs))
+        let (stored, inputs) = retry::patiently(attempt).await?.ok_or(Error::Fenced)?;
+        let (record, stored) = (watch::Sender::new(claim), Cell::new(Some(stored)));
+        Ok((Self { client: client.clone(), name, record, stored }, inputs))
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Record)) {
@@ -55,13 +59,16 @@ impl Reporter {
     /// Returns once every update so far is stored.
     pub async fn store(&self) -> Result<(), Error> {
         let attempt = || async {
-            let seen = fetch(&self.client, &self.name).await?;
+            let seen = match self.stored.take() {
+                Some(stored) => stored,
+                None => fetch(&self.client, &self.name).await?,
+            };
             let ours = self.record.borrow().clone();
             // A record that names no run was damaged or made anew, and is ours to fill.
             let theirs = Record::from_secret(&seen).unwrap_or_default();
             let is_open = theirs.run.is_empty() || (theirs.run == ours.run && theirs.outcome.is_none());
             if is_open {
-                objects::put(&self.client, Some(&seen), &ours.to_secret(seen.metadata.clone())?).await?;
+                self.stored.set(Some(ours.replace(&self.client, &seen).await?));
             }
             Ok(is_open || theirs == ours)
         };

@@ -7,10 +7,16 @@
 //! Module code can write the record. What it says may mislead only its own Configuration.
 
 use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Client;
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::document::Document;
 use super::tfstate::Version;
+use super::{Result, objects};
+use crate::api::names::URGENT;
 use crate::api::{Plan, Reason};
 use crate::module::outputs::Outputs;
 use crate::module::providers::Pins;
@@ -55,6 +61,17 @@ impl Record {
     pub const MAX_PART: usize = 256 * 1024;
     /// Those most likely to exist come first.
     pub const MAX_UNRECORDED: usize = 500;
+
+    /// Compare-and-swap. Watches carry no data, so an annotation says whether anyone waits for the
+    /// controller to read this.
+    pub async fn replace(&self, client: &Client, seen: &Secret) -> Result<Secret> {
+        let data = self.to_secret(ObjectMeta::default())?.data.unwrap_or_default();
+        if seen.data.as_ref() == Some(&data) {
+            return Ok(seen.clone());
+        }
+        let is_urgent = self.outcome.is_some() || self.unsaved.is_some() || self.pieces > 1;
+        objects::swap_annotating(client, seen, &data, &json!({URGENT: is_urgent.then_some("true")})).await
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -131,9 +131,14 @@ pub async fn read(client: &Client, location: &Location) -> Result<Option<Stored>
 
 /// Finds them by name, so that lost labels lose nothing.
 pub async fn read_pieces(client: &Client, base: &ObjectName) -> Result<Vec<Secret>> {
-    let mut pieces = Vec::new();
+    let get = async |index| objects::get(client, &piece_of(base, index)).await;
+    // Most states have one piece, so the second is looked for at the same time.
+    let mut pieces = match tokio::try_join!(get(0), get(1))? {
+        (Some(first), Some(second)) => vec![first, second],
+        (first, _) => return Ok(Vec::from_iter(first)),
+    };
     while pieces.len() < MAX_PIECES
-        && let Some(piece) = objects::get(client, &piece_of(base, pieces.len())).await?
+        && let Some(piece) = get(pieces.len()).await?
     {
         pieces.push(piece);
     }

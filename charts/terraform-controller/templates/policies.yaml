@@ -17,10 +17,15 @@ spec:
   matchConditions:
     - name: by-a-runner
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:tf-runner-.+-[a-z]{16}$')
+  variables:
+    - name: changed
+      expression: >-
+        (object.metadata.?annotations.orValue({}).map(key, key) + oldObject.metadata.?annotations.orValue({}).map(key, key))
+        .filter(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
   validations:
     - expression: >-
         object.metadata.?labels == oldObject.metadata.?labels &&
-        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        variables.changed.all(key, key == 'terraform.core.oam.dev/urgent') &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.?immutable == oldObject.?immutable

@@ -6,6 +6,7 @@ mod runs;
 mod secrets;
 mod state;
 
+use futures::future::join_all;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::api::DeleteParams;
@@ -31,20 +32,47 @@ pub struct Actor<'a> {
     pub originals: Originals,
 }
 
+/// A new version of one of the [`Originals`].
+enum Rewritten {
+    Ledger(Secret),
+    Connection(Secret),
+}
+
 impl Actor<'_> {
-    pub async fn perform(&mut self, effect: &Effect) -> Result<()> {
+    /// Stops at a failure, and returns it with the index of its effect.
+    pub async fn perform_all(&mut self, effects: &[Effect]) -> Result<(), (usize, Error)> {
+        let mut index = 0;
+        for together in effects.chunk_by(Effect::goes_with) {
+            for result in join_all(together.iter().map(|effect| self.perform(effect))).await {
+                match result.map_err(|error| (index, error))? {
+                    Some(Rewritten::Ledger(secret)) => self.originals.ledger = Some(secret),
+                    Some(Rewritten::Connection(secret)) => self.originals.connection = Some(secret),
+                    None => {}
+                }
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+
+    async fn perform(&self, effect: &Effect) -> Result<Option<Rewritten>> {
         let (client, home) = (self.client, &self.settings.home);
-        match effect {
+        let result = match effect {
             Effect::AddFinalizer | Effect::RemoveFinalizer => match self.configuration {
                 Some(it) if *effect == Effect::AddFinalizer => patches::add_finalizer(client, it).await,
                 Some(it) => patches::remove_finalizer(client, it).await,
                 None => Ok(()),
             },
-            Effect::SaveLedger(ledger) => self.save_ledger(ledger).await,
+            Effect::SaveLedger(ledger) => {
+                return Ok(Some(Rewritten::Ledger(self.save_ledger(ledger).await?)));
+            }
             Effect::DeleteLedger => objects::remove::<Secret>(client, &self.name.ledger(home)).await,
 
             Effect::WriteInputs(inputs) => self.write_inputs(inputs).await,
-            Effect::Launch { job, pod, state } => self.launch(job, pod, state.as_ref()).await,
+            Effect::Equip { namespace, state, lends_token } => {
+                self.equip(namespace, state.as_ref(), *lends_token).await
+            }
+            Effect::Launch { job, pod } => self.launch(job, pod).await,
             Effect::CloseRun(record) => self.close_run(record).await,
             Effect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
             Effect::DeletePod { pod, grace_seconds } => {
@@ -79,7 +107,7 @@ impl Actor<'_> {
             Effect::Unclaim(claim) => self.unclaim(claim).await,
             Effect::RemovePredecessor(stems) => crate::predecessor::remove(client, stems).await.map(drop),
 
-            Effect::ClaimConnection => self.claim_connection().await,
+            Effect::ClaimConnection => return Ok(self.claim_connection().await?.map(Rewritten::Connection)),
             Effect::Publish { secret, data } => self.publish(secret, data).await,
             Effect::Unpublish(secret) => self.unpublish(secret).await,
 
@@ -88,7 +116,8 @@ impl Actor<'_> {
                     .await;
                 Ok(())
             }
-        }
+        };
+        result.map(|()| None)
     }
 
     /// The ledger as it is stored by now.
@@ -96,12 +125,12 @@ impl Actor<'_> {
         self.originals.ledger.as_ref().and_then(|secret| Ledger::from_secret(secret).ok()).unwrap_or_default()
     }
 
-    async fn save_ledger(&mut self, ledger: &Ledger) -> Result<()> {
+    async fn save_ledger(&self, ledger: &Ledger) -> Result<Secret> {
         let under_way = self.ledger().run.map(|run| run.number);
         let seen = self.originals.ledger.as_ref();
         let ledger = Ledger { saved_in: seen.and_then(ResourceExt::uid), ..ledger.clone() };
         let wanted = ledger.to_secret(self.name.mark(&self.name.ledger(&self.settings.home)))?;
-        self.originals.ledger = Some(match (seen, &wanted.data) {
+        let saved = match (seen, &wanted.data) {
             (Some(seen), Some(data)) => {
                 objects::swap_annotating(
                     self.client,
@@ -112,13 +141,13 @@ impl Actor<'_> {
                 .await?
             }
             _ => objects::create(self.client, &wanted).await?,
-        });
+        };
         ledger
             .runs
             .iter()
             .filter(|run| Some(run.number) == under_way)
             .for_each(|run| self.metrics.count_run(run));
-        Ok(())
+        Ok(saved)
     }
 
     /// Writes a Secret of which nobody else has a say in the data.
@@ -148,6 +177,9 @@ pub fn explain(effect: &Effect, error: &Error) -> Verdict {
             (Reason::ReferenceNotFound, format!("create Secret {at}"))
         }
         Effect::CreateState { at, .. } => (Reason::JobRejected, format!("create Secret {at}")),
+        Effect::Equip { namespace, .. } => {
+            (Reason::JobRejected, format!("prepare for a Job in namespace {namespace}"))
+        }
         Effect::Launch { job, .. } => (Reason::JobRejected, format!("start Job {job}")),
         Effect::AddFinalizer | Effect::RemoveFinalizer => {
             (Reason::JobRejected, "update the finalizers".into())

@@ -20,14 +20,14 @@ impl Actor<'_> {
         self.overwrite(&inputs.to_secret(self.name.mark(&self.name.inputs(&self.settings.home)))?).await
     }
 
-    pub(super) async fn launch(
+    pub(super) async fn equip(
         &self,
-        name: &ObjectName,
-        pod: &RunnerSpec,
+        namespace: &str,
         state: Option<&Location>,
+        lends_token: bool,
     ) -> Result<()> {
         let (client, owner, home) = (self.client, self.name, &self.settings.home);
-        let account = owner.runner(&name.namespace);
+        let account = owner.runner(namespace);
         let record = Record::default().to_secret(owner.mark(&owner.record(home)))?;
         let (lease, service_account) =
             (state.map(|it| lock::lease(it, owner)), rights::account(owner, &account));
@@ -38,10 +38,14 @@ impl Actor<'_> {
             objects::ensure(client, &service_account),
             futures::future::try_join_all(roles.iter().map(|role| self.grant(role, &account))),
         )?;
-        if pod.service_account_name.is_some() {
+        if lends_token {
             objects::ensure(client, &rights::token(owner, &account)).await?;
         }
-        objects::create(client, &job::build(owner, name, pod, self.settings)).await.map(drop)
+        Ok(())
+    }
+
+    pub(super) async fn launch(&self, name: &ObjectName, pod: &RunnerSpec) -> Result<()> {
+        objects::create(self.client, &job::build(self.name, name, pod, self.settings)).await.map(drop)
     }
 
     async fn grant(&self, role: &Role, account: &ObjectName) -> Result<()> {
@@ -65,7 +69,7 @@ impl Actor<'_> {
     /// With no record there is nothing to close: no runner can have claimed the run, or will.
     pub(super) async fn close_run(&self, record: &Record) -> Result<()> {
         let Some(seen) = &self.originals.record else { return Ok(()) };
-        objects::put(self.client, Some(seen), &record.to_secret(seen.metadata.clone())?).await.map(drop)
+        record.replace(self.client, seen).await.map(drop)
     }
 
     pub(super) async fn remove_helpers(&self, namespaces: &[String]) -> Result<()> {

@@ -28,11 +28,10 @@ impl Actor<'_> {
         objects::put(self.client, self.originals.connection.as_ref(), &wanted).await.map(drop)
     }
 
-    pub(super) async fn claim_connection(&mut self) -> Result<()> {
-        let Some(seen) = &self.originals.connection else { return Ok(()) };
+    pub(super) async fn claim_connection(&self) -> Result<Option<Secret>> {
+        let Some(seen) = &self.originals.connection else { return Ok(None) };
         let patch = serde_json::json!({"metadata": {"labels": self.name.connection_labels()}});
-        self.originals.connection = Some(objects::merge_unchanged(self.client, seen, patch).await?);
-        Ok(())
+        objects::merge_unchanged(self.client, seen, patch).await.map(Some)
     }
 
     pub(super) async fn unpublish(&self, name: &ObjectName) -> Result<()> {

@@ -11,7 +11,8 @@ use crate::storage::ledger::Ledger;
 use crate::storage::record::Record;
 use crate::storage::state::Location;
 
-/// Effects are carried out in order, and the first failure ends the pass. Each can be repeated.
+/// Effects are carried out in order, but for [`Effect::goes_with`], and the first failure ends the
+/// pass. Each can be repeated.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     AddFinalizer,
@@ -21,11 +22,16 @@ pub enum Effect {
     DeleteLedger,
 
     WriteInputs(Box<Inputs>),
-    /// Sets up the runner's identity and rights, and creates the Job.
+    /// Sets up the record, the lock, and the identity and rights of a runner in `namespace`.
+    Equip {
+        namespace: String,
+        state: Option<Location>,
+        /// The pod runs as another ServiceAccount.
+        lends_token: bool,
+    },
     Launch {
         job: ObjectName,
         pod: Box<RunnerSpec>,
-        state: Option<Location>,
     },
     /// Fails if the runner has written the record since it was observed.
     CloseRun(Box<Record>),
@@ -107,7 +113,18 @@ pub enum Effect {
 
 impl Effect {
     pub fn starts_a_run(&self) -> bool {
-        matches!(self, Self::WriteInputs(_) | Self::Launch { .. })
+        matches!(self, Self::WriteInputs(_) | Self::Equip { .. } | Self::Launch { .. })
+    }
+
+    /// Whether it may be carried out at the same time as the next: they touch different objects,
+    /// and either may be done without the other.
+    pub fn goes_with(&self, next: &Self) -> bool {
+        matches!(
+            (self, next),
+            (Self::WriteInputs(_), Self::Equip { .. })
+                | (Self::WriteReport { .. }, Self::RevokeToken { .. })
+                | (Self::RevokeToken { .. }, Self::SaveSnapshot { .. })
+        )
     }
 }
 

@@ -167,5 +167,7 @@ pub fn create_job(pass: &mut Pass, run: &Run, intent: &Intent) {
         timeout: intent.timeout,
         grace: pass.settings.grace_period,
     })));
-    pass.emit(Effect::Launch { job: run.job.clone(), pod: Box::new(intent.pod.clone()), state: location });
+    let lends_token = intent.pod.service_account_name.is_some();
+    pass.emit(Effect::Equip { namespace: run.job.namespace.clone(), state: location, lends_token });
+    pass.emit(Effect::Launch { job: run.job.clone(), pod: Box::new(intent.pod.clone()) });
 }

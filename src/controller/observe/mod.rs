@@ -6,7 +6,8 @@
 //! 1. the ledger, which says which run and which state to look at;
 //! 2. the record: a pod that has claimed it exists before pods are listed, so if absent it is gone;
 //! 3. the pods;
-//! 4. the lock and the state, which are final if the record or the pods say that the run is over.
+//! 4. the Job; and the lock and the state, which are final if the record or the pods say that the
+//!    run is over.
 
 mod dependencies;
 mod predecessor;
@@ -75,11 +76,12 @@ impl Observer<'_> {
                 None => None,
             };
             let pods = self.pods(ledger.as_ref()).await?;
-            let run = match noted {
-                Some(run) => Some(self.run(run, record.as_ref(), &pods).await?),
-                None => None,
+            let run = async {
+                let Some(run) = noted else { return Ok(None) };
+                self.run(run, record.as_ref(), &pods).await.map(Some)
             };
-            let sites = self.sites(configuration.as_ref(), ledger.as_ref(), inherited).await?;
+            let (run, sites) =
+                tokio::try_join!(run, self.sites(configuration.as_ref(), ledger.as_ref(), inherited))?;
             Ok((legacy, record, pods, run, sites))
         };
         let inputs = async {

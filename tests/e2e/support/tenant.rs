@@ -40,6 +40,7 @@ pub async fn call(pod: &Value, token: &str, method: &str, path: &str, body: &Val
     attempt("kubectl", &exec, &body.to_string()).await.unwrap()
 }
 
+const OWNER: &str = "terraform.core.oam.dev/configuration";
 pub const PODS_TOKEN: &str = "kubernetes.io/serviceaccount";
 pub const LENT_TOKEN: &str = "terraform-controller";
 
@@ -52,6 +53,7 @@ pub async fn assert_confined(pod: &Value, token: &str, own: &Value, other: &Valu
     let (nothing, data) = (json!({}), json!({"stringData": {"a": "b"}}));
     assert_eq!(call(pod, token, "GET", &format!("{secrets}/tfstate-default-{own}"), &nothing).await, "200");
 
+    let annotate = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});
     let mut forbidden = vec![
         ("GET", secrets.clone(), nothing.clone()),
         ("GET", format!("/api/v1/namespaces/{jobs}/secrets"), nothing.clone()),
@@ -64,6 +66,9 @@ pub async fn assert_confined(pod: &Value, token: &str, own: &Value, other: &Valu
         ("PATCH", format!("{secrets}/tfstate-default-{own}"), json!({"immutable": true})),
         ("PATCH", format!("{secrets}/tfstate-default-{own}"), json!({"metadata": {"finalizers": null}})),
         ("PATCH", format!("{secrets}/tf-record-{own}"), json!({"metadata": {"labels": {"tfstate": "true"}}})),
+        ("PATCH", format!("{secrets}/tf-record-{own}"), annotate("another", json!("true"))),
+        ("PATCH", format!("{secrets}/tf-record-{own}"), annotate(OWNER, json!("other/other"))),
+        ("PATCH", format!("{secrets}/tf-record-{own}"), annotate(OWNER, Value::Null)),
         ("PATCH", format!("{leases}/lock-tfstate-default-{own}"), json!({"metadata": {"labels": null}})),
         ("PATCH", format!("{leases}/lock-tfstate-default-{other}"), nothing.clone()),
     ];

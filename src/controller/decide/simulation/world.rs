@@ -221,10 +221,8 @@ impl World {
             Effect::SaveLedger(ledger) => self.ledger = Some(*ledger.clone()),
             Effect::DeleteLedger => self.ledger = None,
             Effect::WriteInputs(inputs) => self.inputs = Some(*inputs.clone()),
-            Effect::Launch { job, .. } => {
-                self.record.get_or_insert_default();
-                self.jobs.entry(job.name.clone()).or_insert(false);
-            }
+            Effect::Equip { .. } => drop(self.record.get_or_insert_default()),
+            Effect::Launch { job, .. } => drop(self.jobs.entry(job.name.clone()).or_insert(false)),
             Effect::CloseRun(_) if self.record.as_ref() != record => return None,
             Effect::CloseRun(closed) => self.record.iter_mut().for_each(|record| *record = *closed.clone()),
             Effect::DeleteJob(job) => drop(self.jobs.remove(&job.name)),
