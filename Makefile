@@ -74,8 +74,10 @@ generate: build ## Regenerate the CRDs and the API reference
 tools:
 	@tests/cluster/install
 
+# Built apart from the tests, the program would get a second copy of most dependencies.
+test test-long chaos lint scenarios: TARGETS := --bins --tests
 build: tools
-	cargo build --locked
+	cargo build --locked $(TARGETS)
 
 demo-image: build
 	tests/cluster/build-image $(DEMO_IMAGE) $(call binary,debug) mirror
