@@ -45,6 +45,7 @@ output "round" { value = var.round }
 "#;
 
 #[tokio::test]
+#[ignore = "`make chaos` runs it"]
 async fn random_faults_leave_no_orphan_duplicate_overlap_or_stuck_object() {
     let seed: u64 = setting("SEED").parse().unwrap();
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));

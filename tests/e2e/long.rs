@@ -1,16 +1,18 @@
-//! Scenarios that take minutes each. `make test-long` runs them.
+//! Scenarios about what only shows after minutes.
 
 use std::time::Duration;
 
-use crate::support::cluster::{control, helm_install};
+use crate::support::cluster::control;
 use crate::support::*;
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn an_apply_outlasts_two_minutes_without_the_api_server() {
     crate::whole::outages::outlast_the_api_server("api-away", Duration::from_secs(120)).await;
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn a_lock_held_from_a_silent_node_is_not_broken() {
     let s = Scenario::alone("silent-node").await;
     s.create("c", json!({"hcl": s.cloud.slow_module()})).await;
@@ -32,9 +34,9 @@ async fn a_lock_held_from_a_silent_node_is_not_broken() {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn at_rest_nothing_happens() {
     let s = Scenario::alone("at-rest").await;
-    helm_install("--wait").await;
     s.create("waiting", json!({"hcl": ID, "providerRef": s.reference("absent")})).await;
     s.reason("waiting", "ProviderNotReady").await;
     s.create_ready("ready", json!({"hcl": ID, "writeConnectionSecretToRef": s.reference("out")})).await;
@@ -53,6 +55,7 @@ async fn at_rest_nothing_happens() {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn a_gigabyte_of_output_and_five_thousand_resources_leave_status_writable() {
     let s = Scenario::new("very-loud").await;
     // Straight into the engine's own output. Terraform relays less than a megabyte a second.

@@ -16,6 +16,7 @@ async fn erase(secrets: &api::Objects, name: &str) {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn large_state_is_split_as_terraform_splits_it_and_shrinks_again() {
     let s = Scenario::new("large").await;
     for engine in ENGINES {

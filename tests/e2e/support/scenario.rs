@@ -30,14 +30,23 @@ impl Scenario {
                 return Self::start(namespace, Box::new(is_installed)).await;
             }
             drop(is_installed);
-            install(&mut *IS_INSTALLED.write().await).await;
+            let mut is_installed = IS_INSTALLED.write().await;
+            if !*is_installed {
+                install("").await;
+                *is_installed = true;
+            }
         }
     }
 
     pub async fn alone(namespace: &str) -> Self {
+        Self::alone_with(namespace, "").await
+    }
+
+    /// `values` are arguments for Helm.
+    pub async fn alone_with(namespace: &str, values: &str) -> Self {
         let mut is_installed = IS_INSTALLED.write().await;
-        install(&mut is_installed).await;
         *is_installed = false;
+        install(values).await;
         Self::start(namespace, Box::new(is_installed)).await
     }
 
@@ -363,11 +372,8 @@ fn restricted(namespace: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}})
 }
 
-async fn install(is_installed: &mut bool) {
-    if !*is_installed {
-        cluster::setting("CLUSTER_DIR");
-        cluster::apply(&restricted(HOME)).await;
-        cluster::helm_install("--wait").await;
-        *is_installed = true;
-    }
+async fn install(values: &str) {
+    cluster::setting("CLUSTER_DIR");
+    cluster::apply(&restricted(HOME)).await;
+    cluster::helm_install(&format!("--wait {values}")).await;
 }

@@ -39,6 +39,7 @@ async fn with_a_default_backend_a_cluster_that_knows_nothing_recreates_nothing()
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn twenty_runs_at_once_share_a_volume_and_a_mirror_behind_a_proxy() {
     let s = Scenario::alone("mirrors").await;
     kubectl("label namespace mirrors pod-security.kubernetes.io/enforce-").await;

@@ -15,6 +15,7 @@ fn module(s: &Scenario, mark: &str) -> Value {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let s = Scenario::alone("adopted").await;
     let values = json!({"backend": {"namespace": "adopted"}, "githubBlocked": "'false'", "gitImage": "git", "jobNodeSelector": "'{\"kubernetes.io/os\": \"linux\"}'", "resources": {"limits": {"cpu": 2}}});

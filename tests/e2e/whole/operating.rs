@@ -1,7 +1,7 @@
 //! Metrics, logs, and moving to another cluster.
 
 use crate::support::api::Objects;
-use crate::support::cluster::{CHART, controller_log, helm_install, run, try_run};
+use crate::support::cluster::{CHART, controller_log, run, try_run};
 use crate::support::plugin::{Plugin, squeezed};
 use crate::support::s3::S3;
 use crate::support::*;
@@ -14,8 +14,11 @@ fn queries(value: &Value) -> Vec<String> {
 
 #[tokio::test]
 async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
-    let s = Scenario::alone("observed").await;
-    helm_install("--wait --set controller.logFormat=json,queue.maxRuns=1,metrics.dashboard=true").await;
+    let s = Scenario::alone_with(
+        "observed",
+        "--set controller.logFormat=json,queue.maxRuns=1,metrics.dashboard=true",
+    )
+    .await;
     let service = s.api_in(api::Kind("api/v1", "services"), HOME).get("terraform-controller-metrics").await;
     let scrape = format!("curl -sf -m 2 http://{}:38080/metrics", service["spec"]["clusterIP"].text());
     let shows = async |lines: &[&str]| {

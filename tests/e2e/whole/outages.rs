@@ -17,8 +17,7 @@ async fn leader(s: &Scenario) -> Value {
 
 #[tokio::test]
 async fn a_leader_that_is_cut_off_or_killed_is_replaced_and_the_run_goes_on() {
-    let s = Scenario::alone("leaders").await;
-    helm_install("--wait --set replicaCount=2").await;
+    let s = Scenario::alone_with("leaders", "--set replicaCount=2").await;
     s.create("c", json!({"hcl": s.cloud.slow_module()})).await;
     s.cloud.until_held(1).await;
 
@@ -56,8 +55,7 @@ async fn a_leader_that_is_cut_off_or_killed_is_replaced_and_the_run_goes_on() {
 
 #[tokio::test]
 async fn a_run_or_a_start_that_takes_too_long_is_stopped() {
-    let s = Scenario::alone("timeouts").await;
-    helm_install("--wait --set runner.timeout=5s,runner.startTimeout=10s").await;
+    let s = Scenario::alone_with("timeouts", "--set runner.timeout=5s,runner.startTimeout=10s").await;
     s.create("unplaced", json!({"hcl": ID, "runner": {"nodeSelector": {"disk": "none"}}})).await;
     let elsewhere = s.beside("timeouts-cut-off").await;
     let webhook = webhook::Webhook::start(&elsewhere, &["pods"]).await;
