@@ -39,8 +39,8 @@ test-long: demo-image ## Run the tests that take minutes each
 chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the damage
 	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
 
-bench: tools ## Measure latency and scale on release builds; ONLY picks from latency, 1000 and 10000
-	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency 1000 10000)
+bench: tools ## Measure latency and scale on release builds; ONLY picks from latency, burst, 1000 and 10000
+	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency burst 1000 10000)
 
 lint: build ## Run the linters, and check the generated files
 	cargo fmt --check

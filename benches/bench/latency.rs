@@ -44,8 +44,7 @@ struct Rounds {
 }
 
 pub async fn measure() {
-    let bench = Bench { client: Client::try_default().await.unwrap() };
-    create_namespace(&bench.client, NAMESPACE).await;
+    let bench = Bench::start().await;
     let memory = bench.runner_memory().await;
     let rounds = bench.rounds().await;
     let pods =
@@ -70,18 +69,27 @@ pub async fn measure() {
         chains.push(settled(bench.chain(round)).await.0);
     }
     row("a chain of 5, against one", median(&chains) / one, "×", Some(5.5));
+}
 
-    let jobs = stream::iter(0..50)
-        .for_each_concurrent(CONCURRENCY, |index| bench.baseline(format!("many-{index}"), false));
-    let by_hand = settled(jobs).await.0;
-    let ours =
-        settled(stream::iter(0..50).for_each_concurrent(None, async |index| {
-            drop(bench.create_ready(&format!("many-{index}")).await)
-        }))
-        .await
-        .0;
-    row("50 of A, 20 at a time", by_hand, "s", None);
-    row("50 at once, against that", ours / by_hand, "×", Some(1.15));
+/// Fifty at once.
+pub async fn burst() {
+    let bench = Bench::start().await;
+    settled(bench.create_ready("first")).await;
+    let (mut by_hand, mut ours, mut requests) = (Vec::new(), Vec::new(), Vec::new());
+    for round in 0..3 {
+        let names = || stream::iter(0..50).map(|index| format!("many-{round}-{index}"));
+        by_hand
+            .push(settled(names().for_each_concurrent(CONCURRENCY, |it| bench.baseline(it, false))).await.0);
+        let all = names().for_each_concurrent(None, async |it| drop(bench.create_ready(&it).await));
+        let (seconds, (), made) = settled(all).await;
+        ours.push(seconds);
+        requests.push(made.iter().filter(|it| it.is_work()).count() as f64 / 50.0);
+    }
+    heading("Fifty at once");
+    row("50 of A, 20 at a time", median(&by_hand), "s", None);
+    row("50 Configurations", median(&ours), "s", None);
+    row("50 Configurations, against A", median(&ours) / median(&by_hand), "×", Some(1.15));
+    row("the controller's requests for each", median(&requests), "", None);
 }
 
 /// Returns the time that `work` took, its result, and the requests until all was quiet again.
@@ -92,6 +100,12 @@ async fn settled<T>(work: impl Future<Output = T>) -> (f64, T, Vec<Request>) {
 }
 
 impl Bench {
+    async fn start() -> Self {
+        let client = Client::try_default().await.unwrap();
+        create_namespace(&client, NAMESPACE).await;
+        Self { client }
+    }
+
     async fn rounds(&self) -> Rounds {
         let mut rounds = Rounds::default();
         for round in 0..ROUNDS {

@@ -26,6 +26,7 @@ async fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["latency"] => latency::measure().await,
+        ["burst"] => latency::burst().await,
         ["scale", count] => scale::measure(count.parse().unwrap()).await,
         _ => panic!("run the benchmarks with `make bench`"),
     }

@@ -12,7 +12,7 @@ use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::storage::meta::Meta;
 use crate::storage::report::{PLAN, Text, WHOLE_PLAN};
-use crate::storage::{configurations, document, objects};
+use crate::storage::{client, configurations, document, objects};
 use crate::text;
 
 pub struct Session {
@@ -41,7 +41,7 @@ impl Session {
         };
         config.auth_info.impersonate = common.user.clone().or(config.auth_info.impersonate);
         let namespace = common.namespace.clone().unwrap_or(config.default_namespace.clone());
-        let client = objects::client(config).map_err(|it| unusable(&it))?;
+        let client = client::new(config).map_err(|it| unusable(&it))?;
         Ok(Self {
             client,
             namespace,

@@ -50,7 +50,7 @@ use self::metrics::Metrics;
 use self::term::{Audience, Term};
 use self::triggers::Triggers;
 use crate::api::names::ObjectName;
-use crate::storage::objects;
+use crate::storage::client;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -77,7 +77,7 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     settings.check().map_err(Error::Settings)?;
     settings.inherited.notes().iter().for_each(|note| info!("{note}"));
     let config = Config::infer().await?;
-    let (client, watching) = (objects::client(config.clone())?, Client::try_from(config)?);
+    let (client, watching) = (client::new(config.clone())?, Client::try_from(config)?);
     let listener = TcpListener::bind(settings.health_addr).await?;
     let metrics_listener = match settings.metrics_addr.0 {
         Some(address) => Some(TcpListener::bind(address).await?),

@@ -40,7 +40,7 @@ use crate::api::names::ObjectName;
 use crate::api::{Operation, Reason};
 use crate::storage::inputs::Inputs;
 use crate::storage::record::Outcome;
-use crate::storage::{self, lock, objects, state};
+use crate::storage::{self, client, lock, state};
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -105,7 +105,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     if let Some(path) = &args.token_file {
         config.auth_info.token_file = Some(path.to_string_lossy().into_owned());
     }
-    let client = objects::client(config)?;
+    let client = client::new(config)?;
 
     let (reporter, inputs) = tokio::select! {
         claimed = Reporter::claim(&client, &args) => claimed?,

@@ -7,6 +7,7 @@
 //! | [`record`] | the runner; the controller, to close a run | both |
 //! | [`state`], [`lock`] | the runner; the controller, between runs | both, and Terraform itself |
 
+pub mod client;
 pub mod configurations;
 pub mod document;
 pub mod inputs;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::{ByteString, NamespaceResourceScope};
 use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
-use kube::{Api, Client, Config, Resource, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -30,16 +29,6 @@ impl<K> Object for K where
         + Serialize
         + DeserializeOwned
 {
-}
-
-/// A client whose calls all end, and are retried only by their callers.
-pub fn client(config: Config) -> kube::Result<Client> {
-    let limit = Some(Duration::from_secs(40));
-    let mut config = config;
-    (config.connect_timeout, config.read_timeout, config.write_timeout) =
-        (Some(Duration::from_secs(5)), limit, limit);
-    config.default_retry = false;
-    Client::try_from(config)
 }
 
 pub fn api<K: Object>(client: &Client, namespace: &str) -> Api<K> {
