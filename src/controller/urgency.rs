@@ -12,6 +12,7 @@ use kube::api::ObjectMeta;
 use super::subject::{self, Kind, Subject};
 use super::watches::Watched;
 use crate::api::names::{FINALIZER, ObjectName, URGENT};
+use crate::storage::lock::NOT_SAVED;
 
 /// `runs` is how many are under way, if one of them is this Configuration's. Its end brings a pass
 /// anyway. Until then all runs together get about two a second, so that a busy cluster gets no busier.
@@ -29,6 +30,7 @@ impl Urgency {
     /// The Configuration for which this change is routine. For any other, such as a dependant, it is not.
     pub fn routine_for(&mut self, watched: Watched, object: &ObjectMeta, exists: bool) -> Option<ObjectName> {
         let name = ObjectName::of(object);
+        let is_marked = |key| object.annotations.as_ref().is_some_and(|it| it.contains_key(key));
         match watched {
             Watched::Objects(Kind::Configuration) => {
                 let subject = Subject::new(Kind::Configuration, &name);
@@ -39,7 +41,7 @@ impl Urgency {
                 let has_finalizer = object.finalizers.iter().flatten().any(|it| it == FINALIZER);
                 (exists && has_finalizer && last == Some(wish)).then_some(name)
             }
-            _ if !exists || object.annotations.as_ref().is_some_and(|it| it.contains_key(URGENT)) => None,
+            _ if !exists || is_marked(URGENT) || is_marked(NOT_SAVED) => None,
             _ => ObjectName::owner_of(object).or_else(|| ObjectName::publisher_of(object)),
         }
     }
@@ -77,7 +79,7 @@ mod tests {
     }
 
     #[test]
-    fn of_a_runs_objects_only_a_marked_record_and_whatever_goes_are_urgent() {
+    fn of_a_runs_objects_only_a_marked_record_or_lock_and_whatever_goes_are_urgent() {
         let owner = ObjectName::new("n", "c");
         let routine_for =
             |object, exists| Urgency::default().routine_for(Watched::Objects(Kind::Secret), &object, exists);
@@ -85,10 +87,12 @@ mod tests {
         assert_eq!(routine_for(connection, true).as_ref(), Some(&owner));
         assert_eq!(routine_for(owner.mark(&owner.ledger("home")), true).as_ref(), Some(&owner));
         assert_eq!(routine_for(owner.mark(&owner.ledger("home")), false), None);
-        let mut record = owner.mark(&owner.record("home"));
-        assert_eq!(routine_for(record.clone(), true).as_ref(), Some(&owner));
-        record.annotations.get_or_insert_default().insert(URGENT.into(), "true".into());
-        assert_eq!(routine_for(record, true), None);
+        for mark in [URGENT, NOT_SAVED] {
+            let mut object = owner.mark(&owner.record("home"));
+            assert_eq!(routine_for(object.clone(), true).as_ref(), Some(&owner));
+            object.annotations.get_or_insert_default().insert(mark.into(), "true".into());
+            assert_eq!(routine_for(object, true), None);
+        }
         assert_eq!(routine_for(ObjectMeta::default(), true), None);
     }
 }

@@ -12,7 +12,7 @@ use crate::api::names::ObjectName;
 const INFO: &str = "app.terraform.io/lock-info";
 /// Why the holder cannot store its state. It is told here because the cause may well be that
 /// Secrets, and so the record, cannot be written.
-const NOT_SAVED: &str = "terraform.core.oam.dev/state-not-saved";
+pub const NOT_SAVED: &str = "terraform.core.oam.dev/state-not-saved";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lock {

@@ -117,12 +117,12 @@ impl Effect {
     }
 
     /// Whether it may be carried out at the same time as the next: they touch different objects,
-    /// and either may be done without the other.
+    /// and either may be done without the other. `Equip` may not: beside the last run's inputs, a
+    /// new and empty record would let that run's pod claim it after it was called off.
     pub fn goes_with(&self, next: &Self) -> bool {
         matches!(
             (self, next),
-            (Self::WriteInputs(_), Self::Equip { .. })
-                | (Self::WriteReport { .. }, Self::RevokeToken { .. })
+            (Self::WriteReport { .. }, Self::RevokeToken { .. })
                 | (Self::RevokeToken { .. }, Self::SaveSnapshot { .. })
         )
     }

@@ -178,7 +178,11 @@ impl World {
     /// Returns when the pass wants another.
     fn pass(&mut self, crash_after: usize) -> Option<Timestamp> {
         let (seen, record) = self.stale.take().unwrap_or_else(|| (self.observe(), self.record.clone()));
-        let decision = decide(&seen, &self.settings, self.now);
+        let mut decision = decide(&seen, &self.settings, self.now);
+        // Effects that go together may land in any order.
+        if self.writes.is_multiple_of(2) {
+            decision.effects.chunk_by_mut(Effect::goes_with).for_each(<[_]>::reverse);
+        }
         for (done, effect) in decision.effects.iter().enumerate() {
             if done == crash_after || self.perform(effect, &seen, record.as_ref()).is_none() {
                 return Some(self.now);
@@ -221,7 +225,15 @@ impl World {
             Effect::SaveLedger(ledger) => self.ledger = Some(*ledger.clone()),
             Effect::DeleteLedger => self.ledger = None,
             Effect::WriteInputs(inputs) => self.inputs = Some(*inputs.clone()),
-            Effect::Equip { .. } => drop(self.record.get_or_insert_default()),
+            Effect::Equip { .. } => {
+                let run = self.ledger.as_ref().and_then(|it| Some(&it.run.as_ref()?.job.name));
+                assert_eq!(
+                    self.inputs.as_ref().map(|it| &it.run),
+                    run,
+                    "a record beside another run's inputs"
+                );
+                self.record.get_or_insert_default();
+            }
             Effect::Launch { job, .. } => drop(self.jobs.entry(job.name.clone()).or_insert(false)),
             Effect::CloseRun(_) if self.record.as_ref() != record => return None,
             Effect::CloseRun(closed) => self.record.iter_mut().for_each(|record| *record = *closed.clone()),
