@@ -134,3 +134,25 @@ async fn two_that_start_together_on_one_state_destroy_nothing_of_each_others() {
     s.delete_and_wait(&reasons[1].1).await;
     s.finish().await;
 }
+
+#[tokio::test]
+async fn one_that_has_only_found_a_state_does_not_keep_it_from_the_one_that_it_fits() {
+    let (s, s3) = (Scenario::new("finder").await, S3::start().await);
+    let resource = json!({
+        "mode": "managed", "type": "terraform_data", "name": "db",
+        "provider": "provider[\"terraform.io/builtin/terraform\"]",
+        "instances": [{"schema_version": 0, "attributes": {"id": "1"}}],
+    });
+    let state =
+        json!({"version": 4, "serial": 1, "lineage": "found", "outputs": {}, "resources": [resource]});
+    s3.request("PUT", "shared", &state.to_string()).await.unwrap();
+    let spec = |hcl: &str| json!({"hcl": hcl, "backend": {"inline": s3.block("shared")}});
+
+    s.create("finder", spec(ID)).await;
+    s.says("finder", "AwaitingApproval", "no run of this controller has vouched for").await;
+    s.create_ready("owner", spec("resource \"terraform_data\" \"db\" {}")).await;
+    s.says("finder", "StateConflict", "belongs to Configuration finder/owner").await;
+    s.delete_and_wait("finder").await;
+    assert_eq!(s3.object("shared").await["resources"][0]["instances"][0]["attributes"]["id"], "1");
+    s.finish().await;
+}

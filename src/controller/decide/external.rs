@@ -75,7 +75,9 @@ pub fn secure(pass: &mut Pass, known: &ExternalState, abandon: Option<String>) -
     if let Some(problem) = problem {
         return Err(Verdict::new(Reason::StateConflict, problem + &way_out(pass)));
     }
-    if let Some(claim) = claim.filter(|_| pass.seen.claimant.is_none()) {
+    // One that has only found the state may have seen another's first run under way.
+    let is_entitled = !known.unverified || pass.ledger.predecessor.is_some();
+    if let Some(claim) = claim.filter(|_| is_entitled && pass.seen.claimant.is_none()) {
         pass.ledger.claim = Some(claim.clone());
         pass.commit();
         pass.emit(Effect::Claim(claim));
