@@ -1,11 +1,14 @@
 //! What a runner pod's status comes down to.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
 use kube::ResourceExt;
 
 use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
 use crate::text;
+
+/// When a grace period ends, the kubelet has yet to kill the container and to say so.
+const TIME_TO_KILL: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodView {
@@ -62,6 +65,15 @@ impl PodView {
 
     pub fn has_ended(&self) -> bool {
         matches!(self.life, Life::Ended { .. })
+    }
+
+    /// From then on, only a Node that does not answer keeps it from ending.
+    pub fn given_up_at(&self) -> Option<Timestamp> {
+        self.deleted_by?.checked_add(TIME_TO_KILL).ok()
+    }
+
+    pub fn is_in_the_way(&self, now: Timestamp) -> bool {
+        !self.has_ended() && self.given_up_at().is_none_or(|time| now < time)
     }
 }
 

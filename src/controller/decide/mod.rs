@@ -33,6 +33,7 @@ pub use effect::{Effect, Notice};
 use jiff::Timestamp;
 
 use super::observed::Observed;
+use super::pod::PodView;
 use super::settings::Settings;
 use super::slots::{Class, Demand};
 use crate::api::names::ObjectName;
@@ -191,8 +192,7 @@ impl Pass<'_> {
 
     /// A slot is held from the Job's creation until its pod has ended.
     fn demand(&self) -> Demand {
-        let is_leaving = |pod: &&super::pod::PodView| pod.deleted_by.is_some_and(|by| by <= self.now);
-        let has_pod = self.seen.pods.iter().filter(|pod| !is_leaving(pod)).any(|pod| !pod.has_ended());
+        let has_pod = self.seen.pods.iter().any(|pod| pod.is_in_the_way(self.now));
         let last = self.ledger.runs.first().map_or(Class::Change, |run| class_of(run.operation));
         match self.waits_for {
             Some(class) => Demand::Waiting(class),
@@ -206,7 +206,7 @@ impl Pass<'_> {
         self.effects.append(&mut self.last);
         let demand = self.demand();
         // A Node that does not answer sends no word when a pod's time is up.
-        let deadlines = self.seen.pods.iter().filter(|pod| !pod.has_ended()).filter_map(|pod| pod.deleted_by);
+        let deadlines = self.seen.pods.iter().filter(|pod| !pod.has_ended()).filter_map(PodView::given_up_at);
         self.wake = deadlines.filter(|by| *by > self.now).chain(self.wake).min();
         let with_notes =
             |it: Verdict| Verdict { message: [vec![it.message], self.notes].concat().join(" "), ..it };

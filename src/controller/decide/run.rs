@@ -175,9 +175,8 @@ pub fn under_way(pass: &Pass, run: &Run) -> Verdict {
 }
 
 /// There are never two runner pods, even if one is only winding down.
-pub fn wait_for_pods(pass: &mut Pass) -> Step {
-    let seen = pass.seen;
-    match seen.pods.iter().find(|pod| !pod.has_ended() && !is_overdue(pass, pod)) {
+pub fn wait_for_pods(pass: &Pass) -> Step {
+    match pass.seen.pods.iter().find(|pod| pod.is_in_the_way(pass.now)) {
         Some(pod) => Err(Verdict::new(
             Reason::Queued,
             format!("Waiting for pod {} of an earlier run to end.", pod.name),
@@ -186,7 +185,7 @@ pub fn wait_for_pods(pass: &mut Pass) -> Step {
     }
 }
 
-/// Its grace period is over, so only a Node that does not answer keeps it listed.
+/// Whether its grace period is over.
 fn is_overdue(pass: &mut Pass, pod: &PodView) -> bool {
     let Some(deadline) = pod.deleted_by else { return false };
     if pass.now < deadline {

@@ -1,8 +1,14 @@
 //! Histories too particular for chance to find.
 
+use jiff::Timestamp;
+
 use super::Happening;
 use super::world::World;
 use crate::api::Reason;
+use crate::api::names::ObjectName;
+use crate::controller::decide::decide;
+use crate::controller::pod::{Life, PodView};
+use crate::controller::settings::Settings;
 use crate::storage::record::{Creation, Progress};
 
 #[test]
@@ -29,6 +35,23 @@ fn a_resource_that_reached_the_state_is_not_called_a_stray() {
     });
     world.settle();
     assert_eq!(world.configuration.unwrap().status.unwrap().runs[1].unrecorded, ["t.lost"]);
+}
+
+#[test]
+fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever() {
+    let mut world = World::new();
+    world.undergo(&Happening::Edit { value: 0 });
+    let (mut seen, settings, deadline) = (world.observe(), Settings::for_tests(), Timestamp::UNIX_EPOCH);
+    seen.pods.push(PodView {
+        name: ObjectName::new("n", "check-pod"),
+        run: "check".into(),
+        life: Life::Running,
+        has_running_sidecar: false,
+        deleted_by: Some(deadline),
+    });
+    let waiting = decide(&seen, &settings, deadline);
+    assert_eq!(waiting.verdict.unwrap().reason, Reason::Queued);
+    assert_eq!(decide(&seen, &settings, waiting.wake.unwrap()).verdict.unwrap().reason, Reason::Applying);
 }
 
 fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {

@@ -121,7 +121,7 @@ impl World {
         }
     }
 
-    fn observe(&self) -> Observed {
+    pub fn observe(&self) -> Observed {
         let site = |(location, request): (Location, Request)| Site {
             stored: self.states.get(&location.suffix).map(|content| Stored {
                 pieces: vec![location.metadata(&self.name, 0)],
