@@ -39,6 +39,7 @@ struct Rounds {
     b: Vec<f64>,
     create: Vec<f64>,
     edit: Vec<f64>,
+    chain: Vec<f64>,
     share: Vec<f64>,
     writes: Vec<f64>,
 }
@@ -60,15 +61,11 @@ pub async fn measure() {
         row(&format!("{what} to Ready, against B"), seconds / b, "×", Some(0.45));
     }
     row("the controller's share of an edit", median(&rounds.share) * 1000.0, "ms", Some(150.0));
-    row("pods per change", pods as f64 / (2 * ROUNDS + 1) as f64, "", Some(1.0));
+    // A round has a create, an edit and a chain. One more run measures memory.
+    row("pods per change", pods as f64 / ((2 + 5) * ROUNDS + 1) as f64, "", Some(1.0));
     row("the controller's writes per edit, at most", quantile(&rounds.writes, 1.0), "", Some(14.0));
     row("the runner's own memory", memory, "MiB", Some(20.0));
-
-    let mut chains = Vec::new();
-    for round in 0..5 {
-        chains.push(settled(bench.chain(round)).await.0);
-    }
-    row("a chain of 5, against one", median(&chains) / one, "×", Some(5.5));
+    row("a chain of 5, against one", median(&rounds.chain) / one, "×", Some(5.5));
 }
 
 /// Fifty at once.
@@ -112,6 +109,7 @@ impl Bench {
             rounds.a.push(settled(self.baseline(format!("a-{round}"), false)).await.0);
             let (seconds, it, _) = settled(self.create_ready(&format!("c-{round}"))).await;
             rounds.create.push(seconds);
+            rounds.chain.push(settled(self.chain(round)).await.0);
             rounds.b.push(settled(self.baseline(format!("b-{round}"), true)).await.0);
 
             let change = async {
