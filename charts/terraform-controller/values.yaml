@@ -52,6 +52,11 @@ proxy:
 # Certificates that runs trust besides the image's, as PEM.
 caBundle: ""
 
+# The ids of the controller's pods and of runs. Any will do. On OpenShift, set both to null.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+
 # Where Jobs run. Empty means each Configuration's own namespace.
 controllerNamespace: ""
 
@@ -60,6 +65,8 @@ resources:
   requests:
     cpu: 250m
     memory: 256Mi
+    # For the module and its providers. Some clusters allow a pod only what it requests.
+    ephemeral-storage: 2Gi
   limits:
     memory: 1Gi
 
@@ -67,7 +74,8 @@ resources:
 runner:
   # How long a run may take before it is stopped gracefully.
   timeout: 3h
-  # How long a stopped or evicted engine may take to finish and save its state.
+  # How long a stopped or evicted engine may take to wind down and save its state. It asks its
+  # providers to cancel at once, so this is no time in which to finish a creation.
   gracePeriod: 30m
   # How long a pod may take to start before the attempt counts as failed.
   startTimeout: 10m

@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, ResourceRequire
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, ResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::names::{self, ObjectName};
-use super::{ConfigurationStatus, LocalReference, Reason, RunStatus, VariablesSource, duration};
+use super::{ConfigurationStatus, Json, LocalReference, Reason, RunStatus, VariablesSource, duration};
 
 /// What to run, with which inputs, and where the results go.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -52,7 +52,7 @@ pub struct ConfigurationSpec {
     /// Values for the module's input variables. Those it does not declare are ignored.
     #[serde(default)]
     #[schemars(schema_with = "free_form")]
-    pub variable: Option<BTreeMap<String, Value>>,
+    pub variable: Option<BTreeMap<String, Json>>,
     /// Values from Secrets, ConfigMaps and other Configurations' outputs, all in this namespace.
     /// Later entries win, and `variable` wins over all.
     #[schemars(length(max = 200))]
@@ -81,7 +81,7 @@ pub struct ConfigurationSpec {
     /// Environment variables for the engine. They win over the Provider's credentials.
     #[serde(default, rename = "JobEnv")]
     #[schemars(schema_with = "free_form")]
-    pub job_env: Option<BTreeMap<String, Value>>,
+    pub job_env: Option<BTreeMap<String, Json>>,
     /// The Provider that supplies credentials. Unset means `default` in the namespace `default`.
     pub provider_ref: Option<ProviderReference>,
     /// Use no Provider: the module needs no credentials, or brings its own.
@@ -184,6 +184,9 @@ pub struct ConnectionSecretReference {
     pub name: String,
     /// The Secret's namespace. Unset means `default`, not the Configuration's own.
     pub namespace: Option<String>,
+    /// Leave the Secret in place when the Configuration is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retain: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -207,9 +210,9 @@ pub struct Backend {
     pub inline: Option<String>,
     /// Selects `kubernetes` or `s3`.
     pub backend_type: Option<BackendType>,
-    /// State in a Secret of your choice.
+    /// State in a Secret of your choice. It needs `backendType: kubernetes`.
     pub kubernetes: Option<KubernetesBackend>,
-    /// State in an S3 bucket, locked by a lock file beside it.
+    /// State in an S3 bucket, locked by a lock file beside it. It needs `backendType: s3`.
     pub s3: Option<S3Backend>,
 }
 
@@ -247,6 +250,8 @@ pub struct RunnerSpec {
     /// The ServiceAccount to run as, for workload identity. It wins over the Provider's.
     pub service_account_name: Option<String>,
     /// Compute resources of the container that runs the engine.
+    #[serde(default, deserialize_with = "resources")]
+    #[schemars(with = "Option<ResourceRequirements>")]
     pub resources: Option<ResourceRequirements>,
     /// The pod's node selector.
     pub node_selector: Option<BTreeMap<String, String>>,
@@ -262,6 +267,15 @@ pub struct RunnerSpec {
     pub labels: Option<BTreeMap<String, String>>,
     /// Extra annotations for the pod.
     pub annotations: Option<BTreeMap<String, String>>,
+}
+
+/// `Quantity` decodes from text and whole numbers, but not from `0.5`.
+fn resources<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ResourceRequirements>, D::Error> {
+    let mut resources = Value::deserialize(deserializer)?;
+    let groups = resources.as_object_mut().into_iter().flat_map(|it| it.values_mut());
+    let quantities = groups.filter_map(Value::as_object_mut).flat_map(|it| it.values_mut());
+    quantities.filter(|it| it.is_f64()).for_each(|quantity| *quantity = quantity.to_string().into());
+    serde_json::from_value(resources).map_err(serde::de::Error::custom)
 }
 
 fn free_form(_: &mut SchemaGenerator) -> Schema {
@@ -292,6 +306,10 @@ impl ConfigurationSpec {
         named.chain(wired.map(|it| it.name.as_str())).collect()
     }
 
+    pub fn retains_connection_secret(&self) -> bool {
+        self.write_connection_secret_to_ref.as_ref().is_some_and(|it| it.retain == Some(true))
+    }
+
     pub fn connection_secret(&self) -> Option<ObjectName> {
         let reference = self.write_connection_secret_to_ref.as_ref().filter(|it| !it.name.is_empty())?;
         Some(ObjectName::new(given(&reference.namespace).unwrap_or("default"), &reference.name))
@@ -301,6 +319,11 @@ impl ConfigurationSpec {
 impl Configuration {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations().get(key).map(|text| text.trim()).filter(|text| !text.is_empty())
+    }
+
+    /// Whether the `reconcile` annotation was last written by `kubectl tf`.
+    pub fn is_requested_by_the_plugin(&self) -> bool {
+        self.managed_fields().iter().any(|it| it.manager.as_deref() == Some(names::PLUGIN))
     }
 
     pub fn condition(&self, type_: &str) -> Option<&Condition> {

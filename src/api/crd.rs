@@ -85,6 +85,10 @@ fn tidy(schema: &mut JSONSchemaProps) {
     if let Some(description) = &mut schema.description {
         *description = description.split_whitespace().collect::<Vec<_>>().join(" ");
     }
+    // A pod takes `cpu: 0.5`, and no one type covers that, `1` and `500m`.
+    if schema.x_kubernetes_int_or_string.take().is_some() {
+        schema.x_kubernetes_preserve_unknown_fields = Some(true);
+    }
     schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(tidy);
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
         tidy(item);

@@ -6,6 +6,7 @@
 mod configuration;
 pub mod crd;
 pub mod duration;
+pub mod json;
 pub mod names;
 mod provider;
 mod reason;
@@ -14,6 +15,7 @@ mod status;
 mod wiring;
 
 pub use configuration::*;
+pub use json::Json;
 pub use provider::*;
 pub use reason::*;
 pub use status::*;

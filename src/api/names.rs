@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use super::Operation;
 
 pub const CONTROLLER: &str = "terraform-controller";
+/// The field manager of what `kubectl tf` writes.
+pub const PLUGIN: &str = "kubectl-tf";
 pub const FINALIZER: &str = "configuration.finalizers.terraform-controller";
 pub const STATE_FINALIZER: &str = "terraform.core.oam.dev/state-protection";
 

@@ -38,6 +38,9 @@ pub struct ProviderSpec {
     pub credentials: ProviderCredentials,
     /// The ServiceAccount that runs use, for workload identity. It must exist where their Jobs run.
     pub service_account_name: Option<String>,
+    /// For `azure`: the subscription, unless the credentials name one.
+    #[serde(rename = "subscriptionID", skip_serializing_if = "Option::is_none")]
+    pub subscription_id: Option<String>,
     /// Only Configurations in namespaces with these labels may use it. Unset means any namespace.
     pub allowed_namespaces: Option<LabelSelector>,
 }
@@ -78,7 +81,7 @@ pub struct ProviderStatus {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The condition `Ready`.
+    /// The condition `Ready`, and `Reconciling` while the Secret or its key has yet to appear.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -17,6 +17,8 @@ pub enum Reason {
     StateLocked,
     Suspended,
     DeletionProtected,
+    Destroyed,
+    Released,
     SourceFailed,
     InitFailed,
     PlanFailed,
@@ -70,7 +72,7 @@ impl Reason {
             | Self::AwaitingApproval
             | Self::StateLocked
             | Self::Suspended => (Waiting, "ProvisioningAndChecking"),
-            Self::DeletionProtected => (Waiting, "Destroying"),
+            Self::DeletionProtected | Self::Destroyed | Self::Released => (Waiting, "Destroying"),
             Self::SourceFailed | Self::InitFailed => (Failed, "TerraformInitError"),
             Self::DestroyFailed => (Failed, "DestroyFailed"),
             Self::PlanFailed

@@ -88,6 +88,12 @@ pub struct Plan {
     /// The value for the `approve` annotation. Set when the plan needs approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// The number of the run that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<u32>,
+    /// The commit of `remote` that it was made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     /// How many resources it creates.
     pub add: u32,
     /// How many resources it changes in place.
@@ -103,13 +109,18 @@ pub struct Plan {
     /// How many resources it takes out of the state without destroying them.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub forget: u32,
-    /// The first 20 resources that it touches.
+    /// The first 20 resources that it touches, or actions that it invokes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<String>,
 }
 
 impl Plan {
     pub const MAX_ADDRESSES: usize = 20;
+
+    /// A clause that names its commit, if it has one.
+    pub fn origin(&self) -> String {
+        self.revision.as_ref().map(|commit| format!(", from commit {commit}")).unwrap_or_default()
+    }
 }
 
 impl fmt::Display for Plan {

@@ -61,6 +61,9 @@ pub struct OutputReference {
     /// The name of its output.
     #[schemars(length(min = 1, max = 253))]
     pub output: String,
+    /// Go on without the value if that Configuration has no such output. It must still be Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optional: Option<bool>,
 }
 
 impl VariablesSource {

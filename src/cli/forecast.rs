@@ -17,8 +17,7 @@ use crate::storage::state::{self, Location, Stored};
 /// For those that have no ledger yet.
 pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(ObjectName, Level, String)>> {
     let (home, central) = (installation.home(), installation.setting("--controller-namespace", ""));
-    let usual =
-        installation.setting("--backend-namespace", "TERRAFORM_BACKEND_NAMESPACE").unwrap_or(home.clone());
+    let usual = installation.backend_namespace().unwrap_or(home.clone());
     let finder = Finder { client: &session.client, central: central.as_deref(), backend_namespace: &usual };
     let (mut forecasts, mut users) = (Vec::new(), BTreeMap::<String, Vec<ObjectName>>::new());
     for it in session.everything().await? {

@@ -39,6 +39,11 @@ impl Installation {
         labels.is_some_and(|it| it.contains_key(CONTROLLER_LABEL))
     }
 
+    /// Where new states are stored, if not in [`Self::home`].
+    pub fn backend_namespace(&self) -> Option<String> {
+        self.setting("--backend-namespace", "TERRAFORM_BACKEND_NAMESPACE")
+    }
+
     /// The value of a flag, or else of an environment variable.
     pub fn setting(&self, flag: &str, variable: &str) -> Option<String> {
         let container = self.0.spec.as_ref()?.template.spec.as_ref()?.containers.first()?;

@@ -7,15 +7,15 @@ use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
 use super::{Result, fail, run, status};
 use crate::api::names::APPROVE;
-use crate::api::{Configuration, Reason};
+use crate::api::{Configuration, Plan, Reason};
 use crate::storage::report::PLAN;
 
 pub async fn show(session: &Session, name: &str) -> Result {
     let it = session.configuration(name).await?;
     let Some(plan) = session.report(&it, PLAN).await? else { return fail("no run has made a plan yet") };
-    let summary = it.status.as_ref().and_then(|status| status.plan.as_ref());
+    let summary = summary(&it);
     session.print(&json!({"run": plan.run, "summary": summary, "text": plan.body}), || {
-        terminal::note(&format!("The plan of run {}:", plan.run));
+        terminal::note(&format!("The plan of run {}{}:", plan.run, origin(&it)));
         print(&plan.body)
     })?;
     if let Some(id) = waiting_id(&it) {
@@ -33,7 +33,8 @@ pub async fn approve(session: &Session, name: &str, expected: Option<&str>, wait
         return fail(format!("the plan that waits is {id}, not {expected}"));
     }
     // Status and report are two objects, and what is shown must be what the id stands for.
-    let is_its_plan = |run| it.runs().first().is_some_and(|last| last.number == run);
+    let is_its_plan =
+        |run| summary(&it).and_then(|it| it.run).or(it.runs().first().map(|it| it.number)) == Some(run);
     let Some(plan) = session.report(&it, PLAN).await?.filter(|plan| is_its_plan(plan.run)) else {
         return fail(format!(
             "the report does not hold plan {id}. Try again, or plan anew: {}",
@@ -41,15 +42,23 @@ pub async fn approve(session: &Session, name: &str, expected: Option<&str>, wait
         ));
     };
     print(&plan.body)?;
-    session.confirm(&format!("Approve plan {id}?"))?;
+    session.confirm(&format!("Approve plan {id}{}?", origin(&it)))?;
     session.patch(&it, json!({"metadata": {"annotations": {APPROVE: id}}})).await?;
-    terminal::say(format!("Approved plan {id}."))?;
+    terminal::say(format!("Approved plan {id}{}.", origin(&it)))?;
     let is_taken_up = |now: &Configuration| waiting_id(now) != Some(id);
     run::follow(session, &it, wait, is_taken_up).await
 }
 
+fn summary(it: &Configuration) -> Option<&Plan> {
+    it.status.as_ref()?.plan.as_ref()
+}
+
+fn origin(it: &Configuration) -> String {
+    summary(it).map(Plan::origin).unwrap_or_default()
+}
+
 fn waiting_id(it: &Configuration) -> Option<&str> {
-    it.status.as_ref()?.plan.as_ref()?.id.as_deref().filter(|_| it.reason() == Some(Reason::AwaitingApproval))
+    summary(it)?.id.as_deref().filter(|_| it.reason() == Some(Reason::AwaitingApproval))
 }
 
 fn print(plan: &str) -> Result {

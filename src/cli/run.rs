@@ -111,6 +111,7 @@ async fn show_progress(
                     status::command(&it, "approve")
                 )));
             }
+            _ if matches!(reason, Reason::Destroyed | Reason::Released) => return terminal::say(message),
             (Kind::Ready, true) => {
                 return terminal::line([status::health(&it), format!(": {message}").into()]);
             }

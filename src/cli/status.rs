@@ -56,13 +56,14 @@ pub async fn one(session: &Session, name: &str) -> Result {
             ("Why", message(it).map(Span::from)),
             ("Next", next_step(it).map(|step| Span(BOLD, step))),
             ("Drift", drifted),
-            ("Plan", status.plan.map(|plan| plan.to_string().into())),
-            ("Commit", status.revision.map(Span::from)),
+            ("Plan", status.plan.map(|plan| format!("{plan}{}", plan.origin()).into())),
+            ("Commit", status.revision.map(|commit| format!("{commit} was last applied").into())),
             ("State", state.map(Span::from)),
+            ("Outputs", it.spec.connection_secret().map(|secret| format!("Secret {secret}").into())),
         ];
         for (label, value) in fields {
             value.map_or(Ok(()), |value| {
-                terminal::line([format!("{:8}", format!("{label}:")).into(), value])
+                terminal::line([format!("{:9}", format!("{label}:")).into(), value])
             })?;
         }
         if it.runs().is_empty() {
@@ -81,6 +82,7 @@ fn summary(it: &Configuration) -> Value {
     json!({
         "namespace": it.namespace(), "name": it.name_any(), "ready": it.reason() == Some(Reason::Applied),
         "reason": health(it).1, "message": message(it), "next": next_step(it), "status": it.status,
+        "connectionSecret": it.spec.connection_secret(),
     })
 }
 
@@ -150,6 +152,7 @@ fn next_step(it: &Configuration) -> Option<String> {
             }
             .into(),
         ),
+        Destroyed | Released => Some("See whose finalizers keep it, in its metadata.".into()),
         Applying | Destroying => step("Follow the run", "logs -f"),
         ProviderNotReady => Some("Create or mend the Provider: kubectl get providers -A -o wide".into()),
         DependencyNotReady if it.is_deleted() => {

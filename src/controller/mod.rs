@@ -39,7 +39,6 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Client, Config, ResourceExt};
 pub use settings::Settings;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::{info, warn};
@@ -78,9 +77,9 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     settings.inherited.notes().iter().for_each(|note| info!("{note}"));
     let config = Config::infer().await?;
     let (client, watching) = (client::new(config.clone())?, Client::try_from(config)?);
-    let listener = TcpListener::bind(settings.health_addr).await?;
+    let listener = health::listen(settings.health_addr)?;
     let metrics_listener = match settings.metrics_addr.0 {
-        Some(address) => Some(TcpListener::bind(address).await?),
+        Some(address) => Some(health::listen(address)?),
         None => None,
     };
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::decide::Refusals;
 use super::pod::PodView;
 use super::slots::Turn;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::module::Declarations;
 use crate::module::outputs::Outputs;
 use crate::predecessor::Legacy;
-use crate::storage::inputs::{Access, Files, Key, Work};
+use crate::storage::inputs::{Access, Files, Inputs, Key, Work};
 use crate::storage::ledger::{Ledger, Request};
 use crate::storage::lock::Lock;
 use crate::storage::objects::Data;
@@ -23,7 +23,6 @@ pub struct Observed {
     pub name: ObjectName,
     /// `None` once it is gone, when only leftovers remain to be dealt with.
     pub configuration: Option<Configuration>,
-    pub declared: Option<Declarations>,
     /// `None` if the Configuration uses no Provider; otherwise what it offers, or why it cannot.
     pub provider: Option<Result<Offer, String>>,
     /// The Provider exists, and is not for this Configuration's namespace.
@@ -46,6 +45,11 @@ pub struct Observed {
     pub fresh_key: Key,
     /// Present if the ledger notes a run.
     pub run: Option<RunView>,
+    /// The record of the run whose report is still to be written.
+    pub unreported: Option<Record>,
+    /// What the last run was given. It is read only after an upgrade of the controller.
+    pub last_inputs: Option<Inputs>,
+    pub refusals: Refusals,
     /// The runner pods of any of its runs.
     pub pods: Vec<PodView>,
     /// `None` if there is no state yet and the spec names no usable place for one.
@@ -54,6 +58,8 @@ pub struct Observed {
     pub destination: Option<Site>,
     /// The outputs that a run reported.
     pub kept_outputs: Option<Outputs>,
+    /// The outputs in [`Ledger::last_good_copy`].
+    pub last_good_outputs: Option<Outputs>,
     /// Whose the external state is, by its claim.
     pub claimant: Option<ObjectName>,
     /// Present if kubevela/terraform-controller has had the Configuration.
@@ -77,7 +83,7 @@ pub struct Dependency {
     pub stamp: Option<String>,
     /// The stamps of its dependencies, as it last took them in.
     pub consumed: BTreeMap<String, Option<String>>,
-    /// Those that are referred to.
+    /// Those that are referred to, null ones too.
     pub outputs: Outputs,
     /// A list of the first few, for messages.
     pub output_names: String,
@@ -96,6 +102,8 @@ pub struct RunView {
     /// What the run was given.
     pub work: Option<Work>,
     pub job: Option<JobView>,
+    /// Its pod's Node exists and does not answer. Looked at only for a run that holds no Lease.
+    pub is_unreachable: bool,
 }
 
 #[derive(Clone, Debug, Default)]

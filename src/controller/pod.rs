@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod,
 use kube::ResourceExt;
 
 use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
+use crate::storage::record::{OUT_OF_DISK, OUT_OF_MEMORY};
 use crate::text;
 
 /// When a grace period ends, the kubelet has yet to kill the container and to say so.
@@ -18,6 +19,9 @@ pub struct PodView {
     /// That of the runner's container alone: a sidecar may run for ever.
     pub life: Life,
     pub has_running_sidecar: bool,
+    pub node: Option<String>,
+    /// What to raise, if it ran out of memory or disk.
+    pub shortage: Option<&'static str>,
     /// When its grace period ends, if it is being deleted.
     pub deleted_by: Option<Timestamp>,
 }
@@ -57,6 +61,8 @@ impl PodView {
         Self {
             name: ObjectName::of(&pod.metadata),
             run: pod.labels().get(RUN_LABEL).cloned().unwrap_or_default(),
+            node: pod.spec.as_ref().and_then(|it| it.node_name.clone()),
+            shortage: shortage(&status, runner),
             life,
             has_running_sidecar: containers.iter().any(|it| it.name != RUNNER_CONTAINER && is_running(it)),
             deleted_by: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
@@ -74,6 +80,24 @@ impl PodView {
 
     pub fn is_in_the_way(&self, now: Timestamp) -> bool {
         !self.has_ended() && self.given_up_at().is_none_or(|time| now < time)
+    }
+}
+
+/// Anyone can put our labels on a pod, as `kubectl debug --copy-to` does. A Job's own pods are named
+/// after it, and stay so if the Job is deleted and leaves them behind.
+pub fn is_of_a_run(pod: &Pod, owner: &ObjectName) -> bool {
+    let prefix = pod.labels().get(RUN_LABEL).map(|job| format!("{job}-"));
+    prefix.is_some()
+        && pod.metadata.generate_name == prefix
+        && ObjectName::owner_of(&pod.metadata).as_ref() == Some(owner)
+}
+
+fn shortage(status: &PodStatus, runner: Option<&ContainerStatus>) -> Option<&'static str> {
+    let end = runner.and_then(|runner| runner.state.as_ref()?.terminated.as_ref()?.reason.as_deref());
+    let eviction = status.message.as_deref().filter(|_| status.reason.as_deref() == Some("Evicted"));
+    match eviction.unwrap_or_default() {
+        why if why.contains("ephemeral") => Some(OUT_OF_DISK),
+        _ => (end == Some("OOMKilled")).then_some(OUT_OF_MEMORY),
     }
 }
 

@@ -30,17 +30,13 @@ pub async fn reconcile(context: &Context, term: &Term, name: &ObjectName) -> Res
     };
     let before = provider.status.clone().unwrap_or_default();
     let generation = provider.metadata.generation;
-    let ready = status::condition(
-        &before.conditions,
-        "Ready",
-        problem.is_none(),
-        (reason, message),
-        generation,
-        super::now(),
-    );
+    let condition = |type_, holds: bool| {
+        status::condition(&before.conditions, type_, holds, (reason, message), generation, super::now())
+    };
+    let waiting = credentials::is_awaited(&provider, secret.as_ref()).then(|| condition("Reconciling", true));
     let status = ProviderStatus {
         observed_generation: generation,
-        conditions: vec![ready],
+        conditions: [condition("Ready", problem.is_none())].into_iter().chain(waiting).collect(),
         state: Some(state.into()),
         message: problem.clone(),
     };

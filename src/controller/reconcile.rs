@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::act::{self, Actor};
-use super::decide::{Decision, Effect, Notice, Verdict, decide, decide_blind};
+use super::decide::{Decision, Effect, Notice, Refusals, Verdict, decide, decide_blind};
 use super::interests::Interest;
 use super::metrics::Shown;
 use super::observe::{Observer, Originals};
@@ -71,10 +71,22 @@ struct Pass<'a> {
 impl Pass<'_> {
     async fn run(self) -> Result<Option<Timestamp>, Failure> {
         let Self { context: Context { client, settings, .. }, name, configuration, .. } = self;
-        let (decision, originals) = self.observe_and_decide().await?;
-        let mut actor =
-            Actor { client, settings, metrics: &self.context.metrics, name, configuration, originals };
-        self.act(&mut actor, &decision).await?;
+        let mut refusals = Refusals::default();
+        let (decision, actor) = loop {
+            let (decision, originals) = self.observe_and_decide(&refusals).await?;
+            let mut actor =
+                Actor { client, settings, metrics: &self.context.metrics, name, configuration, originals };
+            self.watch_for_the_run(&decision);
+            match actor.perform_all(&decision.effects).await {
+                Ok(()) => break (decision, actor),
+                Err((_, error)) if error.is_passing() => return Err(error.into()),
+                Err((index, error)) if refusals.note(&decision.effects[index], error.to_string()) => {}
+                Err((index, refusal)) => {
+                    self.show_refusal(&actor, &decision, index, &refusal).await?;
+                    return Err(Failure::Shown(refusal));
+                }
+            }
+        };
         self.term.demand(name, Some(decision.demand));
 
         let has_changed = self.show(&decision).await?;
@@ -84,7 +96,7 @@ impl Pass<'_> {
         Ok(decision.wake)
     }
 
-    async fn observe_and_decide(self) -> Result<(Decision, Originals)> {
+    async fn observe_and_decide(self, refusals: &Refusals) -> Result<(Decision, Originals)> {
         let Self { context: Context { client, settings, .. }, term, name, interest, configuration, .. } =
             self;
         let observer = Observer { client, settings, name, interest, census: &term.census, since: term.since };
@@ -97,6 +109,7 @@ impl Pass<'_> {
         interest.settle(configuration.is_some() || observed.ledger.is_some());
 
         let now = super::now();
+        observed.refusals = refusals.clone();
         observed.turn = term.turn(name);
         let mut decision = decide(&observed, settings, now);
         if matches!(decision.demand, Demand::Waiting(_)) {
@@ -110,24 +123,29 @@ impl Pass<'_> {
         Ok((decision, originals))
     }
 
-    async fn act(self, actor: &mut Actor<'_>, decision: &Decision) -> Result<(), Failure> {
+    fn watch_for_the_run(self, decision: &Decision) {
         for effect in &decision.effects {
             if let Effect::Launch { job, .. } = effect {
                 self.interest.watch(Kind::Job, job);
                 self.interest.watch(Kind::Secret, &self.name.record(&self.context.settings.home));
             }
         }
-        let (index, refusal) = match actor.perform_all(&decision.effects).await {
-            Ok(()) => return Ok(()),
-            Err((_, error)) if error.is_passing() => return Err(error.into()),
-            Err(failure) => failure,
-        };
+    }
+
+    /// `index` is that of the effect which was refused.
+    async fn show_refusal(
+        self,
+        actor: &Actor<'_>,
+        decision: &Decision,
+        index: usize,
+        refusal: &Error,
+    ) -> Result<()> {
         let (effect, undone) = (&decision.effects[index], &decision.effects[index..]);
         // Unless it is the run that is kept from starting, the slot is needed as was decided.
         if !undone.iter().any(Effect::starts_a_run) {
             self.term.demand(self.name, Some(decision.demand));
         }
-        let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, &refusal) };
+        let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, refusal) };
         if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
             // A check that cannot start says nothing about whether the Configuration is ready.
             self.announce(decision.ledger.last_run(), &Notice::warning("CheckFailed", verdict.message)).await;
@@ -142,7 +160,7 @@ impl Pass<'_> {
             })
             .await?;
         }
-        Err(Failure::Shown(refusal))
+        Ok(())
     }
 
     /// Returns whether the status has changed.

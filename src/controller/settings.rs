@@ -1,10 +1,10 @@
 //! How the controller is set up: its flags.
 
-use std::net::SocketAddr;
+use std::net::{AddrParseError, SocketAddr};
 use std::time::Duration;
 
 use clap::ArgAction;
-use k8s_openapi::api::core::v1::{EnvVar, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{EnvVar, PodSecurityContext, Volume, VolumeMount};
 use serde::Deserialize;
 
 use super::inherited::Inherited;
@@ -38,9 +38,12 @@ pub struct Settings {
     /// Where Jobs run [default: each Configuration's namespace]
     #[arg(long)]
     pub controller_namespace: Option<String>,
-    /// Defaults for runner pods, as JSON: the fields of spec.runner, and env, volumes and volumeMounts
+    /// Defaults for runner pods, as JSON: the fields of spec.runner, and env, volumes, volumeMounts and securityContext
     #[arg(long, env = "RUNNER_DEFAULTS", default_value = "{}", value_parser = runner_defaults)]
     pub runner: Box<RunnerDefaults>,
+    /// A ConfigMap in the controller's namespace, with certificates that runs trust besides the image's
+    #[arg(long)]
+    pub ca_bundle_config_map: Option<String>,
     /// How long a run may take before it is stopped gracefully
     #[arg(long, default_value = "3h", value_parser = duration::timeout)]
     pub timeout: Duration,
@@ -87,7 +90,7 @@ pub struct Settings {
     #[arg(long, default_value_t = false, num_args = 0..=1, default_missing_value = "true", action = ArgAction::Set)]
     pub enable_leader_election: bool,
     /// The address of /healthz and /readyz
-    #[arg(long, default_value = "0.0.0.0:38081")]
+    #[arg(long, default_value = ":38081", value_parser = address)]
     pub health_addr: SocketAddr,
     /// The address of /metrics; 0 turns it off
     #[arg(long, default_value = ":38080", value_parser = metrics_addr)]
@@ -110,6 +113,7 @@ pub struct RunnerDefaults {
     pub volumes: Vec<Volume>,
     #[serde(default)]
     pub volume_mounts: Vec<VolumeMount>,
+    pub security_context: Option<PodSecurityContext>,
 }
 
 impl Settings {
@@ -164,10 +168,14 @@ impl Settings {
 #[derive(Clone, Debug)]
 pub struct MetricsAddr(pub Option<SocketAddr>);
 
-/// As Go writes it: no host means every interface.
-fn metrics_addr(text: &str) -> Result<MetricsAddr, std::net::AddrParseError> {
-    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
-    (text != "0").then(|| format!("{host}{text}").parse()).transpose().map(MetricsAddr)
+/// As Go writes it: no host means every interface, of both IP families.
+fn address(text: &str) -> Result<SocketAddr, AddrParseError> {
+    let host = if text.starts_with(':') { "[::]" } else { "" };
+    format!("{host}{text}").parse()
+}
+
+fn metrics_addr(text: &str) -> Result<MetricsAddr, AddrParseError> {
+    (text != "0").then(|| address(text)).transpose().map(MetricsAddr)
 }
 
 fn runner_defaults(json: &str) -> serde_json::Result<Box<RunnerDefaults>> {

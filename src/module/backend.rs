@@ -7,6 +7,7 @@ use hcl::eval::{Context, Evaluate};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::api::Engine;
 use crate::api::names::{ObjectName, is_dns_label};
 
 const MAX_TEXT: usize = 16 * 1024;
@@ -66,9 +67,13 @@ impl Backend {
         self.settings.get(setting)?.as_str()
     }
 
-    /// In JSON syntax, where the engine takes a backend's strings as they are.
-    pub fn to_file(&self) -> String {
-        json!({"terraform": {"backend": {&self.type_: self.settings}}}).to_string()
+    /// The settings as `engine` takes them literally in JSON syntax. OpenTofu evaluates templates there.
+    pub fn to_file(&self, engine: Engine) -> String {
+        let file = json!({"terraform": {"backend": {&self.type_: self.settings}}}).to_string();
+        match engine {
+            Engine::Terraform => file,
+            Engine::OpenTofu => file.replace("${", "$${").replace("%{", "%%{"),
+        }
     }
 }
 
@@ -156,7 +161,7 @@ mod tests {
         #[test]
         fn a_string_arrives_as_it_was_written(text in "[ -#&-~\n\u{e9}]{0,20}") {
             let backend = Backend::parse(&format!("backend \"s3\" {{ key = {} }}", json!(text))).unwrap();
-            let file: Value = serde_json::from_str(&backend.to_file()).unwrap();
+            let file: Value = serde_json::from_str(&backend.to_file(Engine::Terraform)).unwrap();
             prop_assert_eq!(&file["terraform"]["backend"]["s3"]["key"], &json!(text));
         }
     }

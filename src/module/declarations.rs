@@ -1,14 +1,12 @@
-//! Reading a module's variable and backend declarations.
+//! What a module declares: its variables, and its backend.
 //!
-//! The engine alone judges a module. One that cannot be read here still runs.
+//! The engine alone judges a module. What is found here chooses the form of a value and improves
+//! messages; every value is passed whether or not its variable is found.
 
 use std::collections::BTreeMap;
 
-use hcl::edit::expr::Expression;
-use hcl::edit::structure::{Block, Body};
-use serde_json::Value;
-
 use super::Source;
+use super::statements::{self, Head};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declarations {
@@ -17,11 +15,22 @@ pub struct Declarations {
     pub backend: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Variable {
-    pub shape: Shape,
-    pub required: bool,
+    type_: Option<Shape>,
+    /// The shape that the default gives a variable with no type.
+    default: Option<Shape>,
     pub sensitive: bool,
+}
+
+impl Variable {
+    pub fn shape(self) -> Shape {
+        self.type_.or(self.default).unwrap_or(Shape::Untyped)
+    }
+
+    pub fn is_required(self) -> bool {
+        self.default.is_none()
+    }
 }
 
 /// As much of a variable's type as decides how a value is passed to it.
@@ -37,92 +46,53 @@ pub enum Shape {
 }
 
 impl Declarations {
-    /// `None` for a module in git, too: only the runner has its files.
+    /// `None` for a module that is plainly broken, or is in git: only the runner has its files.
     pub fn read(source: &Source) -> Option<Self> {
-        Self::read_files(source.file()).filter(|_| source.git().is_none())
+        let ((name, text), mut found) = (source.file()?, Self::default());
+        found.add_file(name, text).then_some(found)
     }
 
-    /// Takes each file's name and text. An override file is not understood if it has variables.
-    pub fn read_files<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Self> {
-        let mut all = Self::default();
+    /// Takes each file's name and text, in the order of the names.
+    pub fn read_files<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut files: Vec<_> = files.into_iter().collect();
+        files.sort_by_key(|(name, _)| is_override(name));
+        let mut found = Self::default();
         for (name, text) in files {
-            let text = text.trim_start_matches('\u{feff}');
-            let found = if name.ends_with(".json") {
-                Self::from_json(&serde_json::from_str(text).ok()?)?
-            } else {
-                Self::from_hcl(&hcl::edit::parser::parse_body(text).ok()?)
-            };
-            all.backend = found.backend.or(all.backend);
-            for (name, variable) in found.variables {
-                all.variables.insert(name, variable).is_none().then_some(())?;
-            }
+            found.add_file(name, text);
         }
-        Some(all)
+        found
     }
 
-    fn from_hcl(body: &Body) -> Self {
-        let label = |block: &Block| block.labels.first().map(|label| label.as_str().to_owned());
-        let variables =
-            body.get_blocks("variable").filter_map(|block| Some((label(block)?, variable(&block.body))));
-        let backend =
-            body.get_blocks("terraform").flat_map(|block| block.body.blocks()).find_map(|block| match block
-                .ident
-                .as_str()
-            {
-                "backend" => label(block),
-                "cloud" => Some("cloud".to_owned()),
-                _ => None,
-            });
-        Self { variables: variables.collect(), backend }
-    }
-
-    /// Gives up on the rarely used form of JSON syntax that has arrays in place of objects.
-    fn from_json(module: &Value) -> Option<Self> {
-        let mut declarations = Self::default();
-        if let Some(variables) = module.as_object()?.get("variable") {
-            for (name, body) in variables.as_object()?.iter().filter(|(name, _)| *name != "//") {
-                let default = body.as_object()?.get("default");
-                let shape = match body["type"].as_str() {
-                    Some(text) => shape_of_type(text.split('(').next().unwrap_or_default().trim()),
-                    None if default.is_some_and(|it| it.is_array() || it.is_object()) => Shape::Collection,
-                    None => Shape::Untyped,
-                };
-                let variable =
-                    Variable { shape, required: default.is_none(), sensitive: body["sensitive"] == true };
-                declarations.variables.insert(name.clone(), variable);
+    /// What the file sets replaces what earlier ones did. Returns whether it seems whole.
+    fn add_file(&mut self, name: &str, text: &str) -> bool {
+        statements::read(name, text, &mut |path, head| match *path {
+            ["terraform", "backend", type_] | ["terraform", type_ @ "cloud"] => {
+                self.backend = Some(type_.to_owned());
             }
-        }
-        let settings = &module["terraform"];
-        let backend = settings["backend"].as_object().and_then(|types| types.keys().next().cloned());
-        declarations.backend = backend.or_else(|| settings.get("cloud").map(|_| "cloud".to_owned()));
-        Some(declarations)
+            ["variable", name, ref argument @ ..] => {
+                let variable = self.variables.entry(name.to_owned()).or_default();
+                match (argument, head) {
+                    (["type"], _) => variable.type_ = Some(shape_of_type(head)),
+                    (["default"], Head::Nested) => variable.default = Some(Shape::Collection),
+                    (["default"], _) => variable.default = Some(Shape::Untyped),
+                    (["sensitive"], _) => variable.sensitive = head != Head::Word("false"),
+                    _ => {}
+                }
+            }
+            _ => {}
+        })
     }
 }
 
-fn variable(body: &Body) -> Variable {
-    let value = |name| body.get_attribute(name).map(|attribute| &attribute.value);
-    let shape = match (value("type"), value("default")) {
-        (Some(type_), _) => shape_of_type(type_name(type_)),
-        (None, Some(Expression::Array(_) | Expression::Object(_))) => Shape::Collection,
-        (None, _) => Shape::Untyped,
-    };
-    let sensitive = value("sensitive").is_some_and(|it| it.as_bool() != Some(false));
-    Variable { shape, required: value("default").is_none(), sensitive }
+fn is_override(file_name: &str) -> bool {
+    let stem = file_name.trim_end_matches(".json").rsplit_once('.').map_or("", |(stem, _)| stem);
+    stem == "override" || stem.ends_with("_override")
 }
 
-fn type_name(type_: &Expression) -> &str {
+fn shape_of_type(type_: Head) -> Shape {
     match type_ {
-        Expression::Variable(name) => name.as_str(),
-        Expression::FuncCall(call) => call.name.name.as_str(),
-        Expression::Parenthesis(inner) => type_name(inner.inner()),
-        _ => "any",
-    }
-}
-
-fn shape_of_type(name: &str) -> Shape {
-    match name {
-        "string" => Shape::Text,
-        "list" | "set" | "tuple" | "map" | "object" => Shape::Collection,
+        Head::Word("string") => Shape::Text,
+        Head::Word("list" | "set" | "tuple" | "map" | "object") => Shape::Collection,
         _ => Shape::Other,
     }
 }
@@ -151,7 +121,7 @@ mod tests {
             ("type = any\ndefault = []", Shape::Other, false),
         ] {
             let found = hcl(&format!("variable \"v\" {{\n{body}\n}}\n")).unwrap().variables["v"];
-            assert_eq!((found.shape, found.required), (shape, required), "{body}");
+            assert_eq!((found.shape(), found.is_required()), (shape, required), "{body}");
         }
     }
 
@@ -173,8 +143,43 @@ mod tests {
     }
 
     #[test]
+    fn json_may_repeat_a_name_and_have_arrays_of_blocks() {
+        let json = r#"{"variable": {"a": {}}, "variable": [{"b": [{"default": []}], "//": "note"}]}"#;
+        let same = hcl("variable a {}\nvariable b { default = [] }");
+        assert_eq!(Declarations::read(&Source::Json(json.into())), same);
+    }
+
+    #[test]
+    fn an_override_file_changes_only_what_it_sets_whatever_its_name() {
+        let (changed, base) =
+            ("variable v { default = [] }", "variable v {\ndefault = 1\nsensitive = true\n}");
+        let merged = hcl("variable v {\ndefault = []\nsensitive = true\n}");
+        for name in ["a_override.tf", "override.tofu"] {
+            assert_eq!(Some(Declarations::read_files([(name, changed), ("z.tf", base)])), merged);
+        }
+    }
+
+    #[test]
+    fn no_expression_hides_a_declaration_or_adds_one() {
+        for expression in [
+            "{ for k, v in a : k => v ?\n 1 :\n 2 }",
+            "a ?? b |> c",
+            "provider::a::b(1, [\n2]...)",
+            r#""a${"}${{ b = "\"" }["b"]}"}$${%%{\\""#,
+            "\"${a # }\"\n}\"",
+            "<<-END\n  \" {\n  variable x {}\n  END OF IT\n  ${<<A\nEND\nA\n}\n  END",
+            "1 /* {\n */ // {",
+        ] {
+            let found = hcl(&format!("locals {{\nx = {expression}\n}}\nvariable v {{}}\n"));
+            assert_eq!(found, hcl("variable v {}"), "{expression}");
+        }
+    }
+
+    #[test]
     fn a_broken_module_is_left_to_the_engine() {
-        assert_eq!(hcl("variable \"v\" {"), None);
+        for module in ["variable v {", "}", "a = \"b\n", "a = <<END\n", "a = [", "/*"] {
+            assert_eq!(hcl(module), None, "{module}");
+        }
     }
 
     #[test]
@@ -194,10 +199,11 @@ mod tests {
 
         #[test]
         fn no_string_or_comment_is_taken_for_a_declaration(text in crate::testing::awkward_text()) {
-            let quoted = hcl::format::to_string(&hcl::Expression::from(format!("{text}\nvariable \"b\" {{}}"))).unwrap();
+            let quoted = serde_json::json!(format!("{text}\nvariable \"b\" {{}}")).to_string();
+            let quoted = quoted.replace("${", "$${").replace("%{", "%%{");
             let module = format!("variable \"a\" {{\ndefault = {quoted}\n}}\n/* {text}\nvariable \"c\" {{}} */\n");
             let found = Declarations::read(&Source::Hcl(module));
-            assert!(found.is_none_or(|it| it.variables.keys().eq(["a"])));
+            assert!(found.unwrap().variables.keys().eq(["a"]));
             assert!(Declarations::read(&Source::Json(text)).is_none_or(|it| it.variables.is_empty()));
         }
     }

@@ -3,12 +3,15 @@
 pub mod backend;
 mod declarations;
 pub mod git;
+mod lexer;
 pub mod outputs;
 pub mod providers;
+mod statements;
 pub mod variables;
 
 pub use declarations::{Declarations, Shape};
 use serde::{Deserialize, Serialize};
+pub use statements::name_of_block_at;
 
 /// A module's text, or where to get it.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::api::names;
+use crate::api::{Json, names};
 
 pub type Outputs = BTreeMap<String, Output>;
 
@@ -43,10 +43,15 @@ impl From<Output> for Entry {
 }
 
 impl Output {
+    pub fn null() -> Self {
+        Self { text: "null".into(), is_string: false, sensitive: false }
+    }
+
     /// The value for another module's variable. One that has a number with too many digits stays
     /// text, which a variable with a type takes exactly.
-    pub fn value(&self) -> Value {
+    pub fn value(&self) -> Json {
         let is_exact = |json: &str| RawValue::from_string(json.into()).is_ok_and(|json| numbers_fit(&json));
+        // Decoding refuses what is nested too deep, and so comes before the walk over the numbers.
         let parsed =
             serde_json::from_str(&self.text).ok().filter(|_| !self.is_string && is_exact(&self.text));
         parsed.unwrap_or_else(|| self.text.as_str().into())
@@ -113,7 +118,7 @@ mod tests {
             [(r#""[1]""#, r#""[1]""#), (r#"{"a":[1.5,2]}"#, r#"{"a":[1.5,2]}"#), (huge, &format!("{huge:?}"))]
         {
             let output: Output = serde_json::from_str(&format!(r#"{{"value": {json}}}"#)).unwrap();
-            assert_eq!(output.value().to_string(), expected);
+            assert_eq!(output.value().raw().get(), expected);
             assert_eq!(
                 serde_json::from_str::<Output>(&serde_json::to_string(&output).unwrap()).unwrap(),
                 output

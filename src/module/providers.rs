@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::Engine;
+
 /// By provider address.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Pins(BTreeMap<String, Pin>);
@@ -41,6 +43,19 @@ impl Pins {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The pins for `engine`. An address with no host stands for each engine's own registry, so a
+    /// version that was chosen with one engine holds for the same provider under the other.
+    pub fn for_engine(&self, engine: Engine) -> Self {
+        const TERRAFORM: &str = "registry.terraform.io/";
+        const OPENTOFU: &str = "registry.opentofu.org/";
+        let (own, other) =
+            if engine == Engine::OpenTofu { (OPENTOFU, TERRAFORM) } else { (TERRAFORM, OPENTOFU) };
+        let alias = |(address, pin): (&String, &Pin)| {
+            Some((own.to_owned() + address.strip_prefix(other)?, pin.clone()))
+        };
+        Self(self.0.iter().filter_map(alias).chain(self.0.clone()).collect())
     }
 
     pub fn without(&self, others: &Self) -> Self {

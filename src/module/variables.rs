@@ -2,63 +2,70 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Declarations, Shape};
+use crate::api::Json;
 use crate::text;
 
 pub const ENV_PREFIX: &str = "TF_VAR_";
 
-/// Linux refuses to start a program with a longer environment entry.
+/// Linux refuses to start a program with a longer environment entry or argument.
 pub const MAX_ENV_ENTRY: usize = 128 * 1024 - 1;
 
-/// The values, sorted by the way that each reaches the engine.
+/// The values, sorted by the way that each reaches the engine. Both ways win over the `.tfvars`
+/// files of the module, which the environment would not.
 #[derive(Debug, Default)]
 pub struct Passed {
-    /// For a JSON variables file, where nothing is interpreted and size does not matter.
+    /// For `-var-file`, where nothing is interpreted and size does not matter. The engine ignores
+    /// the names that the module does not declare.
     pub file: BTreeMap<String, Box<RawValue>>,
-    /// Text that only the engine can parse.
-    pub env: BTreeMap<String, String>,
+    /// For `-var`: text that only the engine can parse. An undeclared name would be an error.
+    pub flags: BTreeMap<String, String>,
 }
 
-/// `declared` is `None` for a module that could not be read. A `TF_VAR_` entry in `env` wins.
-/// The values named in `typed` keep their type even if their variable states none.
+impl Passed {
+    /// The short values as `TF_VAR_` entries, for a command that takes no flags for them.
+    pub fn short_env(&self) -> impl Iterator<Item = (String, String)> {
+        const MAX_LENGTH: usize = 4096;
+        let text = |json: &RawValue| serde_json::from_str(json.get()).unwrap_or_else(|_| json.to_string());
+        let values = self.file.iter().filter(|(_, json)| json.get() != "null");
+        let values = values.map(move |(name, json)| (name.clone(), text(json))).chain(self.flags.clone());
+        let entries = values.map(|(name, value)| (format!("{ENV_PREFIX}{name}"), value));
+        entries.filter(|(name, value)| value.len() <= MAX_LENGTH && fits_env(name, value))
+    }
+}
+
+/// A `TF_VAR_` entry in `env` wins. The values named in `typed` keep their type even if their
+/// variable states none.
 pub fn pass(
-    values: &BTreeMap<String, Value>,
+    values: &BTreeMap<String, Json>,
     typed: &BTreeSet<String>,
-    declared: Option<&Declarations>,
+    declared: &Declarations,
     env: &BTreeMap<String, String>,
 ) -> serde_json::Result<Passed> {
+    let from_env = env.iter().filter_map(|(name, value)| Some((name.strip_prefix(ENV_PREFIX)?, value)));
+    let from_env = from_env.filter(|(name, _)| declared.variables.contains_key(*name));
     let mut passed = Passed::default();
+    passed.flags.extend(from_env.map(|(name, value)| (name.to_owned(), value.clone())));
     for (name, value) in values {
         let env_name = format!("{ENV_PREFIX}{name}");
-        let shape = declared.map(|it| it.variables.get(name).map(|variable| variable.shape));
-        if env.contains_key(&env_name) || shape == Some(None) {
+        if env.contains_key(&env_name) {
             continue;
         }
-        let exact = match (shape.flatten(), value) {
-            (Some(Shape::Untyped), value) if typed.contains(name) => serde_json::value::to_raw_value(value)?,
-            (Some(Shape::Text | Shape::Untyped), value) if !value.is_null() => {
-                serde_json::value::to_raw_value(&text(value))?
-            }
-            (Some(Shape::Collection), Value::String(text)) if let Ok(json) = serde_json::from_str(text) => {
-                json
-            }
-            (Some(Shape::Collection) | None, Value::String(text)) if fits_env(&env_name, text) => {
-                passed.env.insert(env_name, text.clone());
+        let exact = match (declared.variables.get(name).map(|it| it.shape()), value.as_string()) {
+            (Some(Shape::Untyped), _) if typed.contains(name) => value.raw().to_owned(),
+            (Some(Shape::Text | Shape::Untyped), _) if !value.is_null() => to_raw_value(&value.text())?,
+            (Some(Shape::Collection), Some(text)) if let Ok(json) = serde_json::from_str(&text) => json,
+            (Some(Shape::Collection), Some(text)) if fits_env(&env_name, &text) => {
+                passed.flags.insert(name.clone(), text);
                 continue;
             }
-            _ => serde_json::value::to_raw_value(value)?,
+            _ => value.raw().to_owned(),
         };
         passed.file.insert(name.clone(), exact);
     }
     Ok(passed)
-}
-
-/// A string as it is, anything else as JSON.
-pub fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub fn fits_env(name: &str, value: &str) -> bool {
@@ -67,22 +74,22 @@ pub fn fits_env(name: &str, value: &str) -> bool {
 }
 
 /// The required variables that get no value, each with the given name that it may be misspelt as.
-pub fn missing<'a>(
-    values: &'a BTreeMap<String, Value>,
+pub fn missing<'a, T>(
+    values: &'a BTreeMap<String, T>,
     declared: &'a Declarations,
     in_env: impl Fn(&str) -> bool,
 ) -> Vec<(&'a str, Option<&'a str>)> {
     let lookalike =
         |name| text::lookalike(name, values.keys().filter(|given| !declared.variables.contains_key(*given)));
     let is_given = |name: &str| values.contains_key(name) || in_env(&format!("{ENV_PREFIX}{name}"));
-    let required = declared.variables.iter().filter(|(_, variable)| variable.required);
+    let required = declared.variables.iter().filter(|(_, variable)| variable.is_required());
     let missing = required.map(|(name, _)| name.as_str()).filter(|name| !is_given(name)).enumerate();
     missing.map(|(index, name)| (name, (index < 10).then(|| lookalike(name)).flatten())).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::module::Source;
@@ -91,7 +98,7 @@ mod tests {
         Declarations::read(&Source::Hcl(hcl.into())).unwrap()
     }
 
-    fn values(object: Value) -> BTreeMap<String, Value> {
+    fn values(object: Value) -> BTreeMap<String, Json> {
         serde_json::from_value(object).unwrap()
     }
 
@@ -109,8 +116,7 @@ mod tests {
             ("type = list(number)", json!("[123456789012345678901234]"), "[123456789012345678901234]"),
         ] {
             let module = declared(&format!("variable v {{ {body} }}"));
-            let passed =
-                pass(&values(json!({"v": given})), &[].into(), Some(&module), &BTreeMap::new()).unwrap();
+            let passed = pass(&values(json!({"v": given})), &[].into(), &module, &BTreeMap::new()).unwrap();
             assert_eq!(passed.file["v"].get(), expected, "{body}");
         }
     }
@@ -118,19 +124,19 @@ mod tests {
     #[test]
     fn text_that_is_not_json_is_left_for_the_engine_to_parse() {
         let given = values(json!({"v": "{ a = 1 }"}));
-        for module in [Some(&declared("variable v { type = map(number) }")), None] {
-            let passed = pass(&given, &[].into(), module, &BTreeMap::new()).unwrap();
-            assert_eq!(passed.env["TF_VAR_v"], "{ a = 1 }");
-            assert!(passed.file.is_empty());
-        }
+        let module = declared("variable v { type = map(number) }");
+        let passed = pass(&given, &[].into(), &module, &BTreeMap::new()).unwrap();
+        assert_eq!(passed.flags["v"], "{ a = 1 }");
+        assert!(passed.file.is_empty());
     }
 
     #[test]
-    fn undeclared_values_and_those_set_by_the_environment_are_left_out() {
-        let env = [("TF_VAR_b".to_owned(), "wins".to_owned())].into();
+    fn the_environment_wins_and_a_value_is_passed_even_if_its_variable_is_not_found() {
+        let env = ["TF_VAR_b", "TF_VAR_d"].map(|name| (name.to_owned(), "wins".to_owned())).into();
         let module = declared("variable a {}\nvariable b {}");
-        let passed = pass(&values(json!({"a": 1, "b": 2, "c": 3})), &[].into(), Some(&module), &env).unwrap();
-        assert_eq!(passed.file.keys().collect::<Vec<_>>(), ["a"]);
+        let passed = pass(&values(json!({"a": 1, "b": 2, "c": 3})), &[].into(), &module, &env).unwrap();
+        assert_eq!(passed.file.keys().collect::<Vec<_>>(), ["a", "c"]);
+        assert_eq!(passed.flags, [("b".into(), "wins".into())].into());
     }
 
     #[test]
@@ -147,8 +153,8 @@ mod tests {
 
         #[test]
         fn a_value_reaches_the_variables_file_unchanged(value in crate::testing::any_json()) {
-            let declared = Declarations::read(&crate::module::Source::Hcl("variable \"v\" { type = any }".into()));
-            let passed = pass(&[("v".into(), value.clone())].into(), &BTreeSet::new(), declared.as_ref(), &BTreeMap::new()).unwrap();
+            let declared = declared("variable v { type = any }");
+            let passed = pass(&values(json!({"v": value})), &BTreeSet::new(), &declared, &BTreeMap::new()).unwrap();
             assert_eq!(serde_json::from_str::<Value>(passed.file["v"].get()).unwrap(), value);
         }
     }

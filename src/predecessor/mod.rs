@@ -57,9 +57,8 @@ impl Legacy {
         let (given, given_at) = self.variables.clone().unwrap_or_default();
 
         let values = work.recipe.variables.iter();
-        let mut wanted: BTreeMap<_, _> = values
-            .map(|(name, it)| (format!("{}{name}", variables::ENV_PREFIX), variables::text(it)))
-            .collect();
+        let mut wanted: BTreeMap<_, _> =
+            values.map(|(name, it)| (format!("{}{name}", variables::ENV_PREFIX), it.text())).collect();
         wanted.extend(work.env());
         let is_rotatable =
             |name: &String| work.access.credentials.contains_key(name) && !work.recipe.env.contains_key(name);
@@ -73,7 +72,7 @@ impl Legacy {
         && given.keys().all(|name| wanted.contains_key(name) && job.env.contains(name))
         && wanted.iter().all(agrees)
         // It passed null as the word, so the module saw another value than it would now.
-        && !work.recipe.variables.values().any(serde_json::Value::is_null)
+        && !work.recipe.variables.values().any(|it| it.is_null())
         && work.recipe.backend.is_none()
     }
 }

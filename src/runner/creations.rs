@@ -18,8 +18,8 @@ use crate::text;
 pub struct Instance {
     pub addr: String,
     module: String,
-    resource_type: String,
-    resource_name: String,
+    pub resource_type: String,
+    pub resource_name: String,
     resource_key: Value,
 }
 
@@ -35,6 +35,10 @@ pub struct Creations {
 impl Creations {
     pub fn note(&mut self, instance: Instance, progress: Progress, id: Option<String>) {
         self.planned.insert(instance.addr.clone(), (instance, progress, id));
+    }
+
+    pub fn is_planned(&self, address: &str) -> bool {
+        self.planned.contains_key(address)
     }
 
     pub fn note_stored(&mut self, state: &[u8]) {

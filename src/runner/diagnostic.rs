@@ -2,9 +2,16 @@
 //!
 //! The exit code decides how a run went. What is read here only explains it, or picks the remedy.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
-use crate::text;
+use crate::storage::record::OUT_OF_DISK;
+use crate::{module, text};
+
+const LOCK_ERROR: &str = "Error acquiring the state lock";
+/// How the backends that name no holder say that there is one.
+const HELD: [&str; 4] = ["already locked", "PreconditionFailed", "ConditionalCheckFailed", "conditionNotMet"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -15,7 +22,6 @@ pub struct Diagnostic {
     pub detail: String,
     pub address: Option<String>,
     pub range: Option<Range>,
-    pub snippet: Option<Snippet>,
 }
 
 #[derive(Deserialize)]
@@ -27,12 +33,8 @@ pub struct Range {
 #[derive(Deserialize)]
 struct Position {
     line: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Snippet {
-    code: String,
+    #[serde(default)]
+    byte: usize,
 }
 
 /// The holder of an external backend's lock. Some backends tell neither.
@@ -55,7 +57,7 @@ impl Diagnostic {
         let number = |rest: &str| rest.split([',', ':']).next()?.parse().ok();
         match place.and_then(|(file, rest)| Some((file, number(rest)?))) {
             Some((file, line)) => {
-                self.range = Some(Range { filename: file.into(), start: Position { line } })
+                self.range = Some(Range { filename: file.into(), start: Position { line, byte: 0 } })
             }
             None if self.detail.len() < 4096 => self.detail += &format!("{line}\n"),
             None => {}
@@ -80,31 +82,77 @@ impl Diagnostic {
             "Failed to query available provider packages" | "Failed to resolve provider packages" => {
                 after("provider", |name| name.contains('/'))
             }
+            "Failed to install provider" => after("installing", |name| name.contains('/')),
             "No value for required variable" => after("variable", |_| true),
             _ => None,
         }
     }
 
-    /// The output that would show a sensitive value.
-    pub fn exposing_output(&self) -> Option<String> {
-        let name = self
-            .snippet
-            .as_ref()?
-            .code
-            .trim()
-            .strip_prefix("output")?
-            .split(['"', ' ', '\t', '{'])
-            .find(|it| !it.is_empty());
-        name.filter(|_| self.summary == "Output refers to sensitive values").map(str::to_owned)
+    /// The summary, and for a lock that could not be had, the backend's reason. That quotes no module.
+    pub fn headline(&self) -> String {
+        let mut lines = self.detail.split("\n\n").map(str::trim);
+        match lines.find_map(|it| it.strip_prefix("Error message: ")).filter(|_| self.summary == LOCK_ERROR) {
+            Some(cause) => format!("{LOCK_ERROR}: {}", cause.trim_end_matches('.')),
+            None => self.summary.clone(),
+        }
     }
 
+    /// What to do, where the summary alone would leave people guessing.
+    pub fn advice(&self) -> Option<&'static str> {
+        if self.mentions("no space left on device") || self.mentions("No space left on device") {
+            Some(OUT_OF_DISK)
+        } else if self.mentions("checksums previously recorded") {
+            Some(
+                "The module's .terraform.lock.hcl has no checksum for this package, as happens when it was made \
+                 on another platform. Add one with `providers lock -platform=linux_amd64 -platform=linux_arm64`.",
+            )
+        } else if self.mentions("Saving a generated plan is currently not supported") {
+            Some(
+                "Each run makes its own plan. Set the workspace's execution mode to local, so that it only stores the state.",
+            )
+        } else if self.mentions("No existing workspaces") || self.mentions("Currently selected workspace") {
+            Some("Give the backend one workspace, by `name` rather than by `prefix`.")
+        } else {
+            None
+        }
+    }
+
+    /// In its text, however that is wrapped, or as its file.
+    pub fn mentions(&self, words: &str) -> bool {
+        let file = self.range.as_ref().map_or("", |range| &range.filename);
+        [&self.summary, &self.detail, file].iter().any(|it| text::line(it, usize::MAX).contains(words))
+    }
+
+    /// A provider has died, and could not say how far it had got.
+    pub fn is_a_crash(&self) -> bool {
+        matches!(self.summary.as_str(), "Plugin did not respond" | "Plugin error" | "Request cancelled")
+    }
+
+    /// Git has met a repository with another kind of hash.
+    pub fn is_about_hashes(&self) -> bool {
+        self.mentions("mismatched algorithms") || self.mentions("object format")
+    }
+
+    pub fn is_about_replace(&self) -> bool {
+        self.summary.starts_with("Invalid force-replace address")
+    }
+
+    /// The output that would show a sensitive value. `files` are the root module's.
+    pub fn exposing_output(&self, files: &BTreeMap<String, String>) -> Option<String> {
+        let Range { filename, start } =
+            self.range.as_ref().filter(|_| self.summary == "Output refers to sensitive values")?;
+        module::name_of_block_at(filename, files.get(filename)?, start.byte)
+    }
+
+    /// `None` if the backend failed for another reason than that someone holds the lock.
     pub fn lock(&self) -> Option<Lock> {
         let field = |name: &str| {
             let value = self.detail.lines().find_map(|line| line.trim().strip_prefix(name));
             value.unwrap_or_default().trim().to_owned()
         };
-        (self.summary == "Error acquiring the state lock")
-            .then(|| Lock { id: field("ID:"), who: field("Who:") })
+        let lock = Lock { id: field("ID:"), who: field("Who:") };
+        let is_held = !lock.id.is_empty() || HELD.iter().any(|words| self.mentions(words));
+        Some(lock).filter(|_| self.summary == LOCK_ERROR && is_held)
     }
 }
 

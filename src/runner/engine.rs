@@ -1,9 +1,10 @@
 //! The engine's commands, and what their failure means for the run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::process::ExitStatus;
 
 use super::Halt;
+use super::home::Home;
 use super::process::{Line, Program};
 use super::stop::Stop;
 use super::transcript::Transcript;
@@ -14,8 +15,20 @@ use crate::storage::inputs::Inputs;
 /// `plan -detailed-exitcode` exits with this when there is something to apply.
 pub const HAS_CHANGES: i32 = 2;
 
+/// The major and minor version.
+pub type Version = (u32, u32);
+
+pub fn parse_version(text: &str) -> Option<Version> {
+    let mut numbers = text.split('.').map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
 pub struct Engine<'a> {
+    pub kind: api::Engine,
+    /// As `init` tells it. An engine that is too old to tell counts as the oldest.
+    version: Cell<Version>,
     program: Program<'a>,
+    workspace: &'a Workspace,
     stop: &'a Stop,
     pub transcript: &'a RefCell<Transcript>,
 }
@@ -23,11 +36,13 @@ pub struct Engine<'a> {
 impl<'a> Engine<'a> {
     pub fn find(
         inputs: &Inputs,
-        workspace: &Workspace,
+        home: &Home,
+        workspace: &'a Workspace,
         stop: &'a Stop,
         transcript: &'a RefCell<Transcript>,
     ) -> Result<Self, Halt> {
-        let name = match inputs.work.recipe.engine {
+        let kind = inputs.work.recipe.engine;
+        let name = match kind {
             api::Engine::Terraform => "terraform",
             api::Engine::OpenTofu => "tofu",
         };
@@ -35,21 +50,21 @@ impl<'a> Engine<'a> {
         let automation = [("CHECKPOINT_DISABLE", "1"), ("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0")];
         env.extend(automation.map(|(name, value)| (name.into(), value.into())));
         let missing = || Halt::failed(Reason::InitFailed, format!("The image has no `{name}` on its PATH."));
-        let program = Program::find(name, workspace.module(), env, stop, inputs.grace).ok_or_else(missing)?;
-        Ok(Self { program, stop, transcript })
+        let path = home.find_program(name).ok_or_else(missing)?;
+        let program = Program::new(path, workspace.module(), env, stop, inputs.grace);
+        Ok(Self { kind, version: Cell::default(), program, workspace, stop, transcript })
     }
 
     /// The same engine, for commands that save state and so must run even after a stop.
     pub fn unstoppable<'b>(&'b self, never: &'b Stop) -> Engine<'b> {
-        Engine { program: self.program.with_stop(never), stop: never, transcript: self.transcript }
+        Engine { program: self.program.with_stop(never), version: self.version.clone(), stop: never, ..*self }
     }
 
-    /// Runs a command whose output goes to the transcript.
-    pub async fn step(&self, reason: Reason, args: &[&str]) -> Result<ExitStatus, Halt> {
+    /// Runs a command, such as `plan` or `state push`, whose output goes to the transcript.
+    pub async fn step(&self, reason: Reason, command: &str, args: &[&str]) -> Result<ExitStatus, Halt> {
         self.stop.check()?;
-        let command = args.first().copied().unwrap_or_default();
         self.transcript.borrow_mut().begin(command);
-        let status = self.program.run(args, |line| self.transcript.borrow_mut().read(&line)).await?;
+        let status = self.run(command, args, |line| self.transcript.borrow_mut().read(&line)).await?;
         if status.success() || (command == "plan" && status.code() == Some(HAS_CHANGES)) {
             return self.stop.check().map(|()| status);
         }
@@ -57,7 +72,13 @@ impl<'a> Engine<'a> {
     }
 
     /// Runs a command for the first `limit` bytes of its standard output.
-    pub async fn output(&self, reason: Reason, args: &[&str], limit: u64) -> Result<Vec<u8>, Halt> {
+    pub async fn output(
+        &self,
+        reason: Reason,
+        command: &str,
+        args: &[&str],
+        limit: u64,
+    ) -> Result<Vec<u8>, Halt> {
         self.stop.check()?;
         self.transcript.borrow_mut().forget_errors();
         let mut output = Vec::new();
@@ -66,25 +87,60 @@ impl<'a> Engine<'a> {
             Line::Out(_) => {}
             Line::Err(_) => self.transcript.borrow_mut().read(&line),
         };
-        let status = self.program.run(args, on_line).await?;
+        let status = self.run(command, args, on_line).await?;
         if status.success() { Ok(output) } else { Err(Halt::Exited(reason, status)) }
+    }
+
+    /// Every command gets the variables' values, if it can take them at all.
+    async fn run(&self, command: &str, args: &[&str], on_line: impl FnMut(Line)) -> Result<ExitStatus, Halt> {
+        let values = &self.workspace.values;
+        let (flags, env) = match channel(self.kind, self.version.get(), command) {
+            Channel::Flags => (&values.flags[..], None),
+            Channel::Environment => (&[][..], Some(&values.env)),
+            Channel::None => (&[][..], None),
+        };
+        let words = command.split(' ').chain(flags.iter().map(String::as_str)).chain(args.iter().copied());
+        Ok(self.program.run(&words.collect::<Vec<_>>(), env, on_line).await?)
     }
 
     /// `init` learned `-json` in Terraform 1.9. An older one rejects the flag before it does anything.
     pub async fn init(&self, more: &[&str]) -> Result<(), Halt> {
-        let init = async |format| self.step(Reason::InitFailed, &[&["init", format], more].concat()).await;
-        match init("-json").await {
+        let init = async |format| self.step(Reason::InitFailed, "init", &[&[format], more].concat()).await;
+        let result = match init("-json").await {
             Err(Halt::Exited(..)) if !self.transcript.borrow().speaks_json => init("-no-color").await,
             result => result,
-        }
-        .map(drop)
+        };
+        self.version.set(self.transcript.borrow().version.unwrap_or_default());
+        result.map(drop)
     }
 
-    /// The major and minor version.
-    pub async fn version(&self) -> Result<Vec<u32>, Halt> {
-        let json = self.output(Reason::InitFailed, &["version", "-json"], 1024 * 1024).await?;
+    /// For a choice that must be made before `init`.
+    pub async fn ask_version(&self) -> Result<Version, Halt> {
+        let json = self.output(Reason::InitFailed, "version", &["-json"], 1024 * 1024).await?;
         let found: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
-        let numbers = found["terraform_version"].as_str().unwrap_or_default().split('.');
-        Ok(numbers.take(2).map_while(|number| number.parse().ok()).collect())
+        Ok(found["terraform_version"].as_str().and_then(parse_version).unwrap_or_default())
     }
+}
+
+/// How a command takes the values of variables.
+#[derive(Debug, PartialEq)]
+enum Channel {
+    Flags,
+    Environment,
+    None,
+}
+
+/// A saved plan holds the values that it was made with, but for ephemeral ones. And some values
+/// are needed to read the module or the state at all: a module's source, or a passphrase.
+fn channel(engine: api::Engine, version: Version, command: &str) -> Channel {
+    use api::Engine::{OpenTofu, Terraform};
+    let since = match (engine, command) {
+        (_, "init" | "plan") => (0, 0),
+        (_, "version") | (Terraform, "force-unlock") => return Channel::None,
+        (Terraform, "apply") => (1, 10),
+        (Terraform, _) => (1, 15),
+        (OpenTofu, "apply") if ((1, 8)..(1, 11)).contains(&version) => return Channel::Environment,
+        (OpenTofu, _) => (1, 8),
+    };
+    if version >= since { Channel::Flags } else { Channel::None }
 }

@@ -7,11 +7,12 @@ use k8s_openapi::ByteString;
 use serde_json::json;
 use tracing::{info, warn};
 
-use super::Halt;
+use super::diagnostic::Diagnostic;
 use super::engine::Engine;
 use super::reporter::Reporter;
 use super::stop::Stop;
 use super::workspace::Workspace;
+use super::{Halt, encryption};
 use crate::api::Reason;
 use crate::module::backend::Backend;
 use crate::storage::document::gzip;
@@ -35,7 +36,7 @@ pub struct Pulled {
 
 impl Pulled {
     pub async fn from(engine: &Engine<'_>, reason: Reason) -> Result<Self, Halt> {
-        let json = engine.output(reason, &["state", "pull"], MAX_UNPACKED).await?;
+        let json = engine.output(reason, "state pull", &[], MAX_UNPACKED).await?;
         let summary = Summary::read(&json[..]);
         if summary.is_none() && !json.trim_ascii().is_empty() {
             return Err(Halt::failed(reason, "The backend's state cannot be read."));
@@ -69,7 +70,7 @@ impl Pulled {
 pub async fn with_locking(engine: &Engine<'_>, backend: &Backend) -> Result<Backend, Halt> {
     let mut backend = backend.clone();
     let is_chosen = ["use_lockfile", "dynamodb_table"].iter().any(|it| backend.settings.contains_key(*it));
-    if backend.type_ == "s3" && !is_chosen && engine.version().await? >= vec![1, 10] {
+    if backend.type_ == "s3" && !is_chosen && engine.ask_version().await? >= (1, 10) {
         backend.settings.insert("use_lockfile".into(), json!(true));
     }
     Ok(backend)
@@ -112,12 +113,12 @@ pub async fn verify(
 
 /// A backend may give a pushed state a new lineage, so the two are compared by what they list.
 async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) -> Result<Pulled, Halt> {
-    let file = workspace.state_file();
+    let file = encryption::plain_copy(engine, workspace, &workspace.state_file()).await?;
     let ours = tokio::fs::read(&file).await?;
     if found.summary.is_none() {
         info!("moving the state to its new backend");
         engine
-            .step(Reason::InitFailed, &["state", "push", "-force", LOCK_TIMEOUT, &file.to_string_lossy()])
+            .step(Reason::InitFailed, "state push", &["-force", LOCK_TIMEOUT, &file.to_string_lossy()])
             .await?;
         found = Pulled::from(engine, Reason::InitFailed).await?;
     }
@@ -135,11 +136,13 @@ async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) 
 
 /// Turns a failure to get the lock into `StateLocked`, or breaks the lock of our own dead pod.
 pub async fn deal_with_lock(engine: &Engine<'_>, external: &External, failure: Halt) -> Result<(), Halt> {
-    let Some(lock) = engine.transcript.borrow().lock() else { return Err(failure) };
+    let Some(lock) = engine.transcript.borrow().errors().find_map(Diagnostic::lock) else {
+        return Err(failure);
+    };
     let host = lock.who.rsplit('@').next();
     if external.dead_pod.is_some() && external.dead_pod.as_deref() == host && !lock.id.starts_with('-') {
         info!("releasing the lock of a pod that has ended");
-        return engine.step(Reason::InitFailed, &["force-unlock", "-force", &lock.id]).await.map(drop);
+        return engine.step(Reason::InitFailed, "force-unlock", &["-force", &lock.id]).await.map(drop);
     }
     let holder = if lock.id.is_empty() {
         "an unknown holder".into()
@@ -160,10 +163,14 @@ pub async fn rescue(engine: &Engine<'_>, workspace: &Workspace, reporter: &Repor
     let why = format!("the backend does not accept it. The only copy is {} in the pod", file.display());
     warn!("the state is not saved: {why}");
     reporter.update(|record| record.unsaved = Some(Unsaved { version: summary.version, why }));
-    let (never, file) = (Stop::default(), file.to_string_lossy());
+    let never = Stop::default();
     let engine = engine.unstoppable(&never);
-    // The engine may have failed to release its own lock, too.
-    while engine.output(Reason::ApplyFailed, &["state", "push", "-lock=false", &file], 0).await.is_err() {
+    let push = async || {
+        let plain = encryption::plain_copy(&engine, workspace, &file).await?;
+        // The engine may have failed to release its own lock, too.
+        engine.output(Reason::ApplyFailed, "state push", &["-lock=false", &plain.to_string_lossy()], 0).await
+    };
+    while push().await.is_err() {
         tokio::time::sleep(RETRY).await;
     }
     reporter.update(|record| record.unsaved = None);

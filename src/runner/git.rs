@@ -1,14 +1,15 @@
 //! Fetching one commit of a repository.
 
 use std::cell::RefCell;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
-use super::Halt;
+use super::home::Home;
 use super::process::{Env, Line, Program};
 use super::stop::Stop;
 use super::transcript::Transcript;
+use super::{Halt, files};
 use crate::api::Reason;
 use crate::module::git::{Module, Revision, Url};
 
@@ -22,6 +23,7 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn find(
+        home: &Home,
         clone: &Path,
         env: &Env,
         stop: &'a Stop,
@@ -30,16 +32,28 @@ impl<'a> Git<'a> {
         let mut env = env.clone();
         env.insert("GIT_ALLOW_PROTOCOL".into(), Url::SCHEMES.join(":"));
         let missing = || Halt::failed(Reason::SourceFailed, "The image has no `git` on its PATH.");
-        let program = Program::find("git", clone, env, stop, GRACE).ok_or_else(missing)?;
+        let program = Program::new(home.find_program("git").ok_or_else(missing)?, clone, env, stop, GRACE);
         Ok(Self { program, clone: clone.canonicalize()?, transcript })
     }
 
     /// Checks out `commit`, or else `revision`. Returns the commit's full hash.
     pub async fn fetch(&self, url: &str, revision: &Revision, commit: Option<&str>) -> Result<String, Halt> {
         let revision = commit.map_or_else(|| revision.clone(), |hash| Revision::Commit(hash.into()));
-        let wanted = revision.refspec();
         self.transcript.borrow_mut().begin("fetch");
         self.run(&["init", "--quiet"]).await?;
+        // A clone must have its repository's kind of hash, which git learns only by trying.
+        match self.check_out(url, &revision).await {
+            Err(Halt::Exited(..)) if self.transcript.borrow().errors().any(|it| it.is_about_hashes()) => {
+                files::remove(&self.clone.join(".git"))?;
+                self.run(&["init", "--quiet", "--object-format=sha256"]).await?;
+                self.check_out(url, &revision).await
+            }
+            result => result,
+        }
+    }
+
+    async fn check_out(&self, url: &str, revision: &Revision) -> Result<String, Halt> {
+        let wanted = revision.refspec();
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         // Not every server can make a shallow copy, or hand out a commit by its hash.
         let found = match self.run(&[&fetch[..], &["--depth=1", "--", url, &wanted]].concat()).await {
@@ -70,7 +84,7 @@ impl<'a> Git<'a> {
         if !directory.starts_with(&self.clone) {
             return Err(refuse(format!("The path {:?} leads out of the repository.", module.path)));
         }
-        for link in links(&self.clone)? {
+        for (link, _) in files::below(&self.clone)?.into_iter().filter(|(_, it)| it.is_symlink()) {
             match link.canonicalize() {
                 Ok(target) if target.starts_with(&self.clone) => {}
                 Ok(_) if link.starts_with(&directory) => {
@@ -94,22 +108,7 @@ impl<'a> Git<'a> {
             Line::Out(bytes) => output = String::from_utf8_lossy(&bytes).trim().to_owned(),
             Line::Err(bytes) => self.transcript.borrow_mut().complain(String::from_utf8_lossy(&bytes).trim()),
         };
-        let status = self.program.run(args, on_line).await?;
+        let status = self.program.run(args, None, on_line).await?;
         if status.success() { Ok(output) } else { Err(Halt::Exited(Reason::SourceFailed, status)) }
     }
-}
-
-fn links(root: &Path) -> io::Result<Vec<PathBuf>> {
-    let (mut links, mut directories) = (Vec::new(), vec![root.to_owned()]);
-    while let Some(directory) = directories.pop() {
-        for entry in fs::read_dir(directory)? {
-            let entry = entry?;
-            match entry.file_type()? {
-                kind if kind.is_symlink() => links.push(entry.path()),
-                kind if kind.is_dir() => directories.push(entry.path()),
-                _ => {}
-            }
-        }
-    }
-    Ok(links)
 }

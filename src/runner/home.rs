@@ -1,6 +1,7 @@
 //! The home directory: the files and variables by which git and the engine find their credentials,
 //! their providers and whom to trust.
 
+use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,24 +12,74 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::process::Env;
 use crate::module::git::Url;
 use crate::storage::inputs::Work;
+use crate::storage::record::AwsRegion;
 
 const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
-/// What the chart sets for every run.
-#[derive(clap::Args, Debug)]
+/// Gives git the login for a host, and never lets it erase one that is refused. A URL may name a
+/// user who is not the login's, as those that Azure DevOps offers for cloning do.
+const CREDENTIAL_HELPER: &str = r#"test "$1" = get || exit 0
+request=$(cat)
+find() { git credential-store --file "${0%/*}/logins" get; }
+without_user() { while read -r line; do case $line in username=*) ;; *) printf '%s\n' "$line" ;; esac; done; }
+found=$(printf '%s\n' "$request" | find)
+printf '%s\n' "${found:-$(printf '%s\n' "$request" | without_user | find)}"
+"#;
+
+/// What the image, the chart and the cluster give every run.
+#[derive(clap::Args, Debug, Default)]
 pub struct Home {
     #[arg(long = "home-directory", env = "HOME")]
-    directory: PathBuf,
+    pub directory: PathBuf,
+    /// Where the module is checked out and run
+    #[arg(long, env = "TMPDIR", default_value = "/tmp")]
+    pub scratch: PathBuf,
+    /// Where git and the engines are. The module's environment may replace the variable
+    #[arg(long, env = "PATH", default_value = "")]
+    pub path: OsString,
     /// Certificates to trust besides the image's, as PEM
     #[arg(long, env = "CA_BUNDLE", default_value = "")]
-    ca_bundle: String,
+    pub ca_bundle: String,
     /// A provider_installation block
     #[arg(long, env = "PROVIDER_INSTALLATION", default_value = "")]
-    provider_installation: String,
+    pub provider_installation: String,
+    /// The region that the cluster injects
+    #[arg(long, env = "AWS_REGION", default_value = "")]
+    pub aws_region: String,
 }
 
 impl Home {
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        std::env::split_paths(&self.path).map(|directory| directory.join(name)).find(|file| file.is_file())
+    }
+
+    /// Sets `AWS_REGION` beside `AWS_DEFAULT_REGION`, unless that could move what exists.
+    pub fn settle_aws_region(&self, env: &mut Env, is_binding: bool) -> Option<AwsRegion> {
+        let specified = env.get("AWS_DEFAULT_REGION").filter(|it| !it.is_empty())?.clone();
+        let would_move = !self.aws_region.is_empty() && self.aws_region != specified;
+        if would_move && !is_binding && !env.contains_key("AWS_REGION") {
+            return Some(AwsRegion::OfThePod(self.aws_region.clone()));
+        }
+        env.entry("AWS_REGION".into()).or_insert(specified);
+        Some(AwsRegion::AsSpecified)
+    }
+
+    /// The Job mounts the file `passwd` in this directory over the image's, if that may lack our user.
+    fn register_user(&self) -> io::Result<()> {
+        let (file, id) = (self.directory.join("passwd"), rustix::process::getuid().as_raw().to_string());
+        match fs::read_to_string(&file) {
+            Ok(users) if !users.lines().any(|line| line.split(':').nth(2) == Some(&id)) => {
+                let group = rustix::process::getgid().as_raw();
+                fs::write(
+                    file,
+                    format!("{users}runner-{id}:x:{id}:{group}::{}:/bin/sh\n", self.directory.display()),
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the environment for git and the engine.
     pub fn furnish(&self, work: &Work) -> io::Result<Env> {
         for (path, content) in &work.files {
@@ -37,7 +88,8 @@ impl Home {
             let mended = text.map(|text| format!("{}\n", tidy(text).replace("\r\n", "\n")));
             self.write(path, mended.as_ref().map_or(&content.0[..], String::as_bytes))?;
         }
-        let mut env = Env::new();
+        let mut env = Env::from([("HOME".into(), self.directory.display().to_string())]);
+        self.register_user()?;
         self.set_up_git(work, &mut env)?;
         self.set_up_trust(work, &mut env)?;
         self.set_up_engine(work, &mut env)?;
@@ -57,14 +109,14 @@ impl Home {
         }
         env.extend([("GIT_SSH_COMMAND".into(), command), ("GIT_TERMINAL_PROMPT".into(), "0".into())]);
 
-        // Git offers each line only to the host that it names. It may not erase one that is refused.
+        // Git offers each line only to the host that it names.
         let logins =
             login(work).into_iter().chain(git_key(work, ".git-credentials").map(|it| it.replace('\r', "")));
-        let store =
-            self.write(".config/git/logins", logins.map(|it| it + "\n").collect::<String>().as_bytes())?;
+        self.write(".config/git/logins", logins.map(|it| it + "\n").collect::<String>().as_bytes())?;
+        let helper = self.write(".config/git/helper", CREDENTIAL_HELPER.as_bytes())?;
         let config = format!(
-            "[credential]\nhelper = \"!f() {{ test $1 != get || git credential-store --file {} get; }}; f\"\n[http]\nlowSpeedLimit = 1\nlowSpeedTime = 120\n",
-            store.display()
+            "[credential]\nhelper = !sh {}\n[http]\nlowSpeedLimit = 1\nlowSpeedTime = 120\n",
+            helper.display()
         );
         self.write(".config/git/config", config.as_bytes()).map(drop)
     }

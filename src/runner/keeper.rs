@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kube::Client;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
@@ -12,13 +12,13 @@ use tracing::{info, warn};
 use super::reporter::Reporter;
 use super::steps::Steps;
 use super::stop::{Cause, Stop};
+use super::store::{Saving, Store};
 use super::transcript::Transcript;
 use super::workspace::Workspace;
+use crate::storage;
 use crate::storage::document::gzip;
-use crate::storage::state::{Content, Location, MAX_PACKED};
-use crate::storage::state_writer::StateWriter;
+use crate::storage::state::{Content, MAX_PACKED};
 use crate::storage::tfstate::{MAX_OUTLINE, MAX_UNPACKED, Summary, Version};
-use crate::storage::{self, lock};
 
 /// How often the file is looked at. Terraform rewrites it after each resource.
 const TICK: Duration = Duration::from_millis(200);
@@ -26,13 +26,10 @@ const RETRY: Duration = Duration::from_secs(1);
 /// How long the controller may take to create pieces before that counts as trouble.
 const PATIENCE_WITH_PIECES: Duration = Duration::from_secs(20);
 
-pub struct Keeper<'a> {
-    client: &'a Client,
-    run: &'a str,
-    location: &'a Location,
+pub struct Keeper<'a, S> {
+    store: &'a S,
     reporter: &'a Reporter,
     stop: &'a Stop,
-    writer: StateWriter,
     file: PathBuf,
     errored_file: PathBuf,
     /// The version that is stored, and the file's time and length when it was last dealt with.
@@ -55,19 +52,15 @@ enum Trouble {
     Foreign,
 }
 
-impl<'a> Keeper<'a> {
-    pub fn new(steps: &Steps<'a>, location: &'a Location, found: &Content, workspace: &Workspace) -> Self {
-        let Steps { client, inputs, reporter, stop, .. } = *steps;
+impl<'a, S: Store> Keeper<'a, S> {
+    pub fn new(steps: &Steps<'a, S>, found: &Content, workspace: &Workspace) -> Self {
+        let Steps { store, reporter, stop, .. } = *steps;
         let (file, errored_file) = (workspace.state_file(), workspace.errored_file());
-        let writer = StateWriter::new(client.clone(), location.clone(), found);
         let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
         Self {
-            client,
-            run: &inputs.run,
-            location,
+            store,
             reporter,
             stop,
-            writer,
             file,
             errored_file,
             version: found.summary.version.clone(),
@@ -141,8 +134,7 @@ impl<'a> Keeper<'a> {
         if packed.len() > MAX_PACKED || !is_readable {
             return Err(Trouble::TooLarge);
         }
-        self.make_room(packed.len()).await?;
-        self.writer.write(packed.into()).await?;
+        self.save(packed.into()).await?;
         transcript.borrow_mut().creations.note_stored(&json);
         if version != self.version {
             info!("stored the state at serial {}", version.serial);
@@ -151,15 +143,17 @@ impl<'a> Keeper<'a> {
         Ok(())
     }
 
-    async fn make_room(&self, bytes: usize) -> Result<(), Trouble> {
-        let (count, deadline) = (self.writer.pieces_for(bytes), Instant::now() + PATIENCE_WITH_PIECES);
-        while !self.writer.has_pieces(count).await? {
+    /// The record asks for pieces for exactly as long as the state waits for them.
+    async fn save(&self, packed: Arc<[u8]>) -> Result<(), Trouble> {
+        let deadline = Instant::now() + PATIENCE_WITH_PIECES;
+        while let Saving::NeedsPieces(count) = self.store.save_state(packed.clone()).await? {
             if Instant::now() > deadline {
                 return Err(Trouble::NoPieces(count));
             }
             self.reporter.update(|record| record.pieces = count);
             sleep(TICK).await;
         }
+        self.reporter.update(|record| record.pieces = 0);
         Ok(())
     }
 
@@ -170,7 +164,7 @@ impl<'a> Keeper<'a> {
         if let Some(trouble) = &trouble {
             warn!("the state is not saved: {trouble}");
         }
-        if lock::note_not_saved(self.client, self.location, self.run, trouble.as_deref()).await.is_ok() {
+        if self.store.note_not_saved(trouble.as_deref()).await.is_ok() {
             self.trouble = trouble;
         }
     }

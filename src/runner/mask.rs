@@ -1,20 +1,19 @@
 //! Hiding known values in text that the engine produced.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::names::Names;
 use crate::module::Declarations;
 use crate::storage::inputs::{Inputs, Recipe};
 
 /// Hiding shorter values would hide common words, and tell what the values are.
 const SHORTEST: usize = 5;
 
-/// Longest first, so that a value that contains another is hidden whole.
 #[derive(Clone, Default)]
-pub struct Mask(BTreeSet<(Reverse<usize>, String)>);
+pub struct Mask(BTreeSet<String>);
 
 impl Mask {
     /// Every credential that a run is given.
@@ -47,7 +46,7 @@ impl Mask {
             .variables
             .iter()
             .filter(|(name, _)| is_sensitive(name))
-            .for_each(|(_, value)| self.hide_all(value));
+            .for_each(|(_, value)| self.hide_all(&value.to_tree()));
     }
 
     /// Hides the quoted values in a module's file. It need not parse.
@@ -73,7 +72,7 @@ impl Mask {
     }
 
     fn add(&mut self, form: &str) {
-        self.0.extend((form.len() >= SHORTEST).then(|| (Reverse(form.len()), form.to_owned())));
+        self.0.extend((form.len() >= SHORTEST).then(|| form.to_owned()));
     }
 
     pub fn hide(&mut self, secret: &str) {
@@ -113,10 +112,18 @@ impl Mask {
         }
     }
 
-    pub fn apply(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, (_, secret)| {
-            if text.contains(secret) { text.replace(secret, "(hidden)") } else { text }
-        })
+    /// Values that overlap are hidden as one.
+    pub fn apply(&self, text: &str, names: &Names) -> String {
+        let mut places: Vec<_> = self.0.iter().flat_map(|secret| names.exposures(text, secret)).collect();
+        places.sort_by_key(|place| place.start);
+        let (mut masked, mut done) = (String::new(), 0);
+        for place in places {
+            if place.start >= done {
+                masked.extend([&text[done..place.start], "(hidden)"]);
+            }
+            done = done.max(place.end);
+        }
+        masked + &text[done..]
     }
 }
 
@@ -130,20 +137,47 @@ mod tests {
 
     use super::*;
 
+    impl Mask {
+        fn over(&self, text: &str) -> String {
+            self.apply(text, &Names::default())
+        }
+    }
+
+    #[test]
+    fn addresses_and_the_engines_words_stay_whole_around_a_hidden_word() {
+        let (mut mask, mut names) = (Mask::default(), Names::default());
+        mask.hide_all(&json!(["postgres", "value", "admin"]));
+        let role = json!({"addr": "postgresql_role.postgres", "resource_type": "postgresql_role", "resource_name": "postgres"});
+        names.note(&serde_json::from_value(role).unwrap());
+        for (text, expected) in [
+            ("# postgresql_role.postgres will be created", None),
+            (r#"+ resource "postgresql_role" "postgres" {"#, None),
+            ("Installing provider hashicorp/postgresql v1", None),
+            ("Output refers to sensitive values", None),
+            ("Invalid value for input variable", None),
+            ("\n      + admin_option = true", None),
+            ("\n      + name = \"postgres\"", Some("\n      + name = \"(hidden)\"")),
+            ("user postgres, db_postgres_1 or xadmin", Some("user (hidden), db_(hidden)_1 or x(hidden)")),
+            ("got \"value\"", Some("got \"(hidden)\"")),
+        ] {
+            assert_eq!(mask.apply(text, &names), expected.unwrap_or(text));
+        }
+    }
+
     #[test]
     fn a_secret_is_hidden_whole_quoted_or_line_by_line() {
         let mut mask = Mask::default();
         mask.hide_all(&json!({"a": ["token", "token-and-more"], "b": "first\"line\nsecond line", "c": "on"}));
-        assert_eq!(mask.apply("on token-and-more, token"), "on (hidden), (hidden)");
-        assert_eq!(mask.apply(r#"got "first\"line\nsecond line""#), r#"got "(hidden)""#);
-        assert_eq!(mask.apply("near second line"), "near (hidden)");
+        assert_eq!(mask.over("on token-and-more, token"), "on (hidden), (hidden)");
+        assert_eq!(mask.over(r#"got "first\"line\nsecond line""#), r#"got "(hidden)""#);
+        assert_eq!(mask.over("near second line"), "near (hidden)");
     }
 
     #[test]
     fn the_login_in_a_url_is_hidden_on_its_own() {
         let mut mask = Mask::default();
         mask.hide("postgres://me:hunter%402@db/name");
-        assert_eq!(mask.apply("db refuses hunter@2 and hunter%402"), "db refuses (hidden) and (hidden)");
+        assert_eq!(mask.over("db refuses hunter@2 and hunter%402"), "db refuses (hidden) and (hidden)");
     }
 
     #[test]
@@ -155,7 +189,7 @@ mod tests {
         mask.hide_sensitive_in(
             json!({"outputs": outputs, "resources": [{"instances": [instance]}]}).to_string().as_bytes(),
         );
-        assert_eq!(mask.apply("hunter2 visible swordfish public"), "(hidden) visible (hidden) public");
+        assert_eq!(mask.over("hunter2 visible swordfish public"), "(hidden) visible (hidden) public");
     }
 
     proptest::proptest! {
@@ -166,7 +200,7 @@ mod tests {
             let (secret, mut mask) = (format!("hunter2{within}"), Mask::default());
             mask.hide(&secret);
             mask.hide_literals(&format!("{before}\nkey = \"swordfish\"\n{after}"));
-            assert!(!["hunter2", "swordfish"].iter().any(|it| mask.apply(&format!("{before}{secret}{after}swordfish")).contains(it)));
+            assert!(!["hunter2", "swordfish"].iter().any(|it| mask.over(&format!("{before}{secret}{after}swordfish")).contains(it)));
         }
     }
 }

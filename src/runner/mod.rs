@@ -8,20 +8,29 @@
 //! Kubernetes. The runner outlives it, whatever ends it, and does not exit while it holds state
 //! that is not stored.
 
+mod changes;
 mod creations;
 mod diagnostic;
+#[cfg(test)]
+mod differential;
+mod encryption;
 mod engine;
 mod external;
+mod failure;
+mod files;
 mod git;
 mod home;
 mod keeper;
+mod lfs;
 mod mask;
+mod names;
 mod plan;
 mod process;
 mod reporter;
 mod retry;
 mod steps;
 mod stop;
+mod store;
 mod transcript;
 mod workspace;
 
@@ -29,18 +38,19 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Client;
 use tracing::{info, warn};
 
-use self::mask::Mask;
 use self::reporter::Reporter;
 use self::steps::Steps;
 use self::stop::{Cause, Stop};
+use self::store::Secrets;
 use crate::api::names::ObjectName;
 use crate::api::{Operation, Reason};
 use crate::storage::inputs::Inputs;
 use crate::storage::record::Outcome;
-use crate::storage::{self, client, lock, state};
+use crate::storage::{self, client, lock, objects};
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -60,6 +70,9 @@ pub struct Args {
     pod: String,
     #[arg(long, env = "NODE_NAME")]
     node: String,
+    /// A ConfigMap beside the inputs, whose values are certificates to trust
+    #[arg(long)]
+    ca_bundle_config_map: Option<String>,
     #[command(flatten)]
     home_directory: home::Home,
 }
@@ -99,7 +112,7 @@ impl<E: Into<Error>> From<E> for Halt {
     }
 }
 
-pub async fn run(args: Args) -> Result<(), Error> {
+pub async fn run(mut args: Args) -> Result<(), Error> {
     let stop = Stop::on_signal()?;
     let mut config = kube::Config::incluster()?;
     if let Some(path) = &args.token_file {
@@ -107,33 +120,46 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
     let client = client::new(config)?;
 
-    let (reporter, inputs) = tokio::select! {
-        claimed = Reporter::claim(&client, &args) => claimed?,
+    let prepare = async {
+        let certificates = certificates(&client, &args).await?;
+        args.home_directory.ca_bundle += &certificates;
+        Secrets::claim(&client, &args).await
+    };
+    let (mut store, claim, inputs) = tokio::select! {
+        claimed = prepare => claimed?,
         () = stop.requested() => return Err(Error::Fenced),
     };
+    let reporter = Reporter::new(claim);
     info!("starting the {} of {}", inputs.operation, args.configuration);
     stop.after(inputs.timeout, Cause::Timeout);
-    let outcome = run_locked(&client, &args, &inputs, &reporter, &stop).await.unwrap_or_else(|error| {
-        Outcome::failed(Reason::Interrupted, format!("The runner could not go on: {error}."))
-    });
+    let outcome = run_locked(&client, &mut store, &args, &inputs, &reporter, &stop).await;
+    let outcome = outcome.unwrap_or_else(|error| failure::of_the_runner(&error));
     match &outcome {
         Outcome::Failed { reason, message } => warn!("{reason}: {message}"),
         other => info!("{other:?}"),
     }
     reporter.update(|record| record.outcome = Some(outcome.clone()));
-    reporter.store().await?;
+    reporter.save(&store).await?;
     if matches!(outcome, Outcome::Failed { .. }) { Err(Error::Failed) } else { Ok(()) }
+}
+
+async fn certificates(client: &Client, args: &Args) -> Result<String, Error> {
+    let Some(name) = &args.ca_bundle_config_map else { return Ok(String::new()) };
+    let api = objects::api::<ConfigMap>(client, &args.home);
+    let found = retry::patiently(|| async { Ok(api.get(name).await?) }).await?;
+    Ok(found.data.into_iter().flatten().map(|(_, pem)| format!("\n{pem}")).collect())
 }
 
 async fn run_locked(
     client: &Client,
+    store: &mut Secrets,
     args: &Args,
     inputs: &Inputs,
     reporter: &Reporter,
     stop: &Stop,
 ) -> Result<Outcome, Error> {
     let Some(state) = inputs.state.as_ref().filter(|_| inputs.operation != Operation::Check) else {
-        return run_steps(client, args, inputs, reporter, stop).await;
+        return run_steps(store, args, inputs, reporter, stop).await;
     };
     let holder = lock::Info {
         id: args.run.clone(),
@@ -152,7 +178,7 @@ async fn run_locked(
             format!("The state was locked by {}.", other.holder()),
         ));
     }
-    let outcome = run_steps(client, args, inputs, reporter, stop).await;
+    let outcome = run_steps(store, args, inputs, reporter, stop).await;
     // The controller recovers a lock that is left held, so the result need not wait for it.
     if let Err(error) = retry::patiently(|| lock::release(client, &state.location, &holder.id)).await {
         warn!("cannot release the lock: {error}");
@@ -161,7 +187,7 @@ async fn run_locked(
 }
 
 async fn run_steps(
-    client: &Client,
+    store: &mut Secrets,
     args: &Args,
     inputs: &Inputs,
     reporter: &Reporter,
@@ -169,8 +195,7 @@ async fn run_steps(
 ) -> Result<Outcome, Error> {
     let mut content = None;
     if let Some(state) = &inputs.state {
-        let stored = retry::patiently(|| state::read(client, &state.location)).await?;
-        content = stored.and_then(|it| it.content).filter(|it| it.summary.version.continues(&state.version));
+        content = store.open_state(state).await?;
         if content.is_none() {
             return Ok(Outcome::failed(
                 Reason::Interrupted,
@@ -178,6 +203,5 @@ async fn run_steps(
             ));
         }
     }
-    let (home, content, mask) = (&args.home_directory, content.as_ref(), Mask::for_run(inputs).into());
-    Steps { client, inputs, home, content, reporter, stop, transcript: Default::default(), mask }.run().await
+    Steps::new(&*store, inputs, &args.home_directory, content.as_ref(), reporter, stop).run().await
 }

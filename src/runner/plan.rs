@@ -1,11 +1,10 @@
-//! Making a plan, showing it, and deciding whether it may be applied.
+//! Making a plan, showing it, and finding its id.
 
 use std::collections::BTreeSet;
 
 use k8s_openapi::ByteString;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::changes::Changes;
 use super::engine::{Engine, HAS_CHANGES};
 use super::mask::Mask;
 use super::workspace::Workspace;
@@ -25,26 +24,28 @@ pub async fn make(
     inputs: &Inputs,
     reason: Reason,
 ) -> Result<bool, Halt> {
-    let variables = format!("-var-file={}", workspace.variables_file().display());
     let out = format!("-out={}", workspace.plan_file());
     let replace: Vec<_> =
         inputs.options.replace.iter().map(|address| format!("-replace={address}")).collect();
-    let mut args = vec!["plan", "-json", "-detailed-exitcode", &variables, &out];
+    let mut args = vec!["-json", "-detailed-exitcode", &out];
+    args.extend(replace.iter().map(String::as_str));
     match inputs.operation {
-        Operation::Apply => args.extend(replace.iter().map(String::as_str).chain([external::LOCK_TIMEOUT])),
+        Operation::Apply => args.push(external::LOCK_TIMEOUT),
         Operation::Destroy => args.extend(["-destroy", external::LOCK_TIMEOUT]),
         // A check keeps nobody out, and can be killed at any time.
         Operation::Check => args.push("-lock=false"),
     }
     let (mut exposing, mut has_met_a_lock) = (BTreeSet::new(), false);
-    loop {
-        let failure = match engine.step(reason, &args).await {
-            Ok(status) => return Ok(status.code() == Some(HAS_CHANGES)),
+    let status = loop {
+        let failure = match engine.step(reason, "plan", &args).await {
+            Ok(status) => break status,
             Err(failure) => failure,
         };
         // A module cannot know that we made a variable sensitive, so its outputs follow suit.
         let before = exposing.len();
-        exposing.extend(engine.transcript.borrow().exposing_outputs());
+        exposing.extend(
+            engine.transcript.borrow().errors().filter_map(|it| it.exposing_output(&workspace.files)),
+        );
         match &inputs.external {
             _ if exposing.len() > before && !inputs.work.recipe.sensitive.is_empty() => {
                 workspace.make_sensitive("output", exposing.iter())?;
@@ -54,7 +55,12 @@ pub async fn make(
             }
             _ => return Err(failure),
         }
+    };
+    if status.code() != Some(HAS_CHANGES) {
+        return Ok(false);
     }
+    let names_a_change = !engine.transcript.borrow().plan.addresses.is_empty();
+    Ok(names_a_change || !changes(engine, workspace, reason).await?.is_empty())
 }
 
 /// The plan as the engine shows it, gzipped, and cut short if it would not fit the record.
@@ -64,8 +70,8 @@ pub async fn readable(
     mask: &Mask,
     reason: Reason,
 ) -> Result<ByteString, Halt> {
-    let shown = engine.output(reason, &["show", "-no-color", &workspace.plan_file()], MAX_READABLE).await?;
-    let mut text = mask.apply(&String::from_utf8_lossy(&shown));
+    let shown = engine.output(reason, "show", &["-no-color", &workspace.plan_file()], MAX_READABLE).await?;
+    let mut text = mask.apply(&String::from_utf8_lossy(&shown), &engine.transcript.borrow().names);
     loop {
         let packed = gzip(text.as_bytes())?;
         if packed.len() <= Record::MAX_PART {
@@ -76,8 +82,8 @@ pub async fn readable(
     }
 }
 
-/// The plan's id, if the plan needs an approval that it does not have.
-pub async fn awaited(
+/// The plan's id, if the gate's policy asks for an approval of it.
+pub async fn id(
     engine: &Engine<'_>,
     workspace: &Workspace,
     gate: &Gate,
@@ -86,75 +92,10 @@ pub async fn awaited(
     if gate.policy == Approval::Never {
         return Ok(None);
     }
-    let json = engine.output(reason, &["show", "-json", &workspace.plan_file()], MAX_UNPACKED).await?;
-    let changes: Changes =
-        serde_json::from_slice(&json).map_err(|_| Halt::failed(reason, "The plan cannot be read."))?;
-    Ok(changes.awaited(gate))
+    Ok(changes(engine, workspace, reason).await?.id(gate))
 }
 
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-struct Changes {
-    resource_changes: Vec<Value>,
-    output_changes: serde_json::Map<String, Value>,
-}
-
-impl Changes {
-    fn awaited(mut self, gate: &Gate) -> Option<String> {
-        // What stays as it is may still differ from one refresh to the next.
-        let does =
-            |change: &Value, action| change["actions"].as_array().is_some_and(|it| it.contains(&action));
-        self.output_changes.retain(|_, change| !does(change, "no-op".into()));
-        self.resource_changes.retain(|it| {
-            !does(&it["change"], "no-op".into())
-                || !it["previous_address"].is_null()
-                || !it["change"]["importing"].is_null()
-        });
-        let destroys = |it: &Value| it["mode"] != "data" && does(&it["change"], "delete".into());
-        let is_needed = gate.policy == Approval::Always || self.resource_changes.iter().any(destroys);
-        let id = format!("{:.12}", gate.key.digest(&self));
-        Some(id).filter(|id| is_needed && gate.approved.as_ref() != Some(id))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn id(policy: Approval, changes: Value) -> Option<String> {
-        let changes: Changes = serde_json::from_value(json!({"resource_changes": changes})).unwrap();
-        changes.awaited(&Gate { policy, key: Default::default(), approved: None })
-    }
-
-    fn change(actions: &[&str], after: u8) -> Value {
-        json!({"mode": "managed", "change": {"actions": actions, "after": after}})
-    }
-
-    #[test]
-    fn only_a_deletion_or_a_replacement_is_destructive() {
-        for (actions, expected) in [
-            (&["create"][..], false),
-            (&["update"], false),
-            (&["forget"], false),
-            (&["delete"], true),
-            (&["create", "delete"], true),
-        ] {
-            assert_eq!(
-                id(Approval::Destructive, json!([change(actions, 0)])).is_some(),
-                expected,
-                "{actions:?}"
-            );
-        }
-    }
-
-    #[test]
-    fn an_id_depends_on_what_changes_and_on_nothing_else() {
-        let id = |changed, unchanged| {
-            id(Approval::Always, json!([change(&["update"], changed), change(&["no-op"], unchanged)]))
-        };
-        assert_eq!(id(1, 1), id(1, 2));
-        assert_ne!(id(1, 1), id(2, 1));
-    }
+async fn changes(engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<Changes, Halt> {
+    let json = engine.output(reason, "show", &["-json", &workspace.plan_file()], MAX_UNPACKED).await?;
+    Changes::read(&json).map_err(|_| Halt::failed(reason, "The plan cannot be read."))
 }

@@ -36,11 +36,8 @@ pub enum Line {
 }
 
 impl<'a> Program<'a> {
-    /// Searches the pod's own `PATH`, which the module's environment may replace.
-    pub fn find(name: &str, directory: &Path, env: Env, stop: &'a Stop, grace: Duration) -> Option<Self> {
-        let directories = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::split_paths(&directories).map(|it| it.join(name)).find(|file| file.is_file())?;
-        Some(Self { path, directory: directory.into(), env, stop, grace })
+    pub fn new(path: PathBuf, directory: &Path, env: Env, stop: &'a Stop, grace: Duration) -> Self {
+        Self { path, directory: directory.into(), env, stop, grace }
     }
 
     pub fn with_stop<'b>(&self, stop: &'b Stop) -> Program<'b> {
@@ -50,11 +47,16 @@ impl<'a> Program<'a> {
 
     /// When a stop is requested the program gets exactly one signal: a second would make an engine
     /// quit without saving its state.
-    pub async fn run(&self, args: &[&str], mut on_line: impl FnMut(Line)) -> io::Result<ExitStatus> {
+    pub async fn run(
+        &self,
+        args: &[&str],
+        more_env: Option<&Env>,
+        mut on_line: impl FnMut(Line),
+    ) -> io::Result<ExitStatus> {
         let mut child = Command::new(&self.path)
             .args(args)
             .current_dir(&self.directory)
-            .envs(&self.env)
+            .envs(self.env.iter().chain(more_env.into_iter().flatten()))
             .env_remove("TF_WORKSPACE")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

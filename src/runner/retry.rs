@@ -11,7 +11,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// A refusal may pass, because a new Role takes a moment to reach every API server.
 const PATIENCE_WITH_REFUSALS: Duration = Duration::from_secs(30);
 
-/// Waits out an outage of any length, and a refusal for a while.
+/// Waits out an outage of any length, and a refusal for a while. An internal error is an outage: it
+/// is how the API server says that etcd or a webhook is away.
 pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() -> F) -> Result<T> {
     let mut refused_since = None;
     let mut has_complained = false;
@@ -22,7 +23,7 @@ pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() 
             Err(error) => error,
         };
         match error {
-            Error::Unavailable(_) => refused_since = None,
+            Error::Unavailable(_) | Error::Refused { code: 500, .. } => refused_since = None,
             Error::Refused { .. }
                 if refused_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE_WITH_REFUSALS => {}
             _ => return Err(error),
@@ -44,6 +45,9 @@ mod tests {
         let is_back = || start.elapsed() > Duration::from_secs(3600);
         let outage = patiently(|| async { is_back().then_some(()).ok_or(Error::Unavailable(String::new())) });
         assert!(outage.await.is_ok());
+        let is_mended = || start.elapsed() > Duration::from_secs(7200);
+        let error = || Error::Refused { code: 500, message: String::new() };
+        assert!(patiently(|| async { is_mended().then_some(()).ok_or_else(error) }).await.is_ok());
         let refusal =
             patiently(|| async { Err::<(), _>(Error::Refused { code: 403, message: String::new() }) });
         assert!(refusal.await.is_err());

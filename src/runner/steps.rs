@@ -3,63 +3,79 @@
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::ExitStatus;
 use std::time::Duration;
 
-use kube::Client;
 use tokio::sync::watch;
 
 use super::engine::Engine;
 use super::external::{self, Pulled};
+use super::failure::Evidence;
 use super::git::Git;
 use super::home::Home;
 use super::keeper::Keeper;
 use super::mask::Mask;
 use super::reporter::Reporter;
 use super::stop::{Cause, Stop};
+use super::store::Store;
 use super::transcript::Transcript;
 use super::workspace::Workspace;
-use super::{Error, Halt, plan};
-use crate::api::{Approval, Operation, Reason};
+use super::{Error, Halt, encryption, lfs, plan};
+use crate::api::{self, Approval, Operation, Reason};
 use crate::module::git::on_gitee;
 use crate::module::providers::Pins;
 use crate::storage::inputs::{Expected, Gate, Inputs};
 use crate::storage::record::{Outcome, Progress};
 use crate::storage::state::Content;
-use crate::storage::tfstate::Summary;
+use crate::storage::tfstate::MAX_OUTPUT_COUNT;
+use crate::text;
 
 /// A download that hangs must not take as long as an apply may.
 const DOWNLOAD_LIMIT: Duration = Duration::from_secs(15 * 60);
 
 const LOG_PACE: Duration = Duration::from_secs(3);
 
-pub struct Steps<'a> {
-    pub client: &'a Client,
-    pub inputs: &'a Inputs,
-    pub home: &'a Home,
+pub struct Steps<'a, S> {
+    pub store: &'a S,
+    inputs: &'a Inputs,
+    home: &'a Home,
     /// The state in Secrets, if there is one.
-    pub content: Option<&'a Content>,
+    content: Option<&'a Content>,
     pub reporter: &'a Reporter,
     pub stop: &'a Stop,
-    pub transcript: RefCell<Transcript>,
-    pub mask: RefCell<Mask>,
+    transcript: RefCell<Transcript>,
+    mask: RefCell<Mask>,
 }
 
-impl Steps<'_> {
+impl<'a, S: Store> Steps<'a, S> {
+    pub fn new(
+        store: &'a S,
+        inputs: &'a Inputs,
+        home: &'a Home,
+        content: Option<&'a Content>,
+        reporter: &'a Reporter,
+        stop: &'a Stop,
+    ) -> Self {
+        let mask = Mask::for_run(inputs).into();
+        Self { store, inputs, home, content, reporter, stop, transcript: RefCell::default(), mask }
+    }
+
     pub async fn run(self) -> Result<Outcome, Error> {
         // The same path in every run, since a module may put it into its resources.
-        let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir()?;
-        let mut module = Vec::new();
+        let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir_in(&self.home.scratch)?;
+        let mut evidence = Evidence::default();
         let result = tokio::select! {
-            result = self.all(root.path(), &mut module) => result,
+            result = self.all(root.path(), &mut evidence) => result,
             never = self.report_log() => match never {},
         };
-        self.reporter.update(|record| record.log = self.transcript.borrow().log(&self.mask.borrow()));
+        let (transcript, mask) = (self.transcript.into_inner(), self.mask.into_inner());
+        self.reporter.update(|record| record.log = transcript.log(&mask));
         match result {
             Ok(()) => Ok(Outcome::Succeeded),
-            Err(Halt::Exited(reason, status)) => Ok(self.explain(reason, status, &module)),
+            Err(Halt::Exited(..)) if let Some(cause) = self.stop.cause() => Ok(cause.outcome()),
+            Err(Halt::Exited(reason, status)) => {
+                Ok(evidence.explain(reason, status, &self.inputs.work.recipe, &transcript, mask))
+            }
             Err(Halt::With(outcome)) => Ok(outcome),
             Err(Halt::Error(error)) => Err(error),
         }
@@ -74,19 +90,19 @@ impl Steps<'_> {
             if std::mem::replace(&mut reported, log.clone()) != log {
                 self.reporter.update(|record| record.log = log);
                 // Whatever is wrong will also be met by a write that matters.
-                let _ = self.reporter.store().await;
+                let _ = self.reporter.save(self.store).await;
             }
         }
     }
 
-    /// `module` receives the text of the module's files.
-    async fn all(&self, root: &Path, module: &mut Vec<String>) -> Result<(), Halt> {
+    async fn all(&self, root: &Path, evidence: &mut Evidence) -> Result<(), Halt> {
         let downloads = self.stop.after(DOWNLOAD_LIMIT, Cause::Stalled);
-        let mut workspace = self.fetch(root).await?;
-        *module = std::mem::take(&mut workspace.texts);
-        self.mask.borrow_mut().hide_variables(&self.inputs.work.recipe, workspace.declared.as_ref());
-        let engine = Engine::find(self.inputs, &workspace, self.stop, &self.transcript)?;
+        let workspace = self.fetch(root, evidence).await?;
+        evidence.module = workspace.files.values().cloned().collect();
+        self.mask.borrow_mut().hide_variables(&self.inputs.work.recipe, Some(&workspace.declared));
+        let engine = Engine::find(self.inputs, self.home, &workspace, self.stop, &self.transcript)?;
         self.init(&engine, &workspace).await?;
+        self.block_lfs_pointers(&workspace.module().join(".terraform/modules"), evidence)?;
         downloads.abort();
 
         let result = self.plan_and_apply(&engine, &workspace).await;
@@ -97,37 +113,57 @@ impl Steps<'_> {
         result
     }
 
-    async fn fetch(&self, root: &Path) -> Result<Workspace, Halt> {
+    async fn fetch(&self, root: &Path, evidence: &mut Evidence) -> Result<Workspace, Halt> {
         let work = &self.inputs.work;
-        let (env, mut directory) = (self.home.furnish(work)?, root.join("module"));
+        let (mut env, mut directory) = (self.home.furnish(work)?, root.join("module"));
+        let aws_region = self.home.settle_aws_region(&mut env, self.inputs.binds_region);
+        self.reporter.update(|record| record.aws_region = aws_region);
         fs::create_dir(&directory)?;
         if let Some((name, text)) = work.recipe.source.file() {
             fs::write(directory.join(name), text)?;
         }
         if let Some(module) = work.recipe.source.git() {
-            let git = Git::find(&directory, &env, self.stop, &self.transcript)?;
+            let git = Git::find(self.home, &directory, &env, self.stop, &self.transcript)?;
             let mirror = on_gitee(&module.url).filter(|_| self.inputs.is_github_blocked);
             let commit = git
                 .fetch(mirror.as_ref().unwrap_or(&module.url), &module.revision, work.commit.as_deref())
                 .await?;
             self.reporter.update(|record| record.commit = Some(commit));
-            directory = git.confine(module)?;
+            let clone = std::mem::replace(&mut directory, git.confine(module)?);
+            self.block_lfs_pointers(&clone, evidence)?;
         }
         let empty =
             || Halt::failed(Reason::SourceFailed, "The directory that spec.path names has no .tf file.");
         Workspace::open(root, directory, &work.recipe, env)?.ok_or_else(empty)
     }
 
+    /// What was made from a pointer must still be destroyed.
+    fn block_lfs_pointers(&self, directory: &Path, evidence: &mut Evidence) -> Result<(), Halt> {
+        if self.inputs.operation != Operation::Destroy {
+            evidence.lfs_pointers.extend(lfs::block_pointers(directory)?);
+        }
+        Ok(())
+    }
+
     async fn init(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
         let backend = match &self.inputs.external {
             Some(state) => external::with_locking(engine, &state.backend).await?,
-            None => workspace.local_backend(),
+            None => Workspace::local_backend(&workspace.state_file()),
         };
         workspace.override_backend(&backend)?;
-        self.content.map_or(Ok(()), |content| workspace.unpack_state(&content.packed))?;
+        // A module with encryption refuses a plain state, even the blank one that each begins with.
+        // So OpenTofu is given that to store, in whichever form the module asks for.
+        let is_pushed = engine.kind == api::Engine::OpenTofu
+            && self.inputs.external.is_none()
+            && self.content.is_some_and(|it| it.summary.is_blank());
+        let state = if is_pushed { workspace.plain_state_file() } else { workspace.state_file() };
+        self.content.map_or(Ok(()), |content| Workspace::unpack_state(&content.packed, &state))?;
 
-        let pinned = if self.inputs.options.upgrade_providers { &Pins::default() } else { &self.inputs.pins };
-        workspace.pin(pinned)?;
+        let pinned = match self.inputs.options.upgrade_providers {
+            true => Pins::default(),
+            false => self.inputs.pins.for_engine(engine.kind),
+        };
+        workspace.pin(&pinned)?;
         match engine.init(&[]).await {
             // The module may have come to rule out a pinned version. Move only those that must.
             Err(Halt::Exited(..)) if !pinned.is_empty() => {
@@ -141,10 +177,13 @@ impl Steps<'_> {
             let message = "The engine was pointed at another backend, where its state would be lost.";
             return Err(Halt::failed(Reason::InitFailed, message));
         }
+        if is_pushed {
+            engine.output(Reason::InitFailed, "state push", &[&state.to_string_lossy()], 0).await?;
+        }
         let pins = workspace.pins()?;
         self.reporter.update(|record| {
             record.pins = Some(pins);
-            record.overridden_backend = workspace.declared.as_ref().and_then(|it| it.backend.clone());
+            record.overridden_backend = workspace.declared.backend.clone();
         });
         Ok(())
     }
@@ -152,31 +191,60 @@ impl Steps<'_> {
     async fn plan_and_apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
         let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
         let mut gate = self.verify_state(engine, workspace).await?;
-        let has_changes = plan::make(engine, workspace, self.inputs, reason).await?;
-        self.reporter.update(|record| {
-            (record.plan, record.has_changes) = (Some(self.transcript.borrow().plan.clone()), has_changes);
-        });
+        let has_changes = self.plan(engine, workspace, reason).await?;
         if has_changes {
             let mask = self.mask.borrow().clone();
             let readable = plan::readable(engine, workspace, &mask, reason).await?;
             self.reporter.update(|record| record.readable_plan = Some(readable));
         }
         match operation {
-            Operation::Check => return Ok(()),
+            Operation::Check if !has_changes => return Ok(()),
             Operation::Apply if !has_changes => return self.report_encrypted_state(engine, workspace).await,
             // A destroy with nothing to do must still store that the resources are gone.
-            Operation::Apply | Operation::Destroy => {}
+            Operation::Apply | Operation::Destroy | Operation::Check => {}
         }
         // The plan may have waited for the lock of someone who was filling the backend.
-        if self.inputs.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing) {
+        let expects_nothing =
+            self.inputs.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
+        if expects_nothing && operation != Operation::Check {
             gate = self.verify_state(engine, workspace).await?;
         }
-        if has_changes && let Some(id) = plan::awaited(engine, workspace, &gate, reason).await? {
-            self.reporter.update(|record| record.plan.get_or_insert_default().id = Some(id));
-            return Err(Halt::With(Outcome::AwaitingApproval));
+        let id = if has_changes { plan::id(engine, workspace, &gate, reason).await? } else { None };
+        // A check tells whether the plan that waits for approval is still the one that would be made.
+        if operation == Operation::Check || (id.is_some() && id != gate.approved) {
+            self.reporter.update(|record| record.plan.get_or_insert_default().id = id);
+            return if operation == Operation::Check {
+                Ok(())
+            } else {
+                Err(Halt::With(Outcome::AwaitingApproval))
+            };
         }
         self.apply(engine, workspace).await?;
         self.report_encrypted_state(engine, workspace).await
+    }
+
+    /// Returns whether there is anything to apply.
+    async fn plan(&self, engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<bool, Halt> {
+        let result = plan::make(engine, workspace, self.inputs, reason).await;
+        let transcript = self.transcript.borrow();
+        // The engine passes over an address that it does not know.
+        let replace = self.inputs.options.replace.iter().filter(|_| result.is_ok());
+        let unknown: Vec<_> = replace.filter(|address| !transcript.creations.is_planned(address)).collect();
+        let is_malformed = transcript.errors().any(|it| it.is_about_replace());
+        self.reporter.update(|record| record.is_request_refused = is_malformed || !unknown.is_empty());
+        if !unknown.is_empty() {
+            let message = format!(
+                "Nothing was replaced, since no resource instance has the address {}. `kubectl tf state list` shows them.",
+                text::list(&unknown, 5)
+            );
+            return Err(Halt::failed(reason, message));
+        }
+        let has_changes = result?;
+        self.reporter.update(|record| {
+            (record.plan, record.has_changes) = (Some(transcript.plan.clone()), has_changes);
+            record.output_names = transcript.output_names.iter().take(MAX_OUTPUT_COUNT).cloned().collect();
+        });
+        Ok(has_changes)
     }
 
     /// Returns the gate, closed further if an external state turns out to be of unknown origin.
@@ -198,14 +266,14 @@ impl Steps<'_> {
             record.applying = true;
             record.unrecorded = self.transcript.borrow().creations.unrecorded();
         });
-        self.reporter.store().await?;
+        self.reporter.save(self.store).await?;
 
-        let args = ["apply", "-json", external::LOCK_TIMEOUT, &workspace.plan_file()];
-        let apply = engine.step(self.reason(Reason::ApplyFailed), &args);
+        let args = ["-json", external::LOCK_TIMEOUT, &workspace.plan_file()];
+        let apply = engine.step(self.reason(Reason::ApplyFailed), "apply", &args);
         let apply_and_save = async {
-            match (&self.inputs.state, self.content, &self.inputs.external) {
-                (Some(state), Some(content), None) => {
-                    let keeper = Keeper::new(self, &state.location, content, workspace);
+            match (self.content, &self.inputs.external) {
+                (Some(content), None) => {
+                    let keeper = Keeper::new(self, content, workspace);
                     let (ended, has_ended) = watch::channel(false);
                     let apply = async { (apply.await, ended.send_replace(true)).0 };
                     tokio::join!(apply, keeper.keep(&self.transcript, has_ended)).0
@@ -215,13 +283,15 @@ impl Steps<'_> {
         };
         let result = tokio::select! {
             result = apply_and_save => result,
-            never = self.reporter.follow(self.stop) => match never {},
+            never = self.reporter.follow(self.store, self.stop) => match never {},
         };
-        // An engine that ended in good order has put into its state all that it made.
+        // An engine that ended in good order has put into its state all that it heard of.
         if !matches!(&result, Err(Halt::Exited(_, status)) if status.code() != Some(1)) {
-            self.reporter.update(|record| {
-                record.unrecorded.retain(|it| it.progress == Progress::Created && result.is_err())
-            });
+            let has_crashed = self.transcript.borrow().errors().any(|it| it.is_a_crash());
+            let may_exist =
+                |progress| progress == Progress::Created || (has_crashed && progress == Progress::Started);
+            self.reporter
+                .update(|record| record.unrecorded.retain(|it| result.is_err() && may_exist(it.progress)));
         }
         result.map(drop)
     }
@@ -242,13 +312,9 @@ impl Steps<'_> {
     }
 
     async fn report_encrypted_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
-        let is_encrypted = || {
-            let summary = fs::File::open(workspace.state_file()).ok().and_then(Summary::read);
-            summary.is_some_and(|it| it.resources.is_none())
-        };
-        if self.inputs.work.recipe.engine == crate::api::Engine::OpenTofu
+        if engine.kind == api::Engine::OpenTofu
             && self.inputs.external.is_none()
-            && is_encrypted()
+            && encryption::is_encrypted(&workspace.state_file())
         {
             let pulled = Pulled::from(engine, self.reason(Reason::ApplyFailed)).await?;
             self.reporter.update(|record| record.state = Some(pulled.report()));
@@ -258,23 +324,5 @@ impl Steps<'_> {
 
     fn reason(&self, when_applying: Reason) -> Reason {
         if self.inputs.operation == Operation::Destroy { Reason::DestroyFailed } else { when_applying }
-    }
-
-    /// The message goes to status, so it hides every variable and literal, sensitive or not.
-    fn explain(&self, reason: Reason, status: ExitStatus, module: &[String]) -> Outcome {
-        let mut mask = self.mask.borrow().clone();
-        module.iter().for_each(|text| mask.hide_literals(text));
-        if reason != Reason::SourceFailed {
-            mask.hide_variables(&self.inputs.work.recipe, None);
-        }
-        match (self.stop.cause(), status.signal(), self.transcript.borrow().errors(&mask)) {
-            (Some(cause), ..) => cause.outcome(),
-            (_, Some(9), _) => Outcome::failed(
-                Reason::Interrupted,
-                "The engine was killed by SIGKILL. If it ran out of memory, raise spec.runner.resources.",
-            ),
-            (_, None, Some(errors)) => Outcome::failed(reason, format!("{errors}.")),
-            _ => Outcome::failed(reason, format!("The engine ended with {status}.")),
-        }
     }
 }

@@ -3,15 +3,17 @@
 //! Any free text in the stream may hold a secret. The pod's log therefore gets only lines that are
 //! put together from addresses and actions; the text goes to the report.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tracing::info;
 
 use super::creations::{Creations, Instance};
-use super::diagnostic::{Diagnostic, Lock};
+use super::diagnostic::Diagnostic;
+use super::engine::{Version, parse_version};
 use super::mask::Mask;
+use super::names::Names;
 use super::process::Line;
 use crate::api::Plan;
 use crate::storage::record::Progress;
@@ -31,6 +33,23 @@ struct Message {
     diagnostic: Option<Diagnostic>,
     #[serde(alias = "change")]
     hook: Hook,
+    /// In the first message.
+    #[serde(rename = "terraform", alias = "tofu")]
+    version: Option<String>,
+    outputs: BTreeMap<String, OutputChange>,
+    invocation: Option<Invocation>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OutputChange {
+    action: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Invocation {
+    action_addr: Instance,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,6 +66,10 @@ struct Hook {
 pub struct Transcript {
     pub plan: Plan,
     pub creations: Creations,
+    /// The outputs that the plan leaves or makes, null ones too.
+    pub output_names: Vec<String>,
+    pub names: Names,
+    pub version: Option<Version>,
     /// The current command has printed JSON.
     pub speaks_json: bool,
     is_planning: bool,
@@ -63,7 +86,7 @@ impl Transcript {
         self.speaks_json = false;
         self.is_planning = command == "plan";
         if self.is_planning {
-            (self.plan, self.creations) = Default::default();
+            (self.plan, self.creations, self.output_names) = Default::default();
         }
         self.write(&format!("\n== {command}"));
     }
@@ -108,16 +131,14 @@ impl Transcript {
         }
     }
 
-    pub fn exposing_outputs(&self) -> Vec<String> {
-        self.errors.iter().filter_map(Diagnostic::exposing_output).collect()
-    }
-
-    pub fn lock(&self) -> Option<Lock> {
-        self.errors.iter().find_map(Diagnostic::lock)
+    /// Those of the last command.
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.errors.iter()
     }
 
     fn take(&mut self, message: Message) {
         self.speaks_json = true;
+        self.version = message.version.as_deref().and_then(parse_version).or(self.version);
         if let Some(diagnostic) = message.diagnostic {
             self.write(&format!("{}{}\n{}", message.text, diagnostic.place(), diagnostic.detail));
             if diagnostic.severity == "error" {
@@ -127,7 +148,19 @@ impl Transcript {
         }
         let Hook { resource, action, id_value, importing, previous_resource } = message.hook;
         let address = text::line(&resource.addr, 200);
+        self.names.note(&resource);
         let (step, progress) = match message.type_.as_str() {
+            "outputs" if self.is_planning => {
+                let kept = message.outputs.into_iter().filter(|(_, change)| change.action != "delete");
+                return self.output_names.extend(kept.map(|(name, _)| name));
+            }
+            "planned_action_invocation" if self.is_planning => {
+                self.count(
+                    "invoke",
+                    text::line(&message.invocation.unwrap_or_default().action_addr.addr, 200),
+                );
+                return self.write(&message.text);
+            }
             // An apply begins by repeating its plan.
             "planned_change" if !self.is_planning => return,
             "planned_change" => ("planned", Some(Progress::Planned)),
@@ -155,7 +188,7 @@ impl Transcript {
         self.plan.change += u32::from(action == "update");
         self.plan.destroy += u32::from(matches!(action, "delete" | "replace"));
         self.plan.forget += u32::from(action == "remove");
-        if action != "read" && self.plan.addresses.len() < Plan::MAX_ADDRESSES {
+        if !matches!(action, "read" | "open") && self.plan.addresses.len() < Plan::MAX_ADDRESSES {
             self.plan.addresses.push(address);
         }
     }
@@ -171,16 +204,18 @@ impl Transcript {
         let bytes: Vec<u8> = self.log.iter().copied().skip_while(|byte| *byte != b'\n').collect();
         report::log(
             self.lines_dropped,
-            &mask.apply(&String::from_utf8_lossy(bytes.get(1..).unwrap_or_default())),
+            &mask.apply(&String::from_utf8_lossy(bytes.get(1..).unwrap_or_default()), &self.names),
         )
     }
 
     /// The first errors of the last command, by summary, file and line.
-    pub fn errors(&self, mask: &Mask) -> Option<String> {
+    pub fn describe_errors(&self, mask: &Mask) -> Option<String> {
         // An error with no place is often a mere preamble to those that have one.
         let has_places = self.errors.iter().any(|error| error.range.is_some());
         let errors = self.errors.iter().filter(|error| error.range.is_some() || !has_places);
-        let describe = |error: &Diagnostic| text::line(&mask.apply(&error.summary), 300) + &error.place();
+        let describe = |error: &Diagnostic| {
+            text::line(&mask.apply(&error.headline(), &self.names), 400) + &error.place()
+        };
         let errors: Vec<_> = errors.map(describe).collect();
         (!errors.is_empty()).then(|| text::list(&errors, 3))
     }
@@ -211,14 +246,14 @@ mod tests {
         ]);
         let mut mask = Mask::default();
         mask.hide("hunter2");
-        assert_eq!(transcript.errors(&mask).unwrap(), "Bad (hidden) (main.tf:7)");
+        assert_eq!(transcript.describe_errors(&mask).unwrap(), "Bad (hidden) (main.tf:7)");
         assert!(transcript.log(&mask).contains("Because"));
     }
 
     #[test]
     fn text_that_looks_like_an_error_is_none() {
         let transcript = transcript([json!({"@message": "Error: boom", "type": "provision_progress"})]);
-        assert_eq!(transcript.errors(&Mask::default()), None);
+        assert_eq!(transcript.describe_errors(&Mask::default()), None);
     }
 
     #[test]

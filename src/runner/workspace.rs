@@ -7,55 +7,71 @@ use std::{fs, io};
 use flate2::bufread::GzDecoder;
 use serde_json::{Value, json};
 
+use super::files::remove;
 use super::process::Env;
+use crate::api::Engine;
 use crate::module::backend::Backend;
 use crate::module::providers::Pins;
 use crate::module::{Declarations, variables};
 use crate::storage::inputs::Recipe;
 
 const EXTENSIONS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+/// Where `init` notes the backend that it has set up.
+const BACKEND_NOTE: &str = ".terraform/terraform.tfstate";
 
 pub struct Workspace {
     /// For the files that are not the module's.
     root: PathBuf,
     module: PathBuf,
+    engine: Engine,
     /// Override files are merged in the order of their names. Those that begin with this are last.
     last: String,
     /// The module's own lock file, which is left as it is.
     own_lock_file: String,
-    pub declared: Option<Declarations>,
-    pub texts: Vec<String>,
+    /// The text of each file that the engine will load, by name.
+    pub files: BTreeMap<String, String>,
+    pub declared: Declarations,
+    pub values: Values,
     /// The engine's environment, beyond that of the pod.
+    pub env: Env,
+}
+
+/// The values of the variables, in the two forms that the engine's commands take.
+pub struct Values {
+    pub flags: Vec<String>,
     pub env: Env,
 }
 
 impl Workspace {
     /// `None` if the directory holds no module. Applying that would destroy everything.
     pub fn open(root: &Path, module: PathBuf, recipe: &Recipe, env: Env) -> io::Result<Option<Self>> {
-        let files = read_module(&module, recipe.engine == crate::api::Engine::OpenTofu)?;
+        let files = read_module(&module, recipe.engine == Engine::OpenTofu)?;
         let Some(last) = files.keys().next_back() else { return Ok(None) };
-        let mut workspace = Self {
-            root: root.into(),
-            last: format!("{}~", last.chars().take(100).collect::<String>()),
-            own_lock_file: fs::read_to_string(module.join(Pins::FILE)).unwrap_or_default(),
-            declared: Declarations::read_files(
-                files.iter().map(|(name, text)| (name.as_str(), text.as_str())),
-            ),
-            texts: files.into_values().collect(),
-            module,
-            env,
-        };
         // Committed by mistake, these would make `init` want to migrate a state, or select another.
         for stray in [".terraform", "terraform.tfstate", "terraform.tfstate.d", "errored.tfstate"] {
-            remove(&workspace.module.join(stray))?;
+            remove(&module.join(stray))?;
         }
+        let declared = Declarations::read_files(files.iter().map(|(name, text)| (&**name, &**text)));
+        let passed = variables::pass(&recipe.variables, &recipe.typed, &declared, &env)?;
+        // Not in the module's directory, which a module may well archive and upload.
+        let variables_file = root.join("variables.tfvars.json");
+        fs::write(&variables_file, serde_json::to_vec(&passed.file)?)?;
+        let mut flags = vec![format!("-var-file={}", variables_file.display())];
+        flags.extend(passed.flags.iter().map(|(name, value)| format!("-var={name}={value}")));
 
-        let declared = workspace.declared.as_ref();
-        let passed = variables::pass(&recipe.variables, &recipe.typed, declared, &workspace.env)?;
-        fs::write(workspace.variables_file(), serde_json::to_vec(&passed.file)?)?;
-        let is_declared = |name: &&String| declared.is_none_or(|it| it.variables.contains_key(*name));
+        let workspace = Self {
+            root: root.into(),
+            engine: recipe.engine,
+            last: format!("{}~", last.chars().take(100).collect::<String>()),
+            own_lock_file: fs::read_to_string(module.join(Pins::FILE)).unwrap_or_default(),
+            values: Values { flags, env: passed.short_env().collect() },
+            module,
+            files,
+            declared,
+            env,
+        };
+        let is_declared = |name: &&String| workspace.declared.variables.contains_key(*name);
         workspace.make_sensitive("variable", recipe.sensitive.iter().filter(is_declared))?;
-        workspace.env.extend(passed.env);
         Ok(Some(workspace))
     }
 
@@ -72,31 +88,37 @@ impl Workspace {
         self.module.join("errored.tfstate")
     }
 
-    pub fn variables_file(&self) -> PathBuf {
-        self.root.join("variables.tfvars.json")
+    /// For a state that is on its way to `state push`.
+    pub fn plain_state_file(&self) -> PathBuf {
+        self.root.join("plain.tfstate")
     }
 
     pub fn plan_file(&self) -> String {
         self.root.join("plan").display().to_string()
     }
 
-    pub fn unpack_state(&self, packed: &[u8]) -> io::Result<()> {
-        io::copy(&mut GzDecoder::new(packed), &mut fs::File::create(self.state_file())?).map(drop)
+    pub fn unpack_state(packed: &[u8], file: &Path) -> io::Result<()> {
+        io::copy(&mut GzDecoder::new(packed), &mut fs::File::create(file)?).map(drop)
     }
 
-    /// The backend for a state that the runner stores.
-    pub fn local_backend(&self) -> Backend {
-        Backend { type_: "local".into(), settings: [("path".into(), json!(self.state_file()))].into() }
+    pub fn local_backend(state: &Path) -> Backend {
+        Backend { type_: "local".into(), settings: [("path".into(), json!(state))].into() }
     }
 
     pub fn override_backend(&self, backend: &Backend) -> io::Result<()> {
-        self.write_override("backend", &backend.to_file())
+        self.replace(&self.override_name("backend"), &backend.to_file(self.engine))
+    }
+
+    /// The files that tie the engine to its backend, with their content.
+    pub fn backend_files(&self) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
+        let files = [self.module.join(self.override_name("backend")), self.module.join(BACKEND_NOTE)];
+        files.into_iter().map(|file| fs::read(&file).map(|content| (file, content))).collect()
     }
 
     /// Whether `init` really left the engine pointed at `backend`. If something defeated the
     /// override, the engine would start from nothing and its state could die with the pod.
     pub fn uses(&self, backend: &Backend) -> bool {
-        let settings = fs::read(self.module.join(".terraform/terraform.tfstate")).unwrap_or_default();
+        let settings = fs::read(self.module.join(BACKEND_NOTE)).unwrap_or_default();
         let found = &serde_json::from_slice::<Value>(&settings).unwrap_or_default()["backend"];
         let agrees = |(name, value): (&String, &Value)| {
             !value.is_string() || !found["config"][name].is_string() || found["config"][name] == *value
@@ -108,17 +130,20 @@ impl Workspace {
     /// `kind` is `variable` or `output`.
     pub fn make_sensitive<'a>(&self, kind: &str, names: impl Iterator<Item = &'a String>) -> io::Result<()> {
         let blocks: BTreeMap<_, _> = names.map(|name| (name, json!({"sensitive": true}))).collect();
-        if blocks.is_empty() { Ok(()) } else { self.write_override(kind, &json!({kind: blocks}).to_string()) }
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        self.replace(&self.override_name(kind), &json!({kind: blocks}).to_string())
     }
 
-    fn write_override(&self, what: &str, json: &str) -> io::Result<()> {
-        self.replace(&format!("{}{what}_override.tf.json", self.last), json)
+    fn override_name(&self, what: &str) -> String {
+        format!("{}{what}_override.tf.json", self.last)
     }
 
     /// Our versions apply to the providers that the module's own lock file leaves open.
     pub fn pin(&self, pins: &Pins) -> io::Result<()> {
         let own = Pins::from_lock_file(&self.own_lock_file).unwrap_or_default();
-        let ours = pins.without(&own).to_lock_file().map_err(io::Error::other)?;
+        let ours = pins.without(&own.for_engine(self.engine)).to_lock_file().map_err(io::Error::other)?;
         self.replace(Pins::FILE, &format!("{}\n{ours}", self.own_lock_file))
     }
 
@@ -133,7 +158,6 @@ impl Workspace {
     }
 }
 
-/// The files that the engine will load, by name.
 fn read_module(directory: &Path, is_tofu: bool) -> io::Result<BTreeMap<String, String>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(directory)? {
@@ -149,12 +173,4 @@ fn read_module(directory: &Path, is_tofu: bool) -> io::Result<BTreeMap<String, S
         files.keys().filter(|it| it.contains(".tofu")).map(|it| it.replace(".tofu", ".tf")).collect();
     files.retain(|name, _| !hidden.contains(name));
     Ok(files)
-}
-
-fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
 }

@@ -18,6 +18,8 @@ struct Cloud {
 }
 
 const CUSTOM: &str = "custom";
+pub const AZURE_WORKLOAD_IDENTITY: &str = "ARM_USE_AKS_WORKLOAD_IDENTITY";
+const AZURE_SUBSCRIPTION: &str = "ARM_SUBSCRIPTION_ID";
 
 #[rustfmt::skip]
 const CLOUDS: &[Cloud] = &[
@@ -55,7 +57,7 @@ pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, S
         format!("spec.provider is {:?}; it must be one of {}", spec.provider, known.join(", "))
     })?;
     provider.allows(&BTreeMap::new())?;
-    let credentials = match spec.credentials.source {
+    let mut credentials = match spec.credentials.source {
         CredentialsSource::Secret => from_secret(cloud, provider, secret)?,
         CredentialsSource::None | CredentialsSource::InjectedIdentity => BTreeMap::new(),
         other => {
@@ -64,11 +66,27 @@ pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, S
             ));
         }
     };
+    if cloud.name == "azure" {
+        if spec.credentials.source == CredentialsSource::InjectedIdentity {
+            credentials.insert(AZURE_WORKLOAD_IDENTITY.into(), "true".into());
+        }
+        let is_named = credentials.get(AZURE_SUBSCRIPTION).is_some_and(|it| !it.is_empty());
+        let subscription =
+            given(&spec.subscription_id).filter(|it| !is_named && fits_env(AZURE_SUBSCRIPTION, it));
+        credentials.extend(subscription.map(|it| (AZURE_SUBSCRIPTION.into(), it.trim().into())));
+    }
     Ok(Access {
         credentials,
         region_variable: cloud.region.map(str::to_owned),
         service_account: given(&spec.service_account_name).map(str::to_owned),
     })
+}
+
+/// Whether the Secret or its key has yet to appear, as while an operator syncs it from a vault.
+pub fn is_awaited(provider: &Provider, secret: Option<&Secret>) -> bool {
+    let reference = provider.spec.credentials.secret_ref.as_ref();
+    provider.secret().is_some_and(|name| name.is_valid())
+        && secret.zip(reference).is_none_or(|(secret, it)| objects::bytes(secret, &it.key).is_none())
 }
 
 fn from_secret(

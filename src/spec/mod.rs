@@ -3,6 +3,7 @@
 mod addresses;
 pub mod credentials;
 pub mod files;
+pub mod ignored;
 pub mod placement;
 pub mod validation;
 

@@ -126,7 +126,7 @@ mod tests {
         let spec = serde_json::from_value(json!({"backend": backend})).unwrap();
         match wanted(&ObjectName::new("n", "c"), &spec, "home") {
             Ok(Wanted::Secret((location, _))) => location.to_string(),
-            Ok(Wanted::External(backend)) => backend.to_file(),
+            Ok(Wanted::External(backend)) => backend.to_file(Default::default()),
             Err(verdict) => verdict.0,
         }
     }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use super::{Checked, files, invalid};
 use crate::api::names::{self, ObjectName};
 use crate::api::{ConfigurationSpec, given};
 use crate::module::variables::{self, MAX_ENV_ENTRY};
 use crate::module::{Declarations, Source, git};
+use crate::storage::configurations::MAX_ENTRIES;
 use crate::storage::document::gzip;
 use crate::storage::inputs::Work;
 use crate::text;
@@ -24,7 +23,8 @@ pub const MAX_NESTING: usize = 64;
 pub fn readable(spec: &ConfigurationSpec) -> Checked {
     let Some(field) = spec.unreadable.first() else { return Ok(()) };
     invalid(format!(
-        "spec.{field} cannot be read: it has a value of the wrong type, or is nested more than {MAX_NESTING} deep."
+        "spec.{field} cannot be read: it has a value of the wrong type, is nested more than {MAX_NESTING} deep, or \
+         has more than {MAX_ENTRIES} entries."
     ))
 }
 
@@ -68,7 +68,7 @@ fn name(field: &str, name: Option<ObjectName>) -> Checked {
 
 pub fn env(spec: &ConfigurationSpec) -> Checked<BTreeMap<String, String>> {
     let env: BTreeMap<_, _> =
-        spec.job_env.iter().flatten().map(|(name, value)| (name.clone(), variables::text(value))).collect();
+        spec.job_env.iter().flatten().map(|(name, value)| (name.clone(), value.text())).collect();
     match env.iter().find(|(name, value)| !variables::fits_env(name, value)) {
         Some((name, _)) => invalid(format!(
             "spec.JobEnv entry {:?} cannot be an environment variable: a name has no '=', neither part has a NUL, \
@@ -79,7 +79,8 @@ pub fn env(spec: &ConfigurationSpec) -> Checked<BTreeMap<String, String>> {
     }
 }
 
-pub fn work(work: &Work, declared: Option<&Declarations>) -> Checked {
+/// `pod_may_set_variables` is whether the pod's own environment may have `TF_VAR_` entries.
+pub fn work(work: &Work, pod_may_set_variables: bool) -> Checked {
     let env = work.env();
     let moves_state = |(name, value): &(&String, &String)| match name.as_str() {
         "TF_WORKSPACE" => !matches!(value.as_str(), "" | "default"),
@@ -92,8 +93,14 @@ pub fn work(work: &Work, declared: Option<&Declarations>) -> Checked {
         ));
     }
 
-    let missing =
-        declared.map(|it| variables::missing(&work.recipe.variables, it, |name| env.contains_key(name)));
+    let has_flags =
+        |(name, value): (&String, &String)| name.starts_with("TF_CLI_ARGS") && value.contains("-var");
+    // Where values may come from elsewhere, only the engine can tell that one is missing.
+    let has_other_values = pod_may_set_variables || env.iter().any(has_flags);
+    let declared = Declarations::read(&work.recipe.source).filter(|_| !has_other_values);
+    let missing = declared
+        .as_ref()
+        .map(|it| variables::missing(&work.recipe.variables, it, |name| env.contains_key(name)));
     let describe = |(name, lookalike): (&str, Option<&str>)| match lookalike {
         Some(lookalike) => format!("{name:?} (is {lookalike:?} a misspelling of it?)"),
         None => format!("{name:?}"),
@@ -106,7 +113,7 @@ pub fn work(work: &Work, declared: Option<&Declarations>) -> Checked {
         ));
     }
 
-    if let Some((name, _)) = work.recipe.variables.iter().find(|(_, value)| nesting(value) > MAX_NESTING) {
+    if let Some((name, _)) = work.recipe.variables.iter().find(|(_, value)| value.depth() > MAX_NESTING) {
         return invalid(format!("The variable {name:?} is nested more than {MAX_NESTING} deep."));
     }
     let json = serde_json::to_vec(work).unwrap_or_default();
@@ -129,14 +136,6 @@ pub fn too_large() -> super::Invalid {
     ))
 }
 
-fn nesting(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(nesting).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
 pub fn service_account(name: Option<&str>) -> Checked {
     match name {
         Some(name) if !names::is_dns_subdomain(name) => {
@@ -151,7 +150,7 @@ pub fn service_account(name: Option<&str>) -> Checked {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -159,12 +158,11 @@ mod tests {
         let spec: ConfigurationSpec = serde_json::from_value(spec).unwrap();
         references(&spec, "n")?;
         let (source, env) = (source(&spec)?, env(&spec)?);
-        let declared = Declarations::read(&source);
         let variables = spec.variable.unwrap_or_default();
         let recipe = json!({"engine": "terraform", "source": source, "variables": variables, "env": env});
         work(
             &serde_json::from_value(json!({"recipe": recipe, "access": {"credentials": {}}})).unwrap(),
-            declared.as_ref(),
+            false,
         )
     }
 
@@ -199,6 +197,12 @@ mod tests {
             let verdict = check(spec).unwrap_err();
             assert!(verdict.0.contains(expected), "{verdict:?}");
         }
+    }
+
+    #[test]
+    fn a_required_variable_may_get_its_value_from_the_engines_flags() {
+        let spec = json!({"hcl": "variable size {}", "JobEnv": {"TF_CLI_ARGS_plan": "-var size=1"}});
+        assert_eq!(check(spec), Ok(()));
     }
 
     #[test]

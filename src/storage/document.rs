@@ -29,6 +29,11 @@ pub trait Document: Serialize + DeserializeOwned {
     /// Raised, with a migration, when an older release would misread the format.
     const VERSION: u32;
 
+    /// For a document that a tenant can write: whether decoding this text would take too much memory.
+    fn is_too_large(_json: &str) -> bool {
+        false
+    }
+
     fn pack(&self) -> io::Result<Vec<u8>> {
         let json = serde_json::to_vec(&Envelope { version: Self::VERSION, content: self })?;
         if json.len() as u64 > MAX_UNPACKED {
@@ -59,6 +64,9 @@ pub trait Document: Serialize + DeserializeOwned {
             serde_json::from_slice(&json).map_err(|_| damaged())?;
         if envelope.version != Self::VERSION {
             return Err(unusable(format!("has format version {}; upgrade the controller", envelope.version)));
+        }
+        if Self::is_too_large(envelope.content.get()) {
+            return Err(damaged());
         }
         serde_json::from_str(envelope.content.get()).map_err(|_| damaged())
     }
@@ -107,6 +115,15 @@ mod tests {
         let error =
             Record::from_secret(&stored::<Record>(r#"{"version": 2, "content": {"run": "a"}}"#)).unwrap_err();
         assert!(error.to_string().contains("format version 2"), "{error}");
+    }
+
+    #[test]
+    fn a_record_of_countless_entries_is_refused() {
+        let record = |count| {
+            let plan = crate::api::Plan { addresses: vec![String::new(); count], ..Default::default() };
+            Record { plan: Some(plan), ..Record::default() }.to_secret(ObjectMeta::default()).unwrap()
+        };
+        assert!(Record::from_secret(&record(20)).is_ok() && Record::from_secret(&record(1_000_000)).is_err());
     }
 
     #[test]

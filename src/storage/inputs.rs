@@ -6,14 +6,13 @@ use std::time::Duration;
 use hmac::{Hmac, KeyInit, Mac};
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use sha2::Sha256;
 
 use super::document::Document;
 use super::state::Location;
 use super::tfstate::Version;
 use crate::api::names::ObjectName;
-use crate::api::{Approval, Engine, Operation};
+use crate::api::{Approval, Engine, Json, Operation};
 use crate::module::Source;
 use crate::module::backend::Backend;
 use crate::module::providers::Pins;
@@ -27,6 +26,9 @@ pub struct Inputs {
     pub work: Work,
     /// Fetch from Gitee what the recipe has on GitHub.
     pub is_github_blocked: bool,
+    /// The recipe's region wins over an `AWS_REGION` that the pod was given. See [`super::record::AwsRegion`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binds_region: bool,
     /// The state in Secrets. If `external` is set too, the state moves there first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<InSecrets>,
@@ -121,7 +123,7 @@ impl Work {
 pub struct Recipe {
     pub engine: Engine,
     pub source: Source,
-    pub variables: BTreeMap<String, Value>,
+    pub variables: BTreeMap<String, Json>,
     pub env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<ObjectName>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document::Document;
 use super::inputs::{Expected, Key, Options, Work};
+use super::record::AwsRegion;
 use super::state::Location;
 use super::tfstate::Version;
 use crate::api::names::ObjectName;
@@ -36,6 +37,9 @@ pub struct Ledger {
     /// The work of the last run that may have begun applying: what to destroy with.
     pub retained: Option<Work>,
     pub failure: Option<Failure>,
+    /// The controller's image when `failure` or `awaiting` was last found to hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// How many applies have begun. It goes into a plan's id, so that an approval is spent once.
     pub applies: u32,
     /// The attempt whose plan waits for approval.
@@ -46,14 +50,26 @@ pub struct Ledger {
     pub destroyed: bool,
     /// The report has the ids of resources that were created and never reached the state.
     pub has_strays: bool,
+    /// The last run, if its report was refused. Its record still has all that goes into one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreported: Option<Run>,
     pub plan: Option<Plan>,
     pub pins: Pins,
     pub overridden_backend: Option<String>,
+    /// `None` if what exists was made by release 0.1.0, and no run has looked since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aws_region: Option<AwsRegion>,
 
     /// The value of the `reconcile` annotation, once it has been acted on.
     pub handled: Option<String>,
     /// What it asked for, until a run has begun applying that.
     pub options: Options,
+    /// The digest of the recipe that those options are for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub options_for: Option<String>,
+    /// The digest of each option's annotation, by its key, once a request has used it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_options: Option<BTreeMap<String, String>>,
     /// The last check, or the last apply if that is later.
     pub checked: Option<Checked>,
     /// What the applied recipe was wired to.
@@ -72,6 +88,9 @@ pub struct Ledger {
     pub discarded: Option<Location>,
     /// Copies of the state, newest first.
     pub history: Vec<Snapshot>,
+    /// The copy of the latest state was refused.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_history_behind: bool,
     /// Copy number 0 holds the state as it was adopted. It is never rotated out.
     pub has_backup: bool,
     /// The value of the `abandon-state` annotation, once it has been acted on.
@@ -79,6 +98,12 @@ pub struct Ledger {
 
     /// An apply has succeeded, so the state's outputs mean something.
     pub has_outputs: bool,
+    /// An apply has begun and failed since, so the state's outputs are a mix of old and new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub half_applied: Option<HalfApplied>,
+    /// The outputs that are null, which a state leaves out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub null_outputs: Vec<String>,
     /// The digest of the outputs, by which dependants tell whether they have seen them.
     pub stamp: Option<String>,
     /// The outputs are those that a run reported, because the state cannot be read.
@@ -97,6 +122,17 @@ impl Ledger {
     /// A run that may change something is under way.
     pub fn is_changing(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.operation != Operation::Check)
+    }
+
+    /// Forgets the state and all that rested on it, so that the next pass takes what it finds.
+    pub fn forget_state(&mut self) {
+        (self.state, self.external, self.applied, self.correcting) = (None, None, None, None);
+        (self.failure, self.awaiting, self.half_applied, self.has_outputs) = (None, None, None, false);
+    }
+
+    /// The number of the copy that has the outputs to show, if the state itself does not.
+    pub fn last_good_copy(&self) -> Option<u32> {
+        self.half_applied.as_ref()?.last_good_copy
     }
 
     pub fn last_run(&self) -> Option<u32> {
@@ -227,4 +263,14 @@ pub struct Published {
     pub secret: ObjectName,
     /// The digest of the data that it was given.
     pub digest: String,
+    /// It outlives the Configuration.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retain: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HalfApplied {
+    /// The copy of the state as the last apply that succeeded left it. It is not rotated out.
+    pub last_good_copy: Option<u32>,
 }

@@ -14,12 +14,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::document::Document;
-use super::tfstate::Version;
+use super::tfstate::{MAX_OUTPUT_COUNT, Version};
 use super::{Result, objects};
+use crate::api::json::count_values;
 use crate::api::names::URGENT;
 use crate::api::{Plan, Reason};
 use crate::module::outputs::Outputs;
 use crate::module::providers::Pins;
+
+/// What to do when a pod runs short. The runner or the kubelet may be the one to notice.
+pub const OUT_OF_MEMORY: &str =
+    "The pod ran out of memory. Raise limits.memory in spec.runner.resources, or in the chart's resources.";
+pub const OUT_OF_DISK: &str =
+    "The pod ran out of disk. Raise ephemeral-storage in spec.runner.resources, or in the chart's resources.";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -45,6 +52,14 @@ pub struct Record {
     pub backup: Option<ByteString>,
     pub unsaved: Option<Unsaved>,
     pub pins: Option<Pins>,
+    /// The outputs that the plan has. A state leaves out those that are null.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output_names: Vec<String>,
+    /// An address to replace is of no resource, so no retry should ask for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_request_refused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aws_region: Option<AwsRegion>,
     /// The type of the module's own backend, which was overridden.
     pub overridden_backend: Option<String>,
     /// Resources that the plan creates and that the stored state does not list yet.
@@ -83,6 +98,17 @@ pub struct Reported {
     pub outputs: Option<Outputs>,
 }
 
+/// Which region the AWS provider was left to use.
+///
+/// It prefers `AWS_REGION`, which EKS sets to the cluster's, to `AWS_DEFAULT_REGION`. Release 0.1.0
+/// set only the latter, so what it made may be in the cluster's region, and must stay there.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AwsRegion {
+    AsSpecified,
+    OfThePod(String),
+}
+
 /// A state that its external backend has not accepted.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Unsaved {
@@ -104,6 +130,11 @@ impl Document for Record {
     const KEY: &'static str = "record";
     const TYPE: &'static str = "terraform.core.oam.dev/record";
     const VERSION: u32 = 1;
+
+    /// The value of an output is at depth 4, and stays text.
+    fn is_too_large(json: &str) -> bool {
+        count_values(json, 4) > 4 * MAX_OUTPUT_COUNT
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

@@ -1,5 +1,10 @@
 //! The texts in a report Secret. People read them as they are, and the CLI takes them apart.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+
 use crate::api::names::ObjectName;
 
 pub const LOG: &str = "log";
@@ -8,6 +13,27 @@ pub const PLAN: &str = "plan";
 /// Present if [`PLAN`] had to be cut. It has no heading.
 pub const WHOLE_PLAN: &str = "plan.gz";
 const LEFT_OUT: &str = " earlier lines are left out)";
+
+/// With a run's number: the resources that the run may have made, and that no state lists.
+pub const UNRECORDED: &str = "unrecorded-";
+/// What the other texts leave of a Secret.
+const MAX_UNRECORDED_BYTES: usize = 256 * 1024;
+const MAX_UNRECORDED_RUNS: usize = 20;
+
+/// Drops the lists of unrecorded resources that are over the limits. Those that name a resource
+/// which surely exists are kept first, and then the newest.
+pub fn trim(report: &mut BTreeMap<String, ByteString>) {
+    let mut lists: Vec<_> = report.extract_if(.., |key, _| key.starts_with(UNRECORDED)).collect();
+    lists.sort_by_cached_key(|(key, rows)| {
+        let is_sure = String::from_utf8_lossy(&rows.0).contains("\tCreated\t");
+        Reverse((is_sure, key.len(), key.clone()))
+    });
+    let mut room = MAX_UNRECORDED_BYTES;
+    let fits = |(_, rows): &(String, ByteString)| {
+        room.checked_sub(rows.0.len()).inspect(|left| room = *left).is_some()
+    };
+    report.extend(lists.into_iter().filter(fits).take(MAX_UNRECORDED_RUNS));
+}
 
 pub fn heading(run: u32, job: &ObjectName) -> String {
     format!("Run {run}, Job {job}\n\n")
@@ -43,6 +69,20 @@ impl Text {
 mod tests {
     use super::*;
     use crate::testing::{awkward_text, seeded};
+
+    #[test]
+    fn the_lists_of_any_number_of_killed_runs_fit() {
+        for (rows, kept) in [(1, MAX_UNRECORDED_RUNS), (10_000, 2)] {
+            let list =
+                |run| (format!("{UNRECORDED}{run}"), ByteString("a.b\tPlanned\t-\n".repeat(rows).into()));
+            let mut report: BTreeMap<_, _> = (2..=200).map(list).collect();
+            report.insert(format!("{UNRECORDED}1"), ByteString("a.b\tCreated\tid\n".into()));
+            report.insert(LOG.into(), ByteString::default());
+            trim(&mut report);
+            assert_eq!(report.len(), kept + 1);
+            assert!([LOG, "unrecorded-1", "unrecorded-200"].iter().all(|key| report.contains_key(*key)));
+        }
+    }
 
     proptest::proptest! {
         #![proptest_config(seeded(500))]

@@ -145,7 +145,7 @@ pub async fn read_pieces(client: &Client, base: &ObjectName) -> Result<Vec<Secre
     Ok(pieces)
 }
 
-async fn assemble(pieces: &[Secret], torn: bool) -> Result<Option<Content>> {
+pub async fn assemble(pieces: &[Secret], torn: bool) -> Result<Option<Content>> {
     let Some(base) = pieces.first() else { return Ok(None) };
     let bytes = pieces.iter().filter_map(|piece| objects::bytes(piece, KEY)).collect::<Vec<_>>().concat();
     let unpack = move || {

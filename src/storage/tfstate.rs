@@ -10,12 +10,14 @@ use serde_json::{Value, json};
 
 pub use super::outline::MAX_OUTPUTS;
 use super::outline::Outline;
+use crate::api::json::count_values;
 use crate::module::outputs::Outputs;
 
 /// The largest state, before compression.
 pub const MAX_UNPACKED: u64 = 256 * 1024 * 1024;
 /// For what a state says about its resources, attributes aside. Some 40,000 blocks fit.
 pub const MAX_OUTLINE: usize = 8 * 1024 * 1024;
+pub const MAX_OUTPUT_COUNT: usize = 10_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Version {
@@ -53,7 +55,7 @@ pub struct Summary {
     pub version: Version,
     /// How many instances of managed resources it lists. Unknown for an encrypted state.
     pub resources: Option<usize>,
-    /// `None` if they are over [`MAX_OUTPUTS`].
+    /// `None` if they are over [`MAX_OUTPUTS`] or [`MAX_OUTPUT_COUNT`].
     pub outputs: Option<Outputs>,
 }
 
@@ -84,10 +86,10 @@ impl Summary {
     pub fn read(json: impl Read) -> Option<Self> {
         let outline = Outline::of(BufReader::new(json.take(MAX_UNPACKED)), 4, MAX_OUTLINE)?;
         let file: File = serde_json::from_slice(&outline.json).ok()?;
-        let outputs = match outline.outputs() {
-            Some([]) => Some(Outputs::new()),
-            Some(json) => Some(serde_json::from_slice(json).ok()?),
-            None => None,
+        let outputs = match outline.outputs().map(str::from_utf8).transpose().ok()? {
+            Some("") => Some(Outputs::new()),
+            Some(json) if count_values(json, 1) <= MAX_OUTPUT_COUNT => Some(serde_json::from_str(json).ok()?),
+            _ => None,
         };
         let managed =
             |resource: &Resource| if resource.mode == Mode::Data { 0 } else { resource.instances.len() };

@@ -1,6 +1,7 @@
 //! Plans that wait for a person.
 
 use crate::support::git::Git;
+use crate::support::plugin::Plugin;
 use crate::support::*;
 
 #[tokio::test]
@@ -40,7 +41,7 @@ async fn a_plan_waits_with_no_pod_and_no_lock_and_an_approval_is_spent_once() {
     s.reconcile("c").await;
     let replacing = s.approve("c").await;
     s.ready("c").await;
-    s.reconcile("c").await;
+    Plugin::new("-n approval").ok("run c --replace terraform_data.db").await;
     let again = s.awaiting_approval("c").await;
     assert_eq!(again.plan()["addresses"], replacing.plan()["addresses"]);
     assert_eq!(s.cloud.life_of("db"), (2, 1));
@@ -117,5 +118,62 @@ async fn imports_moves_and_removals_show_in_the_plan_and_only_deletions_are_dest
         s.delete_and_wait(engine).await;
     }
     assert_eq!(s.cloud.life_of("db"), (2, 0));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_plan_that_waits_names_its_commit_and_is_replaced_or_cleared_by_later_ones() {
+    let (s, git, tf) = (Scenario::new("outdated").await, Git::start().await, Plugin::new("-n outdated"));
+    let commit = async |value| git.commit("a", &[("main.tf", &ECHO.replace("unset", value))]).await;
+    let applied = commit("applied").await;
+    let credentials = s.put("Secret", "git", git.https_credentials()).await;
+    s.create_ready("c", json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": credentials}))
+        .await;
+    s.edit("c", json!({"checkInterval": "5s", "drift": "Correct", "requireApproval": "Always"})).await;
+    let awaiting = async |commit: &str| {
+        s.until("c", "awaiting", |it| it.reason() == "AwaitingApproval" && it.plan()["revision"] == commit)
+            .await
+    };
+
+    let first = awaiting(&commit("first").await).await;
+    let second_commit = commit("second").await;
+    assert_ne!(awaiting(&second_commit).await.plan()["id"], first.plan()["id"]);
+    let status = tf.ok("status c").await;
+    assert_contains(&status, &format!("from commit {second_commit}"));
+    assert_contains(&status, &format!("{applied} was last applied"));
+    commit("applied").await;
+    assert_eq!(s.ready("c").await.output("v"), "applied");
+    assert_contains(&s.event("Normal", "PlanWithdrawn").await, "out of date");
+
+    // A check that finds the same plan leaves it as it is, and it can still be approved.
+    let third = awaiting(&commit("third").await).await;
+    let confirmed = s.until("c", "confirmed", |it| it.plan()["run"] != third.plan()["run"]).await;
+    assert_eq!((confirmed.reason(), &confirmed.plan()["id"]), ("AwaitingApproval", &third.plan()["id"]));
+    assert_contains(&tf.ok("approve c --yes").await, third.plan()["revision"].text());
+    s.shows("c", "v", "third").await;
+    s.edit("c", json!({"requireApproval": null})).await;
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn nothing_of_a_plan_that_was_never_approved_stays() {
+    let (s, tf) = (Scenario::new("unapproved").await, Plugin::new("-n unapproved"));
+    let id = s.create_ready("c", json!({"hcl": ID})).await.output("id").to_owned();
+    let original = s.api(CONFIGURATIONS).get("c").await["spec"]["hcl"].clone();
+    // This image also has a later version of the provider.
+    let runner = json!({"image": cluster::setting("TEST_IMAGE") + "-next"});
+    s.edit("c", json!({"hcl": ([ID, ECHO].concat()), "requireApproval": "Always", "runner": runner})).await;
+    s.awaiting_approval("c").await;
+    tf.fails("run c --replace random_id.id --upgrade-providers --wait", 3, "needs approval").await;
+    let upgraded = s.report("c", "log").await;
+
+    s.edit("c", json!({"hcl": original})).await;
+    assert_eq!(s.ready("c").await.output("id"), id);
+    assert_contains(&s.event("Warning", "OptionIgnored").await, "is dropped");
+    let version = |log: &str| {
+        log.split("hashicorp/random v").nth(1).unwrap().split([' ', '\n']).next().unwrap().to_owned()
+    };
+    assert_ne!(version(&s.report("c", "log").await), version(&upgraded));
+    s.edit("c", json!({"requireApproval": null})).await;
     s.finish().await;
 }

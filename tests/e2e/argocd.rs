@@ -33,7 +33,10 @@ async fn every_version_of_an_object_gets_the_health_that_its_status_stands_for()
     let provider = async |state| {
         health(&s.api(PROVIDERS).until("p", state, |it| it["status"]["state"] == state).await).await
     };
-    assert_eq!(provider("ProviderNotReady").await, "Degraded");
+    assert_eq!(provider("ProviderNotReady").await, "Progressing");
+    s.put_credentials("p", "not a mapping").await;
+    let broken = s.api(PROVIDERS).until("p", "broken", |it| it.message().contains("YAML")).await;
+    assert_eq!(health(&broken).await, "Degraded");
     s.put_credentials("p", "A: b").await;
     assert_eq!(provider("ready").await, "Healthy");
 

@@ -86,3 +86,42 @@ async fn a_secret_that_is_not_ours_is_never_overwritten_or_deleted() {
     assert_eq!((secrets.get("theirs").await.data("id").as_str(), first.runs()), (first.output("id"), 1));
     s.finish().await;
 }
+
+#[tokio::test]
+async fn outputs_change_only_when_an_apply_succeeds() {
+    let (s, s3) = (Scenario::new("half-applied").await, s3::S3::start().await);
+    let hcl = r#"
+        variable "v" {}
+        resource "terraform_data" "first" { input = var.v }
+        resource "terraform_data" "second" {
+          triggers_replace = terraform_data.first.output
+          provisioner "local-exec" { command = "test ${var.v} != bad" }
+        }
+        output "v" { value = terraform_data.first.output }"#;
+    let scenario = async |name: &str, backend: Value| {
+        let spec = json!({"hcl": hcl, "variable": {"v": "good"}, "backend": backend, "writeConnectionSecretToRef": s.reference(name)});
+        s.create_ready(name, spec).await;
+        s.edit(name, json!({"variable": {"v": "bad"}})).await;
+        assert_eq!(s.reason(name, "ApplyFailed").await.output("v"), "good");
+        assert_eq!(s.after_a_pass(name).await["status"]["apply"]["outputs"]["v"]["value"], "good");
+        s.api(SECRETS).delete(name).await;
+        assert_eq!(s.api(SECRETS).until(name, "back", Value::is_object).await.data("v"), "good");
+        s.edit(name, json!({"variable": {"v": "better"}})).await;
+        s.api(SECRETS).until(name, "current", |it| it.data("v") == "better").await;
+    };
+    tokio::join!(scenario("own", json!({})), scenario("external", json!({"inline": s3.block("c")})));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_secret_that_lands_in_the_default_namespace_is_pointed_out() {
+    let s = Scenario::new("elsewhere").await;
+    let tf = plugin::Plugin::new("-n elsewhere");
+    let manifest =
+        |secret| s.manifest("c", json!({"hcl": ECHO, "suspend": true, "writeConnectionSecretToRef": secret}));
+    let apply = async |secret| tf.in_shell("kubectl apply -f -", &manifest(secret).to_string()).await.err;
+    assert_eq!(apply(s.reference("db")).await, "");
+    assert_contains(&apply(json!({"name": "db"})).await, "the outputs go to the namespace default");
+    assert_contains(&tf.ok("status c").await, "Secret default/db");
+    s.finish().await;
+}

@@ -55,3 +55,20 @@ async fn each_new_value_of_the_reconcile_annotation_gives_one_run() {
     assert_eq!(s.ready("c").await.runs(), 4);
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_request_to_replace_serves_one_run_and_a_wrong_address_none() {
+    let (s, tf) = (Scenario::new("replace").await, plugin::Plugin::new("-n replace"));
+    s.create_ready("c", json!({"hcl": s.cloud.mark("db")})).await;
+    for times in [2, 3] {
+        tf.ok("run c --replace terraform_data.db --wait").await;
+        assert_eq!(s.cloud.life_of("db"), (times, times - 1));
+    }
+    s.reconcile("c").await;
+    assert_eq!((s.ready("c").await.runs(), s.cloud.life_of("db")), (4, (3, 2)));
+    assert_contains(&s.event("Normal", "OptionIgnored").await, "has served its run");
+
+    tf.fails("run c --replace terraform_data.db.typo.x --wait", 1, "terraform_data.db.typo.x").await;
+    assert_eq!((s.ready("c").await.runs(), s.cloud.life_of("db")), (6, (3, 2)));
+    s.finish().await;
+}

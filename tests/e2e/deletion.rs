@@ -224,3 +224,33 @@ async fn a_damaged_ledger_stops_everything_but_force() {
     assert_eq!(s.cloud.life_of("db"), (1, 0));
     s.finish().await;
 }
+
+#[tokio::test]
+async fn under_another_finalizer_status_has_a_last_word_and_removing_ours_destroys_nothing() {
+    let s = Scenario::new("finalizers").await;
+    let set_finalizers = async |name, finalizers: Value| {
+        s.api(CONFIGURATIONS).patch(name, json!({"metadata": {"finalizers": finalizers}})).await;
+    };
+    for name in ["destroyed", "released"] {
+        s.create(name, json!({"hcl": s.cloud.mark(name)})).await;
+    }
+    for name in ["destroyed", "released"] {
+        let ours = s.ready(name).await["metadata"]["finalizers"][0].clone();
+        set_finalizers(name, json!([ours, "example.com/other"])).await;
+    }
+    s.delete("destroyed").await;
+    let last = s.says("destroyed", "Destroyed", "The infrastructure is destroyed").await;
+    assert_eq!(last["metadata"]["finalizers"], json!(["example.com/other"]));
+
+    s.edit("released", json!({"requireApproval": "Always"})).await;
+    s.delete("released").await;
+    s.awaiting_approval("released").await;
+    set_finalizers("released", json!(["example.com/other"])).await;
+    s.edit("released", json!({"requireApproval": null})).await;
+    s.reason("released", "Released").await;
+    assert_eq!((s.cloud.life_of("destroyed"), s.cloud.life_of("released")), ((1, 1), (1, 0)));
+    for name in ["destroyed", "released"] {
+        set_finalizers(name, Value::Null).await;
+    }
+    s.finish_keeping(1).await;
+}

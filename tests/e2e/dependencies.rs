@@ -159,3 +159,27 @@ async fn a_destroy_that_is_mended_gets_the_outputs_of_a_dependency_that_waits_fo
     assert_eq!(s.cloud.life_of("db"), (1, 1));
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_null_output_is_passed_an_optional_one_may_be_absent_and_their_source_waits_to_go() {
+    let s = Scenario::new("null-output").await;
+    s.create("source", json!({"hcl": "output \"none\" { value = one([]) }"})).await;
+    let hcl = r#"
+        variable "a" { default = "unset" }
+        variable "b" { default = "unset" }
+        output "v" { value = jsonencode([var.a, var.b]) }"#;
+    let mut optional = from("b", "source", "later");
+    s.create("c", json!({"hcl": hcl, "variablesFrom": [from("a", "source", "none"), optional]})).await;
+    s.says("c", "DependencyNotReady", "has no output \"later\"").await;
+    optional["outputRef"]["optional"] = json!(true);
+    s.edit("c", json!({"variablesFrom": [from("a", "source", "none"), optional]})).await;
+    s.shows("c", "v", r#"[null,"unset"]"#).await;
+
+    s.edit("source", json!({"hcl": "output \"none\" { value = null }\noutput \"later\" { value = 1 }"}))
+        .await;
+    assert_eq!(s.shows("c", "v", "[null,1]").await.runs(), 2);
+    assert!(s.witness.since_ready("c").iter().all(|it| it.reason() != "DependencyNotReady"));
+    s.delete("source").await;
+    s.says("source", "DependencyNotReady", "depend on it: c").await;
+    s.finish().await;
+}

@@ -77,3 +77,34 @@ async fn a_loud_module_with_many_resources_has_a_small_status() {
     be_loud(&s, 200, 20, "/dev/stdout").await;
     s.finish_keeping(1).await;
 }
+
+#[tokio::test]
+async fn a_variable_of_countless_tiny_objects_is_applied_and_such_a_runner_is_refused() {
+    let s = Scenario::new("tiny-objects").await;
+    let hcl = "variable \"v\" { type = string }\noutput \"v\" { value = length(var.v) }";
+    s.create("c", json!({"hcl": hcl, "variable": {"v": vec![json!({"a": 1}); 100_000]}})).await;
+    s.shows("c", "v", "800001").await;
+    s.edit("c", json!({"variable": {"v": ""}, "runner": {"tolerations": vec![json!({}); 20_000]}})).await;
+    s.says("c", "InvalidSpec", "spec.runner cannot be read").await;
+    s.edit("c", json!({"runner": null})).await;
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_pod_that_only_has_a_runs_labels_holds_nothing_up() {
+    let s = Scenario::new("lookalike").await;
+    s.create_ready("c", json!({"hcl": ECHO})).await;
+    let original = s.api(PODS).list().await.remove(0);
+    let of_original = |field: &str| original["metadata"][field].clone();
+    let mut labels = of_original("labels");
+    labels.as_object_mut().unwrap().retain(|key, _| key.starts_with("terraform.core.oam.dev/"));
+    let mut copy = json!({"metadata": {"name": "copy", "labels": labels, "annotations": of_original("annotations")}, "spec": original["spec"]});
+    // It stays pending, and so never ends.
+    (copy["spec"]["nodeName"], copy["spec"]["schedulerName"]) = (Value::Null, json!("none"));
+    s.api(PODS).create(copy).await;
+    s.edit("c", json!({"variable": {"v": "new"}})).await;
+    s.shows("c", "v", "new").await;
+    assert!(s.api(PODS).get("copy").await["metadata"]["deletionTimestamp"].is_null());
+    s.api(PODS).delete("copy").await;
+    s.finish().await;
+}

@@ -35,6 +35,23 @@ async fn a_lock_held_from_a_silent_node_is_not_broken() {
 
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
+async fn a_silent_node_is_named_during_a_run_on_an_external_backend() {
+    let (s, s3) = (Scenario::alone("silent-external").await, s3::S3::start().await);
+    s.create("c", json!({"hcl": s.cloud.slow_module(), "backend": {"inline": s3.block("c")}})).await;
+    s.cloud.until_held(1).await;
+    s.running_pod().await;
+    control("stop kubelet").await;
+    s.says("c", "StateLocked", "Node testbed, which is not Ready").await;
+
+    control("start kubelet").await;
+    s.cloud.release();
+    s.ready("c").await;
+    assert_eq!(s.cloud.life_of("db"), (1, 0));
+    s.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn at_rest_nothing_happens() {
     let s = Scenario::alone("at-rest").await;
     s.create("waiting", json!({"hcl": ID, "providerRef": s.reference("absent")})).await;

@@ -117,7 +117,7 @@ async fn an_injected_identity_is_the_subject_of_the_modules_token() {
     let spec = json!({"provider": "aws", "region": "north", "serviceAccountName": "cloud", "credentials": {"source": "InjectedIdentity"}});
     cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"), "spec": spec})).await;
     let claims = r#"output "claims" { value = split(".", file("/var/run/secrets/kubernetes.io/serviceaccount/token"))[1] }"#;
-    let hcl = reading(&s, &["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
+    let hcl = reading(&s, &["AWS_DEFAULT_REGION", "AWS_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
     let ready = s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
     let claims =
         base64::Engine::decode(&base64::prelude::BASE64_URL_SAFE_NO_PAD, ready.output("claims")).unwrap();
@@ -125,6 +125,21 @@ async fn an_injected_identity_is_the_subject_of_the_modules_token() {
         serde_json::from_slice::<Value>(&claims).unwrap()["sub"],
         "system:serviceaccount:injected:cloud"
     );
-    assert_eq!(s.cloud.count("env/north,unset"), 1);
+    assert_eq!(s.cloud.count("env/north,north,unset"), 1);
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn an_azure_identity_gets_its_label_and_its_variables() {
+    let s = Scenario::new("azure").await;
+    kubectl("create -n azure serviceaccount cloud").await;
+    let spec = json!({"provider": "azure", "subscriptionID": "ours", "serviceAccountName": "cloud", "credentials": {"source": "InjectedIdentity"}});
+    cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"), "spec": spec})).await;
+    let hcl = reading(&s, &["ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_SUBSCRIPTION_ID"]);
+    s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
+    assert_eq!(s.cloud.count("env/true,ours"), 1);
+    let pod = s.api(PODS).list().await.remove(0);
+    assert_eq!(pod["metadata"]["labels"]["azure.workload.identity/use"], "true");
+    assert_eq!(pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"], "2Gi");
     s.finish().await;
 }

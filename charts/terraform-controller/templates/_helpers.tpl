@@ -20,6 +20,16 @@ written for it may carry quotes of its own.
 {{ include "terraform-controller.text" .Values.image.repository }}:{{ include "terraform-controller.text" .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* The ids that pods run as. With --reuse-values, the values of an earlier chart have none. */}}
+{{- define "terraform-controller.ids" -}}
+{{- $given := hasKey .Values "podSecurityContext" | ternary .Values.podSecurityContext (dict "runAsUser" 65532 "runAsGroup" 65532) }}
+{{- $ids := dict }}
+{{- range $name, $id := $given }}
+{{- if not (kindIs "invalid" $id) }}{{ $_ := set $ids $name (int64 $id) }}{{ end }}
+{{- end }}
+{{- toJson $ids }}
+{{- end }}
+
 {{/* The defaults for runner pods, as the controller reads them: with no empty values, and quantities as text. */}}
 {{- define "terraform-controller.runnerDefaults" -}}
 {{- $resources := dict }}
@@ -30,7 +40,7 @@ written for it may carry quotes of its own.
 {{- end }}
 {{- $_ := set $resources $kind $text }}
 {{- end }}
-{{- $defaults := dict "resources" $resources }}
+{{- $defaults := dict "resources" $resources "securityContext" (include "terraform-controller.ids" . | fromJson) }}
 {{- range $key, $value := omit .Values.runner "timeout" "gracePeriod" "startTimeout" "jobTTL" }}
 {{- if $value }}{{ $_ := set $defaults $key $value }}{{ end }}
 {{- end }}
@@ -40,7 +50,7 @@ written for it may carry quotes of its own.
 {{- toJson $defaults }}
 {{- end }}
 
-{{/* What runner pods need for the mirrors, the proxy and the certificates. */}}
+{{/* What runner pods need for the mirrors and the proxy. */}}
 {{- define "terraform-controller.downloads" -}}
 env:
   {{- with .Values.providers }}
@@ -62,9 +72,6 @@ env:
   - {name: {{ $name }}, value: {{ $value | quote }}}
   - {name: {{ upper $name }}, value: {{ $value | quote }}}
   {{- end }}
-  {{- end }}
-  {{- with .Values.caBundle }}
-  - {name: CA_BUNDLE, value: {{ toJson . }}}
   {{- end }}
 {{- with .Values.providers.mirrorVolume }}
 volumes:

@@ -29,8 +29,9 @@ spec:
       serviceAccountName: tf-controller-service-account
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+        {{- range $name, $id := include "terraform-controller.ids" . | fromJson }}
+        {{ $name }}: {{ int64 $id }}
+        {{- end }}
         seccompProfile:
           type: RuntimeDefault
       {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
@@ -62,6 +63,9 @@ spec:
             - --drift={{ .Values.drift }}
             - --shared-provider-namespaces={{ join "," .Values.sharedProviderNamespaces }}
             - --log-format={{ .Values.controller.logFormat }}
+            {{- if .Values.caBundle }}
+            - --ca-bundle-config-map=terraform-controller-ca-bundle
+            {{- end }}
             {{- with include "terraform-controller.text" .Values.backend.namespace }}
             - --backend-namespace={{ . }}
             {{- end }}

@@ -74,6 +74,40 @@ spec:
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
       message: a run may only take and release its lock
       reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: terraform-controller-warnings
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [terraform.core.oam.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [configurations]
+  matchConditions:
+    - name: new-spec
+      expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+  validations:
+    - expression: >-
+        request.namespace == 'default' ||
+        object.?spec.?writeConnectionSecretToRef.?name.orValue('') == '' ||
+        object.spec.writeConnectionSecretToRef.?namespace.orValue('') != ''
+      message: >-
+        spec.writeConnectionSecretToRef has no namespace, so the outputs go to the namespace default,
+        not to the Configuration's own
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: terraform-controller-warnings
+  labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+spec:
+  policyName: terraform-controller-warnings
+  validationActions: [Warn]
 {{- range list "runner-secrets" "runner-leases" "deletion-protection" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

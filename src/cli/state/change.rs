@@ -17,10 +17,12 @@ use crate::storage::{lock, objects};
 impl Subject<'_> {
     pub async fn push(&self, json: &str, force: bool) -> Result {
         let Some(new) = Summary::read(json.as_bytes()) else { return fail("the file is not a state") };
-        let stored = self.current().await?.map(|it| it.summary.version);
+        let stored = self.current().await?;
+        let is_first = self.is_unused(stored.as_ref());
+        let stored = stored.map(|it| it.summary.version);
         let newest =
             stored.filter(|it| it.continues(&self.known.version)).unwrap_or(self.known.version.clone());
-        if !force && !new.version.continues(&newest) {
+        if !force && !is_first && !new.version.continues(&newest) {
             return fail(format!(
                 "the file has {}, but the state has {}; pass --force if that is meant",
                 new.version, newest
@@ -37,14 +39,22 @@ impl Subject<'_> {
         self.replace(&json, &copy).await
     }
 
+    /// Nothing was ever in the state, so the controller takes whichever it finds there next.
+    fn is_unused(&self, stored: Option<&Content>) -> bool {
+        !self.known.in_use && stored.is_none_or(|it| it.summary.is_blank())
+    }
+
     async fn replace(&self, json: &[u8], new: &Summary) -> Result {
         let (client, at) = (&self.session.client, &self.known.location);
         let old = self.current().await?;
         // With the known lineage and a later serial, the controller takes it as the next state.
         let serials = old.iter().map(|it| it.summary.version.serial).chain([self.known.version.serial]);
         let serial = serials.max().unwrap_or(0).saturating_add(1).max(new.version.serial);
-        let version = Version { lineage: self.known.version.lineage.clone(), serial };
+        let is_first = self.is_unused(old.as_ref());
+        let lineage = self.known.version.lineage.clone();
+        let version = if is_first { new.version.clone() } else { Version { lineage, serial } };
         let packed = match new.resources {
+            _ if is_first => gzip(json)?,
             Some(_) => gzip(&renumbered(json, &version).map_err(std::io::Error::other)?)?,
             None if new.version.continues(&self.known.version) => gzip(json)?,
             None => {
@@ -80,11 +90,14 @@ impl Subject<'_> {
         let written = self.write(old.as_ref(), packed).await;
         lock::release(client, at, &holder.id).await?;
         written?;
-        let Self { owner, .. } = self;
-        terminal::say(format!(
-            "Stored the state at serial {serial}. No run starts until you ask: kubectl tf run {} -n {}",
-            owner.name, owner.namespace
-        ))
+        let next = match self.ledger.applied {
+            Some(_) => format!(
+                "No run starts until you ask: kubectl tf run {} -n {}",
+                self.owner.name, self.owner.namespace
+            ),
+            None => "The next run plans against it.".into(),
+        };
+        terminal::say(format!("Stored the state in Secret {at}, at serial {}. {next}", version.serial))
     }
 
     async fn current(&self) -> Result<Option<Content>> {

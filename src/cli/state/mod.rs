@@ -10,15 +10,18 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::args::State;
+use super::installation::Installation;
 use super::session::Session;
 use super::{Result, fail, installation, terminal};
 use crate::api::names::{ID_LABEL, ObjectName};
+use crate::spec::placement::{self, Wanted};
+use crate::spec::{Invalid, ignored};
 use crate::storage::document::gunzip;
 use crate::storage::ledger::{KnownState, Ledger};
 use crate::storage::meta::Meta;
-use crate::storage::objects;
 use crate::storage::state::{self, KEY};
 use crate::storage::tfstate::{self, MAX_UNPACKED, Summary};
+use crate::storage::{configurations, objects};
 
 pub async fn execute(session: &Session, command: State) -> Result {
     let home = &installation::home(session).await?;
@@ -27,7 +30,7 @@ pub async fn execute(session: &Session, command: State) -> Result {
         State::List { name } => open(name).await?.list().await,
         State::Pull { name } => terminal::raw(&open(name).await?.pull().await?),
         State::Push { name, file, force } => {
-            open(name).await?.push(&terminal::read_text(&file)?, force).await
+            Subject::open_or_place(session, home, name).await?.push(&terminal::read_text(&file)?, force).await
         }
         State::History { name } => open(name).await?.history().await,
         State::Restore { name, copy } => open(name).await?.restore(copy).await,
@@ -51,12 +54,33 @@ impl<'a> Subject<'a> {
         let ledger = installation::ledger(session, home, &owner).await?.unwrap_or_default();
         match (ledger.state.clone(), &ledger.external) {
             (Some(known), _) => Ok(Self { session, home, owner, ledger, known }),
-            (None, Some(it)) => fail(format!(
-                "the state is in the {} backend; use the engine's own commands on it",
-                it.backend.type_
-            )),
+            (None, Some(it)) => is_external(&it.backend.type_),
             (None, None) => fail(format!("the controller knows of no state for {owner}")),
         }
+    }
+
+    /// If the controller knows of no state yet, the place where it will look for one.
+    async fn open_or_place(session: &'a Session, home: &'a str, name: String) -> Result<Self> {
+        let owner = session.name(&name);
+        let ledger = installation::ledger(session, home, &owner).await?.unwrap_or_default();
+        if ledger.state.is_some() || ledger.external.is_some() {
+            return Self::open(session, home, name).await;
+        }
+        let spec = configurations::get(&session.client, &owner).await?.map(|it| it.spec).unwrap_or_default();
+        if let Some(sentence) = ignored::unselected_backend(&spec) {
+            return fail(sentence);
+        }
+        let usual = Installation::find(session).await?.and_then(|it| it.backend_namespace());
+        let (location, request) = match placement::wanted(&owner, &spec, usual.as_deref().unwrap_or(home)) {
+            Ok(Wanted::Secret(place)) => place,
+            Ok(Wanted::External(backend)) => return is_external(&backend.type_),
+            Err(Invalid(why)) => return fail(why),
+        };
+        let stored = state::read(&session.client, &location).await?.and_then(|it| it.content);
+        let in_use = stored.as_ref().is_some_and(|it| !it.summary.is_blank());
+        let version = stored.map(|it| it.summary.version).unwrap_or_default();
+        let known = KnownState { location, request, version, in_use, unverified: true, behind: false };
+        Ok(Self { session, home, owner, ledger, known })
     }
 
     async fn pull(&self) -> Result<Vec<u8>> {
@@ -119,6 +143,10 @@ impl<'a> Subject<'a> {
             terminal::table(&["COPY", "SERIAL", "RESOURCES", "AGE"], rows)
         })
     }
+}
+
+fn is_external<T>(backend: &str) -> Result<T> {
+    fail(format!("the state is in the {backend} backend; use the engine's own commands on it"))
 }
 
 /// A ledger knows of an external state, and a Secret's annotation outlasts a lost ledger.

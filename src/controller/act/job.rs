@@ -85,8 +85,11 @@ fn pod_spec(owner: &ObjectName, job: &ObjectName, pod: &RunnerSpec, settings: &S
         volumes.push(token_volume(&account));
         mounts.push(mount("runner-token", TOKEN_DIRECTORY));
     }
-    if pod.image.is_some() {
-        // ssh refuses to run as a user that the image does not know.
+    command.extend(settings.ca_bundle_config_map.iter().map(|name| format!("--ca-bundle-config-map={name}")));
+    let security_context = security_context(settings);
+    let needs_copies = pod.image.is_some() || security_context.run_as_user != Some(USER);
+    if needs_copies {
+        // ssh refuses to run as a user that the image does not know. The runner adds itself to this copy.
         let users =
             VolumeMount { sub_path: Some("passwd".into()), read_only: Some(true), ..mount("scratch", USERS) };
         mounts.push(users);
@@ -102,23 +105,19 @@ fn pod_spec(owner: &ObjectName, job: &ObjectName, pod: &RunnerSpec, settings: &S
         volume_mounts: Some(mounts),
         ..container(RUNNER_CONTAINER, command, pod, settings)
     };
-    let copier = || container("copy-runner", words(&["cp", PROGRAM, USERS, "/tmp"]), pod, settings);
+    let copy =
+        words(if pod.image.is_some() { &["cp", PROGRAM, USERS, "/tmp"] } else { &["cp", USERS, "/tmp"] });
+    let copier = || container("copy-runner", copy, pod, settings);
     PodSpec {
         containers: vec![runner],
-        init_containers: pod.image.as_ref().map(|_| vec![copier()]),
+        init_containers: needs_copies.then(|| vec![copier()]),
         volumes: Some(volumes),
         restart_policy: Some("Never".into()),
         termination_grace_period_seconds: (settings.grace_period.as_secs() + SAVING_SECONDS).try_into().ok(),
         service_account_name: Some(pod.service_account_name.clone().unwrap_or(account)),
         automount_service_account_token: Some(true),
         enable_service_links: Some(false),
-        security_context: Some(PodSecurityContext {
-            run_as_non_root: Some(true),
-            run_as_user: Some(USER),
-            run_as_group: Some(USER),
-            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
-            ..PodSecurityContext::default()
-        }),
+        security_context: Some(security_context),
         node_selector: pod.node_selector.clone(),
         tolerations: pod.tolerations.clone(),
         affinity: pod.affinity.clone(),
@@ -126,6 +125,15 @@ fn pod_spec(owner: &ObjectName, job: &ObjectName, pod: &RunnerSpec, settings: &S
         image_pull_secrets: pod.image_pull_secrets.clone(),
         ..PodSpec::default()
     }
+}
+
+/// The chart chooses the ids, or leaves them to the cluster. The rest is fixed.
+fn security_context(settings: &Settings) -> PodSecurityContext {
+    let usual =
+        || PodSecurityContext { run_as_user: Some(USER), run_as_group: Some(USER), ..Default::default() };
+    let chosen = settings.runner.security_context.clone().unwrap_or_else(usual);
+    let seccomp = || SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None };
+    PodSecurityContext { run_as_non_root: Some(true), seccomp_profile: Some(seccomp()), ..chosen }
 }
 
 fn container(name: &str, command: Vec<String>, pod: &RunnerSpec, settings: &Settings) -> Container {

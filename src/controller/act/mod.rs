@@ -75,6 +75,7 @@ impl Actor<'_> {
             Effect::Launch { job, pod } => self.launch(job, pod).await,
             Effect::CloseRun(record) => self.close_run(record).await,
             Effect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
+            Effect::RemoveFinishedJobs { namespace } => self.remove_finished_jobs(namespace).await.map(drop),
             Effect::DeletePod { pod, grace_seconds } => {
                 objects::delete::<Pod>(client, pod, &DeleteParams::default().grace_period(*grace_seconds))
                     .await

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
 
 use crate::api::names::ObjectName;
+use crate::controller::settings::Settings;
 use crate::storage::state::{Location, MAX_PIECES};
 
 pub fn account(owner: &ObjectName, account: &ObjectName) -> ServiceAccount {
@@ -26,12 +27,20 @@ pub fn token(owner: &ObjectName, account: &ObjectName) -> Secret {
 }
 
 /// One Role for each namespace that holds something of the run's.
-pub fn roles(owner: &ObjectName, home: &str, state: Option<&Location>) -> Vec<Role> {
-    let mut rules = BTreeMap::<&str, Vec<PolicyRule>>::new();
+pub fn roles(owner: &ObjectName, settings: &Settings, state: Option<&Location>) -> Vec<Role> {
+    let (home, mut rules) = (&settings.home, BTreeMap::<&str, Vec<PolicyRule>>::new());
     rules.entry(home).or_default().extend([
         rule("", "secrets", vec![owner.inputs(home)], &["get"]),
         rule("", "secrets", vec![owner.record(home)], &["get", "patch"]),
     ]);
+    if let Some(name) = &settings.ca_bundle_config_map {
+        rules.entry(home).or_default().push(rule(
+            "",
+            "configmaps",
+            vec![ObjectName::new(home, name)],
+            &["get"],
+        ));
+    }
     if let Some(state) = state {
         let pieces = (0..MAX_PIECES).flat_map(|index| [state.piece(index), state.staged(index)]).collect();
         rules.entry(&state.namespace).or_default().extend([

@@ -1,10 +1,15 @@
 //! The objects that a run needs.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{DeleteParams, ListParams};
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use super::{Actor, job, rights};
 use crate::api::RunnerSpec;
@@ -13,7 +18,7 @@ use crate::storage::document::Document;
 use crate::storage::inputs::Inputs;
 use crate::storage::record::Record;
 use crate::storage::state::Location;
-use crate::storage::{Result, lock, objects};
+use crate::storage::{Error, Result, lock, objects};
 
 impl Actor<'_> {
     pub(super) async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {
@@ -31,7 +36,7 @@ impl Actor<'_> {
         let record = Record::default().to_secret(owner.mark(&owner.record(home)))?;
         let (lease, service_account) =
             (state.map(|it| lock::lease(it, owner)), rights::account(owner, &account));
-        let roles = rights::roles(owner, home, state);
+        let roles = rights::roles(owner, self.settings, state);
         tokio::try_join!(
             objects::ensure(client, &record),
             futures::future::try_join_all(lease.iter().map(|lease| objects::ensure(client, lease))),
@@ -45,7 +50,41 @@ impl Actor<'_> {
     }
 
     pub(super) async fn launch(&self, name: &ObjectName, pod: &RunnerSpec) -> Result<()> {
-        objects::create(self.client, &job::build(self.name, name, pod, self.settings)).await.map(drop)
+        let job = job::build(self.name, name, pod, self.settings);
+        let create = async || objects::create(self.client, &job).await.map(drop);
+        let is_over_quota = |result: &Result<()>| matches!(result, Err(Error::Refused { code: 403, message }) if message.contains("count/jobs.batch"));
+        let mut result = create().await;
+        if is_over_quota(&result) && self.remove_finished_jobs(&name.namespace).await? {
+            // A quota takes a moment to count what was deleted.
+            let deadline = Instant::now() + Duration::from_secs(3);
+            while is_over_quota(&result) && Instant::now() < deadline {
+                sleep(Duration::from_millis(250)).await;
+                result = create().await;
+            }
+        }
+        result
+    }
+
+    /// Returns whether there were any. Another Configuration's Job that has only just failed stays,
+    /// since its pod may be all that tells how its run ended.
+    pub(super) async fn remove_finished_jobs(&self, namespace: &str) -> Result<bool> {
+        let may_go = |job: &&Job| {
+            let is_own = ObjectName::owner_of(&job.metadata).as_ref() == Some(self.name);
+            let is_old = |at: &Time| Timestamp::now().duration_since(at.0).as_secs() > 60;
+            let mut conditions = job.status.iter().flat_map(|it| it.conditions.iter().flatten());
+            conditions.any(|it| match (it.type_.as_str(), it.status.as_str()) {
+                ("Complete", "True") => true,
+                ("Failed", "True") => is_own || it.last_transition_time.as_ref().is_some_and(is_old),
+                _ => false,
+            })
+        };
+        let ours = ListParams::default().labels(ID_LABEL).limit(100);
+        let jobs = objects::api::<Job>(self.client, namespace).list(&ours).await?;
+        let finished: Vec<_> = jobs.iter().filter(may_go).map(|job| ObjectName::of(&job.metadata)).collect();
+        for job in &finished {
+            objects::remove::<Job>(self.client, job).await?;
+        }
+        Ok(!finished.is_empty())
     }
 
     async fn grant(&self, role: &Role, account: &ObjectName) -> Result<()> {

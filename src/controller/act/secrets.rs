@@ -6,12 +6,11 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ObjectMeta, Preconditions};
-use tracing::info;
 
 use super::Actor;
 use crate::api::names::ObjectName;
 use crate::controller::is_connection_of;
-use crate::storage::{Error, Result, objects};
+use crate::storage::{Result, objects, report};
 
 const REPORT_TYPE: &str = "terraform.core.oam.dev/report";
 
@@ -41,26 +40,20 @@ impl Actor<'_> {
     pub(super) async fn write_report(
         &self,
         name: &ObjectName,
-        report: &BTreeMap<String, Vec<u8>>,
+        entries: &BTreeMap<String, Vec<u8>>,
     ) -> Result<()> {
         let seen: Option<Secret> = objects::get(self.client, name).await?;
         let mut data = seen.as_ref().and_then(|seen| seen.data.clone()).unwrap_or_default();
-        data.extend(report.iter().map(|(key, bytes)| (key.clone(), ByteString(bytes.clone()))));
+        data.extend(entries.iter().map(|(key, bytes)| (key.clone(), ByteString(bytes.clone()))));
         data.retain(|_, bytes| !bytes.0.is_empty());
+        report::trim(&mut data);
         let wanted = Secret {
             metadata: self.name.mark(name),
             type_: Some(REPORT_TYPE.into()),
             data: Some(data),
             ..Secret::default()
         };
-        match self.overwrite_seen(seen.as_ref(), &wanted).await {
-            // A full quota or a dying namespace must not cost the run's result.
-            Err(error @ (Error::Refused { .. } | Error::Unusable(..))) => {
-                info!("the report is not written: {error}");
-                Ok(())
-            }
-            other => other,
-        }
+        self.overwrite_seen(seen.as_ref(), &wanted).await
     }
 
     pub(super) async fn remove_report(&self) -> Result<()> {

@@ -171,7 +171,8 @@ fn take_connection(pass: &mut Pass, configuration: &Configuration, was_applied: 
     if was_applied && found.is_claimable {
         pass.effects.extend((!found.is_ours).then_some(Effect::ClaimConnection));
         pass.owns_connection = true;
-        pass.ledger.published = Some(Published { secret, digest: super::outputs::digest(pass, &found.data) });
+        let digest = super::outputs::digest(pass, &found.data);
+        pass.ledger.published = Some(Published { secret, digest, retain: false });
     }
 }
 

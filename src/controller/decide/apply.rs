@@ -1,10 +1,15 @@
 //! A live Configuration: make the infrastructure match the spec.
 
 use super::intent::{Intent, Wish};
-use super::policy::{self, Policy};
-use super::{Effect, Pass, Step, Verdict, adoption, check, launch, order, outputs, run, state};
+use super::policy::Policy;
+use super::{
+    Effect, Pass, Step, Verdict, adoption, check, invalid, launch, order, outputs, request, run, state,
+};
 use crate::api::{Configuration, Reason};
+use crate::spec::ignored;
 use crate::storage::inputs::Work;
+use crate::storage::ledger::Ledger;
+use crate::storage::record::AwsRegion;
 use crate::text;
 
 pub fn converge(pass: &mut Pass, configuration: &Configuration) -> Step<Verdict> {
@@ -21,22 +26,29 @@ pub fn converge(pass: &mut Pass, configuration: &Configuration) -> Step<Verdict>
     let is_checked = policy.as_ref().is_ok_and(|it| it.check_interval.is_some());
     check::follow(pass, is_checked && pass.seen.destination.is_none());
     pass.ledger.checked.take_if(|_| !is_checked);
-    policy::take_request(pass, configuration)?;
+    request::take(pass, configuration)?;
+    point_out_ignored_fields(pass, configuration)?;
     let state = state::secure(pass)?;
     let published = outputs::publish(pass, configuration, state.content);
 
     // Concluding a run may have pinned the region, so the wish is formed anew.
     let (wish, policy) = (Wish::of(pass, configuration)?, policy?);
+    request::tie_options_to(pass, &wish.recipe);
     let wants_correction = check::wants_correction(pass, &policy) && !is_suspended && wish.work().is_ok();
     check::track_correction(pass, wants_correction);
     let is_applied = pass.ledger.applied == Some(pass.ledger.key.digest(&wish.recipe));
     if !is_applied || wants_correction {
-        run::call_off(pass);
-        if is_suspended {
-            return Err(Verdict::new(Reason::Suspended, "A run is due, but spec.suspend is set."));
+        let intent = match is_suspended {
+            true => Err(Verdict::new(Reason::Suspended, "A run is due, but spec.suspend is set.")),
+            false => Intent::apply(pass, configuration, &wish),
+        };
+        // Checks go on while a plan waits, since a new commit or drift may outdate it.
+        if let Some(waiting) = intent.as_ref().ok().and_then(|it| launch::wait_for_approval(pass, it).err()) {
+            check::start_if_due(pass, configuration, &wish, &policy, &state);
+            return Err(waiting);
         }
-        let intent = Intent::apply(pass, configuration, &wish)?;
-        return launch::start(pass, &intent, &state);
+        run::call_off(pass);
+        return launch::start(pass, &intent?, &state);
     }
     match wish.work() {
         // This is what is applied, even if the run's own inputs were lost before it was concluded.
@@ -67,12 +79,31 @@ fn take_on(pass: &mut Pass, configuration: &Configuration) -> Step {
     Ok(())
 }
 
+/// With no state yet, ignoring a backend would start a new one and create everything again. A
+/// Configuration that has a state must keep it, and so only gets a note.
+fn point_out_ignored_fields(pass: &mut Pass, configuration: &Configuration) -> Step {
+    let Ledger { state, external, predecessor, .. } = &pass.ledger;
+    let is_stored = pass.seen.state.as_ref().is_some_and(|site| site.stored.is_some());
+    let is_new = state.is_none() && external.is_none() && predecessor.is_none() && !is_stored;
+    if let Some(sentence) = ignored::unselected_backend(&configuration.spec).filter(|_| is_new) {
+        return invalid(sentence + " Add that, or remove the field.");
+    }
+    pass.notes.extend(ignored::fields(&configuration.spec).into_iter().map(|(_, sentence)| sentence));
+    Ok(())
+}
+
 fn applied(pass: &mut Pass, is_suspended: bool) -> Verdict {
     pass.notes.extend(is_suspended.then(|| "No run starts while spec.suspend is set.".to_owned()));
     if let Some(backend) = &pass.ledger.overridden_backend {
         let backend = text::line(backend, 40);
         pass.notes.push(format!(
             "The module's own backend {backend:?} is overridden; status.backend says where the state is."
+        ));
+    }
+    if let Some(AwsRegion::OfThePod(region)) = &pass.ledger.aws_region {
+        pass.notes.push(format!(
+            "The cluster sets AWS_REGION={region}, which earlier runs preferred to the specified region, so runs \
+             go on using it. Set AWS_REGION in spec.JobEnv to settle which is meant."
         ));
     }
     if let Some(run) = pass.ledger.runs.iter().find(|run| !run.unrecorded.is_empty()) {

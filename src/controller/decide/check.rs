@@ -8,7 +8,7 @@ use super::intent::{Intent, Wish};
 use super::policy::Policy;
 use super::state::Secured;
 use super::{Effect, Notice, Pass, after, launch, run};
-use crate::api::{Configuration, DriftPolicy, DriftReason, Operation};
+use crate::api::{Configuration, DriftPolicy, DriftReason, Operation, Plan};
 use crate::controller::slots::Turn;
 use crate::storage::ledger::{Checked, Run};
 use crate::storage::record::{Outcome, Record};
@@ -42,7 +42,7 @@ pub fn track_correction(pass: &mut Pass, is_wanted: bool) {
     }
 }
 
-/// For a Configuration that is applied.
+/// For a Configuration that is applied, or whose plan waits for approval.
 pub fn start_if_due(
     pass: &mut Pass,
     configuration: &Configuration,
@@ -92,13 +92,47 @@ fn next(last: Timestamp, interval: Duration, phase: f64, since: Timestamp) -> Ti
     }
 }
 
+/// Counts the interval from now, and leaves the last finding as it is.
+pub fn postpone(pass: &mut Pass) {
+    pass.ledger.checked.iter_mut().for_each(|checked| checked.at = pass.now);
+}
+
 pub fn note_applied(pass: &mut Pass, run: &Run) {
     let message = format!("Run {} left everything as the module says.", run.number);
     pass.ledger.checked =
         Some(Checked { at: pass.now, reason: DriftReason::NoDrift, has_changes: false, message });
 }
 
-pub fn conclude(pass: &mut Pass, record: &Record, outcome: &Outcome, commit: Option<String>) {
+/// Withdraws the plan that waits for approval, unless the check has made the same one. `id` is that
+/// of the former. The run that is then due plans anew, and finds what there is to approve, if anything.
+fn compare_with_waiting_plan(pass: &mut Pass, record: &Record, outcome: &Outcome, id: Option<&str>) {
+    let is_the_same = record.plan.as_ref().is_some_and(|plan| plan.id.as_deref() == id);
+    if (*outcome == Outcome::Succeeded && !is_the_same) || record.is_request_refused {
+        pass.ledger.awaiting = None;
+        let message =
+            format!("Plan {} is out of date, and can no longer be approved.", id.unwrap_or_default());
+        pass.last.push(Effect::Announce(Notice::normal("PlanWithdrawn", message)));
+    }
+    if let Outcome::Failed { message, .. } = outcome {
+        pass.last.push(Effect::Announce(Notice::warning("CheckFailed", text::line(message, 1000))));
+    }
+}
+
+/// `last_plan` is the one that the ledger had before this check.
+pub fn conclude(
+    pass: &mut Pass,
+    record: &Record,
+    outcome: &Outcome,
+    commit: Option<String>,
+    last_plan: Option<Plan>,
+) {
+    if pass.ledger.awaiting.is_some() {
+        compare_with_waiting_plan(pass, record, outcome, last_plan.and_then(|it| it.id).as_deref());
+        // With an edit pending, what differs from the module is no drift.
+        if pass.ledger.correcting.is_none() || *outcome != Outcome::Succeeded {
+            return postpone(pass);
+        }
+    }
     let applied = pass.ledger.retained.as_ref().and_then(|work| work.commit.as_ref());
     let new_commit = commit.filter(|commit| applied.is_some_and(|it| it != commit));
     let changes = pass.ledger.plan.as_ref().map(|plan| {
@@ -121,7 +155,7 @@ pub fn conclude(pass: &mut Pass, record: &Record, outcome: &Outcome, commit: Opt
         (Outcome::Succeeded, None, None) => {
             (DriftReason::NoDrift, "The last check found everything as the module says.".into())
         }
-        _ => return pass.ledger.checked.iter_mut().for_each(|checked| checked.at = pass.now),
+        _ => return postpone(pass),
     };
     let is_news = pass.ledger.checked.as_ref().is_none_or(|last| last.message != message);
     if is_news && reason != DriftReason::NoDrift {

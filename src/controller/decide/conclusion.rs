@@ -5,12 +5,13 @@
 use flate2::bufread::GzDecoder;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Effect, Notice, Pass, check, external, intent, report};
+use super::{Effect, Notice, Pass, check, external, history, intent, report};
 use crate::api::{Kind, Operation, Plan, Reason};
 use crate::module::git;
+use crate::module::providers::Pins;
 use crate::storage::inputs::{Options, Work};
-use crate::storage::ledger::{Failure, Run};
-use crate::storage::record::{Creation, Outcome, Progress, Record};
+use crate::storage::ledger::{Failure, HalfApplied, Run};
+use crate::storage::record::{AwsRegion, Creation, Outcome, Progress, Record};
 use crate::storage::tfstate;
 use crate::text;
 
@@ -18,6 +19,7 @@ use crate::text;
 const MAX_OUTLINE: usize = 512 * 1024;
 const MAX_NAMED: usize = 20;
 const MAX_PINS_BYTES: usize = 32 * 1024;
+const MAX_NULL_OUTPUTS: usize = 500;
 
 pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>) {
     let outcome = checked_outcome(pass, run, record);
@@ -29,17 +31,31 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
     }
     let commit = record.commit.clone().filter(|it| git::is_commit(it));
     let is_check = run.operation == Operation::Check;
+    let has_succeeded = !is_check && outcome == Outcome::Succeeded;
+    if has_succeeded {
+        pass.ledger.half_applied = None;
+    } else if record.applying && pass.ledger.half_applied.is_none() {
+        pass.ledger.half_applied = Some(HalfApplied { last_good_copy: history::copy_of_known_state(pass) });
+    }
     external::note_report(pass, run, record, &outcome);
-    if !is_check && (record.applying || outcome == Outcome::Succeeded) {
+    if has_succeeded || (record.applying && !is_check) {
         note_applying(pass, run, record, work.map(|work| Work { commit: commit.clone(), ..work.clone() }));
     }
-    note_findings(pass, record, !is_check && (record.applying || !matches!(outcome, Outcome::Failed { .. })));
-    note_outputs(pass, record, &outcome, is_check);
+    if record.is_request_refused {
+        pass.ledger.options = Options::default();
+    }
+    let last_plan = pass.ledger.plan.clone();
+    // A check that was cut short has not found the id of its plan.
+    if !is_check || outcome == Outcome::Succeeded {
+        note_plan(pass, run, record, commit.clone());
+    }
+    note_aws_region(pass, record);
+    note_outputs(pass, record, has_succeeded);
     pass.ledger.has_strays |= unrecorded.iter().any(|it| it.progress == Progress::Created);
     pass.emit(Effect::RevokeToken { namespace: run.job.namespace.clone() });
 
     match &outcome {
-        _ if is_check => check::conclude(pass, record, &outcome, commit),
+        _ if is_check => check::conclude(pass, record, &outcome, commit, last_plan),
         Outcome::Succeeded if run.operation == Operation::Destroy => {
             (pass.ledger.destroyed, pass.ledger.failure) = (true, None)
         }
@@ -49,7 +65,8 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
             check::note_applied(pass, run);
         }
         Outcome::AwaitingApproval => {
-            (pass.ledger.awaiting, pass.ledger.failure) = (Some(run.attempt.clone()), None)
+            (pass.ledger.awaiting, pass.ledger.failure) = (Some(run.attempt.clone()), None);
+            check::postpone(pass);
         }
         Outcome::Withdrawn => {}
         Outcome::Failed { reason, message } => note_failure(pass, run, record, *reason, message, &unrecorded),
@@ -123,40 +140,52 @@ fn note_applying(pass: &mut Pass, run: &Run, record: &Record, work: Option<Work>
     if let Some(state) = &mut ledger.state {
         (state.in_use, state.unverified) = (true, false);
     }
+    // Only a run that gets this far moves the providers' versions. A plan may never be approved.
+    let is_small = |pins: &&Pins| serde_json::to_vec(pins).is_ok_and(|it| it.len() <= MAX_PINS_BYTES);
+    if let Some(pins) = record.pins.as_ref().filter(is_small) {
+        ledger.pins = pins.clone();
+        ledger.overridden_backend = record.overridden_backend.as_deref().map(|it| text::line(it, 40));
+    }
     if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
         ledger.retained = Some(work);
         intent::refresh_credentials(pass);
     }
 }
 
-/// A run that failed before it changed anything leaves the provider versions as they were.
-fn note_findings(pass: &mut Pass, record: &Record, counts: bool) {
-    if let Some(plan) = &record.plan {
-        let addresses =
-            plan.addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect();
-        pass.ledger.plan =
-            Some(Plan { id: plan.id.as_deref().map(|id| text::line(id, 64)), addresses, ..*plan });
-    }
-    if let Some(pins) = record
-        .pins
-        .as_ref()
-        .filter(|it| counts && serde_json::to_vec(it).is_ok_and(|it| it.len() <= MAX_PINS_BYTES))
-    {
-        pass.ledger.pins = pins.clone();
-        pass.ledger.overridden_backend = record.overridden_backend.as_deref().map(|it| text::line(it, 40));
-    }
+fn note_plan(pass: &mut Pass, run: &Run, record: &Record, revision: Option<String>) {
+    let Some(plan) = &record.plan else { return };
+    let addresses = plan.addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect();
+    let id = plan.id.as_deref().map(|id| text::line(id, 64));
+    pass.ledger.plan = Some(Plan { id, run: Some(run.number), revision, addresses, ..*plan });
+}
+
+fn note_aws_region(pass: &mut Pass, record: &Record) {
+    pass.ledger.aws_region = match &record.aws_region {
+        Some(AwsRegion::OfThePod(region)) => Some(AwsRegion::OfThePod(text::line(region, 64))),
+        reported => reported.clone().or(pass.ledger.aws_region.take()),
+    };
 }
 
 /// An encrypted state's outputs are reported only by an apply that succeeds.
-fn note_outputs(pass: &mut Pass, record: &Record, outcome: &Outcome, is_check: bool) {
-    match record.state.as_ref().map(|state| &state.outputs) {
+fn note_outputs(pass: &mut Pass, record: &Record, has_succeeded: bool) {
+    let reported = record.state.as_ref().map(|state| state.outputs.as_ref());
+    if has_succeeded {
+        let stored = || pass.seen.state.as_ref()?.content()?.summary.outputs.as_ref();
+        let outputs = reported.unwrap_or_else(stored);
+        let is_null = |name: &&String| name.len() <= 253 && outputs.is_some_and(|it| !it.contains_key(*name));
+        pass.ledger.null_outputs =
+            record.output_names.iter().filter(is_null).take(MAX_NULL_OUTPUTS).cloned().collect();
+    }
+    match reported {
+        // Nobody needs those of a Configuration on its way out, and a new Secret could be refused.
+        _ if pass.ledger.half_applied.is_some() || (pass.is_leaving() && !pass.ledger.has_kept_outputs) => {}
         Some(Some(outputs)) => {
             pass.effects.extend(
                 (pass.kept_outputs.as_ref() != Some(outputs)).then(|| Effect::KeepOutputs(outputs.clone())),
             );
             (pass.kept_outputs, pass.ledger.has_kept_outputs) = (Some(outputs.clone()), true);
         }
-        None if is_check || *outcome != Outcome::Succeeded => {}
+        None if !has_succeeded => {}
         _ => pass
             .effects
             .extend(std::mem::take(&mut pass.ledger.has_kept_outputs).then_some(Effect::RemoveOutputs)),

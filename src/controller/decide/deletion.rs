@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use kube::ResourceExt;
+
 use super::intent::Intent;
 use super::{
-    Effect, Notice, Pass, Step, Verdict, adoption, after, check, history, launch, order, policy, run, state,
+    Effect, Notice, Pass, Step, Verdict, adoption, after, check, history, launch, order, request, run, state,
 };
-use crate::api::names::DELETION_PROTECTION;
+use crate::api::names::{DELETION_PROTECTION, FINALIZER};
 use crate::api::{Configuration, Reason};
 use crate::storage::ledger::Ledger;
 
@@ -15,13 +17,30 @@ const RESTORE_WINDOW: Duration = Duration::from_secs(3600);
 /// How long `forceDelete` lets a running engine take to stop and save its state.
 const FORCED_GRACE_SECONDS: u32 = 120;
 
-/// Returns `Ok` once the Configuration is let go.
-pub fn finish(pass: &mut Pass, configuration: Option<&Configuration>) -> Step {
+/// Whether another finalizer keeps the object, and its status has yet to say that our part is over.
+pub fn needs_a_last_word(configuration: &Configuration) -> bool {
+    let is_final = |reason| matches!(reason, Reason::Destroyed | Reason::Released);
+    configuration.finalizers().iter().any(|it| it != FINALIZER)
+        && !configuration.reason().is_some_and(is_final)
+}
+
+fn last_word(reason: Reason, what: &str) -> Verdict {
+    Verdict::new(reason, format!("{what} Only others' finalizers keep this object."))
+}
+
+fn let_go() -> Verdict {
+    last_word(Reason::Released, "The controller has let go of this Configuration.")
+}
+
+/// Returns `Ok`, with the last thing to say, once the Configuration is let go.
+pub fn finish(pass: &mut Pass, configuration: Option<&Configuration>) -> Step<Verdict> {
     let is_held = configuration.is_some_and(Configuration::has_finalizer);
     if !is_held
         && (pass.seen.ledger.is_none() || pass.ledger.retired || is_being_restored(pass, configuration))
     {
-        return Ok(());
+        // Release 0.1.0 went on claiming a state that it had kept.
+        pass.effects.extend(pass.ledger.claim.take_if(|_| pass.ledger.retired).map(Effect::Unclaim));
+        return Ok(let_go());
     }
     (pass.ledger.retired, pass.ledger.checked) = (false, None);
     check::follow(pass, false);
@@ -31,12 +50,13 @@ pub fn finish(pass: &mut Pass, configuration: Option<&Configuration>) -> Step {
             // Whatever is there is left exactly as it is.
             Err(trouble) if it.is_forced() || (is_kept && trouble.reason != Reason::Queued) => {
                 remove_finalizer(pass);
-                return Ok(());
+                return Ok(let_go());
             }
             result => result?,
         }
     }
-    match configuration {
+    // Whoever has removed our finalizer wants nothing destroyed, even if another keeps the object.
+    match configuration.filter(|_| is_held) {
         Some(it) if it.is_protected() => {
             run::follow(pass, None)?;
             let message = format!(
@@ -61,11 +81,11 @@ fn is_being_restored(pass: &mut Pass, configuration: Option<&Configuration>) -> 
     true
 }
 
-fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
+fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step<Verdict> {
     run::follow(pass, Intent::destroy(pass, configuration).as_ref().ok())?;
     // After the first attempt, a new value asks for another with the spec as it is by then.
     if pass.ledger.doomed.is_some() {
-        policy::take_request(pass, configuration)?;
+        request::take(pass, configuration)?;
     }
     let state = match state::secure(pass) {
         Ok(state) => state,
@@ -80,8 +100,8 @@ fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
         None if pass.ledger.external.is_none() => true,
         _ => pass.ledger.destroyed,
     };
-    // One that only passes values along still keeps its own dependencies from going too early.
-    if !is_empty || pass.ledger.consumed.is_some() {
+    // Even with no resources it may have outputs that others read, or dependencies of its own.
+    if !is_empty || pass.ledger.has_outputs || pass.ledger.consumed.is_some() {
         order::wait_for_dependants(pass)?;
     }
     if is_empty {
@@ -94,7 +114,7 @@ fn destroy(pass: &mut Pass, configuration: &Configuration) -> Step {
     Err(launch::start(pass, &intent, &state)?)
 }
 
-fn force(pass: &mut Pass) -> Step {
+fn force(pass: &mut Pass) -> Step<Verdict> {
     for pod in pass.seen.pods.iter().filter(|pod| !pod.has_ended()) {
         run::hurry(pass, pod, FORCED_GRACE_SECONDS);
     }
@@ -106,7 +126,7 @@ fn force(pass: &mut Pass) -> Step {
 }
 
 /// Destroys nothing. The state and the ledger stay for a successor, unless they hold nothing.
-fn keep(pass: &mut Pass) -> Step {
+fn keep(pass: &mut Pass) -> Step<Verdict> {
     match state::secure(pass) {
         Err(moving) if moving.reason == Reason::Queued => return Err(moving),
         Ok(_) if pass.ledger.external.as_ref().is_some_and(|it| it.resources != Some(0)) => {}
@@ -127,18 +147,26 @@ fn keep(pass: &mut Pass) -> Step {
     remove_helpers(pass);
     // A Secret that is being deleted and could not be moved goes now; its copy in the history stays.
     pass.effects.extend(location.map(Effect::UnprotectState));
-    pass.emit(Effect::Announce(Notice::normal("StateKept", message)));
+    pass.emit(Effect::Announce(Notice::normal("StateKept", message.clone())));
+    // So that a Configuration of another name can take the state over.
+    pass.effects.extend(pass.ledger.claim.take().map(Effect::Unclaim));
     let ledger = &mut pass.ledger;
     (ledger.retired, ledger.failure, ledger.awaiting) = (true, None, None);
+    ledger.unreported = None;
     pass.commit();
     remove_finalizer(pass);
-    Ok(())
+    Ok(last_word(Reason::Released, &message))
 }
 
 /// The ledger goes last: with the finalizer still on, its absence would look like a loss.
-fn erase(pass: &mut Pass) -> Step {
+fn erase(pass: &mut Pass) -> Step<Verdict> {
+    let what = if pass.ledger.destroyed {
+        "The infrastructure is destroyed."
+    } else {
+        "There was nothing to destroy."
+    };
     if pass.ledger.destroyed {
-        pass.emit(Effect::Announce(Notice::normal("Destroyed", "The infrastructure is destroyed.".into())));
+        pass.emit(Effect::Announce(Notice::normal("Destroyed", what.into())));
     }
     remove_helpers(pass);
     history::erase(pass);
@@ -152,13 +180,14 @@ fn erase(pass: &mut Pass) -> Step {
     pass.effects.extend(discarded.map(Effect::RemoveState));
     remove_finalizer(pass);
     pass.emit(Effect::DeleteLedger);
-    Ok(())
+    Ok(last_word(Reason::Destroyed, what))
 }
 
 fn remove_helpers(pass: &mut Pass) {
     // Workloads go on using the infrastructure after the controller is uninstalled.
+    let retain = pass.seen.configuration.as_ref().map(|it| it.spec.retains_connection_secret());
     if !pass.seen.crd_is_deleted
-        && let Some(published) = pass.ledger.published.take()
+        && let Some(published) = pass.ledger.published.take().filter(|it| !retain.unwrap_or(it.retain))
     {
         pass.emit(Effect::Unpublish(published.secret));
     }

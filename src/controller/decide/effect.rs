@@ -36,6 +36,10 @@ pub enum Effect {
     /// Fails if the runner has written the record since it was observed.
     CloseRun(Box<Record>),
     DeleteJob(ObjectName),
+    /// Makes room in a quota.
+    RemoveFinishedJobs {
+        namespace: String,
+    },
     DeletePod {
         pod: ObjectName,
         grace_seconds: u32,
@@ -44,7 +48,7 @@ pub enum Effect {
     RevokeToken {
         namespace: String,
     },
-    /// Keys that are not given keep their value, and those given as empty go. A refusal is no failure.
+    /// Keys that are not given keep their value, and those given as empty go.
     WriteReport {
         secret: ObjectName,
         entries: BTreeMap<String, Vec<u8>>,

@@ -77,7 +77,7 @@ pub fn secure(pass: &mut Pass, known: &ExternalState, abandon: Option<String>) -
     }
     // One that has only found the state may have seen another's first run under way.
     let is_entitled = !known.unverified || pass.ledger.predecessor.is_some();
-    if let Some(claim) = claim.filter(|_| is_entitled && pass.seen.claimant.is_none()) {
+    if let Some(claim) = claim.filter(|_| is_entitled && pass.seen.claimant.is_none() && !pass.is_leaving()) {
         pass.ledger.claim = Some(claim.clone());
         pass.commit();
         pass.emit(Effect::Claim(claim));
@@ -116,10 +116,7 @@ fn forget(pass: &mut Pass, known: &ExternalState, is_empty: bool) -> Verdict {
         pass.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
     }
     pass.effects.extend(pass.ledger.claim.take().map(Effect::Unclaim));
-    let ledger = &mut pass.ledger;
-    ledger.correcting = None;
-    (ledger.external, ledger.applied, ledger.failure, ledger.awaiting, ledger.has_outputs) =
-        (None, None, None, None, false);
+    pass.ledger.forget_state();
     pass.look_again("Starting afresh.")
 }
 

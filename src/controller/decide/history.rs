@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Effect, Pass};
+use super::{Effect, Pass, refusals};
 use crate::api::names::ObjectName;
 use crate::storage::ledger::Snapshot;
 use crate::storage::state::Content;
 
 /// The most that one Configuration's copies may add to etcd. Any one state fits.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
-const BACKUP: u32 = 0;
+pub const BACKUP: u32 = 0;
 
 pub fn keep(pass: &mut Pass, content: &Content) {
     let version = &content.summary.version;
@@ -17,12 +17,25 @@ pub fn keep(pass: &mut Pass, content: &Content) {
     if !is_in_use || pass.ledger.history.first().is_some_and(|newest| newest.version == *version) {
         return;
     }
-    let number = next_number(pass);
+    let was_behind =
+        std::mem::replace(&mut pass.ledger.is_history_behind, pass.seen.refusals.history.is_some());
+    if let Some(words) = &pass.seen.refusals.history {
+        let message = format!("The history has no copy of the latest state: {words}.");
+        return refusals::put_off(pass, "StateNotCopied", message, !was_behind);
+    }
+    let (number, last_good) = (next_number(pass), pass.ledger.last_good_copy());
     pass.emit(Effect::SaveSnapshot { number, packed: content.packed.clone() });
     let history = &mut pass.ledger.history;
     history.insert(0, Snapshot { number, version: version.clone(), bytes: content.packed.len() });
     let kept = how_many_fit(history.iter().map(|it| it.bytes), pass.settings.history_limit);
-    pass.effects.extend(history.drain(kept..).map(|old| Effect::RemoveSnapshot { number: old.number }));
+    let old = history.extract_if(kept.., |copy| Some(copy.number) != last_good);
+    pass.effects.extend(old.map(|copy| Effect::RemoveSnapshot { number: copy.number }));
+}
+
+/// The number of the copy of the state as the ledger last saw it.
+pub fn copy_of_known_state(pass: &Pass) -> Option<u32> {
+    let known = pass.ledger.state.as_ref()?;
+    pass.ledger.history.first().filter(|newest| newest.version == known.version).map(|it| it.number)
 }
 
 /// Keeps an adopted state as it was before any engine of ours wrote it.

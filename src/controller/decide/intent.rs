@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::policy::{self, Policy};
-use super::{Pass, Step, Verdict, external, order, wiring};
+use super::policy::Policy;
+use super::{Pass, Step, Verdict, external, order, request, wiring};
 use crate::api::{Approval, Configuration, Operation, Reason, RunnerSpec, given};
 use crate::module::backend::Backend;
+use crate::spec::credentials::AZURE_WORKLOAD_IDENTITY;
 use crate::spec::{self, validation};
 use crate::storage::inputs::{Access, Files, Options, Recipe, Work};
 
@@ -79,10 +80,13 @@ pub fn refresh_credentials(pass: &mut Pass) {
         return;
     };
     // Credentials for another account would find nothing, and call that destroyed.
-    if let Some(Ok(offer)) =
-        pass.seen.provider.as_ref().filter(|_| retained.recipe.provider == configuration.spec.provider())
-    {
-        retained.access = offer.access.clone();
+    let offered =
+        pass.seen.provider.as_ref().filter(|_| retained.recipe.provider == configuration.spec.provider());
+    match offered {
+        Some(Ok(offer)) => retained.access = offer.access.clone(),
+        // The files are code too, and none that is new may meet credentials that are no longer offered.
+        _ if retained.recipe.provider.is_some() => return,
+        _ => {}
     }
     let url = |source: &crate::module::Source| source.git().map(|module| module.url.clone());
     let is_same_remote =
@@ -109,7 +113,9 @@ pub struct Intent {
 impl Intent {
     pub fn apply(pass: &Pass, configuration: &Configuration, wish: &Wish) -> Step<Self> {
         let work = wish.work()?;
-        validation::work(&work, pass.seen.declared.as_ref())?;
+        let defaults = &pass.settings.runner;
+        let has_own_image = work.image.is_some() || defaults.pod.image.is_some();
+        validation::work(&work, has_own_image || defaults.env.iter().any(|it| it.name.starts_with("TF_")))?;
         Self::new(pass, Operation::Apply, work, configuration)
     }
 
@@ -146,15 +152,19 @@ impl Intent {
         let spec = &configuration.spec;
         let own =
             (unwired(pass, configuration).ok(), &spec.variable, &spec.variables_from, image(configuration));
-        pass.ledger.key.digest(&(own, policy::request(configuration)))
+        pass.ledger.key.digest(&(own, request::token(configuration)))
     }
 
     fn new(pass: &Pass, operation: Operation, work: Work, configuration: &Configuration) -> Step<Self> {
         let (namespace, pod) = pod(pass, operation, &work, configuration)?;
         let Policy { approval, timeout, .. } = Policy::of(pass, configuration)?;
         let backend = external::backend(pass, work.recipe.backend.as_ref());
-        let options =
-            if operation == Operation::Apply { pass.ledger.options.clone() } else { Options::default() };
+        let has_options = match operation {
+            Operation::Apply => true,
+            Operation::Check => pass.ledger.awaiting.is_some(),
+            Operation::Destroy => false,
+        };
+        let options = if has_options { pass.ledger.options.clone() } else { Options::default() };
         let attempt = pass.ledger.key.digest(&(
             operation,
             &work,
@@ -204,7 +214,15 @@ fn pod(
         asked = RunnerSpec { image: asked.image, resources: asked.resources, ..RunnerSpec::default() };
     }
     let defaults = settings.inherited.complete(settings.runner.pod.clone(), work.recipe.engine);
-    Ok((namespace.to_owned(), over(asked, defaults)))
+    let mut pod = over(asked, defaults);
+    if pod.service_account_name.is_some() && work.access.credentials.contains_key(AZURE_WORKLOAD_IDENTITY) {
+        // Azure's webhook gives a token only to a pod that asks for one.
+        pod.labels
+            .get_or_insert_default()
+            .entry("azure.workload.identity/use".into())
+            .or_insert("true".into());
+    }
+    Ok((namespace.to_owned(), pod))
 }
 
 fn over(asked: RunnerSpec, defaults: RunnerSpec) -> RunnerSpec {

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::intent::Intent;
 use super::state::Secured;
-use super::{Effect, Pass, Step, Verdict, adoption, after, class_of, external, run, state};
+use super::{Effect, Pass, Step, Verdict, adoption, after, class_of, external, run, state, upgrade};
 use crate::api::names::{APPROVE, ObjectName, RECONCILE};
 use crate::api::{Approval, Operation, Reason, RunStatus};
 use crate::controller::settings::Settings;
@@ -12,6 +12,7 @@ use crate::controller::slots::Turn;
 use crate::storage::inputs::{Gate, InSecrets, Inputs, Key};
 use crate::storage::ledger::Run;
 use crate::storage::objects::MAX_SECRET;
+use crate::storage::record::AwsRegion;
 use crate::storage::state::{MAX_PIECES, piece_count};
 use crate::text;
 
@@ -33,7 +34,7 @@ pub fn start(pass: &mut Pass, intent: &Intent, state: &Secured) -> Step<Verdict>
     run::wait_for_pods(pass)?;
     adoption::wait_for_jobs(pass)?;
     if intent.backend.is_some() {
-        state::discard_if_unused(pass)?;
+        state::discard_if_empty(pass, state.content)?;
     }
     wait_for_turn(pass, intent.operation)?;
     if intent.backend.is_none() {
@@ -57,7 +58,8 @@ pub fn start(pass: &mut Pass, intent: &Intent, state: &Secured) -> Step<Verdict>
     Ok(run::under_way(pass, &run))
 }
 
-fn wait_for_approval(pass: &Pass, intent: &Intent) -> Step {
+pub fn wait_for_approval(pass: &mut Pass, intent: &Intent) -> Step {
+    upgrade::carry_over(pass, intent);
     let plan = pass.ledger.plan.as_ref().filter(|_| pass.ledger.awaiting.as_ref() == Some(&intent.attempt));
     let Some((plan, id)) = plan.and_then(|plan| Some((plan, plan.id.as_deref()?))) else { return Ok(()) };
     if pass.annotation(APPROVE) == Some(id) {
@@ -70,8 +72,9 @@ fn wait_for_approval(pass: &Pass, intent: &Intent) -> Step {
     } else {
         "The plan needs approval"
     };
+    let commit = plan.origin();
     let message = format!(
-        "{why} ({plan}). Read it in Secret {}. To go ahead, set the annotation {APPROVE}={id}.",
+        "{why} ({plan}{commit}). Read it in Secret {}. To go ahead, set the annotation {APPROVE}={id}.",
         pass.report()
     );
     Err(Verdict::new(Reason::AwaitingApproval, message))
@@ -114,7 +117,8 @@ fn wait_out_failure(pass: &mut Pass, intent: &Intent) -> Step {
 
 fn note(pass: &mut Pass, run: &Run) {
     let ledger = &mut pass.ledger;
-    ledger.run = Some(run.clone());
+    (ledger.run, ledger.unreported) = (Some(run.clone()), None);
+    ledger.image = Some(pass.settings.image.clone());
     if run.operation != Operation::Check {
         (ledger.applied, ledger.awaiting, ledger.destroyed) = (None, None, false);
     }
@@ -140,14 +144,19 @@ fn note(pass: &mut Pass, run: &Run) {
 pub fn create_job(pass: &mut Pass, run: &Run, intent: &Intent) {
     let state = pass.ledger.state.clone().map(|it| InSecrets { location: it.location, version: it.version });
     let gate = Gate {
-        policy: if pass.ledger.is_unverified() { Approval::Always } else { intent.approval },
+        policy: match run.operation {
+            // A check finds its plan's id only to compare it with that of a plan that waits.
+            Operation::Check if pass.ledger.awaiting.is_none() => Approval::Never,
+            _ if pass.ledger.is_unverified() => Approval::Always,
+            _ => intent.approval,
+        },
         key: Key(pass.ledger.key.digest(&("plan", pass.ledger.applies))),
         approved: pass.annotation(APPROVE).map(|id| text::line(id, 64)),
     };
     // Room made now lets a large state be saved, and grow, while the controller is away.
     let size = pass.seen.state.as_ref().and_then(|site| site.content()).map_or(0, |it| it.packed.len());
-    if let Some(state) = state.as_ref().filter(|_| size > MAX_SECRET / 2 && run.operation != Operation::Check)
-    {
+    let may_grow = size > MAX_SECRET / 2 && run.operation != Operation::Check;
+    if let Some(state) = state.as_ref().filter(|_| may_grow && pass.seen.refusals.pieces.is_none()) {
         pass.emit(Effect::AddPieces {
             at: state.location.clone(),
             count: MAX_PIECES.min(piece_count(size) + 1),
@@ -159,6 +168,8 @@ pub fn create_job(pass: &mut Pass, run: &Run, intent: &Intent) {
         operation: run.operation,
         work: intent.work.clone(),
         is_github_blocked: pass.settings.inherited.is_github_blocked(),
+        binds_region: pass.ledger.aws_region == Some(AwsRegion::AsSpecified)
+            || pass.ledger.retained.is_none(),
         state,
         external: intent.backend.as_ref().map(|backend| external::for_run(pass, backend)),
         pins: pass.ledger.pins.clone(),

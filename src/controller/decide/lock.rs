@@ -28,7 +28,7 @@ pub fn free(pass: &mut Pass, site: &Site) -> Step {
     };
     match pass.seen.pods.iter().find(|pod| pod.name.name == runner.pod).map(|pod| &pod.life) {
         Some(Life::Ended { witnessed: true, .. }) => {}
-        _ if site.holder_is_unreachable => return Err(unreachable(pass, runner)),
+        _ if site.holder_is_unreachable => return Err(unreachable(pass, &runner.pod, &runner.node)),
         Some(Life::Starting { .. } | Life::Running) => {
             return Err(Verdict::new(
                 Reason::Queued,
@@ -37,13 +37,9 @@ pub fn free(pass: &mut Pass, site: &Site) -> Step {
         }
         Some(Life::Ended { .. }) | None => {}
     }
-    if let Some(state) = pass.ledger.state.as_mut().filter(|_| lock.not_saved.is_some()) {
+    if lock.not_saved.is_some() {
         // Releasing the lock erases the only trace of this.
-        (state.behind, state.in_use) = (true, true);
-        // What the run did store must not later pass for a rescue of what it did not.
-        if let Some(stored) = site.content().filter(|it| it.summary.version.continues(&state.version)) {
-            state.version = stored.summary.version.clone();
-        }
+        note_state_is_behind(pass, site);
         pass.commit();
     }
     pass.emit(Effect::ReleaseLock { at: site.location.clone(), id: lock.id.clone() });
@@ -59,15 +55,28 @@ pub fn check_on_holder(pass: &mut Pass, pod: &PodView, record: &Record) -> Step 
         pass.seen.state.as_ref().and_then(|site| Some((site, our_runner(pass, site)?)))
     {
         if site.holder_is_unreachable {
-            return Err(unreachable(pass, runner));
+            return Err(unreachable(pass, &runner.pod, &runner.node));
         }
         why = why.or(site.lock.as_ref().and_then(|lock| lock.not_saved.as_ref()));
     }
-    let Some(why) = why else { return Ok(()) };
+    why.map_or(Ok(()), |why| Err(not_saved(pod, why)))
+}
+
+pub fn not_saved(pod: &PodView, why: &str) -> Verdict {
     let why = text::line(why, 800);
     let message =
         format!("Pod {} cannot save the state, and keeps trying: {why}. Do not delete the pod.", pod.name);
-    Err(Verdict::new(Reason::StateNotSaved, message))
+    Verdict::new(Reason::StateNotSaved, message)
+}
+
+/// For a pod that has ended with a state that it could not save.
+pub fn note_state_is_behind(pass: &mut Pass, site: &Site) {
+    let Some(state) = &mut pass.ledger.state else { return };
+    (state.behind, state.in_use) = (true, true);
+    // What the run did store must not later pass for a rescue of what it did not.
+    if let Some(stored) = site.content().filter(|it| it.summary.version.continues(&state.version)) {
+        state.version = stored.summary.version.clone();
+    }
 }
 
 pub fn is_held_by(pass: &Pass, pod: &PodView) -> bool {
@@ -82,13 +91,12 @@ fn our_runner<'a>(pass: &Pass, site: &'a Site) -> Option<&'a Runner> {
     site.lock.as_ref()?.info.runner.as_ref().filter(|runner| runner.configuration == pass.seen.name)
 }
 
-fn unreachable(pass: &mut Pass, runner: &Runner) -> Verdict {
+pub fn unreachable(pass: &mut Pass, pod: &str, node: &str) -> Verdict {
     pass.wake_at(after(pass.now, NODE_RECHECK));
     let message = format!(
-        "The state is locked by pod {} on Node {}, which is not Ready, so the engine may still be running. \
+        "The state is locked by pod {} on Node {node}, which is not Ready, so the engine may still be running. \
          This resolves itself when the Node is back or is deleted.",
-        text::line(&runner.pod, 100),
-        runner.node
+        text::line(pod, 100)
     );
     Verdict::new(Reason::StateLocked, message)
 }

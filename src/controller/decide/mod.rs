@@ -19,18 +19,22 @@ mod order;
 mod outputs;
 pub mod placement;
 mod policy;
+mod refusals;
 mod relocation;
 mod report;
+mod request;
 mod run;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod upgrade;
 mod wiring;
 
 use std::time::Duration;
 
 pub use effect::{Effect, Notice};
 use jiff::Timestamp;
+pub use refusals::Refusals;
 
 use super::observed::Observed;
 use super::pod::PodView;
@@ -41,6 +45,7 @@ use crate::api::{Configuration, Operation, Reason};
 use crate::module::outputs::Outputs;
 use crate::spec::Invalid;
 use crate::storage::ledger::Ledger;
+use crate::storage::record::AwsRegion;
 
 #[derive(Debug)]
 pub struct Decision {
@@ -89,8 +94,13 @@ fn invalid<T>(message: impl Into<String>) -> Step<T> {
 
 pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
     // A request that is there from the start has been served, by the first run or by a past one.
-    let handled = || seen.configuration.as_ref().and_then(policy::request);
-    let fresh = || Ledger { key: seen.fresh_key.clone(), handled: handled(), ..Ledger::default() };
+    let handled = || seen.configuration.as_ref().and_then(request::token);
+    let fresh = || Ledger {
+        key: seen.fresh_key.clone(),
+        handled: handled(),
+        aws_region: Some(AwsRegion::AsSpecified),
+        ..Ledger::default()
+    };
     let ledger = seen.ledger.clone().unwrap_or_else(fresh);
     let mut pass = Pass {
         seen,
@@ -109,11 +119,17 @@ pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision 
     };
     intent::refresh_credentials(&mut pass);
     adoption::refresh_account(&mut pass);
+    report::catch_up(&mut pass);
     let verdict = match &seen.configuration {
         Some(live) if !live.is_deleted() => {
             Some(apply::converge(&mut pass, live).unwrap_or_else(|verdict| verdict))
         }
-        deleted => deletion::finish(&mut pass, deleted.as_ref()).err().filter(|_| deleted.is_some()),
+        deleted => match deletion::finish(&mut pass, deleted.as_ref()) {
+            Ok(last_word) => {
+                Some(last_word).filter(|_| deleted.as_ref().is_some_and(deletion::needs_a_last_word))
+            }
+            Err(verdict) => Some(verdict).filter(|_| deleted.is_some()),
+        },
     };
     pass.into_decision(verdict)
 }
@@ -184,6 +200,11 @@ impl Pass<'_> {
     fn report(&self) -> ObjectName {
         let name = &self.seen.name;
         if self.seen.namespace_is_deleted { name.report_in(&self.settings.home) } else { name.report() }
+    }
+
+    /// The Configuration is being deleted, or is gone.
+    fn is_leaving(&self) -> bool {
+        self.seen.configuration.as_ref().is_none_or(Configuration::is_deleted)
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {

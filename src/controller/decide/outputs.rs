@@ -1,4 +1,4 @@
-//! Keeping the connection Secret equal to the state's outputs.
+//! Keeping the connection Secret equal to the outputs of the last apply that succeeded.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::storage::ledger::Published;
 use crate::storage::objects::{Data, MAX_SECRET};
 use crate::storage::record::Record;
 use crate::storage::state::Content;
-use crate::storage::tfstate::{MAX_OUTPUTS, Summary};
+use crate::storage::tfstate::{MAX_OUTPUT_COUNT, MAX_OUTPUTS, Summary};
 use crate::text;
 
 pub fn publish(pass: &mut Pass, configuration: &Configuration, content: Option<&Content>) -> Step {
@@ -33,6 +33,7 @@ pub fn publish(pass: &mut Pass, configuration: &Configuration, content: Option<&
         pass.emit(Effect::Unpublish(former.secret));
     }
     let Some(secret) = wanted else { return Ok(()) };
+    let retain = configuration.spec.retains_connection_secret();
 
     let data: Data =
         outputs.iter().map(|(name, it)| (secret_key(name), it.text.clone().into_bytes())).collect();
@@ -47,7 +48,7 @@ pub fn publish(pass: &mut Pass, configuration: &Configuration, content: Option<&
     if !renamed.is_empty() {
         pass.notes.push(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
     }
-    pass.ledger.published = Some(Published { secret: secret.clone(), digest: digest(pass, &data) });
+    pass.ledger.published = Some(Published { secret: secret.clone(), digest: digest(pass, &data), retain });
     if pass.seen.connection.as_ref().is_none_or(|found| found.data != data) {
         pass.last.push(Effect::Publish { secret, data });
     }
@@ -58,11 +59,17 @@ fn current(pass: &mut Pass, content: Option<&Content>) -> Step<Option<Outputs>> 
     let readable = content.map(|it| &it.summary).filter(|it| it.resources.is_some());
     match readable {
         _ if !pass.ledger.has_outputs || (content.is_none() && pass.ledger.external.is_none()) => Ok(None),
+        _ if pass.ledger.half_applied.is_some() && pass.ledger.has_kept_outputs => {
+            Ok(pass.kept_outputs.clone())
+        }
+        _ if pass.ledger.half_applied.is_some() => Ok(pass.seen.last_good_outputs.clone()),
         Some(Summary { outputs: None, .. }) => invalid(format!(
-            "The outputs are over the limit of {} MiB. Make them smaller.",
+            "The outputs are over the limit of {} MiB, or of {MAX_OUTPUT_COUNT} in number. Make them smaller.",
             MAX_OUTPUTS >> 20
         )),
         Some(summary) => Ok(summary.outputs.clone()),
+        // They were not kept while the Configuration was being deleted.
+        None if !pass.ledger.has_kept_outputs && pass.ledger.applied.is_none() => Ok(None),
         None if !pass.ledger.has_kept_outputs => invalid(format!(
             "The outputs are over the limit of {} KiB compressed for an external or encrypted state. Make them smaller.",
             Record::MAX_PART / 1024

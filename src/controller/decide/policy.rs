@@ -5,10 +5,8 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::{Pass, Step, invalid};
-use crate::api::names::{CHECK_INTERVAL, RECONCILE, REPLACE, REQUIRE_APPROVAL, UPGRADE_PROVIDERS};
+use crate::api::names::{CHECK_INTERVAL, REQUIRE_APPROVAL};
 use crate::api::{Approval, Configuration, DriftPolicy, duration, given};
-use crate::spec::addresses;
-use crate::storage::inputs::Options;
 use crate::text;
 
 pub struct Policy {
@@ -42,32 +40,10 @@ impl Policy {
     }
 }
 
-fn read<T>(
+pub fn read<T>(
     (what, text): (String, Option<&str>),
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Step<Option<T>> {
     let Some(text) = text else { return Ok(None) };
     parse(text).map(Some).or_else(|why| invalid(format!("{what} is {:?}: {why}.", text::line(text, 60))))
-}
-
-/// The value of the `reconcile` annotation.
-pub fn request(configuration: &Configuration) -> Option<String> {
-    configuration.annotation(RECONCILE).map(|text| text::line(text, 256))
-}
-
-/// Makes a run due if the `reconcile` annotation has a new value. No run may be under way.
-pub fn take_request(pass: &mut Pass, configuration: &Configuration) -> Step {
-    let Some(request) = request(configuration).filter(|it| pass.ledger.handled.as_ref() != Some(it)) else {
-        return Ok(());
-    };
-    let flag = |text: &str| text.parse::<bool>().map_err(|_| "expected true or false".to_owned());
-    let option = |key| (format!("The annotation {key}"), configuration.annotation(key));
-    let options = Options {
-        replace: read(option(REPLACE), addresses)?.unwrap_or_default(),
-        upgrade_providers: read(option(UPGRADE_PROVIDERS), flag)?.unwrap_or_default(),
-    };
-    let ledger = &mut pass.ledger;
-    (ledger.handled, ledger.options) = (Some(request), options);
-    (ledger.applied, ledger.correcting, ledger.failure, ledger.awaiting) = (None, None, None, None);
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Moving a state: copy it, note the new place, and only then remove the old one.
 
-use super::state::{readable, rule_out_squatting};
+use super::state::{discard, readable, rule_out_squatting};
 use super::{Effect, Notice, Pass, Step, Verdict, run};
 use crate::api::Reason;
 use crate::controller::observed::Site;
@@ -31,6 +31,9 @@ pub fn move_if_asked(pass: &mut Pass, from: &Site, content: &Content, lock: &Ste
     match &to.stored {
         Some(stored) if !(is_our_leftover && stored.owner().as_ref() == Some(&pass.seen.name)) => {
             if !readable(pass, to, stored)?.summary.version.continues(&content.summary.version) {
+                if content.summary.is_provably_empty() {
+                    return Err(discard(pass, from.location.clone()));
+                }
                 let message = format!(
                     "The state cannot move from Secret {} to {}, which holds another.",
                     from.location, to.location

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::{Effect, Pass};
+use super::{Effect, Pass, refusals};
 use crate::api::Operation;
 use crate::storage::document::gunzip;
 use crate::storage::ledger::Run;
 use crate::storage::record::{Creation, Record};
 
-use crate::storage::report::{CHECK_LOG, LOG, PLAN, WHOLE_PLAN, heading};
+use crate::storage::report::{CHECK_LOG, LOG, PLAN, UNRECORDED, WHOLE_PLAN, heading};
 
 /// For each text. Together with the compressed plan they fit one Secret.
 const MAX_BYTES: usize = 160 * 1024;
 
 /// For a run that is under way.
 pub fn write_log(pass: &mut Pass, run: &Run, record: &Record) {
-    if !record.log.is_empty() {
+    if !record.log.is_empty() && pass.seen.refusals.report.is_none() {
         pass.last.push(Effect::WriteReport { secret: pass.report(), entries: [log(run, record)].into() });
     }
 }
@@ -34,7 +34,19 @@ fn end(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..]
 }
 
+/// Writes the report that was refused earlier.
+pub fn catch_up(pass: &mut Pass) {
+    if let (Some(run), Some(record)) = (pass.ledger.unreported.take(), &pass.seen.unreported) {
+        write(pass, &run, record);
+    }
+}
+
 pub fn write(pass: &mut Pass, run: &Run, record: &Record) {
+    if let Some(words) = &pass.seen.refusals.report {
+        pass.ledger.unreported = Some(run.clone());
+        let message = format!("The report of run {} cannot be written yet: {words}.", run.number);
+        return refusals::put_off(pass, "ReportNotWritten", message, pass.saved.unreported.is_none());
+    }
     let (heading, mut entries) = (heading(run.number, &run.job), BTreeMap::from([log(run, record)]));
     if record.plan.is_some() {
         let packed =
@@ -51,7 +63,7 @@ pub fn write(pass: &mut Pass, run: &Run, record: &Record) {
         };
         // A key of its own, so that no later run overwrites it.
         let rows: String = record.unrecorded.iter().map(row).collect();
-        entries.insert(format!("unrecorded-{}", run.number), end(&rows).into());
+        entries.insert(format!("{UNRECORDED}{}", run.number), end(&rows).into());
     }
     pass.emit(Effect::WriteReport { secret: pass.report(), entries });
 }

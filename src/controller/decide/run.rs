@@ -6,7 +6,7 @@ use super::intent::Intent;
 use super::{Effect, Pass, Step, Verdict, after, conclusion, launch, lock};
 use crate::api::names::ObjectName;
 use crate::api::{Operation, Reason};
-use crate::controller::observed::RunView;
+use crate::controller::observed::{RunView, Site};
 use crate::controller::pod::{Life, PodView};
 use crate::storage::ledger::Run;
 use crate::storage::record::{Outcome, Record};
@@ -15,6 +15,8 @@ use crate::text;
 
 /// The grace for a pod in which no engine runs.
 const BRIEF_SECONDS: u32 = 2;
+/// Quotas are not watched, and the pod has the only copy of the state.
+const PIECES_RETRY: Duration = Duration::from_secs(5);
 
 /// Returns `Ok` once no run is under way. A run that has begun is never called off.
 pub fn follow(pass: &mut Pass, wanted: Option<&Intent>) -> Step {
@@ -22,8 +24,26 @@ pub fn follow(pass: &mut Pass, wanted: Option<&Intent>) -> Step {
         (Some(run), Some(view)) => follow_to_its_end(pass, &run, view, wanted),
         _ => Ok(()),
     };
+    note_shortage(pass);
     remove_idle_pods(pass);
     result
+}
+
+/// The kubelet says that a pod ran out of memory or disk only after the run has reported its failure.
+fn note_shortage(pass: &mut Pass) {
+    let last =
+        pass.ledger.runs.first().filter(|run| run.finished_at.is_some() && run.operation != Operation::Check);
+    let advice = pass
+        .seen
+        .pods
+        .iter()
+        .filter(|pod| last.is_some_and(|run| run.job == pod.run))
+        .find_map(|pod| pod.shortage);
+    if let Some((failure, advice)) = pass.ledger.failure.as_mut().zip(advice)
+        && !failure.message.contains(advice)
+    {
+        failure.message += &format!(" {advice}");
+    }
 }
 
 /// Ends the check that is under way, if one is. It holds no lock and writes nothing.
@@ -48,7 +68,7 @@ fn follow_to_its_end(pass: &mut Pass, run: &Run, view: &RunView, wanted: Option<
         || pod.is_some_and(|it| matches!(it.life, Life::Ended { witnessed: true, .. }));
     if record.outcome.is_none() {
         let outcome = match record.pod {
-            Some(_) => claimed(pass, run, &record, pod)?,
+            Some(_) => claimed(pass, run, view, &record, pod)?,
             None => unclaimed(pass, run, view, pod, wanted)?,
         };
         record.outcome = Some(outcome);
@@ -71,25 +91,48 @@ fn follow_to_its_end(pass: &mut Pass, run: &Run, view: &RunView, wanted: Option<
     Ok(())
 }
 
-fn claimed(pass: &mut Pass, run: &Run, record: &Record, pod: Option<&PodView>) -> Step<Outcome> {
+fn claimed(
+    pass: &mut Pass,
+    run: &Run,
+    view: &RunView,
+    record: &Record,
+    pod: Option<&PodView>,
+) -> Step<Outcome> {
     let is_forced = pass.seen.configuration.as_ref().is_some_and(|it| it.is_forced());
     let how = match pod.map(|pod| (&pod.life, pod)) {
         None => "The pod was removed before it reported.".to_owned(),
         Some((Life::Ended { how, .. }, _)) => format!("The pod ended before it reported: {how}."),
         Some((_, pod)) if is_forced && is_overdue(pass, pod) => "The pod did not stop in time.".to_owned(),
+        Some(_) if view.is_unreachable && run.operation == Operation::Check => {
+            "The pod's Node does not answer.".to_owned()
+        }
+        Some((_, pod)) if view.is_unreachable => {
+            return Err(lock::unreachable(pass, &pod.name.name, pod.node.as_deref().unwrap_or_default()));
+        }
         Some((_, pod)) => {
-            if let Some(state) = pass.ledger.state.as_ref().filter(|_| record.pieces > 1) {
-                pass.emit(Effect::AddPieces {
-                    at: state.location.clone(),
-                    count: record.pieces.min(MAX_PIECES),
-                });
-            }
             super::report::write_log(pass, run, record);
+            make_room_for_state(pass, pod, record)?;
             lock::check_on_holder(pass, pod, record)?;
             return Err(under_way(pass, run));
         }
     };
+    // It died waiting for room for its state, perhaps before it could leave word of that in the lock.
+    let pieces =
+        |site: &Site| site.stored.as_ref().map_or(0, |it| if it.staged { it.pieces.len() } else { 1 });
+    if let Some(site) = pass.seen.state.as_ref().filter(|site| record.pieces > pieces(site).max(1)) {
+        lock::note_state_is_behind(pass, site);
+    }
     Ok(Outcome::failed(Reason::Interrupted, how))
+}
+
+fn make_room_for_state(pass: &mut Pass, pod: &PodView, record: &Record) -> Step {
+    let Some(state) = pass.ledger.state.as_ref().filter(|_| record.pieces > 1) else { return Ok(()) };
+    if let Some(words) = &pass.seen.refusals.pieces {
+        pass.wake_at(after(pass.now, PIECES_RETRY));
+        return Err(lock::not_saved(pod, &format!("it needs more Secrets, which are refused: {words}")));
+    }
+    pass.emit(Effect::AddPieces { at: state.location.clone(), count: record.pieces.min(MAX_PIECES) });
+    Ok(())
 }
 
 fn unclaimed(
@@ -114,10 +157,13 @@ fn unclaimed(
         (None, Some(job)) if job.is_over => {
             return Ok(Outcome::failed(Reason::Interrupted, "The pod was removed before the run began."));
         }
-        (None, Some(job)) => job
-            .refusal
-            .as_ref()
-            .map(|words| Verdict::new(Reason::JobRejected, format!("The pod was refused: {words}."))),
+        (None, Some(job)) => job.refusal.as_ref().map(|words| {
+            // Unlike the quota `pods`, this one also counts those that have ended.
+            if words.contains("count/pods") {
+                pass.last.push(Effect::RemoveFinishedJobs { namespace: run.job.namespace.clone() });
+            }
+            Verdict::new(Reason::JobRejected, format!("The pod was refused: {words}."))
+        }),
         (None, None) if run.operation == Operation::Check => {
             return Ok(Outcome::failed(
                 Reason::JobRejected,
@@ -134,8 +180,7 @@ fn unclaimed(
         }
     };
     // Edits do not overtake a pod that is starting well, or a stream of them would let none begin.
-    let is_leaving = pass.seen.configuration.as_ref().is_none_or(|it| it.is_deleted());
-    if same.is_none() && run.operation != Operation::Check && (trouble.is_some() || is_leaving) {
+    if same.is_none() && run.operation != Operation::Check && (trouble.is_some() || pass.is_leaving()) {
         return Ok(Outcome::Withdrawn);
     }
     let deadline = after(run.started_at, pass.settings.start_timeout);

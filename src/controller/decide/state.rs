@@ -7,7 +7,7 @@ use crate::controller::observed::Site;
 use crate::spec::placement::Wanted;
 use crate::storage::document::gzip;
 use crate::storage::ledger::KnownState;
-use crate::storage::state::{Content, Stored, piece_count};
+use crate::storage::state::{Content, Location, Stored, piece_count};
 use crate::storage::tfstate::Version;
 
 pub struct Secured<'a> {
@@ -112,8 +112,13 @@ fn verify<'a>(pass: &mut Pass, site: &'a Site) -> Step<Option<&'a Content>> {
     }
     // A later serial than at the time of the loss means that someone has pushed the lost file.
     known.behind &= !(was_behind && found.serial > known.version.serial);
-    known.version = found.clone();
+    // No apply has begun on it, so someone else has put them there.
+    known.unverified |= has_resources && !known.in_use;
     known.in_use |= has_resources;
+    if std::mem::replace(&mut known.version, found.clone()) != *found {
+        // The plan was made for another state.
+        pass.ledger.awaiting = None;
+    }
     if known.behind {
         let message =
             format!("A run ended without saving its state, so Secret {} is behind reality.", site.location);
@@ -179,12 +184,9 @@ fn give_up_or_stop(pass: &mut Pass, site: &Site, problem: Verdict, abandon: Opti
         let message = format!("Gave up the state with {}, as the annotation asks.", known.version);
         pass.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
     }
-    let ledger = &mut pass.ledger;
-    ledger.correcting = None;
-    (ledger.state, ledger.applied, ledger.failure, ledger.awaiting, ledger.has_outputs) =
-        (None, None, None, None, false);
+    pass.ledger.forget_state();
     if site.stored.as_ref().is_some_and(|stored| stored.content.is_none()) {
-        ledger.discarded = Some(site.location.clone());
+        pass.ledger.discarded = Some(site.location.clone());
     }
     pass.look_again("Starting afresh.")
 }
@@ -213,11 +215,19 @@ fn maintain(pass: &mut Pass, site: &Site, stored: &Stored, content: &Content, is
     }
 }
 
-/// A state that never held anything need not move to an external backend.
-pub fn discard_if_unused(pass: &mut Pass) -> Step {
-    let Some(unused) = pass.ledger.state.take_if(|known| !known.in_use) else { return Ok(()) };
-    pass.ledger.discarded = Some(unused.location);
-    Err(pass.look_again("Removing a state that is no longer used."))
+/// A state that lists no resources need not move to an external backend, and gives way to any there.
+pub fn discard_if_empty(pass: &mut Pass, content: Option<&Content>) -> Step {
+    let is_empty = content.is_some_and(|it| it.summary.is_provably_empty());
+    match pass.ledger.state.clone().filter(|known| !known.in_use || is_empty) {
+        Some(known) => Err(discard(pass, known.location)),
+        None => Ok(()),
+    }
+}
+
+pub fn discard(pass: &mut Pass, location: Location) -> Verdict {
+    pass.ledger.forget_state();
+    pass.ledger.discarded = Some(location);
+    pass.look_again("Removing a state that is no longer used.")
 }
 
 /// The first run needs a valid state to exist, since the runner may not create Secrets.

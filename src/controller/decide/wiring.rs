@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use super::{Pass, Step, Verdict, invalid, order};
-use crate::api::{ConfigurationSpec, OutputReference, Reason, VariablesSource};
-use crate::module::variables;
+use crate::api::{ConfigurationSpec, Json, OutputReference, Reason, VariablesSource};
 use crate::spec::files::Kind;
 use crate::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS, too_large};
+use crate::storage::configurations::MAX_ENTRIES;
 use crate::storage::inputs::Recipe;
 
 enum Origin<'a> {
-    Spec(&'a Value),
+    Spec(&'a Json),
     Key { kind: Kind, object: &'a str, key: &'a str, bytes: &'a [u8] },
     Output(&'a OutputReference),
 }
@@ -22,13 +20,15 @@ enum Origin<'a> {
 pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Recipe) -> Step {
     if pass.seen.has_too_much_input {
         return invalid(format!(
-            "What the spec refers to is over the limit of {} MiB, or of {MAX_DEPENDENCIES} dependencies.",
+            "What the spec refers to is over the limit of {} MiB, {MAX_ENTRIES} keys or {MAX_DEPENDENCIES} dependencies.",
             MAX_INPUTS >> 20
         ));
     }
     let (mut origins, mut room) = (BTreeMap::new(), MAX_INPUTS);
     for source in spec.variables_from.iter().flatten() {
-        origins.extend(origins_in(pass, source)?);
+        if !is_left_out(pass, spec, order, source) {
+            origins.extend(origins_in(pass, source)?);
+        }
     }
     origins.extend(spec.variable.iter().flatten().map(|(name, value)| (name.as_str(), Origin::Spec(value))));
 
@@ -48,19 +48,36 @@ pub fn fill(pass: &Pass, spec: &ConfigurationSpec, order: &Step, recipe: &mut Re
                 match order {
                     Ok(()) => output(pass, reference)?,
                     Err(waiting) => {
-                        let is_leaving = pass.seen.configuration.as_ref().is_some_and(|it| it.is_deleted());
-                        let as_it_is = || output(pass, reference).ok().filter(|_| is_leaving);
+                        let as_it_is = || output(pass, reference).ok().filter(|_| pass.is_leaving());
                         last_applied(pass, spec, name).or_else(as_it_is).ok_or_else(|| waiting.clone())?
                     }
                 }
             }
         };
         // Many entries may name the same large value.
-        room = room.checked_sub(variables::text(&value).len()).ok_or_else(too_large)?;
+        room = room.checked_sub(value.text().len()).ok_or_else(too_large)?;
         recipe.sensitive.extend(is_sensitive.then(|| name.to_owned()));
         recipe.variables.insert(name.into(), value);
     }
     Ok(())
+}
+
+/// Whether `source` is an optional output that is not there, or was not when it was last known.
+fn is_left_out(pass: &Pass, spec: &ConfigurationSpec, order: &Step, source: &VariablesSource) -> bool {
+    let Some(reference) = source.output_ref.as_ref().filter(|it| it.optional == Some(true)) else {
+        return false;
+    };
+    match order {
+        Ok(()) => output(pass, reference).is_err(),
+        Err(_) => {
+            is_wired_as_before(pass, spec)
+                && last_applied(pass, spec, source.name.as_deref().unwrap_or_default()).is_none()
+        }
+    }
+}
+
+fn is_wired_as_before(pass: &Pass, spec: &ConfigurationSpec) -> bool {
+    pass.ledger.consumed.as_ref().is_some_and(|it| it.wiring == order::wiring(pass, spec))
 }
 
 fn origins_in<'a>(pass: &Pass<'a>, source: &'a VariablesSource) -> Step<Vec<(&'a str, Origin<'a>)>> {
@@ -89,7 +106,7 @@ fn origins_in<'a>(pass: &Pass<'a>, source: &'a VariablesSource) -> Step<Vec<(&'a
     }
 }
 
-fn output(pass: &Pass, OutputReference { name, output }: &OutputReference) -> Step<(Value, bool)> {
+fn output(pass: &Pass, OutputReference { name, output, .. }: &OutputReference) -> Step<(Json, bool)> {
     let outputs = pass.seen.dependencies.get(name).map(|it| &it.outputs);
     let found = outputs.and_then(|it| it.get(output)).ok_or_else(|| {
         let others = pass.seen.dependencies.get(name).map(|it| it.output_names.as_str()).unwrap_or_default();
@@ -102,8 +119,8 @@ fn output(pass: &Pass, OutputReference { name, output }: &OutputReference) -> St
     Ok((found.value(), found.sensitive))
 }
 
-fn last_applied(pass: &Pass, spec: &ConfigurationSpec, name: &str) -> Option<(Value, bool)> {
-    pass.ledger.consumed.as_ref().filter(|it| it.wiring == order::wiring(pass, spec))?;
+fn last_applied(pass: &Pass, spec: &ConfigurationSpec, name: &str) -> Option<(Json, bool)> {
+    is_wired_as_before(pass, spec).then_some(())?;
     let recipe = &pass.ledger.retained.as_ref().filter(|it| it.recipe.typed.contains(name))?.recipe;
     Some((recipe.variables.get(name)?.clone(), recipe.sensitive.contains(name)))
 }

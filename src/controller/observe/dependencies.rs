@@ -9,7 +9,7 @@ use super::Observer;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
 use crate::controller::observed::Dependency;
-use crate::module::outputs::Outputs;
+use crate::module::outputs::{Output, Outputs};
 use crate::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS};
 use crate::storage::document::Document;
 use crate::storage::ledger::Ledger;
@@ -57,6 +57,7 @@ impl Observer<'_> {
             _ if configuration.is_deleted() => Some("is being deleted".to_owned()),
             Some(ready) if ready.status != "True" => Some(format!("is not ready ({})", ready.reason)),
             Some(_) if ledger.applied.is_some() && !ledger.is_changing() => None,
+            None if !ledger.is_changing() => Some("has yet to be reconciled".to_owned()),
             _ => changing(),
         };
         let mut outputs = Outputs::new();
@@ -64,6 +65,10 @@ impl Observer<'_> {
         if !wanted.is_empty() && (problem.is_none() || configuration.is_deleted()) {
             outputs = self.outputs(name, &ledger).await?;
             problem = problem.or(changing().filter(|_| ledger.stamp != Some(ledger.key.digest(&outputs))));
+        }
+        let nulls = ledger.null_outputs.iter().filter(|_| problem.is_none() || configuration.is_deleted());
+        for name in nulls {
+            outputs.entry(name.clone()).or_insert_with(Output::null);
         }
         let output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
         outputs.retain(|name, _| wanted.contains(&name));

@@ -20,8 +20,8 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 pub use predecessor::Census;
-use tokio::sync::Semaphore;
 
+use super::decide::Refusals;
 use super::interests::Interest;
 use super::is_connection_of;
 use super::observed::{Connection, Observed};
@@ -30,8 +30,7 @@ use super::slots::Turn;
 use super::subject::Kind;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
-use crate::module::{Declarations, Source};
-use crate::spec::{files, validation};
+use crate::spec::files;
 use crate::storage::document::Document;
 use crate::storage::inputs::Key;
 use crate::storage::ledger::Ledger;
@@ -91,14 +90,16 @@ impl Observer<'_> {
                 self.sources(spec, files::Kind::Secret),
                 self.sources(spec, files::Kind::ConfigMap),
                 self.dependencies(spec),
-                declarations(validation::source(spec).ok()),
             )
         };
         let results = async {
             tokio::try_join!(
                 self.connection(spec.connection_secret()),
                 self.kept_outputs(self.name, ledger.as_ref()),
+                self.last_good_outputs(ledger.as_ref()),
                 self.claimant(ledger.as_ref()),
+                self.last_inputs(ledger.as_ref()),
+                self.unreported(ledger.as_ref()),
             )
         };
         let surroundings = async {
@@ -108,10 +109,15 @@ impl Observer<'_> {
         };
         let (
             (legacy, record, pods, run, (state, destination)),
-            ((provider, is_provider_withheld), files, secrets, config_maps, dependencies, declared),
-            (connection, kept_outputs, claimant),
+            ((provider, is_provider_withheld), files, secrets, config_maps, dependencies),
+            (connection, kept_outputs, last_good_outputs, claimant, last_inputs, unreported),
             (namespace_is_deleted, crd_is_deleted, dependants),
-        ) = tokio::try_join!(Box::pin(run_and_state), Box::pin(inputs), results, Box::pin(surroundings))?;
+        ) = tokio::try_join!(
+            Box::pin(run_and_state),
+            Box::pin(inputs),
+            Box::pin(results),
+            Box::pin(surroundings)
+        )?;
 
         let observed = Observed {
             name: self.name.clone(),
@@ -120,7 +126,6 @@ impl Observer<'_> {
             turn: Turn::No,
             since: self.since,
             configuration,
-            declared,
             provider,
             files,
             is_provider_withheld,
@@ -136,6 +141,10 @@ impl Observer<'_> {
             state,
             destination,
             kept_outputs,
+            last_good_outputs,
+            last_inputs,
+            unreported,
+            refusals: Refusals::default(),
             claimant,
             legacy,
             namespace_is_deleted,
@@ -194,18 +203,6 @@ impl Observer<'_> {
         let crd = self.interest.read(Kind::Crd, &ObjectName::new("", name), get).await?;
         Ok(crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
     }
-}
-
-/// A syntax tree can be hundreds of times the size of its text. So one module is parsed at a time,
-/// and a large one is left to the runner.
-async fn declarations(source: Option<Source>) -> Result<Option<Declarations>> {
-    const MAX_PARSED: usize = 128 * 1024;
-    static TURN: Semaphore = Semaphore::const_new(1);
-    let Some(source) = source.filter(|it| it.file().is_some_and(|(_, text)| text.len() <= MAX_PARSED)) else {
-        return Ok(None);
-    };
-    let _turn = TURN.acquire().await;
-    Ok(tokio::task::spawn_blocking(move || Declarations::read(&source)).await.unwrap_or_default())
 }
 
 fn fresh_key() -> Result<Key> {

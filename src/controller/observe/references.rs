@@ -13,6 +13,7 @@ use crate::spec::credentials;
 use crate::spec::files::{self, Kind};
 use crate::spec::validation::MAX_INPUTS;
 use crate::storage::Result;
+use crate::storage::configurations::MAX_ENTRIES;
 use crate::storage::inputs::Files;
 use crate::storage::objects::{self, Data, data_of};
 
@@ -75,9 +76,9 @@ impl Observer<'_> {
         let mut found = BTreeMap::new();
         for name in spec.variables_from.iter().flatten().filter_map(named).collect::<BTreeSet<_>>() {
             found.extend(self.data(kind, &self.name.beside(name)).await?.map(|data| (name.to_owned(), data)));
-            if found.values().flat_map(Data::iter).map(|(key, value)| key.len() + value.len()).sum::<usize>()
-                > MAX_INPUTS
-            {
+            let entries = || found.values().flat_map(Data::iter);
+            let size: usize = entries().map(|(key, value)| key.len() + value.len()).sum();
+            if size > MAX_INPUTS || entries().count() > MAX_ENTRIES {
                 return Ok(None);
             }
         }

@@ -6,9 +6,10 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::Observer;
+use crate::api::Operation;
 use crate::api::names::{ID_LABEL, ObjectName};
 use crate::controller::observed::{JobView, RunView};
-use crate::controller::pod::PodView;
+use crate::controller::pod::{self, PodView};
 use crate::controller::subject::Kind;
 use crate::storage::document::Document;
 use crate::storage::inputs::Inputs;
@@ -24,9 +25,8 @@ impl Observer<'_> {
         let params = ListParams::default().labels(&format!("{ID_LABEL}={}", self.name.id()));
         let mut pods = Vec::new();
         for namespace in others.map(String::as_str).chain([usual]) {
-            pods.extend(
-                objects::api::<Pod>(self.client, namespace).list(&params).await?.iter().map(PodView::of),
-            );
+            let labelled = objects::api::<Pod>(self.client, namespace).list(&params).await?;
+            pods.extend(labelled.iter().filter(|it| pod::is_of_a_run(it, self.name)).map(PodView::of));
         }
         for pod in pods.iter().filter(|pod| !pod.has_ended() || pod.has_running_sidecar) {
             self.interest.watch(Kind::Job, &pod.name.beside(&pod.run));
@@ -45,7 +45,28 @@ impl Observer<'_> {
             Some(job) => Some(self.job(&job, pods.iter().any(|pod| pod.run == run.job.name)).await?),
             None => None,
         };
-        Ok(RunView { record, work: inputs.map(|inputs| inputs.work), job })
+        let holds_no_lease = run.backend.is_some() || run.operation == Operation::Check;
+        let pod = pods.iter().find(|pod| pod.run == run.job.name && !pod.has_ended() && holds_no_lease);
+        let is_unreachable = match pod.and_then(|pod| pod.node.as_ref()) {
+            Some(node) => self.is_unreachable(node).await?,
+            None => false,
+        };
+        Ok(RunView { record, work: inputs.map(|inputs| inputs.work), job, is_unreachable })
+    }
+
+    pub(super) async fn last_inputs(&self, ledger: Option<&Ledger>) -> Result<Option<Inputs>> {
+        let is_pending = |it: &&Ledger| it.run.is_some() || it.awaiting.is_some() || it.failure.is_some();
+        if ledger.filter(is_pending).is_none_or(|it| it.image.as_ref() == Some(&self.settings.image)) {
+            return Ok(None);
+        }
+        let secret = objects::get(self.client, &self.name.inputs(&self.settings.home)).await?;
+        Ok(secret.and_then(|it| Inputs::from_secret(&it).ok()))
+    }
+
+    pub(super) async fn unreported(&self, ledger: Option<&Ledger>) -> Result<Option<Record>> {
+        let Some(run) = ledger.and_then(|it| it.unreported.as_ref()) else { return Ok(None) };
+        let secret = objects::get(self.client, &self.name.record(&self.settings.home)).await?;
+        Ok(secret.and_then(|it| Record::from_secret(&it).ok()).filter(|it| it.run == run.job.name))
     }
 
     async fn job(&self, job: &Job, has_pod: bool) -> Result<JobView> {

@@ -71,7 +71,7 @@ impl Observer<'_> {
         Ok(Site { location, request, stored, lock, holder_is_unreachable })
     }
 
-    async fn is_unreachable(&self, node: &str) -> Result<bool> {
+    pub(super) async fn is_unreachable(&self, node: &str) -> Result<bool> {
         if !crate::api::names::is_dns_subdomain(node) {
             return Ok(false);
         }
@@ -90,6 +90,13 @@ impl Observer<'_> {
         }
         let secret = self.secret(&owner.outputs(&self.settings.home)).await?;
         Ok(secret.and_then(|it| KeptOutputs::from_secret(&it).ok()).map(|kept| kept.0))
+    }
+
+    pub(super) async fn last_good_outputs(&self, ledger: Option<&Ledger>) -> Result<Option<Outputs>> {
+        let Some(number) = ledger.and_then(Ledger::last_good_copy) else { return Ok(None) };
+        let pieces =
+            state::read_pieces(self.client, &self.name.snapshot(&self.settings.home, number)).await?;
+        Ok(state::assemble(&pieces, false).await?.and_then(|it| it.summary.outputs))
     }
 
     pub(super) async fn claimant(&self, ledger: Option<&Ledger>) -> Result<Option<ObjectName>> {

@@ -1,5 +1,6 @@
 //! Scenarios that have the whole cluster to themselves. The name sorts them after the others.
 
+mod clusters;
 mod defaults;
 mod installation;
 mod migration;

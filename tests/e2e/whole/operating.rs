@@ -142,8 +142,10 @@ async fn a_backup_carries_on_in_another_cluster_with_no_run() {
     there.fails(&restore, 1, "pass --yes").await;
     there.ok(&format!("{restore} --yes")).await;
     for before in before {
+        // One may be Ready before its dependency has a status, and then has a note that says so.
+        let has_settled = |it: &Value| it.reason() == "Applied" && it.message() == before.message();
         let after = Objects::new(&client, CONFIGURATIONS, "moving")
-            .until(before.name(), "ready", |it| it.reason() == "Applied")
+            .until(before.name(), "settled", has_settled)
             .await;
         assert_eq!(
             [&after["status"]["apply"], &after["status"]["runs"]],

@@ -47,6 +47,8 @@ fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever()
         run: "check".into(),
         life: Life::Running,
         has_running_sidecar: false,
+        node: None,
+        shortage: None,
         deleted_by: Some(deadline),
     });
     let waiting = decide(&seen, &settings, deadline);

@@ -53,6 +53,8 @@ impl Pod {
             run: self.job.clone(),
             life,
             has_running_sidecar: false,
+            node: None,
+            shortage: None,
             deleted_by: None,
         }
     }
@@ -158,7 +160,7 @@ impl World {
             assert!(self.configuration.as_ref().is_some_and(is_asked), "destroyed unasked");
         } else {
             let value = &inputs.work.recipe.variables["v"];
-            self.cloud.push(value.as_str().unwrap().into());
+            self.cloud.push(value.text());
             state["resources"] = json!([{"mode": "managed", "type": "t", "name": "saved", "instances": [{"attributes": {"id": "saved"}}]}]);
             state["outputs"] = json!({"v": {"value": value}});
         }

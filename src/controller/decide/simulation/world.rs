@@ -82,7 +82,9 @@ impl World {
                 let mut fresh = Configuration::new("c", serde_json::from_value(spec).unwrap());
                 fresh.metadata.uid = Some(self.serial.to_string());
                 self.configuration.get_or_insert(fresh);
-                self.edit(|it| it.spec.variable = Some([("v".into(), json!(value.to_string()))].into()));
+                self.edit(|it| {
+                    it.spec.variable = Some([("v".into(), value.to_string().as_str().into())].into())
+                });
             }
             Happening::MoveState { suffix } => {
                 self.edit(|it| {
@@ -140,11 +142,11 @@ impl World {
                 record: self.record.clone().filter(|it| it.run == *job),
                 work: self.inputs.clone().filter(|it| it.run == *job).map(|it| it.work),
                 job: self.jobs.get(job).map(|has_made_pod| JobView { is_over: *has_made_pod, refusal: None }),
+                is_unreachable: false,
             });
         Observed {
             name: self.name.clone(),
             configuration: self.configuration.clone(),
-            declared: None,
             provider: None,
             is_provider_withheld: false,
             has_too_much_input: false,
@@ -154,6 +156,10 @@ impl World {
             dependencies: BTreeMap::new(),
             dependants: Vec::new(),
             kept_outputs: None,
+            last_good_outputs: None,
+            last_inputs: self.inputs.clone(),
+            unreported: None,
+            refusals: Default::default(),
             claimant: None,
             legacy: None,
             turn: self.turn,
@@ -193,8 +199,8 @@ impl World {
         let (before, verdict) = (seen.configuration.as_ref()?, decision.verdict.as_ref()?);
         let status = status::render(before, &decision, verdict, self.now);
         if verdict.reason == Reason::Applied {
-            let value = before.spec.variable.as_ref().unwrap()["v"].as_str().unwrap();
-            assert_eq!(self.cloud, [value], "Ready, but the cloud differs from the spec");
+            let value = before.spec.variable.as_ref().unwrap()["v"].text();
+            assert_eq!(self.cloud, [value.as_str()], "Ready, but the cloud differs from the spec");
             assert!(
                 self.connection.as_ref().is_none_or(|data| data["v"] == value.as_bytes()),
                 "Ready with old outputs"
@@ -255,6 +261,7 @@ impl World {
             Effect::Unpublish(_) => self.connection = None,
             Effect::RevokeToken { .. }
             | Effect::WriteReport { .. }
+            | Effect::RemoveFinishedJobs { .. }
             | Effect::RemoveReport
             | Effect::AddPieces { .. }
             | Effect::ClaimState { .. }

@@ -1,0 +1,145 @@
+//! The outer blocks and attributes of a module's file, in either syntax.
+//!
+//! Each is reported with the names that lead to it, such as `variable`, `size`, `default`. Nothing
+//! is evaluated, and no tree is built.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::lexer::{Lexer, Token};
+
+/// Nothing with a longer path is reported.
+const MAX_PATH: usize = 3;
+
+/// How a value begins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Head<'a> {
+    /// The body of a block, or a list or object.
+    Nested,
+    /// A keyword, a function's name, or in JSON syntax the first word of a string.
+    Word(&'a str),
+    Other,
+}
+
+pub type Visit<'v> = dyn FnMut(&[&str], Head) + 'v;
+
+/// Returns whether the file seems whole. If it does not, the engine will say what is wrong.
+pub fn read(file_name: &str, text: &str, visit: &mut Visit) -> bool {
+    if !file_name.ends_with(".json") {
+        return read_hcl(text, visit);
+    }
+    let file = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    file.map(|file| read_json(&[], file, visit)).is_ok()
+}
+
+fn read_hcl(text: &str, visit: &mut Visit) -> bool {
+    let mut tokens = Lexer::new(text).peekable();
+    // The names of the enclosing blocks and then of this statement, and how many are the former.
+    let (mut path, mut block_lengths) = (Vec::new(), Vec::new());
+    while let Some(token) = tokens.next() {
+        match token {
+            Token::Word(name) | Token::Quoted(name) => {
+                path.push(name);
+                continue;
+            }
+            Token::Open('{') => {
+                report(&path, Head::Nested, visit);
+                block_lengths.push(path.len());
+            }
+            Token::Equals => match skip_expression(&mut tokens) {
+                Some(head) => report(&path, head, visit),
+                None => return false,
+            },
+            Token::Close if block_lengths.pop().is_some() => {}
+            Token::Newline => {}
+            _ => return false,
+        }
+        path.truncate(block_lengths.last().copied().unwrap_or(0));
+    }
+    block_lengths.is_empty()
+}
+
+/// Stops before the end of the line or of the block. `None` if the expression never ends.
+fn skip_expression<'a>(tokens: &mut std::iter::Peekable<Lexer<'a>>) -> Option<Head<'a>> {
+    let (mut head, mut depth) = (None, 0_usize);
+    while let Some(token) = tokens.next_if(|it| depth > 0 || !matches!(it, Token::Newline | Token::Close)) {
+        head = head.or(match token {
+            Token::Open('(') | Token::Newline => None,
+            Token::Open(_) => Some(Head::Nested),
+            Token::Word(word) => Some(Head::Word(word)),
+            _ => Some(Head::Other),
+        });
+        match token {
+            Token::Open(_) => depth += 1,
+            Token::Close => depth -= 1,
+            Token::Unterminated => return None,
+            _ => {}
+        }
+    }
+    head.filter(|_| depth == 0)
+}
+
+fn report(path: &[&str], head: Head, visit: &mut Visit) {
+    if path.len() <= MAX_PATH {
+        visit(path, head);
+    }
+}
+
+/// An array stands for several blocks, a name may be repeated, and `//` names a comment.
+fn read_json(path: &[&str], value: &RawValue, visit: &mut Visit) {
+    let objects = serde_json::from_str::<Vec<&RawValue>>(value.get()).unwrap_or_else(|_| vec![value]);
+    let properties = objects.into_iter().filter_map(|it| serde_json::from_str::<Properties>(it.get()).ok());
+    for (name, value) in properties.flat_map(|it| it.0).filter(|(name, _)| name != "//") {
+        let (path, text) = ([path, &[&name]].concat(), value.get());
+        let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let head = match text.starts_with(['{', '[']) {
+            true => Head::Nested,
+            false => words.next().map_or(Head::Other, Head::Word),
+        };
+        visit(&path, head);
+        if path.len() < MAX_PATH {
+            read_json(&path, value, visit);
+        }
+    }
+}
+
+/// A JSON object in which a name may occur more than once.
+struct Properties<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Properties<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Properties<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        while let Some(property) = map.next_entry()? {
+            self.0.push(property);
+        }
+        Ok(self)
+    }
+}
+
+/// The name of the block that an engine's error places at this byte of a file.
+///
+/// In HCL that is where the block's type begins. In JSON it is the brace after the name.
+pub fn name_of_block_at(file_name: &str, text: &str, byte: usize) -> Option<String> {
+    let (before, after) = text.split_at_checked(byte)?;
+    if file_name.ends_with(".json") {
+        let before = before.trim_end_matches(|c: char| c.is_whitespace() || matches!(c, ':' | '['));
+        return serde_json::from_str(&before[before.strip_suffix('"')?.rfind('"')?..]).ok();
+    }
+    match Lexer::new(after).nth(1)? {
+        Token::Word(name) | Token::Quoted(name) => Some(name.to_owned()),
+        _ => None,
+    }
+}

@@ -1,0 +1,143 @@
+//! What a plan would do, read from `show -json`. Pure.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::api::Approval;
+use crate::storage::inputs::Gate;
+
+/// The sections that say how a plan came about, and nothing of what applying it does. Any other
+/// counts as a change, so that one which a later engine adds cannot slip past an approval.
+const BACKGROUND: [&str; 13] = [
+    "applyable",
+    "checks",
+    "complete",
+    "configuration",
+    "errored",
+    "format_version",
+    "planned_values",
+    "prior_state",
+    "relevant_attributes",
+    "resource_drift",
+    "terraform_version",
+    "timestamp",
+    "variables",
+];
+
+/// A plan's id is the digest of this, so its text must be the same in every release.
+#[derive(Default, Serialize)]
+pub struct Changes {
+    resource_changes: Vec<Value>,
+    output_changes: serde_json::Map<String, Value>,
+    /// Such as the actions that it invokes. Empty ones are left out.
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+impl Changes {
+    pub fn read(json: &[u8]) -> serde_json::Result<Self> {
+        let mut changes = Self::default();
+        for (name, section) in serde_json::from_slice::<BTreeMap<String, &RawValue>>(json)? {
+            match (name.as_str(), section.get()) {
+                (_, "null" | "[]" | "{}") => {}
+                (name, _) if BACKGROUND.contains(&name) => {}
+                ("resource_changes", json) => changes.resource_changes = serde_json::from_str(json)?,
+                ("output_changes", json) => changes.output_changes = serde_json::from_str(json)?,
+                (_, json) => drop(changes.others.insert(name, serde_json::from_str(json)?)),
+            }
+        }
+        // What stays as it is may still differ from one refresh to the next.
+        changes.output_changes.retain(|_, change| !does(change, "no-op"));
+        changes.resource_changes.retain(|it| {
+            !does(&it["change"], "no-op")
+                || !it["previous_address"].is_null()
+                || !it["change"]["importing"].is_null()
+        });
+        Ok(changes)
+    }
+
+    /// The engine plans to read the data source of a `check` block in every apply, and to open
+    /// ephemeral resources. That alone changes nothing.
+    pub fn is_empty(&self) -> bool {
+        let only_looks = |it: &Value| it["mode"] == "ephemeral" || does(&it["change"], "read");
+        self.resource_changes.iter().all(only_looks)
+            && self.output_changes.is_empty()
+            && self.others.is_empty()
+    }
+
+    /// The plan's id, if the gate's policy asks for an approval of it.
+    pub fn id(&self, gate: &Gate) -> Option<String> {
+        let destroys = |it: &Value| it["mode"] != "data" && does(&it["change"], "delete");
+        let is_needed = match gate.policy {
+            Approval::Never => false,
+            Approval::Destructive => self.resource_changes.iter().any(destroys),
+            Approval::Always => true,
+        };
+        is_needed.then(|| format!("{:.12}", gate.key.digest(self)))
+    }
+}
+
+fn does(change: &Value, action: &str) -> bool {
+    change["actions"].as_array().is_some_and(|actions| actions.iter().any(|it| it == action))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::storage::inputs::Key;
+
+    fn id(policy: Approval, plan: Value) -> Option<String> {
+        let changes = Changes::read(plan.to_string().as_bytes()).unwrap();
+        changes.id(&Gate { policy, key: Key::default(), approved: None })
+    }
+
+    fn change(actions: &[&str], after: u8) -> Value {
+        json!({"mode": "managed", "change": {"actions": actions, "after": after}})
+    }
+
+    #[test]
+    fn only_a_deletion_or_a_replacement_is_destructive() {
+        for (actions, expected) in [
+            (&["create"][..], false),
+            (&["update"], false),
+            (&["forget"], false),
+            (&["delete"], true),
+            (&["create", "delete"], true),
+        ] {
+            let plan = json!({"resource_changes": [change(actions, 0)]});
+            assert_eq!(id(Approval::Destructive, plan).is_some(), expected, "{actions:?}");
+        }
+    }
+
+    #[test]
+    fn an_id_depends_on_what_changes_and_on_nothing_else() {
+        let id = |changed, unchanged| {
+            let changes = [change(&["update"], changed), change(&["no-op"], unchanged)];
+            id(Approval::Always, json!({"resource_changes": changes, "timestamp": unchanged}))
+        };
+        assert_eq!(id(1, 1), id(1, 2));
+        assert_ne!(id(1, 1), id(2, 1));
+    }
+
+    #[test]
+    fn an_id_covers_actions_and_sections_that_are_yet_to_be_invented() {
+        for section in ["action_invocations", "deferred_changes", "from_a_later_engine"] {
+            let id = |content| id(Approval::Always, json!({section: content}));
+            assert_ne!(id(json!(["a"])), id(json!(["b"])), "{section}");
+        }
+    }
+
+    /// If this fails, an approval that is pending during an upgrade would be lost.
+    #[test]
+    fn an_id_is_the_digest_of_the_same_text_in_every_release() {
+        let plan = json!({"resource_changes": [change(&["create"], 1)], "action_invocations": []});
+        let text = r#"{"resource_changes":[{"change":{"actions":["create"],"after":1},"mode":"managed"}],"output_changes":{}}"#;
+        let digest = Key::default().digest(&RawValue::from_string(text.into()).unwrap());
+        assert_eq!(id(Approval::Always, plan).unwrap(), digest[..12]);
+    }
+}

@@ -1,0 +1,68 @@
+//! A case as a person would run it on a laptop.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::machine::{run, write_files};
+use super::{Build, Case, Counts, Machine, Result, values_of};
+use crate::storage::tfstate;
+
+pub struct Direct {
+    build: Build,
+    pub machine: Machine,
+}
+
+impl Direct {
+    pub fn new(build: Build) -> Self {
+        let machine = Machine::new();
+        fs::write(machine.directory("home").join(".terraformrc"), machine.provider_installation()).unwrap();
+        Self { build, machine }
+    }
+
+    fn command(&self, case: &Case, words: &str) -> Command {
+        let (home, mut command) = (self.machine.directory("home"), self.build.command());
+        command.current_dir(self.machine.directory("module")).env("HOME", &home).envs(self.machine.env(case));
+        fs::write(home.join("mine.tfvars.json"), case.values.to_string()).unwrap();
+        command.args(words.split(' ')).arg("-var-file").arg(home.join("mine.tfvars.json")).args(&case.flags);
+        command
+    }
+
+    pub fn apply(&self, case: &Case) -> Result {
+        write_files(&self.machine.directory("module"), case);
+        run(&mut self.command(case, "init"));
+        run(&mut self.command(case, "apply -auto-approve"));
+        self.result(case)
+    }
+
+    pub fn destroy(&self, case: &Case) -> Result {
+        run(&mut self.command(case, "destroy -auto-approve"));
+        self.result(case)
+    }
+
+    pub fn plan(&self, case: &Case) -> Counts {
+        let stream = run(&mut self.command(case, "plan -json"));
+        let messages: Vec<Value> = stream.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let of_type = |type_: &'static str| messages.iter().filter(move |it| it["type"] == type_);
+        let summary = &of_type("change_summary").next().unwrap()["changes"];
+        let counts = ["add", "change", "remove"].map(|name| summary[name].as_u64().unwrap() as u32);
+        let mut outputs = of_type("outputs").flat_map(|it| it["outputs"].as_object().unwrap().values());
+        (counts != [0; 3] || outputs.any(|it| it["action"] != "noop")).then_some(counts)
+    }
+
+    fn result(&self, case: &Case) -> Result {
+        let state = match case.is_encrypted() {
+            true => run(&mut self.command(case, "state pull")),
+            false => fs::read_to_string(self.machine.directory("module").join("terraform.tfstate")).unwrap(),
+        };
+        let listed = tfstate::instances(state.as_bytes(), usize::MAX).filter(|it| !it.is_data);
+        let addresses: Vec<_> = listed.map(|it| it.address()).collect();
+        Result {
+            outputs: values_of(&serde_json::from_str::<Value>(&state).unwrap()["outputs"]),
+            resources: addresses.len(),
+            addresses: if case.is_encrypted() { Vec::new() } else { addresses },
+            cloud: self.machine.cloud(),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The installed engines, and a directory that stands in for a machine and its cloud.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::Case;
+use crate::api::Engine;
+use crate::runner::engine::{Version, parse_version};
+use crate::runner::process::Env;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Build {
+    pub engine: Engine,
+    /// The oldest that is tested, rather than the one in the image.
+    pub is_old: bool,
+}
+
+impl Build {
+    pub const TERRAFORM: Self = Self { engine: Engine::Terraform, is_old: false };
+    pub const TOFU: Self = Self { engine: Engine::OpenTofu, is_old: false };
+    pub const CURRENT: [Self; 2] = [Self::TERRAFORM, Self::TOFU];
+    pub const OLDEST: [Self; 2] =
+        [Self { is_old: true, ..Self::TERRAFORM }, Self { is_old: true, ..Self::TOFU }];
+
+    pub fn directory(self) -> PathBuf {
+        tools().join(if self.is_old { "old/bin" } else { "bin" })
+    }
+
+    pub fn command(self) -> Command {
+        let name = if self.engine == Engine::OpenTofu { "tofu" } else { "terraform" };
+        let mut command = Command::new(self.directory().join(name));
+        command.envs([("CHECKPOINT_DISABLE", "1"), ("TF_CLI_CONFIG_FILE", ""), ("TF_INPUT", "0")]);
+        command
+    }
+
+    pub fn version(self) -> Version {
+        let found: serde_json::Value =
+            serde_json::from_str(&run(self.command().args(["version", "-json"]))).unwrap();
+        parse_version(found["terraform_version"].as_str().unwrap()).unwrap()
+    }
+}
+
+fn tools() -> PathBuf {
+    std::env::var_os("CLUSTER_TOOLS").expect("run this with `make unit`, which installs the engines").into()
+}
+
+/// Returns the standard output of a command that must succeed.
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let [out, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    assert!(output.status.success(), "{command:?} failed:\n{out}{errors}");
+    out
+}
+
+pub struct Machine(TempDir);
+
+impl Machine {
+    pub fn new() -> Self {
+        let machine = Self(tempfile::tempdir().unwrap());
+        for registry in ["registry.terraform.io", "registry.opentofu.org"] {
+            let providers = tools().join("plugins/registry.terraform.io");
+            run(Command::new("cp")
+                .arg("-RLs")
+                .arg(providers)
+                .arg(machine.directory("mirror").join(registry)));
+        }
+        machine
+    }
+
+    pub fn directory(&self, name: &str) -> PathBuf {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(&path).unwrap();
+        path
+    }
+
+    /// With a mirror and no `direct`, the engine asks no registry.
+    pub fn provider_installation(&self) -> String {
+        format!(
+            "provider_installation {{\nfilesystem_mirror {{\npath = {:?}\n}}\n}}\n",
+            self.directory("mirror")
+        )
+    }
+
+    pub fn env(&self, case: &Case) -> Env {
+        let cloud = self.directory("cloud").display().to_string();
+        // The last two only save time.
+        let usual =
+            [("CLOUD", &*cloud), ("TF_VAR_cloud", &cloud), ("GOGC", "off"), ("TF_DISABLE_PLUGIN_TLS", "1")];
+        usual.map(|(name, value)| (name.into(), value.into())).into_iter().chain(case.env.clone()).collect()
+    }
+
+    pub fn cloud(&self) -> BTreeMap<String, String> {
+        let files = fs::read_dir(self.directory("cloud")).unwrap().map(Result::unwrap);
+        files
+            .map(|it| (it.file_name().into_string().unwrap(), fs::read_to_string(it.path()).unwrap()))
+            .collect()
+    }
+
+    pub fn cause_drift(&self) {
+        fs::remove_dir_all(self.directory("cloud")).unwrap();
+    }
+}
+
+pub fn write_files(directory: &Path, case: &Case) {
+    for (name, text) in &case.files {
+        fs::create_dir_all(directory.join(name).parent().unwrap()).unwrap();
+        fs::write(directory.join(name), text).unwrap();
+    }
+}

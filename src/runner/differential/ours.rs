@@ -1,0 +1,209 @@
+//! A case as the runner runs it. This stands in for the controller, which carries the state and
+//! the provider versions from one run to the next.
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::machine::{run, write_files};
+use super::{Build, Case, Counts, Machine, Result, values_of};
+use crate::api::{Approval, Operation};
+use crate::module::backend::Backend;
+use crate::module::providers::Pins;
+use crate::module::{Source, git};
+use crate::runner::home::Home;
+use crate::runner::reporter::Reporter;
+use crate::runner::steps::Steps;
+use crate::runner::stop::Stop;
+use crate::runner::store::{Saving, Store};
+use crate::runner::workspace::Workspace;
+use crate::storage;
+use crate::storage::document::{gunzip, gzip};
+use crate::storage::inputs::{Access, Expected, External, Gate, Inputs, Key, Options, Recipe, Work};
+use crate::storage::record::{Outcome, Record};
+use crate::storage::state::Content;
+use crate::storage::tfstate::{self, Summary, Version};
+
+pub struct Ours {
+    pub build: Build,
+    pub machine: Machine,
+    pub home: Home,
+    pub stored: Arc<Stored>,
+    pins: Pins,
+    url: String,
+}
+
+pub struct Stored {
+    pub record: Mutex<Record>,
+    pub state: Mutex<Arc<[u8]>>,
+}
+
+impl Store for Stored {
+    async fn save_record(&self, record: &Record) -> storage::Result<bool> {
+        self.record.lock().unwrap().clone_from(record);
+        Ok(true)
+    }
+
+    async fn save_state(&self, packed: Arc<[u8]>) -> storage::Result<Saving> {
+        *self.state.lock().unwrap() = packed;
+        Ok(Saving::Done)
+    }
+
+    async fn note_not_saved(&self, why: Option<&str>) -> storage::Result<()> {
+        panic!("the state is not saved: {why:?}")
+    }
+}
+
+impl Ours {
+    pub async fn new(build: Build) -> Self {
+        let machine = Machine::new();
+        let inherited = std::env::var_os("PATH").unwrap();
+        let home = Home {
+            directory: machine.directory("home"),
+            scratch: machine.directory("scratch"),
+            path: std::env::join_paths(
+                [build.directory()].into_iter().chain(std::env::split_paths(&inherited)),
+            )
+            .unwrap(),
+            provider_installation: machine.provider_installation(),
+            ..Home::default()
+        };
+        let blank = gzip(&Version { lineage: "seeded".into(), serial: 0 }.empty_state()).unwrap();
+        let stored = Arc::new(Stored { record: Mutex::default(), state: Mutex::new(blank.into()) });
+        let url = serve_git(machine.directory("git")).await;
+        Self { build, machine, home, stored, pins: Pins::default(), url }
+    }
+
+    pub fn git(&self, words: &str) {
+        let mut git = Command::new("git");
+        git.current_dir(self.machine.directory("git/module")).env("HOME", self.machine.directory("git"));
+        run(git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(words.split(' ')));
+    }
+
+    fn external_state(&self) -> PathBuf {
+        self.machine.directory("backend").join("state")
+    }
+
+    /// Commits the case's files, and returns what the controller would give a run of them.
+    pub fn inputs(&self, operation: Operation, case: &Case) -> Inputs {
+        write_files(&self.machine.directory("git/module"), case);
+        ["init", "add --all", "commit --allow-empty --message=case"].into_iter().for_each(|it| self.git(it));
+        let recipe = Recipe {
+            engine: self.build.engine,
+            source: Source::Git(git::Module::new(&self.url, "", &Default::default()).unwrap()),
+            variables: serde_json::from_value(case.values.clone()).unwrap(),
+            env: self.machine.env(case),
+            provider: None,
+            region: None,
+            backend: None,
+            typed: Default::default(),
+            sensitive: case.secret.iter().map(|name| (*name).to_owned()).collect(),
+        };
+        Inputs {
+            run: "run".into(),
+            operation,
+            work: Work {
+                recipe,
+                access: Access::default(),
+                files: Default::default(),
+                image: None,
+                commit: None,
+            },
+            is_github_blocked: false,
+            binds_region: true,
+            state: None,
+            external: case.is_external.then(|| external(Workspace::local_backend(&self.external_state()))),
+            pins: self.pins.clone(),
+            gate: Gate { policy: Approval::Never, key: Key::default(), approved: None },
+            options: Options::default(),
+            timeout: Duration::MAX,
+            grace: Duration::MAX,
+        }
+    }
+
+    /// Returns the run's last record.
+    pub async fn run(&mut self, inputs: &Inputs) -> Record {
+        let packed = self.stored.state.lock().unwrap().clone();
+        let content = Content { summary: Summary::unpack(&packed).unwrap().0, packed, torn: false };
+        // A state that has held something moves to an external backend.
+        let content = Some(&content).filter(|it| inputs.external.is_none() || it.summary.version.serial > 0);
+        let (reporter, stop) = (Reporter::new(Record::default()), Stop::default());
+        let outcome = Steps::new(&*self.stored, inputs, &self.home, content, &reporter, &stop).run().await;
+        reporter.update(|record| record.outcome = Some(outcome.unwrap()));
+        reporter.save(&*self.stored).await.unwrap();
+        let record = self.stored.record.lock().unwrap().clone();
+        self.pins = record.pins.clone().unwrap_or_default();
+        record
+    }
+
+    pub async fn succeed(&mut self, inputs: &Inputs) -> Record {
+        let record = self.run(inputs).await;
+        assert_eq!(record.outcome, Some(Outcome::Succeeded), "{:?}:\n{}", self.build, record.log);
+        record
+    }
+
+    pub async fn apply(&mut self, case: &Case) -> Result {
+        let record = self.succeed(&self.inputs(Operation::Apply, case)).await;
+        self.result(case, &record)
+    }
+
+    pub async fn destroy(&mut self, case: &Case) -> Result {
+        let record = self.succeed(&self.inputs(Operation::Destroy, case)).await;
+        self.result(case, &record)
+    }
+
+    pub async fn plan(&mut self, operation: Operation, case: &Case) -> Counts {
+        let record = self.succeed(&self.inputs(operation, case)).await;
+        record.plan.filter(|_| record.has_changes).map(|it| [it.add, it.change, it.destroy])
+    }
+
+    fn result(&self, case: &Case, record: &Record) -> Result {
+        let state = match case.is_external {
+            true => std::fs::read(self.external_state()).unwrap(),
+            false => gunzip(&self.stored.state.lock().unwrap(), u64::MAX),
+        };
+        let summary = Summary::read(&state[..]).unwrap();
+        let outputs = record.state.as_ref().map_or(&summary.outputs, |reported| &reported.outputs);
+        let is_encrypted = summary.resources.is_none();
+        assert_eq!(is_encrypted, case.is_encrypted(), "whether the stored state is encrypted");
+        let listed =
+            tfstate::instances(&state[..], usize::MAX).filter(|it| !it.is_data).map(|it| it.address());
+        let addresses: Vec<_> = listed.collect();
+        Result {
+            outputs: values_of(&json!(outputs)),
+            resources: record.state.as_ref().map_or(addresses.len(), |reported| reported.resources),
+            addresses,
+            cloud: self.machine.cloud(),
+        }
+    }
+}
+
+pub fn external(backend: Backend) -> External {
+    External { backend, expected: Expected::Anything, dead_pod: None, wants_backup: false }
+}
+
+/// Returns the URL of the repository `module` in `directory`. It is served until the test ends.
+async fn serve_git(directory: PathBuf) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("git://{}/module", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        loop {
+            let socket = listener.accept().await.unwrap().0.into_std().unwrap();
+            socket.set_nonblocking(false).unwrap();
+            let mut daemon = tokio::process::Command::new("git");
+            daemon.args(["daemon", "--inetd", "--export-all", "--log-destination=none"]);
+            daemon.arg(format!("--base-path={}", directory.display())).stderr(Stdio::null());
+            daemon
+                .stdin(OwnedFd::from(socket.try_clone().unwrap()))
+                .stdout(OwnedFd::from(socket))
+                .spawn()
+                .unwrap();
+        }
+    });
+    url
+}

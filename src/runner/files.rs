@@ -1,0 +1,28 @@
+//! Walking and clearing the directories of a run. No link is ever followed.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Every file and link below `root`, which need not exist.
+pub fn below(root: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
+    let (mut found, mut directories) = (Vec::new(), Vec::from_iter(root.is_dir().then(|| root.to_owned())));
+    while let Some(directory) = directories.pop() {
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            match entry.metadata()? {
+                metadata if metadata.is_dir() => directories.push(entry.path()),
+                metadata => found.push((entry.path(), metadata)),
+            }
+        }
+    }
+    Ok(found)
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}

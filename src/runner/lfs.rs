@@ -1,0 +1,27 @@
+//! Files that are kept in Git LFS. A checkout has only a short pointer in the place of each.
+//!
+//! A module that read one would take the pointer for the content. So each pointer is replaced by a
+//! link to itself, which cannot be read. A module that needs none of them runs as usual.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1";
+/// The format allows no longer pointer.
+const MAX_POINTER: u64 = 1024;
+
+/// Returns the pointers below `root`, relative to it.
+pub fn block_pointers(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut pointers = Vec::new();
+    for (file, metadata) in super::files::below(root)? {
+        if metadata.is_file() && metadata.len() < MAX_POINTER && fs::read(&file)?.starts_with(POINTER) {
+            // The engine would skip a variables file that it cannot read, but fails on a pointer.
+            if !file.file_name().is_some_and(|name| name.to_string_lossy().contains(".tfvars")) {
+                fs::remove_file(&file)?;
+                std::os::unix::fs::symlink(&file, &file)?;
+            }
+            pointers.push(file.strip_prefix(root).unwrap_or(&file).to_owned());
+        }
+    }
+    Ok(pointers)
+}

@@ -1,0 +1,122 @@
+//! Where a run leaves what must outlive its pod: its record, and a state that is kept in Secrets.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::Client;
+use tokio::sync::Mutex;
+
+use super::{Args, Error, retry};
+use crate::api::names::ObjectName;
+use crate::storage::document::Document;
+use crate::storage::inputs::{InSecrets, Inputs};
+use crate::storage::record::Record;
+use crate::storage::state::{self, Content, Location};
+use crate::storage::state_writer::StateWriter;
+use crate::storage::{Result, lock, objects};
+
+/// All that the steps need of the cluster. Each call is one attempt, and may be repeated.
+pub trait Store {
+    /// Returns false if the controller has closed the run.
+    async fn save_record(&self, record: &Record) -> Result<bool>;
+
+    async fn save_state(&self, packed: Arc<[u8]>) -> Result<Saving>;
+
+    /// Leaves word of why the state is not saved, where it survives the pod. `None` takes that back.
+    async fn note_not_saved(&self, why: Option<&str>) -> Result<()>;
+}
+
+pub enum Saving {
+    Done,
+    /// Nothing was written: the controller must first create this many pieces.
+    NeedsPieces(usize),
+}
+
+pub struct Secrets {
+    client: Client,
+    run: String,
+    record: ObjectName,
+    /// The record's Secret as the last write left it, which spares the next one a read. If it has
+    /// changed since, that write loses the race and reads it after all.
+    last_written: Cell<Option<Secret>>,
+    state: Option<(Location, Mutex<StateWriter>)>,
+}
+
+impl Secrets {
+    /// The record is read before the inputs and swapped after. So a claim succeeds only if the
+    /// controller did not move on to another run in between.
+    pub async fn claim(client: &Client, args: &Args) -> Result<(Self, Record, Inputs), Error> {
+        let name = args.configuration.record(&args.home);
+        let claim = Record { run: args.run.clone(), pod: Some(args.pod.clone()), ..Record::default() };
+        let attempt = || async {
+            let seen = fetch(client, &name).await?;
+            let inputs = Inputs::from_secret(&fetch(client, &args.configuration.inputs(&args.home)).await?)?;
+            let earlier = Record::from_secret(&seen).unwrap_or_default();
+            if inputs.run != claim.run || (earlier.run == claim.run && earlier != claim) {
+                return Ok(None);
+            }
+            Ok(Some((claim.replace(client, &seen).await?, inputs)))
+        };
+        let (written, inputs) = retry::patiently(attempt).await?.ok_or(Error::Fenced)?;
+        let secrets = Self {
+            client: client.clone(),
+            run: args.run.clone(),
+            record: name,
+            last_written: Cell::new(Some(written)),
+            state: None,
+        };
+        Ok((secrets, claim, inputs))
+    }
+
+    /// `None` unless what is stored continues the state that the run was started for.
+    pub async fn open_state(
+        &mut self,
+        InSecrets { location, version }: &InSecrets,
+    ) -> Result<Option<Content>> {
+        let stored = retry::patiently(|| state::read(&self.client, location)).await?;
+        let content = stored.and_then(|it| it.content).filter(|it| it.summary.version.continues(version));
+        let writer = content.as_ref().map(|it| StateWriter::new(self.client.clone(), location.clone(), it));
+        self.state = writer.map(|writer| (location.clone(), Mutex::new(writer)));
+        Ok(content)
+    }
+
+    fn state(&self) -> Result<&(Location, Mutex<StateWriter>)> {
+        let unopened =
+            || crate::storage::Error::Unusable(self.record.clone(), "is of a run with no state".into());
+        self.state.as_ref().ok_or_else(unopened)
+    }
+}
+
+impl Store for Secrets {
+    async fn save_record(&self, ours: &Record) -> Result<bool> {
+        let seen = match self.last_written.take() {
+            Some(written) => written,
+            None => fetch(&self.client, &self.record).await?,
+        };
+        // A record that names no run was damaged or made anew, and is ours to fill.
+        let theirs = Record::from_secret(&seen).unwrap_or_default();
+        let is_open = theirs.run.is_empty() || (theirs.run == ours.run && theirs.outcome.is_none());
+        if is_open {
+            self.last_written.set(Some(ours.replace(&self.client, &seen).await?));
+        }
+        Ok(is_open || theirs == *ours)
+    }
+
+    async fn save_state(&self, packed: Arc<[u8]>) -> Result<Saving> {
+        let mut writer = self.state()?.1.lock().await;
+        let count = writer.pieces_for(packed.len());
+        if !writer.has_pieces(count).await? {
+            return Ok(Saving::NeedsPieces(count));
+        }
+        writer.write(packed).await.map(|()| Saving::Done)
+    }
+
+    async fn note_not_saved(&self, why: Option<&str>) -> Result<()> {
+        lock::note_not_saved(&self.client, &self.state()?.0, &self.run, why).await
+    }
+}
+
+async fn fetch(client: &Client, name: &ObjectName) -> Result<Secret> {
+    Ok(objects::api(client, &name.namespace).get(&name.name).await?)
+}

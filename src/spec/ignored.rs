@@ -1,0 +1,92 @@
+//! Fields that are set and have no effect, as inherited from kubevela/terraform-controller.
+//!
+//! Giving them one now would change Configurations that run. So they are pointed out instead.
+
+use crate::api::{BackendType, ConfigurationSpec, GitRef, given};
+
+/// The sentence for a backend that is described, while nothing selects any.
+pub fn unselected_backend(spec: &ConfigurationSpec) -> Option<String> {
+    spec.backend.as_ref().filter(|it| it.backend_type.is_none() && !has_text(&it.inline))?;
+    let type_ = described(spec).into_iter().next()?;
+    Some(format!("spec.backend.{type_} has no effect without `backendType: {type_}`."))
+}
+
+/// A sentence for each, with the name of the field of the spec that it is in.
+pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
+    let mut found = Vec::from_iter(unselected_backend(spec).map(|sentence| ("backend", sentence)));
+    let mut add = |is_ignored: bool, field, path: &str, why: &str| {
+        found.extend(is_ignored.then(|| (field, format!("spec.{path} has no effect {why}."))));
+    };
+    if let Some(backend) =
+        spec.backend.as_ref().filter(|it| it.backend_type.is_some() || has_text(&it.inline))
+    {
+        let selected = backend.backend_type.map(|it| if it == BackendType::S3 { "s3" } else { "kubernetes" });
+        let why = if selected.is_some() { "with this backendType" } else { "beside spec.backend.inline" };
+        for type_ in described(spec) {
+            add(Some(type_) != selected, "backend", &format!("backend.{type_}"), why);
+        }
+        add(has_text(&backend.secret_suffix), "backend", "backend.secretSuffix", why);
+    }
+    let names_a_revision = |it: &GitRef| [&it.branch, &it.tag, &it.commit].into_iter().any(has_text);
+    let (is_inline, why) = (!has_text(&spec.remote), "without spec.remote");
+    add(is_inline && given(&spec.path).is_some_and(|it| it != "."), "path", "path", why);
+    add(is_inline && spec.git_ref.as_ref().is_some_and(names_a_revision), "gitRef", "gitRef", why);
+
+    // KubeVela gives every Configuration the Provider `default`.
+    let names_a_provider = spec.provider_ref.as_ref().is_some_and(|it| !["", "default"].contains(&&*it.name));
+    let (has_none, why) = (spec.provider().is_none(), "with spec.inlineCredentials");
+    add(has_none && names_a_provider, "providerRef", "providerRef", why);
+    add(has_none && has_text(&spec.custom_region), "customRegion", "customRegion", why);
+    add(has_none && has_text(&spec.region), "region", "region", why);
+    found
+}
+
+/// Clients written in Go send empty blocks.
+fn described(spec: &ConfigurationSpec) -> Vec<&'static str> {
+    let Some(backend) = &spec.backend else { return Vec::new() };
+    let kubernetes =
+        backend.kubernetes.as_ref().filter(|it| !it.secret_suffix.is_empty() || has_text(&it.namespace));
+    let s3 = backend.s3.as_ref().filter(|it| !it.bucket.is_empty() || !it.key.is_empty());
+    kubernetes.map(|_| "kubernetes").into_iter().chain(s3.map(|_| "s3")).collect()
+}
+
+fn has_text(field: &Option<String>) -> bool {
+    given(field).is_some_and(|text| !text.trim().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_field_with_no_effect_is_named_and_no_other() {
+        let (s3, kubernetes) = (json!({"bucket": "b", "key": "k"}), json!({"secret_suffix": "s"}));
+        for (spec, expected) in [
+            (json!({"backend": {"kubernetes": kubernetes}}), &["backend.kubernetes"][..]),
+            (json!({"backend": {"secretSuffix": "s", "s3": s3}}), &["backend.s3"]),
+            (
+                json!({"backend": {"backendType": "s3", "s3": s3, "kubernetes": kubernetes}}),
+                &["backend.kubernetes"],
+            ),
+            (
+                json!({"backend": {"inline": "b", "s3": s3, "secretSuffix": "s"}}),
+                &["backend.s3", "backend.secretSuffix"],
+            ),
+            (json!({"backend": {"secretSuffix": "s", "s3": {"bucket": "", "key": ""}}, "gitRef": {}}), &[]),
+            (json!({"path": "a", "gitRef": {"tag": "v1"}}), &["path", "gitRef"]),
+            (json!({"remote": "r", "path": "a", "customRegion": "r"}), &[]),
+            (
+                json!({"inlineCredentials": true, "providerRef": {"name": "aws"}, "region": "r"}),
+                &["providerRef", "region"],
+            ),
+            (json!({"inlineCredentials": true, "providerRef": {"name": "default"}}), &[]),
+        ] {
+            let found = fields(&serde_json::from_value(spec.clone()).unwrap());
+            let named: Vec<_> =
+                found.iter().map(|(_, it)| it["spec.".len()..].split(' ').next().unwrap()).collect();
+            assert_eq!(named, expected, "{spec}");
+        }
+    }
+}
