@@ -177,8 +177,11 @@ fn note_outputs(pass: &mut Pass, record: &Record, has_succeeded: bool) {
             record.output_names.iter().filter(is_null).take(MAX_NULL_OUTPUTS).cloned().collect();
     }
     match reported {
-        // Nobody needs those of a Configuration on its way out, and a new Secret could be refused.
-        _ if pass.ledger.half_applied.is_some() || (pass.is_leaving() && !pass.ledger.has_kept_outputs) => {}
+        _ if pass.ledger.half_applied.is_some() => {}
+        // A deletion must need no new Secret. A successor that finds none fetches them with a run.
+        Some(Some(_)) if pass.is_leaving() && pass.kept_outputs.is_none() => {
+            pass.ledger.has_kept_outputs = true
+        }
         Some(Some(outputs)) => {
             pass.effects.extend(
                 (pass.kept_outputs.as_ref() != Some(outputs)).then(|| Effect::KeepOutputs(outputs.clone())),

@@ -68,8 +68,6 @@ fn current(pass: &mut Pass, content: Option<&Content>) -> Step<Option<Outputs>> 
             MAX_OUTPUTS >> 20
         )),
         Some(summary) => Ok(summary.outputs.clone()),
-        // They were not kept while the Configuration was being deleted.
-        None if !pass.ledger.has_kept_outputs && pass.ledger.applied.is_none() => Ok(None),
         None if !pass.ledger.has_kept_outputs => invalid(format!(
             "The outputs are over the limit of {} KiB compressed for an external or encrypted state. Make them smaller.",
             Record::MAX_PART / 1024

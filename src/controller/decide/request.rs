@@ -32,9 +32,9 @@ pub fn take(pass: &mut Pass, configuration: &Configuration) -> Step {
         return Ok(());
     };
     // `kubectl tf run` sets or removes every option, and an option that is still due is not used up.
-    if configuration.is_requested_by_the_plugin() || pass.ledger.options != Options::default() {
-        used.clear();
-    }
+    let Options { replace, upgrade_providers } = &pass.ledger.options;
+    let is_due = |key: &str| if key == REPLACE { !replace.is_empty() } else { *upgrade_providers };
+    used.retain(|key, _| !configuration.is_requested_by_the_plugin() && !is_due(key));
     let flag = |text: &str| text.parse::<bool>().map_err(|_| "expected true or false".to_owned());
     let option = |key| {
         (format!("The annotation {key}"), configuration.annotation(key).filter(|_| !used.contains_key(key)))

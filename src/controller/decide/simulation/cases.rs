@@ -1,12 +1,15 @@
 //! Histories too particular for chance to find.
 
 use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::Happening;
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::ObjectName;
-use crate::controller::decide::decide;
+use crate::controller::decide::{Effect, decide};
+use crate::controller::observed::Offer;
 use crate::controller::pod::{Life, PodView};
 use crate::controller::settings::Settings;
 use crate::storage::record::{Creation, Progress};
@@ -66,4 +69,38 @@ fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {
     just_before(&mut world);
     world.undergo(&Happening::KillPod);
     world
+}
+
+#[test]
+fn a_failure_waits_out_its_delay_across_an_upgrade_but_not_across_an_edit_made_meanwhile() {
+    for (is_edited, expected) in [(false, Reason::Interrupted), (true, Reason::Applying)] {
+        let mut world = killed_after_applying(|_| {});
+        world.undergo(&Happening::Pass { crash_after: usize::MAX });
+        if is_edited {
+            world.undergo(&Happening::Edit { value: 1 });
+        }
+        let upgraded = Settings { image: "later".into(), ..Settings::for_tests() };
+        let decision = decide(&world.observe(), &upgraded, Timestamp::UNIX_EPOCH);
+        assert_eq!(decision.verdict.unwrap().reason, expected);
+    }
+}
+
+#[test]
+fn new_files_never_meet_the_credentials_of_a_provider_that_is_no_longer_offered() {
+    let mut world = World::new();
+    world.undergo(&Happening::Edit { value: 0 });
+    world.settle();
+    let mut seen = world.observe();
+    let spec = &mut seen.configuration.as_mut().unwrap().spec;
+    spec.inline_credentials = None;
+    seen.ledger.as_mut().unwrap().retained.as_mut().unwrap().recipe.provider = spec.provider();
+    seen.configuration.as_mut().unwrap().metadata.deletion_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
+    seen.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
+    for (offer, files) in [(Ok(Offer::default()), 1), (Err("withdrawn".into()), 0)] {
+        seen.provider = Some(offer);
+        let effects = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH).effects;
+        let inputs =
+            effects.iter().find_map(|it| if let Effect::WriteInputs(it) = it { Some(it) } else { None });
+        assert_eq!(inputs.unwrap().work.files.len(), files);
+    }
 }
