@@ -103,8 +103,17 @@ pub fn age(time: Timestamp) -> String {
     span_of(time, Timestamp::now())
 }
 
-/// `-` is standard input. Takes the encodings that Windows saves text in.
+/// `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String> {
+    match read_lossy(path)? {
+        (text, None) => Ok(text),
+        (_, Some(line)) => fail(format!("line {line} of {} is not UTF-8 text", path.display())),
+    }
+}
+
+/// Decodes as kubectl does: UTF-8, or what a byte order mark says. Also returns the first line in which
+/// bytes had to be replaced.
+pub fn read_lossy(path: &Path) -> Result<(String, Option<u64>)> {
     let mut bytes = Vec::new();
     let read = if path == "-" {
         io::stdin().read_to_end(&mut bytes)
@@ -112,16 +121,10 @@ pub fn read_text(path: &Path) -> Result<String> {
         std::fs::File::open(path).and_then(|mut it| it.read_to_end(&mut bytes))
     };
     read.map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))?;
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')),
-    };
-    let text = text.ok_or_else(|| Error::Failed(format!("{} is not UTF-8 text", path.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    let line = (1..).zip(text.lines()).find(|(_, it)| is_damaged && it.contains(char::REPLACEMENT_CHARACTER));
+    let line = line.map(|(number, _)| number);
+    Ok((text.into_owned(), line))
 }
 
 /// For secrets: only its owner can read the file, and none is overwritten.

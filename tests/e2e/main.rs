@@ -22,6 +22,7 @@ mod interruptions;
 mod kubevela;
 mod leaks;
 mod limits;
+mod lint;
 mod long;
 mod providers;
 mod races;

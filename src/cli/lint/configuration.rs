@@ -5,29 +5,30 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Finding;
-use super::yaml::Node;
+use super::engine::{self, Verdict};
+use super::node::Node;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Engine, duration};
+use crate::api::{ConfigurationSpec, Engine, duration, given};
 use crate::module::variables::{self, ENV_PREFIX};
 use crate::module::{Declarations, Source};
 use crate::spec::{self, Invalid};
 use crate::text;
 
-/// `file` is the text that `object` was read from.
-pub fn check(object: &Node, file: &str) -> Vec<Finding> {
+pub fn check(object: &Node) -> Vec<Finding> {
     let node = object.get("spec").unwrap_or(object);
     let spec: ConfigurationSpec = match serde_json::from_value(node.value()) {
         Ok(spec) => spec,
         Err(error) => return vec![Finding::error(node.line, format!("spec cannot be read: {error}."))],
     };
     let mut findings = rules(node);
+    findings.extend(connection_secret(object, &spec));
     match spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None) {
-        Ok(recipe) => findings.extend(module(node, &spec, &recipe.source, file)),
+        Ok(recipe) => findings.extend(module(node, &spec, &recipe.source)),
         Err(Invalid(message)) => {
             let is_named = |name: &str| {
                 message.contains(&format!("spec.{name}")) || (name == "backend" && message.contains(name))
             };
-            let field = node.fields().iter().find(|(name, _)| is_named(name));
+            let field = node.fields().filter(|(name, _)| is_named(name)).min_by_key(|(_, it)| it.line);
             findings.push(Finding::error(field.map_or(node.line, |(_, it)| it.line), message));
         }
     }
@@ -44,7 +45,7 @@ fn rules(spec: &Node) -> Vec<Finding> {
             findings.push(Finding::error(node.line, format!("spec.{field}: {why}.")));
         }
     }
-    for (index, source) in spec.get("variablesFrom").map_or(&[][..], Node::items).iter().enumerate() {
+    for (index, source) in spec.items_of("variablesFrom").iter().enumerate() {
         let count = |fields: &[&str]| fields.iter().filter(|it| source.get(it).is_some()).count();
         let kinds = (
             count(&["secretRef", "configMapRef"]),
@@ -60,35 +61,53 @@ fn rules(spec: &Node) -> Vec<Finding> {
     findings
 }
 
-fn module(node: &Node, spec: &ConfigurationSpec, source: &Source, file: &str) -> Vec<Finding> {
-    let (field, text, mistake) = match source {
-        Source::Git(_) => return Vec::new(),
-        Source::Hcl(text) => {
-            let error = hcl::edit::parser::parse_body(text.trim_start_matches('\u{feff}')).err();
-            ("hcl", text, error.map(|it| (it.location().line(), "HCL", it.message().to_owned())))
-        }
-        Source::Json(text) => (
-            "JSON",
-            text,
-            serde_json::from_str::<Value>(text).err().map(|it| (it.line(), "JSON", it.to_string())),
-        ),
-    };
-    // Only in a literal block is each line of the module a line of the file.
-    let start = node.get(field).map_or(node.line, |it| it.line);
-    let header = file
-        .lines()
-        .nth(usize::try_from(start).unwrap_or(0).saturating_sub(1))
-        .and_then(|it| it.split_once(':'));
-    let is_literal = header.is_some_and(|(_, value)| value.trim_start().starts_with('|'));
-    let in_file =
-        |line: usize| if is_literal { start + line.min(text.lines().count()) as u64 } else { start };
+fn connection_secret(object: &Node, spec: &ConfigurationSpec) -> Option<Finding> {
+    let reference = spec.write_connection_secret_to_ref.as_ref().filter(|it| !it.name.is_empty())?;
+    let own = object.get("metadata").and_then(|it| it.text_of("namespace"));
+    let line = object.get("spec")?.get("writeConnectionSecretToRef")?.line;
+    let message = format!(
+        "spec.writeConnectionSecretToRef has no namespace, so the Secret {:?} goes to default, not to the Configuration's namespace.",
+        reference.name
+    );
+    (given(&reference.namespace).is_none() && own != Some("default")).then(|| Finding::warning(line, message))
+}
 
-    if let Some((line, language, why)) = mistake {
-        let place = if is_literal { String::new() } else { format!(", at its line {line}") };
-        return vec![Finding::error(
+fn module(node: &Node, spec: &ConfigurationSpec, source: &Source) -> Vec<Finding> {
+    let (field, language, text) = match source {
+        Source::Git(_) => return Vec::new(),
+        Source::Hcl(text) => ("hcl", "HCL", text.trim_start_matches('\u{feff}')),
+        Source::Json(text) => ("JSON", "JSON", text.as_str()),
+    };
+    let start = node.get(field).map_or(node.line, |it| it.line);
+    let block = node.get(field).and_then(|it| it.block_line);
+    let in_file = |line: usize| block.map_or(start, |it| it + line.min(text.lines().count()) as u64);
+    let place = |line: usize| if block.is_some() { String::new() } else { format!(", at its line {line}") };
+    let invalid = |line: usize, why: &str| {
+        vec![Finding::error(
             in_file(line),
-            format!("spec.{field} is not valid {language}{place}: {why}."),
-        )];
+            format!("spec.{field} is not valid {language}{}: {why}.", place(line)),
+        )]
+    };
+
+    if let Source::Json(_) = source {
+        if let Err(error) = serde_json::from_str::<Value>(text) {
+            return invalid(error.line(), &error.to_string());
+        }
+    } else if let Err(error) = hcl::edit::parser::parse_body(text) {
+        // Our parser refuses some valid HCL, so its word alone makes no error.
+        match engine::judge(text, spec.engine.unwrap_or_default()) {
+            Some(Verdict::Valid) => {}
+            Some(Verdict::Invalid { line, why }) => return invalid(line, &why),
+            None => {
+                let line = error.location().line();
+                let message = format!(
+                    "spec.hcl may not be valid HCL{}: {}. This is unconfirmed, since no terraform or tofu on PATH could be asked.",
+                    place(line),
+                    error.message()
+                );
+                return vec![Finding::warning(in_file(line), message)];
+            }
+        }
     }
     let declared_at = |name: &str| {
         let declares = |line: &str| {
@@ -105,9 +124,8 @@ fn values(
     declared: &Declarations,
     declared_at: impl Fn(&str) -> u64,
 ) -> Vec<Finding> {
-    let sources = node.get("variablesFrom").map_or(&[][..], Node::items);
-    let plain =
-        node.get("variable").map_or(&[][..], Node::fields).iter().map(|(name, it)| (name.as_str(), it.line));
+    let sources = node.items_of("variablesFrom");
+    let plain = node.fields_of("variable").map(|(name, it)| (name, it.line));
     let given: BTreeMap<_, _> =
         sources.iter().filter_map(|it| Some((it.text_of("name")?, it.line))).chain(plain).collect();
 
@@ -120,10 +138,9 @@ fn values(
             Some(other) => {
                 Finding::error(*line, format!("The module has no variable {name:?}. Is it {other:?}?"))
             }
-            None => Finding {
-                severity: "warning",
-                ..Finding::error(*line, format!("The module has no variable {name:?}, so it is ignored."))
-            },
+            None => {
+                Finding::warning(*line, format!("The module has no variable {name:?}, so it is ignored."))
+            }
         });
     }
     // A whole Secret or ConfigMap may have any key.

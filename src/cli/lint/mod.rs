@@ -1,19 +1,22 @@
 //! `lint`: what the API server and the controller would refuse, found with no cluster.
 
 mod configuration;
+mod engine;
+mod metadata;
+mod node;
+mod objects;
+mod read;
 mod schema;
-mod yaml;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::json;
 
-use self::yaml::Node;
+use self::objects::Outcome;
 use super::args::Format;
 use super::terminal::{self, BAD, BOLD, NOTABLE, Span};
 use super::{Result, fail};
-use crate::api::crd;
 
 #[derive(Debug, Serialize)]
 struct Finding {
@@ -27,17 +30,24 @@ impl Finding {
     fn error(line: u64, message: impl Into<String>) -> Self {
         Self { line, severity: "error", message: message.into() }
     }
+
+    fn warning(line: u64, message: impl Into<String>) -> Self {
+        Self { line, severity: "warning", message: message.into() }
+    }
+
+    fn is_error(&self) -> bool {
+        self.severity == "error"
+    }
 }
 
 pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
-    let (mut files, mut found, mut checked) = (Vec::new(), Vec::new(), 0);
+    let (mut files, mut found, mut checked, mut objects) = (Vec::new(), Vec::new(), 0, 0);
     paths.iter().try_for_each(|path| collect(path, &mut files))?;
     for file in files {
-        let findings = match terminal::read_text(&file) {
-            Ok(text) => check_text(&text, &mut checked),
-            Err(error) => vec![Finding::error(1, error.to_string())],
-        };
-        found.extend(findings.into_iter().map(|it| (file.display().to_string(), it)));
+        let outcome = check_file(&file, paths.contains(&file));
+        checked += outcome.checked;
+        objects += outcome.objects;
+        found.extend(outcome.findings.into_iter().map(|it| (file.display().to_string(), it)));
     }
     if let Some(format) = output {
         let item = |(file, it): &(String, Finding)| json!({"file": file, "line": it.line, "severity": it.severity, "message": it.message});
@@ -55,7 +65,8 @@ pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
             ])?;
         }
     }
-    match found.iter().filter(|(_, it)| it.severity == "error").count() {
+    match found.iter().filter(|(_, it)| it.is_error()).count() {
+        0 if objects == 0 => fail("nothing was checked: there are no files with Kubernetes objects"),
         0 if output.is_none() => {
             terminal::say(format!("No errors. Configurations and Providers checked: {checked}."))
         }
@@ -83,40 +94,18 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result {
     Ok(())
 }
 
-fn check_text(text: &str, checked: &mut usize) -> Vec<Finding> {
-    let documents = match yaml::parse(text) {
-        Ok(documents) => documents,
-        Err(finding) => return vec![finding],
-    };
-    let crds = crd::all();
-    let objects =
-        documents.iter().flat_map(|it| it.get("items").map_or(std::slice::from_ref(it), Node::items));
-    let mut findings = Vec::new();
-    for object in objects {
-        let (api_version, kind) =
-            (object.text_of("apiVersion").unwrap_or_default(), object.text_of("kind").unwrap_or_default());
-        let (group, version) = api_version.split_once('/').unwrap_or_default();
-        let crd = crds.iter().find(|it| it.spec.names.kind == kind && it.spec.group == group);
-        let schema = crd.and_then(|it| crd::schema(it.spec.versions.iter().find(|it| it.name == version)?));
-        let Some(schema) = schema else {
-            let is_meant = crds.iter().any(|it| {
-                strsim::osa_distance(&it.spec.group, group) <= 2
-                    || (api_version.is_empty() && it.spec.names.kind == kind)
-            });
-            findings.extend(is_meant.then(|| {
-                Finding::error(object.line, format!("There is no kind {kind:?} in {api_version:?}."))
-            }));
-            continue;
-        };
-        *checked += 1;
-        let mut found = schema::check(object, schema);
-        if kind == "Configuration" && found.is_empty() {
-            found = configuration::check(object, text);
+fn check_file(file: &Path, is_named: bool) -> Outcome {
+    let (text, damaged_line) = match terminal::read_lossy(file) {
+        Ok(read) => read,
+        Err(error) => {
+            return Outcome { findings: vec![Finding::error(1, error.to_string())], ..Outcome::default() };
         }
-        findings.extend(found);
-    }
-    findings.sort_by_key(|it| it.line);
-    findings
+    };
+    let mut outcome = objects::check(&text, is_named);
+    let message = "This line is not UTF-8, so kubectl changes it. Save the file as UTF-8.";
+    outcome.findings.extend(damaged_line.map(|line| Finding::warning(line, message)));
+    outcome.findings.sort_by_key(|it| it.line);
+    outcome
 }
 
 #[cfg(test)]
@@ -126,10 +115,11 @@ mod tests {
 
     fn lint(spec: &str) -> String {
         let text = format!(
-            "kind: Secret\n---\napiVersion: terraform.core.oam.dev/v1beta2\nkind: Configuration\nmetadata: {{name: c}}\nspec:\n{spec}"
+            "{{apiVersion: v1, kind: Secret}}\n---\napiVersion: terraform.core.oam.dev/v1beta2\nkind: Configuration\nmetadata: {{name: c}}\nspec:\n{spec}"
         );
         let show = |text: &str| {
-            check_text(text, &mut 0)
+            objects::check(text, true)
+                .findings
                 .iter()
                 .map(|it| format!("{} {}: {}\n", it.line, it.severity, it.message))
                 .collect::<String>()
@@ -148,8 +138,11 @@ mod tests {
             ("  hcl: '#'\n  dependsOn:\n    - {}", "9 error: spec.dependsOn[0] needs the field name."),
             ("  hcl: '#'\n  variablesFrom:\n    - name: a", "9 error: spec.variablesFrom[0]"),
             ("  hcl: '#'\n  backend: {backendType: s3}", "8 error: backendType is s3"),
-            ("  hcl: |\n\n    variable a {}\n    b = = 1\n", "10 error: spec.hcl is not valid HCL"),
-            ("  hcl: \"a = 1\\nb = = 1\"", "7 error: spec.hcl is not valid HCL, at its line 2"),
+            ("  JSON: |\n\n    {\n    a}\n", "10 error: spec.JSON is not valid JSON"),
+            ("  JSON: \"{\\na}\"", "7 error: spec.JSON is not valid JSON, at its line 2"),
+            ("  hcl: '#'\n  hcl: '#'", "7 warning: \"hcl\" is set again at line 8"),
+            ("  hcl: '#'\n  varaible:", "8 warning: spec.varaible is not a field."),
+            ("  hcl: '#'\n...\nsuspend: true", "9 warning: The document ends before this line"),
             ("  hcl: |\n    #\n    variable size {}\n", "9 error: The module needs a value for \"size\"."),
             (
                 "  hcl: variable size { default = 1 }\n  variable:\n    sise: 2",
@@ -163,10 +156,38 @@ mod tests {
         assert!(lint("  path:\u{a0}a\n  hcl: '#'").contains("line 7 has U+00A0"));
         assert_eq!(
             lint(
-                "  hcl: variable a {}\n  variablesFrom: [{secretRef: {name: s}}]\n  runner: {resources: {limits: {cpu: 1}}}"
+                "  hcl: variable a {}\n  variablesFrom: [{secretRef: {name: s}}]\n  runner: {resources: {limits: {cpu: 500m, memory: 1Gi, pods: 1}}}"
             ),
             ""
         );
+    }
+
+    #[test]
+    fn a_connection_secret_that_lands_in_another_namespace_gets_a_warning() {
+        for (metadata, reference, warnings) in [
+            ("namespace: dev", "name: db", 1),
+            ("", "name: db, namespace: ''", 1),
+            ("namespace: default", "name: db", 0),
+            ("namespace: dev", "name: db, namespace: default", 0),
+            ("namespace: dev", "name: ''", 0),
+        ] {
+            let text = format!(
+                "apiVersion: terraform.core.oam.dev/v1beta2\nkind: Configuration\nmetadata: {{name: c, {metadata}}}\nspec:\n  hcl: '#'\n  writeConnectionSecretToRef: {{{reference}}}"
+            );
+            let findings = objects::check(&text, true).findings;
+            assert_eq!(findings.len(), warnings, "{text}");
+            assert!(
+                findings
+                    .iter()
+                    .all(|it| !it.is_error() && it.line == 6 && it.message.contains("goes to default"))
+            );
+        }
+    }
+
+    #[test]
+    fn an_object_that_only_server_side_apply_can_take_gets_a_warning() {
+        let found = lint(&format!("  hcl: '#{}'", "x".repeat(256 * 1024)));
+        assert!(found.starts_with("3 warning: ") && found.ends_with("pass --server-side.\n"), "{found}");
     }
 
     proptest::proptest! {
@@ -176,7 +197,7 @@ mod tests {
         fn any_finding_is_at_a_line_of_the_file(field in "hcl|JSON|variable|runner|remote", value in awkward_text()) {
             let text = format!("apiVersion: terraform.core.oam.dev/v1beta1\nkind: Configuration\nspec:\n  {field}: {value}");
             let last = text.split(['\r', '\n']).count() as u64 + 1;
-            assert!(check_text(&text, &mut 0).iter().all(|it| (1..=last).contains(&it.line)));
+            assert!(objects::check(&text, true).findings.iter().all(|it| (1..=last).contains(&it.line)));
         }
     }
 }

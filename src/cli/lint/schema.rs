@@ -1,69 +1,60 @@
-//! Checking an object against a CRD's schema, as strict validation does.
+//! Checking an object against a schema, as strict validation does.
 
+use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
 use serde_json::Value;
 
 use super::Finding;
-use super::yaml::{Content, Node};
+use super::node::{Content, Node};
 use crate::api::{crd, names};
 use crate::text;
 
-pub fn check(object: &Node, schema: &JSONSchemaProps) -> Vec<Finding> {
+/// `path` leads to `node` from its object, and is empty for the object itself.
+pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> {
+    // The API server drops a status before it validates values, but after it looks for unknown fields.
+    let is_status = path == "status" || path.starts_with("status.");
+    if let Some(complaint) = complaint(node, schema).filter(|_| !is_status) {
+        let subject = if path.is_empty() { "The object" } else { path };
+        return vec![Finding::error(node.line, format!("{subject} {complaint}."))];
+    }
     let mut findings = Vec::new();
-    let metadata = object.get("metadata").unwrap_or(object);
-    match metadata.text_of("name") {
-        Some(name) if !names::is_dns_subdomain(name) => {
-            findings.push(Finding::error(metadata.line, format!("No object can be called {name:?}.")))
-        }
-        None if metadata.get("generateName").is_none() => {
-            findings.push(Finding::error(metadata.line, "metadata.name is not set."))
-        }
-        _ => {}
-    }
-    for (key, node) in
-        ["labels", "annotations"].iter().filter_map(|it| metadata.get(it)).flat_map(Node::fields)
-    {
-        if !matches!(node.value(), Value::String(_) | Value::Null) {
-            findings
-                .push(Finding::error(node.line, format!("The value of {key} must be a string; quote it.")));
-        }
-    }
-    visit(object, schema, "", &mut findings);
-    findings
-}
-
-fn visit(node: &Node, schema: &JSONSchemaProps, path: &str, findings: &mut Vec<Finding>) {
-    let subject = if path.is_empty() { "The object" } else { path.trim_start_matches('.') };
-    if let Some(complaint) = complaint(node, schema) {
-        return findings.push(Finding::error(node.line, format!("{subject} {complaint}.")));
-    }
     let element = crd::element(schema).map(|(_, it)| it);
     for (index, item) in node.items().iter().enumerate() {
-        element.into_iter().for_each(|schema| visit(item, schema, &format!("{path}[{index}]"), findings));
+        findings.extend(element.into_iter().flat_map(|it| check(item, it, &format!("{path}[{index}]"))));
     }
+    let is_free = schema.x_kubernetes_preserve_unknown_fields == Some(true)
+        || (schema.properties.is_none() && element.is_none());
     for (name, field) in node.fields() {
-        let is_free = schema.x_kubernetes_preserve_unknown_fields == Some(true)
-            || (path.is_empty() && ["apiVersion", "kind", "metadata", "status"].contains(&name.as_str()));
-        let path = format!("{path}.{name}");
+        if is_free || (path.is_empty() && ["apiVersion", "kind", "metadata"].contains(&name)) {
+            continue;
+        }
+        let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
         match schema.properties.as_ref().and_then(|it| it.get(name)).or(element) {
-            _ if is_free => {}
-            Some(schema) => visit(field, schema, &path, findings),
+            Some(_) if field.is_null() => {}
+            Some(schema) => findings.extend(check(field, schema, &path)),
             None => {
                 let meant = text::lookalike(name, schema.properties.iter().flat_map(|it| it.keys()));
                 let hint = meant.map(|it| format!(" Is it {it:?}?")).unwrap_or_default();
-                findings.push(Finding::error(field.line, format!("{} is not a field.{hint}", &path[1..])));
+                // kubectl does not send a field that is null.
+                let finding = if field.is_null() { Finding::warning } else { Finding::error };
+                findings.push(finding(field.line, format!("{path} is not a field.{hint}")));
             }
         }
     }
+    findings
 }
 
 fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
     let is_over = |length: usize, limit: Option<i64>| {
         limit.is_some_and(|it| i64::try_from(length).is_ok_and(|length| length > it))
     };
-    let type_ = schema.type_.as_deref().filter(|_| schema.x_kubernetes_int_or_string.is_none());
-    Some(match (type_?, &node.content) {
-        (_, Content::Scalar(Value::Null)) => return None,
+    if schema.x_kubernetes_int_or_string == Some(true) {
+        let fits = node.text().is_some() || node.value().is_i64();
+        return (!fits).then(|| "must be a whole number or a string; quote it".into());
+    }
+    // With no type, any value will do.
+    Some(match (schema.type_.as_deref()?, &node.content) {
+        (_, Content::Scalar(Value::Null)) => "must not be empty".into(),
         ("object", Content::Map(_)) => {
             format!("needs the field {}", schema.required.iter().flatten().find(|it| node.get(it).is_none())?)
         }
@@ -84,9 +75,15 @@ fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
             _ if is_over(text.chars().count(), schema.max_length) => {
                 format!("may have {} characters", schema.max_length?)
             }
+            _ if schema.format.as_deref() == Some("date-time") && text.parse::<Timestamp>().is_err() => {
+                "must be a time such as 2026-01-31T12:00:00Z".into()
+            }
             _ if text.is_empty() && schema.min_length.is_some() => "must not be empty".into(),
             _ => return None,
         },
+        ("integer", Content::Scalar(Value::Number(number))) if !number.is_i64() => {
+            "must be a whole number of up to 64 bits".into()
+        }
         ("array", Content::List(_))
         | ("boolean", Content::Scalar(Value::Bool(_)))
         | ("integer", Content::Scalar(Value::Number(_))) => return None,
@@ -97,4 +94,25 @@ fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
         ("array", _) => "must be a list".into(),
         _ => "must be a mapping".into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cli::lint::read;
+
+    #[test]
+    fn a_value_with_no_type_is_held_only_to_its_extension() {
+        for (extension, refused) in
+            [("x-kubernetes-preserve-unknown-fields", 0), ("x-kubernetes-int-or-string", 2)]
+        {
+            let schema = json!({"type": "object", "additionalProperties": {extension: true}});
+            let (schema, mut findings) = (serde_json::from_value(schema).unwrap(), Vec::new());
+            let text = "{cpu: 0.5, memory: 1Gi, pods: 1, other: [{a: b}]}";
+            read::documents(text, &mut Vec::new(), |it| findings = check(it, &schema, "limits")).unwrap();
+            assert_eq!(findings.len(), refused, "{findings:?}");
+        }
+    }
 }

@@ -1,0 +1,90 @@
+//! Finding the Configurations and Providers among a file's documents, and checking each.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use super::node::{Content, Node};
+use super::{Finding, configuration, metadata, read, schema};
+use crate::api::crd;
+
+static CRDS: LazyLock<[CustomResourceDefinition; 2]> = LazyLock::new(crd::all);
+
+#[derive(Default)]
+pub struct Outcome {
+    /// How many Configurations and Providers there are.
+    pub checked: usize,
+    pub findings: Vec<Finding>,
+    /// Objects of any kind.
+    pub objects: usize,
+    /// The lines of documents that are not objects.
+    pub strays: Vec<u64>,
+}
+
+/// A file that was only found in a directory may be no manifest at all, such as a chart's values.
+pub fn check(text: &str, is_named: bool) -> Outcome {
+    let (mut outcome, mut warnings) = (Outcome::default(), Vec::new());
+    let refusal = read::documents(text, &mut warnings, |it| outcome.document(it)).err();
+    outcome.findings.extend(warnings.into_iter().chain(refusal));
+    if is_named || outcome.checked > 0 {
+        let message = "This is not a Kubernetes object, which needs an apiVersion and a kind.";
+        outcome.findings.extend(outcome.strays.iter().map(|line| Finding::error(*line, message)));
+    }
+    if outcome.objects == 0 && outcome.strays.is_empty() && !outcome.findings.iter().any(Finding::is_error) {
+        let finding = if is_named { Finding::error } else { Finding::warning };
+        outcome.findings.push(finding(1, "The file has no objects."));
+    }
+    outcome
+}
+
+impl Outcome {
+    fn document(&mut self, document: &Node) {
+        let (api_version, kind) = type_of(document);
+        let Some(Content::List(items)) = document.get("items").map(|it| &it.content) else {
+            return self.object(document, api_version, kind);
+        };
+        if api_version.is_empty() || kind.is_empty() {
+            self.strays.push(document.line);
+        }
+        for item in items {
+            match type_of(item) {
+                // The API server leaves the type out of the items of a list that has only one.
+                ("", "") => self.object(item, api_version, kind.trim_end_matches("List")),
+                (_, "List") => self.findings.push(Finding::error(item.line, "A List cannot hold a List.")),
+                (api_version, kind) => self.object(item, api_version, kind),
+            }
+        }
+    }
+
+    fn object(&mut self, object: &Node, api_version: &str, kind: &str) {
+        let (group, version) = api_version.split_once('/').unwrap_or_default();
+        let crd = CRDS.iter().find(|it| it.spec.names.kind == kind && it.spec.group == group);
+        let schema = crd.and_then(|it| crd::schema(it.spec.versions.iter().find(|it| it.name == version)?));
+        let Some(schema) = schema else {
+            let is_meant = CRDS.iter().any(|it| {
+                strsim::osa_distance(&it.spec.group, group) <= 2
+                    || (api_version.is_empty() && it.spec.names.kind == kind)
+            });
+            if is_meant {
+                let message = format!("There is no kind {kind:?} in {api_version:?}.");
+                self.findings.push(Finding::error(object.line, message));
+            } else if api_version.is_empty() || kind.is_empty() {
+                self.strays.push(object.line);
+            } else {
+                self.objects += 1;
+            }
+            return;
+        };
+        self.objects += 1;
+        self.checked += 1;
+        let mut found = schema::check(object, schema, "");
+        if kind == "Configuration" && !found.iter().any(Finding::is_error) {
+            found.extend(configuration::check(object));
+        }
+        self.findings.extend(metadata::check(object).into_iter().chain(found));
+    }
+}
+
+fn type_of(object: &Node) -> (&str, &str) {
+    (object.text_of("apiVersion").unwrap_or_default(), object.text_of("kind").unwrap_or_default())
+}
