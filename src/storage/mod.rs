@@ -18,6 +18,7 @@ pub mod objects;
 mod outline;
 pub mod record;
 pub mod report;
+mod retry;
 pub mod state;
 pub mod state_writer;
 pub mod tfstate;
