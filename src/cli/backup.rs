@@ -186,7 +186,14 @@ impl Backup {
         struct Versioned {
             version: u32,
         }
-        let damaged = |_| Error::Failed("the file is not a whole backup".into());
+        // The decoder's own message could quote a secret.
+        let damaged = |error: serde_json::Error| {
+            Error::Failed(format!(
+                "the file is not a whole backup: a field is missing or wrong at line {}, column {}",
+                error.line(),
+                error.column()
+            ))
+        };
         match serde_json::from_str(json).map_err(damaged)? {
             Versioned { version: VERSION } => serde_json::from_str(json).map_err(damaged),
             Versioned { version } => {
@@ -206,7 +213,7 @@ async fn fetch<K: Object>(session: &Session, names: &BTreeSet<ObjectName>) -> Re
 
 /// Configurations come last, so that each finds all that it had.
 pub async fn restore(session: &Session, file: &Path) -> Result {
-    let mut backup = Backup::parse(&terminal::read_text(file)?)?;
+    let mut backup = Backup::parse(&terminal::read_json(file)?)?;
     let home = installation::home(session).await?;
     let mut strangers = Vec::new();
     for saved in &backup.own_secrets {
@@ -286,5 +293,11 @@ mod tests {
         }
         assert_eq!(merged, opened);
         assert!(Backup::parse(r#"{"version": 2}"#).err().unwrap().to_string().contains("later kubectl-tf"));
+    }
+
+    #[test]
+    fn a_wrong_value_is_placed_but_not_quoted() {
+        let message = Backup::parse("{\"version\": 1,\n\"secrets\": \"hunter2\"}").err().unwrap().to_string();
+        assert!(message.contains("at line 2, column") && !message.contains("hunter2"), "{message}");
     }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::args::Format;
 use super::{Error, Result, fail};
@@ -103,10 +104,21 @@ pub fn age(time: Timestamp) -> String {
     span_of(time, Timestamp::now())
 }
 
+/// The text of a file that must be JSON. Errors of syntax do not quote it, so it may hold secrets.
+pub fn read_json(path: &Path) -> Result<String> {
+    let text = read_text(path)?;
+    match serde_json::from_str::<IgnoredAny>(&text) {
+        Ok(_) => Ok(text),
+        Err(_) if text.trim().is_empty() => fail(format!("{} is empty", path.display())),
+        Err(error) if error.is_eof() => fail(format!("{} is cut short: {error}", path.display())),
+        Err(error) => fail(format!("{} is not JSON: {error}", path.display())),
+    }
+}
+
 /// `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String> {
     match read_lossy(path)? {
-        (text, None) => Ok(text),
+        (text, None) => Ok(text.trim_start_matches('\u{feff}').into()),
         (_, Some(line)) => fail(format!("line {line} of {} is not UTF-8 text", path.display())),
     }
 }
@@ -132,4 +144,37 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> Result {
     let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
     let written = file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
     written.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read_json(file.path())
+    }
+
+    #[test]
+    fn json_is_read_as_windows_saves_it() {
+        let (json, marked) = ("[\"café\"]\r\n", "\u{feff}[\"café\"]\r\n");
+        let wide = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
+        for bytes in [Vec::from(marked), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+            assert_eq!(read(&bytes).unwrap(), json);
+        }
+    }
+
+    #[test]
+    fn a_refusal_names_the_cause_and_the_line_but_no_content() {
+        for (bytes, words) in [
+            (&b"\n"[..], "is empty"),
+            (b"[\n\"secret", "is cut short: EOF while parsing a string at line 2"),
+            (b"[\nsecret]", "is not JSON: expected value at line 2"),
+            (b"[\n\"secret\xe9\"]", "line 2 of"),
+        ] {
+            let message = read(bytes).unwrap_err().to_string();
+            assert!(message.contains(words) && !message.contains("secret"), "{message}");
+        }
+    }
 }
