@@ -149,6 +149,7 @@ mod tests {
                 "9 error: The module has no variable \"sise\". Is it \"size\"?",
             ),
             ("  hcl: '#'\n  variable: {other: 2}", "8 warning: The module has no variable \"other\""),
+            ("  hcl: '#'\n\u{feff}path:", "8 warning: This line starts with a byte order mark"),
             ("  hcl: '#'\n\tpath: a", "8 error: The file is not valid YAML"),
         ] {
             assert!(lint(spec).starts_with(expected), "{spec}: {}", lint(spec));

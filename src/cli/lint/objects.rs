@@ -25,7 +25,8 @@ pub struct Outcome {
 pub fn check(text: &str, is_named: bool) -> Outcome {
     let (mut outcome, mut warnings) = (Outcome::default(), Vec::new());
     let refusal = read::documents(text, &mut warnings, |it| outcome.document(it)).err();
-    outcome.findings.extend(warnings.into_iter().chain(refusal));
+    // What was odd in reading may be the cause of what was found, so it comes first.
+    outcome.findings = warnings.into_iter().chain(outcome.findings).chain(refusal).collect();
     if is_named || outcome.checked > 0 {
         let message = "This is not a Kubernetes object, which needs an apiVersion and a kind.";
         outcome.findings.extend(outcome.strays.iter().map(|line| Finding::error(*line, message)));

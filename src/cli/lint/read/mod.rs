@@ -36,6 +36,11 @@ pub fn documents(
         if !after.is_empty() && !after.starts_with('#') {
             return Err(Finding::error(number, "Only a comment may follow --- on its line."));
         }
+        // kubectl leaves in a separator that has nothing before it.
+        if document.is_empty() {
+            document.extend([line, "\n"]);
+            continue;
+        }
         let events = syntax::parse(&std::mem::take(&mut document), lines_before, warnings)?;
         yaml::build(&events, warnings)?.into_iter().for_each(&mut each);
         lines_before = number;

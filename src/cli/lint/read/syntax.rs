@@ -13,6 +13,8 @@ use crate::text;
 
 /// Stands for a colon that is text to kubectl and an error to our parser. It is of private use.
 const COLON: &str = "\u{e000}";
+/// Stands for a byte order mark after the start, which is text to kubectl, and which our parser skips.
+const MARK: &str = "\u{e001}";
 /// Each costs another pass over the document.
 const MAX_REPAIRS: usize = 200;
 
@@ -47,7 +49,10 @@ enum Stop {
 
 /// `text` ends with a line break, unless it is empty.
 pub fn parse(text: &str, lines_before: u64, warnings: &mut Vec<Finding>) -> Result<Vec<Event>, Finding> {
-    let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+    let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).replace('\u{feff}', MARK);
+    let marked = (lines_before + 1..).zip(text.lines()).filter(|(_, it)| it.starts_with(MARK));
+    let message = "This line starts with a byte order mark, which kubectl takes for text. Remove it.";
+    warnings.extend(marked.map(|(line, _)| Finding::warning(line, message)));
     let mut repairs = 0;
     loop {
         // Our parser panics at a tag that runs into a comma. With `@`, which is text wherever `!` is
@@ -131,7 +136,7 @@ fn scan(source: &str, lines_before: u64) -> Result<Document, Stop> {
                     }
                     _ => {}
                 }
-                (anchor, Kind::Scalar { text: value, tag, style })
+                (anchor, Kind::Scalar { text: value.replace(MARK, "\u{feff}"), tag, style })
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 in_flow.push(style == SequenceStyle::Flow);
