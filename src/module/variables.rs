@@ -68,6 +68,11 @@ pub fn pass(
     Ok(passed)
 }
 
+/// Whether this entry of the environment gives the engine `-var` or `-var-file` flags.
+pub fn are_in_flags(name: &str, value: &str) -> bool {
+    name.starts_with("TF_CLI_ARGS") && value.contains("-var")
+}
+
 pub fn fits_env(name: &str, value: &str) -> bool {
     let well_formed = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
     well_formed && name.len() + 1 + value.len() <= MAX_ENV_ENTRY

@@ -93,10 +93,9 @@ pub fn work(work: &Work, pod_may_set_variables: bool) -> Checked {
         ));
     }
 
-    let has_flags =
-        |(name, value): (&String, &String)| name.starts_with("TF_CLI_ARGS") && value.contains("-var");
     // Where values may come from elsewhere, only the engine can tell that one is missing.
-    let has_other_values = pod_may_set_variables || env.iter().any(has_flags);
+    let has_other_values =
+        pod_may_set_variables || env.iter().any(|(name, it)| variables::are_in_flags(name, it));
     let declared = Declarations::read(&work.recipe.source).filter(|_| !has_other_values);
     let missing = declared
         .as_ref()

@@ -54,7 +54,8 @@ async fn a_refused_job_is_shown_backs_off_and_heals() {
                 && it["verb"] == "create"
         };
         let time = |it: Value| it["requestReceivedTimestamp"].text().parse::<jiff::Timestamp>().unwrap();
-        let attempts: Vec<_> = s.requests().into_iter().filter(is_attempt).map(time).collect();
+        // The client sends a request four times if the answer is a 500.
+        let attempts: Vec<_> = s.requests().into_iter().filter(is_attempt).step_by(4).map(time).collect();
         if attempts.len() >= 6 { Ok(attempts) } else { Err(format!("{attempts:?}")) }
     })
     .await;

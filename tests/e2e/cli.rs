@@ -149,7 +149,7 @@ async fn an_administrator_reads_replaces_restores_and_unlocks_a_state() {
 
     std::fs::write(tf.file("first.json"), format!("\u{feff}{}", first.replace('\n', "\r\n"))).unwrap();
     std::fs::write(tf.file("half.json"), &first[..first.len() / 2]).unwrap();
-    tf.fails("state push c half.json --yes", 1, "not a state").await;
+    tf.fails("state push c half.json --yes", 1, "cut short").await;
     tf.fails("state push c first.json --yes", 1, "--force").await;
     tf.fails("state push c first.json --force", 1, "pass --yes").await;
     let laptop = Laptop::on(&ready, "").await;

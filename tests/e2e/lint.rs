@@ -165,6 +165,7 @@ async fn a_spec_is_held_to_the_served_schema() {
     let limit = |cpu: &str| spec(&format!("runner: {{resources: {{limits: {{cpu: {cpu}}}}}}}"));
     let accepted = [
         limit("500m"),
+        limit("0.5"),
         limit("2"),
         spec("checkInterval: 0s\ntimeout: 1h30m"),
         spec("JobEnv: {A: {any: [thing, null]}}"),
@@ -184,8 +185,6 @@ async fn a_spec_is_held_to_the_served_schema() {
         "{apiVersion: terraform.core.oam.dev/v1beta1, kind: Provider, metadata: {name: p}, spec: {}}".into(),
     ];
     assert_verdicts(&tf, &accepted, &refused).await;
-    // Whether a fraction needs quotes is for the schema to say.
-    shared_verdict(&tf, limit("0.5")).await;
     s.finish().await;
 }
 

@@ -129,6 +129,9 @@ spec:
                   The ServiceAccount that runs use, for workload identity. It must exist where
                   their Jobs run.
                 type: string
+              subscriptionID:
+                description: "For `azure`: the subscription, unless the credentials name one."
+                type: string
             required:
             - credentials
             - provider
@@ -139,7 +142,9 @@ spec:
             description: Whether the credentials can be read. No cloud is asked.
             properties:
               conditions:
-                description: The condition `Ready`.
+                description: >-
+                  The condition `Ready`, and `Reconciling` while the Secret or its key has yet to
+                  appear.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -22,6 +22,9 @@ pub fn check(object: &Node) -> Vec<Finding> {
     };
     let mut findings = rules(node);
     findings.extend(connection_secret(object, &spec));
+    for (field, sentence) in spec::ignored::fields(&spec) {
+        findings.push(Finding::warning(node.get(field).map_or(node.line, |it| it.line), sentence));
+    }
     match spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None) {
         Ok(recipe) => findings.extend(module(node, &spec, &recipe.source)),
         Err(Invalid(message)) => {
@@ -143,8 +146,10 @@ fn values(
             }
         });
     }
-    // A whole Secret or ConfigMap may have any key.
-    if sources.iter().all(|it| it.get("name").is_some()) {
+    // A whole Secret or ConfigMap may have any key, and an image any environment.
+    let has_flags = spec.job_env.iter().flatten().any(|(name, it)| variables::are_in_flags(name, &it.text()));
+    let has_own_image = spec.runner.as_ref().is_some_and(|it| it.image.is_some());
+    if sources.iter().all(|it| it.get("name").is_some()) && !has_flags && !has_own_image {
         let names = given.into_keys().chain(meant).map(|name| (name.to_owned(), Value::Null)).collect();
         let in_env = |name: &str| {
             name.starts_with(ENV_PREFIX) && spec.job_env.as_ref().is_some_and(|it| it.contains_key(name))

@@ -12,7 +12,7 @@ use crate::storage::document::{gunzip, gzip};
 use crate::storage::state::{self, Content, KEY, MAX_PACKED};
 use crate::storage::state_writer::{self, StateWriter};
 use crate::storage::tfstate::{MAX_UNPACKED, Summary, Version};
-use crate::storage::{lock, objects};
+use crate::storage::{self, lock, objects};
 
 impl Subject<'_> {
     pub async fn push(&self, json: &str, force: bool) -> Result {
@@ -84,7 +84,12 @@ impl Subject<'_> {
             runner: None,
         };
         objects::ensure(client, &lock::lease(at, &self.owner)).await?;
-        if let Some(other) = lock::acquire(client, at, &holder).await? {
+        let other = match lock::acquire(client, at, &holder).await {
+            // The race may have been with our own request, which was repeated.
+            Err(storage::Error::LostRace) => lock::acquire(client, at, &holder).await,
+            result => result,
+        };
+        if let Some(other) = other? {
             return fail(format!("the state is locked by {}", other.holder()));
         }
         let written = self.write(old.as_ref(), packed).await;

@@ -30,7 +30,7 @@ pub async fn execute(session: &Session, command: State) -> Result {
         State::List { name } => open(name).await?.list().await,
         State::Pull { name } => terminal::raw(&open(name).await?.pull().await?),
         State::Push { name, file, force } => {
-            Subject::open_or_place(session, home, name).await?.push(&terminal::read_text(&file)?, force).await
+            Subject::open_or_place(session, home, name).await?.push(&terminal::read_json(&file)?, force).await
         }
         State::History { name } => open(name).await?.history().await,
         State::Restore { name, copy } => open(name).await?.restore(copy).await,
