@@ -15,7 +15,7 @@ export CLUSTER_TOOLS ?= /var/tmp/terraform-controller/tools
 export PATH := $(CLUSTER_TOOLS)/bin:$(PATH)
 binary = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(1)/terraform-controller
 
-.PHONY: help demo down image test test-long chaos bench lint unit scenarios generate tools build demo-image
+.PHONY: help demo down image test test-long chaos bench lint unit scenarios generate tools long-tools build demo-image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -32,9 +32,16 @@ image: tools ## Build the release image as IMAGE
 
 test: lint unit scenarios ## Run the checks and tests
 
-test-long: demo-image ## Run the tests that take minutes each
+test-long: demo-image long-tools ## Run the tests that take minutes each; ONLY is a scenario's name, or oldest
+ifeq ($(ONLY),)
 	tests/install-crate
+	tests/cluster/run-tests $(DEMO_IMAGE) long
+	tests/cluster/run-tests $(DEMO_IMAGE) oldest
+else ifeq ($(ONLY),oldest)
+	tests/cluster/run-tests $(DEMO_IMAGE) oldest
+else
 	tests/cluster/run-tests $(DEMO_IMAGE) long $(ONLY)
+endif
 
 chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the damage
 	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
@@ -73,6 +80,9 @@ generate: build ## Regenerate the CRDs and the API reference
 
 tools:
 	@tests/cluster/install
+
+long-tools: tools
+	@tests/cluster/install-long
 
 # Built apart from the tests, the program would get a second copy of most dependencies.
 test test-long chaos lint scenarios: TARGETS := --bins --tests

@@ -4,6 +4,7 @@ mod clusters;
 mod defaults;
 mod installation;
 mod migration;
+mod oldest;
 mod operating;
 pub mod outages;
 mod queue;
