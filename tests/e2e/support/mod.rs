@@ -1,14 +1,18 @@
 //! What scenarios are written with.
 
 pub mod api;
+pub mod aws;
 pub mod cloud;
 pub mod cluster;
+pub mod gauge;
 pub mod git;
 pub mod laptop;
 pub mod mirror;
+pub mod moto;
 pub mod plugin;
 pub mod postgres;
 pub mod predecessor;
+pub mod release;
 pub mod s3;
 mod scenario;
 pub mod servers;

@@ -1,5 +1,6 @@
 //! Scenarios that have the whole cluster to themselves. The name sorts them after the others.
 
+mod aws;
 mod clusters;
 mod defaults;
 mod installation;
@@ -7,5 +8,6 @@ mod migration;
 mod oldest;
 mod operating;
 pub mod outages;
+mod promises;
 mod queue;
 mod sharing;
