@@ -35,6 +35,7 @@ test: lint unit scenarios ## Run the checks and tests
 test-long: demo-image long-tools ## Run the tests that take minutes each; ONLY is a scenario's name, or oldest
 ifeq ($(ONLY),)
 	tests/install-crate
+	cargo test --locked --lib -- --ignored
 	tests/cluster/run-tests $(DEMO_IMAGE) long
 	tests/cluster/run-tests $(DEMO_IMAGE) oldest
 else ifeq ($(ONLY),oldest)
