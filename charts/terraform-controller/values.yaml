@@ -66,7 +66,7 @@ resources:
     cpu: 250m
     memory: 256Mi
     # For the module and its providers. Some clusters allow a pod only what it requests. It is 2Gi
-    # unless a request or a limit is given; 0 requests none.
+    # unless a request, a limit or a LimitRange says otherwise; 0 requests none.
     ephemeral-storage: ""
   limits:
     memory: 1Gi

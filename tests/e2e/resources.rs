@@ -25,3 +25,17 @@ async fn a_run_that_is_short_of_memory_or_disk_says_which_value_to_raise() {
     assert_eq!(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"], "250m");
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_limit_range_for_disk_wins_over_the_default_request() {
+    let s = Scenario::new("small-disks").await;
+    let spec = json!({"limits": [{"type": "Container", "max": {"ephemeral-storage": "1Gi"}}]});
+    cluster::apply(
+        &json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": s.reference("disk"), "spec": spec}),
+    )
+    .await;
+    assert_eq!(s.create_ready("c", json!({"hcl": ECHO})).await.runs(), 1);
+    let pod = s.api(PODS).list().await.remove(0);
+    assert_eq!(pod["spec"]["containers"][0]["resources"]["requests"]["ephemeral-storage"], "1Gi");
+    s.finish().await;
+}

@@ -40,10 +40,6 @@ written for it may carry quotes of its own.
 {{- end }}
 {{- $_ := set $resources $kind $text }}
 {{- end }}
-{{- /* Not a default in values.yaml, where it could exceed a limit that an installation already has. */}}
-{{- if not (or (dig "requests" "ephemeral-storage" "" $resources) (dig "limits" "ephemeral-storage" "" $resources)) }}
-{{- $_ := merge $resources (dict "requests" (dict "ephemeral-storage" "2Gi")) }}
-{{- end }}
 {{- $defaults := dict "resources" $resources "securityContext" (include "terraform-controller.ids" . | fromJson) }}
 {{- range $key, $value := omit .Values.runner "timeout" "gracePeriod" "startTimeout" "jobTTL" }}
 {{- if $value }}{{ $_ := set $defaults $key $value }}{{ end }}

@@ -48,6 +48,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: [get, create, patch, delete]
+  # A namespace's own rule for disk wins over the default request.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
   # Only an Event tells why a Job's pod was refused.
   - apiGroups: [""]
     resources: [events]

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::batch::v1::{Job, JobSpec};
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath, ObjectFieldSelector,
-    PodSecurityContext, PodSpec, PodTemplateSpec, SeccompProfile, SecretVolumeSource, SecurityContext,
-    Volume, VolumeMount,
+    Capabilities, Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath, LimitRange,
+    ObjectFieldSelector, PodSecurityContext, PodSpec, PodTemplateSpec, SeccompProfile, SecretVolumeSource,
+    SecurityContext, Volume, VolumeMount,
 };
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::api::ObjectMeta;
 
 use crate::api::RunnerSpec;
@@ -22,6 +23,9 @@ const USERS: &str = "/etc/passwd";
 const USER: i64 = 65532;
 /// The time that the runner needs to store the state, after the engine has used up its own.
 const SAVING_SECONDS: u64 = 60;
+const DISK: &str = "ephemeral-storage";
+/// Enough for the largest providers. Some clusters, such as GKE Autopilot, give a pod only what it requests.
+const DISK_REQUEST: &str = "2Gi";
 
 /// Sidecars and autoscalers are asked to leave the pod alone. The user's own values win.
 const LABELS: [(&str, &str); 1] = [("sidecar.istio.io/inject", "false")];
@@ -52,6 +56,19 @@ pub fn build(owner: &ObjectName, name: &ObjectName, pod: &RunnerSpec, settings: 
         ..JobSpec::default()
     };
     Job { metadata: ours, spec: Some(spec), status: None }
+}
+
+/// Adds the default request for disk, unless the pod or a LimitRange of its namespace has a figure
+/// for that. A request above such a limit would get every pod refused.
+pub fn with_disk_request(mut pod: RunnerSpec, limit_ranges: &[LimitRange]) -> RunnerSpec {
+    let resources = pod.resources.get_or_insert_default();
+    let limits = limit_ranges.iter().flat_map(|it| &it.spec).flat_map(|spec| &spec.limits);
+    let of_the_namespace = limits.flat_map(|it| [&it.default, &it.default_request, &it.max, &it.min]);
+    let figures = of_the_namespace.chain([&resources.requests, &resources.limits]);
+    if figures.flatten().all(|it| !it.contains_key(DISK)) {
+        resources.requests.get_or_insert_default().insert(DISK.into(), Quantity(DISK_REQUEST.into()));
+    }
+    pod
 }
 
 type Map = Option<BTreeMap<String, String>>;

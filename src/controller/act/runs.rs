@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::{LimitRange, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{DeleteParams, ListParams};
@@ -50,7 +50,10 @@ impl Actor<'_> {
     }
 
     pub(super) async fn launch(&self, name: &ObjectName, pod: &RunnerSpec) -> Result<()> {
-        let job = job::build(self.name, name, pod, self.settings);
+        let limit_ranges = objects::api::<LimitRange>(self.client, &name.namespace);
+        let limit_ranges = objects::list(&limit_ranges, ListParams::default()).await?;
+        let job =
+            job::build(self.name, name, &job::with_disk_request(pod.clone(), &limit_ranges), self.settings);
         let create = async || objects::create(self.client, &job).await.map(drop);
         let is_over_quota = |result: &Result<()>| matches!(result, Err(Error::Refused { code: 403, message }) if message.contains("count/jobs.batch"));
         let mut result = create().await;
