@@ -1,7 +1,7 @@
 //! Files that are kept in Git LFS. A checkout has only a short pointer in the place of each.
 //!
 //! A module that read one would take the pointer for the content. So each pointer is replaced by a
-//! link to itself, which cannot be read. A module that needs none of them runs as usual.
+//! link to a file that cannot be read. A module that needs none of them runs as usual.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,6 +9,9 @@ use std::{fs, io};
 const POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1";
 /// The format allows no longer pointer.
 const MAX_POINTER: u64 = 1024;
+/// Reading its start fails for every user, root too. It is a regular file all the same, so `fileset`
+/// lists it. A broken link would be left out in silence, and what was made from it destroyed.
+const UNREADABLE: &str = "/proc/self/mem";
 
 /// Returns the pointers below `root`, relative to it.
 pub fn block_pointers(root: &Path) -> io::Result<Vec<PathBuf>> {
@@ -18,7 +21,7 @@ pub fn block_pointers(root: &Path) -> io::Result<Vec<PathBuf>> {
             // The engine would skip a variables file that it cannot read, but fails on a pointer.
             if !file.file_name().is_some_and(|name| name.to_string_lossy().contains(".tfvars")) {
                 fs::remove_file(&file)?;
-                std::os::unix::fs::symlink(&file, &file)?;
+                std::os::unix::fs::symlink(UNREADABLE, &file)?;
             }
             pointers.push(file.strip_prefix(root).unwrap_or(&file).to_owned());
         }

@@ -216,9 +216,10 @@ async fn a_file_in_git_lfs_is_named_if_the_module_needs_it_and_is_no_trouble_oth
     let unused = witnessed(V).file("assets/app.zip", POINTER);
     for build in CURRENT {
         assert_eq!(attempt(build, &unused, |_| {}).await.outcome, Some(Outcome::Succeeded));
-        let read = unused.clone().file("read.tf", r#"output "hash" { value = filemd5("assets/app.zip") }"#);
+        let hashes =
+            r#"output "hashes" { value = [for it in fileset("assets", "**") : filemd5("assets/${it}")] }"#;
         assert_failed(
-            &attempt(build, &read, |_| {}).await,
+            &attempt(build, &unused.clone().file("read.tf", hashes), |_| {}).await,
             Reason::PlanFailed,
             &["Git LFS", "assets/app.zip"],
         );
