@@ -56,7 +56,8 @@ pub struct Ledger {
     pub plan: Option<Plan>,
     pub pins: Pins,
     pub overridden_backend: Option<String>,
-    /// `None` if what exists was made by release 0.1.0, and no run has looked since.
+    /// `None` if what exists was made by release 0.1.0 or by kubevela/terraform-controller, and no run
+    /// has settled the region since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws_region: Option<AwsRegion>,
 

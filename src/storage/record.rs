@@ -101,7 +101,8 @@ pub struct Reported {
 /// Which region the AWS provider was left to use.
 ///
 /// It prefers `AWS_REGION`, which EKS sets to the cluster's, to `AWS_DEFAULT_REGION`. Release 0.1.0
-/// set only the latter, so what it made may be in the cluster's region, and must stay there.
+/// and kubevela/terraform-controller set only the latter, so what they made may be in the cluster's
+/// region, and must stay there.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AwsRegion {

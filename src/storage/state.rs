@@ -13,6 +13,7 @@ use kube::api::ObjectMeta;
 use kube::{Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 
+use super::meta::Meta;
 use super::objects::{self, MAX_SECRET};
 use super::tfstate::Summary;
 use super::{Error, Result};
@@ -92,8 +93,8 @@ pub struct Stored {
     pub pieces: Vec<ObjectMeta>,
     /// `None` if neither the pieces nor a staged copy make a state.
     pub content: Option<Content>,
-    /// A staged copy exists.
-    pub staged: bool,
+    /// How many Secrets exist for a staged copy.
+    pub staged: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -122,8 +123,13 @@ pub async fn read(client: &Client, location: &Location) -> Result<Option<Stored>
         return Ok(None);
     }
     let mut content = assemble(&pieces, false).await?;
-    let staged = pieces.len() > 1 && objects::get::<Secret>(client, &location.staged(0)).await?.is_some();
-    if content.is_none() && staged {
+    let mut staged = 0;
+    while pieces.len() > staged.max(1)
+        && objects::get::<Meta<Secret>>(client, &location.staged(staged)).await?.is_some()
+    {
+        staged += 1;
+    }
+    if content.is_none() && staged > 0 {
         content = assemble(&read_pieces(client, &location.staged(0)).await?, true).await?;
     }
     Ok(Some(Stored { pieces: pieces.iter().map(|piece| piece.metadata.clone()).collect(), content, staged }))

@@ -49,6 +49,8 @@ pub fn account_for_past(pass: &mut Pass, configuration: &Configuration) -> Step 
         (None, _) => {}
     }
     pass.ledger.predecessor = Some(legacy.names.clone());
+    // Its Jobs set only `AWS_DEFAULT_REGION`, so what they made may be in the cluster's region.
+    pass.ledger.aws_region.take_if(|_| has_run || site.is_some());
     take_connection(pass, configuration, was_applied);
     let message = "Took this Configuration over from kubevela/terraform-controller.";
     pass.last.push(Effect::Announce(Notice::normal("Adopted", message.into())));

@@ -49,7 +49,7 @@ pub fn conclude(pass: &mut Pass, run: &Run, record: &Record, work: Option<&Work>
     if !is_check || outcome == Outcome::Succeeded {
         note_plan(pass, run, record, commit.clone());
     }
-    note_aws_region(pass, record);
+    note_aws_region(pass, record, has_succeeded || (record.applying && !is_check));
     note_outputs(pass, record, has_succeeded);
     pass.ledger.has_strays |= unrecorded.iter().any(|it| it.progress == Progress::Created);
     pass.emit(Effect::RevokeToken { namespace: run.job.namespace.clone() });
@@ -159,10 +159,11 @@ fn note_plan(pass: &mut Pass, run: &Run, record: &Record, revision: Option<Strin
     pass.ledger.plan = Some(Plan { id, run: Some(run.number), revision, addresses, ..*plan });
 }
 
-fn note_aws_region(pass: &mut Pass, record: &Record) {
+/// Only a run that has applied settles on the specified region. A plan may never be approved.
+fn note_aws_region(pass: &mut Pass, record: &Record, has_applied: bool) {
     pass.ledger.aws_region = match &record.aws_region {
         Some(AwsRegion::OfThePod(region)) => Some(AwsRegion::OfThePod(text::line(region, 64))),
-        reported => reported.clone().or(pass.ledger.aws_region.take()),
+        reported => reported.clone().filter(|_| has_applied).or(pass.ledger.aws_region.take()),
     };
 }
 

@@ -169,7 +169,7 @@ pub fn create_job(pass: &mut Pass, run: &Run, intent: &Intent) {
         work: intent.work.clone(),
         is_github_blocked: pass.settings.inherited.is_github_blocked(),
         binds_region: pass.ledger.aws_region == Some(AwsRegion::AsSpecified)
-            || pass.ledger.retained.is_none(),
+            || (pass.ledger.retained.is_none() && pass.ledger.predecessor.is_none()),
         state,
         external: intent.backend.as_ref().map(|backend| external::for_run(pass, backend)),
         pins: pass.ledger.pins.clone(),

@@ -117,9 +117,8 @@ fn claimed(
         }
     };
     // It died waiting for room for its state, perhaps before it could leave word of that in the lock.
-    let pieces =
-        |site: &Site| site.stored.as_ref().map_or(0, |it| if it.staged { it.pieces.len() } else { 1 });
-    if let Some(site) = pass.seen.state.as_ref().filter(|site| record.pieces > pieces(site).max(1)) {
+    let room = |site: &Site| site.stored.as_ref().map_or(0, |it| it.staged).max(1);
+    if let Some(site) = pass.seen.state.as_ref().filter(|site| record.pieces > room(site)) {
         lock::note_state_is_behind(pass, site);
     }
     Ok(Outcome::failed(Reason::Interrupted, how))

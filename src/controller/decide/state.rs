@@ -204,7 +204,7 @@ fn maintain(pass: &mut Pass, site: &Site, stored: &Stored, content: &Content, is
     if stored.owner().is_none() || !stored.pieces.iter().take(count).all(is_marked) {
         pass.emit(Effect::ClaimState { at: at.clone(), count });
     }
-    if is_unlocked && !content.torn && (stored.staged || stored.pieces.len() > count) {
+    if is_unlocked && !content.torn && (stored.staged > 0 || stored.pieces.len() > count) {
         let seen = stored.pieces.first().and_then(|base| base.resource_version.clone());
         pass.emit(Effect::TrimState { at: at.clone(), count, seen });
     }

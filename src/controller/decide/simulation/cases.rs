@@ -12,7 +12,7 @@ use crate::controller::decide::{Effect, decide};
 use crate::controller::observed::Offer;
 use crate::controller::pod::{Life, PodView};
 use crate::controller::settings::Settings;
-use crate::storage::record::{Creation, Progress};
+use crate::storage::record::{AwsRegion, Creation, Outcome, Progress};
 
 #[test]
 fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_crashes() {
@@ -57,6 +57,32 @@ fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever()
     let waiting = decide(&seen, &settings, deadline);
     assert_eq!(waiting.verdict.unwrap().reason, Reason::Queued);
     assert_eq!(decide(&seen, &settings, waiting.wake.unwrap()).verdict.unwrap().reason, Reason::Applying);
+}
+
+#[test]
+fn a_run_that_died_while_it_had_only_some_of_the_secrets_for_its_state_stops_everything() {
+    let world = killed_after_applying(|world| world.record.as_mut().unwrap().pieces = 2);
+    for (staged, expected) in [(1, Reason::StateNotSaved), (2, Reason::Interrupted)] {
+        let mut seen = world.observe();
+        seen.state.as_mut().unwrap().stored.as_mut().unwrap().staged = staged;
+        let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
+        assert_eq!(decision.verdict.unwrap().reason, expected);
+    }
+}
+
+#[test]
+fn only_a_run_that_applies_gives_up_the_region_of_the_cluster() {
+    let of_the_pod = AwsRegion::OfThePod("north".into());
+    let world = killed_after_applying(|_| {});
+    for (applying, expected) in [(false, &of_the_pod), (true, &AwsRegion::AsSpecified)] {
+        let mut seen = world.observe();
+        seen.ledger.as_mut().unwrap().aws_region = Some(of_the_pod.clone());
+        let record = seen.run.as_mut().unwrap().record.as_mut().unwrap();
+        (record.applying, record.aws_region) = (applying, Some(AwsRegion::AsSpecified));
+        record.outcome = Some(Outcome::failed(Reason::ApplyFailed, "no"));
+        let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
+        assert_eq!(decision.ledger.aws_region.as_ref(), Some(expected));
+    }
 }
 
 fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {

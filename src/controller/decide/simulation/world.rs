@@ -128,7 +128,7 @@ impl World {
             stored: self.states.get(&location.suffix).map(|content| Stored {
                 pieces: vec![location.metadata(&self.name, 0)],
                 content: Some(content.clone()),
-                staged: false,
+                staged: 0,
             }),
             lock: self.locks.get(&location.suffix).cloned(),
             holder_is_unreachable: false,
