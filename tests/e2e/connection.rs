@@ -103,7 +103,10 @@ async fn outputs_change_only_when_an_apply_succeeds() {
         s.create_ready(name, spec).await;
         s.edit(name, json!({"variable": {"v": "bad"}})).await;
         assert_eq!(s.reason(name, "ApplyFailed").await.output("v"), "good");
-        assert_eq!(s.after_a_pass(name).await["status"]["apply"]["outputs"]["v"]["value"], "good");
+        // A status that is wiped during a retry gets its outputs back when that run ends.
+        s.after_a_pass(name).await;
+        let shown = s.until(name, "showing outputs", |it| it["status"]["apply"]["outputs"].is_object()).await;
+        assert_eq!(shown.output("v"), "good");
         s.api(SECRETS).delete(name).await;
         assert_eq!(s.api(SECRETS).until(name, "back", Value::is_object).await.data("v"), "good");
         s.edit(name, json!({"variable": {"v": "better"}})).await;
