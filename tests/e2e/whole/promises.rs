@@ -52,9 +52,9 @@ async fn an_upgrade_from_the_last_release_disturbs_nothing() {
 
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
-async fn a_backup_by_the_last_release_is_restored_with_no_run() {
+async fn a_backup_by_the_last_release_is_restored_and_nothing_is_made_again() {
     let (s, s3) = (on_the_last_release("promise-backup").await, S3::start().await);
-    let estate = Estate::make(&s, &s3).await;
+    let mut estate = Estate::make(&s, &s3).await;
     let old = Release::last().plugin("");
     old.ok("backup all.json").await;
 
@@ -63,9 +63,17 @@ async fn a_backup_by_the_last_release_is_restored_with_no_run() {
     helm_install(&format!("--wait {NO_RETRY}")).await;
     Plugin::new("").ok(&format!("restore {} --yes", old.file("all.json").display())).await;
 
+    // A backup lacks the inputs of the last run, so another release cannot tell that it would end alike.
+    let mut jobs = BTreeSet::new();
+    for before in estate.live.iter_mut().filter(|it| it.reason() != "Applied") {
+        let after = after_one_more_run(&s, before).await;
+        assert_eq!((after.reason(), &after.plan()["id"]), (before.reason(), &before.plan()["id"]));
+        jobs.insert(after["status"]["runs"][0]["job"].text().to_owned());
+        *before = after;
+    }
     estate.assert_unchanged(&s).await;
     estate.assert_kept_state_is_picked_up(&s).await;
-    assert_eq!(job_names(&s).await, BTreeSet::new());
+    assert_eq!(job_names(&s).await, jobs);
     estate.assert_work_goes_on(&s).await;
     s.finish().await;
 }
@@ -211,6 +219,15 @@ fn essence(it: &Value) -> Value {
         "name": it.name(), "reason": it.reason(), "runs": runs, "plan": it.plan()["id"],
         "id": status["apply"]["outputs"]["id"]["value"], "state": status["backend"]["secretName"],
     })
+}
+
+async fn after_one_more_run(s: &Scenario, before: &Value) -> Value {
+    until(&format!("another run of {} to end", before.name()), async || {
+        let now = s.api(CONFIGURATIONS).get(before.name()).await;
+        let has_ended = now.runs() == before.runs() + 1 && !now["status"]["runs"][0]["result"].is_null();
+        if has_ended { Ok(now) } else { Err(now["status"].to_string()) }
+    })
+    .await
 }
 
 async fn job_names(s: &Scenario) -> BTreeSet<String> {
