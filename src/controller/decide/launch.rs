@@ -58,6 +58,22 @@ pub fn start(pass: &mut Pass, intent: &Intent, state: &Secured) -> Step<Verdict>
     Ok(run::under_way(pass, &run))
 }
 
+/// For a run whose Job is still to be created. What would keep a new run from starting stops it too.
+pub fn is_unhindered(pass: &Pass, intent: &Intent) -> bool {
+    let failure = pass.ledger.failure.as_ref().filter(|it| it.attempt == intent.attempt);
+    let is_delayed = failure.is_some_and(|it| {
+        pass.settings.inherited.retry_limit().is_some_and(|limit| it.count > limit)
+            || pass.now < after(it.at, pass.settings.retry_delay(it.count))
+    });
+    let has_upstream_job = pass.seen.legacy.as_ref().is_some_and(|it| {
+        it.pods.iter().any(|pod| !pod.has_ended) || it.jobs.iter().any(|job| !job.is_over)
+    });
+    !is_delayed
+        && !has_upstream_job
+        && run::wait_for_pods(pass).is_ok()
+        && (intent.operation != Operation::Destroy || super::order::wait_for_dependants(pass).is_ok())
+}
+
 pub fn wait_for_approval(pass: &mut Pass, intent: &Intent) -> Step {
     upgrade::carry_over(pass, intent);
     let plan = pass.ledger.plan.as_ref().filter(|_| pass.ledger.awaiting.as_ref() == Some(&intent.attempt));

@@ -170,7 +170,7 @@ fn unclaimed(
             ));
         }
         (None, None) => {
-            let Some(intent) = same.filter(|_| is_state_as_noted(pass)) else {
+            let Some(intent) = same.filter(|it| is_state_as_noted(pass) && launch::is_unhindered(pass, it)) else {
                 return Ok(Outcome::Withdrawn);
             };
             launch::wait_for_turn(pass, run.operation)?;
@@ -202,7 +202,8 @@ fn unclaimed(
 /// A Job that keeps being refused must not keep the state from being looked after, or moved.
 fn is_state_as_noted(pass: &Pass) -> bool {
     let is_there = pass.seen.state.as_ref().is_some_and(|site| site.stored.is_some());
-    pass.seen.destination.is_none() && (is_there || pass.ledger.state.is_none())
+    let is_locked = pass.seen.state.as_ref().is_some_and(|site| site.lock.is_some());
+    pass.seen.destination.is_none() && !is_locked && (is_there || pass.ledger.state.is_none())
 }
 
 pub fn under_way(pass: &Pass, run: &Run) -> Verdict {
