@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 pub use finder::Finder;
 use jiff::Timestamp;
-use objects::{LegacyJob, LegacyPod, Rendered};
+pub use objects::{LegacyJob, LegacyPod, Rendered};
 pub use removal::remove;
 
 use crate::api::Configuration;

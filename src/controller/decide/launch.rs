@@ -65,9 +65,10 @@ pub fn is_unhindered(pass: &Pass, intent: &Intent) -> bool {
         pass.settings.inherited.retry_limit().is_some_and(|limit| it.count > limit)
             || pass.now < after(it.at, pass.settings.retry_delay(it.count))
     });
-    let has_upstream_job = pass.seen.legacy.as_ref().is_some_and(|it| {
-        it.pods.iter().any(|pod| !pod.has_ended) || it.jobs.iter().any(|job| !job.is_over)
-    });
+    let has_upstream_job =
+        pass.seen.legacy.as_ref().is_some_and(|it| {
+            it.pods.iter().any(|pod| !pod.has_ended) || it.jobs.iter().any(|job| !job.is_over)
+        });
     !is_delayed
         && !has_upstream_job
         && run::wait_for_pods(pass).is_ok()

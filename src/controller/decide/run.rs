@@ -170,7 +170,8 @@ fn unclaimed(
             ));
         }
         (None, None) => {
-            let Some(intent) = same.filter(|it| is_state_as_noted(pass) && launch::is_unhindered(pass, it)) else {
+            let Some(intent) = same.filter(|it| is_state_as_noted(pass) && launch::is_unhindered(pass, it))
+            else {
                 return Ok(Outcome::Withdrawn);
             };
             launch::wait_for_turn(pass, run.operation)?;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::Happening;
+use super::step::{Step, Surroundings, User};
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::ObjectName;
@@ -20,7 +20,7 @@ fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_c
         let mut world = killed_after_applying(|world| {
             world.locks.values_mut().for_each(|lock| lock.not_saved = Some("refused".into()));
         });
-        world.undergo(&Happening::Pass { crash_after });
+        world.take(&Step::Reconcile { crash_after });
         world.settle();
         assert_eq!(world.reason(), Some(Reason::StateNotSaved), "crash after {crash_after} effects");
     }
@@ -43,7 +43,7 @@ fn a_resource_that_reached_the_state_is_not_called_a_stray() {
 #[test]
 fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever() {
     let mut world = World::new();
-    world.undergo(&Happening::Edit { value: 0 });
+    world.take(&Step::User(User::Edit { value: 0 }));
     let (mut seen, settings, deadline) = (world.observe(), Settings::for_tests(), Timestamp::UNIX_EPOCH);
     seen.pods.push(PodView {
         name: ObjectName::new("n", "check-pod"),
@@ -87,13 +87,13 @@ fn only_a_run_that_applies_gives_up_the_region_of_the_cluster() {
 
 fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {
     let mut world = World::new();
-    world.undergo(&Happening::Edit { value: 0 });
-    world.undergo(&Happening::Pass { crash_after: usize::MAX });
+    world.take(&Step::User(User::Edit { value: 0 }));
+    world.take(&Step::RECONCILE);
     while world.cloud.is_empty() {
-        world.undergo(&Happening::Progress);
+        world.take(&Step::Progress);
     }
     just_before(&mut world);
-    world.undergo(&Happening::KillPod);
+    world.take(&Step::Surroundings(Surroundings::KillPod));
     world
 }
 
@@ -101,9 +101,9 @@ fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {
 fn a_failure_waits_out_its_delay_across_an_upgrade_but_not_across_an_edit_made_meanwhile() {
     for (is_edited, expected) in [(false, Reason::Interrupted), (true, Reason::Applying)] {
         let mut world = killed_after_applying(|_| {});
-        world.undergo(&Happening::Pass { crash_after: usize::MAX });
+        world.take(&Step::RECONCILE);
         if is_edited {
-            world.undergo(&Happening::Edit { value: 1 });
+            world.take(&Step::User(User::Edit { value: 1 }));
         }
         let upgraded = Settings { image: "later".into(), ..Settings::for_tests() };
         let decision = decide(&world.observe(), &upgraded, Timestamp::UNIX_EPOCH);
@@ -114,7 +114,7 @@ fn a_failure_waits_out_its_delay_across_an_upgrade_but_not_across_an_edit_made_m
 #[test]
 fn new_files_never_meet_the_credentials_of_a_provider_that_is_no_longer_offered() {
     let mut world = World::new();
-    world.undergo(&Happening::Edit { value: 0 });
+    world.take(&Step::User(User::Edit { value: 0 }));
     world.settle();
     let mut seen = world.observe();
     let spec = &mut seen.configuration.as_mut().unwrap().spec;
