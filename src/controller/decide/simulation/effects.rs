@@ -109,6 +109,7 @@ impl World {
     }
 
     pub fn remove_configuration(&mut self) {
+        self.witness.is_abandoned |= self.witness.had_disaster && !self.cloud.is_empty();
         (self.configuration, self.namespace_is_deleted, self.crd_is_deleted) = (None, false, false);
     }
 

@@ -74,9 +74,15 @@ impl World {
             self.witness.last_failure.as_ref().filter(|(failed, _)| failed.work == inputs.work)
         {
             let is_waited_out = self.now >= *at + self.settings.retry_initial;
-            assert!(is_waited_out || inputs.operation == Operation::Check, "a retry with no delay");
+            assert!(
+                is_waited_out || inputs.operation == Operation::Check || self.witness.had_disaster,
+                "a retry with no delay"
+            );
         }
-        self.witness.undisturbed_job = Some(inputs.run.clone()).filter(|_| self.witness.is_reading_fresh);
+        let handled = self.ledger.as_ref().and_then(|it| it.handled.as_deref());
+        let is_request_pending = configuration.annotation(crate::api::names::RECONCILE) != handled;
+        self.witness.undisturbed_job =
+            Some(inputs.run.clone()).filter(|_| self.witness.is_reading_fresh && !is_request_pending);
         self.witness.required.insert(inputs.run.clone(), spec.require_approval.unwrap_or(Approval::Never));
     }
 

@@ -14,6 +14,8 @@ pub struct Pod {
     /// Why the run has failed, if it has.
     pub failure: Option<crate::api::Reason>,
     pub awaits_approval: bool,
+    /// The state that its plan was made for.
+    pub planned_for: Option<crate::storage::tfstate::Version>,
 }
 
 /// A pod can be killed between any two of these.
@@ -32,7 +34,15 @@ pub enum Stage {
 
 impl Pod {
     pub fn new(name: String, job: String) -> Self {
-        Self { name, job, next: Stage::Start, inputs: None, failure: None, awaits_approval: false }
+        Self {
+            name,
+            job,
+            next: Stage::Start,
+            inputs: None,
+            failure: None,
+            awaits_approval: false,
+            planned_for: None,
+        }
     }
 
     /// Whether it has claimed an apply or a destroy, and has yet to report on it.

@@ -34,7 +34,10 @@ impl World {
                         entries.iter().map(|(key, it)| (key, String::from_utf8_lossy(it))).collect();
                     format!("WriteReport {secret} {texts:?}")
                 }
-                other => format!("{other:?}"),
+                other => format!("{other:?}")
+                    .replace("Equip {", "PrepareRunner {")
+                    .replace("Launch {", "CreateJob {")
+                    .replace("RemovePredecessor", "RemoveUpstreamObjects"),
             };
             writeln!(trace, "  {text}").unwrap();
         }

@@ -88,6 +88,7 @@ impl World {
 
     fn plan(&mut self, pod: &mut Pod, inputs: &Inputs) -> Result<Stage, Reason> {
         let found = self.open_state(inputs)?;
+        pod.planned_for = found.as_ref().map(|it| it.summary.version.clone());
         let commit = inputs.work.recipe.source.git().map(|_| self.commit_for(inputs));
         self.report(pod, |record| {
             (record.commit, record.log) = (commit, "Planning.\n".into());
@@ -172,7 +173,7 @@ impl World {
         let suffix =
             inputs.state.as_ref().filter(|_| inputs.external.is_none()).map(|it| &it.location.suffix);
         let before = suffix.map_or(self.bucket.as_ref(), |suffix| self.states.get(suffix)).cloned();
-        if suffix.is_some() && before.is_none() {
+        if before.as_ref().map(|it| &it.summary.version) != pod.planned_for.as_ref() {
             return Err(Reason::Interrupted);
         }
         let fails_halfway = self.has(Trouble::ApplyFailsHalfway) && !is_destroy;

@@ -30,10 +30,10 @@ impl World {
             Step::Surroundings(step) => self.surroundings(step),
             Step::Disaster(step) => self.disaster(step),
             Step::Observe => self.stale = Some(self.read()),
-            Step::Reconcile { crash_after } => drop(self.reconcile(*crash_after)),
+            Step::Reconcile { crash_after } => _ = self.reconcile(*crash_after),
             Step::LandLateWrite => self.land_late_write(),
             Step::Progress => self.progress(),
-            Step::Work(rounds) => (0..*rounds).for_each(|_| drop(self.work())),
+            Step::Work(rounds) => (0..*rounds).for_each(|_| _ = self.work()),
             Step::Wait { seconds } => {
                 self.now += Duration::from_secs((*seconds).into());
                 self.end_upstream_job();
@@ -111,6 +111,13 @@ impl World {
 
     fn disaster(&mut self, step: &Disaster) {
         self.witness.had_disaster = true;
+        self.witness.lost_ledger |= matches!(step, Disaster::LoseLedger | Disaster::Inherit { .. });
+        self.witness.replaced_state |= matches!(step, Disaster::ReplaceState);
+        // Only a ledger can tell that a state is not the one that was there before.
+        self.witness.is_abandoned |= self.witness.lost_ledger && self.witness.replaced_state;
+        // With the Configuration gone, nothing need be left that tells a successor what exists.
+        self.witness.is_abandoned |=
+            !self.cloud.is_empty() && !self.configuration.as_ref().is_some_and(Configuration::has_finalizer);
         let other = || state(&Version { lineage: "other".into(), serial: 9 }, None);
         match *step {
             Disaster::LoseState => drop((self.states.clear(), self.bucket.take())),
@@ -255,7 +262,7 @@ impl World {
         for (policy, expected) in [(DriftPolicy::Report, "True"), (DriftPolicy::Correct, "False")] {
             self.take(&Step::User(User::SetChecks(Some(policy))));
             for step in [
-                Step::RECONCILE,
+                Step::Work(5),
                 Step::Wait { seconds: 900 },
                 Step::Work(5),
                 Step::User(User::Approve),

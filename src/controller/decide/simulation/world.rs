@@ -90,7 +90,9 @@ pub struct Witness {
     pub is_kept: bool,
     /// Someone has taken the state, the ledger or the finalizer away, or stopped a run by force.
     pub had_disaster: bool,
-    /// The user has accepted that what exists may be made again.
+    pub lost_ledger: bool,
+    pub replaced_state: bool,
+    /// What exists may be made again: the user said so, or let the Configuration go after a disaster.
     pub is_abandoned: bool,
     /// The approval that the spec required when each Job was created.
     pub required: BTreeMap<String, crate::api::Approval>,
