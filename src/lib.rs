@@ -5,15 +5,14 @@
 mod api;
 mod cli;
 mod controller;
-mod module;
-mod predecessor;
+mod model;
 mod program;
 mod runner;
-mod spec;
-mod storage;
+mod store;
 #[cfg(test)]
 mod testing;
 mod text;
+mod upstream;
 
 #[doc(hidden)]
 pub use {cli::main as kubectl_tf, program::main as terraform_controller};

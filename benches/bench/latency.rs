@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::api::Configuration;
 use crate::api::names::RUN_LABEL;
-use crate::storage::objects;
+use crate::store::objects;
 use crate::support::*;
 
 const NAMESPACE: &str = "bench";

@@ -12,14 +12,14 @@ mod support;
 #[path = "../../src"]
 mod real {
     pub mod api;
-    pub mod module;
-    pub mod storage;
+    pub mod model;
+    pub mod store;
     pub mod testing;
     pub mod text;
 }
 #[allow(unused)]
 use real::testing;
-use real::{api, module, storage, text};
+use real::{api, model, store, text};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {

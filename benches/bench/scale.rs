@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 
 use crate::api::Configuration;
 use crate::stand_in;
-use crate::storage::objects;
+use crate::store::objects;
 use crate::support::*;
 
 const NAMESPACES: usize = 100;
@@ -107,7 +107,7 @@ async fn phases(client: &Client, count: usize) {
 /// Returns some of them, once all are Ready.
 async fn fill(client: &Client, count: usize) -> Vec<Configuration> {
     let create = async |index: usize| {
-        let noise = (0..24).map(|line| crate::storage::inputs::Key(line.to_string()).digest(&index));
+        let noise = (0..24).map(|line| crate::model::inputs::Key(line.to_string()).digest(&index));
         let locals: String =
             noise.enumerate().map(|(line, text)| format!("  value_{line:02} = \"{text}\"\n")).collect();
         let hcl = format!(

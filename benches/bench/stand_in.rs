@@ -9,12 +9,13 @@ use serde_json::json;
 
 use crate::api::Plan;
 use crate::api::names::ObjectName;
-use crate::storage::document::{Document, gzip};
-use crate::storage::inputs::Inputs;
-use crate::storage::meta::Meta;
-use crate::storage::record::{Outcome, Record};
-use crate::storage::state_writer::StateWriter;
-use crate::storage::{Result, lock, objects, state};
+use crate::model::gzip::gzip;
+use crate::model::inputs::Inputs;
+use crate::model::record::{Outcome, Record};
+use crate::store::document::Document;
+use crate::store::meta::Meta;
+use crate::store::state_writer::StateWriter;
+use crate::store::{Result, lock, objects, state};
 use crate::support::HOME;
 
 pub async fn serve(client: Client) {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{Configuration, Reason};
-use crate::storage::objects::{self, Object};
+use crate::store::objects::{self, Object};
 
 pub const HOME: &str = "terraform-system";
 

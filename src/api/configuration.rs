@@ -9,8 +9,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::duration;
+use super::json::Json;
 use super::names::{self, ObjectName};
-use super::{ConfigurationStatus, Json, LocalReference, Reason, RunStatus, VariablesSource, duration};
+use super::reason::Reason;
+use super::status::{ConfigurationStatus, RunStatus};
+use super::wiring::{LocalReference, VariablesSource};
 
 /// What to run, with which inputs, and where the results go.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -14,9 +14,9 @@ pub mod reference;
 mod status;
 mod wiring;
 
-pub use configuration::*;
-pub use json::Json;
-pub use provider::*;
-pub use reason::*;
-pub use status::*;
-pub use wiring::*;
+pub use self::configuration::*;
+pub use self::json::Json;
+pub use self::provider::*;
+pub use self::reason::*;
+pub use self::status::*;
+pub use self::wiring::*;

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Operation;
+use super::status::Operation;
 
 pub const CONTROLLER: &str = "terraform-controller";
 /// The field manager of what `kubectl tf` writes.

@@ -8,7 +8,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::given;
+use super::configuration::given;
 use super::names::ObjectName;
 
 /// A cloud, and where the credentials for it are.

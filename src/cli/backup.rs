@@ -13,11 +13,12 @@ use super::session::Session;
 use super::{Error, Result, fail, terminal};
 use crate::api::names::{AT_REST, ObjectName};
 use crate::api::{Configuration, Provider, VariablesSource, given};
-use crate::spec::files::{self, Kind};
-use crate::storage::document::Document;
-use crate::storage::ledger::Ledger;
-use crate::storage::objects::{self, Object};
-use crate::storage::{self, state};
+use crate::model::data;
+use crate::model::ledger::Ledger;
+use crate::model::spec::files::{self, Kind};
+use crate::store::document::Document;
+use crate::store::objects::{self, Object};
+use crate::store::{self, state};
 use crate::text;
 
 const VERSION: u32 = 1;
@@ -161,7 +162,7 @@ impl Backup {
         else {
             return Ok(!known.in_use);
         };
-        let pieces = content.packed.chunks(objects::MAX_SECRET).enumerate().rev();
+        let pieces = content.packed.chunks(data::MAX_SECRET).enumerate().rev();
         self.secrets
             .extend(pieces.map(|(index, bytes)| state::piece(known.location.metadata(owner, index), bytes)));
         Ok(true)
@@ -269,8 +270,8 @@ where
         let api = api(namespace.as_deref().unwrap_or_default());
         *object.meta_mut() =
             ObjectMeta { namespace, name, labels, annotations, finalizers, ..ObjectMeta::default() };
-        let exists = match api.create(&objects::post_params(), &object).await.map_err(storage::Error::from) {
-            Err(storage::Error::LostRace) => true,
+        let exists = match api.create(&objects::post_params(), &object).await.map_err(store::Error::from) {
+            Err(store::Error::LostRace) => true,
             result => result.map(|_| false)?,
         };
         counts.entry(K::kind(&()).into()).or_default()[usize::from(exists)] += 1;

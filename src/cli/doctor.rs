@@ -15,7 +15,7 @@ use super::terminal::{self, BAD, GOOD, NOTABLE, Span};
 use super::{Result, fail, forecast, migrate};
 use crate::api::names::{LEADER_LEASE, ObjectName};
 use crate::api::{Provider, crd};
-use crate::storage::objects;
+use crate::store::objects;
 use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]

@@ -8,11 +8,11 @@ use super::installation::{self, Installation};
 use super::session::Session;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Engine, Provider};
-use crate::predecessor::{Finder, Legacy};
-use crate::spec::{self, Invalid, credentials};
-use crate::storage::inputs::{Access, Work};
-use crate::storage::objects;
-use crate::storage::state::{self, Location, Stored};
+use crate::model::inputs::{Access, Work};
+use crate::model::spec::{self, Invalid, credentials};
+use crate::model::state::{Location, Stored};
+use crate::store::{objects, state};
+use crate::upstream::{Finder, Leftovers};
 
 /// For those that have no ledger yet.
 pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(ObjectName, Level, String)>> {
@@ -72,15 +72,15 @@ async fn work(session: &Session, it: &Configuration) -> Result<std::result::Resu
 
 fn outcome(
     it: &Configuration,
-    legacy: Option<&Legacy>,
+    leftovers: Option<&Leftovers>,
     site: Option<&(Location, Stored)>,
     work: &std::result::Result<Work, String>,
 ) -> (Level, String) {
     const PLANNED: &str = "would be planned, and wait for approval if anything differs";
-    let has_run = legacy.map_or(it.has_finalizer(), |legacy| {
-        legacy.shows_an_apply(it) || legacy.pods.iter().any(|pod| pod.has_run)
+    let has_run = leftovers.map_or(it.has_finalizer(), |leftovers| {
+        leftovers.shows_an_apply(it) || leftovers.pods.iter().any(|pod| pod.has_run)
     });
-    let running = legacy.and_then(|legacy| legacy.jobs.iter().find(|job| !job.is_over));
+    let running = leftovers.and_then(|leftovers| leftovers.jobs.iter().find(|job| !job.is_over));
     let content = site.and_then(|(location, stored)| Some((location, &stored.content.as_ref()?.summary)));
     let is_external = work.as_ref().is_ok_and(|it| it.recipe.backend.is_some());
     match (work, content) {
@@ -99,12 +99,13 @@ fn outcome(
             (Level::Warning, "is being deleted; its destroy would wait for approval".into())
         }
         (Ok(work), Some((location, state)))
-            if legacy.is_some_and(|it| it.accounts_for(location, state) && it.has_applied(work)) =>
+            if leftovers.is_some_and(|it| it.accounts_for(location, state) && it.has_applied(work)) =>
         {
             (Level::Fine, format!("would be Ready with no run, on Secret {location}"))
         }
         (_, Some((_, state)))
-            if legacy.is_some_and(|legacy| legacy.shows_an_apply(it)) || !state.is_provably_empty() =>
+            if leftovers.is_some_and(|leftovers| leftovers.shows_an_apply(it))
+                || !state.is_provably_empty() =>
         {
             (Level::Warning, PLANNED.into())
         }

@@ -8,9 +8,9 @@ use kube::{Api, ResourceExt};
 use super::session::Session;
 use super::{Error, Result, fail, terminal};
 use crate::api::names::{CONTROLLER, CONTROLLER_LABEL, ObjectName};
-use crate::storage::document::Document;
-use crate::storage::ledger::Ledger;
-use crate::storage::objects;
+use crate::model::ledger::Ledger;
+use crate::store::document::Document;
+use crate::store::objects;
 
 /// Ours, or that of kubevela/terraform-controller.
 pub struct Installation(pub Deployment);

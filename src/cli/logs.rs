@@ -8,8 +8,8 @@ use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
 use super::{Result, fail};
 use crate::api::{Configuration, Operation, Reason};
-use crate::storage::configurations;
-use crate::storage::report::{CHECK_LOG, LOG, Text};
+use crate::model::report::{CHECK_LOG, LOG, Text};
+use crate::store::configurations;
 
 pub const POLL: Duration = Duration::from_millis(500);
 

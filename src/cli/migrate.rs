@@ -8,9 +8,9 @@ use super::installation::{self, Installation};
 use super::session::Session;
 use super::{Result, fail, terminal};
 use crate::api::names::ObjectName;
-use crate::predecessor::{self, Finder, names};
-use crate::storage::objects;
+use crate::store::objects;
 use crate::text;
+use crate::upstream::{self, Finder, names};
 
 /// Those that give the old Jobs' ServiceAccounts their rights.
 pub async fn bindings(session: &Session) -> Result<Vec<ClusterRoleBinding>> {
@@ -41,7 +41,7 @@ pub async fn finish(session: &Session) -> Result {
 
     let (finder, mut adopted) = (Finder { client, central: None, backend_namespace: &home }, Vec::new());
     for stems in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.predecessor?.stems)) {
-        if let Some(pod) = finder.legacy(stems.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
+        if let Some(pod) = finder.leftovers(stems.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
             return fail(format!("pod {} of the old controller is still at work", pod.name));
         }
         adopted.push(stems);
@@ -64,7 +64,7 @@ pub async fn finish(session: &Session) -> Result {
         terminal::say(format!("Removed ClusterRoleBinding {name}"))?;
     }
     for stems in adopted {
-        predecessor::remove(client, &stems)
+        upstream::remove(client, &stems)
             .await?
             .iter()
             .try_for_each(|it| terminal::say(format!("Removed {it}")))?;

@@ -24,7 +24,7 @@ use clap::Parser;
 
 use self::args::{Args, Command, Migrate};
 use self::session::Session;
-use crate::storage;
+use crate::store;
 
 type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -43,13 +43,13 @@ enum Error {
     Io(#[from] std::io::Error),
 }
 
-impl From<storage::Error> for Error {
-    fn from(error: storage::Error) -> Self {
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
         match error {
-            storage::Error::Refused { code: 403, message } if message.contains(" cannot ") => {
+            store::Error::Refused { code: 403, message } if message.contains(" cannot ") => {
                 Self::Cluster(format!("a right is missing: {message}"))
             }
-            storage::Error::LostRace => Self::Failed("someone else changed it meanwhile; try again".into()),
+            store::Error::LostRace => Self::Failed("someone else changed it meanwhile; try again".into()),
             other => Self::Cluster(other.to_string()),
         }
     }
@@ -57,7 +57,7 @@ impl From<storage::Error> for Error {
 
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
-        storage::Error::from(error).into()
+        store::Error::from(error).into()
     }
 }
 

@@ -6,8 +6,9 @@ use super::session::Session;
 use super::terminal::{self, NOTABLE, Span};
 use super::{Result, fail};
 use crate::api::{OutputStatus, Reason};
-use crate::module::outputs::secret_key;
-use crate::storage::objects;
+use crate::model::data;
+use crate::model::module::outputs::secret_key;
+use crate::store::objects;
 use crate::text;
 
 pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensitive: bool) -> Result {
@@ -25,7 +26,7 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
         }
     }
     if it.reason() != Some(Reason::Applied) {
-        terminal::note(&format!("It is {}, so these may be out of date.", super::status::health(&it).1));
+        terminal::note(&format!("It is {}, so these may be out of date.", crate::cli::status::health(&it).1));
     }
 
     let is_wanted = |it: &OutputStatus| {
@@ -42,7 +43,7 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
         };
         for (name, output) in outputs.iter_mut().filter(|(_, it)| is_wanted(it)) {
             output.value =
-                objects::bytes(&secret, &secret_key(name)).map(|it| String::from_utf8_lossy(it).into_owned());
+                data::bytes(&secret, &secret_key(name)).map(|it| String::from_utf8_lossy(it).into_owned());
         }
     }
     session.print(&outputs, || match key.and_then(|key| outputs.get(key)) {

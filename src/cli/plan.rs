@@ -8,7 +8,7 @@ use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
 use super::{Result, fail, run, status};
 use crate::api::names::APPROVE;
 use crate::api::{Configuration, Plan, Reason};
-use crate::storage::report::PLAN;
+use crate::model::report::PLAN;
 
 pub async fn show(session: &Session, name: &str) -> Result {
     let it = session.configuration(name).await?;

@@ -11,8 +11,8 @@ use super::session::Session;
 use super::{Error, Result, fail, status, terminal};
 use crate::api::names::{ObjectName, RECONCILE, REPLACE, UPGRADE_PROVIDERS};
 use crate::api::{Configuration, Kind, Operation, Reason};
-use crate::storage::configurations;
-use crate::storage::report::LOG;
+use crate::model::report::LOG;
+use crate::store::configurations;
 
 /// With an API server that does not answer.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -29,7 +29,7 @@ pub async fn start(
         return fail(format!("it is suspended: {}", status::command(&it, "resume")));
     }
     if let Some(other) =
-        replace.iter().find(|address| !crate::spec::addresses(address).is_ok_and(|it| it.len() == 1))
+        replace.iter().find(|address| !crate::model::spec::addresses(address).is_ok_and(|it| it.len() == 1))
     {
         return fail(format!("{other:?} is not a resource address, such as aws_instance.web"));
     }

@@ -14,9 +14,11 @@ use super::args::{Common, Format, Selection};
 use super::{Error, Result, terminal};
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::storage::meta::Meta;
-use crate::storage::report::{PLAN, Text, WHOLE_PLAN};
-use crate::storage::{client, configurations, document, objects};
+use crate::model::data;
+use crate::model::gzip::gunzip;
+use crate::model::report::{PLAN, Text, WHOLE_PLAN};
+use crate::store::meta::Meta;
+use crate::store::{client, configurations, objects};
 use crate::text;
 
 pub struct Session {
@@ -92,10 +94,10 @@ impl Session {
         const MAX_PLAN: u64 = 32 * 1024 * 1024;
         let report: Option<Secret> =
             objects::get(&self.client, &ObjectName::of(&configuration.metadata).report()).await?;
-        let bytes = |key| objects::bytes(report.as_ref()?, key);
+        let bytes = |key| data::bytes(report.as_ref()?, key);
         let mut text = bytes(key).and_then(|it| Text::parse(&String::from_utf8_lossy(it)));
         if let Some((text, whole)) = text.as_mut().zip(bytes(WHOLE_PLAN).filter(|_| key == PLAN)) {
-            text.body = String::from_utf8_lossy(&document::gunzip(whole, MAX_PLAN)).into_owned();
+            text.body = String::from_utf8_lossy(&gunzip(whole, MAX_PLAN)).into_owned();
         }
         Ok(text)
     }

@@ -2,19 +2,25 @@
 
 use std::time::Duration;
 
-use super::decide::Notice;
-use super::subject::Kind;
-use super::term::Term;
-use super::{Context, events, patches, status};
+use super::reporting::notice::Notice;
+use super::reporting::{condition, events, patches};
+use super::runtime::clock;
+use super::runtime::context::Context;
+use super::runtime::leader_state::LeaderState;
+use super::runtime::subject::Kind;
 use crate::api::names::ObjectName;
 use crate::api::{Provider, ProviderStatus};
-use crate::spec::credentials;
-use crate::storage::{Result, objects};
+use crate::model::spec::credentials;
+use crate::store::{Result, objects};
 use crate::text;
 
-pub async fn reconcile(context: &Context, term: &Term, name: &ObjectName) -> Result<Option<Duration>> {
+pub async fn reconcile(
+    context: &Context,
+    leader: &LeaderState,
+    name: &ObjectName,
+) -> Result<Option<Duration>> {
     let client = &context.client;
-    let interest = term.providers.interests.renew(name);
+    let interest = leader.providers.interests.renew(name);
     let provider = objects::get::<Provider>(client, name).await?;
     let mut secret = None;
     if let Some(name) = provider.as_ref().and_then(Provider::secret) {
@@ -31,7 +37,7 @@ pub async fn reconcile(context: &Context, term: &Term, name: &ObjectName) -> Res
     let before = provider.status.clone().unwrap_or_default();
     let generation = provider.metadata.generation;
     let condition = |type_, holds: bool| {
-        status::condition(&before.conditions, type_, holds, (reason, message), generation, super::now())
+        condition::condition(&before.conditions, type_, holds, (reason, message), generation, clock::now())
     };
     let waiting = credentials::is_awaited(&provider, secret.as_ref()).then(|| condition("Reconciling", true));
     let status = ProviderStatus {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::api::Approval;
-use crate::storage::inputs::Gate;
+use crate::model::inputs::ApprovalRule;
 
 /// The sections that say how a plan came about, and nothing of what applying it does. Any other
 /// counts as a change, so that one which a later engine adds cannot slip past an approval.
@@ -69,7 +69,7 @@ impl Changes {
     }
 
     /// The plan's id, if the gate's policy asks for an approval of it.
-    pub fn id(&self, gate: &Gate) -> Option<String> {
+    pub fn id(&self, gate: &ApprovalRule) -> Option<String> {
         let destroys = |it: &Value| it["mode"] != "data" && does(&it["change"], "delete");
         let is_needed = match gate.policy {
             Approval::Never => false,
@@ -89,11 +89,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::storage::inputs::Key;
+    use crate::model::inputs::Key;
 
     fn id(policy: Approval, plan: Value) -> Option<String> {
         let changes = Changes::read(plan.to_string().as_bytes()).unwrap();
-        changes.id(&Gate { policy, key: Key::default(), approved: None })
+        changes.id(&ApprovalRule { policy, key: Key::default(), approved: None })
     }
 
     fn change(actions: &[&str], after: u8) -> Value {

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::storage::record::{Creation, Progress, Record};
-use crate::storage::tfstate;
+use crate::model::record::{Creation, Progress, Record};
+use crate::model::tfstate;
 use crate::text;
 
 /// A resource instance, as the engine's JSON stream names it.

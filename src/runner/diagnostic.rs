@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::storage::record::OUT_OF_DISK;
-use crate::{module, text};
+use crate::model::module;
+use crate::model::record::OUT_OF_DISK;
+use crate::text;
 
 const LOCK_ERROR: &str = "Error acquiring the state lock";
 /// How the backends that name no holder say that there is one.

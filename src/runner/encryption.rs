@@ -7,7 +7,7 @@ use super::Halt;
 use super::engine::Engine;
 use super::workspace::Workspace;
 use crate::api::Reason;
-use crate::storage::tfstate::{MAX_UNPACKED, Summary};
+use crate::model::tfstate::{MAX_UNPACKED, Summary};
 
 pub fn is_encrypted(state: &Path) -> bool {
     fs::File::open(state).ok().and_then(Summary::read).is_some_and(|it| it.resources.is_none())

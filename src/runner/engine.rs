@@ -10,7 +10,7 @@ use super::stop::Stop;
 use super::transcript::Transcript;
 use super::workspace::Workspace;
 use crate::api::{self, Reason};
-use crate::storage::inputs::Inputs;
+use crate::model::inputs::Inputs;
 
 /// `plan -detailed-exitcode` exits with this when there is something to apply.
 pub const HAS_CHANGES: i32 = 2;

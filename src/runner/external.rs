@@ -14,11 +14,11 @@ use super::stop::Stop;
 use super::workspace::Workspace;
 use super::{Halt, encryption};
 use crate::api::Reason;
-use crate::module::backend::Backend;
-use crate::storage::document::gzip;
-use crate::storage::inputs::{Expected, External};
-use crate::storage::record::{Record, Reported, Unsaved};
-use crate::storage::tfstate::{self, MAX_UNPACKED, Summary, Version};
+use crate::model::gzip::gzip;
+use crate::model::inputs::{Expected, External};
+use crate::model::module::backend::Backend;
+use crate::model::record::{Record, Reported, Unsaved};
+use crate::model::tfstate::{self, MAX_UNPACKED, Summary, Version};
 use crate::text;
 
 const RETRY: Duration = Duration::from_secs(5);

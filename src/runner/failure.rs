@@ -10,8 +10,8 @@ use super::Error;
 use super::mask::Mask;
 use super::transcript::Transcript;
 use crate::api::Reason;
-use crate::storage::inputs::Recipe;
-use crate::storage::record::{OUT_OF_DISK, Outcome};
+use crate::model::inputs::Recipe;
+use crate::model::record::{OUT_OF_DISK, Outcome};
 use crate::text;
 
 /// What the steps came across that bears on an error of git's or the engine's.

@@ -11,7 +11,7 @@ use super::stop::Stop;
 use super::transcript::Transcript;
 use super::{Halt, files};
 use crate::api::Reason;
-use crate::module::git::{Module, Revision, Url};
+use crate::model::module::git::{Module, Revision, Url};
 
 const GRACE: Duration = Duration::from_secs(5);
 

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::process::Env;
-use crate::module::git::Url;
-use crate::storage::inputs::Work;
-use crate::storage::record::AwsRegion;
+use crate::model::inputs::Work;
+use crate::model::module::git::Url;
+use crate::model::record::AwsRegion;
 
 const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";

@@ -15,10 +15,10 @@ use super::stop::{Cause, Stop};
 use super::store::{Saving, Store};
 use super::transcript::Transcript;
 use super::workspace::Workspace;
-use crate::storage;
-use crate::storage::document::gzip;
-use crate::storage::state::{Content, MAX_PACKED};
-use crate::storage::tfstate::{MAX_OUTLINE, MAX_UNPACKED, Summary, Version};
+use crate::model::gzip::gzip;
+use crate::model::state::{Content, MAX_PACKED};
+use crate::model::tfstate::{MAX_OUTLINE, MAX_UNPACKED, Summary, Version};
+use crate::store;
 
 /// How often the file is looked at. Terraform rewrites it after each resource.
 const TICK: Duration = Duration::from_millis(200);
@@ -41,7 +41,7 @@ pub struct Keeper<'a, S> {
 #[derive(Debug, thiserror::Error)]
 enum Trouble {
     #[error(transparent)]
-    Storage(#[from] storage::Error),
+    Storage(#[from] store::Error),
     #[error("the state file cannot be read: {0}")]
     Io(#[from] std::io::Error),
     #[error("the controller has not created the Secrets for a state of {0} pieces")]
@@ -77,7 +77,7 @@ impl<'a, S: Store> Keeper<'a, S> {
             let result = self.store_if_changed(transcript, is_last).await;
             self.reporter.update(|record| record.unrecorded = transcript.borrow().creations.unrecorded());
             match result {
-                Err(Trouble::Storage(storage::Error::LostRace)) => {}
+                Err(Trouble::Storage(store::Error::LostRace)) => {}
                 Err(trouble) => {
                     let is_hopeless = matches!(trouble, Trouble::TooLarge | Trouble::Foreign);
                     if is_hopeless {

@@ -16,7 +16,7 @@ const UNREADABLE: &str = "/proc/self/mem";
 /// Returns the pointers below `root`, relative to it.
 pub fn block_pointers(root: &Path) -> io::Result<Vec<PathBuf>> {
     let mut pointers = Vec::new();
-    for (file, metadata) in super::files::below(root)? {
+    for (file, metadata) in crate::runner::files::below(root)? {
         if metadata.is_file() && metadata.len() < MAX_POINTER && fs::read(&file)?.starts_with(POINTER) {
             // The engine would skip a variables file that it cannot read, but fails on a pointer.
             if !file.file_name().is_some_and(|name| name.to_string_lossy().contains(".tfvars")) {

@@ -6,8 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::names::Names;
-use crate::module::Declarations;
-use crate::storage::inputs::{Inputs, Recipe};
+use crate::model::inputs::{Inputs, Recipe};
+use crate::model::module::Declarations;
 
 /// Hiding shorter values would hide common words, and tell what the values are.
 const SHORTEST: usize = 5;

@@ -48,9 +48,10 @@ use self::stop::{Cause, Stop};
 use self::store::Secrets;
 use crate::api::names::ObjectName;
 use crate::api::{Operation, Reason};
-use crate::storage::inputs::Inputs;
-use crate::storage::record::Outcome;
-use crate::storage::{self, client, lock, objects};
+use crate::model::inputs::Inputs;
+use crate::model::lock::{Info, Runner};
+use crate::model::record::Outcome;
+use crate::store::{client, lock, objects};
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -84,7 +85,7 @@ pub enum Error {
     #[error("cannot set up a client: {0}")]
     Client(#[from] kube::Error),
     #[error(transparent)]
-    Storage(#[from] storage::Error),
+    Storage(#[from] crate::store::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error("this run was called off, or another pod has it")]
@@ -161,12 +162,12 @@ async fn run_locked(
     let Some(state) = inputs.state.as_ref().filter(|_| inputs.operation != Operation::Check) else {
         return run_steps(store, args, inputs, reporter, stop).await;
     };
-    let holder = lock::Info {
+    let holder = Info {
         id: args.run.clone(),
         operation: "OperationTypeApply".into(),
         who: format!("terraform-controller for {}, in pod {}", args.configuration, args.pod),
         created: format!("{:.0}", Timestamp::now()),
-        runner: Some(lock::Runner {
+        runner: Some(Runner {
             configuration: args.configuration.clone(),
             pod: args.pod.clone(),
             node: args.node.clone(),

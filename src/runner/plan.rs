@@ -10,10 +10,10 @@ use super::mask::Mask;
 use super::workspace::Workspace;
 use super::{Halt, external};
 use crate::api::{Approval, Operation, Reason};
-use crate::storage::document::gzip;
-use crate::storage::inputs::{Gate, Inputs};
-use crate::storage::record::Record;
-use crate::storage::tfstate::MAX_UNPACKED;
+use crate::model::gzip::gzip;
+use crate::model::inputs::{ApprovalRule, Inputs};
+use crate::model::record::Record;
+use crate::model::tfstate::MAX_UNPACKED;
 
 const MAX_READABLE: u64 = 16 * 1024 * 1024;
 
@@ -86,7 +86,7 @@ pub async fn readable(
 pub async fn id(
     engine: &Engine<'_>,
     workspace: &Workspace,
-    gate: &Gate,
+    gate: &ApprovalRule,
     reason: Reason,
 ) -> Result<Option<String>, Halt> {
     if gate.policy == Approval::Never {

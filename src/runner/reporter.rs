@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::stop::{Cause, Stop};
 use super::store::Store;
 use super::{Error, retry};
-use crate::storage::record::Record;
+use crate::model::record::Record;
 
 /// The least time between two reports of progress.
 const PACE: Duration = Duration::from_millis(500);

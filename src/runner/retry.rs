@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use crate::storage::{Error, Result};
+use crate::store::{Error, Result};
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// A refusal may pass, because a new Role takes a moment to reach every API server.

@@ -22,12 +22,12 @@ use super::transcript::Transcript;
 use super::workspace::Workspace;
 use super::{Error, Halt, encryption, lfs, plan};
 use crate::api::{self, Approval, Operation, Reason};
-use crate::module::git::on_gitee;
-use crate::module::providers::Pins;
-use crate::storage::inputs::{Expected, Gate, Inputs};
-use crate::storage::record::{Outcome, Progress};
-use crate::storage::state::Content;
-use crate::storage::tfstate::MAX_OUTPUT_COUNT;
+use crate::model::inputs::{ApprovalRule, Expected, Inputs};
+use crate::model::module::git::on_gitee;
+use crate::model::module::providers::Pins;
+use crate::model::record::{Outcome, Progress};
+use crate::model::state::Content;
+use crate::model::tfstate::MAX_OUTPUT_COUNT;
 use crate::text;
 
 /// A download that hangs must not take as long as an apply may.
@@ -248,8 +248,8 @@ impl<'a, S: Store> Steps<'a, S> {
     }
 
     /// Returns the gate, closed further if an external state turns out to be of unknown origin.
-    async fn verify_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<Gate, Halt> {
-        let mut gate = self.inputs.gate.clone();
+    async fn verify_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<ApprovalRule, Halt> {
+        let mut gate = self.inputs.approval.clone();
         if let Some(state) = &self.inputs.external {
             let found =
                 external::verify(engine, state, self.content.and(Some(workspace)), self.reporter).await?;

@@ -9,7 +9,7 @@ use tracing::info;
 
 use super::Halt;
 use crate::api::{Reason, duration};
-use crate::storage::record::Outcome;
+use crate::model::record::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {

@@ -9,12 +9,12 @@ use tokio::sync::Mutex;
 
 use super::{Args, Error, retry};
 use crate::api::names::ObjectName;
-use crate::storage::document::Document;
-use crate::storage::inputs::{InSecrets, Inputs};
-use crate::storage::record::Record;
-use crate::storage::state::{self, Content, Location};
-use crate::storage::state_writer::StateWriter;
-use crate::storage::{Result, lock, objects};
+use crate::model::inputs::{InSecrets, Inputs};
+use crate::model::record::Record;
+use crate::model::state::{Content, Location};
+use crate::store::document::Document;
+use crate::store::state_writer::StateWriter;
+use crate::store::{Result, lock, objects, state};
 
 /// All that the steps need of the cluster. Each call is one attempt, and may be repeated.
 pub trait Store {
@@ -56,7 +56,7 @@ impl Secrets {
             if inputs.run != claim.run || (earlier.run == claim.run && earlier != claim) {
                 return Ok(None);
             }
-            Ok(Some((claim.replace(client, &seen).await?, inputs)))
+            Ok(Some((crate::store::record::replace(client, &seen, &claim).await?, inputs)))
         };
         let (written, inputs) = retry::patiently(attempt).await?.ok_or(Error::Fenced)?;
         let secrets = Self {
@@ -83,7 +83,7 @@ impl Secrets {
 
     fn state(&self) -> Result<&(Location, Mutex<StateWriter>)> {
         let unopened =
-            || crate::storage::Error::Unusable(self.record.clone(), "is of a run with no state".into());
+            || crate::store::Error::Unusable(self.record.clone(), "is of a run with no state".into());
         self.state.as_ref().ok_or_else(unopened)
     }
 }
@@ -98,7 +98,7 @@ impl Store for Secrets {
         let theirs = Record::from_secret(&seen).unwrap_or_default();
         let is_open = theirs.run.is_empty() || (theirs.run == ours.run && theirs.outcome.is_none());
         if is_open {
-            self.last_written.set(Some(ours.replace(&self.client, &seen).await?));
+            self.last_written.set(Some(crate::store::record::replace(&self.client, &seen, ours).await?));
         }
         Ok(is_open || theirs == *ours)
     }

@@ -16,8 +16,8 @@ use super::mask::Mask;
 use super::names::Names;
 use super::process::Line;
 use crate::api::Plan;
-use crate::storage::record::Progress;
-use crate::storage::report;
+use crate::model::record::Progress;
+use crate::model::report;
 use crate::text;
 
 const MAX_LOG: usize = 128 * 1024;

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::files::remove;
 use super::process::Env;
 use crate::api::Engine;
-use crate::module::backend::Backend;
-use crate::module::providers::Pins;
-use crate::module::{Declarations, variables};
-use crate::storage::inputs::Recipe;
+use crate::model::inputs::Recipe;
+use crate::model::module::backend::Backend;
+use crate::model::module::providers::Pins;
+use crate::model::module::{Declarations, variables};
 
 const EXTENSIONS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 /// Where `init` notes the backend that it has set up.

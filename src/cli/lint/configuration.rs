@@ -9,9 +9,9 @@ use super::engine::{self, Verdict};
 use super::node::Node;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Engine, duration, given};
-use crate::module::variables::{self, ENV_PREFIX};
-use crate::module::{Declarations, Source};
-use crate::spec::{self, Invalid};
+use crate::model::module::variables::{self, ENV_PREFIX};
+use crate::model::module::{Declarations, Source};
+use crate::model::spec::{self, Invalid};
 use crate::text;
 
 pub fn check(object: &Node) -> Vec<Finding> {

@@ -8,11 +8,14 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::Subject;
 use crate::cli::{Error, Result, fail, terminal};
-use crate::storage::document::{gunzip, gzip};
-use crate::storage::state::{self, Content, KEY, MAX_PACKED};
-use crate::storage::state_writer::{self, StateWriter};
-use crate::storage::tfstate::{MAX_UNPACKED, Summary, Version};
-use crate::storage::{self, lock, objects};
+use crate::model::data;
+use crate::model::gzip::{gunzip, gzip};
+use crate::model::lock::Info;
+use crate::model::state::{Content, MAX_PACKED};
+use crate::model::tfstate::{MAX_UNPACKED, Summary, Version};
+use crate::store::state::{self, KEY};
+use crate::store::state_writer::{self, StateWriter};
+use crate::store::{self, lock, objects};
 
 impl Subject<'_> {
     pub async fn push(&self, json: &str, force: bool) -> Result {
@@ -76,7 +79,7 @@ impl Subject<'_> {
             .confirm(&format!("Replace the state of {} ({from}) with this one ({to})?", self.owner))?;
 
         let now = Timestamp::now();
-        let holder = lock::Info {
+        let holder = Info {
             id: format!("kubectl-tf-{:x}", now.as_nanosecond()),
             operation: "state push".into(),
             who: format!("kubectl tf, for {}", std::env::var("USER").unwrap_or("a user".into())),
@@ -86,7 +89,7 @@ impl Subject<'_> {
         objects::ensure(client, &lock::lease(at, &self.owner)).await?;
         let other = match lock::acquire(client, at, &holder).await {
             // The race may have been with our own request, which was repeated.
-            Err(storage::Error::LostRace) => lock::acquire(client, at, &holder).await,
+            Err(store::Error::LostRace) => lock::acquire(client, at, &holder).await,
             result => result,
         };
         if let Some(other) = other? {
@@ -128,7 +131,7 @@ impl Subject<'_> {
                 objects::ensure(client, &state::piece(at.metadata(&self.owner, 0), &[])).await?;
                 let pieces = state::read_pieces(client, &at.piece(0)).await?;
                 let rubble =
-                    pieces.iter().filter_map(|piece| objects::bytes(piece, KEY)).collect::<Vec<_>>().concat();
+                    pieces.iter().filter_map(|piece| data::bytes(piece, KEY)).collect::<Vec<_>>().concat();
                 if !rubble.is_empty() {
                     self.back_up(&rubble)?;
                 }

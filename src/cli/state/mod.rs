@@ -10,18 +10,19 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::args::State;
-use super::installation::Installation;
+use super::installation::{self, Installation};
 use super::session::Session;
-use super::{Result, fail, installation, terminal};
+use super::{Result, fail, terminal};
 use crate::api::names::{ID_LABEL, ObjectName};
-use crate::spec::placement::{self, Wanted};
-use crate::spec::{Invalid, ignored};
-use crate::storage::document::gunzip;
-use crate::storage::ledger::{KnownState, Ledger};
-use crate::storage::meta::Meta;
-use crate::storage::state::{self, KEY};
-use crate::storage::tfstate::{self, MAX_UNPACKED, Summary};
-use crate::storage::{configurations, objects};
+use crate::model::data;
+use crate::model::gzip::gunzip;
+use crate::model::ledger::{KnownState, Ledger};
+use crate::model::spec::placement::{self, Wanted};
+use crate::model::spec::{Invalid, ignored};
+use crate::model::tfstate::{self, MAX_UNPACKED, Summary};
+use crate::store::meta::Meta;
+use crate::store::state::{self, KEY};
+use crate::store::{configurations, objects};
 
 pub async fn execute(session: &Session, command: State) -> Result {
     let home = &installation::home(session).await?;
@@ -105,8 +106,7 @@ impl<'a> Subject<'a> {
     async fn copy(&self, number: u32) -> Result<(Vec<Secret>, Vec<u8>)> {
         let pieces =
             state::read_pieces(&self.session.client, &self.owner.snapshot(self.home, number)).await?;
-        let packed =
-            pieces.iter().filter_map(|piece| objects::bytes(piece, KEY)).collect::<Vec<_>>().concat();
+        let packed = pieces.iter().filter_map(|piece| data::bytes(piece, KEY)).collect::<Vec<_>>().concat();
         Ok((pieces, gunzip(&packed, MAX_UNPACKED)))
     }
 

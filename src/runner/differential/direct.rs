@@ -5,9 +5,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::machine::{run, write_files};
-use super::{Build, Case, Counts, Machine, Result, values_of};
-use crate::storage::tfstate;
+use super::case::Case;
+use super::machine::{Build, Machine, run, write_files};
+use super::{Counts, Result, values_of};
+use crate::model::tfstate;
 
 pub struct Direct {
     build: Build,

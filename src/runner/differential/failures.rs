@@ -6,15 +6,15 @@ use axum::body::Bytes;
 use axum::http::{Method, StatusCode};
 use serde_json::json;
 
-use super::case::{module, witnessed};
-use super::ours::external;
-use super::{Build, Case, Ours};
+use super::case::{Case, module, witnessed};
+use super::machine::Build;
+use super::ours::{Ours, external};
 use crate::api::{Approval, Operation, Reason};
-use crate::module::backend::Backend;
+use crate::model::inputs::Inputs;
+use crate::model::module::backend::Backend;
+use crate::model::record::{AwsRegion, Outcome, Progress, Record};
+use crate::model::tfstate::Summary;
 use crate::runner::workspace::Workspace;
-use crate::storage::inputs::Inputs;
-use crate::storage::record::{AwsRegion, Outcome, Progress, Record};
-use crate::storage::tfstate::Summary;
 
 const V: &str = r#"variable "v" {}"#;
 const CURRENT: [Build; 2] = Build::CURRENT;
@@ -89,7 +89,7 @@ async fn an_encrypted_state_that_its_backend_refused_is_pushed_once_it_can_be() 
     .await;
     let inputs = Inputs {
         external: Some(external(backend)),
-        ..ours.inputs(Operation::Apply, &super::state::encrypted())
+        ..ours.inputs(Operation::Apply, &crate::runner::differential::state::encrypted())
     };
     let record = ours.run(&inputs).await;
     assert_failed(&record, Reason::ApplyFailed, &["Failed to save state"]);
@@ -99,7 +99,7 @@ async fn an_encrypted_state_that_its_backend_refused_is_pushed_once_it_can_be() 
 
 #[tokio::test]
 async fn an_encrypted_state_moves_to_an_external_backend() {
-    let (mut ours, case) = (Ours::new(Build::TOFU).await, super::state::encrypted());
+    let (mut ours, case) = (Ours::new(Build::TOFU).await, crate::runner::differential::state::encrypted());
     ours.apply(&case).await;
     assert_eq!(ours.plan(Operation::Apply, &case.external()).await, None);
 }
@@ -154,7 +154,7 @@ async fn plans_that_differ_only_in_an_action_have_different_ids() {
         }"#,
     );
     let plan = async |case| {
-        attempt(Build::TERRAFORM, case, |it| it.gate.policy = Approval::Always).await.plan.unwrap()
+        attempt(Build::TERRAFORM, case, |it| it.approval.policy = Approval::Always).await.plan.unwrap()
     };
     let edited = case.edited();
     let (first, again, other) = (plan(&case).await, plan(&case).await, plan(&edited).await);
@@ -171,7 +171,7 @@ async fn provider_versions_stay_when_the_engine_changes() {
         for registry in ["terraform.io", "opentofu.org"] {
             let versions = ours.machine.directory(&format!("mirror/registry.{registry}/hashicorp/null"));
             let first = versions.read_dir().unwrap().next().unwrap().unwrap().path();
-            super::machine::run(
+            crate::runner::differential::machine::run(
                 std::process::Command::new("cp").arg("-R").arg(first).arg(versions.join("99.0.0")),
             );
         }
@@ -293,7 +293,9 @@ async fn a_login_is_offered_for_its_host_whichever_user_the_url_names() {
     let env = ours.home.furnish(&work).unwrap();
     let password = |url: &str| {
         let script = format!("echo url={url} | git credential fill | sed -n s/password=//p");
-        super::machine::run(std::process::Command::new("sh").args(["-c", &script]).envs(&env))
+        crate::runner::differential::machine::run(
+            std::process::Command::new("sh").args(["-c", &script]).envs(&env),
+        )
     };
     assert_eq!(password("https://second@git.example/a"), "two\n");
     assert_eq!(password("https://organisation@git.example/a"), "one\n");

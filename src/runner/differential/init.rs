@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use super::case::{module, witnessed};
-use super::{Case, table};
+use super::case::{Case, module, witnessed};
 
 const V: &str = r#"variable "v" {}"#;
 

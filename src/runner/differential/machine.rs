@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::Case;
+use super::case::Case;
 use crate::api::Engine;
 use crate::runner::engine::{Version, parse_version};
 use crate::runner::process::Env;

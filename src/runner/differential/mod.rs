@@ -4,6 +4,29 @@
 //! steps ([`ours`]). The engines, their providers and git are real; there is no pod and no cluster.
 //! [`failures`] has the runs that must end otherwise than they would on a laptop.
 
+/// Makes a test of each row on the current engines, and one of all rows on the oldest.
+macro_rules! table {
+    ($($name:ident: $case:expr;)*) => {
+        $(
+            #[tokio::test]
+            async fn $name() {
+                assert!(super::compare(&$case, super::Build::CURRENT).await > 0, "no engine has this");
+            }
+        )*
+
+        #[tokio::test]
+        #[ignore = "`make test-long` runs it"]
+        async fn on_the_oldest_engines() {
+            let mut runs = 0;
+            $(
+                println!(stringify!($name));
+                runs += super::compare(&$case, super::Build::OLDEST).await;
+            )*
+            assert!(runs > 0);
+        }
+    };
+}
+
 mod case;
 mod direct;
 mod failures;
@@ -20,7 +43,7 @@ use serde_json::Value;
 
 use self::case::Case;
 use self::direct::Direct;
-use self::machine::{Build, Machine};
+use self::machine::Build;
 use self::ours::Ours;
 use crate::api::Operation;
 
@@ -60,30 +83,6 @@ async fn compare(case: &Case, builds: [Build; 2]) -> usize {
     }
     runs.len()
 }
-
-/// Makes a test of each row on the current engines, and one of all rows on the oldest.
-macro_rules! table {
-    ($($name:ident: $case:expr;)*) => {
-        $(
-            #[tokio::test]
-            async fn $name() {
-                assert!(super::compare(&$case, super::Build::CURRENT).await > 0, "no engine has this");
-            }
-        )*
-
-        #[tokio::test]
-        #[ignore = "`make test-long` runs it"]
-        async fn on_the_oldest_engines() {
-            let mut runs = 0;
-            $(
-                println!(stringify!($name));
-                runs += super::compare(&$case, super::Build::OLDEST).await;
-            )*
-            assert!(runs > 0);
-        }
-    };
-}
-use table;
 
 fn values_of(outputs: &Value) -> BTreeMap<String, Value> {
     outputs.as_object().into_iter().flatten().map(|(name, it)| (name.clone(), it["value"].clone())).collect()

@@ -10,24 +10,25 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::machine::{run, write_files};
-use super::{Build, Case, Counts, Machine, Result, values_of};
+use super::case::Case;
+use super::machine::{Build, Machine, run, write_files};
+use super::{Counts, Result, values_of};
 use crate::api::{Approval, Operation};
-use crate::module::backend::Backend;
-use crate::module::providers::Pins;
-use crate::module::{Source, git};
+use crate::model::gzip::{gunzip, gzip};
+use crate::model::inputs::{Access, ApprovalRule, Expected, External, Inputs, Key, Options, Recipe, Work};
+use crate::model::module::backend::Backend;
+use crate::model::module::providers::Pins;
+use crate::model::module::{Source, git};
+use crate::model::record::{Outcome, Record};
+use crate::model::state::Content;
+use crate::model::tfstate::{self, Summary, Version};
 use crate::runner::home::Home;
 use crate::runner::reporter::Reporter;
 use crate::runner::steps::Steps;
 use crate::runner::stop::Stop;
 use crate::runner::store::{Saving, Store};
 use crate::runner::workspace::Workspace;
-use crate::storage;
-use crate::storage::document::{gunzip, gzip};
-use crate::storage::inputs::{Access, Expected, External, Gate, Inputs, Key, Options, Recipe, Work};
-use crate::storage::record::{Outcome, Record};
-use crate::storage::state::Content;
-use crate::storage::tfstate::{self, Summary, Version};
+use crate::store;
 
 pub struct Ours {
     pub build: Build,
@@ -44,17 +45,17 @@ pub struct Stored {
 }
 
 impl Store for Stored {
-    async fn save_record(&self, record: &Record) -> storage::Result<bool> {
+    async fn save_record(&self, record: &Record) -> store::Result<bool> {
         self.record.lock().unwrap().clone_from(record);
         Ok(true)
     }
 
-    async fn save_state(&self, packed: Arc<[u8]>) -> storage::Result<Saving> {
+    async fn save_state(&self, packed: Arc<[u8]>) -> store::Result<Saving> {
         *self.state.lock().unwrap() = packed;
         Ok(Saving::Done)
     }
 
-    async fn note_not_saved(&self, why: Option<&str>) -> storage::Result<()> {
+    async fn note_not_saved(&self, why: Option<&str>) -> store::Result<()> {
         panic!("the state is not saved: {why:?}")
     }
 }
@@ -119,7 +120,7 @@ impl Ours {
             state: None,
             external: case.is_external.then(|| external(Workspace::local_backend(&self.external_state()))),
             pins: self.pins.clone(),
-            gate: Gate { policy: Approval::Never, key: Key::default(), approved: None },
+            approval: ApprovalRule { policy: Approval::Never, key: Key::default(), approved: None },
             options: Options::default(),
             timeout: Duration::MAX,
             grace: Duration::MAX,

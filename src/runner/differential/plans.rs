@@ -1,12 +1,11 @@
 //! What a plan can hold.
 
 use super::case::{module, witnessed};
-use super::table;
 
 const V: &str = "variable \"v\" {}\nvariable \"cloud\" {}\n";
 
 /// Has `var.v` and `var.cloud`, and shows the former.
-fn resources(text: &str) -> super::Case {
+fn resources(text: &str) -> crate::runner::differential::Case {
     module(text).file("variables.tf", &format!("{V}output \"v\" {{ value = var.v }}"))
 }
 

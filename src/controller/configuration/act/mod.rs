@@ -1,0 +1,193 @@
+//! Carrying out effects. Nothing is decided here.
+
+mod job;
+mod rights;
+mod runs;
+mod secrets;
+mod state;
+
+use futures::future::join_all;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::api::DeleteParams;
+use kube::{Client, ResourceExt};
+
+use super::decide::{Effect, Verdict};
+use super::observe::Originals;
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, Reason};
+use crate::controller::reporting::{events, patches};
+use crate::controller::runtime::settings::Settings;
+use crate::model::ledger::Ledger;
+use crate::model::record::KeptOutputs;
+use crate::store::document::Document;
+use crate::store::{Error, Result, lock, objects};
+
+pub struct Actor<'a> {
+    pub client: &'a Client,
+    pub settings: &'a Settings,
+    pub metrics: &'a crate::controller::runtime::metrics::Metrics,
+    pub name: &'a ObjectName,
+    pub configuration: Option<&'a Configuration>,
+    pub originals: Originals,
+}
+
+/// A new version of one of the [`Originals`].
+enum Rewritten {
+    Ledger(Secret),
+    Connection(Secret),
+}
+
+impl Actor<'_> {
+    /// Stops at a failure, and returns it with the index of its effect.
+    pub async fn perform_all(&mut self, effects: &[Effect]) -> Result<(), (usize, Error)> {
+        let mut index = 0;
+        for together in effects.chunk_by(Effect::goes_with) {
+            for result in join_all(together.iter().map(|effect| self.perform(effect))).await {
+                match result.map_err(|error| (index, error))? {
+                    Some(Rewritten::Ledger(secret)) => self.originals.ledger = Some(secret),
+                    Some(Rewritten::Connection(secret)) => self.originals.connection = Some(secret),
+                    None => {}
+                }
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+
+    async fn perform(&self, effect: &Effect) -> Result<Option<Rewritten>> {
+        let (client, own_namespace) = (self.client, &self.settings.own_namespace);
+        let result = match effect {
+            Effect::AddFinalizer | Effect::RemoveFinalizer => match self.configuration {
+                Some(it) if *effect == Effect::AddFinalizer => patches::add_finalizer(client, it).await,
+                Some(it) => patches::remove_finalizer(client, it).await,
+                None => Ok(()),
+            },
+            Effect::SaveLedger(ledger) => {
+                return Ok(Some(Rewritten::Ledger(self.save_ledger(ledger).await?)));
+            }
+            Effect::DeleteLedger => objects::remove::<Secret>(client, &self.name.ledger(own_namespace)).await,
+
+            Effect::WriteInputs(inputs) => self.write_inputs(inputs).await,
+            Effect::PrepareRunner { namespace, state, lends_token } => {
+                self.prepare_runner(namespace, state.as_ref(), *lends_token).await
+            }
+            Effect::CreateJob { job, pod } => self.create_job(job, pod).await,
+            Effect::CloseRun(record) => self.close_run(record).await,
+            Effect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
+            Effect::RemoveFinishedJobs { namespace } => self.remove_finished_jobs(namespace).await.map(drop),
+            Effect::DeletePod { pod, grace_seconds } => {
+                objects::delete::<Pod>(client, pod, &DeleteParams::default().grace_period(*grace_seconds))
+                    .await
+            }
+            Effect::RevokeToken { namespace } => {
+                objects::remove::<Secret>(client, &self.name.runner(namespace)).await
+            }
+            Effect::WriteReport { secret, entries } => self.write_report(secret, entries).await,
+            Effect::RemoveReport => self.remove_report().await,
+            Effect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
+
+            Effect::CreateState { at, packed } => self.create_state(at, packed).await,
+            Effect::AddPieces { at, count } => {
+                crate::store::state_writer::add_pieces(client, self.name, at, *count).await
+            }
+            Effect::ClaimState { at, count } => self.claim_state(at, *count).await,
+            Effect::TrimState { at, count, seen } => self.trim_state(at, *count, seen.as_deref()).await,
+            Effect::UnprotectState(at) => self.unprotect_state(at).await,
+            Effect::RemoveState(at) => self.remove_state(at).await,
+            Effect::ReleaseLock { at, id } => lock::release(client, at, id).await,
+            Effect::SaveSnapshot { number, packed } => self.save_snapshot(*number, packed).await,
+            Effect::RemoveSnapshot { number } => self.remove_snapshot(*number).await,
+
+            Effect::KeepOutputs(outputs) => {
+                let metadata = self.name.mark(&self.name.outputs(own_namespace));
+                self.overwrite(&KeptOutputs(outputs.clone()).to_secret(metadata)?).await
+            }
+            Effect::RemoveOutputs => {
+                objects::remove::<Secret>(client, &self.name.outputs(own_namespace)).await
+            }
+            Effect::Claim(claim) => self.claim(claim).await,
+            Effect::Unclaim(claim) => self.unclaim(claim).await,
+            Effect::RemoveUpstreamObjects(stems) => crate::upstream::remove(client, stems).await.map(drop),
+
+            Effect::ClaimConnection => return Ok(self.claim_connection().await?.map(Rewritten::Connection)),
+            Effect::Publish { secret, data } => self.publish(secret, data).await,
+            Effect::Unpublish(secret) => self.unpublish(secret).await,
+
+            Effect::Announce(notice) => {
+                events::announce(client, self.name, self.configuration, self.ledger().last_run(), notice)
+                    .await;
+                Ok(())
+            }
+        };
+        result.map(|()| None)
+    }
+
+    /// The ledger as it is stored by now.
+    pub fn ledger(&self) -> Ledger {
+        self.originals.ledger.as_ref().and_then(|secret| Ledger::from_secret(secret).ok()).unwrap_or_default()
+    }
+
+    async fn save_ledger(&self, ledger: &Ledger) -> Result<Secret> {
+        let under_way = self.ledger().run.map(|run| run.number);
+        let seen = self.originals.ledger.as_ref();
+        let ledger = Ledger { saved_in: seen.and_then(ResourceExt::uid), ..ledger.clone() };
+        let wanted = ledger.to_secret(self.name.mark(&self.name.ledger(&self.settings.own_namespace)))?;
+        let saved = match (seen, &wanted.data) {
+            (Some(seen), Some(data)) => {
+                objects::swap_annotating(
+                    self.client,
+                    seen,
+                    data,
+                    &serde_json::json!({crate::api::names::AT_REST: null}),
+                )
+                .await?
+            }
+            _ => objects::create(self.client, &wanted).await?,
+        };
+        ledger
+            .runs
+            .iter()
+            .filter(|run| Some(run.number) == under_way)
+            .for_each(|run| self.metrics.count_run(run));
+        Ok(saved)
+    }
+
+    /// Writes a Secret of which nobody else has a say in the data.
+    async fn overwrite(&self, wanted: &Secret) -> Result<()> {
+        let seen = objects::get(self.client, &ObjectName::of(&wanted.metadata)).await?;
+        self.overwrite_seen(seen.as_ref(), wanted).await
+    }
+
+    async fn overwrite_seen(&self, seen: Option<&Secret>, wanted: &Secret) -> Result<()> {
+        if seen.is_some_and(|seen| seen.type_ != wanted.type_) {
+            let name = ObjectName::of(&wanted.metadata);
+            return Err(Error::Unusable(name, "exists, and is not the controller's".into()));
+        }
+        objects::put(self.client, seen, wanted).await.map(drop)
+    }
+}
+
+/// What status says when the API server refuses an effect.
+pub fn explain(effect: &Effect, error: &Error) -> Verdict {
+    let (reason, what) = match effect {
+        Effect::Publish { secret, .. } if error.is_not_found() => {
+            (Reason::ReferenceNotFound, format!("write Secret {secret}"))
+        }
+        Effect::Publish { secret, .. } => (Reason::SecretConflict, format!("write Secret {secret}")),
+        Effect::Unpublish(secret) => (Reason::SecretConflict, format!("delete Secret {secret}")),
+        Effect::CreateState { at, .. } if error.is_not_found() => {
+            (Reason::ReferenceNotFound, format!("create Secret {at}"))
+        }
+        Effect::CreateState { at, .. } => (Reason::JobRejected, format!("create Secret {at}")),
+        Effect::PrepareRunner { namespace, .. } => {
+            (Reason::JobRejected, format!("prepare for a Job in namespace {namespace}"))
+        }
+        Effect::CreateJob { job, .. } => (Reason::JobRejected, format!("start Job {job}")),
+        Effect::AddFinalizer | Effect::RemoveFinalizer => {
+            (Reason::JobRejected, "update the finalizers".into())
+        }
+        _ => (Reason::JobRejected, "update the objects that runs depend on".into()),
+    };
+    Verdict::new(reason, format!("Cannot {what}: {error}"))
+}

@@ -1,0 +1,141 @@
+//! The objects that a run needs.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{LimitRange, Secret, ServiceAccount};
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{DeleteParams, ListParams};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{Actor, job, rights};
+use crate::api::RunnerSpec;
+use crate::api::names::{ID_LABEL, ObjectName};
+use crate::model::inputs::Inputs;
+use crate::model::record::Record;
+use crate::model::state::Location;
+use crate::store::document::Document;
+use crate::store::{Error, Result, lock, objects};
+
+impl Actor<'_> {
+    pub(super) async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {
+        self.overwrite(&inputs.to_secret(self.name.mark(&self.name.inputs(&self.settings.own_namespace)))?)
+            .await
+    }
+
+    pub(super) async fn prepare_runner(
+        &self,
+        namespace: &str,
+        state: Option<&Location>,
+        lends_token: bool,
+    ) -> Result<()> {
+        let (client, owner, own_namespace) = (self.client, self.name, &self.settings.own_namespace);
+        let account = owner.runner(namespace);
+        let record = Record::default().to_secret(owner.mark(&owner.record(own_namespace)))?;
+        let (lease, service_account) =
+            (state.map(|it| lock::lease(it, owner)), rights::account(owner, &account));
+        let roles = rights::roles(owner, self.settings, state);
+        tokio::try_join!(
+            objects::ensure(client, &record),
+            futures::future::try_join_all(lease.iter().map(|lease| objects::ensure(client, lease))),
+            objects::ensure(client, &service_account),
+            futures::future::try_join_all(roles.iter().map(|role| self.grant(role, &account))),
+        )?;
+        if lends_token {
+            objects::ensure(client, &rights::token(owner, &account)).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn create_job(&self, name: &ObjectName, pod: &RunnerSpec) -> Result<()> {
+        let limit_ranges = objects::api::<LimitRange>(self.client, &name.namespace);
+        let limit_ranges = objects::list(&limit_ranges, ListParams::default()).await?;
+        let job =
+            job::build(self.name, name, &job::with_disk_request(pod.clone(), &limit_ranges), self.settings);
+        let create = async || objects::create(self.client, &job).await.map(drop);
+        let is_over_quota = |result: &Result<()>| matches!(result, Err(Error::Refused { code: 403, message }) if message.contains("count/jobs.batch"));
+        let mut result = create().await;
+        if is_over_quota(&result) && self.remove_finished_jobs(&name.namespace).await? {
+            // A quota takes a moment to count what was deleted.
+            let deadline = Instant::now() + Duration::from_secs(3);
+            while is_over_quota(&result) && Instant::now() < deadline {
+                sleep(Duration::from_millis(250)).await;
+                result = create().await;
+            }
+        }
+        result
+    }
+
+    /// Returns whether there were any. Another Configuration's Job that has only just failed stays,
+    /// since its pod may be all that tells how its run ended.
+    pub(super) async fn remove_finished_jobs(&self, namespace: &str) -> Result<bool> {
+        let may_go = |job: &&Job| {
+            let is_own = ObjectName::owner_of(&job.metadata).as_ref() == Some(self.name);
+            let is_old = |at: &Time| Timestamp::now().duration_since(at.0).as_secs() > 60;
+            let mut conditions = job.status.iter().flat_map(|it| it.conditions.iter().flatten());
+            conditions.any(|it| match (it.type_.as_str(), it.status.as_str()) {
+                ("Complete", "True") => true,
+                ("Failed", "True") => is_own || it.last_transition_time.as_ref().is_some_and(is_old),
+                _ => false,
+            })
+        };
+        let ours = ListParams::default().labels(ID_LABEL).limit(100);
+        let jobs = objects::api::<Job>(self.client, namespace).list(&ours).await?;
+        let finished: Vec<_> = jobs.iter().filter(may_go).map(|job| ObjectName::of(&job.metadata)).collect();
+        for job in &finished {
+            objects::remove::<Job>(self.client, job).await?;
+        }
+        Ok(!finished.is_empty())
+    }
+
+    async fn grant(&self, role: &Role, account: &ObjectName) -> Result<()> {
+        let (client, name) = (self.client, ObjectName::of(&role.metadata));
+        let binding = rights::binding(self.name, &name, account);
+        match objects::get::<Role>(client, &name).await? {
+            None => drop(objects::create(client, role).await?),
+            Some(found) if found.rules == role.rules => {}
+            Some(_) => drop(objects::merge::<Role>(client, &name, &json!({"rules": role.rules})).await?),
+        }
+        match objects::get::<RoleBinding>(client, &name).await? {
+            None => drop(objects::create(client, &binding).await?),
+            Some(found) if found.subjects == binding.subjects => {}
+            Some(_) => drop(
+                objects::merge::<RoleBinding>(client, &name, &json!({"subjects": binding.subjects})).await?,
+            ),
+        }
+        Ok(())
+    }
+
+    /// With no record there is nothing to close: no runner can have claimed the run, or will.
+    pub(super) async fn close_run(&self, record: &Record) -> Result<()> {
+        let Some(seen) = &self.originals.record else { return Ok(()) };
+        crate::store::record::replace(self.client, seen, record).await.map(drop)
+    }
+
+    pub(super) async fn remove_helpers(&self, namespaces: &[String]) -> Result<()> {
+        let (client, owner, own_namespace) = (self.client, self.name, &self.settings.own_namespace);
+        let ours = ListParams::default().labels(&format!("{ID_LABEL}={}", owner.id()));
+        let usual = self.settings.job_namespace(&owner.namespace);
+        let namespaces: std::collections::BTreeSet<&str> =
+            namespaces.iter().map(String::as_str).chain([own_namespace, usual]).collect();
+        for namespace in namespaces {
+            objects::api::<Job>(client, namespace)
+                .delete_collection(&DeleteParams::background(), &ours)
+                .await?;
+            self.remove_rights(namespace).await?;
+            objects::remove::<Secret>(client, &owner.runner(namespace)).await?;
+            objects::remove::<ServiceAccount>(client, &owner.runner(namespace)).await?;
+        }
+
+        objects::remove::<Secret>(client, &owner.inputs(own_namespace)).await?;
+        objects::remove::<Secret>(client, &owner.record(own_namespace)).await
+    }
+
+    pub(super) async fn remove_rights(&self, namespace: &str) -> Result<()> {
+        objects::remove::<RoleBinding>(self.client, &self.name.runner(namespace)).await?;
+        objects::remove::<Role>(self.client, &self.name.runner(namespace)).await
+    }
+}

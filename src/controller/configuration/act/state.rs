@@ -1,0 +1,131 @@
+//! The controller's writes to state and its history. They happen between runs.
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::Actor;
+use crate::api::names::{ObjectName, STATE_FINALIZER};
+use crate::model::data::MAX_SECRET;
+use crate::model::state::{Location, MAX_PIECES, piece_of};
+use crate::store::{Error, Result, lock, objects, state};
+
+const CLAIM_TYPE: &str = "terraform.core.oam.dev/claim";
+const HISTORY_TYPE: &str = "terraform.core.oam.dev/history";
+
+impl Actor<'_> {
+    /// The base comes last, so that a state that exists is whole.
+    pub(super) async fn create_state(&self, at: &Location, packed: &[u8]) -> Result<()> {
+        for (index, chunk) in packed.chunks(MAX_SECRET).enumerate().rev() {
+            let piece = state::piece(at.metadata(self.name, index), chunk);
+            match objects::get::<Secret>(self.client, &at.piece(index)).await? {
+                None => drop(objects::create(self.client, &piece).await?),
+                Some(_) if index == 0 => return Err(Error::LostRace),
+                Some(seen) if self.owns(&seen) => drop(objects::put(self.client, Some(&seen), &piece).await?),
+                Some(_) => {
+                    return Err(Error::Unusable(at.piece(index), "is a piece of another state".into()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn claim_state(&self, at: &Location, count: usize) -> Result<()> {
+        for (index, piece) in
+            state::read_pieces(self.client, &at.piece(0)).await?.iter().enumerate().take(count)
+        {
+            if ObjectName::owner_of(&piece.metadata).is_some_and(|owner| owner != *self.name) {
+                return Err(Error::LostRace);
+            }
+            let wanted = at.metadata(self.name, index);
+            let mut finalizers = piece.finalizers().to_vec();
+            if !is_protected(piece) && piece.metadata.deletion_timestamp.is_none() {
+                finalizers.push(STATE_FINALIZER.into());
+            }
+            let metadata =
+                json!({"labels": wanted.labels, "annotations": wanted.annotations, "finalizers": finalizers});
+            objects::merge_unchanged(self.client, piece, json!({"metadata": metadata})).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn trim_state(&self, at: &Location, count: usize, seen: Option<&str>) -> Result<()> {
+        let is_locked = lock::read(self.client, at).await?.is_some();
+        let base = objects::get::<Secret>(self.client, &at.piece(0)).await?;
+        if is_locked || base.and_then(|base| base.resource_version()).as_deref() != seen {
+            return Err(Error::LostRace);
+        }
+        self.remove_beyond(at, count).await
+    }
+
+    async fn remove_beyond(&self, at: &Location, count: usize) -> Result<()> {
+        self.remove_pieces(&at.staged(0), 0).await?;
+        self.remove_pieces(&at.piece(0), count).await
+    }
+
+    pub(super) async fn unprotect_state(&self, at: &Location) -> Result<()> {
+        let pieces = state::read_pieces(self.client, &at.piece(0)).await?;
+        for piece in pieces.iter().filter(|piece| self.owns(piece)) {
+            self.unprotect(piece).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remove_state(&self, at: &Location) -> Result<()> {
+        self.remove_rights(&at.namespace).await?;
+        if objects::get::<Secret>(self.client, &at.piece(0)).await?.is_some_and(|base| !self.owns(&base)) {
+            return Ok(());
+        }
+        self.remove_beyond(at, 0).await?;
+        objects::remove::<Lease>(self.client, &at.lease()).await
+    }
+
+    pub(super) async fn claim(&self, claim: &ObjectName) -> Result<()> {
+        let secret =
+            Secret { metadata: self.name.mark(claim), type_: Some(CLAIM_TYPE.into()), ..Secret::default() };
+        objects::create(self.client, &secret).await.map(drop)
+    }
+
+    pub(super) async fn unclaim(&self, claim: &ObjectName) -> Result<()> {
+        self.remove_if(claim, |secret| self.owns(secret)).await
+    }
+
+    pub(super) async fn save_snapshot(&self, number: u32, packed: &[u8]) -> Result<()> {
+        let base = self.name.snapshot(&self.settings.own_namespace, number);
+        for (index, chunk) in packed.chunks(MAX_SECRET).enumerate().take(MAX_PIECES) {
+            let metadata = self.name.mark(&piece_of(&base, index));
+            self.overwrite(&objects::secret(metadata, HISTORY_TYPE, state::KEY, chunk.to_vec())).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remove_snapshot(&self, number: u32) -> Result<()> {
+        self.remove_pieces(&self.name.snapshot(&self.settings.own_namespace, number), 0).await
+    }
+
+    /// Last first, so that those that are left can still be found.
+    async fn remove_pieces(&self, base: &ObjectName, keep: usize) -> Result<()> {
+        for piece in state::read_pieces(self.client, base).await?.iter().skip(keep).rev() {
+            self.unprotect(piece).await?;
+            objects::remove::<Secret>(self.client, &ObjectName::of(&piece.metadata)).await?;
+        }
+        Ok(())
+    }
+
+    async fn unprotect(&self, piece: &Secret) -> Result<()> {
+        if is_protected(piece) {
+            let others: Vec<_> = piece.finalizers().iter().filter(|it| *it != STATE_FINALIZER).collect();
+            objects::merge_unchanged(self.client, piece, json!({"metadata": {"finalizers": others}})).await?;
+        }
+        Ok(())
+    }
+
+    fn owns(&self, piece: &Secret) -> bool {
+        ObjectName::owner_of(&piece.metadata).as_ref() == Some(self.name)
+    }
+}
+
+fn is_protected(piece: &Secret) -> bool {
+    piece.finalizers().iter().any(|it| it == STATE_FINALIZER)
+}

@@ -1,0 +1,212 @@
+//! Reading everything about one Configuration.
+//!
+//! Watches only say when to look. What is decided on is read from the API server, in an order that
+//! makes the parts agree although they are not read at one instant:
+//!
+//! 1. the ledger, which says which run and which state to look at;
+//! 2. the record: a pod that has claimed it exists before pods are listed, so if absent it is gone;
+//! 3. the pods;
+//! 4. the Job; and the lock and the state, which are final if the record or the pods say that the
+//!    run is over.
+
+mod dependencies;
+mod references;
+mod run;
+mod state;
+mod upstream;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{Api, Client, CustomResourceExt, ResourceExt};
+
+use super::decide::Refusals;
+use super::observed::{Connection, Observed};
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, ConfigurationSpec};
+use crate::controller::runtime::interests::Interest;
+use crate::controller::runtime::settings::Settings;
+use crate::controller::runtime::slots::Turn;
+use crate::controller::runtime::subject::Kind;
+use crate::model::data::{self, is_connection_of};
+use crate::model::inputs::Key;
+use crate::model::ledger::Ledger;
+use crate::model::spec::files;
+use crate::store::document::Document;
+use crate::store::meta::Meta;
+use crate::store::{Error, Result, configurations, objects};
+use crate::upstream::Census;
+
+/// The Secrets as they were read, so that a write can be made to depend on their being unchanged.
+#[derive(Default)]
+pub struct Originals {
+    pub ledger: Option<Secret>,
+    pub record: Option<Secret>,
+    pub connection: Option<Secret>,
+}
+
+pub struct Observer<'a> {
+    pub client: &'a Client,
+    pub settings: &'a Settings,
+    pub name: &'a ObjectName,
+    pub interest: &'a Interest<'a>,
+    pub census: &'a Census,
+    pub since: Timestamp,
+}
+
+impl Observer<'_> {
+    pub async fn observe(&self, configuration: Option<Configuration>) -> Result<(Observed, Originals)> {
+        let ledger_secret = self.secret(&self.name.ledger(&self.settings.own_namespace)).await?;
+        let ledger = ledger_secret.as_ref().map(Ledger::from_secret).transpose()?;
+        let was_restored = |secret: &&Secret| {
+            ledger.as_ref().is_some_and(|it| it.saved_in.is_some() && it.saved_in != secret.uid())
+        };
+        let ledger_restored_at =
+            ledger_secret.as_ref().filter(was_restored).and_then(|it| Some(it.creation_timestamp()?.0));
+
+        let nothing = ConfigurationSpec { inline_credentials: Some(true), ..ConfigurationSpec::default() };
+        let spec = configuration.as_ref().map_or(&nothing, |it| &it.spec);
+        let is_deleted = configuration.as_ref().is_some_and(Configuration::is_deleted);
+        let run_and_state = async {
+            let (leftovers, inherited) = self.leftovers(configuration.as_ref(), ledger.as_ref()).await?;
+            let noted = ledger.as_ref().and_then(|ledger| ledger.run.as_ref());
+            let record = match noted {
+                Some(_) => self.secret(&self.name.record(&self.settings.own_namespace)).await?,
+                None => None,
+            };
+            let pods = self.pods(ledger.as_ref()).await?;
+            let run = async {
+                let Some(run) = noted else { return Ok(None) };
+                self.run(run, record.as_ref(), &pods).await.map(Some)
+            };
+            let (run, sites) =
+                tokio::try_join!(run, self.sites(configuration.as_ref(), ledger.as_ref(), inherited))?;
+            Ok((leftovers, record, pods, run, sites))
+        };
+        let inputs = async {
+            tokio::try_join!(
+                self.provider(spec.provider()),
+                self.files(spec),
+                self.sources(spec, files::Kind::Secret),
+                self.sources(spec, files::Kind::ConfigMap),
+                self.dependencies(spec),
+            )
+        };
+        let results = async {
+            tokio::try_join!(
+                self.connection(spec.connection_secret()),
+                self.kept_outputs(self.name, ledger.as_ref()),
+                self.last_good_outputs(ledger.as_ref()),
+                self.claimant(ledger.as_ref()),
+                self.last_inputs(ledger.as_ref()),
+                self.unreported(ledger.as_ref()),
+            )
+        };
+        let surroundings = async {
+            let namespace_is_deleted = self.namespace_is_deleted(&self.name.namespace).await?;
+            let dependants = if is_deleted { self.dependants().await? } else { Vec::new() };
+            Ok((namespace_is_deleted, is_deleted && self.crd_is_deleted().await?, dependants))
+        };
+        let (
+            (leftovers, record, pods, run, (state, destination)),
+            ((provider, is_provider_withheld), files, secrets, config_maps, dependencies),
+            (connection, kept_outputs, last_good_outputs, claimant, last_inputs, unreported),
+            (namespace_is_deleted, crd_is_deleted, dependants),
+        ) = tokio::try_join!(
+            Box::pin(run_and_state),
+            Box::pin(inputs),
+            Box::pin(results),
+            Box::pin(surroundings)
+        )?;
+
+        let observed = Observed {
+            name: self.name.clone(),
+            connection: connection.as_ref().map(|secret| self.view_of_connection(secret)),
+            fresh_key: fresh_key()?,
+            turn: Turn::No,
+            since: self.since,
+            configuration,
+            provider,
+            files,
+            is_provider_withheld,
+            has_too_much_input: secrets.is_none() || config_maps.is_none() || dependencies.is_none(),
+            secrets: secrets.unwrap_or_default(),
+            config_maps: config_maps.unwrap_or_default(),
+            dependencies: dependencies.unwrap_or_default(),
+            dependants,
+            ledger,
+            ledger_restored_at,
+            run,
+            pods,
+            state,
+            destination,
+            kept_outputs,
+            last_good_outputs,
+            last_inputs,
+            unreported,
+            refusals: Refusals::default(),
+            claimant,
+            leftovers,
+            namespace_is_deleted,
+            crd_is_deleted,
+        };
+        Ok((observed, Originals { ledger: ledger_secret, record, connection }))
+    }
+
+    fn view_of_connection(&self, secret: &Secret) -> Connection {
+        let is_unset_or_ours = |(key, ours): (String, String)| {
+            secret.labels().get(&key).is_none_or(|it| it.is_empty() || *it == ours)
+        };
+        Connection {
+            is_ours: is_connection_of(secret, self.name),
+            is_claimable: secret.type_.as_deref() == Some("Opaque")
+                && self.name.connection_labels().into_iter().all(is_unset_or_ours),
+            data: data::data_of(secret),
+        }
+    }
+
+    async fn secret(&self, name: &ObjectName) -> Result<Option<Secret>> {
+        self.interest.read(Kind::Secret, name, objects::get(self.client, name)).await
+    }
+
+    async fn configuration(&self, name: &ObjectName) -> Result<Option<Configuration>> {
+        self.interest.read(Kind::Configuration, name, configurations::get(self.client, name)).await
+    }
+
+    async fn namespace(&self, name: &str) -> Result<Option<Meta<Namespace>>> {
+        let get = async { Ok(Api::all(self.client.clone()).get_opt(name).await?) };
+        self.interest.read(Kind::Namespace, &ObjectName::new("", name), get).await
+    }
+
+    /// For a namespace that may have yet to be created.
+    fn wait_for_namespace(&self, name: &str) {
+        self.interest.watch(Kind::Namespace, &ObjectName::new("", name));
+    }
+
+    async fn connection(&self, name: Option<ObjectName>) -> Result<Option<Secret>> {
+        let Some(name) = name else { return Ok(None) };
+        let secret = self.secret(&name).await?;
+        if secret.is_none() {
+            self.wait_for_namespace(&name.namespace);
+        }
+        Ok(secret)
+    }
+
+    async fn namespace_is_deleted(&self, name: &str) -> Result<bool> {
+        Ok(self.namespace(name).await?.is_some_and(|it| it.metadata.deletion_timestamp.is_some()))
+    }
+
+    async fn crd_is_deleted(&self) -> Result<bool> {
+        let (crds, name) =
+            (Api::<Meta<CustomResourceDefinition>>::all(self.client.clone()), Configuration::crd_name());
+        let get = async { Ok(crds.get_opt(name).await?) };
+        let crd = self.interest.read(Kind::Crd, &ObjectName::new("", name), get).await?;
+        Ok(crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
+    }
+}
+
+fn fresh_key() -> Result<Key> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Unavailable(format!("no random numbers: {error}")))?;
+    Ok(Key(hex::encode(bytes)))
+}

@@ -1,0 +1,90 @@
+//! The run under way, and the runner pods.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Event, Pod, Secret};
+use kube::ResourceExt;
+use kube::api::ListParams;
+
+use super::Observer;
+use crate::api::Operation;
+use crate::api::names::{ID_LABEL, ObjectName};
+use crate::controller::configuration::observed::pod::{self, PodView};
+use crate::controller::configuration::observed::{JobView, RunView};
+use crate::controller::runtime::subject::Kind;
+use crate::model::inputs::Inputs;
+use crate::model::ledger::{Ledger, Run};
+use crate::model::record::Record;
+use crate::store::document::Document;
+use crate::store::{Result, objects};
+use crate::text;
+
+impl Observer<'_> {
+    pub(super) async fn pods(&self, ledger: Option<&Ledger>) -> Result<Vec<PodView>> {
+        let usual = self.settings.job_namespace(&self.name.namespace);
+        let others = ledger.into_iter().flat_map(|ledger| &ledger.namespaces).filter(|it| *it != usual);
+        let params = ListParams::default().labels(&format!("{ID_LABEL}={}", self.name.id()));
+        let mut pods = Vec::new();
+        for namespace in others.map(String::as_str).chain([usual]) {
+            let labelled = objects::api::<Pod>(self.client, namespace).list(&params).await?;
+            pods.extend(labelled.iter().filter(|it| pod::is_of_a_run(it, self.name)).map(PodView::of));
+        }
+        for pod in pods.iter().filter(|pod| !pod.has_ended() || pod.has_running_sidecar) {
+            self.interest.watch(Kind::Job, &pod.name.beside(&pod.run));
+        }
+        Ok(pods)
+    }
+
+    pub(super) async fn run(&self, run: &Run, record: Option<&Secret>, pods: &[PodView]) -> Result<RunView> {
+        let record = record.and_then(|it| Record::from_secret(it).ok()).filter(|it| it.run == run.job.name);
+        self.interest.watch(Kind::Job, &run.job);
+        let inputs = self.name.inputs(&self.settings.own_namespace);
+        let (inputs, job) =
+            tokio::try_join!(objects::get(self.client, &inputs), objects::get::<Job>(self.client, &run.job))?;
+        let inputs = inputs.and_then(|it| Inputs::from_secret(&it).ok()).filter(|it| it.run == run.job.name);
+        let job = match job {
+            Some(job) => Some(self.job(&job, pods.iter().any(|pod| pod.run == run.job.name)).await?),
+            None => None,
+        };
+        let holds_no_lease = run.backend.is_some() || run.operation == Operation::Check;
+        let pod = pods.iter().find(|pod| pod.run == run.job.name && !pod.has_ended() && holds_no_lease);
+        let is_unreachable = match pod.and_then(|pod| pod.node.as_ref()) {
+            Some(node) => self.is_unreachable(node).await?,
+            None => false,
+        };
+        Ok(RunView { record, work: inputs.map(|inputs| inputs.work), job, is_unreachable })
+    }
+
+    pub(super) async fn last_inputs(&self, ledger: Option<&Ledger>) -> Result<Option<Inputs>> {
+        let is_pending = |it: &&Ledger| it.run.is_some() || it.awaiting.is_some() || it.failure.is_some();
+        if ledger.filter(is_pending).is_none_or(|it| it.image.as_ref() == Some(&self.settings.image)) {
+            return Ok(None);
+        }
+        let secret = objects::get(self.client, &self.name.inputs(&self.settings.own_namespace)).await?;
+        Ok(secret.and_then(|it| Inputs::from_secret(&it).ok()))
+    }
+
+    pub(super) async fn unreported(&self, ledger: Option<&Ledger>) -> Result<Option<Record>> {
+        let Some(run) = ledger.and_then(|it| it.unreported.as_ref()) else { return Ok(None) };
+        let secret = objects::get(self.client, &self.name.record(&self.settings.own_namespace)).await?;
+        Ok(secret.and_then(|it| Record::from_secret(&it).ok()).filter(|it| it.run == run.job.name))
+    }
+
+    async fn job(&self, job: &Job, has_pod: bool) -> Result<JobView> {
+        let name = ObjectName::of(&job.metadata);
+        let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let has_ended =
+            conditions.any(|it| it.status == "True" && matches!(it.type_.as_str(), "Failed" | "Complete"));
+        let mut view =
+            JobView { is_over: has_ended || job.metadata.deletion_timestamp.is_some(), refusal: None };
+        if !has_pod {
+            // A refused pod leaves no trace but an Event.
+            let fields = format!("reason=FailedCreate,involvedObject.uid={}", job.uid().unwrap_or_default());
+            let events = objects::api::<Event>(self.client, &name.namespace)
+                .list(&ListParams::default().fields(&fields))
+                .await?;
+            let latest = events.into_iter().max_by_key(|event| event.last_timestamp.clone());
+            view.refusal = latest.and_then(|event| Some(text::line(&event.message?, 600)));
+        }
+        Ok(view)
+    }
+}

@@ -1,0 +1,108 @@
+//! The state, its lock, and what stands in for a state that cannot be read.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+
+use super::Observer;
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
+use crate::controller::configuration::decide::placement;
+use crate::controller::configuration::observed::StateView;
+use crate::controller::runtime::subject::{Kind, Subject, Version};
+use crate::model::ledger::Ledger;
+use crate::model::lock::Lock;
+use crate::model::module::outputs::Outputs;
+use crate::model::record::KeptOutputs;
+use crate::model::state::{Location, RequestedLocation};
+use crate::store::document::Document;
+use crate::store::{Result, objects, state};
+
+impl Observer<'_> {
+    /// Where the state is, and where it should go. `inherited` is where a predecessor left it.
+    pub(super) async fn sites(
+        &self,
+        configuration: Option<&Configuration>,
+        ledger: Option<&Ledger>,
+        inherited: Option<Location>,
+    ) -> Result<(Option<StateView>, Option<StateView>)> {
+        let (mut current, mut destination) =
+            placement::sites(self.name, configuration, ledger, self.settings);
+        if let Some(location) = inherited {
+            current = Some((location, current.map(|(_, request)| request).unwrap_or_default()));
+        }
+        let Some((location, request)) = current else { return Ok((None, None)) };
+        let site = self.site(location, request).await?;
+
+        let is_leaving = configuration.is_none_or(Configuration::is_deleted)
+            && ledger.is_some_and(|it| it.state.is_some());
+        let is_deleted = site.stored.as_ref().is_some_and(|it| it.is_deleted());
+        if is_leaving && (is_deleted || self.namespace_is_deleted(&site.location.namespace).await?) {
+            destination =
+                Some((placement::refuge(self.name, &site.location, self.settings), site.request.clone()));
+        }
+        let destination = match destination {
+            Some((location, request)) => Some(self.site(location, request).await?),
+            None => None,
+        };
+        Ok((Some(site), destination))
+    }
+
+    async fn site(&self, location: Location, request: RequestedLocation) -> Result<StateView> {
+        let lease = location.lease();
+        let lock = self
+            .interest
+            .read(Kind::Lease, &lease, objects::get(self.client, &lease))
+            .await?
+            .as_ref()
+            .and_then(Lock::of);
+        let holder_is_unreachable = match lock.as_ref().and_then(|lock| lock.info.runner.as_ref()) {
+            Some(runner) => self.is_unreachable(&runner.node).await?,
+            None => false,
+        };
+        let base = Subject::new(Kind::Secret, &location.piece(0));
+        self.interest.publish(base, None);
+        let stored = state::read(self.client, &location).await?;
+        // News of any piece counts as news of the base, whose version says nothing about the others.
+        let pieces = stored.as_ref().map_or(&[][..], |it| &it.pieces);
+        self.interest.note(base, (pieces.len() <= 1).then(|| Version::of(Kind::Secret, pieces.first())));
+        if stored.is_none() {
+            self.wait_for_namespace(&location.namespace);
+        }
+        Ok(StateView { location, request, stored, lock, holder_is_unreachable })
+    }
+
+    pub(super) async fn is_unreachable(&self, node: &str) -> Result<bool> {
+        if !crate::api::names::is_dns_subdomain(node) {
+            return Ok(false);
+        }
+        let Some(node) = Api::<Node>::all(self.client.clone()).get_opt(node).await? else { return Ok(false) };
+        let mut conditions = node.status.into_iter().flat_map(|status| status.conditions).flatten();
+        Ok(!conditions.any(|it| it.type_ == "Ready" && it.status == "True"))
+    }
+
+    pub(super) async fn kept_outputs(
+        &self,
+        owner: &ObjectName,
+        ledger: Option<&Ledger>,
+    ) -> Result<Option<Outputs>> {
+        if !ledger.is_some_and(|it| it.has_kept_outputs) {
+            return Ok(None);
+        }
+        let secret = self.secret(&owner.outputs(&self.settings.own_namespace)).await?;
+        Ok(secret.and_then(|it| KeptOutputs::from_secret(&it).ok()).map(|kept| kept.0))
+    }
+
+    pub(super) async fn last_good_outputs(&self, ledger: Option<&Ledger>) -> Result<Option<Outputs>> {
+        let Some(number) = ledger.and_then(Ledger::last_good_copy) else { return Ok(None) };
+        let pieces =
+            state::read_pieces(self.client, &self.name.snapshot(&self.settings.own_namespace, number))
+                .await?;
+        Ok(state::assemble(&pieces, false).await?.and_then(|it| it.summary.outputs))
+    }
+
+    pub(super) async fn claimant(&self, ledger: Option<&Ledger>) -> Result<Option<ObjectName>> {
+        let Some(lineage) = ledger.and_then(|it| it.external.as_ref()?.lineage()) else { return Ok(None) };
+        let claim = self.secret(&ObjectName::claim(&self.settings.own_namespace, lineage)).await?;
+        Ok(claim.and_then(|it| ObjectName::owner_of(&it.metadata)))
+    }
+}

@@ -1,0 +1,131 @@
+//! What a runner pod's status comes down to.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
+use kube::ResourceExt;
+
+use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
+use crate::model::record::{OUT_OF_DISK, OUT_OF_MEMORY};
+use crate::text;
+
+/// When a grace period ends, the kubelet has yet to kill the container and to say so.
+const TIME_TO_KILL: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodView {
+    pub name: ObjectName,
+    /// The name of its Job.
+    pub run: String,
+    /// That of the runner's container alone: a sidecar may run for ever.
+    pub runner_state: RunnerState,
+    pub has_running_sidecar: bool,
+    pub node: Option<String>,
+    /// What to raise, if it ran out of memory or disk.
+    pub shortage: Option<&'static str>,
+    /// When its grace period ends, if it is being deleted.
+    pub deleted_by: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RunnerState {
+    Starting {
+        trouble: Option<String>,
+    },
+    Running,
+    /// `witnessed` is false if the pod was given up without a word from its kubelet.
+    Ended {
+        how: String,
+        witnessed: bool,
+    },
+}
+
+impl PodView {
+    pub fn of(pod: &Pod) -> Self {
+        let status = pod.status.clone().unwrap_or_default();
+        let containers = status.container_statuses.as_deref().unwrap_or_default();
+        let is_running =
+            |container: &ContainerStatus| container.state.as_ref().is_some_and(|it| it.running.is_some());
+        let runner = containers.iter().find(|container| container.name == RUNNER_CONTAINER);
+        let runner_state = match runner.and_then(|runner| runner.state.as_ref()?.terminated.as_ref()) {
+            Some(end) => RunnerState::Ended { how: ending(&status, Some(end)), witnessed: true },
+            None if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) => {
+                let init = status.init_container_statuses.iter().flatten();
+                let end = init
+                    .filter_map(|it| it.state.as_ref()?.terminated.as_ref())
+                    .find(|end| end.exit_code != 0);
+                RunnerState::Ended { how: ending(&status, end), witnessed: false }
+            }
+            None if runner.is_some_and(is_running) => RunnerState::Running,
+            None => RunnerState::Starting { trouble: trouble(&status) },
+        };
+        Self {
+            name: ObjectName::of(&pod.metadata),
+            run: pod.labels().get(RUN_LABEL).cloned().unwrap_or_default(),
+            node: pod.spec.as_ref().and_then(|it| it.node_name.clone()),
+            shortage: shortage(&status, runner),
+            runner_state,
+            has_running_sidecar: containers.iter().any(|it| it.name != RUNNER_CONTAINER && is_running(it)),
+            deleted_by: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.runner_state, RunnerState::Ended { .. })
+    }
+
+    /// From then on, only a Node that does not answer keeps it from ending.
+    pub fn given_up_at(&self) -> Option<Timestamp> {
+        self.deleted_by?.checked_add(TIME_TO_KILL).ok()
+    }
+
+    pub fn is_in_the_way(&self, now: Timestamp) -> bool {
+        !self.has_ended() && self.given_up_at().is_none_or(|time| now < time)
+    }
+}
+
+/// Anyone can put our labels on a pod, as `kubectl debug --copy-to` does. A Job's own pods are named
+/// after it, and stay so if the Job is deleted and leaves them behind.
+pub fn is_of_a_run(pod: &Pod, owner: &ObjectName) -> bool {
+    let prefix = pod.labels().get(RUN_LABEL).map(|job| format!("{job}-"));
+    prefix.is_some()
+        && pod.metadata.generate_name == prefix
+        && ObjectName::owner_of(&pod.metadata).as_ref() == Some(owner)
+}
+
+fn shortage(status: &PodStatus, runner: Option<&ContainerStatus>) -> Option<&'static str> {
+    let end = runner.and_then(|runner| runner.state.as_ref()?.terminated.as_ref()?.reason.as_deref());
+    let eviction = status.message.as_deref().filter(|_| status.reason.as_deref() == Some("Evicted"));
+    match eviction.unwrap_or_default() {
+        why if why.contains("ephemeral") => Some(OUT_OF_DISK),
+        _ => (end == Some("OOMKilled")).then_some(OUT_OF_MEMORY),
+    }
+}
+
+fn ending(status: &PodStatus, end: Option<&ContainerStateTerminated>) -> String {
+    let pod = status.reason.as_ref().map(|reason| explain(reason, &status.message));
+    let container = end.map(|end| {
+        let reason = format!("{}, exit code {}", end.reason.as_deref().unwrap_or("Error"), end.exit_code);
+        // After a signal, the end of the log says nothing about the cause.
+        let last_words =
+            end.message.as_deref().and_then(|log| log.lines().last()).filter(|_| end.exit_code <= 128);
+        explain(&reason, &last_words.map(str::to_owned))
+    });
+    pod.or(container).unwrap_or_else(|| "no reason is given".into())
+}
+
+fn trouble(status: &PodStatus) -> Option<String> {
+    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let mut waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref());
+    let stuck = waiting.find_map(|it| match it.reason.as_deref()? {
+        "ContainerCreating" | "PodInitializing" => None,
+        reason => Some(explain(reason, &it.message)),
+    });
+    let mut conditions = status.conditions.iter().flatten();
+    let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False");
+    stuck.or(unscheduled.map(|it| explain(it.reason.as_deref().unwrap_or("Unschedulable"), &it.message)))
+}
+
+fn explain(reason: &str, message: &Option<String>) -> String {
+    let text = message.as_ref().map_or_else(|| reason.to_owned(), |message| format!("{reason}: {message}"));
+    text::line(text.trim_end_matches('.'), 400)
+}

@@ -1,0 +1,197 @@
+//! One pass over one Configuration: observe, decide, act, and show the result.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::act::{self, Actor};
+use super::decide::{Decision, Effect, Refusals, Verdict, decide, decide_blind};
+use super::observe::{Observer, Originals};
+use super::status;
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
+use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::{events, patches};
+use crate::controller::runtime::clock;
+use crate::controller::runtime::context::Context;
+use crate::controller::runtime::interests::Interest;
+use crate::controller::runtime::leader_state::LeaderState;
+use crate::controller::runtime::metrics::Shown;
+use crate::controller::runtime::slots::{Class, Demand, Turn};
+use crate::controller::runtime::subject::Kind;
+use crate::controller::triggers::checkpoint::Checkpoint;
+use crate::store::{Error, Result, configurations};
+
+/// `failures` counts the passes that have failed in a row. Returns when to look again unasked.
+pub async fn reconcile(
+    context: &Context,
+    leader: &LeaderState,
+    name: &ObjectName,
+    failures: u32,
+) -> Result<Option<Duration>> {
+    let interest = &leader.configurations.interests.renew(name);
+    let configuration =
+        interest.read(Kind::Configuration, name, configurations::get(&context.client, name)).await?;
+    let pass = Pass { context, leader, name, interest, configuration: configuration.as_ref(), failures };
+    let (error, is_shown) = match pass.run().await {
+        Ok(requeue_at) => return Ok(requeue_at.map(clock::until)),
+        Err(Failure::Shown(error)) => (error, true),
+        Err(Failure::Unshown(error)) => (error, false),
+    };
+    if !error.is_passing() {
+        leader.demand(name, None);
+        // Status could not say it. Repeats are thinned out, so as not to bury other Events.
+        if !is_shown && (failures + 1).is_power_of_two() {
+            let notice = Notice::warning(
+                "ReconcileFailed",
+                format!("The status cannot be brought up to date: {error}"),
+            );
+            pass.announce(None, &notice).await;
+        }
+    }
+    Err(error)
+}
+
+enum Failure {
+    Shown(Error),
+    Unshown(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Unshown(error)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    context: &'a Context,
+    leader: &'a LeaderState,
+    name: &'a ObjectName,
+    interest: &'a Interest<'a>,
+    configuration: Option<&'a Configuration>,
+    failures: u32,
+}
+
+impl Pass<'_> {
+    async fn run(self) -> Result<Option<Timestamp>, Failure> {
+        let Self { context: Context { client, settings, .. }, name, configuration, .. } = self;
+        let mut refusals = Refusals::default();
+        let (decision, actor) = loop {
+            let (decision, originals) = self.observe_and_decide(&refusals).await?;
+            let mut actor =
+                Actor { client, settings, metrics: &self.context.metrics, name, configuration, originals };
+            self.watch_for_the_run(&decision);
+            match actor.perform_all(&decision.effects).await {
+                Ok(()) => break (decision, actor),
+                Err((_, error)) if error.is_passing() => return Err(error.into()),
+                Err((index, error)) if refusals.note(&decision.effects[index], error.to_string()) => {}
+                Err((index, refusal)) => {
+                    self.show_refusal(&actor, &decision, index, &refusal).await?;
+                    return Err(Failure::Shown(refusal));
+                }
+            }
+        };
+        self.leader.demand(name, Some(decision.demand));
+
+        let has_changed = self.show(&decision).await?;
+        let drifted = decision.verdict.as_ref().map(|_| decision.is_drifted());
+        if let Some(ledger) = actor.originals.ledger.as_ref().filter(|_| !has_changed && decision.is_idle())
+            && let Some(checkpoint) = Checkpoint::new(settings, self.interest, decision.requeue_at, drifted)
+        {
+            checkpoint.save(client, ledger, self.interest).await?;
+        }
+        Ok(decision.requeue_at)
+    }
+
+    async fn observe_and_decide(self, refusals: &Refusals) -> Result<(Decision, Originals)> {
+        let Self { context: Context { client, settings, .. }, leader, name, interest, configuration, .. } =
+            self;
+        let observer =
+            Observer { client, settings, name, interest, census: &leader.census, since: leader.since };
+        let (mut observed, originals) = match observer.observe(configuration.cloned()).await {
+            Err(error @ Error::Unusable(..)) => {
+                return Ok((decide_blind(configuration, &error.to_string()), Originals::default()));
+            }
+            observation => observation?,
+        };
+        interest.settle(configuration.is_some() || observed.ledger.is_some());
+
+        let now = clock::now();
+        observed.refusals = refusals.clone();
+        observed.turn = leader.turn(name);
+        let mut decision = decide(&observed, settings, now);
+        if matches!(decision.demand, Demand::Waiting(_)) {
+            // With a slot free, the same pass starts the run.
+            leader.demand(name, Some(decision.demand));
+            observed.turn = leader.turn(name);
+            if observed.turn == Turn::Granted {
+                decision = decide(&observed, settings, now);
+            }
+        }
+        Ok((decision, originals))
+    }
+
+    fn watch_for_the_run(self, decision: &Decision) {
+        for effect in &decision.effects {
+            if let Effect::CreateJob { job, .. } = effect {
+                self.interest.watch(Kind::Job, job);
+                self.interest.watch(Kind::Secret, &self.name.record(&self.context.settings.own_namespace));
+            }
+        }
+    }
+
+    /// `index` is that of the effect which was refused.
+    async fn show_refusal(
+        self,
+        actor: &Actor<'_>,
+        decision: &Decision,
+        index: usize,
+        refusal: &Error,
+    ) -> Result<()> {
+        let (effect, undone) = (&decision.effects[index], &decision.effects[index..]);
+        // Unless it is the run that is kept from starting, the slot is needed as was decided.
+        if !undone.iter().any(Effect::starts_a_run) {
+            self.leader.demand(self.name, Some(decision.demand));
+        }
+        let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, refusal) };
+        if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
+            // A check that cannot start says nothing about whether the Configuration is ready.
+            self.announce(decision.ledger.last_run(), &Notice::warning("CheckFailed", verdict.message)).await;
+        } else {
+            let (ledger, outputs) = (actor.ledger(), decision.outputs.clone());
+            self.show(&Decision {
+                effects: Vec::new(),
+                verdict: Some(verdict),
+                ledger,
+                outputs,
+                ..*decision
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the status has changed.
+    async fn show(self, decision: &Decision) -> Result<bool> {
+        let story = self.configuration.zip(decision.verdict.as_ref());
+        self.leader.show(
+            self.name,
+            story.map(|(_, it)| Shown { reason: it.reason, is_drifted: decision.is_drifted() }),
+        );
+        let Some((configuration, verdict)) = story else { return Ok(false) };
+        let status = status::render(configuration, decision, verdict, clock::now());
+        if configuration.status.as_ref() == Some(&status) {
+            return Ok(false);
+        }
+        patches::write_status(&self.context.client, configuration, &status).await?;
+        if let Some(notice) = status::transition(configuration.status.as_ref(), &status, verdict.reason) {
+            self.announce(decision.ledger.last_run(), &notice).await;
+        }
+        Ok(true)
+    }
+
+    async fn announce(self, run: Option<u32>, notice: &Notice) {
+        events::announce(&self.context.client, self.name, self.configuration, run, notice).await;
+    }
+}

@@ -1,0 +1,135 @@
+//! Histories too particular for chance to find.
+
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::step::{Step, Surroundings, User};
+use super::world::World;
+use crate::api::Reason;
+use crate::api::names::ObjectName;
+use crate::controller::configuration::decide::{Effect, decide};
+use crate::controller::configuration::observed::Offer;
+use crate::controller::configuration::observed::pod::{PodView, RunnerState};
+use crate::controller::runtime::settings::Settings;
+use crate::model::record::{AwsRegion, Creation, Outcome, Progress};
+
+#[test]
+fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_crashes() {
+    for crash_after in 0..8 {
+        let mut world = killed_after_applying(|world| {
+            world.locks.values_mut().for_each(|lock| lock.not_saved = Some("refused".into()));
+        });
+        world.take(&Step::Reconcile { crash_after });
+        world.settle();
+        assert_eq!(world.reason(), Some(Reason::StateNotSaved), "crash after {crash_after} effects");
+    }
+}
+
+#[test]
+fn a_resource_that_reached_the_state_is_not_called_a_stray() {
+    let mut world = killed_after_applying(|world| {
+        let created = |id: &str| Creation {
+            address: format!("t.{id}"),
+            progress: Progress::Created,
+            id: Some(id.into()),
+        };
+        world.record.as_mut().unwrap().unrecorded = vec![created("saved"), created("lost")];
+    });
+    world.settle();
+    assert_eq!(world.configuration.unwrap().status.unwrap().runs[1].unrecorded, ["t.lost"]);
+}
+
+#[test]
+fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever() {
+    let mut world = World::new();
+    world.take(&Step::User(User::Edit { value: 0 }));
+    let (mut seen, settings, deadline) = (world.observe(), Settings::for_tests(), Timestamp::UNIX_EPOCH);
+    seen.pods.push(PodView {
+        name: ObjectName::new("n", "check-pod"),
+        run: "check".into(),
+        runner_state: RunnerState::Running,
+        has_running_sidecar: false,
+        node: None,
+        shortage: None,
+        deleted_by: Some(deadline),
+    });
+    let waiting = decide(&seen, &settings, deadline);
+    assert_eq!(waiting.verdict.unwrap().reason, Reason::Queued);
+    assert_eq!(
+        decide(&seen, &settings, waiting.requeue_at.unwrap()).verdict.unwrap().reason,
+        Reason::Applying
+    );
+}
+
+#[test]
+fn a_run_that_died_while_it_had_only_some_of_the_secrets_for_its_state_stops_everything() {
+    let world = killed_after_applying(|world| world.record.as_mut().unwrap().pieces = 2);
+    for (staged, expected) in [(1, Reason::StateNotSaved), (2, Reason::Interrupted)] {
+        let mut seen = world.observe();
+        seen.state.as_mut().unwrap().stored.as_mut().unwrap().staged = staged;
+        let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
+        assert_eq!(decision.verdict.unwrap().reason, expected);
+    }
+}
+
+#[test]
+fn only_a_run_that_applies_gives_up_the_region_of_the_cluster() {
+    let of_the_pod = AwsRegion::OfThePod("north".into());
+    let world = killed_after_applying(|_| {});
+    for (applying, expected) in [(false, &of_the_pod), (true, &AwsRegion::AsSpecified)] {
+        let mut seen = world.observe();
+        seen.ledger.as_mut().unwrap().aws_region = Some(of_the_pod.clone());
+        let record = seen.run.as_mut().unwrap().record.as_mut().unwrap();
+        (record.applying, record.aws_region) = (applying, Some(AwsRegion::AsSpecified));
+        record.outcome = Some(Outcome::failed(Reason::ApplyFailed, "no"));
+        let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
+        assert_eq!(decision.ledger.aws_region.as_ref(), Some(expected));
+    }
+}
+
+fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {
+    let mut world = World::new();
+    world.take(&Step::User(User::Edit { value: 0 }));
+    world.take(&Step::RECONCILE);
+    while world.cloud.is_empty() {
+        world.take(&Step::Progress);
+    }
+    just_before(&mut world);
+    world.take(&Step::Surroundings(Surroundings::KillPod));
+    world
+}
+
+#[test]
+fn a_failure_waits_out_its_delay_across_an_upgrade_but_not_across_an_edit_made_meanwhile() {
+    for (is_edited, expected) in [(false, Reason::Interrupted), (true, Reason::Applying)] {
+        let mut world = killed_after_applying(|_| {});
+        world.take(&Step::RECONCILE);
+        if is_edited {
+            world.take(&Step::User(User::Edit { value: 1 }));
+        }
+        let upgraded = Settings { image: "later".into(), ..Settings::for_tests() };
+        let decision = decide(&world.observe(), &upgraded, Timestamp::UNIX_EPOCH);
+        assert_eq!(decision.verdict.unwrap().reason, expected);
+    }
+}
+
+#[test]
+fn new_files_never_meet_the_credentials_of_a_provider_that_is_no_longer_offered() {
+    let mut world = World::new();
+    world.take(&Step::User(User::Edit { value: 0 }));
+    world.settle();
+    let mut seen = world.observe();
+    let spec = &mut seen.configuration.as_mut().unwrap().spec;
+    spec.inline_credentials = None;
+    seen.ledger.as_mut().unwrap().retained.as_mut().unwrap().recipe.provider = spec.provider();
+    seen.configuration.as_mut().unwrap().metadata.deletion_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
+    seen.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
+    for (offer, files) in [(Ok(Offer::default()), 1), (Err("withdrawn".into()), 0)] {
+        seen.provider = Some(offer);
+        let effects = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH).effects;
+        let inputs =
+            effects.iter().find_map(|it| if let Effect::WriteInputs(it) = it { Some(it) } else { None });
+        assert_eq!(inputs.unwrap().work.files.len(), files);
+    }
+}

@@ -1,0 +1,69 @@
+//! One reconcile of the model: decide, perform the effects, and write the status.
+
+use jiff::Timestamp;
+
+use super::effects::Rejection;
+use super::world::{World, as_stored};
+use crate::controller::configuration::decide::{Decision, Effect, decide};
+use crate::controller::configuration::observed::Observed;
+use crate::controller::configuration::status;
+
+impl World {
+    /// Returns when the reconcile wants another.
+    pub fn reconcile(&mut self, crash_after: usize) -> Option<Timestamp> {
+        self.witness.is_reading_fresh = self.stale.is_none();
+        let mut reading = self.stale.take().unwrap_or_else(|| self.read());
+        'attempt: loop {
+            let seen = reading.observed.clone();
+            let mut decision = decide(&seen, &self.settings, self.now);
+            self.record_decision(&seen, &decision);
+            // Effects that go together may land in any order.
+            if self.writes.is_multiple_of(2) {
+                decision.effects.chunk_by_mut(Effect::goes_with).for_each(<[_]>::reverse);
+            }
+            for (done, effect) in decision.effects.iter().enumerate() {
+                if done == crash_after {
+                    if let Effect::SaveLedger(ledger) = effect {
+                        self.late_write = Some((reading.observed.ledger, as_stored(ledger)));
+                    }
+                    return Some(self.now);
+                }
+                self.check_effect(effect, &seen);
+                match self.perform(effect, &mut reading) {
+                    Ok(()) => self.writes += 1,
+                    Err(Rejection::Refused) => {
+                        let mut refusals = seen.refusals.clone();
+                        if !refusals.note(effect, "exceeded quota".into()) {
+                            return Some(self.now);
+                        }
+                        reading = self.read();
+                        reading.observed.refusals = refusals;
+                        continue 'attempt;
+                    }
+                    Err(Rejection::LostRace) => return Some(self.now),
+                }
+                self.check();
+            }
+            self.write_status(&seen, &decision);
+            return decision.requeue_at;
+        }
+    }
+
+    /// The write is a compare-and-swap like any other.
+    pub fn land_late_write(&mut self) {
+        if let Some((_, ledger)) = self.late_write.take().filter(|(expected, _)| *expected == self.ledger) {
+            self.ledger = Some(ledger);
+        }
+    }
+
+    fn write_status(&mut self, seen: &Observed, decision: &Decision) {
+        let (Some(before), Some(verdict)) = (&seen.configuration, &decision.verdict) else { return };
+        let status = status::render(before, decision, verdict, self.now);
+        self.check_status(seen, &status);
+        let current = self.configuration.as_mut().filter(|it| it.metadata.uid == before.metadata.uid);
+        if let Some(current) = current.filter(|_| before.status.as_ref() != Some(&status)) {
+            current.status = Some(status);
+            self.writes += 1;
+        }
+    }
+}

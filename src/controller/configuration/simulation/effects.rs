@@ -1,0 +1,136 @@
+//! What each effect does to the model, with the preconditions that the real one has.
+
+use super::pod::Pod;
+use super::step::Trouble;
+use super::world::{Reading, World, as_stored, unpack};
+use crate::api::Configuration;
+use crate::api::names::FINALIZER;
+use crate::controller::configuration::decide::Effect;
+use crate::controller::configuration::observed::Connection;
+
+pub enum Rejection {
+    /// The object is no longer as it was read.
+    LostRace,
+    Refused,
+}
+
+impl World {
+    /// `reading` is kept up to date with the reconcile's own writes, as the real preconditions are.
+    pub fn perform(&mut self, effect: &Effect, reading: &mut Reading) -> Result<(), Rejection> {
+        let seen = &mut reading.observed;
+        match effect {
+            Effect::WriteReport { .. } | Effect::SaveSnapshot { .. }
+                if self.has(Trouble::SecretQuotaIsFull) =>
+            {
+                return Err(Rejection::Refused);
+            }
+            Effect::CreateJob { .. } if self.has(Trouble::JobsAreRefused) => return Err(Rejection::Refused),
+
+            Effect::AddFinalizer => {
+                self.unchanged(&seen.configuration)?.metadata.finalizers = Some(vec![FINALIZER.into()]);
+            }
+            Effect::RemoveFinalizer => {
+                self.unchanged(&seen.configuration)?;
+                self.remove_configuration();
+            }
+            Effect::SaveLedger(ledger) => {
+                compare(&self.ledger, &seen.ledger)?;
+                self.ledger = Some(as_stored(ledger));
+                seen.ledger.clone_from(&self.ledger);
+            }
+            Effect::DeleteLedger => self.ledger = None,
+
+            Effect::WriteInputs(inputs) => self.inputs = Some(*inputs.clone()),
+            Effect::PrepareRunner { .. } => drop(self.record.get_or_insert_default()),
+            Effect::CreateJob { job, .. } if self.jobs.contains_key(&job.name) => {
+                return Err(Rejection::LostRace);
+            }
+            Effect::CreateJob { job, .. } => drop(self.jobs.insert(job.name.clone(), false)),
+            Effect::CloseRun(closed) => {
+                compare(&self.record, &reading.record)?;
+                self.record.iter_mut().for_each(|record| *record = *closed.clone());
+            }
+            Effect::DeleteJob(job) => {
+                self.jobs.remove(&job.name);
+                self.upstream.iter_mut().for_each(|it| it.jobs.retain(|it| it.name != *job));
+                self.delete_pods(|pod| pod.job == job.name);
+            }
+            Effect::DeletePod { pod, .. } => self.delete_pods(|it| it.name == pod.name),
+            Effect::RemoveHelpers { .. } => {
+                self.delete_pods(|_| true);
+                self.jobs.clear();
+                (self.inputs, self.record) = (None, None);
+            }
+
+            Effect::CreateState { at, .. } if self.states.contains_key(&at.suffix) => {
+                return Err(Rejection::LostRace);
+            }
+            Effect::CreateState { at, packed } => {
+                drop(self.states.insert(at.suffix.clone(), unpack(packed.clone())))
+            }
+            Effect::ClaimState { .. } => self.is_state_unmarked = false,
+            Effect::RemoveState(at) => drop((self.states.remove(&at.suffix), self.locks.remove(&at.suffix))),
+            Effect::ReleaseLock { at, id } => {
+                self.locks.retain(|suffix, lock| (suffix, &lock.id) != (&at.suffix, id));
+            }
+            Effect::SaveSnapshot { number, packed } => {
+                drop(self.snapshots.insert(*number, unpack(packed.clone())))
+            }
+            Effect::RemoveSnapshot { number } => drop(self.snapshots.remove(number)),
+            Effect::KeepOutputs(outputs) => self.kept_outputs = Some(outputs.clone()),
+            Effect::RemoveOutputs => self.kept_outputs = None,
+            Effect::Claim(claim) if self.claims.contains_key(claim) => return Err(Rejection::LostRace),
+            Effect::Claim(claim) => drop(self.claims.insert(claim.clone(), self.name.clone())),
+            Effect::Unclaim(claim) => drop(self.claims.remove(claim)),
+            Effect::RemoveUpstreamObjects(_) => self.upstream = None,
+
+            Effect::ClaimConnection => {
+                compare(&self.connection, &seen.connection)?;
+                self.connection.iter_mut().for_each(|it| it.is_ours = true);
+                seen.connection.clone_from(&self.connection);
+            }
+            Effect::Publish { data, .. } => {
+                compare(&self.connection, &seen.connection)?;
+                self.connection = Some(Connection { is_ours: true, is_claimable: true, data: data.clone() });
+            }
+            Effect::Unpublish(_) => drop(self.connection.take_if(|it| it.is_ours)),
+
+            // The model has no tokens, reports, Events or states of several pieces.
+            Effect::RevokeToken { .. }
+            | Effect::WriteReport { .. }
+            | Effect::RemoveFinishedJobs { .. }
+            | Effect::RemoveReport
+            | Effect::AddPieces { .. }
+            | Effect::TrimState { .. }
+            | Effect::UnprotectState(_)
+            | Effect::Announce(_) => {}
+        }
+        Ok(())
+    }
+
+    pub fn remove_configuration(&mut self) {
+        self.witness.is_abandoned |= self.witness.had_disaster && !self.cloud.is_empty();
+        (self.configuration, self.namespace_is_deleted, self.crd_is_deleted) = (None, false, false);
+    }
+
+    /// The Configuration, if it passes the tests that a patch of its finalizers begins with.
+    fn unchanged(&mut self, seen: &Option<Configuration>) -> Result<&mut Configuration, Rejection> {
+        let tested = |it: &Configuration| (it.metadata.uid.clone(), it.is_deleted(), it.has_finalizer());
+        let seen = seen.as_ref().map(tested);
+        self.configuration.as_mut().filter(|it| Some(tested(it)) == seen).ok_or(Rejection::LostRace)
+    }
+
+    fn delete_pods(&mut self, which: impl Fn(&Pod) -> bool) {
+        let is_interrupted = self.pods.iter().any(|pod| which(pod) && pod.is_working());
+        let is_forced = self.configuration.as_ref().is_some_and(Configuration::is_forced);
+        assert!(
+            !is_interrupted || is_forced || self.witness.had_disaster,
+            "the controller interrupted a run"
+        );
+        self.pods.retain(|pod| !which(pod));
+    }
+}
+
+fn compare<T: PartialEq>(stored: &T, seen: &T) -> Result<(), Rejection> {
+    if stored == seen { Ok(()) } else { Err(Rejection::LostRace) }
+}

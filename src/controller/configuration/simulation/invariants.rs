@@ -1,0 +1,169 @@
+//! What must be true in every history. The model itself checks that no run is interrupted or given
+//! up, and that no live lock is broken.
+
+use super::world::{DRIFTED, World, output};
+use crate::api::{Approval, Configuration, ConfigurationStatus, Operation};
+use crate::controller::configuration::decide::Effect;
+use crate::controller::configuration::observed::Observed;
+use crate::controller::runtime::slots::Turn;
+use crate::model::inputs::Inputs;
+use crate::model::record::Outcome;
+
+impl World {
+    /// After every step and every effect.
+    pub fn check(&self) {
+        assert!(self.cloud.len() <= 1 || self.witness.is_abandoned, "a duplicate");
+        if self.witness.had_disaster {
+            return;
+        }
+        assert!(self.pods.iter().filter(|pod| pod.is_working()).count() <= 1, "two runs at once");
+        // A run that moves the state, or makes the first external one, may have yet to report.
+        let in_secrets = self.known_suffix().and_then(|suffix| self.states.get(&suffix));
+        let listed = in_secrets.into_iter().chain(&self.bucket).filter_map(|it| it.summary.resources).max();
+        assert!(listed.unwrap_or(0) >= self.cloud.len(), "the state is lost");
+    }
+
+    /// Before an effect is performed. `seen` is what it was decided on.
+    pub fn check_effect(&mut self, effect: &Effect, seen: &Observed) {
+        let is_whole = !self.witness.had_disaster;
+        match effect {
+            Effect::RemoveFinalizer if is_whole => {
+                assert!(
+                    self.witness.is_kept || self.cloud.is_empty(),
+                    "released with the infrastructure still there"
+                );
+            }
+            Effect::PrepareRunner { .. } if is_whole => {
+                let inputs = self.inputs.as_ref().map(|it| it.run.as_str());
+                assert_eq!(inputs, self.noted_job(), "a record beside another run's inputs");
+            }
+            Effect::WriteInputs(inputs) => self.check_gates(inputs, seen),
+            // While a run is under way, a deleted Secret is filled with whatever there is.
+            Effect::Publish { data, .. } if is_whole && self.noted_job().is_none() => {
+                let value = data.get("v").map(|it| String::from_utf8_lossy(it).into_owned());
+                let is_half_applied = value.as_ref().is_some_and(|it| self.witness.half_applied.contains(it));
+                assert!(
+                    !is_half_applied || value == self.witness.last_good,
+                    "published the outputs of a failed apply"
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn check_gates(&mut self, inputs: &Inputs, seen: &Observed) {
+        let configuration = seen.configuration.as_ref().expect("a run for a Configuration that is gone");
+        let spec = &configuration.spec;
+        assert_eq!(seen.turn, Turn::Granted, "a run out of turn");
+        if inputs.operation == Operation::Destroy {
+            let is_asked = configuration.is_deleted() && spec.delete_resource != Some(false);
+            assert!(is_asked && !configuration.is_protected() && !seen.crd_is_deleted, "a destroy unasked");
+        } else {
+            assert!(spec.suspend != Some(true), "a run while suspended");
+            let is_ready = |name| seen.dependencies.get(name).is_some_and(|it| it.problem.is_none());
+            assert!(spec.dependencies().into_iter().all(is_ready), "a run before its dependency");
+            assert!(seen.provider.as_ref().is_none_or(Result::is_ok), "a run with no Provider");
+        }
+        let has_credentials = inputs.work.access.credentials.contains_key("TOKEN");
+        assert_eq!(
+            has_credentials,
+            inputs.work.recipe.provider.is_some(),
+            "a run with the wrong credentials"
+        );
+        if let Some((_, at)) =
+            self.witness.last_failure.as_ref().filter(|(failed, _)| failed.work == inputs.work)
+        {
+            let is_waited_out = self.now >= *at + self.settings.retry_initial;
+            assert!(
+                is_waited_out || inputs.operation == Operation::Check || self.witness.had_disaster,
+                "a retry with no delay"
+            );
+        }
+        let handled = self.ledger.as_ref().and_then(|it| it.handled.as_deref());
+        let is_request_pending = configuration.annotation(crate::api::names::RECONCILE) != handled;
+        self.witness.undisturbed_job =
+            Some(inputs.run.clone()).filter(|_| self.witness.is_reading_fresh && !is_request_pending);
+        self.witness.required.insert(inputs.run.clone(), spec.require_approval.unwrap_or(Approval::Never));
+    }
+
+    /// For a change that is about to be applied. Each approval serves once.
+    pub fn check_approval(&mut self, job: &str, change: &str, is_destructive: bool) {
+        let witness = &mut self.witness;
+        let required = witness.required[job];
+        let is_needed = required == Approval::Always || (required == Approval::Destructive && is_destructive);
+        let approval = witness.approved.iter().find(|id| witness.offered[*id] == change).cloned();
+        assert!(
+            !is_needed || approval.is_some() || witness.had_disaster,
+            "applied with no approval: {change}"
+        );
+        witness.approved.retain(|id| Some(id) != approval.as_ref() || !is_needed);
+    }
+
+    pub fn check_replacement(&mut self, replaces: bool) {
+        let left = self.witness.replacements.checked_sub(replaces.into());
+        self.witness.replacements =
+            left.or(self.witness.had_disaster.then_some(0)).expect("replaced unasked");
+    }
+
+    pub fn witness_apply(&mut self, inputs: &Inputs, value: Option<&str>) {
+        if inputs.operation == Operation::Destroy {
+            let is_asked = self.configuration.as_ref().is_some_and(Configuration::is_deleted);
+            assert!(is_asked || self.witness.had_disaster, "destroyed unasked");
+        }
+        self.witness.half_applied.extend(value.map(str::to_owned));
+    }
+
+    pub fn witness_outcome(&mut self, inputs: &Inputs, outcome: &Outcome) {
+        match outcome {
+            _ if inputs.operation == Operation::Check => {}
+            Outcome::Succeeded => {
+                let in_secrets = inputs.state.as_ref().and_then(|it| self.states.get(&it.location.suffix));
+                let state = if inputs.external.is_some() { self.bucket.as_ref() } else { in_secrets };
+                self.witness.last_good = state.and_then(output).map(str::to_owned);
+                self.witness.half_applied.clear();
+            }
+            // A step of a user or of the surroundings since the run's start may be a reason to retry at once.
+            Outcome::Failed { .. } if self.witness.undisturbed_job.as_ref() == Some(&inputs.run) => {
+                self.witness.last_failure = Some((inputs.clone(), self.now));
+            }
+            _ => {}
+        }
+    }
+
+    /// `Ready` means that the cloud and the connection Secret are as the spec says.
+    pub fn check_status(&self, seen: &Observed, status: &ConfigurationStatus) {
+        let true_conditions =
+            status.conditions.iter().filter(|it| it.status == "True" && it.type_ != "Drifted");
+        let [holds] = true_conditions.collect::<Vec<_>>()[..] else {
+            panic!("not exactly one condition is true")
+        };
+        if holds.type_ != "Ready" || self.witness.had_disaster {
+            return;
+        }
+        let spec = &seen.configuration.as_ref().unwrap().spec;
+        let mut expected = spec.variable.as_ref().unwrap()["v"].text();
+        match seen.dependencies.get("network").and_then(|it| it.outputs.get("o")) {
+            Some(output) => expected += &format!(",{}@", output.text),
+            None if spec.dependencies().is_empty() => expected += "@",
+            None => {}
+        }
+        let [resource] = &self.cloud[..] else { panic!("Ready, but the cloud has {:?}", self.cloud) };
+        assert!(
+            resource.starts_with(&expected) || resource == DRIFTED,
+            "Ready, but the cloud differs from the spec"
+        );
+        let published = self.connection.as_ref().map(|it| &it.data["v"]);
+        assert!(published.is_none_or(|it| it.starts_with(expected.as_bytes())), "Ready with old outputs");
+    }
+
+    /// For when the Configuration is gone: only a state that was kept on purpose may be left.
+    pub fn is_clean(&self) -> bool {
+        let is_bare = self.jobs.is_empty() && self.inputs.is_none() && self.connection.is_none();
+        let is_kept = self.ledger.is_some();
+        let has_state = !self.states.is_empty() || !self.snapshots.is_empty() || self.kept_outputs.is_some();
+        is_bare
+            && self.locks.is_empty()
+            && self.claims.is_empty()
+            && (is_kept || (!has_state && self.cloud.is_empty()))
+    }
+}

@@ -1,0 +1,147 @@
+//! What the controller reads of the model.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+
+use super::step::{DependencyState, ProviderState, Trouble};
+use super::world::{Reading, World};
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, Operation};
+use crate::controller::configuration::decide::placement;
+use crate::controller::configuration::observed::{Dependency, JobView, Observed, Offer, RunView, StateView};
+use crate::model::inputs::{Access, Key};
+use crate::model::ledger::Run;
+use crate::model::module::outputs::Output;
+use crate::model::record::Record;
+use crate::model::state::{Location, RequestedLocation, Stored};
+
+impl World {
+    pub fn read(&self) -> Reading {
+        Reading { observed: self.observe(), record: self.record.clone() }
+    }
+
+    pub fn observe(&self) -> Observed {
+        let (configuration, ledger) = (self.configuration.as_ref(), self.ledger.as_ref());
+        let is_deleted = configuration.is_some_and(Configuration::is_deleted);
+        let (current, mut destination) = placement::sites(&self.name, configuration, ledger, &self.settings);
+        // The model's states are in the controller's namespace, so only the Secret itself can be deleted.
+        if let Some((location, request)) = &current
+            && self.namespace_is_deleted
+            && location.suffix.starts_with('s')
+            && self.known_suffix().is_some()
+        {
+            destination = Some((placement::refuge(&self.name, location, &self.settings), request.clone()));
+        }
+        let uses_provider = configuration.is_some_and(|it| it.spec.provider().is_some());
+        let lineage = ledger.and_then(|it| it.external.as_ref()?.lineage());
+        let claimant = lineage.and_then(|lineage| match self.has_rival {
+            true => Some(ObjectName::new("n", "rival")),
+            false => self.claims.get(&ObjectName::claim(&self.settings.own_namespace, lineage)).cloned(),
+        });
+        let last_good = ledger.and_then(|it| self.snapshots.get(&it.last_good_copy()?));
+        Observed {
+            name: self.name.clone(),
+            configuration: self.configuration.clone(),
+            provider: uses_provider.then(|| self.offer()),
+            is_provider_withheld: uses_provider && self.provider == ProviderState::Withheld,
+            has_too_much_input: false,
+            files: Ok(Default::default()),
+            secrets: BTreeMap::new(),
+            config_maps: BTreeMap::new(),
+            dependencies: self.dependencies(),
+            dependants: Vec::from_iter((self.has_dependant && is_deleted).then(|| "app".into())),
+            kept_outputs: self.kept_outputs.clone().filter(|_| ledger.is_some_and(|it| it.has_kept_outputs)),
+            last_good_outputs: last_good.and_then(|it| it.summary.outputs.clone()),
+            last_inputs: self.inputs.clone(),
+            unreported: ledger.and_then(|it| self.record_of(it.unreported.as_ref()?)),
+            refusals: Default::default(),
+            claimant,
+            leftovers: self.upstream.clone().filter(|_| match ledger {
+                Some(ledger) => ledger.predecessor.is_some(),
+                None => configuration.is_some_and(Configuration::has_finalizer),
+            }),
+            turn: self.turn,
+            since: Timestamp::UNIX_EPOCH,
+            ledger: self.ledger.clone(),
+            ledger_restored_at: None,
+            fresh_key: Key(self.serial.to_string()),
+            run: ledger.and_then(|it| Some(self.run(it.run.as_ref()?))),
+            pods: self.pods.iter().map(|pod| pod.view(self.has(Trouble::ImageIsMissing))).collect(),
+            state: current.map(|place| self.site(place)),
+            destination: destination.map(|place| self.site(place)),
+            connection: self.connection.clone().filter(|_| configuration.is_some()),
+            namespace_is_deleted: self.namespace_is_deleted,
+            crd_is_deleted: self.crd_is_deleted && is_deleted,
+        }
+    }
+
+    fn offer(&self) -> Result<Offer, String> {
+        match self.provider {
+            ProviderState::Ready { token } => {
+                let credentials = [("TOKEN".into(), token.to_string())].into();
+                Ok(Offer { access: Access { credentials, ..Access::default() }, region: "north".into() })
+            }
+            ProviderState::Missing => Err("Provider default/default does not exist".into()),
+            ProviderState::Withheld => Err("Provider default/default is not offered to this namespace: \
+                                            its spec.allowedNamespaces does not match the namespace's labels"
+                .into()),
+        }
+    }
+
+    fn dependencies(&self) -> BTreeMap<String, Dependency> {
+        let is_wired = self.configuration.as_ref().is_some_and(|it| !it.spec.dependencies().is_empty());
+        let dependency = match self.dependency {
+            DependencyState::Ready { output } => Dependency {
+                stamp: Some(output.to_string()),
+                outputs: [(
+                    "o".into(),
+                    Output { text: output.to_string(), is_string: true, sensitive: false },
+                )]
+                .into(),
+                output_names: "o".into(),
+                ..Dependency::default()
+            },
+            DependencyState::Failing => {
+                Dependency { problem: Some("is not ready (ApplyFailed)".into()), ..Dependency::default() }
+            }
+            DependencyState::Missing => return BTreeMap::new(),
+        };
+        is_wired.then(|| ("network".into(), dependency)).into_iter().collect()
+    }
+
+    fn record_of(&self, run: &Run) -> Option<Record> {
+        self.record.clone().filter(|it| it.run == run.job.name)
+    }
+
+    fn run(&self, run: &Run) -> RunView {
+        let job = &run.job.name;
+        let refusal = self.has(Trouble::PodsAreRefused).then(|| "exceeded quota: count/pods".to_owned());
+        let holds_no_lease = run.backend.is_some() || run.operation == Operation::Check;
+        RunView {
+            record: self.record_of(run),
+            work: self.inputs.clone().filter(|it| it.run == *job).map(|it| it.work),
+            job: self.jobs.get(job).map(|has_made_pod| JobView { is_over: *has_made_pod, refusal }),
+            is_unreachable: holds_no_lease && self.has(Trouble::NodeIsUnreachable),
+        }
+    }
+
+    fn site(&self, (location, request): (Location, RequestedLocation)) -> StateView {
+        let base =
+            if self.is_state_unmarked { ObjectMeta::default() } else { location.metadata(&self.name, 0) };
+        let lock = self.locks.get(&location.suffix).cloned();
+        StateView {
+            stored: self.states.get(&location.suffix).map(|content| Stored {
+                pieces: vec![base],
+                content: Some(content.clone()),
+                staged: 0,
+            }),
+            holder_is_unreachable: self.has(Trouble::NodeIsUnreachable)
+                && lock.as_ref().is_some_and(|it| it.info.runner.is_some()),
+            lock,
+            location,
+            request,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A runner pod of the model.
+
+use crate::api::names::ObjectName;
+use crate::controller::configuration::observed::pod::{PodView, RunnerState};
+use crate::model::inputs::Inputs;
+
+#[derive(Clone)]
+pub struct Pod {
+    pub name: String,
+    pub job: String,
+    pub next: Stage,
+    /// Read when it claims the run.
+    pub inputs: Option<Inputs>,
+    /// Why the run has failed, if it has.
+    pub failure: Option<crate::api::Reason>,
+    pub awaits_approval: bool,
+    /// The state that its plan was made for.
+    pub planned_for: Option<crate::model::tfstate::Version>,
+}
+
+/// A pod can be killed between any two of these.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Stage {
+    Start,
+    Claim,
+    Lock,
+    Plan,
+    Apply,
+    Unlock,
+    Report,
+    Exit,
+    Ended,
+}
+
+impl Pod {
+    pub fn new(name: String, job: String) -> Self {
+        Self {
+            name,
+            job,
+            next: Stage::Start,
+            inputs: None,
+            failure: None,
+            awaits_approval: false,
+            planned_for: None,
+        }
+    }
+
+    /// Whether it has claimed an apply or a destroy, and has yet to report on it.
+    pub fn is_working(&self) -> bool {
+        let is_check = self.inputs.as_ref().is_some_and(|it| it.operation == crate::api::Operation::Check);
+        (Stage::Lock..=Stage::Report).contains(&self.next) && !is_check
+    }
+
+    pub fn view(&self, is_image_missing: bool) -> PodView {
+        let runner_state = match self.next {
+            Stage::Start => {
+                RunnerState::Starting { trouble: is_image_missing.then(|| "ErrImagePull".into()) }
+            }
+            Stage::Ended => RunnerState::Ended { how: "ended".into(), witnessed: true },
+            _ => RunnerState::Running,
+        };
+        PodView {
+            name: ObjectName::new("n", &self.name),
+            run: self.job.clone(),
+            runner_state,
+            has_running_sidecar: false,
+            node: Some("node".into()),
+            shortage: None,
+            deleted_by: None,
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The model's Job controller, runner and engine.
+
+use super::pod::{Pod, Stage};
+use super::step::Trouble;
+use super::world::{World, output, state};
+use crate::api::{Approval, Operation, Plan, Reason};
+use crate::model::inputs::{Expected, Inputs};
+use crate::model::lock::{Info, Lock, Runner};
+use crate::model::record::{AwsRegion, Outcome, Record, Reported};
+use crate::model::state::Content;
+use crate::model::tfstate::Version;
+
+impl World {
+    pub fn progress(&mut self) {
+        if self.has(Trouble::NodeIsUnreachable) {
+            return;
+        }
+        let mut pods = std::mem::take(&mut self.pods);
+        pods.iter_mut().for_each(|pod| pod.next = self.step(pod));
+        if !self.has(Trouble::PodsAreRefused) {
+            for (job, has_made_pod) in self.jobs.iter_mut().filter(|(_, has_made_pod)| !**has_made_pod) {
+                *has_made_pod = true;
+                pods.push(Pod::new(format!("{job}-{}", self.serial), job.clone()));
+            }
+        }
+        self.pods = pods;
+    }
+
+    fn step(&mut self, pod: &mut Pod) -> Stage {
+        match (pod.next, pod.inputs.clone()) {
+            (Stage::Start, _) if self.has(Trouble::ImageIsMissing) => Stage::Start,
+            (Stage::Start, _) => Stage::Claim,
+            (Stage::Claim, _) => self.claim(pod),
+            (Stage::Lock, Some(inputs)) => self.lock(pod, &inputs),
+            (Stage::Plan, Some(inputs)) => self.plan(pod, &inputs).unwrap_or_else(|reason| {
+                pod.failure = Some(reason);
+                Stage::Unlock
+            }),
+            (Stage::Apply, Some(inputs)) => {
+                pod.failure = self.apply(pod, &inputs).err();
+                Stage::Unlock
+            }
+            (Stage::Unlock, Some(inputs)) => {
+                if let Some(suffix) = locked_suffix(&inputs) {
+                    let holder = self.locks.remove(suffix).map(|lock| lock.id);
+                    assert!(
+                        holder.as_ref() == Some(&pod.job) || self.witness.had_disaster,
+                        "a live lock was broken"
+                    );
+                }
+                Stage::Report
+            }
+            (Stage::Report, Some(inputs)) => {
+                let outcome = match pod.failure {
+                    Some(reason) => Outcome::failed(reason, "It failed."),
+                    None if pod.awaits_approval => Outcome::AwaitingApproval,
+                    None => Outcome::Succeeded,
+                };
+                self.witness_outcome(&inputs, &outcome);
+                self.report(pod, |record| record.outcome = Some(outcome));
+                Stage::Exit
+            }
+            _ => Stage::Ended,
+        }
+    }
+
+    fn claim(&mut self, pod: &mut Pod) -> Stage {
+        pod.inputs = self.inputs.clone().filter(|it| it.run == pod.job);
+        let Some(record) = self.record.as_mut().filter(|it| it.run != pod.job && pod.inputs.is_some()) else {
+            return Stage::Ended;
+        };
+        *record = Record { run: pod.job.clone(), pod: Some(pod.name.clone()), ..Record::default() };
+        Stage::Lock
+    }
+
+    fn lock(&mut self, pod: &mut Pod, inputs: &Inputs) -> Stage {
+        let Some(suffix) = locked_suffix(inputs) else { return Stage::Plan };
+        if self.locks.contains_key(suffix) {
+            pod.failure = Some(Reason::Interrupted);
+            return Stage::Report;
+        }
+        let runner =
+            Some(Runner { configuration: self.name.clone(), pod: pod.name.clone(), node: "node".into() });
+        let lock = Lock { id: pod.job.clone(), info: Info { runner, ..Info::default() }, not_saved: None };
+        self.locks.insert(suffix.to_owned(), lock);
+        Stage::Plan
+    }
+
+    fn plan(&mut self, pod: &mut Pod, inputs: &Inputs) -> Result<Stage, Reason> {
+        let found = self.open_state(inputs)?;
+        pod.planned_for = found.as_ref().map(|it| it.summary.version.clone());
+        let commit = inputs.work.recipe.source.git().map(|_| self.commit_for(inputs));
+        self.report(pod, |record| {
+            (record.commit, record.log) = (commit, "Planning.\n".into());
+            record.state = inputs.external.as_ref().map(|_| reported(found.as_ref()));
+            record.aws_region = inputs.binds_region.then_some(AwsRegion::AsSpecified);
+        });
+        if self.has(Trouble::PlanFails) {
+            return Err(Reason::PlanFailed);
+        }
+        let recorded = found.as_ref().and_then(output);
+        let (actual, wanted) = (recorded.and(self.cloud.last().cloned()), self.wanted(pod, inputs));
+        let replaces = !inputs.options.replace.is_empty() && actual.is_some();
+        let has_changes = actual != wanted || recorded != wanted.as_deref() || replaces;
+        let is_unknown = inputs.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
+        let needs_approval = match inputs.approval.policy {
+            _ if is_unknown && recorded.is_some() => true,
+            Approval::Never => false,
+            Approval::Destructive => replaces || wanted.is_none(),
+            Approval::Always => true,
+        };
+        let change = format!("{actual:?} to {wanted:?}, replacing: {replaces}");
+        let id =
+            (has_changes && needs_approval).then(|| inputs.approval.key.digest(&change)[..12].to_owned());
+        self.witness.offered.extend(id.clone().map(|id| (id, change.clone())));
+        let is_check = inputs.operation == Operation::Check;
+        pod.awaits_approval = !is_check && id.is_some() && id != inputs.approval.approved;
+        let applies = !is_check && !pod.awaits_approval && (has_changes || wanted.is_none());
+        if applies && has_changes {
+            self.check_approval(&pod.job, &change, replaces || wanted.is_none());
+            self.check_replacement(replaces);
+        }
+        let addresses = Vec::from_iter(has_changes.then(|| "t.saved".into()));
+        let plan =
+            Plan { id: id.filter(|_| !applies), change: has_changes.into(), addresses, ..Plan::default() };
+        self.report(pod, |record| {
+            (record.plan, record.has_changes, record.applying) = (Some(plan), has_changes, applies);
+            record.output_names = vec!["v".into(), "nothing".into()];
+        });
+        Ok(if applies { Stage::Apply } else { Stage::Unlock })
+    }
+
+    /// Moves a state to the external backend if asked to, and refuses one that is not as expected.
+    fn open_state(&mut self, inputs: &Inputs) -> Result<Option<Content>, Reason> {
+        let mut in_secrets = None;
+        if let Some(expected) = &inputs.state {
+            let found = self.states.get(&expected.location.suffix);
+            let found = found.filter(|it| it.summary.version.continues(&expected.version));
+            in_secrets = Some(found.ok_or(Reason::Interrupted)?.clone());
+        }
+        let Some(external) = &inputs.external else { return Ok(in_secrets) };
+        let is_blank = |state: &Option<Content>| state.as_ref().is_none_or(|it| it.summary.is_blank());
+        if in_secrets.is_some() && is_blank(&self.bucket) {
+            self.bucket.clone_from(&in_secrets);
+        }
+        let version = self.bucket.as_ref().map(|it| &it.summary.version);
+        match &external.expected {
+            Expected::Continuing(known) if version.is_some_and(|it| it.continues(known)) => {}
+            Expected::Something | Expected::Continuing(_) if is_blank(&self.bucket) => {
+                return Err(Reason::StateMissing);
+            }
+            Expected::Continuing(_) => return Err(Reason::StateConflict),
+            _ => {}
+        }
+        Ok(self.bucket.clone())
+    }
+
+    fn commit_for(&self, inputs: &Inputs) -> String {
+        inputs.work.commit.clone().unwrap_or_else(|| format!("{:040}", self.head))
+    }
+
+    /// The variables, and the module's version. Every other commit leaves the module as it is.
+    fn wanted(&self, pod: &Pod, inputs: &Inputs) -> Option<String> {
+        let record = self.record.as_ref().filter(|it| it.run == pod.job);
+        let commit = record.and_then(|it| it.commit.as_ref()?.parse::<u32>().ok()).unwrap_or_default();
+        let values: Vec<_> = inputs.work.recipe.variables.values().map(|it| it.text()).collect();
+        (inputs.operation != Operation::Destroy).then(|| format!("{}@{}", values.join(","), commit / 2))
+    }
+
+    /// Like an engine, it knows only the resources that its state lists.
+    fn apply(&mut self, pod: &Pod, inputs: &Inputs) -> Result<(), Reason> {
+        let is_destroy = inputs.operation == Operation::Destroy;
+        let failure = if is_destroy { Reason::DestroyFailed } else { Reason::ApplyFailed };
+        let suffix =
+            inputs.state.as_ref().filter(|_| inputs.external.is_none()).map(|it| &it.location.suffix);
+        let before = suffix.map_or(self.bucket.as_ref(), |suffix| self.states.get(suffix)).cloned();
+        if before.as_ref().map(|it| &it.summary.version) != pod.planned_for.as_ref() {
+            return Err(Reason::Interrupted);
+        }
+        let fails_halfway = self.has(Trouble::ApplyFailsHalfway) && !is_destroy;
+        let fails_at_once = self.has(Trouble::ApplyFails);
+        let mut after = before.clone();
+        if !fails_at_once {
+            let wanted = self.wanted(pod, inputs);
+            self.witness_apply(inputs, wanted.as_deref());
+            let listed = before.as_ref().and_then(|it| it.summary.resources).unwrap_or(0);
+            self.cloud.truncate(self.cloud.len().saturating_sub(listed));
+            self.cloud.extend(wanted.clone());
+            let first = Version { lineage: format!("bucket-{}", self.serial), serial: 0 };
+            let Version { lineage, serial } = before.map_or(first, |it| it.summary.version);
+            let written =
+                after.insert(state(&Version { lineage, serial: serial + 1 }, wanted.as_deref())).clone();
+            match suffix {
+                Some(suffix) => drop(self.states.insert(suffix.clone(), written)),
+                None => self.bucket = Some(written),
+            }
+        }
+        if suffix.is_none() {
+            self.report(pod, |record| {
+                (record.state, record.is_state_final) = (Some(reported(after.as_ref())), true)
+            });
+        }
+        if fails_at_once || fails_halfway { Err(failure) } else { Ok(()) }
+    }
+
+    fn report(&mut self, pod: &Pod, change: impl FnOnce(&mut Record)) {
+        match self.record.as_mut().filter(|it| it.run == pod.job && it.outcome.is_none()) {
+            Some(record) => change(record),
+            None => {
+                assert!(!pod.is_working() || self.witness.had_disaster, "a run that had begun was given up")
+            }
+        }
+    }
+}
+
+/// A check takes no lock, and the engine locks an external state itself.
+fn locked_suffix(inputs: &Inputs) -> Option<&str> {
+    Some(&inputs.state.as_ref().filter(|_| inputs.operation != Operation::Check)?.location.suffix)
+}
+
+fn reported(state: Option<&Content>) -> Reported {
+    match state.map(|it| &it.summary).filter(|it| !it.is_blank()) {
+        Some(it) => Reported {
+            version: Some(it.version.clone()),
+            resources: it.resources.unwrap(),
+            outputs: it.outputs.clone(),
+        },
+        None => Reported { outputs: Some(Default::default()), ..Reported::default() },
+    }
+}

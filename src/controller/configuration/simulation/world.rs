@@ -1,0 +1,206 @@
+//! The model's objects: one Configuration, what belongs to it, its surroundings and a cloud.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::pod::Pod;
+use super::step::{DependencyState, ProviderState, Trouble};
+use crate::api::names::ObjectName;
+use crate::api::{Configuration, Reason};
+use crate::controller::configuration::observed::{Connection, Observed};
+use crate::controller::runtime::settings::Settings;
+use crate::controller::runtime::slots::Turn;
+use crate::model::gzip::gzip;
+use crate::model::inputs::Inputs;
+use crate::model::ledger::Ledger;
+use crate::model::lock::Lock;
+use crate::model::module::outputs::Outputs;
+use crate::model::record::Record;
+use crate::model::state::Content;
+use crate::model::tfstate::{Summary, Version};
+use crate::upstream::Leftovers;
+
+/// What a resource holds after someone has changed it by hand.
+pub const DRIFTED: &str = "drifted";
+
+pub struct World {
+    pub name: ObjectName,
+    pub settings: Settings,
+    pub now: Timestamp,
+    /// Counts up, for UIDs, keys and lineages.
+    pub serial: u32,
+
+    pub configuration: Option<Configuration>,
+    pub ledger: Option<Ledger>,
+    pub inputs: Option<Inputs>,
+    pub record: Option<Record>,
+    /// Each Job's name, and whether it has made its pod.
+    pub jobs: BTreeMap<String, bool>,
+    pub pods: Vec<Pod>,
+    /// The states in Secrets by suffix, as are their locks.
+    pub states: BTreeMap<String, Content>,
+    pub locks: BTreeMap<String, Lock>,
+    pub snapshots: BTreeMap<u32, Content>,
+    pub kept_outputs: Option<Outputs>,
+    /// The owner that each claim names.
+    pub claims: BTreeMap<ObjectName, ObjectName>,
+    pub connection: Option<Connection>,
+    pub upstream: Option<Leftovers>,
+    /// The state that kubevela/terraform-controller left has yet to get our labels.
+    pub is_state_unmarked: bool,
+
+    pub provider: ProviderState,
+    pub dependency: DependencyState,
+    pub has_dependant: bool,
+    pub has_rival: bool,
+    pub trouble: Option<Trouble>,
+    pub turn: Turn,
+    pub namespace_is_deleted: bool,
+    pub crd_is_deleted: bool,
+    /// The number of the newest commit.
+    pub head: u32,
+
+    /// The state in the external backend.
+    pub bucket: Option<Content>,
+    /// The value of each resource that exists. The module has one resource.
+    pub cloud: Vec<String>,
+
+    /// What the next reconcile has read already.
+    pub stale: Option<Reading>,
+    /// A write of the ledger that is still on its way: what it expects to find, and what it stores.
+    pub late_write: Option<(Option<Ledger>, Ledger)>,
+    pub writes: usize,
+    pub witness: Witness,
+    pub trace: Option<String>,
+}
+
+/// What a reconcile has read.
+pub struct Reading {
+    pub observed: Observed,
+    pub record: Option<Record>,
+}
+
+/// What the invariants need to know of the past. The controller sees none of it.
+#[derive(Default)]
+pub struct Witness {
+    /// The last deletion asked for the infrastructure to stay.
+    pub is_kept: bool,
+    /// Someone has taken the state, the ledger or the finalizer away, or stopped a run by force.
+    pub had_disaster: bool,
+    pub lost_ledger: bool,
+    pub replaced_state: bool,
+    /// What exists may be made again: the user said so, or let the Configuration go after a disaster.
+    pub is_abandoned: bool,
+    /// The approval that the spec required when each Job was created.
+    pub required: BTreeMap<String, crate::api::Approval>,
+    /// What each plan that was offered for approval would do, by its id.
+    pub offered: BTreeMap<String, String>,
+    /// The ids of the plans that were approved and are not applied yet.
+    pub approved: std::collections::BTreeSet<String>,
+    /// Nothing has changed since the controller last read.
+    pub is_reading_fresh: bool,
+    /// The Job of the last run, if nothing has changed since the reading that it was started on.
+    pub undisturbed_job: Option<String>,
+    /// The inputs of the last run that failed and when it did, unless a user has done anything since.
+    pub last_failure: Option<(Inputs, Timestamp)>,
+    /// The values that an apply has left as the output and then failed, unless one has succeeded since.
+    pub half_applied: std::collections::BTreeSet<String>,
+    /// The value that the last apply to succeed left as the output.
+    pub last_good: Option<String>,
+    /// How many replacements were asked for and not made yet.
+    pub replacements: u32,
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self {
+            name: ObjectName::new("n", "c"),
+            settings: Settings::for_tests(),
+            now: Timestamp::UNIX_EPOCH,
+            serial: 0,
+            configuration: None,
+            ledger: None,
+            inputs: None,
+            record: None,
+            jobs: BTreeMap::new(),
+            pods: Vec::new(),
+            states: BTreeMap::new(),
+            locks: BTreeMap::new(),
+            snapshots: BTreeMap::new(),
+            kept_outputs: None,
+            claims: BTreeMap::new(),
+            connection: None,
+            upstream: None,
+            is_state_unmarked: false,
+            provider: ProviderState::Ready { token: 0 },
+            dependency: DependencyState::Ready { output: 0 },
+            has_dependant: false,
+            has_rival: false,
+            trouble: None,
+            turn: Turn::Granted,
+            namespace_is_deleted: false,
+            crd_is_deleted: false,
+            head: 0,
+            bucket: None,
+            cloud: Vec::new(),
+            stale: None,
+            late_write: None,
+            writes: 0,
+            witness: Witness::default(),
+            trace: None,
+        }
+    }
+
+    pub fn has(&self, trouble: Trouble) -> bool {
+        self.trouble == Some(trouble)
+    }
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.configuration.as_ref()?.reason()
+    }
+
+    /// The suffix of the state in Secrets that the ledger knows.
+    pub fn known_suffix(&self) -> Option<String> {
+        Some(self.ledger.as_ref()?.state.as_ref()?.location.suffix.clone())
+    }
+
+    pub fn is_external(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|it| it.external.is_some())
+    }
+
+    /// The Job of the run that the ledger notes.
+    pub fn noted_job(&self) -> Option<&str> {
+        Some(&self.ledger.as_ref()?.run.as_ref()?.job.name)
+    }
+}
+
+/// The ledger as it is read back after being stored.
+pub fn as_stored(ledger: &Ledger) -> Ledger {
+    let stored = serde_json::from_str(&serde_json::to_string(ledger).unwrap()).unwrap();
+    assert_eq!(*ledger, stored, "the ledger does not survive being stored");
+    stored
+}
+
+pub fn unpack(packed: Arc<[u8]>) -> Content {
+    Content { summary: Summary::unpack(&packed).unwrap().0, packed, torn: false }
+}
+
+/// A state that lists the resource, with `value` as its output, or that lists nothing.
+pub fn state(version: &Version, value: Option<&str>) -> Content {
+    let mut state = json!({"lineage": version.lineage, "serial": version.serial, "resources": []});
+    if let Some(value) = value {
+        let instances = json!([{"attributes": {"id": "saved"}}]);
+        state["resources"] =
+            json!([{"mode": "managed", "type": "t", "name": "saved", "instances": instances}]);
+        state["outputs"] = json!({"v": {"value": value}});
+    }
+    unpack(gzip(state.to_string().as_bytes()).unwrap().into())
+}
+
+/// The output `v` of a state.
+pub fn output(state: &Content) -> Option<&str> {
+    Some(&state.summary.outputs.as_ref()?.get("v")?.text)
+}

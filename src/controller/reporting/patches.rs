@@ -1,0 +1,76 @@
+//! The only writes that are ever made to a Configuration or a Provider.
+//!
+//! Each is a JSON patch with no `resourceVersion`, so it cannot conflict with a user's edit. Each
+//! tests the UID first, so it cannot land on a successor of the same name.
+
+use std::collections::BTreeMap;
+
+use kube::api::Patch;
+use kube::core::Request;
+use kube::{Client, ResourceExt};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::api::Configuration;
+use crate::api::names::FINALIZER;
+use crate::store::meta::Meta;
+use crate::store::objects::{self, Object};
+use crate::store::{Error, Result};
+
+pub async fn write_status<K: Object>(client: &Client, object: &K, status: &impl Serialize) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Stored {
+        status: Option<BTreeMap<String, IgnoredAny>>,
+    }
+    let patch = guarded(object, [json!({"op": "add", "path": "/status", "value": status})])?;
+    let request = Request::new(K::url_path(&(), object.namespace().as_deref()))
+        .patch_subresource("status", &object.name_any(), &objects::patch_params(), &patch)
+        .map_err(kube::Error::BuildRequest)?;
+    let stored: Stored = client.request(request).await.map_err(gone_is_a_lost_race)?;
+    // Just after the CRD is upgraded, an API server may still prune by the old schema.
+    stored.status.is_some_and(|it| it.contains_key("conditions")).then_some(()).ok_or(Error::LostRace)
+}
+
+pub async fn add_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
+    let finalizers = [configuration.finalizers(), &[FINALIZER.to_owned()]].concat();
+    set_finalizers(client, configuration, finalizers).await
+}
+
+pub async fn remove_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
+    let others = configuration.finalizers().iter().filter(|it| *it != FINALIZER).cloned().collect();
+    set_finalizers(client, configuration, others).await
+}
+
+/// A `test` for null passes if the field is absent.
+async fn set_finalizers(
+    client: &Client,
+    configuration: &Configuration,
+    finalizers: Vec<String>,
+) -> Result<()> {
+    let seen = &configuration.metadata;
+    let patch = guarded(
+        configuration,
+        [
+            json!({"op": "test", "path": "/metadata/deletionTimestamp", "value": seen.deletion_timestamp}),
+            json!({"op": "test", "path": "/metadata/finalizers", "value": seen.finalizers}),
+            json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers}),
+        ],
+    )?;
+    let api = objects::api::<Meta<Configuration>>(client, &configuration.namespace().unwrap_or_default());
+    api.patch(&configuration.name_any(), &objects::patch_params(), &patch)
+        .await
+        .map(drop)
+        .map_err(gone_is_a_lost_race)
+}
+
+fn guarded(object: &impl Object, operations: impl IntoIterator<Item = Value>) -> Result<Patch<()>> {
+    let same_object = json!({"op": "test", "path": "/metadata/uid", "value": object.uid()});
+    let operations = std::iter::once(same_object).chain(operations).collect();
+    let patch = serde_json::from_value::<json_patch::Patch>(operations).map_err(kube::Error::SerdeError)?;
+    Ok(Patch::Json(patch))
+}
+
+fn gone_is_a_lost_race(error: kube::Error) -> Error {
+    Some(Error::from(error)).filter(|error| !error.is_not_found()).unwrap_or(Error::LostRace)
+}

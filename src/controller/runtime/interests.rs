@@ -1,0 +1,169 @@
+//! Which objects each reconciled object was last seen to depend on, and at which versions.
+//!
+//! An interest is noted before the object is read, so a change is either read or reported.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use kube::Resource;
+
+use super::mutex::lock;
+use super::subject::{Kind, Subject, Version};
+use crate::api::names::ObjectName;
+use crate::store::Result;
+
+/// `None` is a version that is not known, so that any news of the subject counts.
+type Versions = BTreeMap<Subject, Option<Version>>;
+
+#[derive(Default)]
+pub struct Interests(Mutex<Index>);
+
+#[derive(Default)]
+struct Index {
+    by_subject: BTreeMap<(Subject, Option<Arc<ObjectName>>), Option<Version>>,
+    by_dependant: HashMap<Arc<ObjectName>, Vec<Subject>>,
+}
+
+/// The subjects that one pass has read.
+pub struct Interest<'a> {
+    interests: &'a Interests,
+    dependant: Arc<ObjectName>,
+    read: Mutex<Versions>,
+}
+
+impl Interests {
+    pub fn renew(&self, dependant: &ObjectName) -> Interest<'_> {
+        let mut index = lock(&self.0);
+        let entry = index.by_dependant.entry(Arc::new(dependant.clone()));
+        let dependant = entry.key().clone();
+        entry.or_default();
+        Interest { interests: self, dependant, read: Mutex::default() }
+    }
+
+    pub fn knows(&self, dependant: &ObjectName) -> bool {
+        lock(&self.0).by_dependant.contains_key(dependant)
+    }
+
+    /// Those who have not read `subject` at `version`.
+    pub fn behind(&self, subject: Subject, version: Option<Version>) -> Vec<ObjectName> {
+        let index = lock(&self.0);
+        let interested = index.by_subject.range((subject, None)..).take_while(|((it, _), _)| *it == subject);
+        let behind = interested.filter(|(_, read)| read.is_none() || **read != version);
+        behind.filter_map(|((_, name), _)| name.as_deref().cloned()).collect()
+    }
+
+    /// Those who may have missed a change, given all objects of a kind as they are now.
+    pub fn behind_list(&self, kind: Kind, listed: &HashMap<Subject, Version>) -> Vec<ObjectName> {
+        let index = lock(&self.0);
+        let behind = index.by_subject.iter().filter(|((subject, _), read)| {
+            subject.is(kind) && **read != Some(listed.get(subject).copied().unwrap_or(Version::ABSENT))
+        });
+        behind.filter_map(|((_, name), _)| name.as_deref().cloned()).collect()
+    }
+}
+
+impl Interest<'_> {
+    /// For a subject that is waited for rather than read.
+    pub fn watch(&self, kind: Kind, name: &ObjectName) {
+        self.note(Subject::new(kind, name), None);
+    }
+
+    pub async fn read<K: Resource>(
+        &self,
+        kind: Kind,
+        name: &ObjectName,
+        get: impl Future<Output = Result<Option<K>>>,
+    ) -> Result<Option<K>> {
+        let subject = Subject::new(kind, name);
+        self.publish(subject, None);
+        let object = get.await?;
+        self.note(subject, Some(Version::of(kind, object.as_ref().map(K::meta))));
+        Ok(object)
+    }
+
+    /// A subject that one pass has read at two versions is at neither.
+    pub fn note(&self, subject: Subject, version: Option<Version>) {
+        let mut read = lock(&self.read);
+        let noted = read.entry(subject).or_insert(version);
+        *noted = noted.filter(|_| *noted == version);
+        self.publish(subject, *noted);
+    }
+
+    /// For a write of the pass's own that calls for no other pass.
+    pub fn publish(&self, subject: Subject, version: Option<Version>) {
+        let mut index = lock(&self.interests.0);
+        if index.by_subject.insert((subject, Some(self.dependant.clone())), version).is_none() {
+            index.by_dependant.entry(self.dependant.clone()).or_default().push(subject);
+        }
+    }
+
+    /// `None` unless every version is known.
+    pub fn versions(&self) -> Option<Vec<(Subject, Version)>> {
+        lock(&self.read).iter().map(|(subject, version)| Some((*subject, (*version)?))).collect()
+    }
+
+    /// Forgets what earlier passes read and this one did not; or everything, if the object is gone.
+    pub fn settle(&self, exists: bool) {
+        let read = lock(&self.read);
+        let mut index = lock(&self.interests.0);
+        let subjects = index.by_dependant.remove(&self.dependant).unwrap_or_default();
+        let (kept, forgotten) = subjects.into_iter().partition(|it| exists && read.contains_key(it));
+        for subject in Vec::into_iter(forgotten) {
+            index.by_subject.remove(&(subject, Some(self.dependant.clone())));
+        }
+        if exists {
+            index.by_dependant.insert(self.dependant.clone(), kept);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::api::ObjectMeta;
+
+    use super::*;
+
+    fn version(number: u8) -> Version {
+        Version::of(
+            Kind::Secret,
+            Some(&ObjectMeta { resource_version: Some(number.to_string()), ..ObjectMeta::default() }),
+        )
+    }
+
+    fn subjects() -> [Subject; 2] {
+        ["a", "b"].map(|name| Subject::new(Kind::Secret, &ObjectName::new("n", name)))
+    }
+
+    #[test]
+    fn an_interest_lasts_until_a_pass_completes_without_it() {
+        let (interests, name, [old, new]) = (Interests::default(), ObjectName::new("n", "c"), subjects());
+        interests.renew(&name).note(old, None);
+
+        let pass = interests.renew(&name);
+        pass.note(new, None);
+        assert_eq!(interests.behind(old, None).len(), 1);
+        pass.settle(true);
+        assert_eq!((interests.behind(old, None).len(), interests.behind(new, None).len()), (0, 1));
+
+        interests.renew(&name).settle(false);
+        assert!(!interests.knows(&name) && lock(&interests.0).by_subject.is_empty());
+    }
+
+    #[test]
+    fn only_the_version_that_a_whole_pass_has_read_is_no_news() {
+        let (interests, [once, twice]) = (Interests::default(), subjects());
+        let pass = interests.renew(&ObjectName::new("n", "c"));
+        pass.note(once, Some(version(1)));
+        let behind = |subject, number| interests.behind(subject, Some(version(number))).len();
+        let behind_list =
+            |listed: &[_]| interests.behind_list(Kind::Secret, &listed.iter().copied().collect()).len();
+        assert_eq!(
+            [behind(once, 1), behind(once, 2), behind_list(&[(once, version(1))]), behind_list(&[])],
+            [0, 1, 0, 1]
+        );
+
+        pass.note(twice, Some(version(1)));
+        pass.note(twice, Some(version(2)));
+        assert_eq!((behind(twice, 1), behind(twice, 2), pass.versions()), (1, 1, None));
+    }
+}

@@ -1,0 +1,125 @@
+//! What a leader keeps in memory for as long as it leads, and how it finds that out at the start.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use kube::Api;
+use kube::api::ListParams;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tracing::info;
+
+use super::clock;
+use super::context::Context;
+use super::interests::Interests;
+use super::metrics::{Shown, Tally};
+use super::mutex::lock;
+use super::slots::{Class, Demand, Slots, Turn};
+use crate::api::names::{ID_LABEL, ObjectName};
+use crate::store::meta::Meta;
+use crate::store::{Result, objects};
+use crate::upstream::{self, Census};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct LeaderState {
+    pub since: Timestamp,
+    pub census: Census,
+    pub configurations: Subscribers,
+    pub providers: Subscribers,
+    slots: Mutex<Slots>,
+    tally: Mutex<Tally>,
+}
+
+/// The objects of one kind that get passes.
+pub struct Subscribers {
+    pub interests: Interests,
+    triggers: UnboundedSender<(ObjectName, Duration)>,
+}
+
+impl Subscribers {
+    pub fn new() -> (Self, UnboundedReceiver<(ObjectName, Duration)>) {
+        let (triggers, triggered) = unbounded_channel();
+        (Self { interests: Interests::default(), triggers }, triggered)
+    }
+
+    pub fn trigger(&self, names: impl IntoIterator<Item = ObjectName>) {
+        self.trigger_within(Duration::ZERO, names);
+    }
+
+    /// An earlier pass makes this one needless.
+    pub fn trigger_within(&self, delay: Duration, names: impl IntoIterator<Item = ObjectName>) {
+        // Sending fails only when the queue is being shut down.
+        names.into_iter().for_each(|name| drop(self.triggers.send((name, delay))));
+    }
+}
+
+impl LeaderState {
+    pub async fn begin(context: &Context, configurations: Subscribers, providers: Subscribers) -> Self {
+        let mut last_obstacle = String::new();
+        let slots = loop {
+            // This replica counts as ready while it waits, or a rolling update would never remove the old pods.
+            let upstream =
+                upstream::running_controller(&context.client, &context.settings.own_namespace).await;
+            let obstacle = match (upstream, count_runs(context).await) {
+                (Ok(Some(pod)), _) => format!("pod {pod} of kubevela/terraform-controller is not gone yet"),
+                (Ok(None), Ok(slots)) => break slots,
+                (Err(error), _) | (_, Err(error)) => error.to_string(),
+            };
+            if std::mem::replace(&mut last_obstacle, obstacle.clone()) != obstacle {
+                info!("waiting: {obstacle}");
+            }
+            tokio::time::sleep(RETRY).await;
+        };
+        configurations.trigger(slots.holders().cloned());
+        let tally = Tally::new(&context.metrics).into();
+        Self {
+            since: clock::now(),
+            census: Census::default(),
+            configurations,
+            providers,
+            slots: slots.into(),
+            tally,
+        }
+    }
+
+    pub fn turn(&self, name: &ObjectName) -> Turn {
+        lock(&self.slots).turn(name)
+    }
+
+    /// How many runs are under way, if one of them is this Configuration's.
+    pub fn runs_beside(&self, name: &ObjectName) -> Option<usize> {
+        let slots = lock(&self.slots);
+        slots.holds(name).then(|| slots.holders().len())
+    }
+
+    /// `None` passes a turn up. Others whose turn has changed get a pass.
+    pub fn demand(&self, name: &ObjectName, demand: Option<Demand>) {
+        let mut slots = lock(&self.slots);
+        let changed = match demand {
+            Some(demand) => slots.update(name, demand),
+            None => slots.pass_up(name),
+        };
+        self.configurations.trigger(changed.into_iter().filter(|other| other != name));
+        lock(&self.tally).note_demand(name, demand.unwrap_or(Demand::None), &slots);
+    }
+
+    pub fn show(&self, name: &ObjectName, shown: Option<Shown>) {
+        lock(&self.tally).note_shown(name, shown);
+    }
+}
+
+async fn count_runs(context: &Context) -> Result<Slots> {
+    let settings = &context.settings;
+    let mut slots = Slots::new(settings.max_runs.into(), settings.max_runs_per_namespace.into());
+    let unfinished = ListParams::default().labels(ID_LABEL).fields("status.successful=0");
+    let jobs = objects::list(&Api::<Meta<Job>>::all(context.client.clone()), unfinished).await?;
+    // Some have failed. Each gets a pass, and that corrects whatever is wrong here.
+    for owner in jobs.iter().filter_map(|job| ObjectName::owner_of(&job.metadata)) {
+        if settings.serves(&owner.namespace) {
+            slots.update(&owner, Demand::Running(Class::Change));
+        }
+    }
+    Ok(slots)
+}

@@ -1,0 +1,17 @@
+//! What the controller's process needs whatever it reconciles: settings, leader election, CRDs, health,
+//! metrics, the work queue and the limits on runs.
+
+pub mod clock;
+pub mod context;
+pub mod crds;
+pub mod election;
+pub mod health;
+pub mod interests;
+pub mod leader_state;
+pub mod metrics;
+mod mutex;
+pub mod queue;
+pub mod settings;
+pub mod slots;
+pub mod subject;
+pub mod watch;

@@ -1,0 +1,161 @@
+//! Running passes: one at a time for each object, a bounded number in all, with backoff.
+//!
+//! kube's `Controller` would do, but for two things: it runs only for objects that still exist,
+//! and leftovers need a pass too; and it has no backoff per object. Its scheduler is used as is.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use kube::runtime::scheduler::{ScheduleRequest, scheduler};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep};
+use tracing::{Instrument, debug, error, info_span, warn};
+
+use crate::api::names::ObjectName;
+use crate::store::{Error, Result};
+
+const CONCURRENCY: usize = 16;
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+/// After a failure, triggers wait this long. A failing pass may well be what causes them.
+const COOL_DOWN: Duration = Duration::from_secs(1);
+/// Lost races are retried at once, but so many in a row are slowed down.
+const RACES_WITHOUT_PAUSE: u32 = 5;
+
+#[derive(Clone, Copy, Default)]
+struct Streak {
+    failures: u32,
+    races: u32,
+}
+
+/// `reconcile` gets the number of failures in a row, and returns when to run it again unasked.
+/// Dropping the returned future stops every pass at once.
+pub async fn run<F>(
+    kind: &str,
+    mut triggers: UnboundedReceiver<(ObjectName, Duration)>,
+    reconcile: impl Fn(ObjectName, u32) -> F,
+) where
+    F: Future<Output = Result<Option<Duration>>>,
+{
+    let (requests, requested) = futures::channel::mpsc::unbounded();
+    let schedule = |message, delay| {
+        drop(requests.unbounded_send(ScheduleRequest { message, run_at: Instant::now() + delay }))
+    };
+    let mut scheduler = std::pin::pin!(scheduler(requested));
+    let mut streaks = HashMap::<ObjectName, Streak>::new();
+    let mut busy = HashSet::new();
+    let (mut passes, mut cooling) = (FuturesUnordered::new(), FuturesUnordered::new());
+    loop {
+        let has_room = passes.len() < CONCURRENCY;
+        let next = async {
+            if has_room {
+                scheduler.as_mut().hold_unless(|name| !busy.contains(name)).next().await
+            } else {
+                None
+            }
+        };
+        tokio::select! {
+            Some((name, delay)) = triggers.recv() => schedule(name, delay),
+            Some(name) = next => {
+                busy.insert(name.clone());
+                let pass = reconcile(name.clone(), streaks.get(&name).map_or(0, |it| it.failures));
+                let span = info_span!("reconcile", %kind, object = %name);
+                passes.push(AssertUnwindSafe(pass).catch_unwind().instrument(span).map(|result| (name, result)));
+            }
+            Some((name, result)) = passes.next() => {
+                let mut streak = streaks.remove(&name).unwrap_or_default();
+                let (again, pause) = streak.follow(kind, &name, result.ok());
+                if streak.failures + streak.races > 0 {
+                    streaks.insert(name.clone(), streak);
+                }
+                again.into_iter().for_each(|delay| schedule(name.clone(), delay));
+                cooling.push(sleep(pause).map(|()| name));
+            }
+            Some(name) = cooling.next() => drop(busy.remove(&name)),
+            else => return,
+        }
+    }
+}
+
+impl Streak {
+    /// Returns when to run again unasked, and how long to wait even if asked. `None` is a panic.
+    fn follow(
+        &mut self,
+        kind: &str,
+        object: &ObjectName,
+        result: Option<Result<Option<Duration>>>,
+    ) -> (Option<Duration>, Duration) {
+        match result {
+            Some(Ok(requeue_at)) => {
+                *self = Self::default();
+                return (requeue_at, Duration::ZERO);
+            }
+            Some(Err(Error::LostRace)) => {
+                debug!(%kind, %object, "lost a race");
+                self.races += 1;
+                let delay =
+                    backoff(Duration::from_millis(10), self.races.saturating_sub(RACES_WITHOUT_PAUSE));
+                return (Some(delay), delay.min(COOL_DOWN));
+            }
+            Some(Err(error)) => warn!(%kind, %object, "will retry: {error}"),
+            None => error!(%kind, %object, "the pass panicked"),
+        }
+        self.failures += 1;
+        (Some(backoff(COOL_DOWN, self.failures)), COOL_DOWN)
+    }
+}
+
+fn backoff(first: Duration, count: u32) -> Duration {
+    count.checked_sub(1).map_or(Duration::ZERO, |doublings| {
+        first.saturating_mul(2_u32.saturating_pow(doublings)).min(MAX_BACKOFF)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    /// The whole seconds at which passes start within five minutes.
+    async fn starts(triggers: usize, pass: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
+        let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
+        let (origin, starts) = (Instant::now(), RefCell::new(Vec::new()));
+        let queue = run("test", receiver, |_, failures| {
+            starts.borrow_mut().push(origin.elapsed().as_secs());
+            pass(failures)
+        });
+        let feed = async {
+            for _ in 0..triggers {
+                sender.send((ObjectName::new("n", "c"), Duration::ZERO)).unwrap();
+                sleep(Duration::from_millis(100)).await;
+            }
+            sleep(Duration::from_secs(300)).await;
+        };
+        tokio::select! { () = queue => {}, () = feed => {} }
+        starts.into_inner()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn triggers_during_a_pass_collapse_into_one_more() {
+        let slow = async |_| sleep(Duration::from_secs(10)).map(|()| Ok(None)).await;
+        assert_eq!(starts(20, slow).await, [0, 10]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn failures_back_off_until_one_succeeds() {
+        let failing =
+            async |failures| if failures < 8 { Err(Error::Unavailable(String::new())) } else { Ok(None) };
+        assert_eq!(starts(1, failing).await, [0, 1, 3, 7, 15, 31, 63, 123, 183]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_panic_is_a_failure_like_any_other() {
+        assert_eq!(
+            starts(1, async |failures| if failures == 0 { panic!("a bug") } else { Ok(None) }).await,
+            [0, 1]
+        );
+    }
+}

@@ -1,0 +1,29 @@
+//! The data of Secrets and ConfigMaps.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+
+use crate::api::names::ObjectName;
+
+/// The most data that a Secret can hold.
+pub const MAX_SECRET: usize = 1024 * 1024;
+
+/// The content of a Secret or a ConfigMap.
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+pub fn data_of(secret: &Secret) -> Data {
+    secret.data.iter().flatten().map(|(key, value)| (key.clone(), value.0.clone())).collect()
+}
+
+pub fn bytes<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
+    Some(&secret.data.as_ref()?.get(key)?.0)
+}
+
+/// For each field of the spec. Decoded, an entry may take a hundred times the size of its text.
+pub const MAX_ENTRIES: usize = 10_000;
+
+pub fn is_connection_of(secret: &Secret, owner: &ObjectName) -> bool {
+    owner.connection_labels().iter().all(|(key, value)| secret.labels().get(key) == Some(value))
+}

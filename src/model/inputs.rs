@@ -1,0 +1,188 @@
+//! Everything that the runner needs for one run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use hmac::{Hmac, KeyInit, Mac};
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use super::module::Source;
+use super::module::backend::Backend;
+use super::module::providers::Pins;
+use super::state::Location;
+use super::tfstate::Version;
+use crate::api::names::ObjectName;
+use crate::api::{Approval, Engine, Json, Operation};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs {
+    /// The name of the Job that these are for.
+    pub run: String,
+    pub operation: Operation,
+    pub work: Work,
+    /// Fetch from Gitee what the recipe has on GitHub.
+    pub is_github_blocked: bool,
+    /// The recipe's region wins over an `AWS_REGION` that the pod was given. See [`crate::model::record::AwsRegion`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binds_region: bool,
+    /// The state in Secrets. If `external` is set too, the state moves there first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<InSecrets>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<External>,
+    pub pins: Pins,
+    #[serde(rename = "gate")]
+    pub approval: ApprovalRule,
+    pub options: Options,
+    pub timeout: Duration,
+    /// How long an interrupted engine may take to stop.
+    pub grace: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct InSecrets {
+    pub location: Location,
+    /// The runner refuses a state that does not continue this one.
+    pub version: Version,
+}
+
+/// A state that the engine itself stores and locks.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct External {
+    pub backend: Backend,
+    pub expected: Expected,
+    /// A pod of an earlier run that was seen to die. Its lock may be broken.
+    pub dead_pod: Option<String>,
+    /// Put a copy of the state into the record before it is first written.
+    pub wants_backup: bool,
+}
+
+/// What the backend must hold for the run to go on.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Expected {
+    /// Any resources there are of unknown origin, so a plan needs approval.
+    Nothing,
+    Anything,
+    Something,
+    Continuing(Version),
+}
+
+/// What the `reconcile` annotation asks of one run.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    pub replace: Vec<String>,
+    pub upgrade_providers: bool,
+}
+
+/// The content of files by their path within the runner's home directory.
+pub type Files = BTreeMap<String, ByteString>;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Work {
+    pub recipe: Recipe,
+    pub access: Access,
+    /// From the four references. A change here starts no run.
+    #[serde(default, skip_serializing_if = "Files::is_empty")]
+    pub files: Files,
+    /// The image that the spec named. No other is trusted with these credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// The commit to use instead of the one that the recipe's revision names by now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+impl Work {
+    /// Leaves room in one Secret for the rest of the inputs, or of the ledger.
+    pub const MAX_PACKED: usize = 900 * 1024;
+
+    /// The engine's environment, beyond that of its pod.
+    pub fn env(&self) -> BTreeMap<String, String> {
+        let mut env = self.access.credentials.clone();
+        env.extend(self.access.region_variable.clone().zip(self.recipe.region.clone()));
+        env.extend(self.recipe.env.clone());
+        env
+    }
+}
+
+/// What to build. Its digest decides whether a run is due, so a field added here must serialize
+/// to nothing while unused: otherwise an upgrade would run every Configuration.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Recipe {
+    pub engine: Engine,
+    pub source: Source,
+    pub variables: BTreeMap<String, Json>,
+    pub env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ObjectName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    /// The one that the spec names, if it is not the controller's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
+    /// The variables that are other modules' outputs, and so have a type of their own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub typed: BTreeSet<String>,
+    /// The variables that are sensitive whatever the module declares.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sensitive: BTreeSet<String>,
+}
+
+/// How to reach the cloud. A change here starts no run.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Access {
+    pub credentials: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region_variable: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct ApprovalRule {
+    pub policy: Approval,
+    /// A plan's id is the digest of its changes under this key.
+    pub key: Key,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved: Option<String>,
+}
+
+/// A secret for making digests that tell nothing about what was digested.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Key(pub String);
+
+impl Key {
+    /// 64 hexadecimal digits.
+    #[expect(clippy::expect_used, reason = "neither step depends on the data")]
+    pub fn digest(&self, value: &impl Serialize) -> String {
+        let mut mac =
+            Hmac::<Sha256>::new_from_slice(self.0.as_bytes()).expect("HMAC takes a key of any length");
+        mac.update(&serde_json::to_vec(value).expect("our maps have string keys"));
+        hex::encode(mac.finalize().into_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If this fails, upgrading the controller would run every Configuration again.
+    #[test]
+    fn a_recipe_is_digested_as_the_same_text_in_every_release() {
+        let text = r#"{"engine":"opentofu","source":{"hcl":"m"},"variables":{"v":{"a":1.5,"b":null}},"env":{"E":"e"}}"#;
+        let recipe: Recipe =
+            serde_json::from_str(&text.replace(r#""a":1.5,"b":null"#, r#""b":null,"a":1.5"#)).unwrap();
+        assert_eq!(serde_json::to_string(&recipe).unwrap(), text);
+        assert_eq!(
+            Key("key".into()).digest(&recipe),
+            "520954d292ea8e783522a6ee7a4eaaee562303f9c77ca234cd09904c15d567e0"
+        );
+    }
+}

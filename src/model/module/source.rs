@@ -1,0 +1,29 @@
+//! Where a module's code comes from.
+
+use serde::{Deserialize, Serialize};
+
+use super::git;
+
+/// A module's text, or where to get it.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Hcl(String),
+    Json(String),
+    Git(git::Module),
+}
+
+impl Source {
+    /// The name and content of the file that the engine gets for an inline module.
+    pub fn file(&self) -> Option<(&'static str, &str)> {
+        match self {
+            Self::Hcl(text) => Some(("main.tf", text)),
+            Self::Json(text) => Some(("main.tf.json", text)),
+            Self::Git(_) => None,
+        }
+    }
+
+    pub fn git(&self) -> Option<&git::Module> {
+        if let Self::Git(module) = self { Some(module) } else { None }
+    }
+}

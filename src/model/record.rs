@@ -1,0 +1,139 @@
+//! A run's progress and result.
+//!
+//! The record is also a fence. A runner does nothing until it has claimed the record, and the
+//! controller gives up on a run only by closing it; both are compare-and-swap. So a run executes
+//! at most once, and never after it was given up.
+//!
+//! Module code can write the record. What it says may mislead only its own Configuration.
+
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Serialize};
+
+use super::module::outputs::Outputs;
+use super::module::providers::Pins;
+use super::tfstate::Version;
+use crate::api::{Plan, Reason};
+
+/// What to do when a pod runs short. The runner or the kubelet may be the one to notice.
+pub const OUT_OF_MEMORY: &str =
+    "The pod ran out of memory. Raise limits.memory in spec.runner.resources, or in the chart's resources.";
+pub const OUT_OF_DISK: &str =
+    "The pod ran out of disk. Raise ephemeral-storage in spec.runner.resources, or in the chart's resources.";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// The name of the Job that this is about.
+    pub run: String,
+    /// The pod that claimed the run.
+    pub pod: Option<String>,
+    /// Stored before the engine may change anything.
+    pub applying: bool,
+    /// The commit that was fetched.
+    pub commit: Option<String>,
+    pub plan: Option<Plan>,
+    /// The plan has something to apply, if only to outputs.
+    pub has_changes: bool,
+    /// The plan as the engine shows it, gzipped.
+    pub readable_plan: Option<ByteString>,
+    /// A state that the controller cannot read itself, because it is external or encrypted.
+    pub state: Option<Reported>,
+    /// `state` is as the apply left it, not as it was found.
+    pub is_state_final: bool,
+    /// An external state as it was found, gzipped.
+    pub backup: Option<ByteString>,
+    pub unsaved: Option<Unsaved>,
+    pub pins: Option<Pins>,
+    /// The outputs that the plan has. A state leaves out those that are null.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output_names: Vec<String>,
+    /// An address to replace is of no resource, so no retry should ask for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_request_refused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aws_region: Option<AwsRegion>,
+    /// The type of the module's own backend, which was overridden.
+    pub overridden_backend: Option<String>,
+    /// Resources that the plan creates and that the stored state does not list yet.
+    pub unrecorded: Vec<Creation>,
+    /// How many pieces the state needs. The runner may not create Secrets, so it asks.
+    pub pieces: usize,
+    /// The end of the engine's output.
+    pub log: String,
+    pub outcome: Option<Outcome>,
+}
+
+impl Record {
+    /// The most that the plan, the outputs and the backup may each take up, compressed.
+    pub const MAX_PART: usize = 256 * 1024;
+    /// Those most likely to exist come first.
+    pub const MAX_UNRECORDED: usize = 500;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Reported {
+    /// `None` if there is no state, or one that holds nothing.
+    pub version: Option<Version>,
+    pub resources: usize,
+    /// `None` if they are too large.
+    pub outputs: Option<Outputs>,
+}
+
+/// Which region the AWS provider was left to use.
+///
+/// It prefers `AWS_REGION`, which EKS sets to the cluster's, to `AWS_DEFAULT_REGION`. Release 0.1.0
+/// and kubevela/terraform-controller set only the latter, so what they made may be in the cluster's
+/// region, and must stay there.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AwsRegion {
+    AsSpecified,
+    OfThePod(String),
+}
+
+/// A state that its external backend has not accepted.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Unsaved {
+    pub version: Version,
+    pub why: String,
+}
+
+/// Reported outputs, kept for as long as they are current.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct KeptOutputs(pub Outputs);
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Succeeded,
+    AwaitingApproval,
+    /// Called off before it began, or a check that had to make way.
+    Withdrawn,
+    Failed {
+        reason: Reason,
+        message: String,
+    },
+}
+
+impl Outcome {
+    pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Failed { reason, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Creation {
+    pub address: String,
+    pub progress: Progress,
+    /// May be sensitive, so it is shown only in the report.
+    pub id: Option<String>,
+}
+
+/// Ordered by how sure it is that the resource exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Progress {
+    Created,
+    Started,
+    Planned,
+}

@@ -1,0 +1,137 @@
+//! Reading Configurations so that what cannot be decoded affects only its own object.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use kube::api::{ListParams, ObjectMeta};
+use kube::{Api, Client, Resource};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Result, meta, objects};
+use crate::api::json::count_values;
+use crate::api::names::{ObjectName, PLUGIN, RECONCILE};
+use crate::api::{Configuration, ConfigurationSpec};
+use crate::model::data::MAX_ENTRIES;
+
+#[derive(Clone, Debug, Deserialize, Serialize, Resource)]
+#[resource(inherit = Configuration)]
+pub struct Undecoded {
+    #[serde(deserialize_with = "metadata")]
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: BTreeMap<String, Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+/// Of `managedFields`, only the plugin's name is kept, and only if it wrote the `reconcile` annotation.
+fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    struct Managed<'a> {
+        #[serde(borrow, default, rename = "managedFields")]
+        entries: Vec<Entry<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Entry<'a> {
+        manager: Option<String>,
+        #[serde(borrow, rename = "fieldsV1")]
+        fields: Option<&'a RawValue>,
+    }
+    let json = Box::<RawValue>::deserialize(deserializer)?;
+    let has_requested = |entry: &Entry| {
+        entry.manager.as_deref() == Some(PLUGIN)
+            && entry.fields.is_some_and(|it| it.get().contains(RECONCILE))
+    };
+    let is_requester =
+        serde_json::from_str::<Managed>(json.get()).is_ok_and(|it| it.entries.iter().any(has_requested));
+    let plugin =
+        || vec![ManagedFieldsEntry { manager: Some(PLUGIN.into()), ..ManagedFieldsEntry::default() }];
+    Ok(ObjectMeta {
+        managed_fields: is_requester.then(plugin),
+        ..meta::slim(&*json).map_err(D::Error::custom)?
+    })
+}
+
+impl Undecoded {
+    /// Fields that cannot be decoded are left out, and named in `spec.unreadable`.
+    pub fn decode(self) -> Configuration {
+        let Self { metadata, spec: mut fields, status } = self;
+        let is_too_large = |name: &String, value: &mut Box<RawValue>| {
+            // The values of these two stay text.
+            let depth = if matches!(name.as_str(), "variable" | "JobEnv") { 1 } else { usize::MAX };
+            count_values(value.get(), depth) > MAX_ENTRIES
+        };
+        let mut unreadable: Vec<_> = fields.extract_if(.., is_too_large).map(|(name, _)| name).collect();
+        let spec = read(&fields).unwrap_or_else(|| {
+            let is_unreadable =
+                |name: &String, value: &mut Box<RawValue>| read(&BTreeMap::from([(name, value)])).is_none();
+            unreadable.extend(fields.extract_if(.., is_unreadable).map(|(name, _)| name));
+            read(&fields).unwrap_or_default()
+        });
+        let status = status.filter(|it| count_values(it.get(), usize::MAX) <= MAX_ENTRIES);
+        Configuration {
+            metadata,
+            spec: ConfigurationSpec { unreadable, ..spec },
+            status: status.and_then(|it| serde_json::from_str(it.get()).ok()),
+        }
+    }
+}
+
+fn read(fields: &impl Serialize) -> Option<ConfigurationSpec> {
+    serde_json::from_slice(&serde_json::to_vec(fields).ok()?).ok()
+}
+
+pub async fn get(client: &Client, name: &ObjectName) -> Result<Option<Configuration>> {
+    Ok(objects::get(client, name).await?.map(Undecoded::decode))
+}
+
+/// Holds one page at a time, and of the rest only what `keep` returns. `None` is all namespaces.
+pub async fn list<T>(
+    client: &Client,
+    namespace: Option<&str>,
+    mut params: ListParams,
+    mut keep: impl FnMut(Configuration) -> Option<T>,
+) -> Result<Vec<T>> {
+    let api: Api<Undecoded> =
+        namespace.map_or_else(|| Api::all(client.clone()), |it| objects::api(client, it));
+    let mut kept = Vec::new();
+    params.limit = Some(50);
+    loop {
+        let page = api.list(&params).await?;
+        kept.extend(page.items.into_iter().map(Undecoded::decode).filter_map(&mut keep));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(kept);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_may_have_any_number_of_entries_but_a_field_that_is_decoded_may_not() {
+        let many = vec![serde_json::json!({"key": "a"}); MAX_ENTRIES];
+        let spec = serde_json::json!({"variable": {"v": many}, "runner": {"tolerations": many}});
+        let json = serde_json::json!({"metadata": {}, "spec": spec}).to_string();
+        let spec = serde_json::from_str::<Undecoded>(&json).unwrap().decode().spec;
+        assert_eq!(spec.unreadable, ["runner"]);
+        assert_eq!(spec.variable.unwrap()["v"].to_tree(), serde_json::json!(many));
+    }
+
+    #[test]
+    fn a_field_that_cannot_be_decoded_is_named_and_the_others_still_count() {
+        let deep = "{\"a\":".repeat(5000) + "1" + &"}".repeat(5000);
+        let json = format!(
+            r#"{{"metadata": {{"name": "c", "managedFields": [{{"fieldsV1": {deep}}}]}}, "status": {{"runs": 1}},
+                "spec": {{"variable": {deep}, "engine": "other", "forceDelete": true}}}}"#
+        );
+        let spec = serde_json::from_str::<Undecoded>(&json).unwrap().decode().spec;
+        assert_eq!(
+            (spec.unreadable, spec.force_delete),
+            (vec!["engine".into(), "variable".into()], Some(true))
+        );
+    }
+}

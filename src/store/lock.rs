@@ -1,0 +1,56 @@
+//! Taking and releasing a state's lock.
+
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::Client;
+use serde_json::json;
+
+use super::{Error, Result, objects};
+use crate::api::names::ObjectName;
+use crate::model::lock::{INFO, Info, Lock, NOT_SAVED};
+use crate::model::state::Location;
+
+pub fn lease(location: &Location, owner: &ObjectName) -> Lease {
+    let mut metadata = owner.mark(&location.lease());
+    metadata.labels.get_or_insert_default().extend(location.labels());
+    Lease { metadata, spec: None }
+}
+
+pub async fn read(client: &Client, location: &Location) -> Result<Option<Lock>> {
+    Ok(objects::get(client, &location.lease()).await?.as_ref().and_then(Lock::of))
+}
+
+/// Returns the other holder, if there is one.
+pub async fn acquire(client: &Client, location: &Location, info: &Info) -> Result<Option<Lock>> {
+    let missing =
+        || Error::Refused { code: 404, message: format!("Lease {} does not exist", location.lease()) };
+    let lease: Lease = objects::get(client, &location.lease()).await?.ok_or_else(missing)?;
+    if let Some(lock) = Lock::of(&lease) {
+        return Ok(Some(lock).filter(|lock| lock.id != info.id));
+    }
+    let annotations = json!({INFO: json!(info).to_string(), NOT_SAVED: null});
+    let patch = json!({"metadata": {"annotations": annotations}, "spec": {"holderIdentity": info.id}});
+    objects::merge_unchanged(client, &lease, patch).await.map(|_| None)
+}
+
+pub async fn release(client: &Client, location: &Location, id: &str) -> Result<()> {
+    let patch =
+        json!({"metadata": {"annotations": {INFO: null, NOT_SAVED: null}}, "spec": {"holderIdentity": null}});
+    patch_if_held(client, location, id, patch).await
+}
+
+pub async fn note_not_saved(client: &Client, location: &Location, id: &str, why: Option<&str>) -> Result<()> {
+    patch_if_held(client, location, id, json!({"metadata": {"annotations": {NOT_SAVED: why}}})).await
+}
+
+async fn patch_if_held(
+    client: &Client,
+    location: &Location,
+    id: &str,
+    patch: serde_json::Value,
+) -> Result<()> {
+    let lease: Option<Lease> = objects::get(client, &location.lease()).await?;
+    if let Some(lease) = lease.filter(|lease| Lock::of(lease).is_some_and(|lock| lock.id == id)) {
+        objects::merge_unchanged(client, &lease, patch).await?;
+    }
+    Ok(())
+}

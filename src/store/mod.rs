@@ -1,0 +1,76 @@
+//! The data of [`crate::model`] as Kubernetes objects: formats, reads and writes.
+//!
+//! The controller and the runner never talk to each other. They share these objects:
+//!
+//! | Object | Written by | Read by |
+//! |---|---|---|
+//! | ledger | the controller | the controller |
+//! | inputs | the controller | the runner |
+//! | [`record`] | the runner; the controller, to close a run | both |
+//! | [`state`], [`lock`] | the runner; the controller, between runs | both, and Terraform itself |
+
+pub mod client;
+pub mod configurations;
+pub mod document;
+pub mod lock;
+pub mod meta;
+pub mod objects;
+pub mod record;
+mod retry;
+pub mod state;
+pub mod state_writer;
+
+use crate::api::names::ObjectName;
+use crate::text;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Someone else wrote first. Reading again and retrying is the whole remedy.
+    #[error("lost a race with another writer")]
+    LostRace,
+    /// The API server understood the request and said no, in these words.
+    #[error("{message}")]
+    Refused { code: u16, message: String },
+    /// No answer, or one that says to come back later.
+    #[error("the API server is unavailable: {0}")]
+    Unavailable(String),
+    #[error("Secret {0} {1}")]
+    Unusable(ObjectName, String),
+}
+
+impl Error {
+    /// Trying again is all that it takes.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::LostRace | Self::Unavailable(_))
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Refused { code: 404, .. })
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        let status = match error {
+            kube::Error::Api(status) => status,
+            // The decoder's message may quote the object.
+            kube::Error::SerdeError(error) => {
+                let message = format!("the object cannot be decoded ({:?} error)", error.classify());
+                return Self::Refused { code: 400, message };
+            }
+            other => return Self::Unavailable(text::causes(&other)),
+        };
+        // A JSON patch whose `test` fails is answered with a 422 that names no cause.
+        let names_a_cause = status.details.as_ref().is_some_and(|details| !details.causes.is_empty());
+        let is_generic = status.message.starts_with("the server rejected our request");
+        let message = text::line(&status.message, 600);
+        match status.code {
+            409 => Self::LostRace,
+            422 if is_generic && !names_a_cause => Self::LostRace,
+            429 | 502..=504 => Self::Unavailable(message),
+            code => Self::Refused { code, message },
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Reading a state out of its Secrets. [`crate::model::state`] describes the layout.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
+use kube::{Client, ResourceExt};
+
+use super::meta::Meta;
+use super::{Error, Result, objects};
+use crate::api::names::ObjectName;
+use crate::model::data;
+use crate::model::state::{Content, Location, MAX_PIECES, Stored, piece_of};
+use crate::model::tfstate::Summary;
+
+pub const KEY: &str = "tfstate";
+
+pub fn piece(metadata: ObjectMeta, bytes: &[u8]) -> Secret {
+    objects::secret(metadata, "Opaque", KEY, bytes.to_vec())
+}
+
+pub async fn read(client: &Client, location: &Location) -> Result<Option<Stored>> {
+    let pieces = read_pieces(client, &location.piece(0)).await?;
+    if pieces.is_empty() {
+        return Ok(None);
+    }
+    let mut content = assemble(&pieces, false).await?;
+    let mut staged = 0;
+    while pieces.len() > staged.max(1)
+        && objects::get::<Meta<Secret>>(client, &location.staged(staged)).await?.is_some()
+    {
+        staged += 1;
+    }
+    if content.is_none() && staged > 0 {
+        content = assemble(&read_pieces(client, &location.staged(0)).await?, true).await?;
+    }
+    Ok(Some(Stored { pieces: pieces.iter().map(|piece| piece.metadata.clone()).collect(), content, staged }))
+}
+
+/// Finds them by name, so that lost labels lose nothing.
+pub async fn read_pieces(client: &Client, base: &ObjectName) -> Result<Vec<Secret>> {
+    let get = async |index| objects::get(client, &piece_of(base, index)).await;
+    // Most states have one piece, so the second is looked for at the same time.
+    let mut pieces = match tokio::try_join!(get(0), get(1))? {
+        (Some(first), Some(second)) => vec![first, second],
+        (first, _) => return Ok(Vec::from_iter(first)),
+    };
+    while pieces.len() < MAX_PIECES
+        && let Some(piece) = get(pieces.len()).await?
+    {
+        pieces.push(piece);
+    }
+    Ok(pieces)
+}
+
+pub async fn assemble(pieces: &[Secret], torn: bool) -> Result<Option<Content>> {
+    let Some(base) = pieces.first() else { return Ok(None) };
+    let bytes = pieces.iter().filter_map(|piece| data::bytes(piece, KEY)).collect::<Vec<_>>().concat();
+    let unpack = move || {
+        let (summary, length) = Summary::unpack(&bytes)?;
+        Some(Content { packed: bytes.get(..length)?.into(), summary, torn })
+    };
+    let name = ObjectName::new(base.namespace().unwrap_or_default(), base.name_any());
+    tokio::task::spawn_blocking(unpack)
+        .await
+        .map_err(|error| Error::Unavailable(format!("Secret {name} was not read: {error}")))
+}

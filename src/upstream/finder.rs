@@ -1,0 +1,126 @@
+//! Finding what was made for a Configuration, and where its state was put.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, ServiceAccount};
+use kube::api::{ListParams, ObjectMeta};
+use kube::{Api, Client, ResourceExt};
+
+use super::leftovers::Leftovers;
+use super::names;
+use super::objects::{Rendered, UpstreamJob, UpstreamPod};
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
+use crate::model::data::data_of;
+use crate::model::ledger::{Account, UpstreamNames};
+use crate::model::spec::placement::{self, Wanted};
+use crate::model::state::Location;
+use crate::store::meta::Meta;
+use crate::store::{Result, objects};
+
+pub struct Finder<'a> {
+    pub client: &'a Client,
+    /// The namespace that all Jobs run in, if there is one.
+    pub central: Option<&'a str>,
+    pub backend_namespace: &'a str,
+}
+
+impl Finder<'_> {
+    /// For a Configuration with a finalizer and no ledger. Also returns where its state may be.
+    pub async fn discover(
+        &self,
+        configuration: &Configuration,
+    ) -> Result<Option<(Leftovers, Vec<Location>)>> {
+        let mut found = self.stems(&configuration.metadata).await?;
+        found.sort_by_key(|(_, rendered)| rendered.is_none());
+        let (stems, rendered): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let rendered: Vec<_> = rendered.into_iter().flatten().collect();
+        let mut leftovers = self.leftovers(stems).await?;
+        let has_its_status = configuration.status.as_ref().is_some_and(|it| it.apply.is_some() && it.conditions.is_empty())
+// Ours has replaced it, and says that its state is missing.
+|| configuration.condition("Ready").is_some_and(|it| it.message.starts_with("kubevela/terraform-controller"));
+        if rendered.is_empty() && leftovers.jobs.is_empty() && !has_its_status {
+            return Ok(None);
+        }
+        leftovers.module = rendered.first().cloned();
+        if let Some(stem) = leftovers.names.stems.first() {
+            let secret = objects::get::<Secret>(self.client, &names::variables(stem)).await?;
+            leftovers.variables = secret.and_then(|it| Some((data_of(&it), it.creation_timestamp()?.0)));
+        }
+
+        Ok(Some((leftovers, self.places(configuration, &rendered))))
+    }
+
+    /// Its Jobs take no lock, and a rollback may have started new ones. So they are always looked at.
+    pub async fn leftovers(&self, stems: Vec<ObjectName>) -> Result<Leftovers> {
+        let (mut jobs, mut pods, mut account) = (Vec::new(), Vec::new(), None);
+        for name in stems.iter().flat_map(|stem| [names::apply_job(stem), names::destroy_job(stem)]) {
+            // A longer name is no label value, so no such Job can exist.
+            if name.name.len() <= 63 {
+                jobs.extend(
+                    objects::get::<Job>(self.client, &name).await?.as_ref().and_then(UpstreamJob::of),
+                );
+                let its = ListParams::default().labels(&format!("job-name={}", name.name));
+                let listed = objects::api::<Pod>(self.client, &name.namespace).list(&its).await?;
+                pods.extend(listed.iter().filter_map(UpstreamPod::of));
+            }
+        }
+        if let Some(name) = stems.first().map(|stem| stem.beside(names::ACCOUNT)) {
+            account = objects::get::<ServiceAccount>(self.client, &name).await?.map(|found| Account {
+                name,
+                is_annotated: found
+                    .annotations()
+                    .keys()
+                    .any(|key| !key.starts_with("kubectl.kubernetes.io/")),
+            });
+        }
+        let names = UpstreamNames { stems, account };
+        Ok(Leftovers { names, jobs, pods, module: None, variables: None, rivals: Vec::new() })
+    }
+
+    /// The places where it may have run Jobs, the likeliest first, each with its ConfigMap.
+    pub async fn stems(&self, configuration: &ObjectMeta) -> Result<Vec<(ObjectName, Option<Rendered>)>> {
+        let uid = configuration.uid.as_deref().unwrap_or_default();
+        let central = self.central.map(|namespace| ObjectName::new(namespace, uid));
+        let mut found = Vec::new();
+        for stem in central.into_iter().chain([ObjectName::of(configuration)]) {
+            let config_map = objects::get::<ConfigMap>(self.client, &names::config_map(&stem)).await?;
+            found.push((stem, config_map.as_ref().and_then(Rendered::of)));
+        }
+        // It may have run in another namespace than we do.
+        if found.iter().all(|(_, rendered)| rendered.is_none()) {
+            let named = ListParams::default().fields(&format!("metadata.name=tf-{uid}"));
+            if let [only] = &Api::<ConfigMap>::all(self.client.clone()).list(&named).await?.items[..] {
+                found.push((ObjectName::new(only.namespace().unwrap_or_default(), uid), Rendered::of(only)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Where it may have left a state, the likeliest place first.
+    fn places(&self, configuration: &Configuration, rendered: &[Rendered]) -> Vec<Location> {
+        let owner = &ObjectName::of(&configuration.metadata);
+        let mut places: Vec<_> = rendered.iter().filter_map(Rendered::location).collect();
+        let is_external = rendered.first().is_some_and(|it| it.location().is_none());
+        let wanted = placement::wanted(owner, &configuration.spec, self.backend_namespace)
+            .ok()
+            .and_then(Wanted::secret);
+        if let Some((location, request)) = wanted.filter(|_| !is_external) {
+            let namespace = places.first().unwrap_or(&location).namespace.clone();
+            let by_name = request.suffix.unwrap_or_else(|| owner.name.clone());
+            let suffixes = configuration.metadata.uid.clone().into_iter().chain([by_name]);
+            places.push(location);
+            places.extend(suffixes.map(|suffix| Location { namespace: namespace.clone(), suffix }));
+        }
+        places.retain(|_| !is_external);
+        places
+    }
+}
+
+/// A pod of kubevela/terraform-controller itself in `namespace`. It may take no lease, so only its
+/// absence shows that it has stopped acting.
+pub async fn running_controller(client: &Client, namespace: &str) -> Result<Option<String>> {
+    let theirs =
+        ListParams::default().labels(names::PODS).fields("status.phase!=Failed,status.phase!=Succeeded");
+    let pods = objects::api::<Meta<Pod>>(client, namespace).list(&theirs).await?;
+    Ok(pods.items.first().map(ResourceExt::name_any))
+}

@@ -1,0 +1,21 @@
+//! Everything about kubevela/terraform-controller, which this controller replaces in place.
+//!
+//! The rest of the program uses only what is exported here: [`Finder`] reads what that controller left
+//! for a Configuration, [`Leftovers`] says what that proves, and [`remove`] deletes it. Those objects
+//! stay until a user asks for their removal, so that going back to that controller applies nothing.
+
+mod census;
+mod finder;
+mod flags;
+mod leftovers;
+pub mod names;
+mod objects;
+mod removal;
+
+pub use self::census::Census;
+pub use self::finder::{Finder, running_controller};
+pub use self::flags::Flags;
+pub use self::leftovers::Leftovers;
+#[cfg(test)]
+pub use self::objects::{Rendered, UpstreamJob, UpstreamPod};
+pub use self::removal::remove;
