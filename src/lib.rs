@@ -3,6 +3,8 @@
 //! The crate is two programs. It offers nothing to other Rust code.
 
 mod api;
+#[cfg(test)]
+mod architecture;
 mod cli;
 mod controller;
 mod model;

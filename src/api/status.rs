@@ -189,3 +189,14 @@ impl fmt::Display for Operation {
         })
     }
 }
+
+impl Operation {
+    /// Whether a run of this kind may change the state and the infrastructure. Only such a run takes the
+    /// lock, needs approval, is retried and shows in `Ready`.
+    pub fn writes_state(self) -> bool {
+        match self {
+            Self::Apply | Self::Destroy => true,
+            Self::Check => false,
+        }
+    }
+}

@@ -8,17 +8,17 @@ use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Resource};
 use serde::{Deserialize, Serialize};
 
+use super::error::{Error, Result, fail};
 use super::installation::{self, Installation};
 use super::session::Session;
-use super::{Error, Result, fail, terminal};
+use super::terminal;
 use crate::api::names::{AT_REST, ObjectName};
 use crate::api::{Configuration, Provider, VariablesSource, given};
 use crate::model::data;
 use crate::model::ledger::Ledger;
 use crate::model::spec::files::{self, Kind};
-use crate::store::document::Document;
 use crate::store::objects::{self, Object};
-use crate::store::{self, state};
+use crate::store::{self, ledger, state};
 use crate::text;
 
 const VERSION: u32 = 1;
@@ -55,7 +55,7 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
     let providers = objects::list(&Api::<Provider>::all(client.clone()), ListParams::default()).await?;
     let ledgers = installation::ledgers(session, home).await?;
 
-    let busy = ledgers.iter().filter(|(_, it)| it.is_changing());
+    let busy = ledgers.iter().filter(|(_, it)| it.runs.is_changing());
     let mut gaps: Vec<_> = busy.map(|(owner, _)| format!("a run is under way for {owner}")).collect();
     let known: BTreeSet<_> = ledgers.iter().map(|(owner, _)| owner).collect();
     configurations.retain(|it| {
@@ -85,7 +85,7 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
     for (owner, ledger) in ledgers {
         wanted
             .accounts
-            .extend(ledger.predecessor.as_ref().and_then(|it| Some(it.account.as_ref()?.name.clone())));
+            .extend(ledger.upstream.as_ref().and_then(|it| Some(it.account.as_ref()?.name.clone())));
         if !backup.add_ledger(session, home, &owner, ledger).await? {
             gaps.push(format!("{owner} has no readable state"));
         }
@@ -145,19 +145,19 @@ impl Backup {
         mut ledger: Ledger,
     ) -> Result<bool> {
         // Its Job will not be there, and the new controller makes its own claim.
-        if ledger.run.take().is_some() {
-            ledger.runs.retain(|run| run.result.is_some());
+        if ledger.runs.current.take().is_some() {
+            ledger.runs.recent.retain(|run| run.result.is_some());
         }
-        ledger.claim = None;
-        self.own_secrets.push(ledger.to_secret(owner.mark(&owner.ledger(home)))?);
-        let copies = ledger.history.iter().map(|it| it.number).chain(ledger.has_backup.then_some(0));
+        ledger.state.claim = None;
+        self.own_secrets.push(ledger::to_secret(ledger.clone(), owner.mark(&owner.ledger(home)))?);
+        let copies = ledger.history.numbers();
         for base in copies
             .map(|number| owner.snapshot(home, number))
-            .chain(ledger.has_kept_outputs.then(|| owner.outputs(home)))
+            .chain(ledger.outputs.are_kept.then(|| owner.outputs(home)))
         {
             self.own_secrets.extend(state::read_pieces(&session.client, &base).await?);
         }
-        let Some(known) = &ledger.state else { return Ok(true) };
+        let Some(known) = ledger.state.in_secrets() else { return Ok(true) };
         let Some(content) = state::read(&session.client, &known.location).await?.and_then(|it| it.content)
         else {
             return Ok(!known.in_use);
@@ -218,7 +218,7 @@ pub async fn restore(session: &Session, file: &Path) -> Result {
     let home = installation::home(session).await?;
     let mut strangers = Vec::new();
     for saved in &backup.own_secrets {
-        let (Ok(ledger), Some(owner)) = (Ledger::from_secret(saved), ObjectName::owner_of(&saved.metadata))
+        let (Ok(ledger), Some(owner)) = (ledger::from_secret(saved), ObjectName::owner_of(&saved.metadata))
         else {
             continue;
         };

@@ -9,23 +9,16 @@ use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
+use super::error::{Result, fail};
 use super::installation::Installation;
+use super::level::Level;
 use super::session::Session;
 use super::terminal::{self, BAD, GOOD, NOTABLE, Span};
-use super::{Result, fail, forecast, migrate};
+use super::{forecast, migrate};
 use crate::api::names::{LEADER_LEASE, ObjectName};
 use crate::api::{Provider, crd};
 use crate::store::objects;
 use crate::text;
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    #[serde(rename = "ok")]
-    Fine,
-    Warning,
-    Problem,
-}
 
 #[derive(Serialize)]
 struct Finding {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Result;
-use super::doctor::Level;
+use super::error::Result;
 use super::installation::{self, Installation};
+use super::level::Level;
 use super::session::Session;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Engine, Provider};
 use crate::model::inputs::{Access, Work};
-use crate::model::spec::{self, Invalid, credentials};
+use crate::model::spec::{self, credentials};
 use crate::model::state::{Location, Stored};
 use crate::store::{objects, state};
 use crate::upstream::{Finder, Leftovers};
@@ -64,9 +64,9 @@ async fn work(session: &Session, it: &Configuration) -> Result<std::result::Resu
         (access, region) = (credentials::resolve(&provider, secret.as_ref()), provider.spec.region);
     }
     let recipe = spec::recipe(&ObjectName::of(&it.metadata), &it.spec, Engine::default(), region.as_deref());
-    Ok(recipe.map_err(|Invalid(why)| why).and_then(|mut recipe| {
+    Ok(recipe.map_err(|invalid| invalid.message).and_then(|mut recipe| {
         recipe.variables = it.spec.variable.clone().unwrap_or_default();
-        Ok(Work { recipe, access: access?, files: Default::default(), image: None, commit: None })
+        Ok(Work { recipe, access: access?, files: Default::default(), image: None, revision: None })
     }))
 }
 

@@ -5,12 +5,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
+use super::error::{Error, Result, fail};
 use super::session::Session;
-use super::{Error, Result, fail, terminal};
+use super::terminal;
 use crate::api::names::{CONTROLLER, CONTROLLER_LABEL, ObjectName};
 use crate::model::ledger::Ledger;
-use crate::store::document::Document;
-use crate::store::objects;
+use crate::store::{self, objects};
 
 /// Ours, or that of kubevela/terraform-controller.
 pub struct Installation(pub Deployment);
@@ -64,19 +64,20 @@ pub async fn home(session: &Session) -> Result<String> {
 
 pub async fn ledger(session: &Session, home: &str, owner: &ObjectName) -> Result<Option<Ledger>> {
     let secret = objects::get(&session.client, &owner.ledger(home)).await?;
-    Ok(secret.as_ref().map(Ledger::from_secret).transpose()?)
+    Ok(secret.as_ref().map(store::ledger::from_secret).transpose()?)
 }
 
 /// Each with its owner.
 pub async fn ledgers(session: &Session, home: &str) -> Result<Vec<(ObjectName, Ledger)>> {
     let api = objects::api::<Secret>(&session.client, home);
     let mut ledgers = Vec::new();
-    for secret in objects::list(&api, ListParams::default().fields(&format!("type={}", Ledger::TYPE))).await?
+    for secret in
+        objects::list(&api, ListParams::default().fields(&format!("type={}", store::ledger::TYPE))).await?
     {
         if let Some(owner) =
             ObjectName::owner_of(&secret.metadata).filter(|it| it.ledger(home).name == secret.name_any())
         {
-            match Ledger::from_secret(&secret) {
+            match store::ledger::from_secret(&secret) {
                 Ok(ledger) => ledgers.push((owner, ledger)),
                 Err(error) => terminal::note(&format!("warning: {error}")),
             }

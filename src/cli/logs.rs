@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::error::{Result, fail};
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
-use super::{Result, fail};
 use crate::api::{Configuration, Operation, Reason};
 use crate::model::report::{CHECK_LOG, LOG, Text};
 use crate::store::configurations;

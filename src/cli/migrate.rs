@@ -4,9 +4,10 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::api::{DeleteParams, ListParams};
 use kube::{Api, ResourceExt};
 
+use super::error::{Result, fail};
 use super::installation::{self, Installation};
 use super::session::Session;
-use super::{Result, fail, terminal};
+use super::terminal;
 use crate::api::names::ObjectName;
 use crate::store::objects;
 use crate::text;
@@ -40,7 +41,7 @@ pub async fn finish(session: &Session) -> Result {
     }
 
     let (finder, mut adopted) = (Finder { client, central: None, backend_namespace: &home }, Vec::new());
-    for stems in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.predecessor?.stems)) {
+    for stems in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.upstream?.stems)) {
         if let Some(pod) = finder.leftovers(stems.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
             return fail(format!("pod {} of the old controller is still at work", pod.name));
         }

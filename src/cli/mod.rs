@@ -4,8 +4,10 @@ mod args;
 mod backup;
 mod completion;
 mod doctor;
+mod error;
 mod forecast;
 mod installation;
+mod level;
 mod lint;
 mod logs;
 mod migrate;
@@ -23,47 +25,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::args::{Args, Command, Migrate};
+use self::error::{Error, Result};
 use self::session::Session;
-use crate::store;
-
-type Result<T = ()> = std::result::Result<T, Error>;
-
-/// Each has an exit code of its own. 2 is for a wrong command line.
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    /// The answer is no: a run failed, a check found something, or an action was refused.
-    #[error("{0}")]
-    Failed(String),
-    #[error("{0}")]
-    NeedsApproval(String),
-    /// There is no answer.
-    #[error("{0}")]
-    Cluster(String),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
-
-impl From<store::Error> for Error {
-    fn from(error: store::Error) -> Self {
-        match error {
-            store::Error::Refused { code: 403, message } if message.contains(" cannot ") => {
-                Self::Cluster(format!("a right is missing: {message}"))
-            }
-            store::Error::LostRace => Self::Failed("someone else changed it meanwhile; try again".into()),
-            other => Self::Cluster(other.to_string()),
-        }
-    }
-}
-
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Self {
-        store::Error::from(error).into()
-    }
-}
-
-fn fail<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::Failed(message.into()))
-}
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
@@ -77,7 +40,7 @@ pub async fn main() -> ExitCode {
         Error::Io(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return ExitCode::from(141),
         Error::Failed(_) | Error::Io(_) => 1,
         Error::NeedsApproval(_) => 3,
-        Error::Cluster(_) => 4,
+        Error::Cluster(_) | Error::Forbidden(_) => 4,
     };
     terminal::note(&format!("error: {error}"));
     ExitCode::from(code)

@@ -2,9 +2,9 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
+use super::error::{Result, fail};
 use super::session::Session;
 use super::terminal::{self, NOTABLE, Span};
-use super::{Result, fail};
 use crate::api::{OutputStatus, Reason};
 use crate::model::data;
 use crate::model::module::outputs::secret_key;

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::args::Wait;
+use super::error::{Result, fail};
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
-use super::{Result, fail, run, status};
+use super::{run, status};
 use crate::api::names::APPROVE;
 use crate::api::{Configuration, Plan, Reason};
 use crate::model::report::PLAN;

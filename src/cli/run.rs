@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::args::{Targets, Wait};
+use super::error::{Error, Result, fail};
 use super::logs::{self, Follower};
 use super::session::Session;
-use super::{Error, Result, fail, status, terminal};
+use super::{status, terminal};
 use crate::api::names::{ObjectName, RECONCILE, REPLACE, UPGRADE_PROVIDERS};
 use crate::api::{Configuration, Kind, Operation, Reason};
 use crate::model::report::LOG;
@@ -95,7 +96,7 @@ async fn show_progress(
                     follower.new_lines(&log).into_iter().filter(|line| logs::step_of(line).is_some());
                 steps.try_for_each(|line| terminal::line(["  ".into(), logs::paint(line)]))?;
             }
-            (Some(_), Err(error)) if error.to_string().contains("right is missing") => {
+            (Some(_), Err(error @ Error::Forbidden(_))) => {
                 terminal::note(&format!("No progress is shown, as {error}"));
                 follower = None;
             }

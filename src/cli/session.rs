@@ -11,7 +11,8 @@ use tokio::process::Command;
 use tower::BoxError;
 
 use super::args::{Common, Format, Selection};
-use super::{Error, Result, terminal};
+use super::error::{Error, Result};
+use super::terminal;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::model::data;

@@ -3,8 +3,8 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::Result;
 use super::args::Selection;
+use super::error::Result;
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
 use crate::api::names::ObjectName;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::args::Format;
-use super::{Error, Result, fail};
+use super::error::{Error, Result, fail};
 use crate::text;
 
 pub const PLAIN: Style = Style::new();

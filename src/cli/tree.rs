@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::args::Selection;
+use super::error::Result;
 use super::session::Session;
+use super::status;
 use super::terminal::{self, BAD, Span};
-use super::{Result, status};
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 

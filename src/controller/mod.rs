@@ -1,10 +1,12 @@
-//! The controller.
+//! The controller: this file starts its parts, and runs them for as long as this replica leads.
 //!
-//! ```text
-//! watches ▶ triggers ▶ queue ▶ reconcile: observe ▶ decide ▶ act ▶ status
-//! ```
-//!
-//! [`decide`] holds all the rules and does no I/O. The rest reads for it and writes for it.
+//! | Folder | Job |
+//! |---|---|
+//! | [`runtime`] | settings, leader election, CRDs, health, metrics, the work queue and the limits on runs |
+//! | [`triggers`] | watches, and which change queues which object |
+//! | [`configuration`] | reconciling a Configuration: observe, decide, act, status |
+//! | [`provider`] | reconciling a Provider |
+//! | [`reporting`] | conditions, Events and status patches, for both |
 
 mod configuration;
 mod provider;
@@ -41,7 +43,7 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-/// Runs until it is told to stop. It may stop at any point: no pass needs to be finished.
+/// Runs until it is told to stop. It may stop at any point: no reconcile needs to be finished.
 pub async fn run(settings: Settings) -> Result<(), Error> {
     settings.check().map_err(Error::Settings)?;
     settings.upstream.notes().iter().for_each(|note| info!("{note}"));

@@ -93,9 +93,9 @@ pub struct Work {
     /// The image that the spec named. No other is trusted with these credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
-    /// The commit to use instead of the one that the recipe's revision names by now.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
+    /// The exact revision of the source to use, instead of whatever its branch or tag names by now.
+    #[serde(rename = "commit", skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
 }
 
 impl Work {

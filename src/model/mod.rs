@@ -5,6 +5,7 @@
 pub mod data;
 pub mod gzip;
 pub mod inputs;
+pub mod invalid;
 pub mod ledger;
 pub mod lock;
 pub mod module;

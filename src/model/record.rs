@@ -29,8 +29,9 @@ pub struct Record {
     pub pod: Option<String>,
     /// Stored before the engine may change anything.
     pub applying: bool,
-    /// The commit that was fetched.
-    pub commit: Option<String>,
+    /// The exact revision of the source that was fetched.
+    #[serde(rename = "commit")]
+    pub revision: Option<String>,
     pub plan: Option<Plan>,
     /// The plan has something to apply, if only to outputs.
     pub has_changes: bool,

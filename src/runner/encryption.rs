@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Halt;
 use super::engine::Engine;
+use super::error::Halt;
 use super::workspace::Workspace;
 use crate::api::Reason;
 use crate::model::tfstate::{MAX_UNPACKED, Summary};

@@ -3,25 +3,18 @@
 use std::cell::{Cell, RefCell};
 use std::process::ExitStatus;
 
-use super::Halt;
+use super::error::Halt;
 use super::home::Home;
 use super::process::{Line, Program};
 use super::stop::Stop;
 use super::transcript::Transcript;
+use super::version::{Version, parse_version};
 use super::workspace::Workspace;
 use crate::api::{self, Reason};
 use crate::model::inputs::Inputs;
 
 /// `plan -detailed-exitcode` exits with this when there is something to apply.
 pub const HAS_CHANGES: i32 = 2;
-
-/// The major and minor version.
-pub type Version = (u32, u32);
-
-pub fn parse_version(text: &str) -> Option<Version> {
-    let mut numbers = text.split('.').map(|number| number.parse().ok());
-    Some((numbers.next()??, numbers.next()??))
-}
 
 pub struct Engine<'a> {
     pub kind: api::Engine,

@@ -8,11 +8,12 @@ use serde_json::json;
 use tracing::{info, warn};
 
 use super::diagnostic::Diagnostic;
+use super::encryption;
 use super::engine::Engine;
+use super::error::Halt;
 use super::reporter::Reporter;
 use super::stop::Stop;
 use super::workspace::Workspace;
-use super::{Halt, encryption};
 use crate::api::Reason;
 use crate::model::gzip::gzip;
 use crate::model::inputs::{Expected, External};

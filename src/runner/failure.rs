@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
-use super::Error;
+use super::error::Error;
 use super::mask::Mask;
 use super::transcript::Transcript;
 use crate::api::Reason;

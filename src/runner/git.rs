@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::error::Halt;
+use super::files;
 use super::home::Home;
 use super::process::{Env, Line, Program};
 use super::stop::Stop;
 use super::transcript::Transcript;
-use super::{Halt, files};
 use crate::api::Reason;
 use crate::model::module::git::{Module, Revision, Url};
 

@@ -10,7 +10,6 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::reporter::Reporter;
-use super::steps::Steps;
 use super::stop::{Cause, Stop};
 use super::store::{Saving, Store};
 use super::transcript::Transcript;
@@ -53,8 +52,13 @@ enum Trouble {
 }
 
 impl<'a, S: Store> Keeper<'a, S> {
-    pub fn new(steps: &Steps<'a, S>, found: &Content, workspace: &Workspace) -> Self {
-        let Steps { store, reporter, stop, .. } = *steps;
+    pub fn new(
+        store: &'a S,
+        reporter: &'a Reporter,
+        stop: &'a Stop,
+        found: &Content,
+        workspace: &Workspace,
+    ) -> Self {
         let (file, errored_file) = (workspace.state_file(), workspace.errored_file());
         let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
         Self {

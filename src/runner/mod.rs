@@ -8,6 +8,7 @@
 //! Kubernetes. The runner outlives it, whatever ends it, and does not exit while it holds state
 //! that is not stored.
 
+mod args;
 mod changes;
 mod creations;
 mod diagnostic;
@@ -15,6 +16,7 @@ mod diagnostic;
 mod differential;
 mod encryption;
 mod engine;
+mod error;
 mod external;
 mod failure;
 mod files;
@@ -32,80 +34,25 @@ mod steps;
 mod stop;
 mod store;
 mod transcript;
+mod version;
 mod workspace;
-
-use std::path::PathBuf;
-use std::process::ExitStatus;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Client;
 use tracing::{info, warn};
 
+pub use self::args::Args;
+use self::error::{Error, Halt};
 use self::reporter::Reporter;
 use self::steps::Steps;
 use self::stop::{Cause, Stop};
 use self::store::Secrets;
-use crate::api::names::ObjectName;
-use crate::api::{Operation, Reason};
+use crate::api::Reason;
 use crate::model::inputs::Inputs;
 use crate::model::lock::{Info, Runner};
 use crate::model::record::Outcome;
 use crate::store::{client, lock, objects};
-
-#[derive(clap::Args, Debug)]
-pub struct Args {
-    /// The Configuration, as namespace/name
-    #[arg(long)]
-    configuration: ObjectName,
-    /// The namespace of its inputs and record
-    #[arg(long)]
-    home: String,
-    /// The name of this Job
-    #[arg(long)]
-    run: String,
-    /// A token for the runner's own ServiceAccount, if the pod runs as another
-    #[arg(long)]
-    token_file: Option<PathBuf>,
-    #[arg(long, env = "POD_NAME")]
-    pod: String,
-    #[arg(long, env = "NODE_NAME")]
-    node: String,
-    /// A ConfigMap beside the inputs, whose values are certificates to trust
-    #[arg(long)]
-    ca_bundle_config_map: Option<String>,
-    #[command(flatten)]
-    home_directory: home::Home,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot find the API server: {0}")]
-    Config(#[from] kube::config::InClusterError),
-    #[error("cannot set up a client: {0}")]
-    Client(#[from] kube::Error),
-    #[error(transparent)]
-    Storage(#[from] crate::store::Error),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error("this run was called off, or another pod has it")]
-    Fenced,
-    #[error("the run failed")]
-    Failed,
-}
-
-/// Why a run ends before its last step has succeeded.
-enum Halt {
-    Exited(Reason, ExitStatus),
-    With(Outcome),
-    Error(Error),
-}
-
-impl Halt {
-    fn failed(reason: Reason, message: impl Into<String>) -> Self {
-        Self::With(Outcome::failed(reason, message))
-    }
-}
 
 impl<E: Into<Error>> From<E> for Halt {
     fn from(error: E) -> Self {
@@ -159,7 +106,7 @@ async fn run_locked(
     reporter: &Reporter,
     stop: &Stop,
 ) -> Result<Outcome, Error> {
-    let Some(state) = inputs.state.as_ref().filter(|_| inputs.operation != Operation::Check) else {
+    let Some(state) = inputs.state.as_ref().filter(|_| inputs.operation.writes_state()) else {
         return run_steps(store, args, inputs, reporter, stop).await;
     };
     let holder = Info {

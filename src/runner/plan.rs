@@ -6,9 +6,10 @@ use k8s_openapi::ByteString;
 
 use super::changes::Changes;
 use super::engine::{Engine, HAS_CHANGES};
+use super::error::Halt;
+use super::external;
 use super::mask::Mask;
 use super::workspace::Workspace;
-use super::{Halt, external};
 use crate::api::{Approval, Operation, Reason};
 use crate::model::gzip::gzip;
 use crate::model::inputs::{ApprovalRule, Inputs};

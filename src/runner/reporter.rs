@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::error::Error;
+use super::retry;
 use super::stop::{Cause, Stop};
 use super::store::Store;
-use super::{Error, retry};
 use crate::model::record::Record;
 
 /// The least time between two reports of progress.

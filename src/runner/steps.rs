@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::engine::Engine;
+use super::error::{Error, Halt};
 use super::external::{self, Pulled};
 use super::failure::Evidence;
 use super::git::Git;
@@ -20,7 +21,7 @@ use super::stop::{Cause, Stop};
 use super::store::Store;
 use super::transcript::Transcript;
 use super::workspace::Workspace;
-use super::{Error, Halt, encryption, lfs, plan};
+use super::{encryption, lfs, plan};
 use crate::api::{self, Approval, Operation, Reason};
 use crate::model::inputs::{ApprovalRule, Expected, Inputs};
 use crate::model::module::git::on_gitee;
@@ -36,13 +37,13 @@ const DOWNLOAD_LIMIT: Duration = Duration::from_secs(15 * 60);
 const LOG_PACE: Duration = Duration::from_secs(3);
 
 pub struct Steps<'a, S> {
-    pub store: &'a S,
+    store: &'a S,
     inputs: &'a Inputs,
     home: &'a Home,
     /// The state in Secrets, if there is one.
     content: Option<&'a Content>,
-    pub reporter: &'a Reporter,
-    pub stop: &'a Stop,
+    reporter: &'a Reporter,
+    stop: &'a Stop,
     transcript: RefCell<Transcript>,
     mask: RefCell<Mask>,
 }
@@ -126,9 +127,9 @@ impl<'a, S: Store> Steps<'a, S> {
             let git = Git::find(self.home, &directory, &env, self.stop, &self.transcript)?;
             let mirror = on_gitee(&module.url).filter(|_| self.inputs.is_github_blocked);
             let commit = git
-                .fetch(mirror.as_ref().unwrap_or(&module.url), &module.revision, work.commit.as_deref())
+                .fetch(mirror.as_ref().unwrap_or(&module.url), &module.revision, work.revision.as_deref())
                 .await?;
-            self.reporter.update(|record| record.commit = Some(commit));
+            self.reporter.update(|record| record.revision = Some(commit));
             let clone = std::mem::replace(&mut directory, git.confine(module)?);
             self.block_lfs_pointers(&clone, evidence)?;
         }
@@ -273,7 +274,7 @@ impl<'a, S: Store> Steps<'a, S> {
         let apply_and_save = async {
             match (self.content, &self.inputs.external) {
                 (Some(content), None) => {
-                    let keeper = Keeper::new(self, content, workspace);
+                    let keeper = Keeper::new(self.store, self.reporter, self.stop, content, workspace);
                     let (ended, has_ended) = watch::channel(false);
                     let apply = async { (apply.await, ended.send_replace(true)).0 };
                     tokio::join!(apply, keeper.keep(&self.transcript, has_ended)).0

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tracing::info;
 
-use super::Halt;
+use super::error::Halt;
 use crate::api::{Reason, duration};
 use crate::model::record::Outcome;
 

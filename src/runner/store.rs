@@ -7,7 +7,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 use tokio::sync::Mutex;
 
-use super::{Args, Error, retry};
+use super::args::Args;
+use super::error::Error;
+use super::retry;
 use crate::api::names::ObjectName;
 use crate::model::inputs::{InSecrets, Inputs};
 use crate::model::record::Record;

@@ -11,10 +11,10 @@ use tracing::info;
 
 use super::creations::{Creations, Instance};
 use super::diagnostic::Diagnostic;
-use super::engine::{Version, parse_version};
 use super::mask::Mask;
 use super::names::Names;
 use super::process::Line;
+use super::version::{Version, parse_version};
 use crate::api::Plan;
 use crate::model::record::Progress;
 use crate::model::report;

@@ -14,7 +14,6 @@ use crate::api::names::ObjectName;
 use crate::model::data;
 use crate::model::gzip::gzip;
 use crate::model::inputs::Inputs;
-use crate::model::ledger::Ledger;
 use crate::model::record::{KeptOutputs, Record};
 use crate::model::tfstate::MAX_OUTPUT_COUNT;
 
@@ -76,12 +75,6 @@ pub trait Document: Serialize + DeserializeOwned {
     }
 }
 
-impl Document for Ledger {
-    const KEY: &'static str = "ledger";
-    const TYPE: &'static str = "terraform.core.oam.dev/ledger";
-    const VERSION: u32 = 1;
-}
-
 impl Document for Inputs {
     const KEY: &'static str = "inputs";
     const TYPE: &'static str = "terraform.core.oam.dev/inputs";
@@ -121,7 +114,7 @@ mod tests {
 
     #[test]
     fn every_stored_format_opens_whole() {
-        opens_whole::<Ledger>("ledger-1");
+        opens_whole::<crate::store::ledger::LedgerV1>("ledger-1");
         opens_whole::<Inputs>("inputs-1");
         opens_whole::<Record>("record-1");
         opens_whole::<KeptOutputs>("outputs-1");

@@ -4,7 +4,7 @@
 //!
 //! | Object | Written by | Read by |
 //! |---|---|---|
-//! | ledger | the controller | the controller |
+//! | [`ledger`] | the controller | the controller |
 //! | inputs | the controller | the runner |
 //! | [`record`] | the runner; the controller, to close a run | both |
 //! | [`state`], [`lock`] | the runner; the controller, between runs | both, and Terraform itself |
@@ -12,6 +12,7 @@
 pub mod client;
 pub mod configurations;
 pub mod document;
+pub mod ledger;
 pub mod lock;
 pub mod meta;
 pub mod objects;

@@ -6,14 +6,16 @@ use jiff::Timestamp;
 
 use super::names;
 use super::objects::{Rendered, UpstreamJob, UpstreamPod};
-use crate::api::Configuration;
-use crate::api::names::ObjectName;
+use crate::api::names::{ABANDON_STATE, ObjectName};
+use crate::api::{Configuration, Reason};
 use crate::model::data::Data;
 use crate::model::inputs::Work;
 use crate::model::ledger::UpstreamNames;
+use crate::model::module::backend::Backend;
 use crate::model::module::{Source, variables};
 use crate::model::state::Location;
 use crate::model::tfstate::Summary;
+use crate::text;
 
 #[derive(Clone, Debug)]
 pub struct Leftovers {
@@ -28,7 +30,73 @@ pub struct Leftovers {
     pub rivals: Vec<ObjectName>,
 }
 
+/// What the evidence says that kubevela/terraform-controller has done for a Configuration.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Past {
+    NeverRan,
+    /// An engine has begun to apply, and may have made something.
+    Attempted,
+    Applied,
+}
+
 impl Leftovers {
+    /// `owns_connection` is whether the connection Secret exists with this Configuration's labels.
+    pub fn past(&self, configuration: &Configuration, owns_connection: bool) -> Past {
+        // This controller's own status has by then replaced the one that showed an apply.
+        let is_known_to_lack_its_state =
+            configuration.condition("Ready").is_some_and(|it| it.reason == Reason::StateMissing.to_string());
+        if self.shows_an_apply(configuration) || owns_connection || is_known_to_lack_its_state {
+            Past::Applied
+        } else if self.pods.iter().any(|pod| pod.has_run) {
+            Past::Attempted
+        } else {
+            Past::NeverRan
+        }
+    }
+
+    /// The backend that its last Job was given, unless that keeps the state in a Secret.
+    pub fn external_backend(&self) -> Option<Backend> {
+        self.module.as_ref().map(|it| it.backend.clone()).filter(|it| it.type_ != "kubernetes")
+    }
+
+    /// What to tell the user if no state is found. `usual` is where this controller would put one.
+    pub fn missing_state(&self, usual: Option<&Location>, uid: &str) -> String {
+        let expected = self.module.as_ref().and_then(Rendered::location).or(usual.cloned());
+        let place = expected.map(|location| format!(" in Secret {location}")).unwrap_or_default();
+        format!(
+            "kubevela/terraform-controller has applied this Configuration, but there is no state{place}. Restore it, or \
+             name its place in spec.backend. To start afresh instead, set the annotation {ABANDON_STATE}={uid}."
+        )
+    }
+
+    /// What to tell the user if other Configurations have their state at `location` too.
+    pub fn shared_state(&self, location: &Location, uid: &str) -> Option<String> {
+        let rivals: Vec<_> = self.rivals.iter().map(ToString::to_string).collect();
+        (!rivals.is_empty()).then(|| format!(
+            "The state in Secret {location} is shared with Configuration {}, so none of them runs. If it is not this one's, make sure \
+             that spec.backend does not name it, and start afresh with the annotation {ABANDON_STATE}={uid}.",
+            text::list(&rivals, 5)
+        ))
+    }
+
+    /// A Job whose engine may be running, or may be started again.
+    pub fn unfinished_job(&self) -> Option<ObjectName> {
+        let running = self.pods.iter().filter(|pod| !pod.has_ended).map(|pod| pod.name.beside(&pod.job));
+        running.chain(self.jobs.iter().filter(|job| !job.is_over).map(|job| job.name.clone())).next()
+    }
+
+    /// The Jobs that are between two attempts, so that deleting them interrupts no engine.
+    pub fn idle_jobs(&self, now: Timestamp) -> impl Iterator<Item = &ObjectName> {
+        let is_idle = move |job: &&UpstreamJob| {
+            let pods = || self.pods.iter().filter(|pod| pod.job == job.name.name);
+            let mut live = pods().filter(|pod| !pod.has_ended).peekable();
+            // One whose last pod has only just ended is about to say so, or to make another.
+            let is_settled = live.peek().is_some() || pods().next().is_none();
+            is_settled && live.all(|pod| pod.idle_until.is_some_and(|until| until > now))
+        };
+        self.jobs.iter().filter(|job| !job.is_over).filter(is_idle).map(|job| &job.name)
+    }
+
     pub fn shows_an_apply(&self, configuration: &Configuration) -> bool {
         let shown = configuration.status.as_ref().and_then(|it| it.apply.clone()).unwrap_or_default();
         self.jobs.iter().any(|job| job.has_succeeded)

@@ -15,7 +15,7 @@ mod removal;
 pub use self::census::Census;
 pub use self::finder::{Finder, running_controller};
 pub use self::flags::Flags;
-pub use self::leftovers::Leftovers;
+pub use self::leftovers::{Leftovers, Past};
 #[cfg(test)]
 pub use self::objects::{Rendered, UpstreamJob, UpstreamPod};
 pub use self::removal::remove;

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Finding;
 use super::engine::{self, Verdict};
+use super::finding::Finding;
 use super::node::Node;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Engine, duration, given};
+use crate::model::invalid::Invalid;
 use crate::model::module::variables::{self, ENV_PREFIX};
 use crate::model::module::{Declarations, Source};
-use crate::model::spec::{self, Invalid};
+use crate::model::spec;
 use crate::text;
 
 pub fn check(object: &Node) -> Vec<Finding> {
@@ -27,11 +28,11 @@ pub fn check(object: &Node) -> Vec<Finding> {
     }
     match spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None) {
         Ok(recipe) => findings.extend(module(node, &spec, &recipe.source)),
-        Err(Invalid(message)) => {
-            let is_named = |name: &str| {
-                message.contains(&format!("spec.{name}")) || (name == "backend" && message.contains(name))
-            };
-            let field = node.fields().filter(|(name, _)| is_named(name)).min_by_key(|(_, it)| it.line);
+        Err(Invalid { message, fields }) => {
+            let field = node
+                .fields()
+                .filter(|(name, _)| fields.iter().any(|it| it == name))
+                .min_by_key(|(_, it)| it.line);
             findings.push(Finding::error(field.map_or(node.line, |(_, it)| it.line), message));
         }
     }

@@ -6,8 +6,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSche
 use kube::api::ObjectMeta;
 use schemars::generate::SchemaSettings;
 
+use super::finding::Finding;
 use super::node::Node;
-use super::{Finding, schema};
+use super::schema;
 use crate::api::names;
 
 const MAX_ANNOTATIONS: usize = 256 * 1024;

@@ -2,6 +2,7 @@
 
 mod configuration;
 mod engine;
+mod finding;
 mod metadata;
 mod node;
 mod objects;
@@ -10,35 +11,13 @@ mod schema;
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::json;
 
+use self::finding::Finding;
 use self::objects::Outcome;
 use super::args::Format;
+use super::error::{Result, fail};
 use super::terminal::{self, BAD, BOLD, NOTABLE, Span};
-use super::{Result, fail};
-
-#[derive(Debug, Serialize)]
-struct Finding {
-    line: u64,
-    /// `error` or `warning`.
-    severity: &'static str,
-    message: String,
-}
-
-impl Finding {
-    fn error(line: u64, message: impl Into<String>) -> Self {
-        Self { line, severity: "error", message: message.into() }
-    }
-
-    fn warning(line: u64, message: impl Into<String>) -> Self {
-        Self { line, severity: "warning", message: message.into() }
-    }
-
-    fn is_error(&self) -> bool {
-        self.severity == "error"
-    }
-}
 
 pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
     let (mut files, mut found, mut checked, mut objects) = (Vec::new(), Vec::new(), 0, 0);

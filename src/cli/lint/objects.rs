@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
+use super::finding::Finding;
 use super::node::{Content, Node};
-use super::{Finding, configuration, metadata, read, schema};
+use super::{configuration, metadata, read, schema};
 use crate::api::crd;
 
 static CRDS: LazyLock<[CustomResourceDefinition; 2]> = LazyLock::new(crd::all);

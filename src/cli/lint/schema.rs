@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
 use serde_json::Value;
 
-use super::Finding;
+use super::finding::Finding;
 use super::node::{Content, Node};
 use crate::api::{crd, names};
 use crate::text;

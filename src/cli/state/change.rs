@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::Subject;
-use crate::cli::{Error, Result, fail, terminal};
+use crate::cli::error::{Error, Result, fail};
+use crate::cli::terminal;
 use crate::model::data;
 use crate::model::gzip::{gunzip, gzip};
 use crate::model::lock::Info;
@@ -98,7 +99,7 @@ impl Subject<'_> {
         let written = self.write(old.as_ref(), packed).await;
         lock::release(client, at, &holder.id).await?;
         written?;
-        let next = match self.ledger.applied {
+        let next = match self.ledger.sync.applied.recipe() {
             Some(_) => format!(
                 "No run starts until you ask: kubectl tf run {} -n {}",
                 self.owner.name, self.owner.namespace

@@ -10,15 +10,16 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::args::State;
+use super::error::{Result, fail};
 use super::installation::{self, Installation};
 use super::session::Session;
-use super::{Result, fail, terminal};
+use super::terminal;
 use crate::api::names::{ID_LABEL, ObjectName};
 use crate::model::data;
 use crate::model::gzip::gunzip;
-use crate::model::ledger::{KnownState, Ledger};
+use crate::model::ledger::{KnownState, Ledger, StateStore};
+use crate::model::spec::ignored;
 use crate::model::spec::placement::{self, Wanted};
-use crate::model::spec::{Invalid, ignored};
 use crate::model::tfstate::{self, MAX_UNPACKED, Summary};
 use crate::store::meta::Meta;
 use crate::store::state::{self, KEY};
@@ -53,7 +54,7 @@ impl<'a> Subject<'a> {
     async fn open(session: &'a Session, home: &'a str, name: String) -> Result<Self> {
         let owner = session.name(&name);
         let ledger = installation::ledger(session, home, &owner).await?.unwrap_or_default();
-        match (ledger.state.clone(), &ledger.external) {
+        match (ledger.state.in_secrets().cloned(), ledger.state.external()) {
             (Some(known), _) => Ok(Self { session, home, owner, ledger, known }),
             (None, Some(it)) => is_external(&it.backend.type_),
             (None, None) => fail(format!("the controller knows of no state for {owner}")),
@@ -64,7 +65,7 @@ impl<'a> Subject<'a> {
     async fn open_or_place(session: &'a Session, home: &'a str, name: String) -> Result<Self> {
         let owner = session.name(&name);
         let ledger = installation::ledger(session, home, &owner).await?.unwrap_or_default();
-        if ledger.state.is_some() || ledger.external.is_some() {
+        if ledger.state.store != StateStore::Unknown {
             return Self::open(session, home, name).await;
         }
         let spec = configurations::get(&session.client, &owner).await?.map(|it| it.spec).unwrap_or_default();
@@ -75,7 +76,7 @@ impl<'a> Subject<'a> {
         let (location, request) = match placement::wanted(&owner, &spec, usual.as_deref().unwrap_or(home)) {
             Ok(Wanted::Secret(place)) => place,
             Ok(Wanted::External(backend)) => return is_external(&backend.type_),
-            Err(Invalid(why)) => return fail(why),
+            Err(invalid) => return fail(invalid.message),
         };
         let stored = state::read(&session.client, &location).await?.and_then(|it| it.content);
         let in_use = stored.as_ref().is_some_and(|it| !it.summary.is_blank());
@@ -112,9 +113,7 @@ impl<'a> Subject<'a> {
 
     async fn history(&self) -> Result {
         let (mut items, mut rows) = (Vec::new(), Vec::new());
-        for number in
-            self.ledger.history.iter().map(|it| it.number).chain(self.ledger.has_backup.then_some(0))
-        {
+        for number in self.ledger.history.numbers() {
             let (pieces, json) = self.copy(number).await?;
             let time = pieces.first().and_then(ResourceExt::creation_timestamp);
             let Some((Summary { version, resources, .. }, time)) = Summary::read(&json[..]).zip(time) else {
@@ -164,7 +163,7 @@ async fn kept(session: &Session, home: &str) -> Result {
         );
     }
     for (owner, ledger) in installation::ledgers(session, home).await? {
-        places.extend(ledger.external.map(|it| (owner, format!("the {} backend", it.backend.type_))));
+        places.extend(ledger.state.external().map(|it| (owner, format!("the {} backend", it.backend.type_))));
     }
     for live in session.everything().await? {
         places.remove(&ObjectName::of(&live.metadata));

@@ -1,12 +1,13 @@
-//! One pass over one Configuration: observe, decide, act, and show the result.
+//! One reconcile of one Configuration: observe, decide, act, and show the result.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::act::{self, Actor};
-use super::decide::{Decision, Effect, Refusals, Verdict, decide, decide_blind};
+use super::decide::{Decision, Effect, Verdict, decide, decide_without_ledger};
 use super::observe::{Observer, Originals};
+use super::observed::refusals::Refusals;
 use super::status;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
@@ -22,7 +23,7 @@ use crate::controller::runtime::subject::Kind;
 use crate::controller::triggers::checkpoint::Checkpoint;
 use crate::store::{Error, Result, configurations};
 
-/// `failures` counts the passes that have failed in a row. Returns when to look again unasked.
+/// `failures` counts the reconciles that have failed in a row. Returns when to look again unasked.
 pub async fn reconcile(
     context: &Context,
     leader: &LeaderState,
@@ -32,8 +33,9 @@ pub async fn reconcile(
     let interest = &leader.configurations.interests.renew(name);
     let configuration =
         interest.read(Kind::Configuration, name, configurations::get(&context.client, name)).await?;
-    let pass = Pass { context, leader, name, interest, configuration: configuration.as_ref(), failures };
-    let (error, is_shown) = match pass.run().await {
+    let reconcile =
+        Reconcile { context, leader, name, interest, configuration: configuration.as_ref(), failures };
+    let (error, is_shown) = match reconcile.run().await {
         Ok(requeue_at) => return Ok(requeue_at.map(clock::until)),
         Err(Failure::Shown(error)) => (error, true),
         Err(Failure::Unshown(error)) => (error, false),
@@ -46,7 +48,7 @@ pub async fn reconcile(
                 "ReconcileFailed",
                 format!("The status cannot be brought up to date: {error}"),
             );
-            pass.announce(None, &notice).await;
+            reconcile.announce(None, &notice).await;
         }
     }
     Err(error)
@@ -64,7 +66,7 @@ impl From<Error> for Failure {
 }
 
 #[derive(Clone, Copy)]
-struct Pass<'a> {
+struct Reconcile<'a> {
     context: &'a Context,
     leader: &'a LeaderState,
     name: &'a ObjectName,
@@ -73,7 +75,7 @@ struct Pass<'a> {
     failures: u32,
 }
 
-impl Pass<'_> {
+impl Reconcile<'_> {
     async fn run(self) -> Result<Option<Timestamp>, Failure> {
         let Self { context: Context { client, settings, .. }, name, configuration, .. } = self;
         let mut refusals = Refusals::default();
@@ -85,7 +87,10 @@ impl Pass<'_> {
             match actor.perform_all(&decision.effects).await {
                 Ok(()) => break (decision, actor),
                 Err((_, error)) if error.is_passing() => return Err(error.into()),
-                Err((index, error)) if refusals.note(&decision.effects[index], error.to_string()) => {}
+                Err((index, error))
+                    if decision.effects[index]
+                        .optional_write()
+                        .is_some_and(|it| refusals.note(it, error.to_string())) => {}
                 Err((index, refusal)) => {
                     self.show_refusal(&actor, &decision, index, &refusal).await?;
                     return Err(Failure::Shown(refusal));
@@ -95,7 +100,7 @@ impl Pass<'_> {
         self.leader.demand(name, Some(decision.demand));
 
         let has_changed = self.show(&decision).await?;
-        let drifted = decision.verdict.as_ref().map(|_| decision.is_drifted());
+        let drifted = decision.verdict.as_ref().map(|_| decision.ledger.is_drifted());
         if let Some(ledger) = actor.originals.ledger.as_ref().filter(|_| !has_changed && decision.is_idle())
             && let Some(checkpoint) = Checkpoint::new(settings, self.interest, decision.requeue_at, drifted)
         {
@@ -111,7 +116,7 @@ impl Pass<'_> {
             Observer { client, settings, name, interest, census: &leader.census, since: leader.since };
         let (mut observed, originals) = match observer.observe(configuration.cloned()).await {
             Err(error @ Error::Unusable(..)) => {
-                return Ok((decide_blind(configuration, &error.to_string()), Originals::default()));
+                return Ok((decide_without_ledger(configuration, &error.to_string()), Originals::default()));
             }
             observation => observation?,
         };
@@ -122,7 +127,7 @@ impl Pass<'_> {
         observed.turn = leader.turn(name);
         let mut decision = decide(&observed, settings, now);
         if matches!(decision.demand, Demand::Waiting(_)) {
-            // With a slot free, the same pass starts the run.
+            // With a slot free, the same reconcile starts the run.
             leader.demand(name, Some(decision.demand));
             observed.turn = leader.turn(name);
             if observed.turn == Turn::Granted {
@@ -157,7 +162,11 @@ impl Pass<'_> {
         let verdict = Verdict { failures: self.failures + 1, ..act::explain(effect, refusal) };
         if effect.starts_a_run() && decision.demand == Demand::Running(Class::Check) {
             // A check that cannot start says nothing about whether the Configuration is ready.
-            self.announce(decision.ledger.last_run(), &Notice::warning("CheckFailed", verdict.message)).await;
+            self.announce(
+                decision.ledger.runs.last_number(),
+                &Notice::warning("CheckFailed", verdict.message),
+            )
+            .await;
         } else {
             let (ledger, outputs) = (actor.ledger(), decision.outputs.clone());
             self.show(&Decision {
@@ -177,7 +186,7 @@ impl Pass<'_> {
         let story = self.configuration.zip(decision.verdict.as_ref());
         self.leader.show(
             self.name,
-            story.map(|(_, it)| Shown { reason: it.reason, is_drifted: decision.is_drifted() }),
+            story.map(|(_, it)| Shown { reason: it.reason, is_drifted: decision.ledger.is_drifted() }),
         );
         let Some((configuration, verdict)) = story else { return Ok(false) };
         let status = status::render(configuration, decision, verdict, clock::now());
@@ -186,7 +195,7 @@ impl Pass<'_> {
         }
         patches::write_status(&self.context.client, configuration, &status).await?;
         if let Some(notice) = status::transition(configuration.status.as_ref(), &status, verdict.reason) {
-            self.announce(decision.ledger.last_run(), &notice).await;
+            self.announce(decision.ledger.runs.last_number(), &notice).await;
         }
         Ok(true)
     }

@@ -12,7 +12,7 @@ use crate::api::{
 };
 use crate::controller::reporting::condition::condition;
 use crate::controller::reporting::notice::Notice;
-use crate::model::ledger::Checked;
+use crate::model::ledger::{Drift, StateStore};
 use crate::model::module::outputs::Outputs;
 use crate::text;
 
@@ -51,7 +51,7 @@ pub fn render(
             condition("Stalled", is_stalled),
         ]
         .into_iter()
-        .chain(ledger.checked.as_ref().map(|it| drifted(&before.conditions, it, generation, now)))
+        .chain(ledger.drift.as_ref().map(|it| drifted(&before.conditions, it, generation, now)))
         .collect(),
         apply: Some(ApplyStatus {
             state: Some(reason.legacy_state().into()),
@@ -62,38 +62,44 @@ pub fn render(
                 .map(outputs)
                 .or(before.apply.clone().map(|it| it.outputs))
                 .unwrap_or_default(),
-            region: ledger.region().filter(|region| !region.is_empty()).map(|it| text::line(it, 253)),
+            region: ledger
+                .deployed
+                .region()
+                .filter(|region| !region.is_empty())
+                .map(|it| text::line(it, 253)),
         }),
         destroy: configuration.is_deleted().then(|| DestroyStatus {
             state: Some(destroy_state.legacy_state().into()),
             message: Some(message.clone()),
         }),
-        plan: ledger.plan.clone(),
-        backend: ledger
-            .state
-            .as_ref()
-            .map(|known| BackendStatus {
-                type_: "kubernetes".into(),
-                namespace: Some(known.location.namespace.clone()),
-                secret_name: Some(known.location.piece(0).name),
-            })
-            .or(ledger.external.as_ref().map(|it| BackendStatus {
-                type_: it.backend.type_.clone(),
-                namespace: None,
-                secret_name: None,
-            }))
-            // With the ledger lost, this may be the only sign that there ever was a state.
+        plan: ledger.runs.plan.clone(),
+        // With the ledger lost, the old value may be the only sign that there ever was a state.
+        backend: backend(&ledger.state.store)
             .or(before.backend.clone().filter(|_| reason == Reason::StateMissing)),
-        revision: ledger.retained.as_ref().and_then(|work| work.commit.clone()),
-        last_handled_reconcile: ledger.handled.clone(),
-        runs: ledger.runs.clone(),
+        revision: ledger.deployed.revision().cloned(),
+        last_handled_reconcile: ledger.request.handled.clone(),
+        runs: ledger.runs.recent.clone(),
     }
 }
 
-fn drifted(before: &[Condition], checked: &Checked, generation: Option<i64>, now: Timestamp) -> Condition {
-    let is_known = !matches!(checked.reason, DriftReason::NotChecked | DriftReason::CheckFailed);
-    let story = (&*format!("{:?}", checked.reason), &*text::line(&checked.message, MAX_MESSAGE));
-    condition(before, "Drifted", is_known.then_some(checked.has_changes), story, generation, now)
+fn backend(store: &StateStore) -> Option<BackendStatus> {
+    match store {
+        StateStore::Unknown => None,
+        StateStore::Secrets(known) => Some(BackendStatus {
+            type_: "kubernetes".into(),
+            namespace: Some(known.location.namespace.clone()),
+            secret_name: Some(known.location.piece(0).name),
+        }),
+        StateStore::External(known) => {
+            Some(BackendStatus { type_: known.backend.type_.clone(), namespace: None, secret_name: None })
+        }
+    }
+}
+
+fn drifted(before: &[Condition], drift: &Drift, generation: Option<i64>, now: Timestamp) -> Condition {
+    let is_known = !matches!(drift.reason, DriftReason::NotChecked | DriftReason::CheckFailed);
+    let story = (&*format!("{:?}", drift.reason), &*text::line(&drift.message, MAX_MESSAGE));
+    condition(before, "Drifted", is_known.then_some(drift.has_changes), story, generation, now)
 }
 
 /// Small values go first, so that one large output does not crowd out the rest.
@@ -141,14 +147,7 @@ mod tests {
     use crate::model::module::outputs::Output;
 
     fn true_conditions(reason: Reason, failures: u32) -> Vec<String> {
-        let decision = Decision {
-            effects: Vec::new(),
-            verdict: None,
-            ledger: Default::default(),
-            outputs: None,
-            requeue_at: None,
-            demand: crate::controller::runtime::slots::Demand::None,
-        };
+        let decision = Decision::default();
         let verdict = Verdict { failures, ..Verdict::new(reason, "why") };
         let status =
             render(&Configuration::new("c", Default::default()), &decision, &verdict, Timestamp::UNIX_EPOCH);

@@ -24,7 +24,7 @@ struct Index {
     by_dependant: HashMap<Arc<ObjectName>, Vec<Subject>>,
 }
 
-/// The subjects that one pass has read.
+/// The subjects that one reconcile has read.
 pub struct Interest<'a> {
     interests: &'a Interests,
     dependant: Arc<ObjectName>,
@@ -81,7 +81,7 @@ impl Interest<'_> {
         Ok(object)
     }
 
-    /// A subject that one pass has read at two versions is at neither.
+    /// A subject that one reconcile has read at two versions is at neither.
     pub fn note(&self, subject: Subject, version: Option<Version>) {
         let mut read = lock(&self.read);
         let noted = read.entry(subject).or_insert(version);
@@ -89,7 +89,7 @@ impl Interest<'_> {
         self.publish(subject, *noted);
     }
 
-    /// For a write of the pass's own that calls for no other pass.
+    /// For a write of the reconcile's own that calls for no other reconcile.
     pub fn publish(&self, subject: Subject, version: Option<Version>) {
         let mut index = lock(&self.interests.0);
         if index.by_subject.insert((subject, Some(self.dependant.clone())), version).is_none() {
@@ -102,7 +102,7 @@ impl Interest<'_> {
         lock(&self.read).iter().map(|(subject, version)| Some((*subject, (*version)?))).collect()
     }
 
-    /// Forgets what earlier passes read and this one did not; or everything, if the object is gone.
+    /// Forgets what earlier reconciles read and this one did not; or everything, if the object is gone.
     pub fn settle(&self, exists: bool) {
         let read = lock(&self.read);
         let mut index = lock(&self.interests.0);
@@ -135,14 +135,14 @@ mod tests {
     }
 
     #[test]
-    fn an_interest_lasts_until_a_pass_completes_without_it() {
+    fn an_interest_lasts_until_a_reconcile_completes_without_it() {
         let (interests, name, [old, new]) = (Interests::default(), ObjectName::new("n", "c"), subjects());
         interests.renew(&name).note(old, None);
 
-        let pass = interests.renew(&name);
-        pass.note(new, None);
+        let reconcile = interests.renew(&name);
+        reconcile.note(new, None);
         assert_eq!(interests.behind(old, None).len(), 1);
-        pass.settle(true);
+        reconcile.settle(true);
         assert_eq!((interests.behind(old, None).len(), interests.behind(new, None).len()), (0, 1));
 
         interests.renew(&name).settle(false);
@@ -150,10 +150,10 @@ mod tests {
     }
 
     #[test]
-    fn only_the_version_that_a_whole_pass_has_read_is_no_news() {
+    fn only_the_version_that_a_whole_reconcile_has_read_is_no_news() {
         let (interests, [once, twice]) = (Interests::default(), subjects());
-        let pass = interests.renew(&ObjectName::new("n", "c"));
-        pass.note(once, Some(version(1)));
+        let reconcile = interests.renew(&ObjectName::new("n", "c"));
+        reconcile.note(once, Some(version(1)));
         let behind = |subject, number| interests.behind(subject, Some(version(number))).len();
         let behind_list =
             |listed: &[_]| interests.behind_list(Kind::Secret, &listed.iter().copied().collect()).len();
@@ -162,8 +162,8 @@ mod tests {
             [0, 1, 0, 1]
         );
 
-        pass.note(twice, Some(version(1)));
-        pass.note(twice, Some(version(2)));
-        assert_eq!((behind(twice, 1), behind(twice, 2), pass.versions()), (1, 1, None));
+        reconcile.note(twice, Some(version(1)));
+        reconcile.note(twice, Some(version(2)));
+        assert_eq!((behind(twice, 1), behind(twice, 2), reconcile.versions()), (1, 1, None));
     }
 }

@@ -32,7 +32,7 @@ pub struct LeaderState {
     tally: Mutex<Tally>,
 }
 
-/// The objects of one kind that get passes.
+/// The objects of one kind that get reconciles.
 pub struct Subscribers {
     pub interests: Interests,
     triggers: UnboundedSender<(ObjectName, Duration)>,
@@ -48,7 +48,7 @@ impl Subscribers {
         self.trigger_within(Duration::ZERO, names);
     }
 
-    /// An earlier pass makes this one needless.
+    /// An earlier reconcile makes this one needless.
     pub fn trigger_within(&self, delay: Duration, names: impl IntoIterator<Item = ObjectName>) {
         // Sending fails only when the queue is being shut down.
         names.into_iter().for_each(|name| drop(self.triggers.send((name, delay))));
@@ -94,7 +94,7 @@ impl LeaderState {
         slots.holds(name).then(|| slots.holders().len())
     }
 
-    /// `None` passes a turn up. Others whose turn has changed get a pass.
+    /// `None` gives a turn up. Others whose turn has changed get a reconcile.
     pub fn demand(&self, name: &ObjectName, demand: Option<Demand>) {
         let mut slots = lock(&self.slots);
         let changed = match demand {
@@ -115,7 +115,7 @@ async fn count_runs(context: &Context) -> Result<Slots> {
     let mut slots = Slots::new(settings.max_runs.into(), settings.max_runs_per_namespace.into());
     let unfinished = ListParams::default().labels(ID_LABEL).fields("status.successful=0");
     let jobs = objects::list(&Api::<Meta<Job>>::all(context.client.clone()), unfinished).await?;
-    // Some have failed. Each gets a pass, and that corrects whatever is wrong here.
+    // Some have failed. Each gets a reconcile, and that corrects whatever is wrong here.
     for owner in jobs.iter().filter_map(|job| ObjectName::owner_of(&job.metadata)) {
         if settings.serves(&owner.namespace) {
             slots.update(&owner, Demand::Running(Class::Change));

@@ -74,7 +74,7 @@ impl Metrics {
             api_errors: add(
                 it,
                 "api_errors",
-                "Passes and watches that failed; a lost race is no failure",
+                "Reconciles and watches that failed; a lost race is no failure",
                 Family::default(),
             ),
             registry: registry.into(),

@@ -1,7 +1,7 @@
-//! Running passes: one at a time for each object, a bounded number in all, with backoff.
+//! Running reconciles: one at a time for each object, a bounded number in all, with backoff.
 //!
 //! kube's `Controller` would do, but for two things: it runs only for objects that still exist,
-//! and leftovers need a pass too; and it has no backoff per object. Its scheduler is used as is.
+//! and what a deleted one has left needs cleaning up too; and it has no backoff per object. Its scheduler is used as is.
 
 use std::collections::{HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
@@ -19,7 +19,7 @@ use crate::store::{Error, Result};
 
 const CONCURRENCY: usize = 16;
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
-/// After a failure, triggers wait this long. A failing pass may well be what causes them.
+/// After a failure, triggers wait this long. A failing reconcile may well be what causes them.
 const COOL_DOWN: Duration = Duration::from_secs(1);
 /// Lost races are retried at once, but so many in a row are slowed down.
 const RACES_WITHOUT_PAUSE: u32 = 5;
@@ -31,7 +31,7 @@ struct Streak {
 }
 
 /// `reconcile` gets the number of failures in a row, and returns when to run it again unasked.
-/// Dropping the returned future stops every pass at once.
+/// Dropping the returned future stops every reconcile at once.
 pub async fn run<F>(
     kind: &str,
     mut triggers: UnboundedReceiver<(ObjectName, Duration)>,
@@ -46,9 +46,9 @@ pub async fn run<F>(
     let mut scheduler = std::pin::pin!(scheduler(requested));
     let mut streaks = HashMap::<ObjectName, Streak>::new();
     let mut busy = HashSet::new();
-    let (mut passes, mut cooling) = (FuturesUnordered::new(), FuturesUnordered::new());
+    let (mut running, mut cooling) = (FuturesUnordered::new(), FuturesUnordered::new());
     loop {
-        let has_room = passes.len() < CONCURRENCY;
+        let has_room = running.len() < CONCURRENCY;
         let next = async {
             if has_room {
                 scheduler.as_mut().hold_unless(|name| !busy.contains(name)).next().await
@@ -60,11 +60,11 @@ pub async fn run<F>(
             Some((name, delay)) = triggers.recv() => schedule(name, delay),
             Some(name) = next => {
                 busy.insert(name.clone());
-                let pass = reconcile(name.clone(), streaks.get(&name).map_or(0, |it| it.failures));
+                let future = reconcile(name.clone(), streaks.get(&name).map_or(0, |it| it.failures));
                 let span = info_span!("reconcile", %kind, object = %name);
-                passes.push(AssertUnwindSafe(pass).catch_unwind().instrument(span).map(|result| (name, result)));
+                running.push(AssertUnwindSafe(future).catch_unwind().instrument(span).map(|result| (name, result)));
             }
-            Some((name, result)) = passes.next() => {
+            Some((name, result)) = running.next() => {
                 let mut streak = streaks.remove(&name).unwrap_or_default();
                 let (again, pause) = streak.follow(kind, &name, result.ok());
                 if streak.failures + streak.races > 0 {
@@ -100,7 +100,7 @@ impl Streak {
                 return (Some(delay), delay.min(COOL_DOWN));
             }
             Some(Err(error)) => warn!(%kind, %object, "will retry: {error}"),
-            None => error!(%kind, %object, "the pass panicked"),
+            None => error!(%kind, %object, "the reconcile panicked"),
         }
         self.failures += 1;
         (Some(backoff(COOL_DOWN, self.failures)), COOL_DOWN)
@@ -119,13 +119,13 @@ mod tests {
 
     use super::*;
 
-    /// The whole seconds at which passes start within five minutes.
-    async fn starts(triggers: usize, pass: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
+    /// The whole seconds at which reconciles start within five minutes.
+    async fn starts(triggers: usize, reconcile: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         let (origin, starts) = (Instant::now(), RefCell::new(Vec::new()));
         let queue = run("test", receiver, |_, failures| {
             starts.borrow_mut().push(origin.elapsed().as_secs());
-            pass(failures)
+            reconcile(failures)
         });
         let feed = async {
             for _ in 0..triggers {
@@ -139,7 +139,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn triggers_during_a_pass_collapse_into_one_more() {
+    async fn triggers_during_a_reconcile_collapse_into_one_more() {
         let slow = async |_| sleep(Duration::from_secs(10)).map(|()| Ok(None)).await;
         assert_eq!(starts(20, slow).await, [0, 10]);
     }

@@ -1,10 +1,11 @@
 //! The limits on how many runs go at once, and whose turn it is.
 //!
-//! Nothing here is stored. Each pass says what its Configuration needs, and a new leader begins by
+//! Nothing here is stored. Each reconcile says what its Configuration needs, and a new leader begins by
 //! counting the Jobs that have not ended.
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::api::Operation;
 use crate::api::names::ObjectName;
 
 /// Changes and destroys go before checks.
@@ -14,8 +15,16 @@ pub enum Class {
     Check,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+impl Class {
+    pub fn of(operation: Operation) -> Self {
+        if operation.writes_state() { Self::Change } else { Self::Check }
+    }
+}
+
+/// What a Configuration needs of the slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Demand {
+    #[default]
     None,
     Waiting(Class),
     Running(Class),

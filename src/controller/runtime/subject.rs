@@ -38,7 +38,7 @@ pub struct Version(u64);
 impl Version {
     pub const ABSENT: Self = Self(0);
 
-    /// It changes whenever anything changes that a pass reads from an object of this kind.
+    /// It changes whenever anything changes that a reconcile reads from an object of this kind.
     pub fn of(kind: Kind, object: Option<&ObjectMeta>) -> Self {
         let Some(it) = object else { return Self::ABSENT };
         let resource_version = it.resource_version.as_deref().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Which news can wait.
 //!
-//! A run changes its pod, Job, record, lock and state many times, and each pass hears of its own writes.
-//! Nobody waits for the passes that follow, so they are put off a little, and most then fall
+//! A run changes its pod, Job, record, lock and state many times, and each reconcile hears of its own writes.
+//! Nobody waits for the reconciles that follow, so they are put off a little, and most then fall
 //! together with one that somebody does wait for. No news is dropped.
 
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ use crate::api::names::{FINALIZER, ObjectName, URGENT};
 use crate::controller::runtime::subject::{self, Kind, Subject};
 use crate::model::lock::NOT_SAVED;
 
-/// `runs` is how many are under way, if one of them is this Configuration's. Its end brings a pass
+/// `runs` is how many are under way, if one of them is this Configuration's. Its end brings a reconcile
 /// anyway. Until then all runs together get about two a second, so that a busy cluster gets no busier.
 pub fn routine_delay(runs: Option<usize>) -> Duration {
     Duration::from_secs(runs.map_or(1, |runs| (runs as u64 / 2).clamp(3, 10)))
@@ -49,7 +49,7 @@ impl Debouncer {
         }
     }
 
-    /// For when deletions may have been missed. It costs each Configuration one early pass at most.
+    /// For when deletions may have been missed. It costs each Configuration one early reconcile at most.
     pub fn forget(&mut self) {
         self.last_edits = HashMap::new();
     }

@@ -1,4 +1,8 @@
-//! From what the watches report, to who needs a pass.
+//! Turning what the watches report into reconciles.
+//!
+//! Each reconcile registers an interest in the objects that it reads. When a watch reports a version of
+//! one that the reconcile has not seen, its Configuration is queued again. [`debounce`] says how soon,
+//! and [`checkpoint`] lets a new leader take the interests over without reading anything.
 
 pub mod checkpoint;
 mod debounce;
@@ -41,7 +45,7 @@ struct List {
 }
 
 impl<'a> Triggers<'a> {
-    /// Returns once every watch is running. No pass may start before that, or a change could fall
+    /// Returns once every watch is running. No reconcile may start before that, or a change could fall
     /// between its read and the start of the watch.
     pub async fn start(context: &'a Context, leader: &'a LeaderState) -> Self {
         let watches = futures::stream::select_all(watches::all(context));
@@ -127,7 +131,7 @@ impl<'a> Triggers<'a> {
         }
     }
 
-    /// The Configuration or Provider that must have a pass because this object exists.
+    /// The Configuration or Provider that must have a reconcile because this object exists.
     fn owner(&self, watched: Watched, object: &ObjectMeta) -> Option<ObjectName> {
         let (name, settings) = (ObjectName::of(object), &self.context.settings);
         let owner = match watched {
@@ -141,7 +145,7 @@ impl<'a> Triggers<'a> {
         owner.filter(|owner| settings.serves(&owner.namespace))
     }
 
-    /// Gives a pass to those that have not had one. The others hear through their interests.
+    /// Gives a reconcile to those that have not had one. The others hear through their interests.
     fn introduce(&self, watched: Watched, owners: impl IntoIterator<Item = ObjectName>) {
         let LeaderState { configurations, providers, .. } = self.leader;
         match watched {
@@ -150,7 +154,7 @@ impl<'a> Triggers<'a> {
         }
     }
 
-    /// Takes over the interests of an earlier leader's last passes.
+    /// Takes over the interests of an earlier leader's last reconciles.
     fn resume(&mut self) {
         let secrets = self.lists.entry(Watched::Objects(Kind::Secret)).or_default();
         for (name, Checkpoint { read, requeue_at, drifted, .. }) in std::mem::take(&mut secrets.checkpoints) {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{GitRef, given};
+use crate::model::invalid::{Checked, Invalid};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Module {
@@ -24,10 +25,12 @@ pub enum Revision {
 
 impl Module {
     /// A complaint names the field, and never quotes the URL, which may hold a password.
-    pub fn new(url: &str, path: &str, reference: &GitRef) -> Result<Self, String> {
+    pub fn new(url: &str, path: &str, reference: &GitRef) -> Checked<Self> {
+        let at = |field| move |why: String| Invalid::new(why + ".").at(&[field]);
         let url = url.trim();
-        Url::parse(url).map_err(|why| format!("spec.remote {why}"))?;
-        Ok(Self { url: url.into(), path: directory(path.trim())?, revision: Revision::of(reference)? })
+        Url::parse(url).map_err(|why| format!("spec.remote {why}")).map_err(at("remote"))?;
+        let path = directory(path.trim()).map_err(at("path"))?;
+        Ok(Self { url: url.into(), path, revision: Revision::of(reference).map_err(at("gitRef"))? })
     }
 }
 

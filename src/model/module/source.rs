@@ -14,6 +14,12 @@ pub enum Source {
 }
 
 impl Source {
+    /// Whether `text` has the form of an exact revision of some kind of source. A run reports the revision
+    /// that it fetched, and what a run reports is not trusted.
+    pub fn is_revision(text: &str) -> bool {
+        git::is_commit(text)
+    }
+
     /// The name and content of the file that the engine gets for an inline module.
     pub fn file(&self) -> Option<(&'static str, &str)> {
         match self {

@@ -8,7 +8,6 @@ use crate::api::{CredentialsSource, Provider, given};
 use crate::model::data;
 use crate::model::inputs::Access;
 use crate::model::module::variables::fits_env;
-use crate::store::objects;
 use crate::text;
 
 struct Cloud {
@@ -163,7 +162,7 @@ mod tests {
         let credentials =
             json!({"source": "Secret", "secretRef": {"namespace": "n", "name": "s", "key": "k"}});
         let spec = serde_json::from_value(json!({"provider": cloud, "credentials": credentials})).unwrap();
-        let secret = objects::secret(Default::default(), "Opaque", "k", yaml.into());
+        let secret = crate::store::objects::secret(Default::default(), "Opaque", "k", yaml.into());
         resolve(&Provider::new("p", spec), Some(&secret))
     }
 

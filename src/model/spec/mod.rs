@@ -4,13 +4,12 @@ mod addresses;
 pub mod credentials;
 pub mod files;
 pub mod ignored;
-mod invalid;
 pub mod placement;
 pub mod validation;
 
 pub use self::addresses::addresses;
-pub use self::invalid::{Checked, Invalid};
 use super::inputs::Recipe;
+use super::invalid::Checked;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Engine, given};
 
@@ -21,14 +20,16 @@ pub fn recipe(
     engine: Engine,
     region: Option<&str>,
 ) -> Checked<Recipe> {
-    let source = validation::source(spec)?;
+    let source = validation::source(spec).map_err(|it| it.at(&["hcl", "JSON", "remote"]))?;
     validation::references(spec, &owner.namespace)?;
     let region = given(&spec.custom_region).or(given(&spec.region)).or(region).unwrap_or_default();
     let (variables, typed, sensitive) = Default::default();
     Ok(Recipe {
         engine: spec.engine.unwrap_or(engine),
-        backend: placement::wanted(owner, spec, &owner.namespace)?.external(),
-        env: validation::env(spec)?,
+        backend: placement::wanted(owner, spec, &owner.namespace)
+            .map_err(|it| it.at(&["backend"]))?
+            .external(),
+        env: validation::env(spec).map_err(|it| it.at(&["JobEnv"]))?,
         provider: spec.provider(),
         region: spec.provider().map(|_| region.trim().to_owned()),
         source,

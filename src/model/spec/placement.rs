@@ -1,9 +1,9 @@
 //! Where a spec asks for its state to be.
 
-use super::invalid::{Checked, invalid};
 use super::validation;
 use crate::api::names::{ObjectName, is_dns_label, is_dns_subdomain};
 use crate::api::{BackendType, ConfigurationSpec, given};
+use crate::model::invalid::{Checked, invalid};
 use crate::model::module::backend::Backend;
 use crate::model::state::{Location, RequestedLocation};
 
@@ -129,7 +129,7 @@ mod tests {
         match wanted(&ObjectName::new("n", "c"), &spec, "home") {
             Ok(Wanted::Secret((location, _))) => location.to_string(),
             Ok(Wanted::External(backend)) => backend.to_file(Default::default()),
-            Err(verdict) => verdict.0,
+            Err(verdict) => verdict.message,
         }
     }
 

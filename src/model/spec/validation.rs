@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::files;
-use super::invalid::{Checked, invalid};
 use crate::api::names::{self, ObjectName};
 use crate::api::{ConfigurationSpec, given};
 use crate::model::data::MAX_ENTRIES;
 use crate::model::gzip::gzip;
 use crate::model::inputs::Work;
+use crate::model::invalid::{Checked, Invalid, invalid};
 use crate::model::module::variables::{self, MAX_ENV_ENTRY};
 use crate::model::module::{Declarations, Source, git};
 use crate::text;
@@ -16,7 +16,7 @@ use crate::text;
 const MAX_MODULE: usize = 1024 * 1024;
 /// For all of a run's inputs, before compression.
 pub const MAX_INPUTS: usize = 4 * 1024 * 1024;
-/// Indirect ones included. Each is read in every pass.
+/// Indirect ones included. Each is read in every reconcile.
 pub const MAX_DEPENDENCIES: usize = 500;
 pub const MAX_NESTING: usize = 64;
 
@@ -26,7 +26,7 @@ pub fn readable(spec: &ConfigurationSpec) -> Checked {
     invalid(format!(
         "spec.{field} cannot be read: it has a value of the wrong type, is nested more than {MAX_NESTING} deep, or \
          has more than {MAX_ENTRIES} entries."
-    ))
+    )).map_err(|it| it.at(&[field]))
 }
 
 pub fn source(spec: &ConfigurationSpec) -> Checked<Source> {
@@ -42,7 +42,7 @@ pub fn source(spec: &ConfigurationSpec) -> Checked<Source> {
         (None, None, Some(url)) => {
             let (path, reference) =
                 (given(&spec.path).unwrap_or_default(), spec.git_ref.clone().unwrap_or_default());
-            git::Module::new(url, path, &reference).map(Source::Git).or_else(|why| invalid(why + "."))
+            git::Module::new(url, path, &reference).map(Source::Git)
         }
         (None, None, None) => invalid("The spec has no module. Set spec.hcl or spec.remote."),
         _ => invalid("Only one of spec.hcl, spec.JSON and spec.remote may be set."),
@@ -62,7 +62,8 @@ fn name(field: &str, name: Option<ObjectName>) -> Checked {
         Some(name) => invalid(format!(
             "spec.{field} names {:?}. A name has only lower-case letters, digits, '-' and '.'.",
             name.to_string()
-        )),
+        ))
+        .map_err(|it| it.at(&[field])),
         None => Ok(()),
     }
 }
@@ -129,8 +130,8 @@ pub fn work(work: &Work, pod_may_set_variables: bool) -> Checked {
     Ok(())
 }
 
-pub fn too_large() -> crate::model::spec::Invalid {
-    crate::model::spec::Invalid(format!(
+pub fn too_large() -> Invalid {
+    Invalid::new(format!(
         "The module, variables and credentials are over the limit of {} MiB.",
         MAX_INPUTS >> 20
     ))
@@ -195,7 +196,7 @@ mod tests {
             ),
         ] {
             let verdict = check(spec).unwrap_err();
-            assert!(verdict.0.contains(expected), "{verdict:?}");
+            assert!(verdict.message.contains(expected), "{verdict:?}");
         }
     }
 

@@ -237,8 +237,8 @@ async fn a_repository_may_have_sha_256_hashes() {
     let mut ours = Ours::new(Build::TERRAFORM).await;
     ours.git("init --object-format=sha256");
     let mut inputs = ours.inputs(Operation::Check, &witnessed(V));
-    inputs.work.commit = ours.succeed(&inputs).await.commit;
-    assert_eq!(ours.succeed(&inputs).await.commit.unwrap().len(), 64);
+    inputs.work.revision = ours.succeed(&inputs).await.revision;
+    assert_eq!(ours.succeed(&inputs).await.revision.unwrap().len(), 64);
 }
 
 #[tokio::test]

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 
 use super::case::Case;
 use crate::api::Engine;
-use crate::runner::engine::{Version, parse_version};
 use crate::runner::process::Env;
+use crate::runner::version::{Version, parse_version};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Build {

@@ -113,7 +113,7 @@ impl Ours {
                 access: Access::default(),
                 files: Default::default(),
                 image: None,
-                commit: None,
+                revision: None,
             },
             is_github_blocked: false,
             binds_region: true,

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::{MAX_DEPTH, scalar, too_deep};
-use crate::cli::lint::Finding;
+use super::depth::{MAX_DEPTH, too_deep};
+use super::scalar;
+use crate::cli::lint::finding::Finding;
 use crate::cli::lint::node::{Content, Node};
 
 /// Returns the offset from which the text is to be read as YAML, if there is one.

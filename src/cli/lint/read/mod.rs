@@ -1,15 +1,13 @@
 //! Reading a file into documents as kubectl does, which is not quite as any YAML specification says.
 
+mod depth;
 mod json;
 mod scalar;
 mod syntax;
 mod yaml;
 
-use super::Finding;
+use super::finding::Finding;
 use super::node::Node;
-
-/// The controller's decoder stops here too, long before kubectl's.
-const MAX_DEPTH: usize = 127;
 
 /// Passes on each document that is not empty, one at a time, since aliases can make each one large.
 /// Like kubectl, it stops at the first that cannot be read.
@@ -46,10 +44,6 @@ pub fn documents(
         lines_before = number;
     }
     Ok(())
-}
-
-fn too_deep(line: u64) -> Finding {
-    Finding::error(line, format!("The value contains itself, or is nested more than {MAX_DEPTH} deep."))
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use libyaml_safer::{EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 
-use super::{MAX_DEPTH, too_deep};
-use crate::cli::lint::Finding;
+use super::depth::{MAX_DEPTH, too_deep};
+use crate::cli::lint::finding::Finding;
 use crate::text;
 
 /// Stands for a colon that is text to kubectl and an error to our parser. It is of private use.

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use libyaml_safer::ScalarStyle;
 use serde_json::Value;
 
+use super::depth::{MAX_DEPTH, too_deep};
+use super::scalar;
 use super::syntax::{Event, Kind};
-use super::{MAX_DEPTH, scalar, too_deep};
-use crate::cli::lint::Finding;
+use crate::cli::lint::finding::Finding;
 use crate::cli::lint::node::{Content, Node};
 
 /// go-yaml counts only values. This is ten times what the API server takes in a request.

@@ -21,7 +21,7 @@ use crate::controller::runtime::settings::Settings;
 use crate::model::ledger::Ledger;
 use crate::model::record::KeptOutputs;
 use crate::store::document::Document;
-use crate::store::{Error, Result, lock, objects};
+use crate::store::{Error, Result, ledger, lock, objects};
 
 pub struct Actor<'a> {
     pub client: &'a Client,
@@ -115,8 +115,14 @@ impl Actor<'_> {
             Effect::Unpublish(secret) => self.unpublish(secret).await,
 
             Effect::Announce(notice) => {
-                events::announce(client, self.name, self.configuration, self.ledger().last_run(), notice)
-                    .await;
+                events::announce(
+                    client,
+                    self.name,
+                    self.configuration,
+                    self.ledger().runs.last_number(),
+                    notice,
+                )
+                .await;
                 Ok(())
             }
         };
@@ -125,14 +131,17 @@ impl Actor<'_> {
 
     /// The ledger as it is stored by now.
     pub fn ledger(&self) -> Ledger {
-        self.originals.ledger.as_ref().and_then(|secret| Ledger::from_secret(secret).ok()).unwrap_or_default()
+        self.originals.ledger.as_ref().and_then(|secret| ledger::from_secret(secret).ok()).unwrap_or_default()
     }
 
     async fn save_ledger(&self, ledger: &Ledger) -> Result<Secret> {
-        let under_way = self.ledger().run.map(|run| run.number);
+        let under_way = self.ledger().runs.current.map(|run| run.number);
         let seen = self.originals.ledger.as_ref();
         let ledger = Ledger { saved_in: seen.and_then(ResourceExt::uid), ..ledger.clone() };
-        let wanted = ledger.to_secret(self.name.mark(&self.name.ledger(&self.settings.own_namespace)))?;
+        let wanted = ledger::to_secret(
+            ledger.clone(),
+            self.name.mark(&self.name.ledger(&self.settings.own_namespace)),
+        )?;
         let saved = match (seen, &wanted.data) {
             (Some(seen), Some(data)) => {
                 objects::swap_annotating(
@@ -147,6 +156,7 @@ impl Actor<'_> {
         };
         ledger
             .runs
+            .recent
             .iter()
             .filter(|run| Some(run.number) == under_way)
             .for_each(|run| self.metrics.count_run(run));

@@ -1,191 +1,170 @@
-//! Taking a Configuration over from kubevela/terraform-controller, with no change to what it made.
-//!
-//! That controller's objects stay, so that going back to it applies nothing.
+//! A Configuration with no ledger may have a past: kubevela/terraform-controller has managed it, or its
+//! ledger is lost. Nothing is written until that past is accounted for, so nothing is made twice and a
+//! backup can be restored in any order.
 
-use std::time::Duration;
-
+use super::desired::DesiredState;
+use super::draft::Draft;
 use super::effect::Effect;
-use super::intent::Wish;
-use super::{Pass, Step, Verdict, after, external, history, placement, state};
+use super::facts::Facts;
+use super::halt::{Blocked, Halt, Step};
+use super::outputs;
+use super::run::pods;
+use super::state::{external, history, ownership};
 use crate::api::names::ABANDON_STATE;
 use crate::api::{Configuration, Reason};
 use crate::controller::configuration::observed::StateView;
 use crate::controller::reporting::notice::Notice;
-use crate::model::ledger::{KnownState, Published};
-use crate::text;
-use crate::upstream::Leftovers;
+use crate::model::ledger::{KnownState, Ledger, Published, StateStore};
+use crate::model::spec::placement::Wanted;
+use crate::upstream::{Leftovers, Past};
 
-/// Its Jobs and pods carry no label to watch them by.
-const RECHECK: Duration = Duration::from_secs(2);
+/// The ledger is saved before the finalizer is added, so that a finalizer with no ledger means a past.
+pub fn begin(facts: &Facts, draft: &mut Draft) -> Step {
+    account_for_past(facts, draft)?;
+    draft.save();
+    Ok(())
+}
 
-/// For a Configuration with no ledger. Nothing is written until its past is accounted for.
-pub fn account_for_past(pass: &mut Pass, configuration: &Configuration) -> Step {
-    let Some(leftovers) = &pass.seen.leftovers else {
-        return state::rule_out_a_lost_past(pass, configuration);
-    };
+/// Does nothing for a Configuration that has a ledger.
+pub fn account_for_past(facts: &Facts, draft: &mut Draft) -> Step {
+    let (None, Some(configuration)) = (&facts.seen.ledger, &facts.seen.configuration) else { return Ok(()) };
+    // No lineage is known. The UID stands in, so that the annotation does not outlive a restore.
     let uid = configuration.metadata.uid.as_deref().unwrap_or_default();
-    if pass.annotation(ABANDON_STATE) == Some(uid) {
-        wait_for_jobs(pass)?;
-        pass.ledger.predecessor = Some(leftovers.names.clone());
-        return Err(pass.look_again("Starting afresh."));
-    }
-    let site = pass.seen.state.as_ref().filter(|site| site.stored.is_some());
-    let was_applied = was_applied(pass, configuration, leftovers);
-    let has_run = was_applied || leftovers.pods.iter().any(|pod| pod.has_run);
-    let backend = external_backend(pass, configuration, leftovers);
-    match site {
-        // Their Jobs, too, must stop writing to it.
-        Some(site) => rule_out_rivals(site, leftovers, uid).inspect_err(|_| drop(wait_for_jobs(pass)))?,
-        None if has_run && backend.is_none() => {
-            // Their next attempt would make everything again. A Job that is the only proof stays.
-            if was_applied {
-                drop(wait_for_jobs(pass));
-            }
-            return Err(missing(pass, leftovers, uid));
+    let starts_afresh = facts.annotation(ABANDON_STATE) == Some(uid);
+    match &facts.seen.leftovers {
+        None if starts_afresh => {}
+        None => draft.ledger.state.store = lost_state(facts, &draft.ledger, configuration, uid)?,
+        Some(leftovers) if starts_afresh => {
+            pods::no_upstream_job(facts)?;
+            draft.ledger.upstream = Some(leftovers.names.clone());
+            return Err(Halt::LookAgain("Starting afresh.".into()));
         }
-        None => {}
+        Some(leftovers) => take_over(facts, draft, configuration, leftovers, uid)?,
     }
-    wait_for_jobs(pass)?;
+    Ok(())
+}
 
-    match (site, backend) {
-        (Some(site), _) => adopt(pass, configuration, leftovers, site, was_applied)?,
-        (None, Some(backend)) if has_run => external::expect_a_state(pass, backend),
+/// A Configuration that this controller has managed before must at least find its state.
+fn lost_state(facts: &Facts, ledger: &Ledger, configuration: &Configuration, uid: &str) -> Step<StateStore> {
+    let shown = configuration.status.as_ref().and_then(|it| it.backend.as_ref());
+    if !configuration.has_finalizer() && shown.is_none() {
+        return Ok(StateStore::Unknown);
+    }
+    let was_in_secrets = shown.is_some_and(|it| it.secret_name.is_some());
+    let default = external::backend(facts, ledger, None).filter(|_| !was_in_secrets);
+    let location = match (facts.wanted_place(configuration)?, default) {
+        (Wanted::External(backend), _) | (_, Some(backend)) => return Ok(external::presume(facts, backend)),
+        (Wanted::Secret((location, _)), None) => location,
+    };
+    let Some(view) = facts.seen.state.as_ref().filter(|view| view.stored.is_some()) else {
+        let message = format!(
+            "This Configuration has been managed before, but there is no state in Secret {location}. Restore it. \
+             To start afresh instead, set the annotation {ABANDON_STATE}={uid}."
+        );
+        return Err(Blocked::new(Reason::StateMissing, message).into());
+    };
+    ownership::readable(facts, ledger, view)?;
+    // It is noted when it is verified, like any state that is seen for the first time.
+    Ok(StateStore::Unknown)
+}
+
+fn take_over(
+    facts: &Facts,
+    draft: &mut Draft,
+    configuration: &Configuration,
+    leftovers: &Leftovers,
+    uid: &str,
+) -> Step {
+    let owns_connection = facts.seen.connection.as_ref().is_some_and(|it| it.is_ours);
+    let past = leftovers.past(configuration, owns_connection);
+    let view = facts.seen.state.as_ref().filter(|view| view.stored.is_some());
+    let backend =
+        facts.wanted_place(configuration).ok().and_then(Wanted::external).or(leftovers.external_backend());
+
+    let obstacle = match view {
+        Some(view) => {
+            leftovers.shared_state(&view.location, uid).map(|why| Blocked::new(Reason::StateConflict, why))
+        }
+        None if past != Past::NeverRan && backend.is_none() => {
+            let usual = facts.seen.state.as_ref().map(|view| &view.location);
+            Some(Blocked::new(Reason::StateMissing, leftovers.missing_state(usual, uid)))
+        }
+        None => None,
+    };
+    if let Some(blocked) = obstacle {
+        // Its Jobs must neither write to a shared state nor make everything again. But a Job that is the
+        // only proof of an attempt stays.
+        if let (true, Err(waiting)) = (view.is_some() || past == Past::Applied, pods::no_upstream_job(facts))
+        {
+            draft.halt_quietly(waiting);
+        }
+        return Err(blocked.into());
+    }
+    pods::no_upstream_job(facts)?;
+
+    match (view, backend) {
+        (Some(view), _) => adopt_state(facts, draft, configuration, leftovers, view, past)?,
+        (None, Some(backend)) if past != Past::NeverRan => {
+            draft.ledger.state.store = external::presume(facts, backend)
+        }
         (None, _) => {}
     }
-    pass.ledger.predecessor = Some(leftovers.names.clone());
+    draft.ledger.upstream = Some(leftovers.names.clone());
     // Its Jobs set only `AWS_DEFAULT_REGION`, so what they made may be in the cluster's region.
-    pass.ledger.aws_region.take_if(|_| has_run || site.is_some());
-    take_connection(pass, configuration, was_applied);
-    let message = "Took this Configuration over from kubevela/terraform-controller.";
-    pass.last.push(Effect::Announce(Notice::normal("Adopted", message.into())));
+    draft.ledger.deployed.aws_region.take_if(|_| past != Past::NeverRan || view.is_some());
+    if past == Past::Applied {
+        adopt_connection(facts, draft, configuration);
+    }
+    draft.announce(Notice::normal(
+        "Adopted",
+        "Took this Configuration over from kubevela/terraform-controller.".into(),
+    ));
     Ok(())
 }
 
-fn was_applied(pass: &Pass, configuration: &Configuration, leftovers: &Leftovers) -> bool {
-    leftovers.shows_an_apply(configuration)
-        || pass.seen.connection.as_ref().is_some_and(|it| it.is_ours)
-        // This replaced whatever the status showed at first.
-        || configuration.condition("Ready").is_some_and(|it| it.reason == Reason::StateMissing.to_string())
-}
-
-fn external_backend(
-    pass: &Pass,
+fn adopt_state(
+    facts: &Facts,
+    draft: &mut Draft,
     configuration: &Configuration,
     leftovers: &Leftovers,
-) -> Option<crate::model::module::backend::Backend> {
-    let named = placement::wanted(&pass.seen.name, &configuration.spec, pass.settings)
-        .ok()
-        .and_then(|it| it.external());
-    named.or(leftovers
-        .module
-        .as_ref()
-        .filter(|it| it.backend.type_ != "kubernetes")
-        .map(|it| it.backend.clone()))
-}
-
-fn missing(pass: &Pass, leftovers: &Leftovers, uid: &str) -> Verdict {
-    let expected = leftovers.module.as_ref().and_then(|it| it.location()).or(pass
-        .seen
-        .state
-        .as_ref()
-        .map(|it| it.location.clone()));
-    let place = expected.map(|location| format!(" in Secret {location}")).unwrap_or_default();
-    let message = format!(
-        "kubevela/terraform-controller has applied this Configuration, but there is no state{place}. Restore it, or \
-         name its place in spec.backend. To start afresh instead, set the annotation {ABANDON_STATE}={uid}."
-    );
-    Verdict::new(Reason::StateMissing, message)
-}
-
-fn rule_out_rivals(site: &StateView, leftovers: &Leftovers, uid: &str) -> Step {
-    if leftovers.rivals.is_empty() {
-        return Ok(());
-    }
-    let rivals: Vec<_> = leftovers.rivals.iter().map(ToString::to_string).collect();
-    let message = format!(
-        "The state in Secret {} is shared with Configuration {}, so none of them runs. If it is not this one's, make sure \
-         that spec.backend does not name it, and start afresh with the annotation {ABANDON_STATE}={uid}.",
-        site.location,
-        text::list(&rivals, 5)
-    );
-    Err(Verdict::new(Reason::StateConflict, message))
-}
-
-/// They take no lock. One that is between attempts is stopped, as it might go on for ever.
-pub fn wait_for_jobs(pass: &mut Pass) -> Step {
-    let Some(leftovers) = &pass.seen.leftovers else { return Ok(()) };
-    let live = || leftovers.pods.iter().filter(|pod| !pod.has_ended);
-    let open = || leftovers.jobs.iter().filter(|job| !job.is_over);
-    let has_finished =
-        |name: &str| leftovers.pods.iter().any(|pod| pod.job == name) && live().all(|pod| pod.job != name);
-    let is_idle = |name: &str| {
-        live().filter(|pod| pod.job == name).all(|pod| pod.idle_until.is_some_and(|it| it > pass.now))
-    };
-    // One whose pod has only just ended is about to say so, or to make another.
-    let stoppable: Vec<_> =
-        open().filter(|job| is_idle(&job.name.name) && !has_finished(&job.name.name)).collect();
-    let waited_for =
-        live().map(|pod| pod.name.beside(&pod.job)).chain(open().map(|job| job.name.clone())).next();
-    let Some(waited_for) = waited_for else { return Ok(()) };
-    for job in stoppable {
-        pass.emit(Effect::DeleteJob(job.name.clone()));
-        let message =
-            format!("Stopped Job {} of kubevela/terraform-controller between two attempts.", job.name);
-        pass.emit(Effect::Announce(Notice::normal("JobStopped", message)));
-    }
-    pass.wake_at(after(pass.now, RECHECK));
-    let message = format!(
-        "Waiting for Job {waited_for} of kubevela/terraform-controller to end. If it never will, delete it."
-    );
-    Err(Verdict::new(Reason::Queued, message))
-}
-
-fn adopt(
-    pass: &mut Pass,
-    configuration: &Configuration,
-    leftovers: &Leftovers,
-    site: &StateView,
-    was_applied: bool,
-) -> Step {
-    let Some(stored) = &site.stored else { return Ok(()) };
-    let content = state::readable(pass, site, stored)?;
-    let in_use = was_applied || !content.summary.is_provably_empty();
-    let is_plausible = leftovers.accounts_for(&site.location, &content.summary);
-    let work = Wish::of(pass, configuration).and_then(|wish| wish.work()).ok();
-    let applied = work.filter(|work| is_plausible && leftovers.has_applied(work));
-    pass.ledger.state = Some(KnownState {
-        in_use,
-        unverified: in_use && applied.is_none(),
-        ..state::fresh(site, &content.summary.version)
+    view: &StateView,
+    past: Past,
+) -> Result<(), Blocked> {
+    let content = ownership::readable(facts, &draft.ledger, view)?;
+    let in_use = past == Past::Applied || !content.summary.is_provably_empty();
+    let desired = DesiredState::of(facts, &draft.ledger, configuration).ok();
+    let applied = desired.and_then(|it| it.runnable_work().ok()).filter(|work| {
+        leftovers.accounts_for(&view.location, &content.summary) && leftovers.has_applied(work)
     });
+    let unverified = in_use && applied.is_none();
+    draft.ledger.state.store =
+        StateStore::Secrets(KnownState { in_use, unverified, ..view.known_as(&content.summary.version) });
     if let Some(work) = applied {
-        let ledger = &mut pass.ledger;
-        (ledger.applied, ledger.has_outputs, ledger.retained) =
-            (Some(ledger.key.digest(&work.recipe)), true, Some(work));
+        draft.ledger.note_applied(draft.ledger.key.digest(&work.recipe));
+        draft.ledger.deployed.work = Some(work);
     }
     if in_use {
-        history::back_up(pass, content.packed.clone());
+        history::back_up(draft, content.packed.clone());
     }
     Ok(())
 }
 
-/// Early releases set no labels. Only after an apply is such a Secret known to be the right one.
-fn take_connection(pass: &mut Pass, configuration: &Configuration, was_applied: bool) {
-    let (Some(secret), Some(found)) = (configuration.spec.connection_secret(), &pass.seen.connection) else {
-        return;
-    };
-    if was_applied && found.is_claimable {
-        pass.effects.extend((!found.is_ours).then_some(Effect::ClaimConnection));
-        pass.owns_connection = true;
-        let digest = crate::controller::configuration::decide::outputs::digest(pass, &found.data);
-        pass.ledger.published = Some(Published { secret, digest, retain: false });
+/// Its early releases set no labels, so only after an apply is such a Secret known to be the right one.
+fn adopt_connection(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
+    let found = facts.seen.connection.as_ref().filter(|it| it.is_claimable);
+    if let Some((secret, found)) = configuration.spec.connection_secret().zip(found) {
+        draft.emit_all((!found.is_ours).then_some(Effect::ClaimConnection));
+        draft.owns_connection = true;
+        let digest = outputs::digest(&draft.ledger.key, &found.data);
+        draft.ledger.outputs.published = Some(Published { secret, digest, retain: false });
     }
 }
 
-/// A namespace that is being deleted takes the account with it; that is no choice of the user's.
-pub fn refresh_account(pass: &mut Pass) {
-    if let (Some(known), Some(leftovers), false) =
-        (&mut pass.ledger.predecessor, &pass.seen.leftovers, pass.seen.namespace_is_deleted)
+/// Runs use the ServiceAccount of kubevela/terraform-controller until a user deletes it. One that goes
+/// with its namespace is still remembered.
+pub fn refresh_account(facts: &Facts, ledger: &mut Ledger) {
+    if let Some((known, leftovers)) = ledger.upstream.as_mut().zip(facts.seen.leftovers.as_ref())
+        && !facts.seen.namespace_is_deleted
     {
         known.account.clone_from(&leftovers.names.account);
     }

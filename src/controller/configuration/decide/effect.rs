@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use crate::api::RunnerSpec;
 use crate::api::names::ObjectName;
+use crate::controller::configuration::observed::refusals::OptionalWrite;
 use crate::controller::reporting::notice::Notice;
 use crate::model::inputs::Inputs;
-use crate::model::ledger::Ledger;
+use crate::model::ledger::{History, Ledger};
 use crate::model::module::outputs::Outputs;
 use crate::model::record::Record;
 use crate::model::state::Location;
 
 /// Effects are carried out in order, but for [`Effect::goes_with`], and the first failure ends the
-/// pass. Each can be repeated.
+/// reconcile. Each can be repeated.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     AddFinalizer,
@@ -117,6 +118,16 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// Which kind of write this is, if a reconcile can do without it.
+    pub fn optional_write(&self) -> Option<OptionalWrite> {
+        match self {
+            Self::WriteReport { .. } => Some(OptionalWrite::Report),
+            Self::SaveSnapshot { number, .. } if *number != History::BACKUP => Some(OptionalWrite::History),
+            Self::AddPieces { .. } => Some(OptionalWrite::Pieces),
+            _ => None,
+        }
+    }
+
     pub fn starts_a_run(&self) -> bool {
         matches!(self, Self::WriteInputs(_) | Self::PrepareRunner { .. } | Self::CreateJob { .. })
     }

@@ -1,12 +1,16 @@
-//! Keeping the connection Secret equal to the outputs of the last apply that succeeded.
+//! Keeping status and the connection Secret equal to the outputs of the last apply that succeeded.
 
 use std::collections::BTreeMap;
 
+use super::draft::Draft;
 use super::effect::Effect;
-use super::{Pass, Step, Verdict, invalid};
+use super::facts::Facts;
+use super::halt::{Blocked, Step};
 use crate::api::{Configuration, Reason};
 use crate::model::data::{Data, MAX_SECRET};
-use crate::model::ledger::Published;
+use crate::model::inputs::Key;
+use crate::model::invalid::{Checked, Invalid};
+use crate::model::ledger::{Ledger, OutputsRecord, Published};
 use crate::model::module::outputs::{Outputs, secret_key};
 use crate::model::outline::MAX_OUTPUTS;
 use crate::model::record::Record;
@@ -14,94 +18,129 @@ use crate::model::state::Content;
 use crate::model::tfstate::{MAX_OUTPUT_COUNT, Summary};
 use crate::text;
 
-pub fn publish(pass: &mut Pass, configuration: &Configuration, content: Option<&Content>) -> Step {
-    let Some(outputs) = current(pass, content)? else { return Ok(()) };
-    pass.ledger.stamp = Some(pass.ledger.key.digest(&outputs));
-    pass.outputs = Some(outputs.clone());
+enum Current<'a> {
+    /// Those in status and in the Secret stay as they are.
+    Unknown,
+    Known(&'a Outputs),
+    /// The Secret that kept them was deleted, and only a run can fetch them again.
+    Lost,
+}
+
+pub fn publish(
+    facts: &Facts,
+    draft: &mut Draft,
+    configuration: &Configuration,
+    content: Option<&Content>,
+) -> Step {
+    let outputs = match current(facts, &draft.ledger, draft.kept_outputs.as_ref(), content)? {
+        Current::Unknown => return Ok(()),
+        Current::Known(outputs) => outputs.clone(),
+        Current::Lost => {
+            draft.ledger.sync.applied.invalidate();
+            return Ok(());
+        }
+    };
+    draft.ledger.outputs.digest = Some(draft.ledger.key.digest(&outputs));
+    draft.outputs = Some(outputs.clone());
+    write_connection(facts, draft, configuration, &outputs)
+}
+
+fn current<'a>(
+    facts: &Facts<'a>,
+    ledger: &Ledger,
+    kept: Option<&'a Outputs>,
+    content: Option<&'a Content>,
+) -> Checked<Current<'a>> {
+    let OutputsRecord { exist, half_applied, are_kept, .. } = &ledger.outputs;
+    let if_known = |outputs: Option<&'a Outputs>| Ok(outputs.map_or(Current::Unknown, Current::Known));
+    let readable = content.map(|it| &it.summary).filter(|it| it.resources.is_some());
+    match readable {
+        _ if !exist || (content.is_none() && ledger.state.external().is_none()) => Ok(Current::Unknown),
+        _ if half_applied.is_some() && *are_kept => if_known(kept),
+        _ if half_applied.is_some() => if_known(facts.seen.last_good_outputs.as_ref()),
+        Some(Summary { outputs: Some(outputs), .. }) => Ok(Current::Known(outputs)),
+        Some(Summary { outputs: None, .. }) => Err(Invalid::new(format!(
+            "The outputs are over the limit of {} MiB, or of {MAX_OUTPUT_COUNT} in number. Make them smaller.",
+            MAX_OUTPUTS >> 20
+        ))),
+        None if *are_kept => Ok(kept.map_or(Current::Lost, Current::Known)),
+        None => Err(Invalid::new(format!(
+            "The outputs are over the limit of {} KiB compressed for an external or encrypted state. Make them smaller.",
+            Record::MAX_PART / 1024
+        ))),
+    }
+}
+
+fn write_connection(
+    facts: &Facts,
+    draft: &mut Draft,
+    configuration: &Configuration,
+    outputs: &Outputs,
+) -> Step {
     let wanted = configuration.spec.connection_secret();
     // A mistyped name must not cost the workloads the Secret that they have.
     if wanted.as_ref().is_some_and(|name| !name.is_valid()) {
         return Ok(());
     }
-    if !pass.owns_connection {
+    if !draft.owns_connection {
         let message = format!(
             "Secret {} exists and is not this Configuration's, so it is left alone. Delete it, or name another in \
              spec.writeConnectionSecretToRef.",
             wanted.map(|name| name.to_string()).unwrap_or_default()
         );
-        return Err(Verdict::new(Reason::SecretConflict, message));
+        return Err(Blocked::new(Reason::SecretConflict, message).into());
     }
-    if let Some(former) = pass.ledger.published.take_if(|it| Some(&it.secret) != wanted.as_ref()) {
-        pass.emit(Effect::Unpublish(former.secret));
+    if let Some(former) = draft.ledger.outputs.published.take_if(|it| Some(&it.secret) != wanted.as_ref()) {
+        draft.emit(Effect::Unpublish(former.secret));
     }
     let Some(secret) = wanted else { return Ok(()) };
-    let retain = configuration.spec.retains_connection_secret();
 
-    let data: Data =
-        outputs.iter().map(|(name, it)| (secret_key(name), it.text.clone().into_bytes())).collect();
-    let size: usize = data.values().map(Vec::len).sum();
-    if size > MAX_SECRET {
-        return invalid(format!(
-            "The outputs have {size} bytes, and a Secret holds {MAX_SECRET}. Make them smaller."
-        ));
-    }
+    let data = secret_data(outputs)?;
     let renamed = outputs.keys().filter(|name| secret_key(name) != **name);
     let renamed: Vec<_> = renamed.map(|name| format!("{name} as {}", secret_key(name))).collect();
     if !renamed.is_empty() {
-        pass.notes.push(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
+        draft.note(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
     }
-    pass.ledger.published = Some(Published { secret: secret.clone(), digest: digest(pass, &data), retain });
-    if pass.seen.connection.as_ref().is_none_or(|found| found.data != data) {
-        pass.last.push(Effect::Publish { secret, data });
+    let (digest, retain) = (digest(&draft.ledger.key, &data), configuration.spec.retains_connection_secret());
+    draft.ledger.outputs.published = Some(Published { secret: secret.clone(), digest, retain });
+    if facts.seen.connection.as_ref().is_none_or(|found| found.data != data) {
+        draft.defer(Effect::Publish { secret, data });
     }
     Ok(())
 }
 
-fn current(pass: &mut Pass, content: Option<&Content>) -> Step<Option<Outputs>> {
-    let readable = content.map(|it| &it.summary).filter(|it| it.resources.is_some());
-    match readable {
-        _ if !pass.ledger.has_outputs || (content.is_none() && pass.ledger.external.is_none()) => Ok(None),
-        _ if pass.ledger.half_applied.is_some() && pass.ledger.has_kept_outputs => {
-            Ok(pass.kept_outputs.clone())
-        }
-        _ if pass.ledger.half_applied.is_some() => Ok(pass.seen.last_good_outputs.clone()),
-        Some(Summary { outputs: None, .. }) => invalid(format!(
-            "The outputs are over the limit of {} MiB, or of {MAX_OUTPUT_COUNT} in number. Make them smaller.",
-            MAX_OUTPUTS >> 20
-        )),
-        Some(summary) => Ok(summary.outputs.clone()),
-        None if !pass.ledger.has_kept_outputs => invalid(format!(
-            "The outputs are over the limit of {} KiB compressed for an external or encrypted state. Make them smaller.",
-            Record::MAX_PART / 1024
-        )),
-        None => {
-            // Their Secret was deleted, and only a run can fetch them again.
-            pass.ledger.applied.take_if(|_| pass.kept_outputs.is_none());
-            Ok(pass.kept_outputs.clone())
-        }
+fn secret_data(outputs: &Outputs) -> Checked<Data> {
+    let data: Data =
+        outputs.iter().map(|(name, it)| (secret_key(name), it.text.clone().into_bytes())).collect();
+    let size: usize = data.values().map(Vec::len).sum();
+    if size > MAX_SECRET {
+        let message =
+            format!("The outputs have {size} bytes, and a Secret holds {MAX_SECRET}. Make them smaller.");
+        return Err(Invalid::new(message));
     }
+    Ok(data)
 }
 
 /// During a run the state's outputs are a mix of old and new. They are published only if the
 /// Secret has been deleted or edited, and so has nothing better.
-pub fn repair(pass: &mut Pass, configuration: &Configuration) {
-    let Some(published) = &pass.ledger.published else { return };
+pub fn repair(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
+    let Ledger { key, outputs, state, .. } = &draft.ledger;
+    let Some(published) = &outputs.published else { return };
     let is_intact =
-        pass.seen.connection.as_ref().is_some_and(|found| digest(pass, &found.data) == published.digest);
+        facts.seen.connection.as_ref().is_some_and(|found| digest(key, &found.data) == published.digest);
     if is_intact || configuration.spec.connection_secret().as_ref() != Some(&published.secret) {
         return;
     }
-    let content = pass.seen.state.as_ref().and_then(|site| site.content());
-    let content = content.filter(|it| {
-        pass.ledger.state.as_ref().is_some_and(|known| it.summary.version.continues(&known.version))
-    });
-    if let Err(problem) = publish(pass, configuration, content) {
-        pass.notes.push(problem.message);
+    let is_ours =
+        |it: &&Content| state.in_secrets().is_some_and(|known| it.summary.version.continues(&known.version));
+    let content = facts.state_content().filter(is_ours);
+    if let Err(halt) = publish(facts, draft, configuration, content) {
+        draft.note(halt.message());
     }
 }
 
-pub fn digest(pass: &Pass, data: &Data) -> String {
+pub fn digest(key: &Key, data: &Data) -> String {
     let text: BTreeMap<_, _> =
-        data.iter().map(|(key, value)| (key, String::from_utf8_lossy(value))).collect();
-    pass.ledger.key.digest(&text)
+        data.iter().map(|(name, value)| (name, String::from_utf8_lossy(value))).collect();
+    key.digest(&text)
 }

@@ -8,12 +8,11 @@ use kube::api::ListParams;
 use super::Observer;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
-use crate::controller::configuration::observed::Dependency;
+use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
 use crate::model::ledger::Ledger;
 use crate::model::module::outputs::{Output, Outputs};
 use crate::model::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS};
-use crate::store::document::Document;
-use crate::store::{Result, configurations, state};
+use crate::store::{Result, configurations, ledger, state};
 use crate::text;
 
 impl Observer<'_> {
@@ -34,9 +33,9 @@ impl Observer<'_> {
                 self.dependency(&self.name.beside(&name), &wanted).await?
             };
             let Some(dependency) = dependency else { continue };
-            let texts = dependency.outputs.values().map(|it| &it.text).chain(&dependency.after);
+            let texts = dependency.outputs.values().map(|it| &it.text).chain(&dependency.depends_on);
             size += texts.map(String::len).sum::<usize>();
-            unread.extend(dependency.after.iter().filter(|it| named.insert((*it).clone())).cloned());
+            unread.extend(dependency.depends_on.iter().filter(|it| named.insert((*it).clone())).cloned());
             if size > MAX_INPUTS || named.len() > MAX_DEPENDENCIES {
                 return Ok(None);
             }
@@ -51,43 +50,39 @@ impl Observer<'_> {
             return Ok(None);
         };
         let ledger = self.secret(&name.ledger(&self.settings.own_namespace)).await?;
-        let ledger = ledger.and_then(|it| Ledger::from_secret(&it).ok()).unwrap_or_default();
-        let changing = || Some("is being changed".to_owned());
-        let mut problem = match configuration.readiness() {
-            _ if configuration.is_deleted() => Some("is being deleted".to_owned()),
-            Some(ready) if ready.status != "True" => Some(format!("is not ready ({})", ready.reason)),
-            Some(_) if ledger.applied.is_some() && !ledger.is_changing() => None,
-            None if !ledger.is_changing() => Some("has yet to be reconciled".to_owned()),
-            _ => changing(),
-        };
-        let mut outputs = Outputs::new();
-        // One that is being deleted waits for its dependants, whose destroy may need its outputs.
-        if !wanted.is_empty() && (problem.is_none() || configuration.is_deleted()) {
-            outputs = self.outputs(name, &ledger).await?;
-            problem = problem.or(changing().filter(|_| ledger.stamp != Some(ledger.key.digest(&outputs))));
-        }
-        let nulls = ledger.null_outputs.iter().filter(|_| problem.is_none() || configuration.is_deleted());
-        for name in nulls {
-            outputs.entry(name.clone()).or_insert_with(Output::null);
-        }
-        let output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
-        outputs.retain(|name, _| wanted.contains(&name));
-        Ok(Some(Dependency {
-            output_names,
-            after: configuration.spec.dependencies().into_iter().map(str::to_owned).collect(),
+        let ledger = ledger.and_then(|it| ledger::from_secret(&it).ok()).unwrap_or_default();
+        let mut dependency = Dependency {
+            depends_on: configuration.spec.dependencies().into_iter().map(str::to_owned).collect(),
             is_deleted: configuration.is_deleted(),
-            problem,
-            stamp: ledger.stamp,
-            consumed: ledger.consumed.map(|it| it.stamps).unwrap_or_default(),
-            outputs,
-        }))
+            readiness: match configuration.readiness() {
+                None => Readiness::Unknown,
+                Some(ready) if ready.status == "True" => Readiness::Ready,
+                Some(ready) => Readiness::NotReady { reason: ready.reason.clone() },
+            },
+            is_applied: ledger.sync.applied.recipe().is_some(),
+            is_running: ledger.runs.is_changing(),
+            outputs_digest: ledger.outputs.digest.clone(),
+            consumed: ledger.deployed.consumed.clone().map(|it| it.outputs).unwrap_or_default(),
+            ..Dependency::default()
+        };
+        if !wanted.is_empty() && dependency.has_usable_outputs() {
+            let mut outputs = self.outputs(name, &ledger).await?;
+            dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
+            for name in &ledger.outputs.nulls {
+                outputs.entry(name.clone()).or_insert_with(Output::null);
+            }
+            dependency.output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
+            outputs.retain(|name, _| wanted.contains(&name));
+            dependency.outputs = outputs;
+        }
+        Ok(Some(dependency))
     }
 
     async fn outputs(&self, owner: &ObjectName, ledger: &Ledger) -> Result<Outputs> {
         if let Some(kept) = self.kept_outputs(owner, Some(ledger)).await? {
             return Ok(kept);
         }
-        let Some(known) = &ledger.state else { return Ok(Outputs::new()) };
+        let Some(known) = ledger.state.in_secrets() else { return Ok(Outputs::new()) };
         let content = state::read(self.client, &known.location).await?.and_then(|stored| stored.content);
         Ok(content.and_then(|it| it.summary.outputs).unwrap_or_default())
     }

@@ -20,7 +20,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 
-use super::decide::Refusals;
+use super::observed::refusals::Refusals;
 use super::observed::{Connection, Observed};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec};
@@ -30,11 +30,9 @@ use crate::controller::runtime::slots::Turn;
 use crate::controller::runtime::subject::Kind;
 use crate::model::data::{self, is_connection_of};
 use crate::model::inputs::Key;
-use crate::model::ledger::Ledger;
 use crate::model::spec::files;
-use crate::store::document::Document;
 use crate::store::meta::Meta;
-use crate::store::{Error, Result, configurations, objects};
+use crate::store::{Error, Result, configurations, ledger, objects};
 use crate::upstream::Census;
 
 /// The Secrets as they were read, so that a write can be made to depend on their being unchanged.
@@ -57,7 +55,7 @@ pub struct Observer<'a> {
 impl Observer<'_> {
     pub async fn observe(&self, configuration: Option<Configuration>) -> Result<(Observed, Originals)> {
         let ledger_secret = self.secret(&self.name.ledger(&self.settings.own_namespace)).await?;
-        let ledger = ledger_secret.as_ref().map(Ledger::from_secret).transpose()?;
+        let ledger = ledger_secret.as_ref().map(ledger::from_secret).transpose()?;
         let was_restored = |secret: &&Secret| {
             ledger.as_ref().is_some_and(|it| it.saved_in.is_some() && it.saved_in != secret.uid())
         };
@@ -69,7 +67,7 @@ impl Observer<'_> {
         let is_deleted = configuration.as_ref().is_some_and(Configuration::is_deleted);
         let run_and_state = async {
             let (leftovers, inherited) = self.leftovers(configuration.as_ref(), ledger.as_ref()).await?;
-            let noted = ledger.as_ref().and_then(|ledger| ledger.run.as_ref());
+            let noted = ledger.as_ref().and_then(|ledger| ledger.runs.current.as_ref());
             let record = match noted {
                 Some(_) => self.secret(&self.name.record(&self.settings.own_namespace)).await?,
                 None => None,
@@ -79,9 +77,9 @@ impl Observer<'_> {
                 let Some(run) = noted else { return Ok(None) };
                 self.run(run, record.as_ref(), &pods).await.map(Some)
             };
-            let (run, sites) =
-                tokio::try_join!(run, self.sites(configuration.as_ref(), ledger.as_ref(), inherited))?;
-            Ok((leftovers, record, pods, run, sites))
+            let (run, states) =
+                tokio::try_join!(run, self.states(configuration.as_ref(), ledger.as_ref(), inherited))?;
+            Ok((leftovers, record, pods, run, states))
         };
         let inputs = async {
             tokio::try_join!(
@@ -109,7 +107,7 @@ impl Observer<'_> {
         };
         let (
             (leftovers, record, pods, run, (state, destination)),
-            ((provider, is_provider_withheld), files, secrets, config_maps, dependencies),
+            (provider, files, secrets, config_maps, dependencies),
             (connection, kept_outputs, last_good_outputs, claimant, last_inputs, unreported),
             (namespace_is_deleted, crd_is_deleted, dependants),
         ) = tokio::try_join!(
@@ -128,7 +126,6 @@ impl Observer<'_> {
             configuration,
             provider,
             files,
-            is_provider_withheld,
             has_too_much_input: secrets.is_none() || config_maps.is_none() || dependencies.is_none(),
             secrets: secrets.unwrap_or_default(),
             config_maps: config_maps.unwrap_or_default(),

@@ -6,52 +6,29 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Observer;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Provider, VariablesSource, given};
-use crate::controller::configuration::observed::Offer;
+use crate::api::{ConfigurationSpec, Provider, VariablesSource};
+use crate::controller::configuration::observed::ProviderView;
 use crate::controller::runtime::subject;
 use crate::model::data::{Data, MAX_ENTRIES, data_of};
 use crate::model::inputs::Files;
-use crate::model::spec::credentials;
 use crate::model::spec::files::{self, Kind};
 use crate::model::spec::validation::MAX_INPUTS;
 use crate::store::{Result, objects};
 
 impl Observer<'_> {
-    /// Also returns whether the Provider is withheld from this namespace.
-    pub(super) async fn provider(
-        &self,
-        name: Option<ObjectName>,
-    ) -> Result<(Option<Result<Offer, String>>, bool)> {
-        let Some(name) = name else { return Ok((None, false)) };
+    pub(super) async fn provider(&self, name: Option<ObjectName>) -> Result<Option<ProviderView>> {
+        let Some(name) = name else { return Ok(None) };
         let get = objects::get::<Provider>(self.client, &name);
-        let Some(provider) = self.interest.read(subject::Kind::Provider, &name, get).await? else {
-            return Ok((Some(Err(format!("Provider {name} does not exist"))), false));
-        };
-        if let Some(why) = self.why_withheld(&name, &provider).await? {
-            return Ok((Some(Err(format!("Provider {name} is not offered to this namespace: {why}"))), true));
+        let provider = self.interest.read(subject::Kind::Provider, &name, get).await?;
+        let (mut namespace, mut secret) = (None, None);
+        if provider.as_ref().is_some_and(|it| it.spec.allowed_namespaces.is_some()) {
+            namespace = self.namespace(&self.name.namespace).await?;
         }
-        let secret = match provider.secret() {
-            Some(secret) => self.secret(&secret).await?,
-            None => None,
-        };
-        let offer = credentials::resolve(&provider, secret.as_ref())
-            .map(|access| Offer { access, region: provider.spec.region.unwrap_or_default() });
-        Ok((Some(offer.map_err(|why| format!("Provider {name} is not ready: {why}"))), false))
-    }
-
-    async fn why_withheld(&self, name: &ObjectName, provider: &Provider) -> Result<Option<&str>> {
-        let (own, settings) = (&self.name.namespace, self.settings);
-        if provider.spec.allowed_namespaces.is_some() {
-            let labels = self.namespace(own).await?.and_then(|it| it.metadata.labels).unwrap_or_default();
-            if provider.allows(&labels) == Ok(false) {
-                return Ok(Some("its spec.allowedNamespaces does not match the namespace's labels"));
-            }
+        if let Some(name) = provider.as_ref().and_then(Provider::secret) {
+            secret = self.secret(&name).await?;
         }
-        // Its author's right to the ServiceAccount was checked where its own namespace's Jobs run.
-        let is_checked = settings.job_namespace(own) == settings.job_namespace(&name.namespace)
-            || settings.shared_provider_namespaces.contains(&name.namespace);
-        let why = "it names a ServiceAccount, which only a Provider in a shared namespace can do for others";
-        Ok((given(&provider.spec.service_account_name).is_some() && !is_checked).then_some(why))
+        let namespace_labels = namespace.and_then(|it| it.metadata.labels).unwrap_or_default();
+        Ok(Some(ProviderView { name, provider, secret, namespace_labels }))
     }
 
     pub(super) async fn files(&self, spec: &ConfigurationSpec) -> Result<Result<Files, String>> {

@@ -6,13 +6,12 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::Observer;
-use crate::api::Operation;
 use crate::api::names::{ID_LABEL, ObjectName};
 use crate::controller::configuration::observed::pod::{self, PodView};
 use crate::controller::configuration::observed::{JobView, RunView};
 use crate::controller::runtime::subject::Kind;
 use crate::model::inputs::Inputs;
-use crate::model::ledger::{Ledger, Run};
+use crate::model::ledger::{LastAttempt, Ledger, Run};
 use crate::model::record::Record;
 use crate::store::document::Document;
 use crate::store::{Result, objects};
@@ -21,7 +20,7 @@ use crate::text;
 impl Observer<'_> {
     pub(super) async fn pods(&self, ledger: Option<&Ledger>) -> Result<Vec<PodView>> {
         let usual = self.settings.job_namespace(&self.name.namespace);
-        let others = ledger.into_iter().flat_map(|ledger| &ledger.namespaces).filter(|it| *it != usual);
+        let others = ledger.into_iter().flat_map(|ledger| &ledger.runs.namespaces).filter(|it| *it != usual);
         let params = ListParams::default().labels(&format!("{ID_LABEL}={}", self.name.id()));
         let mut pods = Vec::new();
         for namespace in others.map(String::as_str).chain([usual]) {
@@ -45,7 +44,7 @@ impl Observer<'_> {
             Some(job) => Some(self.job(&job, pods.iter().any(|pod| pod.run == run.job.name)).await?),
             None => None,
         };
-        let holds_no_lease = run.backend.is_some() || run.operation == Operation::Check;
+        let holds_no_lease = run.backend.is_some() || !run.operation.writes_state();
         let pod = pods.iter().find(|pod| pod.run == run.job.name && !pod.has_ended() && holds_no_lease);
         let is_unreachable = match pod.and_then(|pod| pod.node.as_ref()) {
             Some(node) => self.is_unreachable(node).await?,
@@ -55,8 +54,9 @@ impl Observer<'_> {
     }
 
     pub(super) async fn last_inputs(&self, ledger: Option<&Ledger>) -> Result<Option<Inputs>> {
-        let is_pending = |it: &&Ledger| it.run.is_some() || it.awaiting.is_some() || it.failure.is_some();
-        if ledger.filter(is_pending).is_none_or(|it| it.image.as_ref() == Some(&self.settings.image)) {
+        let is_pending =
+            |it: &&Ledger| it.runs.current.is_some() || it.sync.last_attempt != LastAttempt::None;
+        if ledger.filter(is_pending).is_none_or(|it| it.sync.image.as_ref() == Some(&self.settings.image)) {
             return Ok(None);
         }
         let secret = objects::get(self.client, &self.name.inputs(&self.settings.own_namespace)).await?;
@@ -64,7 +64,7 @@ impl Observer<'_> {
     }
 
     pub(super) async fn unreported(&self, ledger: Option<&Ledger>) -> Result<Option<Record>> {
-        let Some(run) = ledger.and_then(|it| it.unreported.as_ref()) else { return Ok(None) };
+        let Some(run) = ledger.and_then(|it| it.runs.unreported.as_ref()) else { return Ok(None) };
         let secret = objects::get(self.client, &self.name.record(&self.settings.own_namespace)).await?;
         Ok(secret.and_then(|it| Record::from_secret(&it).ok()).filter(|it| it.run == run.job.name))
     }

@@ -6,48 +6,41 @@ use kube::Api;
 use super::Observer;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::controller::configuration::decide::placement;
 use crate::controller::configuration::observed::StateView;
+use crate::controller::configuration::observed::placement::Placement;
 use crate::controller::runtime::subject::{Kind, Subject, Version};
 use crate::model::ledger::Ledger;
 use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;
 use crate::model::record::KeptOutputs;
-use crate::model::state::{Location, RequestedLocation};
+use crate::model::spec::placement::Place;
+use crate::model::state::Location;
 use crate::store::document::Document;
 use crate::store::{Result, objects, state};
 
 impl Observer<'_> {
-    /// Where the state is, and where it should go. `inherited` is where a predecessor left it.
-    pub(super) async fn sites(
+    /// Where the state is, and where it should go. `inherited` is where kubevela/terraform-controller left it.
+    pub(super) async fn states(
         &self,
         configuration: Option<&Configuration>,
         ledger: Option<&Ledger>,
         inherited: Option<Location>,
     ) -> Result<(Option<StateView>, Option<StateView>)> {
-        let (mut current, mut destination) =
-            placement::sites(self.name, configuration, ledger, self.settings);
-        if let Some(location) = inherited {
-            current = Some((location, current.map(|(_, request)| request).unwrap_or_default()));
-        }
-        let Some((location, request)) = current else { return Ok((None, None)) };
-        let site = self.site(location, request).await?;
-
-        let is_leaving = configuration.is_none_or(Configuration::is_deleted)
-            && ledger.is_some_and(|it| it.state.is_some());
-        let is_deleted = site.stored.as_ref().is_some_and(|it| it.is_deleted());
-        if is_leaving && (is_deleted || self.namespace_is_deleted(&site.location.namespace).await?) {
-            destination =
-                Some((placement::refuge(self.name, &site.location, self.settings), site.request.clone()));
-        }
-        let destination = match destination {
-            Some((location, request)) => Some(self.site(location, request).await?),
-            None => None,
+        let placement = Placement { owner: self.name, configuration, ledger, settings: self.settings };
+        let Some(place) = placement.current(inherited) else { return Ok((None, None)) };
+        let current = self.state(place).await?;
+        let is_deleted = current.stored.as_ref().is_some_and(|it| it.is_deleted());
+        let destination = match placement.refuge() {
+            Some(refuge) if is_deleted || self.namespace_is_deleted(&current.location.namespace).await? => {
+                Some(refuge)
+            }
+            _ => placement.destination(),
         };
-        Ok((Some(site), destination))
+        let Some(place) = destination else { return Ok((Some(current), None)) };
+        Ok((Some(current), Some(self.state(place).await?)))
     }
 
-    async fn site(&self, location: Location, request: RequestedLocation) -> Result<StateView> {
+    async fn state(&self, (location, request): Place) -> Result<StateView> {
         let lease = location.lease();
         let lock = self
             .interest
@@ -85,7 +78,7 @@ impl Observer<'_> {
         owner: &ObjectName,
         ledger: Option<&Ledger>,
     ) -> Result<Option<Outputs>> {
-        if !ledger.is_some_and(|it| it.has_kept_outputs) {
+        if !ledger.is_some_and(|it| it.outputs.are_kept) {
             return Ok(None);
         }
         let secret = self.secret(&owner.outputs(&self.settings.own_namespace)).await?;
@@ -93,7 +86,7 @@ impl Observer<'_> {
     }
 
     pub(super) async fn last_good_outputs(&self, ledger: Option<&Ledger>) -> Result<Option<Outputs>> {
-        let Some(number) = ledger.and_then(Ledger::last_good_copy) else { return Ok(None) };
+        let Some(number) = ledger.and_then(|it| it.outputs.last_good_copy()) else { return Ok(None) };
         let pieces =
             state::read_pieces(self.client, &self.name.snapshot(&self.settings.own_namespace, number))
                 .await?;
@@ -101,7 +94,7 @@ impl Observer<'_> {
     }
 
     pub(super) async fn claimant(&self, ledger: Option<&Ledger>) -> Result<Option<ObjectName>> {
-        let Some(lineage) = ledger.and_then(|it| it.external.as_ref()?.lineage()) else { return Ok(None) };
+        let Some(lineage) = ledger.and_then(|it| it.state.external()?.lineage()) else { return Ok(None) };
         let claim = self.secret(&ObjectName::claim(&self.settings.own_namespace, lineage)).await?;
         Ok(claim.and_then(|it| ObjectName::owner_of(&it.metadata)))
     }

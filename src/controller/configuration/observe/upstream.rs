@@ -20,14 +20,13 @@ impl Observer<'_> {
             central: given(&self.settings.controller_namespace),
             backend_namespace: self.settings.backend_namespace(),
         };
-        let unadopted =
-            match (ledger.map(|it| &it.predecessor), configuration.filter(|it| it.has_finalizer())) {
-                (Some(Some(names)), _) => {
-                    return Ok((Some(finder.leftovers(names.stems.clone()).await?), None));
-                }
-                (None, Some(configuration)) => configuration,
-                _ => return Ok((None, None)),
-            };
+        let unadopted = match (ledger.map(|it| &it.upstream), configuration.filter(|it| it.has_finalizer())) {
+            (Some(Some(names)), _) => {
+                return Ok((Some(finder.leftovers(names.stems.clone()).await?), None));
+            }
+            (None, Some(configuration)) => configuration,
+            _ => return Ok((None, None)),
+        };
         let Some((mut leftovers, places)) = finder.discover(unadopted).await? else {
             return Ok((None, None));
         };

@@ -1,34 +1,38 @@
-//! What one pass knows about a Configuration: plain data, and all that `decide` may look at.
+//! What one reconcile knows about a Configuration: plain data, and all that `decide` may look at.
 
+pub mod dependency;
+pub mod placement;
 pub mod pod;
+pub mod refusals;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
 
+use self::dependency::Dependency;
 use self::pod::PodView;
-use super::decide::Refusals;
-use crate::api::Configuration;
+use self::refusals::Refusals;
 use crate::api::names::ObjectName;
+use crate::api::{Configuration, Provider};
 use crate::controller::runtime::slots::Turn;
 use crate::model::data::Data;
-use crate::model::inputs::{Access, Files, Inputs, Key, Work};
-use crate::model::ledger::Ledger;
+use crate::model::inputs::{Files, Inputs, Key, Work};
+use crate::model::ledger::{KnownState, Ledger};
 use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;
 use crate::model::record::Record;
 use crate::model::state::{Content, Location, RequestedLocation, Stored};
+use crate::model::tfstate::Version;
 use crate::upstream::Leftovers;
 
 #[derive(Clone, Debug)]
 pub struct Observed {
     pub name: ObjectName,
-    /// `None` once it is gone, when only leftovers remain to be dealt with.
+    /// `None` once it is gone, when only its ledger and state remain to be dealt with.
     pub configuration: Option<Configuration>,
-    /// `None` if the Configuration uses no Provider; otherwise what it offers, or why it cannot.
-    pub provider: Option<Result<Offer, String>>,
-    /// The Provider exists, and is not for this Configuration's namespace.
-    pub is_provider_withheld: bool,
+    /// `None` if the Configuration uses no Provider.
+    pub provider: Option<ProviderView>,
     /// What the references hold is over the limit, and was not all read.
     pub has_too_much_input: bool,
     /// The content of the four references, or what is wrong with one.
@@ -60,7 +64,7 @@ pub struct Observed {
     pub destination: Option<StateView>,
     /// The outputs that a run reported.
     pub kept_outputs: Option<Outputs>,
-    /// The outputs in [`Ledger::last_good_copy`].
+    /// The outputs in the copy of the state that the last apply to succeed left, while a later one has failed halfway.
     pub last_good_outputs: Option<Outputs>,
     /// Whose the external state is, by its claim.
     pub claimant: Option<ObjectName>,
@@ -75,26 +79,14 @@ pub struct Observed {
     pub crd_is_deleted: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Dependency {
-    /// Its own dependencies.
-    pub after: Vec<String>,
-    pub is_deleted: bool,
-    /// Why it is not ready, if it is not.
-    pub problem: Option<String>,
-    pub stamp: Option<String>,
-    /// The stamps of its dependencies, as it last took them in.
-    pub consumed: BTreeMap<String, Option<String>>,
-    /// Those that are referred to, null ones too.
-    pub outputs: Outputs,
-    /// A list of the first few, for messages.
-    pub output_names: String,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Offer {
-    pub access: Access,
-    pub region: String,
+#[derive(Clone, Debug)]
+pub struct ProviderView {
+    pub name: ObjectName,
+    pub provider: Option<Provider>,
+    /// The one with its credentials.
+    pub secret: Option<Secret>,
+    /// Those of the Configuration's namespace, if the Provider selects by them.
+    pub namespace_labels: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -128,6 +120,16 @@ pub struct StateView {
 }
 
 impl StateView {
+    /// The Secrets exist, and do not hold a state.
+    pub fn is_unreadable(&self) -> bool {
+        self.stored.as_ref().is_some_and(|stored| stored.content.is_none())
+    }
+
+    /// What the ledger notes of a state that is seen here for the first time.
+    pub fn known_as(&self, version: &Version) -> KnownState {
+        KnownState::unused(self.location.clone(), self.request.clone(), version.clone())
+    }
+
     pub fn content(&self) -> Option<&Content> {
         self.stored.as_ref()?.content.as_ref()
     }

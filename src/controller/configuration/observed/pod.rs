@@ -73,6 +73,11 @@ impl PodView {
         matches!(self.runner_state, RunnerState::Ended { .. })
     }
 
+    /// Its kubelet has said so, which proves that its engine no longer runs.
+    pub fn was_seen_to_end(&self) -> bool {
+        matches!(self.runner_state, RunnerState::Ended { witnessed: true, .. })
+    }
+
     /// From then on, only a Node that does not answer keeps it from ending.
     pub fn given_up_at(&self) -> Option<Timestamp> {
         self.deleted_by?.checked_add(TIME_TO_KILL).ok()

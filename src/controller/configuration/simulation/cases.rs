@@ -2,14 +2,12 @@
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::step::{Step, Surroundings, User};
+use super::step::{ProviderState, Step, Surroundings, User};
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::ObjectName;
 use crate::controller::configuration::decide::{Effect, decide};
-use crate::controller::configuration::observed::Offer;
 use crate::controller::configuration::observed::pod::{PodView, RunnerState};
 use crate::controller::runtime::settings::Settings;
 use crate::model::record::{AwsRegion, Creation, Outcome, Progress};
@@ -79,12 +77,12 @@ fn only_a_run_that_applies_gives_up_the_region_of_the_cluster() {
     let world = killed_after_applying(|_| {});
     for (applying, expected) in [(false, &of_the_pod), (true, &AwsRegion::AsSpecified)] {
         let mut seen = world.observe();
-        seen.ledger.as_mut().unwrap().aws_region = Some(of_the_pod.clone());
+        seen.ledger.as_mut().unwrap().deployed.aws_region = Some(of_the_pod.clone());
         let record = seen.run.as_mut().unwrap().record.as_mut().unwrap();
         (record.applying, record.aws_region) = (applying, Some(AwsRegion::AsSpecified));
         record.outcome = Some(Outcome::failed(Reason::ApplyFailed, "no"));
         let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
-        assert_eq!(decision.ledger.aws_region.as_ref(), Some(expected));
+        assert_eq!(decision.ledger.deployed.aws_region.as_ref(), Some(expected));
     }
 }
 
@@ -119,14 +117,13 @@ fn new_files_never_meet_the_credentials_of_a_provider_that_is_no_longer_offered(
     let mut world = World::new();
     world.take(&Step::User(User::Edit { value: 0 }));
     world.settle();
-    let mut seen = world.observe();
-    let spec = &mut seen.configuration.as_mut().unwrap().spec;
-    spec.inline_credentials = None;
-    seen.ledger.as_mut().unwrap().retained.as_mut().unwrap().recipe.provider = spec.provider();
-    seen.configuration.as_mut().unwrap().metadata.deletion_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
-    seen.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
-    for (offer, files) in [(Ok(Offer::default()), 1), (Err("withdrawn".into()), 0)] {
-        seen.provider = Some(offer);
+    world.take(&Step::User(User::UseProvider(true)));
+    world.settle();
+    world.take(&Step::User(User::Delete { keep: false }));
+    for (provider, files) in [(ProviderState::Ready { token: 0 }, 1), (ProviderState::Withheld, 0)] {
+        world.provider = provider;
+        let mut seen = world.observe();
+        seen.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
         let effects = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH).effects;
         let inputs =
             effects.iter().find_map(|it| if let Effect::WriteInputs(it) = it { Some(it) } else { None });

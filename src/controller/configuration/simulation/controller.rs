@@ -33,7 +33,10 @@ impl World {
                     Ok(()) => self.writes += 1,
                     Err(Rejection::Refused) => {
                         let mut refusals = seen.refusals.clone();
-                        if !refusals.note(effect, "exceeded quota".into()) {
+                        if !effect
+                            .optional_write()
+                            .is_some_and(|it| refusals.note(it, "exceeded quota".into()))
+                        {
                             return Some(self.now);
                         }
                         reading = self.read();

@@ -5,6 +5,7 @@ use super::world::{DRIFTED, World, output};
 use crate::api::{Approval, Configuration, ConfigurationStatus, Operation};
 use crate::controller::configuration::decide::Effect;
 use crate::controller::configuration::observed::Observed;
+use crate::controller::configuration::observed::dependency::Readiness;
 use crate::controller::runtime::slots::Turn;
 use crate::model::inputs::Inputs;
 use crate::model::record::Outcome;
@@ -60,9 +61,10 @@ impl World {
             assert!(is_asked && !configuration.is_protected() && !seen.crd_is_deleted, "a destroy unasked");
         } else {
             assert!(spec.suspend != Some(true), "a run while suspended");
-            let is_ready = |name| seen.dependencies.get(name).is_some_and(|it| it.problem.is_none());
+            let is_ready =
+                |name| seen.dependencies.get(name).is_some_and(|it| it.readiness == Readiness::Ready);
             assert!(spec.dependencies().into_iter().all(is_ready), "a run before its dependency");
-            assert!(seen.provider.as_ref().is_none_or(Result::is_ok), "a run with no Provider");
+            assert!(seen.provider.as_ref().is_none_or(|it| it.secret.is_some()), "a run with no Provider");
         }
         let has_credentials = inputs.work.access.credentials.contains_key("TOKEN");
         assert_eq!(
@@ -79,7 +81,7 @@ impl World {
                 "a retry with no delay"
             );
         }
-        let handled = self.ledger.as_ref().and_then(|it| it.handled.as_deref());
+        let handled = self.ledger.as_ref().and_then(|it| it.request.handled.as_deref());
         let is_request_pending = configuration.annotation(crate::api::names::RECONCILE) != handled;
         self.witness.undisturbed_job =
             Some(inputs.run.clone()).filter(|_| self.witness.is_reading_fresh && !is_request_pending);

@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
+use serde_json::json;
 
 use super::step::{DependencyState, ProviderState, Trouble};
 use super::world::{Reading, World};
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, Operation};
-use crate::controller::configuration::decide::placement;
-use crate::controller::configuration::observed::{Dependency, JobView, Observed, Offer, RunView, StateView};
-use crate::model::inputs::{Access, Key};
+use crate::api::{Configuration, Operation, Provider};
+use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
+use crate::controller::configuration::observed::placement::Placement;
+use crate::controller::configuration::observed::{JobView, Observed, ProviderView, RunView, StateView};
+use crate::model::inputs::Key;
 use crate::model::ledger::Run;
 use crate::model::module::outputs::Output;
 use crate::model::record::Record;
 use crate::model::state::{Location, RequestedLocation, Stored};
+use crate::store::objects;
 
 impl World {
     pub fn read(&self) -> Reading {
@@ -25,41 +28,36 @@ impl World {
     pub fn observe(&self) -> Observed {
         let (configuration, ledger) = (self.configuration.as_ref(), self.ledger.as_ref());
         let is_deleted = configuration.is_some_and(Configuration::is_deleted);
-        let (current, mut destination) = placement::sites(&self.name, configuration, ledger, &self.settings);
+        let placement = Placement { owner: &self.name, configuration, ledger, settings: &self.settings };
+        let current = placement.current(None);
         // The model's states are in the controller's namespace, so only the Secret itself can be deleted.
-        if let Some((location, request)) = &current
-            && self.namespace_is_deleted
-            && location.suffix.starts_with('s')
-            && self.known_suffix().is_some()
-        {
-            destination = Some((placement::refuge(&self.name, location, &self.settings), request.clone()));
-        }
+        let is_going = self.namespace_is_deleted && self.known_suffix().is_some_and(|it| it.starts_with('s'));
+        let destination = placement.refuge().filter(|_| is_going).or(placement.destination());
         let uses_provider = configuration.is_some_and(|it| it.spec.provider().is_some());
-        let lineage = ledger.and_then(|it| it.external.as_ref()?.lineage());
+        let lineage = ledger.and_then(|it| it.state.external()?.lineage());
         let claimant = lineage.and_then(|lineage| match self.has_rival {
             true => Some(ObjectName::new("n", "rival")),
             false => self.claims.get(&ObjectName::claim(&self.settings.own_namespace, lineage)).cloned(),
         });
-        let last_good = ledger.and_then(|it| self.snapshots.get(&it.last_good_copy()?));
+        let last_good = ledger.and_then(|it| self.snapshots.get(&it.outputs.last_good_copy()?));
         Observed {
             name: self.name.clone(),
             configuration: self.configuration.clone(),
-            provider: uses_provider.then(|| self.offer()),
-            is_provider_withheld: uses_provider && self.provider == ProviderState::Withheld,
+            provider: uses_provider.then(|| self.provider_view()),
             has_too_much_input: false,
             files: Ok(Default::default()),
             secrets: BTreeMap::new(),
             config_maps: BTreeMap::new(),
             dependencies: self.dependencies(),
             dependants: Vec::from_iter((self.has_dependant && is_deleted).then(|| "app".into())),
-            kept_outputs: self.kept_outputs.clone().filter(|_| ledger.is_some_and(|it| it.has_kept_outputs)),
+            kept_outputs: self.kept_outputs.clone().filter(|_| ledger.is_some_and(|it| it.outputs.are_kept)),
             last_good_outputs: last_good.and_then(|it| it.summary.outputs.clone()),
             last_inputs: self.inputs.clone(),
-            unreported: ledger.and_then(|it| self.record_of(it.unreported.as_ref()?)),
+            unreported: ledger.and_then(|it| self.record_of(it.runs.unreported.as_ref()?)),
             refusals: Default::default(),
             claimant,
             leftovers: self.upstream.clone().filter(|_| match ledger {
-                Some(ledger) => ledger.predecessor.is_some(),
+                Some(ledger) => ledger.upstream.is_some(),
                 None => configuration.is_some_and(Configuration::has_finalizer),
             }),
             turn: self.turn,
@@ -67,26 +65,39 @@ impl World {
             ledger: self.ledger.clone(),
             ledger_restored_at: None,
             fresh_key: Key(self.serial.to_string()),
-            run: ledger.and_then(|it| Some(self.run(it.run.as_ref()?))),
+            run: ledger.and_then(|it| Some(self.run(it.runs.current.as_ref()?))),
             pods: self.pods.iter().map(|pod| pod.view(self.has(Trouble::ImageIsMissing))).collect(),
-            state: current.map(|place| self.site(place)),
-            destination: destination.map(|place| self.site(place)),
+            state: current.map(|place| self.state_view(place)),
+            destination: destination.map(|place| self.state_view(place)),
             connection: self.connection.clone().filter(|_| configuration.is_some()),
             namespace_is_deleted: self.namespace_is_deleted,
             crd_is_deleted: self.crd_is_deleted && is_deleted,
         }
     }
 
-    fn offer(&self) -> Result<Offer, String> {
+    fn provider_view(&self) -> ProviderView {
+        let reference = json!({"name": "s", "namespace": "default", "key": "k"});
+        let mut spec = json!({"provider": "custom", "region": "north", "credentials": {"source": "Secret", "secretRef": reference}});
+        let mut secret = None;
         match self.provider {
             ProviderState::Ready { token } => {
-                let credentials = [("TOKEN".into(), token.to_string())].into();
-                Ok(Offer { access: Access { credentials, ..Access::default() }, region: "north".into() })
+                secret = Some(objects::secret(
+                    ObjectMeta::default(),
+                    "Opaque",
+                    "k",
+                    format!("TOKEN: \"{token}\"").into(),
+                ))
             }
-            ProviderState::Missing => Err("Provider default/default does not exist".into()),
-            ProviderState::Withheld => Err("Provider default/default is not offered to this namespace: \
-                                            its spec.allowedNamespaces does not match the namespace's labels"
-                .into()),
+            ProviderState::Withheld => spec["allowedNamespaces"] = json!({"matchLabels": {"team": "other"}}),
+            ProviderState::Missing => spec = json!(null),
+        }
+        let provider =
+            serde_json::from_value::<Option<_>>(spec).unwrap().map(|spec| Provider::new("default", spec));
+        ProviderView {
+            name: ObjectName::new("default", "default"),
+            provider,
+            secret,
+            namespace_labels: BTreeMap::new(),
         }
     }
 
@@ -94,7 +105,9 @@ impl World {
         let is_wired = self.configuration.as_ref().is_some_and(|it| !it.spec.dependencies().is_empty());
         let dependency = match self.dependency {
             DependencyState::Ready { output } => Dependency {
-                stamp: Some(output.to_string()),
+                readiness: Readiness::Ready,
+                is_applied: true,
+                outputs_digest: Some(output.to_string()),
                 outputs: [(
                     "o".into(),
                     Output { text: output.to_string(), is_string: true, sensitive: false },
@@ -103,9 +116,10 @@ impl World {
                 output_names: "o".into(),
                 ..Dependency::default()
             },
-            DependencyState::Failing => {
-                Dependency { problem: Some("is not ready (ApplyFailed)".into()), ..Dependency::default() }
-            }
+            DependencyState::Failing => Dependency {
+                readiness: Readiness::NotReady { reason: "ApplyFailed".into() },
+                ..Dependency::default()
+            },
             DependencyState::Missing => return BTreeMap::new(),
         };
         is_wired.then(|| ("network".into(), dependency)).into_iter().collect()
@@ -127,7 +141,7 @@ impl World {
         }
     }
 
-    fn site(&self, (location, request): (Location, RequestedLocation)) -> StateView {
+    fn state_view(&self, (location, request): (Location, RequestedLocation)) -> StateView {
         let base =
             if self.is_state_unmarked { ObjectMeta::default() } else { location.metadata(&self.name, 0) };
         let lock = self.locks.get(&location.suffix).cloned();

@@ -13,15 +13,17 @@ use super::world::World;
 use crate::controller::configuration::decide::{Decision, Effect};
 use crate::controller::configuration::observed::Observed;
 use crate::controller::configuration::status;
+use crate::store::ledger::LedgerV1;
 
 impl World {
     pub fn record_decision(&mut self, seen: &Observed, decision: &Decision) {
         let Some(trace) = &mut self.trace else { return };
-        writeln!(trace, "at {}: requeue_at {:?}, {:?}", self.serial, decision.requeue_at, decision.demand)
-            .unwrap();
+        writeln!(trace, "at {}: wake {:?}, {:?}", self.serial, decision.requeue_at, decision.demand).unwrap();
         for effect in &decision.effects {
             let text = match effect {
-                Effect::SaveLedger(it) => format!("SaveLedger {}", serde_json::to_string(it).unwrap()),
+                Effect::SaveLedger(it) => {
+                    format!("SaveLedger {}", serde_json::to_string(&LedgerV1::from(*it.clone())).unwrap())
+                }
                 Effect::WriteInputs(it) => format!("WriteInputs {}", serde_json::to_string(it).unwrap()),
                 Effect::CloseRun(it) => format!("CloseRun {}", serde_json::to_string(it).unwrap()),
                 Effect::CreateState { at, packed } => {

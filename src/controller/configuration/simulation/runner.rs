@@ -91,7 +91,7 @@ impl World {
         pod.planned_for = found.as_ref().map(|it| it.summary.version.clone());
         let commit = inputs.work.recipe.source.git().map(|_| self.commit_for(inputs));
         self.report(pod, |record| {
-            (record.commit, record.log) = (commit, "Planning.\n".into());
+            (record.revision, record.log) = (commit, "Planning.\n".into());
             record.state = inputs.external.as_ref().map(|_| reported(found.as_ref()));
             record.aws_region = inputs.binds_region.then_some(AwsRegion::AsSpecified);
         });
@@ -156,13 +156,13 @@ impl World {
     }
 
     fn commit_for(&self, inputs: &Inputs) -> String {
-        inputs.work.commit.clone().unwrap_or_else(|| format!("{:040}", self.head))
+        inputs.work.revision.clone().unwrap_or_else(|| format!("{:040}", self.head))
     }
 
     /// The variables, and the module's version. Every other commit leaves the module as it is.
     fn wanted(&self, pod: &Pod, inputs: &Inputs) -> Option<String> {
         let record = self.record.as_ref().filter(|it| it.run == pod.job);
-        let commit = record.and_then(|it| it.commit.as_ref()?.parse::<u32>().ok()).unwrap_or_default();
+        let commit = record.and_then(|it| it.revision.as_ref()?.parse::<u32>().ok()).unwrap_or_default();
         let values: Vec<_> = inputs.work.recipe.variables.values().map(|it| it.text()).collect();
         (inputs.operation != Operation::Destroy).then(|| format!("{}@{}", values.join(","), commit / 2))
     }

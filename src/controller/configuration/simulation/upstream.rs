@@ -27,7 +27,7 @@ impl World {
 
         let at = Timestamp::UNIX_EPOCH;
         let block = format!(
-            "backend \"kubernetes\" {{\nsecret_suffix = {:?}\nnamespace = \"own_namespace\"\n}}",
+            "backend \"kubernetes\" {{\nsecret_suffix = {:?}\nnamespace = \"home\"\n}}",
             self.name.id()
         );
         let job = UpstreamJob {

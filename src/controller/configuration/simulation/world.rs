@@ -21,6 +21,7 @@ use crate::model::module::outputs::Outputs;
 use crate::model::record::Record;
 use crate::model::state::Content;
 use crate::model::tfstate::{Summary, Version};
+use crate::store::ledger::LedgerV1;
 use crate::upstream::Leftovers;
 
 /// What a resource holds after someone has changed it by hand.
@@ -164,22 +165,23 @@ impl World {
 
     /// The suffix of the state in Secrets that the ledger knows.
     pub fn known_suffix(&self) -> Option<String> {
-        Some(self.ledger.as_ref()?.state.as_ref()?.location.suffix.clone())
+        Some(self.ledger.as_ref()?.state.in_secrets()?.location.suffix.clone())
     }
 
     pub fn is_external(&self) -> bool {
-        self.ledger.as_ref().is_some_and(|it| it.external.is_some())
+        self.ledger.as_ref().is_some_and(|it| it.state.external().is_some())
     }
 
     /// The Job of the run that the ledger notes.
     pub fn noted_job(&self) -> Option<&str> {
-        Some(&self.ledger.as_ref()?.run.as_ref()?.job.name)
+        Some(&self.ledger.as_ref()?.runs.current.as_ref()?.job.name)
     }
 }
 
 /// The ledger as it is read back after being stored.
 pub fn as_stored(ledger: &Ledger) -> Ledger {
-    let stored = serde_json::from_str(&serde_json::to_string(ledger).unwrap()).unwrap();
+    let json = serde_json::to_string(&LedgerV1::from(ledger.clone())).unwrap();
+    let stored = Ledger::from(serde_json::from_str::<LedgerV1>(&json).unwrap());
     assert_eq!(*ledger, stored, "the ledger does not survive being stored");
     stored
 }

@@ -1,0 +1,132 @@
+//! A live Configuration: make the infrastructure match the spec.
+
+use super::decision::Verdict;
+use super::desired::policy::Policy;
+use super::desired::{DesiredState, dependencies};
+use super::draft::Draft;
+use super::effect::Effect;
+use super::facts::Facts;
+use super::halt::Step;
+use super::run::candidate::Candidate;
+use super::run::{follow, start};
+use super::state::verify;
+use super::{drift, outputs, request};
+use crate::api::{Configuration, Reason};
+use crate::model::inputs::Work;
+use crate::model::invalid::{Checked, Invalid};
+use crate::model::ledger::{Deletion, Ledger, StateStore};
+use crate::model::record::AwsRegion;
+use crate::model::spec::ignored;
+use crate::text;
+
+/// Returns `Ok` once the spec is applied and its outputs are published.
+pub fn converge(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> Step<Verdict> {
+    draft.ledger.deletion = Deletion::default();
+    if !configuration.has_finalizer() {
+        draft.emit(Effect::AddFinalizer);
+    }
+    // A spec that is invalid must not keep a run from being concluded, so its errors come later.
+    let policy = Policy::of(configuration, facts.settings);
+    finish_change(facts, draft, configuration)?;
+    drift::follow_check(facts, draft, policy.as_ref().is_ok_and(|it| it.check_interval.is_some()));
+    request::take(facts, draft, configuration)?;
+    for sentence in ignored_fields(facts, &draft.ledger, configuration)? {
+        draft.note(sentence);
+    }
+    let state = verify::verify(facts, draft)?;
+    let published = outputs::publish(facts, draft, configuration, state.content);
+
+    let desired = DesiredState::of(facts, &draft.ledger, configuration)?;
+    let policy = policy?;
+    let recipe = draft.ledger.key.digest(&desired.recipe);
+    request::drop_lapsed_options(draft, &recipe);
+    let corrects_drift = drift::wants_correction(&draft.ledger, configuration, &desired, &policy);
+    if corrects_drift {
+        draft.ledger.sync.want_correction();
+    } else {
+        draft.ledger.sync.drop_correction();
+    }
+
+    if corrects_drift || draft.ledger.sync.applied.recipe() != Some(&recipe) {
+        let candidate = Candidate::apply(facts, &draft.ledger, configuration, &desired);
+        let halt = start::start(facts, draft, &candidate, &state);
+        // Checks go on while a plan waits, since a new commit or drift may outdate it.
+        if halt.reason() == Reason::AwaitingApproval {
+            drift::check_if_due(facts, draft, configuration, &desired, &policy, &state);
+        }
+        return Err(halt);
+    }
+    note_deployed(facts, draft, configuration, &desired);
+    published?;
+    drift::check_if_due(facts, draft, configuration, &desired, &policy, &state);
+    for sentence in caveats(&draft.ledger, configuration) {
+        draft.note(sentence);
+    }
+    Ok(Verdict::new(Reason::Applied, "The module is applied and its outputs are current."))
+}
+
+/// Returns `Ok` once no apply or destroy is under way.
+fn finish_change(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> Step {
+    let ledger = &draft.ledger;
+    if ledger.runs.current_check().is_some() {
+        return Ok(());
+    }
+    let desired =
+        ledger.runs.is_changing().then(|| DesiredState::of(facts, ledger, configuration).ok()).flatten();
+    let candidate = desired.map(|desired| Candidate::apply(facts, ledger, configuration, &desired));
+    follow::follow(facts, draft, candidate.as_ref())
+        .inspect_err(|_| outputs::repair(facts, draft, configuration))
+}
+
+/// With no state yet, ignoring a backend would start a new one and create everything again, so that is
+/// an error. A Configuration that has a state must keep it, and so only gets a sentence.
+fn ignored_fields(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Checked<Vec<String>> {
+    let is_stored = facts.seen.state.as_ref().is_some_and(|view| view.stored.is_some());
+    let is_new = ledger.state.store == StateStore::Unknown && ledger.upstream.is_none() && !is_stored;
+    match ignored::unselected_backend(&configuration.spec) {
+        Some(sentence) if is_new => Err(Invalid::new(sentence + " Add that, or remove the field.")),
+        _ => Ok(ignored::fields(&configuration.spec).into_iter().map(|(_, sentence)| sentence).collect()),
+    }
+}
+
+/// The desired state is what is applied. A destroy will need it, and the run's own inputs may have been
+/// lost before the run was concluded.
+fn note_deployed(facts: &Facts, draft: &mut Draft, configuration: &Configuration, desired: &DesiredState) {
+    match desired.runnable_work() {
+        Ok(work) => {
+            let revision = draft.ledger.deployed.revision().cloned();
+            draft.ledger.deployed.work = Some(Work { revision, ..work });
+        }
+        Err(waiting) => draft.note(format!("The next run would wait: {}", waiting.message)),
+    }
+    if desired.dependencies.is_ok() {
+        draft.ledger.deployed.consumed =
+            dependencies::consumed(facts.seen, &draft.ledger.key, &configuration.spec);
+    }
+}
+
+/// What a user should know of a Configuration that is applied.
+fn caveats(ledger: &Ledger, configuration: &Configuration) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if configuration.spec.suspend == Some(true) {
+        sentences.push("No run starts while spec.suspend is set.".to_owned());
+    }
+    if let Some(backend) = &ledger.deployed.overridden_backend {
+        let backend = text::line(backend, 40);
+        sentences.push(format!(
+            "The module's own backend {backend:?} is overridden; status.backend says where the state is."
+        ));
+    }
+    if let Some(AwsRegion::OfThePod(region)) = &ledger.deployed.aws_region {
+        sentences.push(format!(
+            "The cluster sets AWS_REGION={region}, which earlier runs preferred to the specified region, so runs \
+             go on using it. Set AWS_REGION in spec.JobEnv to settle which is meant."
+        ));
+    }
+    if let Some(run) = ledger.runs.recent.iter().find(|run| !run.unrecorded.is_empty()) {
+        let resources = text::list(&run.unrecorded, 5);
+        sentences
+            .push(format!("Run {} was killed, and may have left a second copy of {resources}.", run.number));
+    }
+    sentences
+}

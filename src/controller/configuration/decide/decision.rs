@@ -1,0 +1,47 @@
+//! What `decide` returns.
+
+use jiff::Timestamp;
+
+use super::effect::Effect;
+use crate::api::Reason;
+use crate::controller::runtime::slots::Demand;
+use crate::model::ledger::Ledger;
+use crate::model::module::outputs::Outputs;
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub effects: Vec<Effect>,
+    /// What `Ready` says once the effects are done. `None` if there is no object left to say it on.
+    pub verdict: Option<Verdict>,
+    /// The ledger as the effects leave it.
+    pub ledger: Ledger,
+    /// `None` leaves those in status as they are.
+    pub outputs: Option<Outputs>,
+    /// When to reconcile again, even if no object changes.
+    pub requeue_at: Option<Timestamp>,
+    pub demand: Demand,
+}
+
+impl Decision {
+    /// There is nothing to do until an object changes, or until the time to requeue.
+    pub fn is_idle(&self) -> bool {
+        self.effects.is_empty()
+            && self.demand == Demand::None
+            && self.verdict.as_ref().is_none_or(|it| it.reason == Reason::Applied)
+    }
+}
+
+/// The reason and the message of the `Ready` condition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub reason: Reason,
+    pub message: String,
+    /// How many attempts in a row have failed.
+    pub failures: u32,
+}
+
+impl Verdict {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), failures: 0 }
+    }
+}

@@ -1,0 +1,111 @@
+//! What the spec asks for, with all that it refers to filled in. These are all rules: none writes anything.
+
+pub mod dependencies;
+pub mod pod;
+pub mod policy;
+pub mod variables;
+
+use super::facts::Facts;
+use super::halt::{Step, Waiting};
+use super::provider::Unavailable;
+use crate::api::{Configuration, Reason};
+use crate::model::inputs::{Access, Files, Recipe, Work};
+use crate::model::invalid::Checked;
+use crate::model::ledger::{Deployed, Ledger};
+use crate::model::module::Source;
+use crate::model::spec::{self, validation};
+
+/// The recipe can be told, and found to be applied, even while no run could start. That is why a
+/// Configuration stays `Ready` when its Provider or a dependency is not.
+pub struct DesiredState {
+    pub recipe: Recipe,
+    /// Whether every dependency is ready and up to date.
+    pub dependencies: Result<(), Waiting>,
+    pub access: Result<Access, Waiting>,
+    pub files: Result<Files, Waiting>,
+    pub image: Option<String>,
+}
+
+impl DesiredState {
+    pub fn of(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Step<Self> {
+        let (seen, spec) = (facts.seen, &configuration.spec);
+        let mut recipe = recipe_without_variables(facts, ledger, configuration)?;
+        dependencies::no_cycle(seen, spec)?;
+        let dependencies = dependencies::ready(seen, spec);
+        variables::Sources { facts, ledger, spec, dependencies: &dependencies }.fill(&mut recipe)?;
+        Ok(Self {
+            recipe,
+            dependencies,
+            access: access(facts, configuration),
+            files: seen.files.clone().map_err(|why| Waiting::new(Reason::ReferenceNotFound, why)),
+            image: image(configuration),
+        })
+    }
+
+    pub fn work(&self) -> Result<Work, Waiting> {
+        Ok(Work {
+            recipe: self.recipe.clone(),
+            access: self.access.clone()?,
+            files: self.files.clone()?,
+            image: self.image.clone(),
+            revision: None,
+        })
+    }
+
+    /// The work, if the dependencies would let a run start too.
+    pub fn runnable_work(&self) -> Result<Work, Waiting> {
+        let work = self.work()?;
+        self.dependencies.clone().map(|()| work)
+    }
+}
+
+/// Infrastructure stays in its region when the Provider's changes.
+pub fn recipe_without_variables(
+    facts: &Facts,
+    ledger: &Ledger,
+    configuration: &Configuration,
+) -> Checked<Recipe> {
+    let offered = facts.offer.iter().flatten().next().map(|offer| offer.region.as_str());
+    spec::recipe(
+        &facts.seen.name,
+        &configuration.spec,
+        facts.settings.engine,
+        ledger.deployed.region().or(offered),
+    )
+}
+
+pub fn image(configuration: &Configuration) -> Option<String> {
+    configuration.spec.runner.as_ref()?.image.clone()
+}
+
+fn access(facts: &Facts, configuration: &Configuration) -> Result<Access, Waiting> {
+    match &facts.offer {
+        None => Ok(Access::default()),
+        Some(Ok(offer)) => Ok(offer.access.clone()),
+        Some(Err(Unavailable { why, .. })) => {
+            let hint = match configuration.spec.provider_ref {
+                None => " Set spec.providerRef to use another, or spec.inlineCredentials to use none.",
+                Some(_) => "",
+            };
+            Err(Waiting::new(Reason::ProviderNotReady, format!("{why}.{hint}")))
+        }
+    }
+}
+
+/// Rotated credentials start no run, but a destroy must have the last ones seen.
+pub fn refresh_credentials(facts: &Facts, deployed: &mut Deployed) {
+    let (Some(configuration), Some(work)) = (&facts.seen.configuration, &mut deployed.work) else { return };
+    // Credentials for another account would find nothing, and call that destroyed.
+    match facts.offer.as_ref().filter(|_| work.recipe.provider == configuration.spec.provider()) {
+        Some(Ok(offer)) => work.access = offer.access.clone(),
+        // The files can run code, so new ones must not meet credentials that are no longer offered.
+        _ if work.recipe.provider.is_some() => return,
+        _ => {}
+    }
+    let url = |source: &Source| source.git().map(|module| module.url.clone());
+    let is_same_remote =
+        validation::source(&configuration.spec).is_ok_and(|it| url(&it) == url(&work.recipe.source));
+    if let Some(files) = facts.seen.files.as_ref().ok().filter(|files| is_same_remote && !files.is_empty()) {
+        work.files.clone_from(files);
+    }
+}

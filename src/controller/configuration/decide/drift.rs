@@ -1,0 +1,134 @@
+//! Looking for drift and new commits. A check only plans, and never changes `Ready`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::desired::DesiredState;
+use super::desired::policy::Policy;
+use super::draft::Draft;
+use super::facts::{Facts, after};
+use super::run::candidate::Candidate;
+use super::run::{conclude, follow, start};
+use super::state::verify::VerifiedState;
+use crate::api::{Configuration, DriftPolicy, DriftReason};
+use crate::controller::runtime::slots::Turn;
+use crate::model::inputs::Key;
+use crate::model::ledger::{Drift, Ledger};
+
+/// Checks that fell due while no controller ran are spread over this long, or over their interval.
+const CATCH_UP: Duration = Duration::from_secs(3600);
+
+/// Concludes the check under way if it is over, and cancels it if it may not go on.
+pub fn follow_check(facts: &Facts, draft: &mut Draft, are_checks_on: bool) {
+    let may_go_on = are_checks_on && facts.seen.destination.is_none() && facts.seen.turn != Turn::Yield;
+    if may_go_on {
+        observe_check(facts, draft);
+    } else {
+        end_check(facts, draft);
+    }
+    draft.ledger.drift.take_if(|_| !are_checks_on);
+}
+
+/// Leaves no check under way.
+pub fn end_check(facts: &Facts, draft: &mut Draft) {
+    observe_check(facts, draft);
+    conclude::cancel_check(facts, draft);
+}
+
+fn observe_check(facts: &Facts, draft: &mut Draft) {
+    if draft.ledger.runs.current_check().is_some()
+        && let Err(halt) = follow::follow(facts, draft, None)
+    {
+        draft.halt_quietly(halt);
+    }
+}
+
+/// Drift that no run could correct now leaves the Configuration `Ready`.
+pub fn wants_correction(
+    ledger: &Ledger,
+    configuration: &Configuration,
+    desired: &DesiredState,
+    policy: &Policy,
+) -> bool {
+    policy.drift == DriftPolicy::Correct
+        && policy.check_interval.is_some()
+        && ledger.is_drifted()
+        && configuration.spec.suspend != Some(true)
+        && desired.runnable_work().is_ok()
+}
+
+/// For a Configuration that is applied, or whose plan waits for approval.
+pub fn check_if_due(
+    facts: &Facts,
+    draft: &mut Draft,
+    configuration: &Configuration,
+    desired: &DesiredState,
+    policy: &Policy,
+    state: &VerifiedState,
+) {
+    let Some(interval) = policy.check_interval else { return };
+    let ledger = &mut draft.ledger;
+    let last = ledger.drift.get_or_insert_with(|| Drift {
+        at: facts.now,
+        reason: DriftReason::NotChecked,
+        has_changes: false,
+        message: "No check has run yet.".into(),
+    });
+    let due = next_check(last.at, interval, offset(&ledger.key), facts.seen.since);
+    if ledger.runs.current.is_some() || configuration.spec.suspend == Some(true) {
+        return;
+    }
+    if facts.now < due {
+        return draft.requeue_at(due);
+    }
+    // Whatever holds it up is either watched, or told by a note on `Ready`.
+    let candidate = Candidate::check(facts, ledger, configuration, desired);
+    let halt = start::start(facts, draft, &candidate, state);
+    draft.halt_quietly(halt);
+}
+
+/// The Configuration's own place in the interval, from 0 up to 1.
+fn offset(key: &Key) -> f64 {
+    let digest = key.digest(&"phase");
+    f64::from(u16::from_str_radix(digest.get(..4).unwrap_or_default(), 16).unwrap_or_default()) / 65536.0
+}
+
+/// Each Configuration has its own `offset`, so those applied together are not checked together. The next
+/// check is the first such time that is half an interval after the last. `since` is when this
+/// controller began to lead.
+fn next_check(last: Timestamp, interval: Duration, offset: f64, since: Timestamp) -> Timestamp {
+    let seconds = |duration: Duration| i64::try_from(duration.as_secs()).unwrap_or(i64::MAX);
+    let earliest = after(last, interval / 2).as_second();
+    let wait = (seconds(interval.mul_f64(offset)) - earliest).rem_euclid(seconds(interval).max(1));
+    let due = Timestamp::from_second(earliest + wait).unwrap_or(Timestamp::MAX);
+    if due < since {
+        after(since, Duration::from_secs(interval.min(CATCH_UP).mul_f64(offset).as_secs()))
+    } else {
+        due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    fn minutes(last: i64, interval: Duration, since: i64) -> [i64; 4] {
+        let at = |minutes| Timestamp::from_second(minutes * 60).unwrap();
+        [0.0, 0.25, 0.5, 0.75]
+            .map(|offset| next_check(at(last), interval, offset, at(since)).as_second() / 60)
+    }
+
+    #[test]
+    fn those_applied_together_are_checked_apart_and_then_once_an_interval() {
+        assert_eq!(minutes(0, HOUR, 0), [60, 75, 30, 45]);
+        assert_eq!(minutes(76, HOUR, 0)[1], 135);
+    }
+
+    #[test]
+    fn checks_that_were_missed_do_not_all_start_with_the_controller() {
+        assert_eq!(minutes(0, HOUR * 24, 6000), [6000, 6015, 6030, 6045]);
+    }
+}

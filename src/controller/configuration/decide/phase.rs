@@ -1,0 +1,65 @@
+//! The phases of a Configuration's life.
+//!
+//! ```text
+//! New ─▶ Active ── deleted ─▶ Protected ─┬─▶ Destroying ─┬─▶ Released
+//!                             (if it is) ├─▶ Keeping ────┤
+//!                                        └─▶ Forced ─────┘
+//! ```
+//!
+//! The phase is not stored. It follows from the object and its ledger, so an edit of a deleted
+//! Configuration can move it between `Protected`, `Destroying`, `Keeping` and `Forced`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::facts::{Facts, after};
+use crate::api::Configuration;
+use crate::controller::configuration::observed::Observed;
+
+/// How long a restored ledger waits for its Configuration to be restored too.
+const RESTORE_WINDOW: Duration = Duration::from_secs(3600);
+
+#[derive(Debug)]
+pub enum Phase<'a> {
+    /// It has no ledger: it was just created, comes from kubevela/terraform-controller, or lost its ledger.
+    New(&'a Configuration),
+    /// The infrastructure is kept as the spec says.
+    Active(&'a Configuration),
+    /// It is deleted, and nothing happens until its deletion protection is lifted.
+    Protected,
+    /// It is deleted, and the infrastructure is destroyed.
+    Destroying(&'a Configuration),
+    /// It is deleted or gone, and the infrastructure and its state stay.
+    Keeping,
+    /// As `Keeping`, but a run under way is stopped and nothing is waited for.
+    Forced,
+    /// Only its ledger exists, restored from a backup. The Configuration may be about to follow.
+    AwaitingRestore { until: Timestamp },
+    /// The controller has nothing left to do for it.
+    Released,
+}
+
+impl<'a> Phase<'a> {
+    pub fn of(facts: &Facts<'a>) -> Self {
+        let Observed { configuration, ledger, ledger_restored_at, crd_is_deleted, .. } = facts.seen;
+        let restore_deadline = ledger_restored_at.map(|at| after(at, RESTORE_WINDOW));
+        match configuration {
+            Some(it) if !it.is_deleted() && ledger.is_none() => Self::New(it),
+            Some(it) if !it.is_deleted() => Self::Active(it),
+            Some(it) if it.has_finalizer() => match it {
+                _ if it.is_protected() => Self::Protected,
+                _ if it.is_forced() => Self::Forced,
+                // Deleting the CRD deletes every Configuration, and nobody means that to destroy anything.
+                _ if it.spec.delete_resource == Some(false) || *crd_is_deleted => Self::Keeping,
+                _ => Self::Destroying(it),
+            },
+            _ if ledger.as_ref().is_none_or(|it| it.deletion.is_released) => Self::Released,
+            None if let Some(until) = restore_deadline.filter(|it| facts.now < *it) => {
+                Self::AwaitingRestore { until }
+            }
+            // Whoever has removed our finalizer wants nothing destroyed.
+            _ => Self::Keeping,
+        }
+    }
+}

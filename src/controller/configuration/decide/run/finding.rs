@@ -1,0 +1,84 @@
+//! What a finished drift check has found.
+
+use super::outcome;
+use crate::api::{DriftPolicy, DriftReason};
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::reporting::notice::Notice;
+use crate::model::ledger::{Drift, Ledger, Run};
+use crate::model::record::{Outcome, Record};
+use crate::text;
+
+pub fn note_check(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
+    let has_succeeded = *outcome == Outcome::Succeeded;
+    let is_plan_waiting = draft.ledger.sync.awaiting_approval().is_some();
+    if is_plan_waiting {
+        compare_with_waiting_plan(draft, record, outcome);
+    }
+    let ledger = &mut draft.ledger;
+    // A check that was cut short has not found the id of its plan.
+    if let Some(plan) = outcome::plan(run, record).filter(|_| has_succeeded) {
+        ledger.runs.plan = Some(plan);
+    }
+    // While the plan of an edit waits, what differs from the module is that edit, and no drift.
+    let tells_nothing = is_plan_waiting && (ledger.sync.applied.corrected().is_none() || !has_succeeded);
+    let Some(drift) = finding(facts, ledger, record, outcome).filter(|_| !tells_nothing) else {
+        return ledger.postpone_check(facts.now);
+    };
+
+    // A commit that changes nothing needs no run in order to be followed.
+    let policy = facts.seen.configuration.as_ref().map(|it| it.spec.drift.unwrap_or(facts.settings.drift));
+    let is_followed =
+        policy == Some(DriftPolicy::Correct) && drift.reason == DriftReason::NewCommit && !drift.has_changes;
+    if let Some(work) = ledger.deployed.work.as_mut().filter(|_| is_followed) {
+        work.revision = outcome::revision(record);
+    }
+    let last = ledger.drift.replace(drift.clone());
+    if drift.reason != DriftReason::NoDrift && last.is_none_or(|last| last.message != drift.message) {
+        let is_warning = drift.reason != DriftReason::NewCommit;
+        draft.announce(Notice { is_warning, reason: format!("{:?}", drift.reason), message: drift.message });
+    }
+}
+
+/// Withdraws the plan that waits for approval, unless the check has made the same one. The run that
+/// is then due plans anew, and finds what there is to approve, if anything.
+fn compare_with_waiting_plan(draft: &mut Draft, record: &Record, outcome: &Outcome) {
+    let id = draft.ledger.runs.plan.as_ref().and_then(|plan| plan.id.clone());
+    let is_the_same = record.plan.as_ref().is_some_and(|plan| plan.id == id);
+    if (*outcome == Outcome::Succeeded && !is_the_same) || record.is_request_refused {
+        draft.ledger.sync.withdraw_plan();
+        let message =
+            format!("Plan {} is out of date, and can no longer be approved.", id.unwrap_or_default());
+        draft.announce(Notice::normal("PlanWithdrawn", message));
+    }
+    if let Outcome::Failed { message, .. } = outcome {
+        draft.announce(Notice::warning("CheckFailed", text::line(message, 1000)));
+    }
+}
+
+/// `None` for a check that was cancelled.
+fn finding(facts: &Facts, ledger: &Ledger, record: &Record, outcome: &Outcome) -> Option<Drift> {
+    let has_changes = record.has_changes && *outcome == Outcome::Succeeded;
+    let new_commit =
+        outcome::revision(record).filter(|commit| ledger.deployed.revision().is_some_and(|it| it != commit));
+    let changes = ledger.runs.plan.as_ref().filter(|_| has_changes).map(|plan| {
+        let names =
+            if plan.addresses.is_empty() { "outputs".into() } else { text::list(&plan.addresses, 10) };
+        format!("{names} ({plan}). The plan is in Secret {}.", facts.report_secret())
+    });
+    let (reason, message) = match (outcome, new_commit, changes) {
+        (Outcome::AwaitingApproval | Outcome::Withdrawn, ..) => return None,
+        (Outcome::Failed { message, .. }, ..) => (DriftReason::CheckFailed, text::line(message, 1500)),
+        (_, Some(commit), Some(changes)) => {
+            (DriftReason::NewCommit, format!("Commit {commit} would change {changes}"))
+        }
+        (_, Some(commit), None) => (DriftReason::NewCommit, format!("Commit {commit} changes nothing.")),
+        (_, None, Some(changes)) => {
+            (DriftReason::DriftDetected, format!("These differ from the module: {changes}"))
+        }
+        (_, None, None) => {
+            (DriftReason::NoDrift, "The last check found everything as the module says.".into())
+        }
+    };
+    Some(Drift { at: facts.now, reason, has_changes, message })
+}

@@ -1,0 +1,190 @@
+//! Following the run that the ledger notes until it is over. A run that has begun is never called off.
+
+use std::time::Duration;
+
+use super::candidate::Candidate;
+use super::gates::{self, Closed, Stage};
+use super::phase::{CurrentRun, RunPhase, Trouble};
+use super::{conclude, pods, report, start};
+use crate::api::Reason;
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::{Facts, after};
+use crate::controller::configuration::decide::halt::{Failed, Step};
+use crate::controller::configuration::decide::state::external;
+use crate::controller::configuration::decide::state::lock::{self, LockStatus};
+use crate::controller::configuration::observed::StateView;
+use crate::controller::configuration::observed::pod::{PodView, RunnerState};
+use crate::model::ledger::{LastAttempt, Ledger, Run};
+use crate::model::record::Outcome;
+use crate::model::state::MAX_PIECES;
+
+/// Quotas are not watched, and until there is room the pod has the only copy of the state.
+const PIECES_RETRY: Duration = Duration::from_secs(5);
+
+/// Returns `Ok` once no run is under way. `due` is the run that would be started now, if any.
+pub fn follow(facts: &Facts, draft: &mut Draft, due: Option<&Candidate>) -> Step {
+    let result = CurrentRun::of(facts.seen, &draft.ledger)
+        .map_or(Ok(()), |current| advance(facts, draft, &current, due));
+    add_advice_on_shortage(facts, &mut draft.ledger);
+    draft.emit_all(pods::remove_idle(facts, &draft.ledger));
+    result
+}
+
+fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&Candidate>) -> Step {
+    let is_the_same = |it: &&Candidate| {
+        gates::wanted(facts, &draft.ledger, it).is_some_and(|spec| spec.attempt == current.run.attempt)
+    };
+    let still_due = due.filter(is_the_same);
+    draft.requeue_at(current.forced_deadline(facts).filter(|deadline| facts.now < *deadline));
+
+    let closing = match current.phase(facts) {
+        RunPhase::JobMissing => Some(create_job_late(facts, draft, &current.run, still_due)?),
+        RunPhase::Starting { trouble } => {
+            Some(await_start(facts, draft, current, trouble, still_due.is_some())?)
+        }
+        RunPhase::Running(pod) => {
+            attend(facts, draft, current, pod)?;
+            return Err(start::running(&draft.ledger, &current.run));
+        }
+        RunPhase::Unreachable(pod) => {
+            let node = pod.node.as_deref().unwrap_or_default();
+            return Err(lock::unreachable(&pod.name.name, node, facts.now).into());
+        }
+        RunPhase::Lost(outcome) => Some(outcome),
+        RunPhase::Reported => None,
+    };
+    finish(facts, draft, current, closing);
+    Ok(())
+}
+
+/// The run passes the gates anew. Returns its outcome if it is withdrawn instead.
+fn create_job_late(
+    facts: &Facts,
+    draft: &mut Draft,
+    run: &Run,
+    still_due: Option<&Candidate>,
+) -> Step<Outcome> {
+    let Some(candidate) = still_due.filter(|_| is_state_untouched(facts, &draft.ledger)) else {
+        return Ok(Outcome::Withdrawn);
+    };
+    match gates::pass(facts, &draft.ledger, candidate, &LockStatus::Free) {
+        Ok(cleared) => {
+            draft.emit_all(start::create_job(facts, &draft.ledger, run, &cleared));
+            Err(start::running(&draft.ledger, run))
+        }
+        Err(Closed { stage: Stage::Queue, halt }) => Err(halt),
+        Err(_) => Ok(Outcome::Withdrawn),
+    }
+}
+
+/// The state is looked after only between runs, so a Job that keeps being refused must make way for that.
+fn is_state_untouched(facts: &Facts, ledger: &Ledger) -> bool {
+    let view = facts.seen.state.as_ref();
+    let (exists, is_locked) =
+        (view.is_some_and(|it| it.stored.is_some()), view.is_some_and(|it| it.lock.is_some()));
+    facts.seen.destination.is_none() && !is_locked && (exists || ledger.state.in_secrets().is_none())
+}
+
+/// Returns the run's outcome if it is given up.
+fn await_start(
+    facts: &Facts,
+    draft: &mut Draft,
+    current: &CurrentRun,
+    trouble: Option<Trouble>,
+    is_still_due: bool,
+) -> Step<Outcome> {
+    let run = &current.run;
+    // Unlike the quota `pods`, this one also counts pods that have ended.
+    if matches!(trouble, Some(Trouble::PodRefused(words)) if words.contains("count/pods")) {
+        draft.defer(Effect::RemoveFinishedJobs { namespace: run.job.namespace.clone() });
+    }
+    // Edits do not overtake a pod that is starting well, or a stream of them would let no run begin.
+    if !is_still_due && run.operation.writes_state() && (trouble.is_some() || facts.is_deleted()) {
+        return Ok(Outcome::Withdrawn);
+    }
+    let deadline = after(run.started_at, facts.settings.start_timeout);
+    match trouble.map(|it| it.explain()) {
+        Some((reason, message)) if facts.now >= deadline => Ok(Outcome::failed(reason, message)),
+        None if facts.now >= deadline => Ok(Outcome::failed(Reason::PodNotStarting, why_late(current))),
+        Some((reason, message)) => {
+            let attempts = draft.ledger.sync.failure().map_or(0, |failure| failure.count);
+            Err(Failed { reason, message, attempts, retry_at: Some(deadline) }.into())
+        }
+        None => {
+            draft.requeue_at(deadline);
+            Err(start::running(&draft.ledger, run))
+        }
+    }
+}
+
+fn why_late(current: &CurrentRun) -> String {
+    match current.pod.filter(|pod| pod.runner_state == RunnerState::Running) {
+        Some(pod) => format!(
+            "Pod {} runs, but has not reached the API server. Is a NetworkPolicy in the way?",
+            pod.name
+        ),
+        None => {
+            format!("The pod did not start in time. See the Events of Job {} and its pod.", current.run.job)
+        }
+    }
+}
+
+/// Passes the log on, and creates the Secrets that the runner asks for. Fails if it cannot save its state.
+fn attend(
+    facts: &Facts,
+    draft: &mut Draft,
+    CurrentRun { run, record, .. }: &CurrentRun,
+    pod: &PodView,
+) -> Step {
+    if let Some(effect) = report::progress(facts, run, record) {
+        draft.defer(effect);
+    }
+    if let Some(known) = draft.ledger.state.in_secrets().filter(|_| record.pieces > 1) {
+        if let Some(words) = &facts.seen.refusals.pieces {
+            draft.requeue_at(after(facts.now, PIECES_RETRY));
+            return Err(
+                lock::not_saved(pod, &format!("it needs more Secrets, which are refused: {words}")).into()
+            );
+        }
+        draft.emit(Effect::AddPieces { at: known.location.clone(), count: record.pieces.min(MAX_PIECES) });
+    }
+    lock::holder_is_well(facts, pod, record)
+}
+
+/// `closing` is the outcome that the controller gives a run which has not reported its own.
+fn finish(facts: &Facts, draft: &mut Draft, current: &CurrentRun, closing: Option<Outcome>) {
+    let CurrentRun { run, view, pod, .. } = current;
+    let mut record = current.record.clone();
+    let has_stopped = closing.is_none() || pod.is_some_and(PodView::was_seen_to_end);
+    if let Some(outcome) = closing {
+        // It died waiting for room for its state, perhaps before it could say so in the lock.
+        let room = |view: &StateView| view.stored.as_ref().map_or(0, |it| it.staged).max(1);
+        if let Some(view) =
+            facts.seen.state.as_ref().filter(|view| record.pod.is_some() && record.pieces > room(view))
+        {
+            lock::note_state_is_behind(&mut draft.ledger, view);
+        }
+        record.outcome = Some(outcome);
+        draft.emit(Effect::CloseRun(Box::new(record.clone())));
+    }
+    // A Job whose pod never ran must not try again. One that has ended stays, for its log.
+    if record.pod.is_none() && view.job.is_some() && !pod.is_some_and(PodView::has_ended) {
+        draft.emit(Effect::DeleteJob(run.job.clone()));
+    }
+    external::note_dead_pod(&mut draft.ledger.state, run, &record, has_stopped);
+    conclude::conclude(facts, draft, run, &record, view.work.as_ref());
+}
+
+/// The kubelet says that a pod ran out of memory or disk only after the run has reported its failure.
+fn add_advice_on_shortage(facts: &Facts, ledger: &mut Ledger) {
+    let last =
+        ledger.runs.recent.first().filter(|run| run.finished_at.is_some() && run.operation.writes_state());
+    let mut its_pods = facts.seen.pods.iter().filter(|pod| last.is_some_and(|run| run.job == pod.run));
+    if let (LastAttempt::Failed(failure), Some(advice)) =
+        (&mut ledger.sync.last_attempt, its_pods.find_map(|pod| pod.shortage))
+        && !failure.message.contains(advice)
+    {
+        failure.message += &format!(" {advice}");
+    }
+}

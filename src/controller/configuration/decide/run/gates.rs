@@ -1,0 +1,199 @@
+//! The gates that every run passes before its Job is created.
+//!
+//! They are tried in the order of [`GATES`], and status names the first that is closed. To add one,
+//! write a function and list it there.
+
+use super::candidate::{Candidate, RunSpec};
+use super::pods;
+use crate::api::names::{APPROVE, RECONCILE};
+use crate::api::{Operation, Reason};
+use crate::controller::configuration::decide::desired::dependencies;
+use crate::controller::configuration::decide::facts::{Facts, after};
+use crate::controller::configuration::decide::halt::{Failed, Halt, Step, Waiting};
+use crate::controller::configuration::decide::state::lock::{self, LockStatus};
+use crate::controller::runtime::settings::Settings;
+use crate::controller::runtime::slots::{Class, Turn};
+use crate::model::ledger::{Failure, Ledger};
+
+const GATES: &[(Stage, Gate)] = &[
+    (Stage::Inputs, not_suspended),
+    (Stage::Inputs, references_exist),
+    (Stage::Inputs, dependencies_ready),
+    (Stage::Inputs, spec_valid),
+    (Stage::Consent, no_dependants),
+    (Stage::Consent, plan_approved),
+    (Stage::Consent, no_foreign_lock),
+    (Stage::Timing, retry_due),
+    (Stage::Timing, lock_released),
+    (Stage::Timing, no_earlier_pod),
+    (Stage::Timing, no_upstream_job),
+    (Stage::Queue, slot_granted),
+];
+
+type Gate = fn(&Passage) -> Step;
+
+/// How near to starting a run is that a gate holds up.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Stage {
+    /// There is no run to want yet. One whose pod has trouble starting is withdrawn.
+    Inputs,
+    /// Somebody else has to act.
+    Consent,
+    /// It is only a matter of time.
+    Timing,
+    /// It asks for a slot, and so comes last: a slot must not go to a run that cannot use it.
+    Queue,
+}
+
+/// A run at the gates, and what they may look at.
+pub struct Passage<'a> {
+    pub facts: &'a Facts<'a>,
+    pub ledger: &'a Ledger,
+    pub candidate: &'a Candidate,
+    pub lock: &'a LockStatus,
+}
+
+pub struct Closed {
+    pub stage: Stage,
+    pub halt: Halt,
+}
+
+/// Proof that every gate was open. No Job can be created without one.
+pub struct Cleared<'a>(&'a RunSpec);
+
+impl<'a> Cleared<'a> {
+    pub fn spec(&self) -> &'a RunSpec {
+        self.0
+    }
+}
+
+pub fn pass<'a>(
+    facts: &Facts,
+    ledger: &Ledger,
+    candidate: &'a Candidate,
+    lock: &LockStatus,
+) -> Result<Cleared<'a>, Closed> {
+    let passage = Passage { facts, ledger, candidate, lock };
+    for (stage, gate) in GATES {
+        gate(&passage).map_err(|halt| Closed { stage: *stage, halt })?;
+    }
+    candidate.spec.as_ref().map(Cleared).map_err(|halt| Closed { stage: Stage::Inputs, halt: halt.clone() })
+}
+
+/// The run that is wanted, whether or not it may start yet.
+pub fn wanted<'a>(facts: &Facts, ledger: &Ledger, candidate: &'a Candidate) -> Option<&'a RunSpec> {
+    match pass(facts, ledger, candidate, &LockStatus::Free) {
+        Err(Closed { stage: Stage::Inputs, .. }) => None,
+        Ok(_) | Err(_) => candidate.spec.as_ref().ok(),
+    }
+}
+
+impl Passage<'_> {
+    /// The digest of the run, if it would change something. Failures and approvals belong to one.
+    fn attempt(&self) -> Option<&str> {
+        let spec = self.candidate.spec.as_ref().ok()?;
+        spec.operation.writes_state().then_some(&spec.attempt)
+    }
+}
+
+/// A deletion goes on while the Configuration is suspended.
+fn not_suspended(it: &Passage) -> Step {
+    let is_suspended = it.facts.seen.configuration.as_ref().is_some_and(|it| it.spec.suspend == Some(true));
+    if is_suspended && it.candidate.operation != Operation::Destroy {
+        return Err(Waiting::new(Reason::Suspended, "A run is due, but spec.suspend is set.").into());
+    }
+    Ok(())
+}
+
+/// The Provider, and the Secrets and ConfigMaps that the spec names.
+fn references_exist(it: &Passage) -> Step {
+    match &it.candidate.spec {
+        Err(missing @ Halt::Waiting(_)) => Err(missing.clone()),
+        Ok(_) | Err(_) => Ok(()),
+    }
+}
+
+fn dependencies_ready(it: &Passage) -> Step {
+    Ok(it.candidate.dependencies.clone()?)
+}
+
+fn spec_valid(it: &Passage) -> Step {
+    it.candidate.spec.as_ref().map(drop).map_err(Halt::clone)
+}
+
+fn no_dependants(it: &Passage) -> Step {
+    if it.candidate.operation == Operation::Destroy {
+        dependencies::no_dependants(it.facts.seen)?;
+    }
+    Ok(())
+}
+
+/// Only a run can make a plan, so the first passes. It stops after planning if its plan needs approval.
+fn plan_approved(it: &Passage) -> Step {
+    let is_waiting = it.attempt().is_some() && it.attempt() == it.ledger.sync.awaiting_approval();
+    let Some(plan) = it.ledger.runs.plan.as_ref().filter(|_| is_waiting) else { return Ok(()) };
+    let Some(id) = plan.id.as_deref().filter(|id| it.facts.annotation(APPROVE) != Some(id)) else {
+        return Ok(());
+    };
+    let why = if it.ledger.state.is_unverified() {
+        "The state has resources that no run of this controller has vouched for, and the plan would change things"
+    } else if it.candidate.operation == Operation::Destroy {
+        "The destroy needs approval"
+    } else {
+        "The plan needs approval"
+    };
+    let message = format!(
+        "{why} ({plan}{}). Read it in Secret {}. To go ahead, set the annotation {APPROVE}={id}.",
+        plan.origin(),
+        it.facts.report_secret()
+    );
+    Err(Waiting::new(Reason::AwaitingApproval, message).into())
+}
+
+fn no_foreign_lock(it: &Passage) -> Step {
+    match it.lock {
+        LockStatus::Held(waiting) => Err(waiting.clone().into()),
+        LockStatus::Free | LockStatus::BeingReleased(_) => Ok(()),
+    }
+}
+
+fn retry_due(it: &Passage) -> Step {
+    let failure = it.ledger.sync.failure().filter(|failure| Some(&*failure.attempt) == it.attempt());
+    let Some(&Failure { count, at, reason, ref message, .. }) = failure else { return Ok(()) };
+    if it.facts.settings.upstream.retry_limit().is_some_and(|limit| count > limit) {
+        let message =
+            format!("{message} The retries are used up. Change an input, or set the annotation {RECONCILE}.");
+        return Err(Failed { reason, message, attempts: u32::MAX, retry_at: None }.into());
+    }
+    let due = after(at, it.facts.settings.retry_delay(count));
+    if it.facts.now < due {
+        let message =
+            format!("{message} Attempt {} starts at {due:.0}, or when an input changes.", count + 1);
+        return Err(Failed { reason, message, attempts: count, retry_at: Some(due) }.into());
+    }
+    Ok(())
+}
+
+fn lock_released(it: &Passage) -> Step {
+    Ok(it.lock.free()?)
+}
+
+fn no_earlier_pod(it: &Passage) -> Step {
+    Ok(lock::no_pod_left(it.facts)?)
+}
+
+fn no_upstream_job(it: &Passage) -> Step {
+    Ok(pods::no_upstream_job(it.facts)?)
+}
+
+fn slot_granted(it: &Passage) -> Step {
+    if it.facts.seen.turn == Turn::Granted {
+        return Ok(());
+    }
+    let Settings { max_runs, max_runs_per_namespace, .. } = it.facts.settings;
+    let message = format!(
+        "Waiting for its turn: {max_runs} runs go at once, and {max_runs_per_namespace} for one namespace."
+    );
+    Err(Waiting { slot: Some(Class::of(it.candidate.operation)), ..Waiting::new(Reason::Queued, message) }
+        .into())
+}

@@ -1,0 +1,85 @@
+//! What a finished run's record comes down to. Module code can write the record, so it is not trusted.
+
+use flate2::bufread::GzDecoder;
+
+use crate::api::{Kind, Operation, Plan, Reason};
+use crate::controller::configuration::decide::state::external;
+use crate::model::ledger::Run;
+use crate::model::module::Source;
+use crate::model::record::{Creation, Outcome, Progress, Record};
+use crate::model::state::Content;
+use crate::model::tfstate;
+use crate::text;
+
+/// In a larger state, a resource that was saved at the last moment is still named as unrecorded.
+const MAX_OUTLINE: usize = 512 * 1024;
+
+/// Turns an outcome that would otherwise start the same run again at once, for ever, into a failure
+/// with a delay. `content` is the state in Secrets.
+pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome {
+    let is_external = run.backend.is_some();
+    let reported = record.state.as_ref().filter(|_| record.is_state_final).map(|it| it.resources);
+    let remaining =
+        if is_external { reported } else { content.and_then(|it| it.summary.resources) }.unwrap_or(0);
+    let is_unread = record.state.is_none() || (record.applying && reported.is_none());
+    let is_a_failure = |reason: Reason| {
+        reason.kind() == Kind::Failed
+            || (is_external && (reason == Reason::StateLocked || external::is_about_state(reason)))
+    };
+    match record.outcome.clone() {
+        Some(Outcome::Succeeded) if run.operation == Operation::Destroy && remaining > 0 => {
+            Outcome::failed(Reason::DestroyFailed, format!("The state still lists {remaining} resources."))
+        }
+        Some(Outcome::Succeeded) if is_external && is_unread => {
+            Outcome::failed(Reason::Interrupted, "The state could not be read back from its backend.")
+        }
+        Some(outcome @ Outcome::Succeeded) => outcome,
+        Some(outcome @ Outcome::AwaitingApproval)
+            if record.plan.as_ref().is_some_and(|it| it.id.is_some()) =>
+        {
+            outcome
+        }
+        Some(outcome @ Outcome::Withdrawn) if record.pod.is_none() || !run.operation.writes_state() => {
+            outcome
+        }
+        Some(outcome @ Outcome::Failed { reason, .. }) if is_a_failure(reason) => outcome,
+        _ => Outcome::failed(Reason::Interrupted, "The run's record makes no sense."),
+    }
+}
+
+/// The resources that the run may have made and that the state does not list. A runner may be killed
+/// between storing a resource and striking it off its own list, so the state is asked too.
+pub fn unrecorded(record: &Record, content: Option<&Content>) -> Vec<Creation> {
+    let mut unrecorded: Vec<_> = record.unrecorded.iter().take(Record::MAX_UNRECORDED).cloned().collect();
+    if let Some(content) = content.filter(|_| unrecorded.iter().any(|it| it.id.is_some())) {
+        for saved in tfstate::instances(GzDecoder::new(&content.packed[..]), MAX_OUTLINE) {
+            unrecorded.retain(|it| it.id.is_none() || it.id != saved.id || it.address != saved.address());
+        }
+    }
+    unrecorded
+}
+
+/// A sentence for those that surely exist and one for those that may, each after a space.
+pub fn describe_unrecorded(unrecorded: &[Creation]) -> String {
+    let sentence = |(what, is_created): (&str, bool)| {
+        let resources = unrecorded.iter().filter(|it| (it.progress == Progress::Created) == is_created);
+        let addresses: Vec<_> = resources.map(|it| text::line(&it.address, 200)).collect();
+        (!addresses.is_empty()).then(|| format!(" {what}: {}.", text::list(&addresses, 5)))
+    };
+    [("Created, but missing from the state", true), ("Perhaps created, and not in the state", false)]
+        .into_iter()
+        .filter_map(sentence)
+        .collect()
+}
+
+/// The record's plan, cut to size.
+pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
+    let plan = record.plan.as_ref()?;
+    let addresses = plan.addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect();
+    let id = plan.id.as_deref().map(|id| text::line(id, 64));
+    Some(Plan { id, run: Some(run.number), revision: revision(record), addresses, ..*plan })
+}
+
+pub fn revision(record: &Record) -> Option<String> {
+    record.revision.clone().filter(|it| Source::is_revision(it))
+}

@@ -1,0 +1,119 @@
+//! How far the run under way has come. This is derived, here alone, from its record, its pod and its Job.
+
+use jiff::Timestamp;
+
+use crate::api::{Configuration, Reason};
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::observed::pod::{PodView, RunnerState};
+use crate::controller::configuration::observed::{Observed, RunView};
+use crate::model::ledger::{Ledger, Run};
+use crate::model::record::{Outcome, Record};
+
+#[derive(Debug)]
+pub enum RunPhase<'a> {
+    /// The ledger notes the run, but its Job was refused or the controller stopped before creating it.
+    JobMissing,
+    /// No pod has claimed the run yet.
+    Starting {
+        trouble: Option<Trouble<'a>>,
+    },
+    Running(&'a PodView),
+    /// Its Node does not answer, so the engine may or may not be running.
+    Unreachable(&'a PodView),
+    /// It will never report. The controller closes its record with this outcome.
+    Lost(Outcome),
+    /// Its record has an outcome.
+    Reported,
+}
+
+/// Each has the cluster's own words.
+#[derive(Debug)]
+pub enum Trouble<'a> {
+    PodRefused(&'a str),
+    PodStuck(&'a str),
+}
+
+pub struct CurrentRun<'a> {
+    pub run: Run,
+    pub view: &'a RunView,
+    /// An empty one if no pod has written any.
+    pub record: Record,
+    /// The one that has claimed the run, or else the one that is most likely to.
+    pub pod: Option<&'a PodView>,
+}
+
+impl<'a> CurrentRun<'a> {
+    pub fn of(seen: &'a Observed, ledger: &Ledger) -> Option<Self> {
+        let (run, view) = (ledger.runs.current.clone()?, seen.run.as_ref()?);
+        let record =
+            view.record.clone().unwrap_or_else(|| Record { run: run.job.name.clone(), ..Record::default() });
+        let is_its_pod = |pod: &&PodView| {
+            pod.run == run.job.name && record.pod.as_ref().is_none_or(|it| *it == pod.name.name)
+        };
+        let pod = seen.pods.iter().filter(is_its_pod).min_by_key(|pod| pod.has_ended());
+        Some(Self { run, view, record, pod })
+    }
+
+    pub fn phase(&self, facts: &Facts) -> RunPhase<'a> {
+        match (&self.record.outcome, &self.record.pod) {
+            (Some(_), _) => RunPhase::Reported,
+            (None, Some(_)) => self.claimed(facts),
+            (None, None) => self.unclaimed(),
+        }
+    }
+
+    /// When `forceDelete` stops waiting for the pod that has claimed the run.
+    pub fn forced_deadline(&self, facts: &Facts) -> Option<Timestamp> {
+        let is_forced = facts.seen.configuration.as_ref().is_some_and(Configuration::is_forced);
+        let is_working = self.record.pod.is_some() && self.record.outcome.is_none();
+        self.pod.filter(|pod| is_forced && is_working && !pod.has_ended())?.deleted_by
+    }
+
+    fn claimed(&self, facts: &Facts) -> RunPhase<'a> {
+        let interrupted = |how: &str| RunPhase::Lost(Outcome::failed(Reason::Interrupted, how));
+        let Some(pod) = self.pod else { return interrupted("The pod was removed before it reported.") };
+        match &pod.runner_state {
+            RunnerState::Ended { how, .. } => {
+                interrupted(&format!("The pod ended before it reported: {how}."))
+            }
+            _ if self.forced_deadline(facts).is_some_and(|it| facts.now >= it) => {
+                interrupted("The pod did not stop in time.")
+            }
+            _ if !self.view.is_unreachable => RunPhase::Running(pod),
+            _ if self.run.operation.writes_state() => RunPhase::Unreachable(pod),
+            _ => interrupted("The pod's Node does not answer."),
+        }
+    }
+
+    fn unclaimed(&self) -> RunPhase<'a> {
+        let lost = |reason, message: &str| RunPhase::Lost(Outcome::failed(reason, message));
+        match (self.pod.map(|pod| &pod.runner_state), &self.view.job) {
+            (Some(RunnerState::Ended { how, .. }), _) => {
+                lost(Reason::PodNotStarting, &format!("The pod ended before the run began: {how}."))
+            }
+            (Some(RunnerState::Starting { trouble }), _) => {
+                RunPhase::Starting { trouble: trouble.as_deref().map(Trouble::PodStuck) }
+            }
+            (Some(RunnerState::Running), _) => RunPhase::Starting { trouble: None },
+            (None, Some(job)) if job.is_over => {
+                lost(Reason::Interrupted, "The pod was removed before the run began.")
+            }
+            (None, Some(job)) => {
+                RunPhase::Starting { trouble: job.refusal.as_deref().map(Trouble::PodRefused) }
+            }
+            (None, None) if self.run.operation.writes_state() => RunPhase::JobMissing,
+            (None, None) => {
+                lost(Reason::JobRejected, "The check's Job was not created. The Events may say why.")
+            }
+        }
+    }
+}
+
+impl Trouble<'_> {
+    pub fn explain(&self) -> (Reason, String) {
+        match self {
+            Self::PodRefused(words) => (Reason::JobRejected, format!("The pod was refused: {words}.")),
+            Self::PodStuck(words) => (Reason::PodNotStarting, format!("The pod cannot start: {words}.")),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Pods that are in the way of a run, or that serve no purpose any more.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::api::Reason;
+use crate::api::names::ObjectName;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::{Facts, after};
+use crate::controller::configuration::decide::halt::Waiting;
+use crate::controller::configuration::decide::state::lock;
+use crate::controller::configuration::observed::pod::{PodView, RunnerState};
+use crate::controller::reporting::notice::Notice;
+use crate::model::ledger::Ledger;
+
+/// The grace period for a pod in which no engine runs.
+const BRIEF_SECONDS: u32 = 2;
+/// The Jobs and pods of kubevela/terraform-controller carry no label to watch them by.
+const UPSTREAM_RECHECK: Duration = Duration::from_secs(2);
+
+/// The Jobs of kubevela/terraform-controller take no lock. One that is between two attempts is stopped,
+/// as it might go on for ever.
+pub fn no_upstream_job(facts: &Facts) -> Result<(), Waiting> {
+    let Some(leftovers) = &facts.seen.leftovers else { return Ok(()) };
+    let Some(job) = leftovers.unfinished_job() else { return Ok(()) };
+    let stop = |job: &ObjectName| {
+        let message = format!("Stopped Job {job} of kubevela/terraform-controller between two attempts.");
+        [Effect::DeleteJob(job.clone()), Effect::Announce(Notice::normal("JobStopped", message))]
+    };
+    let message = format!(
+        "Waiting for Job {job} of kubevela/terraform-controller to end. If it never will, delete it."
+    );
+    let waiting = Waiting::new(Reason::Queued, message).recheck_at(after(facts.now, UPSTREAM_RECHECK));
+    Err(Waiting { remedies: leftovers.idle_jobs(facts.now).flat_map(stop).collect(), ..waiting })
+}
+
+/// Removes the pods of past runs that a sidecar keeps running, or that will never start.
+pub fn remove_idle(facts: &Facts, ledger: &Ledger) -> Vec<Effect> {
+    let is_idle = |pod: &&PodView| {
+        let is_past = ledger.runs.current.as_ref().is_none_or(|run| run.job.name != pod.run);
+        is_past
+            && match &pod.runner_state {
+                // Status lags: a pod that seems to be starting well may already have done its run.
+                RunnerState::Starting { trouble } => trouble.is_some(),
+                RunnerState::Running => false,
+                RunnerState::Ended { .. } => pod.has_running_sidecar,
+            }
+    };
+    let remove = |pod: &PodView| {
+        let job = Some(pod.name.beside(&pod.run)).filter(ObjectName::is_valid);
+        Some([delete_within(pod, BRIEF_SECONDS, facts.now)?].into_iter().chain(job.map(Effect::DeleteJob)))
+    };
+    facts.seen.pods.iter().filter(is_idle).filter_map(remove).flatten().collect()
+}
+
+/// For a deletion. If the pods were left to go with their Jobs, they would get the long grace period that
+/// is meant for a working engine.
+pub fn dismiss(facts: &Facts) -> Vec<Effect> {
+    let holder = lock::own_holder(facts).map(|runner| &runner.pod);
+    let is_needless =
+        |pod: &&PodView| (!pod.has_ended() || pod.has_running_sidecar) && holder != Some(&pod.name.name);
+    facts
+        .seen
+        .pods
+        .iter()
+        .filter(is_needless)
+        .filter_map(|pod| delete_within(pod, BRIEF_SECONDS, facts.now))
+        .collect()
+}
+
+/// `None` if the pod is to go that soon already.
+pub fn delete_within(pod: &PodView, grace_seconds: u32, now: Timestamp) -> Option<Effect> {
+    let limit = after(now, Duration::from_secs(u64::from(grace_seconds) + 1));
+    pod.deleted_by
+        .is_none_or(|by| by > limit)
+        .then(|| Effect::DeletePod { pod: pod.name.clone(), grace_seconds })
+}

@@ -1,0 +1,212 @@
+//! A state that the engine stores outside the cluster. Only runs can see it, and they report.
+
+use super::history;
+use crate::api::Reason;
+use crate::api::names::{ABANDON_STATE, ObjectName};
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::halt::{Blocked, Halt, Step};
+use crate::controller::configuration::observed::StateView;
+use crate::controller::reporting::notice::Notice;
+use crate::model::inputs::{Expected, External};
+use crate::model::ledger::{ExternalState, Ledger, Run, StateRecord, StateStore};
+use crate::model::module::backend::Backend;
+use crate::model::record::{Outcome, Record};
+use crate::model::state::RequestedLocation;
+use crate::text;
+
+/// The backend for a run, or `None` for Secrets. `named` is the one in the spec. A state never moves
+/// because the chart's default backend was set or removed.
+pub fn backend(facts: &Facts, ledger: &Ledger, named: Option<&Backend>) -> Option<Backend> {
+    let is_unplaced =
+        |view: &StateView| view.stored.is_none() && view.request == RequestedLocation::default();
+    named.cloned().or_else(|| match &ledger.state.store {
+        StateStore::External(known) => {
+            facts.default_backend().filter(|_| known.is_default).or(Some(known.backend.clone()))
+        }
+        StateStore::Unknown if facts.seen.state.as_ref().is_some_and(is_unplaced) => facts.default_backend(),
+        StateStore::Unknown | StateStore::Secrets(_) => None,
+    })
+}
+
+/// For a Configuration that has had a state in `backend`, although the ledger does not know it.
+pub fn presume(facts: &Facts, backend: Backend) -> StateStore {
+    let is_default = facts.default_backend().as_ref() == Some(&backend);
+    StateStore::External(ExternalState::presumed(backend, is_default))
+}
+
+/// What a run is told about the backend.
+pub fn for_run(ledger: &Ledger, backend: &Backend) -> External {
+    let expected =
+        match &ledger.state.store {
+            StateStore::Unknown => Expected::Nothing,
+            StateStore::Secrets(_) => Expected::Anything,
+            // With no lineage to go by, another backend must at least agree on whether there is a state.
+            StateStore::External(known)
+                if known.expected == Expected::Anything && known.backend != *backend =>
+            {
+                if known.resources == Some(0) { Expected::Nothing } else { Expected::Something }
+            }
+            StateStore::External(known) => known.expected.clone(),
+        };
+    External {
+        backend: backend.clone(),
+        expected,
+        dead_pod: ledger.state.dead_pod.clone(),
+        wants_backup: wants_backup(ledger),
+    }
+}
+
+fn wants_backup(ledger: &Ledger) -> bool {
+    ledger.upstream.is_some() && ledger.state.is_unverified() && !ledger.history.has_backup
+}
+
+/// Makes sure that the state is this Configuration's alone, and still where the spec wants it.
+pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
+    let abandon = draft.ledger.state.take_abandon_request(facts.annotation(ABANDON_STATE));
+    let claim = known.lineage().map(|lineage| ObjectName::claim(&facts.settings.own_namespace, lineage));
+    if let Some(former) = draft.ledger.state.claim.take_if(|it| Some(&*it) != claim.as_ref()) {
+        draft.emit(Effect::Unclaim(former));
+    }
+    // The claim that was read is that of the lineage which the ledger had then.
+    if claim.is_some()
+        && known.lineage() != facts.seen.ledger.as_ref().and_then(|it| it.state.external()?.lineage())
+    {
+        return Err(Halt::LookAgain("Finding out whether the state is another Configuration's.".into()));
+    }
+    let conflict = match conflict(facts, known) {
+        Ok(note) => {
+            note.into_iter().for_each(|sentence| draft.note(sentence));
+            None
+        }
+        Err(sentence) => Some(sentence),
+    };
+    let has_failed = draft.ledger.sync.failure().is_some_and(|it| is_about_state(it.reason));
+    let is_empty = known.expected == Expected::Anything && known.resources == Some(0);
+    let is_abandoned = (conflict.is_some() || has_failed) && abandon == Some(abandon_token(facts, known));
+    if is_abandoned || (conflict.is_some() && is_empty) {
+        return Err(forget(draft, known, is_empty));
+    }
+    if let Some(sentence) = conflict {
+        return Err(Blocked::new(Reason::StateConflict, sentence + &way_out(facts, &draft.ledger)).into());
+    }
+    // A Configuration that has only found the state may have seen another's first run under way.
+    let is_entitled = !known.unverified || draft.ledger.upstream.is_some();
+    if let Some(claim) = claim.filter(|_| is_entitled && facts.seen.claimant.is_none() && !facts.is_deleted())
+    {
+        draft.ledger.state.claim = Some(claim.clone());
+        draft.commit();
+        draft.emit(Effect::Claim(claim));
+    }
+    Ok(())
+}
+
+/// Returns why the state cannot be used, or else whatever a user should know about it.
+fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, String> {
+    let type_ = &known.backend.type_;
+    if let Some(other) =
+        facts.seen.claimant.as_ref().filter(|it| **it != facts.seen.name && known.lineage().is_some())
+    {
+        return Err(format!(
+            "The state in the {type_} backend belongs to Configuration {other}. Choose another spec.backend."
+        ));
+    }
+    let live = facts.seen.configuration.as_ref().filter(|it| !it.is_deleted());
+    match live.and_then(|it| facts.wanted_place(it).ok()?.secret()) {
+        Some((location, request)) if request != RequestedLocation::default() => Err(format!(
+            "The state is in the {type_} backend, and the controller cannot move it to Secret {location}. Undo the \
+             edit, or copy it there with `terraform init -migrate-state`."
+        )),
+        Some(_) if !known.is_default => {
+            Ok(Some(format!("The state stays in the {type_} backend, which the spec no longer names.")))
+        }
+        Some(_) | None => Ok(None),
+    }
+}
+
+fn forget(draft: &mut Draft, known: &ExternalState, is_empty: bool) -> Halt {
+    if !is_empty {
+        let message =
+            format!("Gave up the state in the {} backend, as the annotation asks.", known.backend.type_);
+        draft.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
+    }
+    let claim = draft.ledger.state.claim.take();
+    draft.emit_all(claim.map(Effect::Unclaim));
+    draft.ledger.forget_state();
+    Halt::LookAgain("Starting afresh.".into())
+}
+
+pub fn is_about_state(reason: Reason) -> bool {
+    matches!(reason, Reason::StateMissing | Reason::StateConflict)
+}
+
+/// The value that the `abandon-state` annotation must have. With no lineage known, the UID stands in.
+fn abandon_token(facts: &Facts, known: &ExternalState) -> String {
+    let uid = facts.seen.configuration.as_ref().and_then(|it| it.metadata.uid.as_deref());
+    text::line(known.lineage().or(uid).unwrap_or_default(), 64)
+}
+
+/// The sentence, after a space, that tells a user how to go on.
+pub fn way_out(facts: &Facts, ledger: &Ledger) -> String {
+    match ledger.state.external() {
+        Some(known) => format!(
+            " To go on with whatever spec.backend holds, set the annotation {ABANDON_STATE}={}.",
+            abandon_token(facts, known)
+        ),
+        None => " Choose another spec.backend, or undo the edit.".into(),
+    }
+}
+
+/// The next run may break the backend's lock only if it names a pod that is known to have stopped.
+pub fn note_dead_pod(state: &mut StateRecord, run: &Run, record: &Record, has_stopped: bool) {
+    match &record.outcome {
+        _ if run.backend.is_none() || !run.operation.writes_state() => {}
+        // It never held the lock.
+        Some(Outcome::Failed { reason: Reason::StateLocked, .. }) => {}
+        Some(Outcome::Failed { .. }) if has_stopped => {
+            state.dead_pod =
+                record.pod.as_deref().map(|name| text::line(name, 253)).or(state.dead_pod.take());
+        }
+        _ => state.dead_pod = None,
+    }
+}
+
+/// Takes in what a finished run has reported about the state in its backend.
+pub fn note_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
+    let (Some(backend), Some(reported)) = (run.backend.clone(), &record.state) else { return };
+    let ledger = &draft.ledger;
+    let is_vouched = record.applying || (*outcome == Outcome::Succeeded && run.operation.writes_state());
+    let is_new = ledger.state.store == StateStore::Unknown;
+    let version = record.unsaved.as_ref().map(|it| &it.version).or(reported.version.as_ref());
+    let expected = match version.filter(|it| it.lineage.len() <= 64) {
+        Some(version) => Expected::Continuing(version.clone()),
+        None if is_new && !is_vouched => return,
+        None => Expected::Anything,
+    };
+    let needs_backup = wants_backup(ledger);
+    let known = ExternalState {
+        expected,
+        resources: Some(reported.resources).filter(|_| record.is_state_final || !record.applying),
+        unverified: !is_vouched && (ledger.state.is_unverified() || (is_new && reported.resources > 0)),
+        is_default: facts.default_backend().as_ref() == Some(&backend)
+            || ledger.state.external().is_some_and(|it| it.is_default && it.backend == backend),
+        backend: backend.clone(),
+    };
+    if let StateStore::Secrets(moved) =
+        std::mem::replace(&mut draft.ledger.state.store, StateStore::External(known))
+    {
+        let message =
+            format!("Moved the state from Secret {} to the {} backend.", moved.location, backend.type_);
+        draft.announce(Notice::normal("StateMoved", message));
+        draft.ledger.state.discarded = Some(moved.location);
+    }
+    match &record.backup {
+        _ if !needs_backup => {}
+        Some(packed) => history::back_up(draft, packed.0[..].into()),
+        None => {
+            let message = "The state is too large to be backed up in the cluster. Keep a copy before you change anything.";
+            draft.announce(Notice::warning("StateNotBackedUp", message.into()));
+        }
+    }
+}

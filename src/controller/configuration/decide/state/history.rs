@@ -1,0 +1,42 @@
+//! Copies of the last few states, kept in the controller's namespace where no run can reach them.
+
+use std::sync::Arc;
+
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::Facts;
+use crate::model::ledger::{History, Ledger, Snapshot};
+use crate::model::state::Content;
+
+/// Copies the state, unless it has never been in use or has a copy already.
+pub fn copy(facts: &Facts, draft: &mut Draft, content: &Content) {
+    let Ledger { state, history, outputs, .. } = &mut draft.ledger;
+    let version = &content.summary.version;
+    if !state.in_secrets().is_some_and(|known| known.in_use) || history.copy_of(version).is_some() {
+        return;
+    }
+    let refusal = facts.seen.refusals.history.as_ref();
+    let was_behind = std::mem::replace(&mut history.is_behind, refusal.is_some());
+    if let Some(words) = refusal {
+        let message = format!("The history has no copy of the latest state: {words}.");
+        return draft.put_off("StateNotCopied", message, !was_behind);
+    }
+    let number = history.next_number();
+    let snapshot = Snapshot { number, version: version.clone(), bytes: content.packed.len() };
+    let rotated = history.add(snapshot, facts.settings.history_limit, outputs.last_good_copy());
+    draft.emit(Effect::SaveSnapshot { number, packed: content.packed.clone() });
+    draft.emit_all(rotated.into_iter().map(|number| Effect::RemoveSnapshot { number }));
+}
+
+/// Keeps an adopted state as it was before any engine of ours wrote it.
+pub fn back_up(draft: &mut Draft, packed: Arc<[u8]>) {
+    draft.emit(Effect::SaveSnapshot { number: History::BACKUP, packed });
+    draft.ledger.history.has_backup = true;
+}
+
+/// Includes the next one, which a reconcile that was cut off may have written without noting it.
+pub fn remove_all(history: &History) -> Vec<Effect> {
+    let noted = history.snapshots.iter().map(|it| it.number);
+    let numbers = noted.chain([history.next_number()]).chain(history.has_backup.then_some(History::BACKUP));
+    numbers.map(|number| Effect::RemoveSnapshot { number }).collect()
+}

@@ -1,0 +1,124 @@
+//! The state's lock: when to wait for it, and when it is safe to break.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::api::Reason;
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::{Facts, after};
+use crate::controller::configuration::decide::halt::{Blocked, Step, Waiting};
+use crate::controller::configuration::observed::StateView;
+use crate::controller::configuration::observed::pod::PodView;
+use crate::controller::reporting::notice::Notice;
+use crate::model::ledger::Ledger;
+use crate::model::lock::Runner;
+use crate::model::record::Record;
+use crate::text;
+
+/// Nodes are not watched, so one that does not answer is looked at again after this long.
+const NODE_RECHECK: Duration = Duration::from_secs(15);
+
+#[derive(Debug)]
+pub enum LockStatus {
+    Free,
+    /// A pod of this Configuration holds it, and is about to end.
+    BeingReleased(Waiting),
+    /// Somebody else holds it, or a pod on a Node that does not answer.
+    Held(Waiting),
+}
+
+impl LockStatus {
+    pub fn free(&self) -> Result<(), Waiting> {
+        match self {
+            Self::Free => Ok(()),
+            Self::BeingReleased(waiting) | Self::Held(waiting) => Err(waiting.clone()),
+        }
+    }
+}
+
+/// Breaks the lock if a pod of this very Configuration holds it whose engine cannot still be running.
+pub fn recover(facts: &Facts, draft: &mut Draft, view: &StateView) -> LockStatus {
+    let Some(lock) = &view.lock else { return LockStatus::Free };
+    let Some(runner) = own_holder(facts) else {
+        let message = format!(
+            "The state is locked by {}. If that run has died, release it with `terraform force-unlock`, \
+             or delete Lease {}.",
+            lock.holder(),
+            view.location.lease()
+        );
+        return LockStatus::Held(Waiting::new(Reason::StateLocked, message));
+    };
+    let pod = facts.seen.pods.iter().find(|pod| pod.name.name == runner.pod);
+    if view.holder_is_unreachable && !pod.is_some_and(PodView::was_seen_to_end) {
+        let waiting = unreachable(&runner.pod, &runner.node, facts.now);
+        draft.requeue_at(waiting.recheck_at);
+        return LockStatus::Held(waiting);
+    }
+    if pod.is_some_and(|pod| !pod.has_ended()) {
+        let message = format!("Waiting for pod {} to release the state.", runner.pod);
+        return LockStatus::BeingReleased(Waiting::new(Reason::Queued, message));
+    }
+    if lock.not_saved.is_some() {
+        // Releasing the lock erases the only trace of this.
+        note_state_is_behind(&mut draft.ledger, view);
+        draft.commit();
+    }
+    draft.emit(Effect::ReleaseLock { at: view.location.clone(), id: lock.id.clone() });
+    let message = format!("Released the lock that pod {} held when it ended.", text::line(&runner.pod, 100));
+    draft.emit(Effect::Announce(Notice::normal("LockRecovered", message)));
+    LockStatus::Free
+}
+
+/// The holder of the lock, if that is a runner of this Configuration.
+pub fn own_holder<'a>(facts: &Facts<'a>) -> Option<&'a Runner> {
+    let lock = facts.seen.state.as_ref()?.lock.as_ref()?;
+    lock.info.runner.as_ref().filter(|runner| runner.configuration == facts.seen.name)
+}
+
+/// Fails if the pod that is running cannot store its state, or cannot be heard from.
+pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
+    let mut why = record.unsaved.as_ref().map(|it| &it.why);
+    if let Some((view, runner)) = facts.seen.state.as_ref().zip(own_holder(facts)) {
+        if view.holder_is_unreachable {
+            return Err(unreachable(&runner.pod, &runner.node, facts.now).into());
+        }
+        why = why.or(view.lock.as_ref().and_then(|lock| lock.not_saved.as_ref()));
+    }
+    why.map_or(Ok(()), |why| Err(not_saved(pod, why).into()))
+}
+
+/// For a pod that has ended with a state that it could not save.
+pub fn note_state_is_behind(ledger: &mut Ledger, view: &StateView) {
+    if let Some(known) = ledger.state.in_secrets_mut() {
+        known.fall_behind(view.content().map(|it| &it.summary.version));
+    }
+}
+
+pub fn not_saved(pod: &PodView, why: &str) -> Blocked {
+    let why = text::line(why, 800);
+    let message =
+        format!("Pod {} cannot save the state, and keeps trying: {why}. Do not delete the pod.", pod.name);
+    Blocked::new(Reason::StateNotSaved, message)
+}
+
+pub fn unreachable(pod: &str, node: &str, now: Timestamp) -> Waiting {
+    let message = format!(
+        "The state is locked by pod {} on Node {node}, which is not Ready, so the engine may still be running. \
+         This resolves itself when the Node is back or is deleted.",
+        text::line(pod, 100)
+    );
+    Waiting::new(Reason::StateLocked, message).recheck_at(after(now, NODE_RECHECK))
+}
+
+/// There are never two runner pods, and no state moves under one, even if it is only winding down.
+pub fn no_pod_left(facts: &Facts) -> Result<(), Waiting> {
+    match facts.seen.pods.iter().find(|pod| pod.is_in_the_way(facts.now)) {
+        Some(pod) => Err(Waiting::new(
+            Reason::Queued,
+            format!("Waiting for pod {} of an earlier run to end.", pod.name),
+        )),
+        None => Ok(()),
+    }
+}

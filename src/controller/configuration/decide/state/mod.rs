@@ -1,0 +1,9 @@
+//! Looking after the state between runs: in Secrets ([`verify`]), in an external backend ([`external`]),
+//! and its copies ([`history`]).
+
+pub mod external;
+pub mod history;
+pub mod lock;
+pub mod ownership;
+pub mod relocation;
+pub mod verify;

@@ -1,0 +1,46 @@
+//! Keeping a Configuration from reading, or taking the place of, another's state.
+
+use crate::api::names::{OWNER, ObjectName, is_like_an_id};
+use crate::api::{Configuration, Reason};
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::halt::Blocked;
+use crate::controller::configuration::observed::StateView;
+use crate::model::invalid::{Checked, Invalid};
+use crate::model::ledger::Ledger;
+use crate::model::state::{Content, Location, Stored};
+
+/// The state in a Secret that exists, if this Configuration may use it.
+pub fn readable<'a>(facts: &Facts, ledger: &Ledger, view: &'a StateView) -> Result<&'a Content, Blocked> {
+    let problem = match (view.stored.as_ref().and_then(Stored::owner), view.content()) {
+        (Some(owner), _) if owner != facts.seen.name => format!(
+            "belongs to Configuration {owner}, says its annotation {OWNER}. Choose another spec.backend"
+        ),
+        (None, _) if !may_claim(facts, ledger, view) => {
+            "holds a state that this controller did not make. To claim it, name its namespace too, in \
+             spec.backend.kubernetes"
+                .to_owned()
+        }
+        (_, None) => "does not hold a readable state".to_owned(),
+        (_, Some(content)) => return Ok(content),
+    };
+    Err(Blocked::new(Reason::StateConflict, format!("Secret {} {problem}.", view.location)))
+}
+
+/// Anyone may name a suffix, so that alone proves no right to a state that has no owner. Admission checks
+/// the author's rights on a namespace that the spec names, and on a finalizer that the author has added.
+fn may_claim(facts: &Facts, ledger: &Ledger, view: &StateView) -> bool {
+    let is_known = ledger.state.in_secrets().is_some_and(|known| known.location == view.location);
+    let has_a_past = facts.seen.ledger.is_none()
+        && facts.seen.configuration.as_ref().is_some_and(Configuration::has_finalizer);
+    is_known || has_a_past || view.request.namespace.is_some() || view.request.suffix.is_none()
+}
+
+/// Keeps one Configuration from taking the place that another would get by default.
+pub fn may_create(owner: &ObjectName, Location { suffix, .. }: &Location) -> Checked {
+    if is_like_an_id(suffix) && *suffix != owner.id() {
+        return Err(Invalid::new(format!(
+            "The suffix {suffix:?} has the form of another Configuration's default. Choose another."
+        )));
+    }
+    Ok(())
+}

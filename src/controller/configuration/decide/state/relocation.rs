@@ -1,0 +1,105 @@
+//! Moving a state between Secrets: copy it, note the new place, and only then remove the old one.
+
+use super::lock::{self, LockStatus};
+use super::ownership;
+use crate::api::Reason;
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::halt::{Blocked, Halt, Step};
+use crate::controller::configuration::observed::StateView;
+use crate::controller::reporting::notice::Notice;
+use crate::model::ledger::Ledger;
+use crate::model::state::{Content, Location, Stored};
+
+pub const REMOVING: &str = "Removing a state that is no longer used.";
+
+/// For a state that is gone from where it was, and is found where the spec now says.
+pub fn follow_if_moved(facts: &Facts, draft: &mut Draft, from: &StateView) -> Step {
+    let (None, Some(to), Some(known)) =
+        (&from.stored, &facts.seen.destination, draft.ledger.state.in_secrets())
+    else {
+        return Ok(());
+    };
+    match ownership::readable(facts, &draft.ledger, to) {
+        Ok(content) if content.summary.version.continues(&known.version) => Err(switch(draft, from, to)),
+        Ok(_) | Err(_) => Ok(()),
+    }
+}
+
+pub fn move_if_asked(
+    facts: &Facts,
+    draft: &mut Draft,
+    from: &StateView,
+    content: &Content,
+    lock: &LockStatus,
+) -> Step {
+    let Some(to) = &facts.seen.destination else { return Ok(()) };
+    if to.location == from.location {
+        note_place(&mut draft.ledger, to);
+        return Ok(());
+    }
+    lock.free()?;
+    lock::no_pod_left(facts)?;
+    let is_own_half_made_copy = |stored: &Stored| {
+        draft.ledger.state.discarded.as_ref() == Some(&to.location)
+            && stored.owner().as_ref() == Some(&facts.seen.name)
+    };
+    if to.stored.as_ref().is_none_or(is_own_half_made_copy) {
+        ownership::may_create(&facts.seen.name, &to.location)?;
+        // Until the switch, the copy counts as discarded. So a move that is cut off leaves nothing behind.
+        draft.ledger.state.discarded = Some(to.location.clone());
+        draft.commit();
+        draft.emit_all(to.stored.as_ref().map(|_| Effect::RemoveState(to.location.clone())));
+        draft.emit(Effect::CreateState { at: to.location.clone(), packed: content.packed.clone() });
+    } else if !ownership::readable(facts, &draft.ledger, to)?
+        .summary
+        .version
+        .continues(&content.summary.version)
+    {
+        if content.summary.is_provably_empty() {
+            return Err(discard(&mut draft.ledger, from.location.clone()));
+        }
+        let message = format!(
+            "The state cannot move from Secret {} to {}, which holds another.",
+            from.location, to.location
+        );
+        return Err(Blocked::new(Reason::StateConflict, message).into());
+    }
+    Err(switch(draft, from, to))
+}
+
+/// A state that lists no resources need not move to an external backend, and gives way to any there.
+pub fn discard_if_empty(ledger: &mut Ledger, content: Option<&Content>) -> Step {
+    let is_empty = content.is_some_and(|it| it.summary.is_provably_empty());
+    match ledger
+        .state
+        .in_secrets()
+        .filter(|known| !known.in_use || is_empty)
+        .map(|known| known.location.clone())
+    {
+        Some(location) => Err(discard(ledger, location)),
+        None => Ok(()),
+    }
+}
+
+fn discard(ledger: &mut Ledger, location: Location) -> Halt {
+    ledger.forget_state();
+    ledger.state.discarded = Some(location);
+    Halt::LookAgain(REMOVING.into())
+}
+
+fn switch(draft: &mut Draft, from: &StateView, to: &StateView) -> Halt {
+    note_place(&mut draft.ledger, to);
+    draft.ledger.state.discarded = Some(from.location.clone());
+    draft.commit();
+    let message = format!("Moved the state from Secret {} to {}.", from.location, to.location);
+    draft.emit(Effect::Announce(Notice::normal("StateMoved", message.clone())));
+    Halt::LookAgain(message)
+}
+
+fn note_place(ledger: &mut Ledger, view: &StateView) {
+    if let Some(known) = ledger.state.in_secrets_mut() {
+        (known.location, known.request) = (view.location.clone(), view.request.clone());
+    }
+}

@@ -1,0 +1,169 @@
+//! Making sure, between runs, that the stored state is the one that was left there.
+
+use kube::api::ObjectMeta;
+
+use super::lock::{self, LockStatus};
+use super::{external, history, ownership, relocation};
+use crate::api::Reason;
+use crate::api::names::{ABANDON_STATE, STATE_FINALIZER};
+use crate::controller::configuration::decide::draft::Draft;
+use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::halt::{Blocked, Halt, Step, Waiting};
+use crate::controller::configuration::observed::StateView;
+use crate::controller::reporting::notice::Notice;
+use crate::model::ledger::{History, KnownState, Ledger, StateStore};
+use crate::model::state::{Content, Location, Stored, piece_count};
+use crate::text;
+
+/// A state that a run may be started on.
+pub struct VerifiedState<'a> {
+    /// `None` if it is external, or if there has never been one.
+    pub content: Option<&'a Content>,
+    pub lock: LockStatus,
+}
+
+impl VerifiedState<'_> {
+    /// An empty state must not be removed while it is locked: the holder may be about to fill it.
+    pub fn lock_on_content(&self) -> Result<(), Waiting> {
+        self.content.map_or(Ok(()), |_| self.lock.free())
+    }
+}
+
+pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a>> {
+    let destination = facts.seen.destination.as_ref().map(|view| &view.location);
+    if let Some(location) = draft.ledger.state.discarded.take_if(|it| Some(&*it) != destination) {
+        draft.emit(Effect::RemoveState(location));
+        return Err(Halt::LookAgain(relocation::REMOVING.into()));
+    }
+    match (draft.ledger.state.external().cloned(), &facts.seen.state) {
+        (None, Some(view)) => return verify_secrets(facts, draft, view),
+        (Some(known), _) => external::verify(facts, draft, &known)?,
+        (None, None) => {}
+    }
+    Ok(VerifiedState { content: None, lock: LockStatus::Free })
+}
+
+fn verify_secrets<'a>(facts: &Facts<'a>, draft: &mut Draft, view: &'a StateView) -> Step<VerifiedState<'a>> {
+    let lock = lock::recover(facts, draft, view);
+    if view.is_unreadable() {
+        // Whoever holds the lock may be halfway through a write.
+        lock.free()?;
+    }
+    relocation::follow_if_moved(facts, draft, view)?;
+
+    let abandon = draft.ledger.state.take_abandon_request(facts.annotation(ABANDON_STATE));
+    let content = compare(facts, &mut draft.ledger, view)
+        .map_err(|problem| abandon_or_block(facts, draft, view, problem, abandon))?;
+    if let (Some(stored), Some(content)) = (&view.stored, content) {
+        draft.emit_all(upkeep(&view.location, stored, content, &lock));
+        if stored.is_deleted() {
+            draft.note(format!(
+                "Secret {} is being deleted, and only a finalizer keeps it. Change spec.backend to move it.",
+                view.location
+            ));
+        }
+        history::copy(facts, draft, content);
+        relocation::move_if_asked(facts, draft, view, content, &lock)?;
+    }
+    Ok(VerifiedState { content, lock })
+}
+
+/// Compares the stored state with what the ledger knows, and brings that up to date.
+fn compare<'a>(
+    facts: &Facts,
+    ledger: &mut Ledger,
+    view: &'a StateView,
+) -> Result<Option<&'a Content>, Blocked> {
+    let location = &view.location;
+    if view.stored.is_none() {
+        let is_expected =
+            ledger.state.in_secrets().is_some_and(|it| it.in_use || facts.seen.destination.is_some());
+        let missing = Blocked::new(Reason::StateMissing, format!("The state in Secret {location} is gone."));
+        return if is_expected { Err(missing) } else { Ok(None) };
+    }
+    let content = ownership::readable(facts, ledger, view)?;
+    let (found, has_resources) = (&content.summary.version, !content.summary.is_provably_empty());
+    let mut known = ledger.state.in_secrets().cloned().unwrap_or_else(|| view.known_as(found));
+    if !found.continues(&known.version) {
+        let message =
+            format!("The state in Secret {location} has {found}, but was left with {}.", known.version);
+        return Err(Blocked::new(Reason::StateConflict, message));
+    }
+    // A later serial than at the time of the loss means that someone has pushed the lost file.
+    let was_behind =
+        facts.seen.ledger.as_ref().and_then(|it| it.state.in_secrets()).is_some_and(|it| it.behind);
+    let is_behind = known.behind && !(was_behind && found.serial > known.version.serial);
+    // If no apply has begun on it, someone else has put the resources there.
+    known.unverified |= has_resources && !known.in_use;
+    known.in_use |= has_resources;
+    if known.version != *found {
+        // The plan was made for another state.
+        ledger.sync.withdraw_plan();
+    }
+    ledger.state.store =
+        StateStore::Secrets(KnownState { version: found.clone(), behind: is_behind, ..known });
+    if is_behind {
+        let message =
+            format!("A run ended without saving its state, so Secret {location} is behind reality.");
+        return Err(Blocked::new(Reason::StateNotSaved, message));
+    }
+    Ok(Some(content))
+}
+
+/// Forgets a state in trouble if nothing was ever in it, or if `abandon`, the annotation, names it.
+fn abandon_or_block(
+    facts: &Facts,
+    draft: &mut Draft,
+    view: &StateView,
+    problem: Blocked,
+    abandon: Option<String>,
+) -> Halt {
+    let Some(known) = draft.ledger.state.in_secrets() else { return problem.into() };
+    if known.in_use {
+        let lineage = text::line(&known.version.lineage, 64);
+        if abandon.as_ref() != Some(&lineage) {
+            let message = format!("{} {}", problem.message, way_out(facts, &draft.ledger.history, &lineage));
+            return Blocked { message, ..problem }.into();
+        }
+        let message = format!("Gave up the state with {}, as the annotation asks.", known.version);
+        draft.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
+    }
+    draft.ledger.forget_state();
+    if view.is_unreadable() {
+        draft.ledger.state.discarded = Some(view.location.clone());
+    }
+    Halt::LookAgain("Starting afresh.".into())
+}
+
+fn way_out(facts: &Facts, history: &History, lineage: &str) -> String {
+    let newest = history
+        .snapshots
+        .first()
+        .map(|it| facts.seen.name.snapshot(&facts.settings.own_namespace, it.number));
+    let copy = newest.map(|secret| format!(" (the last copy is in Secret {secret})")).unwrap_or_default();
+    let is_spent = facts.annotation(ABANDON_STATE) == Some(lineage);
+    let again = if is_spent { " It has acted once already, so remove it first." } else { "" };
+    format!(
+        "Nothing runs until the right state is restored{copy}. To go on with whatever is there instead, \
+         set the annotation {ABANDON_STATE}={lineage}.{again}"
+    )
+}
+
+/// Puts back labels and finalizers that the Secrets lack, and removes Secrets that the state no longer needs.
+fn upkeep(at: &Location, stored: &Stored, content: &Content, lock: &LockStatus) -> Vec<Effect> {
+    let (count, mut effects) = (piece_count(content.packed.len()), Vec::new());
+    let is_marked = |piece: &ObjectMeta| {
+        let has_label = |(key, value)| piece.labels.as_ref().and_then(|it| it.get(key)) == Some(value);
+        let is_protected = piece.finalizers.iter().flatten().any(|it| it == STATE_FINALIZER);
+        at.labels().iter().all(has_label) && (is_protected || piece.deletion_timestamp.is_some())
+    };
+    if stored.owner().is_none() || !stored.pieces.iter().take(count).all(is_marked) {
+        effects.push(Effect::ClaimState { at: at.clone(), count });
+    }
+    if lock.free().is_ok() && !content.torn && (stored.staged > 0 || stored.pieces.len() > count) {
+        let seen = stored.pieces.first().and_then(|base| base.resource_version.clone());
+        effects.push(Effect::TrimState { at: at.clone(), count, seen });
+    }
+    effects
+}

@@ -1,0 +1,143 @@
+//! The ledger is the controller's memory of one Configuration. Status is derived from it, never the
+//! reverse, so wiping a status loses nothing.
+//!
+//! Each part has its own transitions. Those that span several parts are here.
+
+mod deletion;
+mod deployed;
+mod history;
+mod outputs;
+mod request;
+mod runs;
+mod state;
+mod sync;
+mod upstream;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::deletion::{Deletion, Destroy};
+pub use self::deployed::{Consumed, Deployed};
+pub use self::history::{History, Snapshot};
+pub use self::outputs::{HalfApplied, OutputsRecord, Published};
+pub use self::request::RunRequest;
+pub use self::runs::{Run, Runs};
+pub use self::state::{ExternalState, KnownState, StateRecord, StateStore};
+pub use self::sync::{Applied, Failure, LastAttempt, SyncStatus};
+pub use self::upstream::{Account, UpstreamNames};
+use super::inputs::{Key, Options};
+use super::record::AwsRegion;
+use crate::api::DriftReason;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger {
+    /// Every digest in the ledger is made with this, so that none can be used to guess a secret value.
+    pub key: Key,
+    /// The UID of the Secret that this was last saved in. Another UID means a restored backup.
+    pub saved_in: Option<String>,
+    pub runs: Runs,
+    pub sync: SyncStatus,
+    pub deployed: Deployed,
+    pub request: RunRequest,
+    /// What the last drift check found, or the last apply if that is later. `None` while checks are off.
+    pub drift: Option<Drift>,
+    pub state: StateRecord,
+    pub history: History,
+    pub outputs: OutputsRecord,
+    pub deletion: Deletion,
+    /// What kubevela/terraform-controller made for this Configuration, if it managed it before.
+    pub upstream: Option<UpstreamNames>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drift {
+    /// The next check is counted from this time.
+    pub at: Timestamp,
+    pub reason: DriftReason,
+    pub has_changes: bool,
+    pub message: String,
+}
+
+impl Ledger {
+    /// `request` is the `reconcile` annotation. On a new Configuration it must not cause a second run, so
+    /// it counts as handled.
+    pub fn new(key: Key, request: Option<String>) -> Self {
+        Self {
+            key,
+            request: RunRequest { handled: request, ..RunRequest::default() },
+            deployed: Deployed { aws_region: Some(AwsRegion::AsSpecified), ..Deployed::default() },
+            ..Self::default()
+        }
+    }
+
+    pub fn is_drifted(&self) -> bool {
+        self.drift.as_ref().is_some_and(|it| it.has_changes)
+    }
+
+    /// Counts the interval to the next check from `now`, and leaves the last finding as it is.
+    pub fn postpone_check(&mut self, now: Timestamp) {
+        if let Some(drift) = &mut self.drift {
+            drift.at = now;
+        }
+    }
+
+    /// `image` is the controller's.
+    pub fn start_run(&mut self, run: Run, image: &str) {
+        if run.operation.writes_state() {
+            self.sync.applied.invalidate();
+            self.sync.withdraw_plan();
+            self.deletion.destroy.retry();
+        }
+        self.sync.image = Some(image.to_owned());
+        self.runs.start(run);
+    }
+
+    /// For a run that has passed the point from which it may have changed the infrastructure.
+    pub fn note_apply_began(&mut self) {
+        // A retry must not replace a resource a second time.
+        self.request.options = Options::default();
+        self.sync.applied = Applied::Nothing;
+        if let Some(state) = self.state.in_secrets_mut() {
+            (state.in_use, state.unverified) = (true, false);
+        }
+    }
+
+    pub fn note_applied(&mut self, recipe: String) {
+        self.sync.applied = Applied::Recipe(recipe);
+        self.sync.last_attempt = LastAttempt::None;
+        self.outputs.exist = true;
+    }
+
+    pub fn note_destroyed(&mut self) {
+        self.sync.last_attempt = LastAttempt::None;
+        self.deletion.destroy.succeed();
+    }
+
+    /// Forgets the state and all that rested on it, so that the next reconcile takes what it finds.
+    pub fn forget_state(&mut self) {
+        self.state.store = StateStore::Unknown;
+        self.sync.reset();
+        (self.outputs.exist, self.outputs.half_applied) = (false, None);
+    }
+
+    /// The Configuration goes, and its state and this ledger stay for one of the same name.
+    pub fn release(&mut self) {
+        self.deletion.is_released = true;
+        self.sync.last_attempt = LastAttempt::None;
+        self.runs.unreported = None;
+    }
+
+    /// Forgets all but what the last steps of a deletion need. The state's Secrets become rubbish.
+    pub fn erase(&mut self) {
+        let Self { key, saved_in, runs, state, .. } = std::mem::take(self);
+        let discarded = state.in_secrets().map(|known| known.location.clone());
+        *self = Self {
+            key,
+            saved_in,
+            runs: Runs { recent: runs.recent, left_unrecorded: runs.left_unrecorded, ..Runs::default() },
+            state: StateRecord { discarded, ..StateRecord::default() },
+            ..Self::default()
+        };
+    }
+}

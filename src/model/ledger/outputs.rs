@@ -1,0 +1,45 @@
+//! Where the module's outputs can be read, and where they are published.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::names::ObjectName;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OutputsRecord {
+    /// An apply has succeeded, so the state's outputs mean something.
+    pub exist: bool,
+    /// An apply has begun and failed since, so the state's outputs are a mix of old and new.
+    pub half_applied: Option<HalfApplied>,
+    /// The names of those that are null, which a state leaves out.
+    pub nulls: Vec<String>,
+    /// Dependants tell by this whether they have seen the current outputs.
+    pub digest: Option<String>,
+    /// The controller cannot read the state, so it keeps the outputs that a run reported in a Secret.
+    pub are_kept: bool,
+    /// The connection Secret, noted before it is created.
+    pub published: Option<Published>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HalfApplied {
+    /// The copy of the state as the last apply that succeeded left it. It is not rotated out.
+    pub last_good_copy: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Published {
+    pub secret: ObjectName,
+    /// The digest of the data that it was given.
+    pub digest: String,
+    /// It outlives the Configuration.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retain: bool,
+}
+
+impl OutputsRecord {
+    /// The number of the copy that has the outputs to show, if the state itself does not.
+    pub fn last_good_copy(&self) -> Option<u32> {
+        self.half_applied.as_ref()?.last_good_copy
+    }
+}

@@ -1,0 +1,30 @@
+//! The last run that a user asked for with the `reconcile` annotation.
+
+use std::collections::BTreeMap;
+
+use crate::model::inputs::Options;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunRequest {
+    /// The value of the annotation, once it has been acted on.
+    pub handled: Option<String>,
+    /// What it asked for, until a run has begun applying that.
+    pub options: Options,
+    /// The digest of the recipe that those options are for.
+    pub options_for: Option<String>,
+    /// The digest of each option's annotation, by its key, once a request has used it.
+    pub used_options: Option<BTreeMap<String, String>>,
+}
+
+impl RunRequest {
+    /// Options are for the inputs that they were asked with. Returns whether they have lapsed because
+    /// `recipe`, the digest of the inputs, is another by now.
+    pub fn tie_options_to(&mut self, recipe: &str) -> bool {
+        let has_options = self.options != Options::default();
+        let has_lapsed = has_options && self.options_for.get_or_insert_with(|| recipe.to_owned()) != recipe;
+        if has_lapsed || !has_options {
+            (self.options, self.options_for) = (Options::default(), None);
+        }
+        has_lapsed
+    }
+}

@@ -1,0 +1,118 @@
+//! Where the state is, and what was last seen of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::names::ObjectName;
+use crate::model::inputs::Expected;
+use crate::model::module::backend::Backend;
+use crate::model::state::{Location, RequestedLocation};
+use crate::model::tfstate::Version;
+use crate::text;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StateRecord {
+    pub store: StateStore,
+    /// The Secret that says that the external state is this Configuration's.
+    pub claim: Option<ObjectName>,
+    /// The last pod that was seen to die while it may have held an external lock.
+    pub dead_pod: Option<String>,
+    /// A state that has been moved or is no longer needed, and whose Secrets are still to be removed.
+    pub discarded: Option<Location>,
+    /// The value of the `abandon-state` annotation, once it has been acted on.
+    pub abandoned: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum StateStore {
+    /// No state has been made or found yet.
+    #[default]
+    Unknown,
+    Secrets(KnownState),
+    External(ExternalState),
+}
+
+/// A state in Secrets, which the controller reads itself.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KnownState {
+    pub location: Location,
+    /// What the spec asked for. The state moves when this changes, never because a default did.
+    pub request: RequestedLocation,
+    pub version: Version,
+    /// An apply may have begun, or resources were adopted: losing this state could orphan them.
+    pub in_use: bool,
+    /// It came with resources that no run of this controller has vouched for, so plans need approval.
+    pub unverified: bool,
+    /// A run ended without storing its last state, so this one is behind reality.
+    pub behind: bool,
+}
+
+/// A state that the engine stores. The controller knows only what runs have reported about it.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalState {
+    pub backend: Backend,
+    pub expected: Expected,
+    /// `None` if a run may have changed it without reporting.
+    pub resources: Option<usize>,
+    /// As in [`KnownState`].
+    pub unverified: bool,
+    /// The backend is the chart's default, and follows changes to that.
+    pub is_default: bool,
+}
+
+impl StateRecord {
+    pub fn in_secrets(&self) -> Option<&KnownState> {
+        if let StateStore::Secrets(known) = &self.store { Some(known) } else { None }
+    }
+
+    pub fn in_secrets_mut(&mut self) -> Option<&mut KnownState> {
+        if let StateStore::Secrets(known) = &mut self.store { Some(known) } else { None }
+    }
+
+    pub fn external(&self) -> Option<&ExternalState> {
+        if let StateStore::External(known) = &self.store { Some(known) } else { None }
+    }
+
+    pub fn is_unverified(&self) -> bool {
+        match &self.store {
+            StateStore::Unknown => false,
+            StateStore::Secrets(known) => known.unverified,
+            StateStore::External(known) => known.unverified,
+        }
+    }
+
+    /// Returns the value of the `abandon-state` annotation the first time that it is seen.
+    pub fn take_abandon_request(&mut self, annotation: Option<&str>) -> Option<String> {
+        let asked = annotation.map(|it| text::line(it, 100));
+        let is_new = std::mem::replace(&mut self.abandoned, asked.clone()) != asked;
+        asked.filter(|_| is_new)
+    }
+}
+
+impl KnownState {
+    /// One that has never held a resource.
+    pub fn unused(location: Location, request: RequestedLocation, version: Version) -> Self {
+        Self { location, request, version, in_use: false, unverified: false, behind: false }
+    }
+
+    /// For a pod that has ended with a state that it could not save. `stored` is what it did save.
+    pub fn fall_behind(&mut self, stored: Option<&Version>) {
+        (self.behind, self.in_use) = (true, true);
+        // Otherwise its own last write would later be taken for someone pushing the lost state.
+        if let Some(stored) = stored.filter(|it| it.continues(&self.version)) {
+            self.version = stored.clone();
+        }
+    }
+}
+
+impl ExternalState {
+    /// For a Configuration that has had a state in `backend`, which no run has reported yet.
+    pub fn presumed(backend: Backend, is_default: bool) -> Self {
+        Self { backend, expected: Expected::Something, resources: None, unverified: true, is_default }
+    }
+
+    pub fn lineage(&self) -> Option<&str> {
+        if let Expected::Continuing(version) = &self.expected { Some(&version.lineage) } else { None }
+    }
+}

@@ -1,0 +1,122 @@
+//! Whether the infrastructure matches the spec, and what became of the last attempt to make it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Reason;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SyncStatus {
+    pub applied: Applied,
+    pub last_attempt: LastAttempt,
+    /// The controller's image when `last_attempt` was last found to hold.
+    pub image: Option<String>,
+}
+
+/// Each string is the digest of a recipe.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Applied {
+    /// A run is due, whatever the spec says.
+    #[default]
+    Nothing,
+    /// This recipe is applied in full.
+    Recipe(String),
+    /// It was, but a check has found drift that is to be corrected.
+    CorrectionDue(String),
+    /// A run to correct that has started, and has changed nothing yet.
+    Correcting(String),
+}
+
+/// An attempt is a run with certain inputs. What became of one says nothing about another.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum LastAttempt {
+    #[default]
+    None,
+    Failed(Failure),
+    AwaitingApproval {
+        attempt: String,
+    },
+}
+
+/// The last of the runs that failed in a row.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Failure {
+    pub attempt: String,
+    pub count: u32,
+    pub at: Timestamp,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Applied {
+    /// The recipe that is applied in full, if no run has started since.
+    pub fn recipe(&self) -> Option<&str> {
+        match self {
+            Self::Recipe(recipe) | Self::CorrectionDue(recipe) => Some(recipe),
+            Self::Nothing | Self::Correcting(_) => None,
+        }
+    }
+
+    /// The recipe that counts as applied again if the correction of drift is dropped.
+    pub fn corrected(&self) -> Option<&str> {
+        match self {
+            Self::CorrectionDue(recipe) | Self::Correcting(recipe) => Some(recipe),
+            Self::Nothing | Self::Recipe(_) => None,
+        }
+    }
+
+    /// From here on a run is due, until one succeeds.
+    pub fn invalidate(&mut self) {
+        *self = self.corrected().map_or(Self::Nothing, |recipe| Self::Correcting(recipe.to_owned()));
+    }
+}
+
+impl SyncStatus {
+    pub fn failure(&self) -> Option<&Failure> {
+        if let LastAttempt::Failed(failure) = &self.last_attempt { Some(failure) } else { None }
+    }
+
+    /// The attempt whose plan waits for approval.
+    pub fn awaiting_approval(&self) -> Option<&str> {
+        if let LastAttempt::AwaitingApproval { attempt } = &self.last_attempt { Some(attempt) } else { None }
+    }
+
+    /// Makes a run due at once.
+    pub fn reset(&mut self) {
+        (self.applied, self.last_attempt) = (Applied::Nothing, LastAttempt::None);
+    }
+
+    pub fn fail(&mut self, attempt: &str, reason: Reason, message: String, at: Timestamp) {
+        let earlier = self.failure().filter(|it| it.attempt == attempt).map_or(0, |it| it.count);
+        let count = earlier.saturating_add(1);
+        self.last_attempt =
+            LastAttempt::Failed(Failure { attempt: attempt.to_owned(), count, at, reason, message });
+    }
+
+    /// A run with other inputs starts its own count of failures.
+    pub fn forget_failure_unless_of(&mut self, attempt: &str) {
+        if self.failure().is_some_and(|it| it.attempt != attempt) {
+            self.last_attempt = LastAttempt::None;
+        }
+    }
+
+    /// The plan that waits for approval, if one does, can no longer be approved.
+    pub fn withdraw_plan(&mut self) {
+        if self.awaiting_approval().is_some() {
+            self.last_attempt = LastAttempt::None;
+        }
+    }
+
+    pub fn want_correction(&mut self) {
+        if let Some(recipe) = self.applied.recipe() {
+            self.applied = Applied::CorrectionDue(recipe.to_owned());
+        }
+    }
+
+    /// A correction that has changed nothing yet leaves no trace when it is no longer wanted.
+    pub fn drop_correction(&mut self) {
+        if let Some(recipe) = self.applied.corrected() {
+            (self.applied, self.last_attempt) = (Applied::Recipe(recipe.to_owned()), LastAttempt::None);
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! The ledger's stored form, and the conversion to and from [`Ledger`].
+
+use std::collections::BTreeMap;
+use std::ops::Not;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+use super::document::Document;
+use crate::api::names::ObjectName;
+use crate::api::{Plan, RunStatus};
+use crate::model::inputs::{Key, Options, Work};
+use crate::model::ledger::{
+    Applied, Consumed, Deletion, Deployed, Destroy, Drift, ExternalState, Failure, HalfApplied, History,
+    KnownState, LastAttempt, Ledger, OutputsRecord, Published, Run, RunRequest, Runs, Snapshot, StateRecord,
+    StateStore, SyncStatus, UpstreamNames,
+};
+use crate::model::module::providers::Pins;
+use crate::model::record::AwsRegion;
+use crate::model::state::Location;
+
+pub const TYPE: &str = LedgerV1::TYPE;
+
+pub fn from_secret(secret: &Secret) -> Result<Ledger> {
+    LedgerV1::from_secret(secret).map(Ledger::from)
+}
+
+pub fn to_secret(ledger: Ledger, metadata: ObjectMeta) -> Result<Secret> {
+    LedgerV1::from(ledger).to_secret(metadata)
+}
+
+/// Version 1 of the JSON. Its names never change. A new field is left out while it is unset, so that
+/// an upgrade rewrites no ledger.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LedgerV1 {
+    key: Key,
+    saved_in: Option<String>,
+    retired: bool,
+    run: Option<Run>,
+    runs: Vec<RunStatus>,
+    namespaces: Vec<String>,
+    applied: Option<String>,
+    correcting: Option<String>,
+    retained: Option<Work>,
+    failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
+    applies: u32,
+    awaiting: Option<String>,
+    doomed: Option<String>,
+    destroyed: bool,
+    has_strays: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreported: Option<Run>,
+    plan: Option<Plan>,
+    pins: Pins,
+    overridden_backend: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aws_region: Option<AwsRegion>,
+    handled: Option<String>,
+    options: Options,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    options_for: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    used_options: Option<BTreeMap<String, String>>,
+    checked: Option<Drift>,
+    consumed: Option<Consumed>,
+    predecessor: Option<UpstreamNames>,
+    state: Option<KnownState>,
+    external: Option<ExternalState>,
+    claim: Option<ObjectName>,
+    dead_pod: Option<String>,
+    discarded: Option<Location>,
+    history: Vec<Snapshot>,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_history_behind: bool,
+    has_backup: bool,
+    abandoned: Option<String>,
+    has_outputs: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    half_applied: Option<HalfApplied>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    null_outputs: Vec<String>,
+    stamp: Option<String>,
+    has_kept_outputs: bool,
+    published: Option<Published>,
+}
+
+impl Document for LedgerV1 {
+    const KEY: &'static str = "ledger";
+    const TYPE: &'static str = "terraform.core.oam.dev/ledger";
+    const VERSION: u32 = 1;
+}
+
+/// No release writes both `failure` and `awaiting`, or both `state` and `external`.
+impl From<LedgerV1> for Ledger {
+    fn from(it: LedgerV1) -> Self {
+        let applied = match (it.applied, it.correcting) {
+            (None, None) => Applied::Nothing,
+            (Some(recipe), None) => Applied::Recipe(recipe),
+            (Some(recipe), Some(_)) => Applied::CorrectionDue(recipe),
+            (None, Some(recipe)) => Applied::Correcting(recipe),
+        };
+        let last_attempt = match (it.awaiting, it.failure) {
+            (Some(attempt), _) => LastAttempt::AwaitingApproval { attempt },
+            (None, Some(failure)) => LastAttempt::Failed(failure),
+            (None, None) => LastAttempt::None,
+        };
+        let store = match (it.external, it.state) {
+            (Some(known), _) => StateStore::External(known),
+            (None, Some(known)) => StateStore::Secrets(known),
+            (None, None) => StateStore::Unknown,
+        };
+        let destroy = match (it.destroyed, it.doomed) {
+            (true, spec) => Destroy::Succeeded { spec },
+            (false, Some(spec)) => Destroy::Begun { spec },
+            (false, None) => Destroy::NotBegun,
+        };
+        Self {
+            key: it.key,
+            saved_in: it.saved_in,
+            runs: Runs {
+                current: it.run,
+                recent: it.runs,
+                namespaces: it.namespaces,
+                plan: it.plan,
+                applies: it.applies,
+                unreported: it.unreported,
+                left_unrecorded: it.has_strays,
+            },
+            sync: SyncStatus { applied, last_attempt, image: it.image },
+            deployed: Deployed {
+                work: it.retained,
+                pins: it.pins,
+                overridden_backend: it.overridden_backend,
+                aws_region: it.aws_region,
+                consumed: it.consumed,
+            },
+            request: RunRequest {
+                handled: it.handled,
+                options: it.options,
+                options_for: it.options_for,
+                used_options: it.used_options,
+            },
+            drift: it.checked,
+            state: StateRecord {
+                store,
+                claim: it.claim,
+                dead_pod: it.dead_pod,
+                discarded: it.discarded,
+                abandoned: it.abandoned,
+            },
+            history: History {
+                snapshots: it.history,
+                is_behind: it.is_history_behind,
+                has_backup: it.has_backup,
+            },
+            outputs: OutputsRecord {
+                exist: it.has_outputs,
+                half_applied: it.half_applied,
+                nulls: it.null_outputs,
+                digest: it.stamp,
+                are_kept: it.has_kept_outputs,
+                published: it.published,
+            },
+            deletion: Deletion { destroy, is_released: it.retired },
+            upstream: it.predecessor,
+        }
+    }
+}
+
+impl From<Ledger> for LedgerV1 {
+    fn from(ledger: Ledger) -> Self {
+        let Ledger {
+            key,
+            saved_in,
+            runs,
+            sync,
+            deployed,
+            request,
+            drift,
+            state,
+            history,
+            outputs,
+            deletion,
+            upstream,
+        } = ledger;
+        Self {
+            key,
+            saved_in,
+            run: runs.current,
+            runs: runs.recent,
+            namespaces: runs.namespaces,
+            plan: runs.plan,
+            applies: runs.applies,
+            unreported: runs.unreported,
+            has_strays: runs.left_unrecorded,
+            applied: sync.applied.recipe().map(str::to_owned),
+            correcting: sync.applied.corrected().map(str::to_owned),
+            failure: sync.failure().cloned(),
+            awaiting: sync.awaiting_approval().map(str::to_owned),
+            image: sync.image,
+            retained: deployed.work,
+            pins: deployed.pins,
+            overridden_backend: deployed.overridden_backend,
+            aws_region: deployed.aws_region,
+            consumed: deployed.consumed,
+            handled: request.handled,
+            options: request.options,
+            options_for: request.options_for,
+            used_options: request.used_options,
+            checked: drift,
+            state: state.in_secrets().cloned(),
+            external: state.external().cloned(),
+            claim: state.claim,
+            dead_pod: state.dead_pod,
+            discarded: state.discarded,
+            abandoned: state.abandoned,
+            history: history.snapshots,
+            is_history_behind: history.is_behind,
+            has_backup: history.has_backup,
+            has_outputs: outputs.exist,
+            half_applied: outputs.half_applied,
+            null_outputs: outputs.nulls,
+            stamp: outputs.digest,
+            has_kept_outputs: outputs.are_kept,
+            published: outputs.published,
+            retired: deletion.is_released,
+            doomed: deletion.destroy.spec().map(str::to_owned),
+            destroyed: deletion.destroy.has_succeeded(),
+            predecessor: upstream,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The sample sets every field, and so also those that exclude each other.
+    #[test]
+    fn every_combination_that_a_release_can_write_survives_the_conversion() {
+        let sample: Value = serde_json::from_str(include_str!("../../tests/formats/ledger-1.json")).unwrap();
+        let fields = [
+            "applied",
+            "correcting",
+            "doomed",
+            "destroyed",
+            "retired",
+            "failure",
+            "awaiting",
+            "state",
+            "external",
+        ];
+        for unset in 0..1_u32 << fields.len() {
+            let mut stored = sample["content"].clone();
+            stored["correcting"] = stored["applied"].clone();
+            for (_, field) in fields.iter().enumerate().filter(|(bit, _)| unset >> bit & 1 == 1) {
+                stored[field] = if stored[field].is_boolean() {
+                    json!(!stored[field].as_bool().unwrap())
+                } else {
+                    Value::Null
+                };
+            }
+            let has_both = |a: &str, b: &str| !stored[a].is_null() && !stored[b].is_null();
+            if !has_both("failure", "awaiting") && !has_both("state", "external") {
+                let ledger = Ledger::from(serde_json::from_str::<LedgerV1>(&stored.to_string()).unwrap());
+                assert_eq!(json!(LedgerV1::from(ledger)), stored);
+            }
+        }
+    }
+}
