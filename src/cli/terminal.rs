@@ -29,14 +29,8 @@ impl<T: Into<String>> From<T> for Span {
 }
 
 pub fn line(spans: impl IntoIterator<Item = Span>) -> Result {
-    let is_coloured = io::stdout().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
-        && std::env::var_os("TERM").is_none_or(|it| it != "dumb");
-    let paint = |Span(style, text)| {
-        let style = if is_coloured { style } else { PLAIN };
-        format!("{style}{}{style:#}", text::inert(&text))
-    };
-    Ok(writeln!(io::stdout(), "{}", spans.into_iter().map(paint).collect::<String>())?)
+    let paint = |Span(style, text)| format!("{style}{}{style:#}", text::inert(&text));
+    Ok(writeln!(anstream::stdout(), "{}", spans.into_iter().map(paint).collect::<String>())?)
 }
 
 pub fn say(text: impl Into<Span>) -> Result {

@@ -8,7 +8,7 @@ use super::engine::{self, Verdict};
 use super::finding::Finding;
 use super::node::Node;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Engine, duration, given};
+use crate::api::{ConfigurationSpec, Engine, given};
 use crate::model::invalid::Invalid;
 use crate::model::module::variables::{self, ENV_PREFIX};
 use crate::model::module::{Declarations, Source};
@@ -21,8 +21,7 @@ pub fn check(object: &Node) -> Vec<Finding> {
         Ok(spec) => spec,
         Err(error) => return vec![Finding::error(node.line, format!("spec cannot be read: {error}."))],
     };
-    let mut findings = rules(node);
-    findings.extend(connection_secret(object, &spec));
+    let mut findings = Vec::from_iter(connection_secret(object, &spec));
     for (field, sentence) in spec::ignored::fields(&spec) {
         findings.push(Finding::warning(node.get(field).map_or(node.line, |it| it.line), sentence));
     }
@@ -34,32 +33,6 @@ pub fn check(object: &Node) -> Vec<Finding> {
                 .filter(|(name, _)| fields.iter().any(|it| it == name))
                 .min_by_key(|(_, it)| it.line);
             findings.push(Finding::error(field.map_or(node.line, |(_, it)| it.line), message));
-        }
-    }
-    findings
-}
-
-/// Those that the API server has in CEL.
-fn rules(spec: &Node) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (field, parse) in
-        [("timeout", duration::timeout as fn(&str) -> _), ("checkInterval", duration::interval)]
-    {
-        if let Some((node, Err(why))) = spec.get(field).zip(spec.text_of(field).map(parse)) {
-            findings.push(Finding::error(node.line, format!("spec.{field}: {why}.")));
-        }
-    }
-    for (index, source) in spec.items_of("variablesFrom").iter().enumerate() {
-        let count = |fields: &[&str]| fields.iter().filter(|it| source.get(it).is_some()).count();
-        let kinds = (
-            count(&["secretRef", "configMapRef"]),
-            count(&["secretKeyRef", "configMapKeyRef", "outputRef"]),
-            count(&["name"]),
-        );
-        if !matches!(kinds, (1, 0, 0) | (0, 1, 1)) {
-            let forms = "secretRef or configMapRef alone, or name with one of secretKeyRef, configMapKeyRef and outputRef";
-            findings
-                .push(Finding::error(source.line, format!("spec.variablesFrom[{index}] must have {forms}.")));
         }
     }
     findings

@@ -7,6 +7,7 @@ mod metadata;
 mod node;
 mod objects;
 mod read;
+mod rules;
 mod schema;
 
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 
 use super::finding::Finding;
 use super::node::{Content, Node};
-use super::{configuration, metadata, read, schema};
+use super::{configuration, metadata, read, rules, schema};
 use crate::api::crd;
 
 static CRDS: LazyLock<[CustomResourceDefinition; 2]> = LazyLock::new(crd::all);
@@ -80,8 +80,11 @@ impl Outcome {
         self.objects += 1;
         self.checked += 1;
         let mut found = schema::check(object, schema, "");
-        if kind == "Configuration" && !found.iter().any(Finding::is_error) {
-            found.extend(configuration::check(object));
+        if !found.iter().any(Finding::is_error) {
+            found.extend(rules::check(object, schema));
+            if kind == "Configuration" {
+                found.extend(configuration::check(object));
+            }
         }
         self.findings.extend(metadata::check(object).into_iter().chain(found));
     }

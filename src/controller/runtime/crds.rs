@@ -13,6 +13,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
+use super::watch::retrying;
 use crate::api::{Configuration, crd};
 use crate::store::{Result, objects};
 use crate::text;
@@ -32,7 +33,11 @@ pub async fn maintain(
     let ours = crd::all();
     let watch = |crd: &Crd| {
         let config = watcher::Config::default().fields(&format!("metadata.name={}", crd.name_any()));
-        watcher::watcher(Api::<PartialObjectMeta<Crd>>::all(watching.clone()), config).boxed()
+        retrying(
+            "CRDs".into(),
+            watcher::watcher(Api::<PartialObjectMeta<Crd>>::all(watching.clone()), config),
+        )
+        .boxed()
     };
     let mut changes = stream::select_all(ours.iter().map(watch));
     // A CRD that disappears later was deleted on purpose, and is not put back until a restart.
@@ -55,8 +60,8 @@ pub async fn maintain(
         if let Err(error) = result {
             warn!("cannot check the CRDs: {error}");
             tokio::time::sleep(RETRY).await;
-        } else if let Some(Err(error)) = changes.next().await {
-            crate::controller::runtime::watch::pause_after("CRDs", &error).await;
+        } else {
+            changes.next().await;
         }
     }
 }

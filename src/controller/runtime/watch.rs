@@ -2,20 +2,31 @@
 
 use std::time::Duration;
 
-use kube::runtime::watcher;
+use backon::ExponentialBuilder;
+use futures::{Stream, TryStreamExt};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, ExponentialBackoff};
 use tracing::{debug, warn};
 
 use crate::text;
 
+/// kube's default grows to 30 seconds, and no change would be noticed for that long after an outage.
 const RETRY: Duration = Duration::from_secs(2);
 
-/// Returns false for a watch that has merely expired.
-pub async fn pause_after(what: &str, error: &watcher::Error) -> bool {
-    if matches!(error, watcher::Error::WatchError(status) if status.code == 410) {
-        debug!("listing {what} anew");
-        return false;
-    }
-    warn!("cannot watch {what}: {}", text::line(&text::causes(error), 500));
-    tokio::time::sleep(RETRY).await;
-    true
+/// Logs each error of `watch`, and pauses after it. `what` is the plural of its kind.
+pub fn retrying<T>(
+    what: String,
+    watch: impl Stream<Item = watcher::Result<T>>,
+) -> impl Stream<Item = watcher::Result<T>> {
+    let delays = ExponentialBuilder::new().with_min_delay(RETRY).with_max_delay(RETRY).without_max_times();
+    let log = move |error: &watcher::Error| match has_expired(error) {
+        true => debug!("listing {what} anew"),
+        false => warn!("cannot watch {what}: {}", text::line(&text::causes(error), 500)),
+    };
+    watch.inspect_err(log).backoff(ExponentialBackoff::from(delays))
+}
+
+/// The API server ends every watch sooner or later, and that is no failure.
+pub fn has_expired(error: &watcher::Error) -> bool {
+    matches!(error, watcher::Error::WatchError(status) if status.code == 410)
 }

@@ -16,7 +16,7 @@ use crate::api::names::ID_LABEL;
 use crate::api::{Configuration, Provider};
 use crate::controller::runtime::context::Context;
 use crate::controller::runtime::subject::Kind;
-use crate::controller::runtime::watch::pause_after;
+use crate::controller::runtime::watch::{has_expired, retrying};
 use crate::store::meta::Meta;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +55,7 @@ fn watch<K>(context: &Context, watched: Watched, config: Config) -> Watch<'_>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + 'static,
 {
-    let translate = move |event: watcher::Result<Event<Meta<K>>>| async move {
+    let translate = move |event: watcher::Result<Event<Meta<K>>>| {
         match event {
             Ok(Event::Apply(object)) => vec![Event::Apply(object.metadata)],
             Ok(Event::Delete(object)) => vec![Event::Delete(object.metadata)],
@@ -63,7 +63,7 @@ where
             Ok(Event::Init) => vec![Event::Init],
             Ok(Event::InitDone) => vec![Event::InitDone],
             Err(error) => {
-                if pause_after(&K::plural(&()), &error).await {
+                if !has_expired(&error) {
                     context.metrics.count_watch_error();
                 }
                 // A kind whose CRD is gone has no objects, and must not hold the other watches up.
@@ -72,6 +72,8 @@ where
             }
         }
     };
-    let events = watcher::watcher(Api::all(context.watching.clone()), config).then(translate);
+    let events =
+        retrying(K::plural(&()).into(), watcher::watcher(Api::all(context.watching.clone()), config))
+            .map(translate);
     events.flat_map(stream::iter).map(move |event| (watched, event)).boxed()
 }

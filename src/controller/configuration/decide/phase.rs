@@ -63,3 +63,61 @@ impl<'a> Phase<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::controller::configuration::simulation::World;
+
+    #[test]
+    fn the_phase_follows_from_the_object_and_its_ledger() {
+        fn delete(seen: &mut Observed) {
+            seen.configuration.as_mut().unwrap().metadata.deletion_timestamp =
+                Some(Timestamp::UNIX_EPOCH.into());
+        }
+        let restored = |at: i64| Some(Timestamp::from_second(at).unwrap());
+        let cases: [(_, &dyn Fn(&mut Observed), _); 14] = [
+            (json!({}), &|seen| seen.ledger = None, "New"),
+            (json!({"forceDelete": true}), &|_| {}, "Active"),
+            (json!({}), &delete, "Destroying"),
+            (json!({"suspend": true}), &delete, "Destroying"),
+            (json!({"deleteResource": false}), &delete, "Keeping"),
+            (json!({"forceDelete": true, "deleteResource": false}), &delete, "Forced"),
+            (json!({"forceDelete": true, "deletionProtection": true}), &delete, "Protected"),
+            (json!({}), &|seen| (_, seen.crd_is_deleted) = (delete(seen), true), "Keeping"),
+            (
+                json!({}),
+                &|seen| (_, seen.configuration.as_mut().unwrap().metadata.finalizers) = (delete(seen), None),
+                "Keeping",
+            ),
+            (json!({}), &|seen| seen.configuration = None, "Keeping"),
+            (
+                json!({}),
+                &|seen| (seen.configuration, seen.ledger_restored_at) = (None, restored(-60)),
+                "AwaitingRestore",
+            ),
+            (
+                json!({}),
+                &|seen| (seen.configuration, seen.ledger_restored_at) = (None, restored(-3600)),
+                "Keeping",
+            ),
+            (json!({}), &|seen| (seen.configuration, seen.ledger) = (None, None), "Released"),
+            (
+                json!({}),
+                &|seen| (seen.configuration, _) = (None, seen.ledger.as_mut().unwrap().release()),
+                "Released",
+            ),
+        ];
+        for (index, (spec, change, expected)) in cases.into_iter().enumerate() {
+            let mut world = World::applied(json!({}));
+            world.edit(spec);
+            let mut seen = world.observe();
+            change(&mut seen);
+            let phase =
+                format!("{:?}", Phase::of(&Facts::new(&seen, &world.settings, Timestamp::UNIX_EPOCH)));
+            assert!(phase.starts_with(expected), "case {index} is {phase:.20}, not {expected}");
+        }
+    }
+}

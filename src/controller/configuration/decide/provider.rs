@@ -47,3 +47,43 @@ fn why_withheld(
     (given(&provider.spec.service_account_name).is_some() && !is_checked)
         .then_some("it names a ServiceAccount, which only a Provider in a shared namespace can do for others")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::names::ObjectName;
+
+    #[test]
+    fn a_provider_serves_the_namespaces_that_it_may() {
+        let (prod, account) = (
+            json!({"allowedNamespaces": {"matchLabels": {"env": "prod"}}}),
+            json!({"serviceAccountName": "a"}),
+        );
+        for (flags, its_namespace, more, label, is_offered) in [
+            (&[][..], "other", &json!({}), "dev", true),
+            (&[], "other", &prod, "prod", true),
+            (&[], "other", &prod, "dev", false),
+            (&[], "team", &account, "dev", true),
+            (&[], "default", &account, "dev", true),
+            (&[], "other", &account, "dev", false),
+            (&["--controller-namespace=jobs"], "other", &account, "dev", true),
+        ] {
+            let mut spec = more.clone();
+            (spec["provider"], spec["credentials"]) = (json!("aws"), json!({"source": "InjectedIdentity"}));
+            let view = ProviderView {
+                name: ObjectName::new(its_namespace, "p"),
+                provider: Some(Provider::new("p", serde_json::from_value(spec).unwrap())),
+                secret: None,
+                namespace_labels: [("env".into(), label.into())].into(),
+            };
+            let found = offer(&view, "team", &Settings::parse(flags));
+            assert_eq!(
+                found.as_ref().map(drop).map_err(|it| it.is_withheld),
+                is_offered.then_some(()).ok_or(true),
+                "{its_namespace} {more}: {found:?}"
+            );
+        }
+    }
+}

@@ -12,7 +12,6 @@ mod effects;
 mod invariants;
 mod observe;
 mod pod;
-mod recording;
 mod runner;
 mod script;
 mod step;
@@ -21,7 +20,8 @@ mod world;
 
 use proptest::prelude::*;
 
-use self::world::World;
+pub use self::step::{Step, User};
+pub use self::world::World;
 use crate::api::Reason;
 
 proptest! {

@@ -17,6 +17,15 @@ use crate::model::lock::{Info, Lock};
 use crate::model::tfstate::Version;
 
 impl World {
+    /// A Configuration that is applied, with this spec on top of the usual one.
+    pub fn applied(spec: Value) -> Self {
+        let mut world = Self::after(&[Step::User(User::Edit { value: 0 })]);
+        world.edit(spec);
+        world.settle();
+        assert_eq!(world.reason(), Some(Reason::Applied));
+        world
+    }
+
     pub fn after(history: &[Step]) -> Self {
         let mut world = Self::new();
         history.iter().for_each(|step| world.take(step));
@@ -165,7 +174,7 @@ impl World {
     }
 
     /// Replaces the fields of the spec that `fields` has.
-    fn edit(&mut self, fields: Value) {
+    pub fn edit(&mut self, fields: Value) {
         let Some(configuration) = &mut self.configuration else { return };
         let mut spec = json!(configuration.spec);
         fields.as_object().unwrap().iter().for_each(|(name, value)| spec[name] = value.clone());
@@ -173,7 +182,7 @@ impl World {
         configuration.metadata.generation = Some(self.serial.into());
     }
 
-    fn annotate(&mut self, key: &str, value: Option<String>) {
+    pub fn annotate(&mut self, key: &str, value: Option<String>) {
         if let Some(configuration) = &mut self.configuration {
             configuration.annotations_mut().remove(key);
             configuration.annotations_mut().extend(value.map(|value| (key.to_owned(), value)));

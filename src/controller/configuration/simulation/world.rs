@@ -75,7 +75,6 @@ pub struct World {
     pub late_write: Option<(Option<Ledger>, Ledger)>,
     pub writes: usize,
     pub witness: Witness,
-    pub trace: Option<String>,
 }
 
 /// What a reconcile has read.
@@ -151,7 +150,6 @@ impl World {
             late_write: None,
             writes: 0,
             witness: Witness::default(),
-            trace: None,
         }
     }
 

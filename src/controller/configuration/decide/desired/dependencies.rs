@@ -111,4 +111,32 @@ mod tests {
         assert_eq!(cycle_of_a(&[("a", "b"), ("a", "c"), ("b", "d"), ("c", "d")]), None);
         assert_eq!(cycle_of_a(&[("a", "b"), ("b", "c"), ("c", "b")]), None);
     }
+
+    #[test]
+    fn a_dependency_counts_once_it_is_ready_and_has_seen_the_outputs_of_its_own() {
+        let cases: [(fn(&mut Dependency), _); 9] = [
+            (|_| {}, None),
+            (|it| it.is_deleted = true, Some("is being deleted")),
+            (
+                |it| it.readiness = Readiness::NotReady { reason: "Queued".into() },
+                Some("is not ready (Queued)"),
+            ),
+            (|it| it.readiness = Readiness::Unknown, Some("has yet to be reconciled")),
+            (|it| (it.readiness, it.is_running) = (Readiness::Unknown, true), Some("is being changed")),
+            (|it| it.is_running = true, Some("is being changed")),
+            (|it| it.is_applied = false, Some("is being changed")),
+            (|it| it.has_newer_outputs = true, Some("is being changed")),
+            (|it| it.consumed.clear(), Some("has yet to take in new outputs")),
+        ];
+        for (change, expected) in cases {
+            let ready = Dependency { readiness: Readiness::Ready, is_applied: true, ..Dependency::default() };
+            let network = Dependency { outputs_digest: Some("new".into()), ..ready.clone() };
+            let consumed = [("network".into(), Some("new".into()))].into();
+            let mut db = Dependency { depends_on: vec!["network".into()], consumed, ..ready };
+            change(&mut db);
+            let all = [("db".into(), db), ("network".into(), network)].into();
+            assert_eq!(problem("db", &all).as_deref(), expected);
+            assert_eq!(problem("cache", &all).unwrap(), "does not exist");
+        }
+    }
 }

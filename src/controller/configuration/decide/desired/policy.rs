@@ -57,3 +57,67 @@ pub fn parse<T>(
         .map(Some)
         .map_err(|why| Invalid::new(format!("{what} is {:?}: {why}.", text::line(text, 60))))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn policy(flags: &[&str], spec: Value, annotation: Option<(&str, &str)>) -> Checked<Policy> {
+        let mut configuration = Configuration::new("c", serde_json::from_str(&spec.to_string()).unwrap());
+        configuration.metadata.annotations =
+            annotation.map(|(key, value)| [(key.into(), value.into())].into());
+        Policy::of(&configuration, &Settings::parse(flags))
+    }
+
+    #[test]
+    fn the_strictest_approval_wins_and_only_the_default_can_be_lowered() {
+        for (flags, spec, annotation, expected) in [
+            (&[][..], None, None, Approval::Never),
+            (&["--require-approval=Always"], None, None, Approval::Always),
+            (&["--require-approval=Always"], Some("Never"), None, Approval::Never),
+            (&["--minimum-approval=Destructive"], Some("Never"), None, Approval::Destructive),
+            (&[], Some("Always"), Some("never"), Approval::Always),
+            (&[], Some("Never"), Some("destructive"), Approval::Destructive),
+        ] {
+            let found =
+                policy(flags, json!({"requireApproval": spec}), annotation.map(|it| (REQUIRE_APPROVAL, it)));
+            assert_eq!(found.unwrap().approval, expected, "{flags:?} {spec:?} {annotation:?}");
+        }
+    }
+
+    #[test]
+    fn the_shortest_interval_wins_and_zero_turns_the_default_off() {
+        for (spec, annotation, seconds) in [
+            (None, None, Some(3600)),
+            (Some("0s"), None, None),
+            (Some("2h"), None, Some(7200)),
+            (Some("2h"), Some("5m"), Some(300)),
+            (Some("2h"), Some("0s"), Some(7200)),
+        ] {
+            let found = policy(
+                &["--check-interval=1h"],
+                json!({"checkInterval": spec}),
+                annotation.map(|it| (CHECK_INTERVAL, it)),
+            );
+            assert_eq!(
+                found.unwrap().check_interval.map(|it| it.as_secs()),
+                seconds,
+                "{spec:?} {annotation:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_value_that_cannot_be_read_is_named() {
+        for (spec, annotation, words) in [
+            (json!({"timeout": "soon"}), None, "spec.timeout is \"soon\""),
+            (json!({}), Some((REQUIRE_APPROVAL, "yes")), "require-approval is \"yes\": expected Never"),
+            (json!({}), Some((CHECK_INTERVAL, "1s")), "check-interval is \"1s\""),
+        ] {
+            let message = policy(&[], spec, annotation).unwrap_err().message;
+            assert!(message.contains(words), "{message}");
+        }
+    }
+}

@@ -83,3 +83,71 @@ pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
 pub fn revision(record: &Record) -> Option<String> {
     record.revision.clone().filter(|it| Source::is_revision(it))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::Operation::{Apply, Check, Destroy};
+    use crate::api::names::ObjectName;
+    use crate::model::module::backend::Backend;
+
+    #[test]
+    fn a_record_that_would_start_the_same_run_again_at_once_is_a_failure() {
+        let failed = |reason| json!({"failed": {"reason": reason, "message": ""}});
+        let state = |resources| json!({"version": null, "resources": resources, "outputs": null});
+        for (operation, is_external, record, expected) in [
+            (Apply, false, json!({"outcome": "succeeded"}), "Succeeded"),
+            (Apply, false, json!({}), "Interrupted"),
+            (
+                Apply,
+                false,
+                json!({"outcome": "awaitingApproval", "plan": {"id": "a", "add": 1, "change": 0, "destroy": 0}}),
+                "AwaitingApproval",
+            ),
+            (Apply, false, json!({"outcome": "awaitingApproval"}), "Interrupted"),
+            (Apply, false, json!({"outcome": "withdrawn"}), "Withdrawn"),
+            (Apply, false, json!({"outcome": "withdrawn", "pod": "p"}), "Interrupted"),
+            (Check, false, json!({"outcome": "withdrawn", "pod": "p"}), "Withdrawn"),
+            (Apply, false, json!({"outcome": failed("PlanFailed")}), "PlanFailed"),
+            (Apply, false, json!({"outcome": failed("Applied")}), "Interrupted"),
+            (Apply, false, json!({"outcome": failed("StateMissing")}), "Interrupted"),
+            (Apply, true, json!({"outcome": failed("StateMissing")}), "StateMissing"),
+            (Apply, true, json!({"outcome": "succeeded"}), "Interrupted"),
+            (
+                Apply,
+                true,
+                json!({"outcome": "succeeded", "applying": true, "state": state(1)}),
+                "Interrupted",
+            ),
+            (
+                Destroy,
+                true,
+                json!({"outcome": "succeeded", "isStateFinal": true, "state": state(1)}),
+                "DestroyFailed",
+            ),
+            (
+                Destroy,
+                true,
+                json!({"outcome": "succeeded", "isStateFinal": true, "state": state(0)}),
+                "Succeeded",
+            ),
+        ] {
+            let run = Run {
+                job: ObjectName::new("n", "j"),
+                number: 1,
+                operation,
+                recipe: String::new(),
+                attempt: String::new(),
+                started_at: jiff::Timestamp::UNIX_EPOCH,
+                backend: is_external.then(|| Backend::parse("backend \"s3\" {}").unwrap()),
+            };
+            let found = match checked(&run, &serde_json::from_str(&record.to_string()).unwrap(), None) {
+                Outcome::Failed { reason, .. } => reason.to_string(),
+                other => format!("{other:?}"),
+            };
+            assert_eq!(found, expected, "{operation}: {record}");
+        }
+    }
+}

@@ -117,3 +117,65 @@ impl Trouble<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::Operation::{self, Apply, Check};
+    use crate::controller::configuration::observed::JobView;
+    use crate::controller::configuration::simulation::World;
+    use crate::controller::configuration::simulation::{Step, User};
+
+    #[test]
+    fn the_phase_follows_from_the_record_the_pod_and_the_job() {
+        let ended = || Some(RunnerState::Ended { how: "OOMKilled".into(), witnessed: true });
+        let stuck = || Some(RunnerState::Starting { trouble: Some("ErrImagePull".into()) });
+        let running = || Some(RunnerState::Running);
+        let job =
+            |is_over, refusal: Option<&str>| Some(JobView { is_over, refusal: refusal.map(Into::into) });
+        let (claimed, unclaimed, reported) =
+            (json!({"pod": "p"}), json!({}), json!({"outcome": "succeeded"}));
+        let cases: [(Operation, _, _, _, _, _); 13] = [
+            (Apply, &unclaimed, None, None, false, "JobMissing"),
+            (Check, &unclaimed, None, None, false, "Lost(Failed { reason: JobRejected"),
+            (Apply, &unclaimed, None, job(false, None), false, "Starting { trouble: None"),
+            (
+                Apply,
+                &unclaimed,
+                None,
+                job(false, Some("quota")),
+                false,
+                "Starting { trouble: Some(PodRefused",
+            ),
+            (Apply, &unclaimed, stuck(), job(false, None), false, "Starting { trouble: Some(PodStuck"),
+            (Apply, &unclaimed, None, job(true, None), false, "Lost(Failed { reason: Interrupted"),
+            (Apply, &unclaimed, ended(), job(true, None), false, "Lost(Failed { reason: PodNotStarting"),
+            (Apply, &claimed, running(), None, false, "Running"),
+            (Apply, &claimed, running(), job(false, None), true, "Unreachable"),
+            (Check, &claimed, running(), job(false, None), true, "Lost(Failed { reason: Interrupted"),
+            (Apply, &claimed, ended(), job(false, None), false, "Lost(Failed { reason: Interrupted"),
+            (Apply, &claimed, None, job(false, None), false, "Lost(Failed { reason: Interrupted"),
+            (Apply, &reported, running(), job(false, None), true, "Reported"),
+        ];
+        let world = World::after(&[Step::User(User::Edit { value: 0 }), Step::RECONCILE, Step::Progress]);
+        for (index, (operation, record, runner_state, job, is_unreachable, expected)) in
+            cases.into_iter().enumerate()
+        {
+            let mut seen = world.observe();
+            let record = serde_json::from_str(&record.to_string()).ok();
+            seen.run = Some(RunView { record, work: None, job, is_unreachable });
+            let pod = seen.pods.remove(0);
+            seen.pods.extend(runner_state.map(|runner_state| PodView {
+                runner_state,
+                name: pod.name.beside("p"),
+                ..pod
+            }));
+            let mut current = CurrentRun::of(&seen, seen.ledger.as_ref().unwrap()).unwrap();
+            current.run.operation = operation;
+            let phase = format!("{:?}", current.phase(&Facts::new(&seen, &world.settings, world.now)));
+            assert!(phase.starts_with(expected), "case {index} is {phase}");
+        }
+    }
+}
