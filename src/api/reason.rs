@@ -104,6 +104,9 @@ pub enum DriftReason {
     CheckFailed,
 }
 
+/// The condition, always false, of a Configuration from kubevela/terraform-controller whose state is missing.
+pub const ADOPTED: &str = "Adopted";
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,8 +8,8 @@ use kube::{Api, Client, ResourceExt};
 use super::leftovers::Leftovers;
 use super::names;
 use super::objects::{Rendered, UpstreamJob, UpstreamPod};
-use crate::api::Configuration;
 use crate::api::names::ObjectName;
+use crate::api::{ADOPTED, Configuration, ConfigurationStatus};
 use crate::model::data::data_of;
 use crate::model::ledger::{Account, UpstreamNames};
 use crate::model::spec::placement::{self, Wanted};
@@ -35,9 +35,10 @@ impl Finder<'_> {
         let (stems, rendered): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let rendered: Vec<_> = rendered.into_iter().flatten().collect();
         let mut leftovers = self.leftovers(stems).await?;
-        let has_its_status = configuration.status.as_ref().is_some_and(|it| it.apply.is_some() && it.conditions.is_empty())
-// Ours has replaced it, and says that its state is missing.
-|| configuration.condition("Ready").is_some_and(|it| it.message.starts_with("kubevela/terraform-controller"));
+        let is_its_status = |it: &ConfigurationStatus| it.apply.is_some() && it.conditions.is_empty();
+        // Once this controller's status has replaced that, only this condition tells where it came from.
+        let has_its_status = configuration.status.as_ref().is_some_and(is_its_status)
+            || configuration.condition(ADOPTED).is_some();
         if rendered.is_empty() && leftovers.jobs.is_empty() && !has_its_status {
             return Ok(None);
         }

@@ -7,8 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::decide::{Decision, Verdict};
 use crate::api::{
-    ApplyStatus, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus, DriftReason, Kind,
-    Operation, OutputStatus, Reason,
+    ADOPTED, ApplyStatus, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus, DriftReason,
+    Kind, Operation, OutputStatus, Reason,
 };
 use crate::controller::reporting::condition::condition;
 use crate::controller::reporting::notice::Notice;
@@ -52,6 +52,7 @@ pub fn render(
         ]
         .into_iter()
         .chain(ledger.drift.as_ref().map(|it| drifted(&before.conditions, it, generation, now)))
+        .chain((decision.is_inherited && reason == Reason::StateMissing).then(|| condition(ADOPTED, false)))
         .collect(),
         apply: Some(ApplyStatus {
             state: Some(reason.legacy_state().into()),

@@ -20,6 +20,8 @@ pub struct Decision {
     /// When to reconcile again, even if no object changes.
     pub requeue_at: Option<Timestamp>,
     pub demand: Demand,
+    /// It comes from kubevela/terraform-controller, and had no ledger when it was observed.
+    pub is_inherited: bool,
 }
 
 impl Decision {

@@ -151,6 +151,7 @@ impl Draft {
             outputs: self.outputs,
             requeue_at: self.requeue_at,
             demand,
+            is_inherited: facts.seen.ledger.is_none() && facts.seen.leftovers.is_some(),
         }
     }
 
