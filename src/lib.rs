@@ -7,6 +7,8 @@ mod api;
 mod architecture;
 mod cli;
 mod controller;
+#[cfg(test)]
+mod docs;
 mod model;
 mod program;
 mod runner;

@@ -74,3 +74,6 @@ async fn execute(Args { command, common }: Args) -> Result {
         Command::Completion { shell } => completion::script(shell),
     }
 }
+#[cfg(test)]
+pub use self::lint::check_text as lint_text;
+

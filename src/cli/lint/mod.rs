@@ -89,6 +89,9 @@ fn check_file(file: &Path, is_named: bool) -> Outcome {
 }
 
 #[cfg(test)]
+pub use self::objects::check as check_text;
+
+#[cfg(test)]
 mod tests {
     use super::*;
     use crate::testing::{awkward_text, seeded};
