@@ -125,8 +125,8 @@ spec:
                     duration(self) <= duration('8760h')
               customRegion:
                 description: >-
-                  The cloud region. Unset means the Provider's region at the time of the first
-                  apply.
+                  The cloud region. Unset means that of the last apply, or before the first one
+                  the Provider's.
                 type: string
               deleteResource:
                 default: true
@@ -1698,8 +1698,8 @@ spec:
                     duration(self) <= duration('8760h')
               customRegion:
                 description: >-
-                  The cloud region. Unset means the Provider's region at the time of the first
-                  apply.
+                  The cloud region. Unset means that of the last apply, or before the first one
+                  the Provider's.
                 type: string
               deleteResource:
                 default: true

@@ -11,11 +11,12 @@ use crate::api::Plan;
 use crate::api::names::ObjectName;
 use crate::model::gzip::gzip;
 use crate::model::inputs::Inputs;
+use crate::model::lock::Info;
 use crate::model::record::{Outcome, Record};
 use crate::store::document::Document;
 use crate::store::meta::Meta;
 use crate::store::state_writer::StateWriter;
-use crate::store::{Result, lock, objects, state};
+use crate::store::{Result, lock, objects, record, state};
 use crate::support::HOME;
 
 pub async fn serve(client: Client) {
@@ -31,7 +32,7 @@ async fn run(client: &Client, job: &Meta<Job>) -> Result<()> {
     let owner = ObjectName::owner_of(&job.metadata).unwrap();
     let inputs = Inputs::from_secret(&objects::get(client, &owner.inputs(HOME)).await?.unwrap())?;
     let location = inputs.state.unwrap().location;
-    let holder = lock::Info { id: inputs.run.clone(), ..Default::default() };
+    let holder = Info { id: inputs.run.clone(), ..Default::default() };
     assert_eq!(lock::acquire(client, &location, &holder).await?, None);
 
     let found = state::read(client, &location).await?.unwrap().content.unwrap();
@@ -52,7 +53,7 @@ async fn run(client: &Client, job: &Meta<Job>) -> Result<()> {
         ..Record::default()
     };
     let seen: Secret = objects::get(client, &owner.record(HOME)).await?.unwrap();
-    record.replace(client, &seen).await?;
+    record::replace(client, &seen, &record).await?;
     // As its time to live would.
     objects::remove::<Job>(client, &ObjectName::of(&job.metadata)).await
 }

@@ -90,7 +90,7 @@ pub struct ConfigurationSpec {
     pub provider_ref: Option<ProviderReference>,
     /// Use no Provider: the module needs no credentials, or brings its own.
     pub inline_credentials: Option<bool>,
-    /// The cloud region. Unset means the Provider's region at the time of the first apply.
+    /// The cloud region. Unset means that of the last apply, or before the first one the Provider's.
     pub custom_region: Option<String>,
     /// The older name of `customRegion`, used when that is unset.
     pub region: Option<String>,

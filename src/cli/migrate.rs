@@ -41,11 +41,11 @@ pub async fn finish(session: &Session) -> Result {
     }
 
     let (finder, mut adopted) = (Finder { client, central: None, backend_namespace: &home }, Vec::new());
-    for stems in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.upstream?.stems)) {
-        if let Some(pod) = finder.leftovers(stems.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
+    for prefixes in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.upstream?.prefixes)) {
+        if let Some(pod) = finder.leftovers(prefixes.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
             return fail(format!("pod {} of the old controller is still at work", pod.name));
         }
-        adopted.push(stems);
+        adopted.push(prefixes);
     }
     let bindings = bindings(session).await?;
     session.confirm(&format!(
@@ -57,15 +57,15 @@ pub async fn finish(session: &Session) -> Result {
     for binding in bindings {
         let (name, role) = (binding.name_any(), binding.role_ref.name);
         let roles = Api::<ClusterRole>::all(client.clone());
-        if role.ends_with("tf-executor-clusterrole") && roles.get_metadata_opt(&role).await?.is_some() {
+        if names::is_executor_role(&role) && roles.get_metadata_opt(&role).await?.is_some() {
             roles.delete(&role, &DeleteParams::default()).await?;
             terminal::say(format!("Removed ClusterRole {role}"))?;
         }
         Api::<ClusterRoleBinding>::all(client.clone()).delete(&name, &DeleteParams::default()).await?;
         terminal::say(format!("Removed ClusterRoleBinding {name}"))?;
     }
-    for stems in adopted {
-        upstream::remove(client, &stems)
+    for prefixes in adopted {
+        upstream::remove(client, &prefixes)
             .await?
             .iter()
             .try_for_each(|it| terminal::say(format!("Removed {it}")))?;

@@ -26,6 +26,8 @@ use clap::Parser;
 
 use self::args::{Args, Command, Migrate};
 use self::error::{Error, Result};
+#[cfg(test)]
+pub use self::lint::check_text as lint_text;
 use self::session::Session;
 
 #[tokio::main(flavor = "current_thread")]
@@ -74,6 +76,3 @@ async fn execute(Args { command, common }: Args) -> Result {
         Command::Completion { shell } => completion::script(shell),
     }
 }
-#[cfg(test)]
-pub use self::lint::check_text as lint_text;
-

@@ -31,7 +31,7 @@ pub fn to_secret(ledger: Ledger, metadata: ObjectMeta) -> Result<Secret> {
     LedgerV1::from(ledger).to_secret(metadata)
 }
 
-/// Version 1 of the JSON. Its names never change. A new field is left out while it is unset, so that
+/// Version 1 of the JSON. Its names never change; the conversions below show which field of [`Ledger`] each is. A new field is left out while it is unset, so that
 /// an upgrade rewrites no ledger.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -199,7 +199,7 @@ impl From<Ledger> for LedgerV1 {
             unreported: runs.unreported,
             has_strays: runs.left_unrecorded,
             applied: sync.applied.recipe().map(str::to_owned),
-            correcting: sync.applied.corrected().map(str::to_owned),
+            correcting: sync.applied.pending_correction().map(str::to_owned),
             failure: sync.failure().cloned(),
             awaiting: sync.awaiting_approval().map(str::to_owned),
             image: sync.image,

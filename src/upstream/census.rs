@@ -49,8 +49,8 @@ async fn take(finder: &Finder<'_>, ledgers: &str) -> Result<Entries> {
     let entry = async |configuration: Meta<Configuration>| {
         let (name, mut location) = (ObjectName::of(&configuration.metadata), None);
         if objects::get::<Secret>(finder.client, &name.ledger(ledgers)).await?.is_none() {
-            let mut stems = finder.stems(&configuration.metadata).await?.into_iter();
-            location = stems.find_map(|(_, rendered)| rendered).and_then(|it| it.location());
+            let mut prefixes = finder.prefixes(&configuration.metadata).await?.into_iter();
+            location = prefixes.find_map(|(_, rendered)| rendered).and_then(|it| it.location());
         }
         Ok((configuration.uid().unwrap_or_default(), (name, location)))
     };

@@ -30,31 +30,32 @@ impl Finder<'_> {
         &self,
         configuration: &Configuration,
     ) -> Result<Option<(Leftovers, Vec<Location>)>> {
-        let mut found = self.stems(&configuration.metadata).await?;
+        let mut found = self.prefixes(&configuration.metadata).await?;
         found.sort_by_key(|(_, rendered)| rendered.is_none());
-        let (stems, rendered): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let (prefixes, rendered): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let rendered: Vec<_> = rendered.into_iter().flatten().collect();
-        let mut leftovers = self.leftovers(stems).await?;
+        let mut leftovers = self.leftovers(prefixes).await?;
         let is_its_status = |it: &ConfigurationStatus| it.apply.is_some() && it.conditions.is_empty();
-        // Once this controller's status has replaced that, only this condition tells where it came from.
+        // This controller overwrites that status, and then only the condition tells where the object came from.
         let has_its_status = configuration.status.as_ref().is_some_and(is_its_status)
             || configuration.condition(ADOPTED).is_some();
         if rendered.is_empty() && leftovers.jobs.is_empty() && !has_its_status {
             return Ok(None);
         }
         leftovers.module = rendered.first().cloned();
-        if let Some(stem) = leftovers.names.stems.first() {
-            let secret = objects::get::<Secret>(self.client, &names::variables(stem)).await?;
+        if let Some(prefix) = leftovers.names.prefixes.first() {
+            let secret = objects::get::<Secret>(self.client, &names::variables(prefix)).await?;
             leftovers.variables = secret.and_then(|it| Some((data_of(&it), it.creation_timestamp()?.0)));
         }
 
         Ok(Some((leftovers, self.places(configuration, &rendered))))
     }
 
-    /// Its Jobs take no lock, and a rollback may have started new ones. So they are always looked at.
-    pub async fn leftovers(&self, stems: Vec<ObjectName>) -> Result<Leftovers> {
+    /// The Jobs of kubevela/terraform-controller take no lock, and a rollback may have started new ones. So they are always looked at.
+    pub async fn leftovers(&self, prefixes: Vec<ObjectName>) -> Result<Leftovers> {
         let (mut jobs, mut pods, mut account) = (Vec::new(), Vec::new(), None);
-        for name in stems.iter().flat_map(|stem| [names::apply_job(stem), names::destroy_job(stem)]) {
+        for name in prefixes.iter().flat_map(|prefix| [names::apply_job(prefix), names::destroy_job(prefix)])
+        {
             // A longer name is no label value, so no such Job can exist.
             if name.name.len() <= 63 {
                 jobs.extend(
@@ -65,7 +66,7 @@ impl Finder<'_> {
                 pods.extend(listed.iter().filter_map(UpstreamPod::of));
             }
         }
-        if let Some(name) = stems.first().map(|stem| stem.beside(names::ACCOUNT)) {
+        if let Some(name) = prefixes.first().map(|prefix| prefix.beside(names::ACCOUNT)) {
             account = objects::get::<ServiceAccount>(self.client, &name).await?.map(|found| Account {
                 name,
                 is_annotated: found
@@ -74,18 +75,18 @@ impl Finder<'_> {
                     .any(|key| !key.starts_with("kubectl.kubernetes.io/")),
             });
         }
-        let names = UpstreamNames { stems, account };
+        let names = UpstreamNames { prefixes, account };
         Ok(Leftovers { names, jobs, pods, module: None, variables: None, rivals: Vec::new() })
     }
 
     /// The places where it may have run Jobs, the likeliest first, each with its ConfigMap.
-    pub async fn stems(&self, configuration: &ObjectMeta) -> Result<Vec<(ObjectName, Option<Rendered>)>> {
+    pub async fn prefixes(&self, configuration: &ObjectMeta) -> Result<Vec<(ObjectName, Option<Rendered>)>> {
         let uid = configuration.uid.as_deref().unwrap_or_default();
         let central = self.central.map(|namespace| ObjectName::new(namespace, uid));
         let mut found = Vec::new();
-        for stem in central.into_iter().chain([ObjectName::of(configuration)]) {
-            let config_map = objects::get::<ConfigMap>(self.client, &names::config_map(&stem)).await?;
-            found.push((stem, config_map.as_ref().and_then(Rendered::of)));
+        for prefix in central.into_iter().chain([ObjectName::of(configuration)]) {
+            let config_map = objects::get::<ConfigMap>(self.client, &names::config_map(&prefix)).await?;
+            found.push((prefix, config_map.as_ref().and_then(Rendered::of)));
         }
         // It may have run in another namespace than we do.
         if found.iter().all(|(_, rendered)| rendered.is_none()) {

@@ -111,7 +111,7 @@ impl Leftovers {
 
     /// Whether the last Job provably applied exactly `work`. A git module's commit was never recorded.
     pub fn has_applied(&self, work: &Work) -> bool {
-        let stem = self.names.stems.first();
+        let prefix = self.names.prefixes.first();
         let (Source::Hcl(hcl), Some(module), [job]) = (&work.recipe.source, &self.module, &self.jobs[..])
         else {
             return false;
@@ -128,7 +128,7 @@ impl Leftovers {
             given.get(name).is_some_and(|it| it == value.as_bytes() || is_rotatable(name))
         };
         job.has_succeeded
-        && stem.map(names::apply_job).as_ref() == Some(&job.name)
+        && prefix.map(names::apply_job).as_ref() == Some(&job.name)
         && module.hcl.trim_end() == hcl.trim_end()
         && module.changed_at.max(given_at) <= job.created_at
         && given.keys().all(|name| wanted.contains_key(name) && job.env.contains(name))

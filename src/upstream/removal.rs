@@ -11,16 +11,16 @@ use crate::store::{Result, objects};
 
 /// Nothing marks these objects, so each must look the part. The Secret cannot, so it goes only
 /// with its ConfigMap, and before it. Returns what was removed.
-pub async fn remove(client: &Client, stems: &[ObjectName]) -> Result<Vec<String>> {
+pub async fn remove(client: &Client, prefixes: &[ObjectName]) -> Result<Vec<String>> {
     let mut removed = Vec::new();
-    for stem in stems {
-        for job in [names::apply_job(stem), names::destroy_job(stem)] {
+    for prefix in prefixes {
+        for job in [names::apply_job(prefix), names::destroy_job(prefix)] {
             if objects::get(client, &job).await?.as_ref().and_then(UpstreamJob::of).is_some() {
                 objects::remove::<Job>(client, &job).await?;
                 removed.push(format!("Job {job}"));
             }
         }
-        let (config_map, secret) = (names::config_map(stem), names::variables(stem));
+        let (config_map, secret) = (names::config_map(prefix), names::variables(prefix));
         if objects::get(client, &config_map).await?.as_ref().and_then(Rendered::of).is_some() {
             objects::remove::<Secret>(client, &secret).await?;
             objects::remove::<ConfigMap>(client, &config_map).await?;

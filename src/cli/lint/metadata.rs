@@ -36,7 +36,7 @@ fn identity(metadata: &Node, findings: &mut Vec<Finding>) {
         findings.push(Finding::error(metadata.line, "metadata.name is not set."));
     }
     let is_prefix = |text: &str| match text.strip_suffix('-') {
-        Some(stem) => !stem.is_empty() && names::is_dns_subdomain(&format!("{stem}a")),
+        Some(prefix) => !prefix.is_empty() && names::is_dns_subdomain(&format!("{prefix}a")),
         None => names::is_dns_subdomain(text),
     };
     for (field, is_valid, complaint) in [

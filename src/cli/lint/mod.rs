@@ -16,6 +16,8 @@ use serde_json::json;
 
 use self::finding::Finding;
 use self::objects::Outcome;
+#[cfg(test)]
+pub use self::objects::check as check_text;
 use super::args::Format;
 use super::error::{Result, fail};
 use super::terminal::{self, BAD, BOLD, NOTABLE, Span};
@@ -87,9 +89,6 @@ fn check_file(file: &Path, is_named: bool) -> Outcome {
     outcome.findings.sort_by_key(|it| it.line);
     outcome
 }
-
-#[cfg(test)]
-pub use self::objects::check as check_text;
 
 #[cfg(test)]
 mod tests {

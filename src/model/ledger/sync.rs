@@ -9,7 +9,7 @@ use crate::api::Reason;
 pub struct SyncStatus {
     pub applied: Applied,
     pub last_attempt: LastAttempt,
-    /// The controller's image when `last_attempt` was last found to hold.
+    /// The controller's image when it last started or held up a run. Another image means an upgrade since.
     pub image: Option<String>,
 }
 
@@ -58,7 +58,7 @@ impl Applied {
     }
 
     /// The recipe that counts as applied again if the correction of drift is dropped.
-    pub fn corrected(&self) -> Option<&str> {
+    pub fn pending_correction(&self) -> Option<&str> {
         match self {
             Self::CorrectionDue(recipe) | Self::Correcting(recipe) => Some(recipe),
             Self::Nothing | Self::Recipe(_) => None,
@@ -67,7 +67,7 @@ impl Applied {
 
     /// From here on a run is due, until one succeeds.
     pub fn invalidate(&mut self) {
-        *self = self.corrected().map_or(Self::Nothing, |recipe| Self::Correcting(recipe.to_owned()));
+        *self = self.pending_correction().map_or(Self::Nothing, |recipe| Self::Correcting(recipe.to_owned()));
     }
 }
 
@@ -115,7 +115,7 @@ impl SyncStatus {
 
     /// A correction that has changed nothing yet leaves no trace when it is no longer wanted.
     pub fn drop_correction(&mut self) {
-        if let Some(recipe) = self.applied.corrected() {
+        if let Some(recipe) = self.applied.pending_correction() {
             (self.applied, self.last_attempt) = (Applied::Recipe(recipe.to_owned()), LastAttempt::None);
         }
     }

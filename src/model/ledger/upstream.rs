@@ -8,7 +8,8 @@ use crate::api::names::ObjectName;
 pub struct UpstreamNames {
     /// Each is a namespace, and what the Jobs, ConfigMap and Secret in it are named after. The
     /// first is the one that was in use last.
-    pub stems: Vec<ObjectName>,
+    #[serde(rename = "stems")]
+    pub prefixes: Vec<ObjectName>,
     /// The ServiceAccount that its Jobs ran as, for as long as that exists.
     pub account: Option<Account>,
 }

@@ -30,6 +30,17 @@ impl Source {
     }
 
     pub fn git(&self) -> Option<&git::Module> {
-        if let Self::Git(module) = self { Some(module) } else { None }
+        match self {
+            Self::Git(module) => Some(module),
+            Self::Hcl(_) | Self::Json(_) => None,
+        }
+    }
+
+    /// Where the code is fetched from. Credentials for one origin must not be sent to another.
+    pub fn origin(&self) -> Option<&str> {
+        match self {
+            Self::Git(module) => Some(&module.url),
+            Self::Hcl(_) | Self::Json(_) => None,
+        }
     }
 }

@@ -108,7 +108,9 @@ impl Actor<'_> {
             }
             Effect::Claim(claim) => self.claim(claim).await,
             Effect::Unclaim(claim) => self.unclaim(claim).await,
-            Effect::RemoveUpstreamObjects(stems) => crate::upstream::remove(client, stems).await.map(drop),
+            Effect::RemoveUpstreamObjects(prefixes) => {
+                crate::upstream::remove(client, prefixes).await.map(drop)
+            }
 
             Effect::ClaimConnection => return Ok(self.claim_connection().await?.map(Rewritten::Connection)),
             Effect::Publish { secret, data } => self.publish(secret, data).await,

@@ -25,7 +25,7 @@ use crate::model::state::Content;
 const FORCED_GRACE_SECONDS: u32 = 120;
 
 pub fn hold(facts: &Facts, draft: &mut Draft) -> Halt {
-    end_checks(facts, draft);
+    begin_deletion(facts, draft);
     let message = format!(
         "Deletion is protected. Unset spec.deletionProtection and the annotation {DELETION_PROTECTION} to go on."
     );
@@ -35,7 +35,7 @@ pub fn hold(facts: &Facts, draft: &mut Draft) -> Halt {
 }
 
 pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> Step<Verdict> {
-    end_checks(facts, draft);
+    begin_deletion(facts, draft);
     adoption::account_for_past(facts, draft)?;
     let candidate = Candidate::destroy(facts, &draft.ledger, configuration);
     follow::follow(facts, draft, Some(&candidate))?;
@@ -76,7 +76,7 @@ fn is_nothing_left(ledger: &Ledger, content: Option<&Content>) -> bool {
 }
 
 pub fn keep(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
-    end_checks(facts, draft);
+    begin_deletion(facts, draft);
     match adoption::account_for_past(facts, draft) {
         Err(halt) if !halt.is_brief() => return Ok(leave_untouched(facts, draft, halt)),
         result => result?,
@@ -86,7 +86,7 @@ pub fn keep(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
 }
 
 pub fn force(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
-    end_checks(facts, draft);
+    begin_deletion(facts, draft);
     if let Err(halt) = adoption::account_for_past(facts, draft) {
         return Ok(leave_untouched(facts, draft, halt));
     }
@@ -117,7 +117,8 @@ pub fn outlives_our_finalizer(configuration: &Configuration) -> bool {
         && !configuration.reason().is_some_and(is_final)
 }
 
-fn end_checks(facts: &Facts, draft: &mut Draft) {
+/// A deleted Configuration is no longer checked for drift.
+fn begin_deletion(facts: &Facts, draft: &mut Draft) {
     draft.ledger.deletion.is_released = false;
     draft.ledger.drift = None;
     drift::end_check(facts, draft);
@@ -189,7 +190,7 @@ fn remove_helpers(facts: &Facts, draft: &mut Draft) {
         .emit_all(published.filter(|it| !retain.unwrap_or(it.retain)).map(|it| Effect::Unpublish(it.secret)));
     draft.emit_all(pods::dismiss(facts));
     let upstream = draft.ledger.upstream.as_ref().filter(|_| !is_uninstalled);
-    draft.emit_all(upstream.map(|it| Effect::RemoveUpstreamObjects(it.stems.clone())));
+    draft.emit_all(upstream.map(|it| Effect::RemoveUpstreamObjects(it.prefixes.clone())));
 
     let mut namespaces = std::mem::take(&mut draft.ledger.runs.namespaces);
     namespaces.extend(draft.ledger.state.in_secrets().map(|known| known.location.namespace.clone()));

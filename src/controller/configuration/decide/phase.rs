@@ -78,7 +78,8 @@ mod tests {
                 Some(Timestamp::UNIX_EPOCH.into());
         }
         let restored = |at: i64| Some(Timestamp::from_second(at).unwrap());
-        let cases: [(_, &dyn Fn(&mut Observed), _); 14] = [
+        type Change<'a> = &'a dyn Fn(&mut Observed);
+        let cases: [(_, Change<'_>, _); 14] = [
             (json!({}), &|seen| seen.ledger = None, "New"),
             (json!({"forceDelete": true}), &|_| {}, "Active"),
             (json!({}), &delete, "Destroying"),

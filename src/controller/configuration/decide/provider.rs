@@ -1,7 +1,6 @@
 //! What a Provider offers to the Configurations of one namespace.
 
-use crate::api::{Provider, given};
-use crate::controller::configuration::observed::ProviderView;
+use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::runtime::settings::Settings;
 use crate::model::inputs::Access;
 use crate::model::spec::credentials;
@@ -23,7 +22,7 @@ pub fn offer(view: &ProviderView, namespace: &str, settings: &Settings) -> Resul
     let unavailable =
         |why: &str, is_withheld| Unavailable { why: format!("Provider {} {why}", view.name), is_withheld };
     let provider = view.provider.as_ref().ok_or_else(|| unavailable("does not exist", false))?;
-    if let Some(why) = why_withheld(view, provider, namespace, settings) {
+    if let Some(why) = view.why_withheld(namespace, settings) {
         return Err(unavailable(&format!("is not offered to this namespace: {why}"), true));
     }
     match credentials::resolve(provider, view.secret.as_ref()) {
@@ -32,27 +31,12 @@ pub fn offer(view: &ProviderView, namespace: &str, settings: &Settings) -> Resul
     }
 }
 
-fn why_withheld(
-    view: &ProviderView,
-    provider: &Provider,
-    namespace: &str,
-    settings: &Settings,
-) -> Option<&'static str> {
-    if provider.spec.allowed_namespaces.is_some() && provider.allows(&view.namespace_labels) == Ok(false) {
-        return Some("its spec.allowedNamespaces does not match the namespace's labels");
-    }
-    // Admission has checked its author's right to the ServiceAccount only where its own namespace's Jobs run.
-    let is_checked = settings.job_namespace(namespace) == settings.job_namespace(&view.name.namespace)
-        || settings.shared_provider_namespaces.contains(&view.name.namespace);
-    (given(&provider.spec.service_account_name).is_some() && !is_checked)
-        .then_some("it names a ServiceAccount, which only a Provider in a shared namespace can do for others")
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::api::Provider;
     use crate::api::names::ObjectName;
 
     #[test]

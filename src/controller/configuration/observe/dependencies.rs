@@ -68,7 +68,10 @@ impl Observer<'_> {
         if !wanted.is_empty() && dependency.has_usable_outputs() {
             let mut outputs = self.outputs(name, &ledger).await?;
             dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
-            for name in &ledger.outputs.nulls {
+            // The ledger's list of null outputs goes with its digest.
+            for name in
+                ledger.outputs.nulls.iter().filter(|_| !dependency.has_newer_outputs || dependency.is_deleted)
+            {
                 outputs.entry(name.clone()).or_insert_with(Output::null);
             }
             dependency.output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);

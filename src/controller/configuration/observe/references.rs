@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use super::Observer;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Provider, VariablesSource};
-use crate::controller::configuration::observed::ProviderView;
+use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::runtime::subject;
 use crate::model::data::{Data, MAX_ENTRIES, data_of};
 use crate::model::inputs::Files;
@@ -20,15 +20,17 @@ impl Observer<'_> {
         let Some(name) = name else { return Ok(None) };
         let get = objects::get::<Provider>(self.client, &name);
         let provider = self.interest.read(subject::Kind::Provider, &name, get).await?;
-        let (mut namespace, mut secret) = (None, None);
-        if provider.as_ref().is_some_and(|it| it.spec.allowed_namespaces.is_some()) {
-            namespace = self.namespace(&self.name.namespace).await?;
+        let mut view = ProviderView { name, provider, secret: None, namespace_labels: BTreeMap::new() };
+        if view.provider.as_ref().is_some_and(|it| it.spec.allowed_namespaces.is_some()) {
+            let namespace = self.namespace(&self.name.namespace).await?;
+            view.namespace_labels = namespace.and_then(|it| it.metadata.labels).unwrap_or_default();
         }
-        if let Some(name) = provider.as_ref().and_then(Provider::secret) {
-            secret = self.secret(&name).await?;
+        if let Some(secret) = view.provider.as_ref().and_then(Provider::secret)
+            && view.why_withheld(&self.name.namespace, self.settings).is_none()
+        {
+            view.secret = self.secret(&secret).await?;
         }
-        let namespace_labels = namespace.and_then(|it| it.metadata.labels).unwrap_or_default();
-        Ok(Some(ProviderView { name, provider, secret, namespace_labels }))
+        Ok(Some(view))
     }
 
     pub(super) async fn files(&self, spec: &ConfigurationSpec) -> Result<Result<Files, String>> {

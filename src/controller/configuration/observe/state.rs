@@ -30,9 +30,11 @@ impl Observer<'_> {
         let Some(place) = placement.current(inherited) else { return Ok((None, None)) };
         let current = self.state(place).await?;
         let is_deleted = current.stored.as_ref().is_some_and(|it| it.is_deleted());
-        let destination = match placement.refuge() {
-            Some(refuge) if is_deleted || self.namespace_is_deleted(&current.location.namespace).await? => {
-                Some(refuge)
+        let destination = match placement.fallback() {
+            Some(fallback)
+                if is_deleted || self.namespace_is_deleted(&current.location.namespace).await? =>
+            {
+                Some(fallback)
             }
             _ => placement.destination(),
         };

@@ -22,7 +22,7 @@ impl Observer<'_> {
         };
         let unadopted = match (ledger.map(|it| &it.upstream), configuration.filter(|it| it.has_finalizer())) {
             (Some(Some(names)), _) => {
-                return Ok((Some(finder.leftovers(names.stems.clone()).await?), None));
+                return Ok((Some(finder.leftovers(names.prefixes.clone()).await?), None));
             }
             (None, Some(configuration)) => configuration,
             _ => return Ok((None, None)),

@@ -3,18 +3,19 @@
 pub mod dependency;
 pub mod placement;
 pub mod pod;
+pub mod provider;
 pub mod refusals;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
 
 use self::dependency::Dependency;
 use self::pod::PodView;
+use self::provider::ProviderView;
 use self::refusals::Refusals;
+use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, Provider};
 use crate::controller::runtime::slots::Turn;
 use crate::model::data::Data;
 use crate::model::inputs::{Files, Inputs, Key, Work};
@@ -77,16 +78,6 @@ pub struct Observed {
     pub connection: Option<Connection>,
     pub namespace_is_deleted: bool,
     pub crd_is_deleted: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct ProviderView {
-    pub name: ObjectName,
-    pub provider: Option<Provider>,
-    /// The one with its credentials.
-    pub secret: Option<Secret>,
-    /// Those of the Configuration's namespace, if the Provider selects by them.
-    pub namespace_labels: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -36,15 +36,15 @@ impl Placement<'_> {
 
     /// Where the state of a deleted Configuration goes if its Secret, or the namespace around that, is
     /// being deleted too.
-    pub fn refuge(&self) -> Option<Place> {
+    pub fn fallback(&self) -> Option<Place> {
         let known = self.known().filter(|_| self.is_deleted())?;
         let usual = Location { namespace: self.settings.own_namespace.clone(), suffix: self.owner.id() };
-        let refuge = if usual == known.location {
+        let fallback = if usual == known.location {
             Location { suffix: self.owner.id() + "-saved", ..usual }
         } else {
             usual
         };
-        Some((refuge, known.request.clone()))
+        Some((fallback, known.request.clone()))
     }
 
     fn known(&self) -> Option<&KnownState> {

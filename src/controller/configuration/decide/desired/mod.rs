@@ -12,7 +12,6 @@ use crate::api::{Configuration, Reason};
 use crate::model::inputs::{Access, Files, Recipe, Work};
 use crate::model::invalid::Checked;
 use crate::model::ledger::{Deployed, Ledger};
-use crate::model::module::Source;
 use crate::model::spec::{self, validation};
 
 /// The recipe can be told, and found to be applied, even while no run could start. That is why a
@@ -102,10 +101,9 @@ pub fn refresh_credentials(facts: &Facts, deployed: &mut Deployed) {
         _ if work.recipe.provider.is_some() => return,
         _ => {}
     }
-    let url = |source: &Source| source.git().map(|module| module.url.clone());
-    let is_same_remote =
-        validation::source(&configuration.spec).is_ok_and(|it| url(&it) == url(&work.recipe.source));
-    if let Some(files) = facts.seen.files.as_ref().ok().filter(|files| is_same_remote && !files.is_empty()) {
+    let is_same_origin =
+        validation::source(&configuration.spec).is_ok_and(|it| it.origin() == work.recipe.source.origin());
+    if let Some(files) = facts.seen.files.as_ref().ok().filter(|files| is_same_origin && !files.is_empty()) {
         work.files.clone_from(files);
     }
 }

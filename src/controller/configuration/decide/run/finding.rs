@@ -21,7 +21,8 @@ pub fn note_check(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, 
         ledger.runs.plan = Some(plan);
     }
     // While the plan of an edit waits, what differs from the module is that edit, and no drift.
-    let tells_nothing = is_plan_waiting && (ledger.sync.applied.corrected().is_none() || !has_succeeded);
+    let tells_nothing =
+        is_plan_waiting && (ledger.sync.applied.pending_correction().is_none() || !has_succeeded);
     let Some(drift) = finding(facts, ledger, record, outcome).filter(|_| !tells_nothing) else {
         return ledger.postpone_check(facts.now);
     };

@@ -30,23 +30,24 @@ const GATES: &[(Stage, Gate)] = &[
     (Stage::Queue, slot_granted),
 ];
 
-type Gate = fn(&Passage) -> Step;
+type Gate = fn(&GateContext) -> Step;
 
-/// How near to starting a run is that a gate holds up.
+/// What a closed gate waits for. A new gate takes the stage whose description fits it.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Stage {
-    /// There is no run to want yet. One whose pod has trouble starting is withdrawn.
+    /// The spec, or something that it refers to. While such a gate is closed no run is wanted at all, so one
+    /// whose pod has trouble starting is withdrawn.
     Inputs,
-    /// Somebody else has to act.
+    /// A person or another program, who has to act first.
     Consent,
-    /// It is only a matter of time.
+    /// Time to pass, or a pod to end.
     Timing,
-    /// It asks for a slot, and so comes last: a slot must not go to a run that cannot use it.
+    /// A slot among the runs that may go at once. It comes last, so that no slot goes to a run that cannot use it.
     Queue,
 }
 
 /// A run at the gates, and what they may look at.
-pub struct Passage<'a> {
+pub struct GateContext<'a> {
     pub facts: &'a Facts<'a>,
     pub ledger: &'a Ledger,
     pub candidate: &'a Candidate,
@@ -73,9 +74,9 @@ pub fn pass<'a>(
     candidate: &'a Candidate,
     lock: &LockStatus,
 ) -> Result<Cleared<'a>, Closed> {
-    let passage = Passage { facts, ledger, candidate, lock };
+    let context = GateContext { facts, ledger, candidate, lock };
     for (stage, gate) in GATES {
-        gate(&passage).map_err(|halt| Closed { stage: *stage, halt })?;
+        gate(&context).map_err(|halt| Closed { stage: *stage, halt })?;
     }
     candidate.spec.as_ref().map(Cleared).map_err(|halt| Closed { stage: Stage::Inputs, halt: halt.clone() })
 }
@@ -88,7 +89,7 @@ pub fn wanted<'a>(facts: &Facts, ledger: &Ledger, candidate: &'a Candidate) -> O
     }
 }
 
-impl Passage<'_> {
+impl GateContext<'_> {
     /// The digest of the run, if it would change something. Failures and approvals belong to one.
     fn attempt(&self) -> Option<&str> {
         let spec = self.candidate.spec.as_ref().ok()?;
@@ -97,7 +98,7 @@ impl Passage<'_> {
 }
 
 /// A deletion goes on while the Configuration is suspended.
-fn not_suspended(it: &Passage) -> Step {
+fn not_suspended(it: &GateContext) -> Step {
     let is_suspended = it.facts.seen.configuration.as_ref().is_some_and(|it| it.spec.suspend == Some(true));
     if is_suspended && it.candidate.operation != Operation::Destroy {
         return Err(Waiting::new(Reason::Suspended, "A run is due, but spec.suspend is set.").into());
@@ -106,22 +107,22 @@ fn not_suspended(it: &Passage) -> Step {
 }
 
 /// The Provider, and the Secrets and ConfigMaps that the spec names.
-fn references_exist(it: &Passage) -> Step {
+fn references_exist(it: &GateContext) -> Step {
     match &it.candidate.spec {
         Err(missing @ Halt::Waiting(_)) => Err(missing.clone()),
         Ok(_) | Err(_) => Ok(()),
     }
 }
 
-fn dependencies_ready(it: &Passage) -> Step {
+fn dependencies_ready(it: &GateContext) -> Step {
     Ok(it.candidate.dependencies.clone()?)
 }
 
-fn spec_valid(it: &Passage) -> Step {
+fn spec_valid(it: &GateContext) -> Step {
     it.candidate.spec.as_ref().map(drop).map_err(Halt::clone)
 }
 
-fn no_dependants(it: &Passage) -> Step {
+fn no_dependants(it: &GateContext) -> Step {
     if it.candidate.operation == Operation::Destroy {
         dependencies::no_dependants(it.facts.seen)?;
     }
@@ -129,7 +130,7 @@ fn no_dependants(it: &Passage) -> Step {
 }
 
 /// Only a run can make a plan, so the first passes. It stops after planning if its plan needs approval.
-fn plan_approved(it: &Passage) -> Step {
+fn plan_approved(it: &GateContext) -> Step {
     let is_waiting = it.attempt().is_some() && it.attempt() == it.ledger.sync.awaiting_approval();
     let Some(plan) = it.ledger.runs.plan.as_ref().filter(|_| is_waiting) else { return Ok(()) };
     let Some(id) = plan.id.as_deref().filter(|id| it.facts.annotation(APPROVE) != Some(id)) else {
@@ -150,14 +151,14 @@ fn plan_approved(it: &Passage) -> Step {
     Err(Waiting::new(Reason::AwaitingApproval, message).into())
 }
 
-fn no_foreign_lock(it: &Passage) -> Step {
+fn no_foreign_lock(it: &GateContext) -> Step {
     match it.lock {
         LockStatus::Held(waiting) => Err(waiting.clone().into()),
         LockStatus::Free | LockStatus::BeingReleased(_) => Ok(()),
     }
 }
 
-fn retry_due(it: &Passage) -> Step {
+fn retry_due(it: &GateContext) -> Step {
     let failure = it.ledger.sync.failure().filter(|failure| Some(&*failure.attempt) == it.attempt());
     let Some(&Failure { count, at, reason, ref message, .. }) = failure else { return Ok(()) };
     if it.facts.settings.upstream.retry_limit().is_some_and(|limit| count > limit) {
@@ -174,19 +175,19 @@ fn retry_due(it: &Passage) -> Step {
     Ok(())
 }
 
-fn lock_released(it: &Passage) -> Step {
+fn lock_released(it: &GateContext) -> Step {
     Ok(it.lock.free()?)
 }
 
-fn no_earlier_pod(it: &Passage) -> Step {
+fn no_earlier_pod(it: &GateContext) -> Step {
     Ok(lock::no_pod_left(it.facts)?)
 }
 
-fn no_upstream_job(it: &Passage) -> Step {
+fn no_upstream_job(it: &GateContext) -> Step {
     Ok(pods::no_upstream_job(it.facts)?)
 }
 
-fn slot_granted(it: &Passage) -> Step {
+fn slot_granted(it: &GateContext) -> Step {
     if it.facts.seen.turn == Turn::Granted {
         return Ok(());
     }

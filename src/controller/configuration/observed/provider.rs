@@ -1,0 +1,36 @@
+//! What is known of the Provider that a Configuration uses.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+
+use crate::api::names::ObjectName;
+use crate::api::{Provider, given};
+use crate::controller::runtime::settings::Settings;
+
+#[derive(Clone, Debug)]
+pub struct ProviderView {
+    pub name: ObjectName,
+    pub provider: Option<Provider>,
+    /// The one with its credentials. It is not read if the Provider is withheld.
+    pub secret: Option<Secret>,
+    /// Those of the Configuration's namespace, if the Provider selects by them.
+    pub namespace_labels: BTreeMap<String, String>,
+}
+
+impl ProviderView {
+    /// Why the Configurations of `namespace` may not use it, if it exists and they may not.
+    pub fn why_withheld(&self, namespace: &str, settings: &Settings) -> Option<&'static str> {
+        let provider = self.provider.as_ref()?;
+        if provider.spec.allowed_namespaces.is_some() && provider.allows(&self.namespace_labels) == Ok(false)
+        {
+            return Some("its spec.allowedNamespaces does not match the namespace's labels");
+        }
+        // Admission has checked its author's right to the ServiceAccount only where its own namespace's Jobs run.
+        let is_checked = settings.job_namespace(namespace) == settings.job_namespace(&self.name.namespace)
+            || settings.shared_provider_namespaces.contains(&self.name.namespace);
+        (given(&provider.spec.service_account_name).is_some() && !is_checked).then_some(
+            "it names a ServiceAccount, which only a Provider in a shared namespace can do for others",
+        )
+    }
+}
