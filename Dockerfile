@@ -14,7 +14,7 @@ COPY terraform tofu /usr/local/bin/
 # Both engines take the random, null, local and postgresql providers from the image, so they need no network.
 FROM plain AS mirror
 COPY plugins/*/ /opt/providers/registry.terraform.io/
-COPY plugins/*/ /opt/providers/registry.opentofu.org/
+RUN cp -Rs /opt/providers/registry.terraform.io /opt/providers/registry.opentofu.org
 COPY mirror.tfrc /etc/
 ENV TF_CLI_CONFIG_FILE=/etc/mirror.tfrc
 

@@ -15,7 +15,7 @@ export CLUSTER_TOOLS ?= /var/tmp/terraform-controller/tools
 export PATH := $(CLUSTER_TOOLS)/bin:$(PATH)
 binary = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/$(1)/terraform-controller
 
-.PHONY: help demo down image test test-long chaos bench lint unit scenarios generate tools long-tools build demo-image
+.PHONY: help demo down image test check test-long chaos bench lint unit scenarios generate tools cluster-tools long-tools build demo-image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -26,16 +26,19 @@ demo: demo-image ## Start a local cluster, install the chart and apply an exampl
 down: ## Stop the demo's cluster
 	tests/cluster/cluster down
 
-image: tools ## Build the release image as IMAGE
+image: cluster-tools tools ## Build the release image as IMAGE
 	cargo build --locked --release --bin terraform-controller
 	tests/cluster/build-image $(IMAGE) $(call binary,release) plain
 
-test: lint unit scenarios ## Run the checks and tests
+test: cluster-tools check scenarios ## Run the linters and the tests
+
+check: lint unit ## Run the linters and the tests that need no cluster; needs no root
 
 test-long: demo-image long-tools ## Run the tests that take minutes each; ONLY is a scenario's name, or oldest
 ifeq ($(ONLY),)
 	tests/install-crate
 	cargo test --locked --lib -- --ignored
+	PROPTEST_CASES=5000 cargo test --locked --lib simulation
 	tests/cluster/run-tests $(DEMO_IMAGE) long
 	tests/cluster/run-tests $(DEMO_IMAGE) oldest
 else ifeq ($(ONLY),oldest)
@@ -47,7 +50,7 @@ endif
 chaos: demo-image ## Inject 200 random faults, drawn from SEED, and count the damage
 	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
 
-bench: tools ## Measure latency and scale on release builds; ONLY picks from latency, burst, 1000 and 10000
+bench: cluster-tools tools ## Measure latency and scale on release builds; ONLY picks from latency, burst, 1000 and 10000
 	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency burst 1000 10000)
 
 lint: build ## Run the linters, and check the generated files
@@ -58,7 +61,8 @@ lint: build ## Run the linters, and check the generated files
 	promtool check rules $(CHART)/files/alerts.yaml
 	actionlint .github/workflows/*.yaml
 	luacheck --quiet --std lua51 --read-globals obj -- examples/argocd
-	lua-language-server --check examples/argocd --checklevel Warning --logpath $(CLUSTER_TOOLS)/lua-log
+	work=$$(mktemp -d) && trap 'rm -r "$$work"' EXIT && \
+	  lua-language-server --check examples/argocd --checklevel Warning --logpath "$$work" --metapath "$$work"
 	grep -qx 'appVersion: "$(VERSION)"' $(CHART)/Chart.yaml
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s -o build generate TO="$$fresh" && \
 	  for path in crds $(CHART)/crds docs/api.md; do \
@@ -66,7 +70,7 @@ lint: build ## Run the linters, and check the generated files
 	  done
 
 unit: tools ## Run the tests that need no cluster
-	cargo test --locked --lib
+	cargo test --locked --lib -- --test-threads $$((2 * $$(nproc)))
 
 scenarios: demo-image ## Run the tests on a cluster of their own
 	tests/cluster/run-tests $(DEMO_IMAGE) usual $(ONLY)
@@ -80,15 +84,18 @@ generate: build ## Regenerate the CRDs and the API reference
 	$(call binary,debug) reference >$(TO)/docs/api.md
 
 tools:
+	@tests/install-tools
+
+cluster-tools:
 	@tests/cluster/install
 
-long-tools: tools
+long-tools: cluster-tools tools
 	@tests/cluster/install-long
 
 # Built apart from the tests, the program would get a second copy of most dependencies.
-test test-long chaos lint scenarios: TARGETS := --bins --tests
+test check test-long chaos lint scenarios: TARGETS := --bins --tests
 build: tools
 	cargo build --locked $(TARGETS)
 
-demo-image: build
+demo-image: cluster-tools build
 	tests/cluster/build-image $(DEMO_IMAGE) $(call binary,debug) mirror

@@ -29,7 +29,11 @@ fn yaml_blocks(are_values: bool) -> Vec<(PathBuf, String)> {
 fn every_manifest_passes_lint_with_no_warning() {
     for (path, manifest) in yaml_blocks(false) {
         let outcome = crate::cli::lint_text(&manifest, true);
-        assert!(outcome.checked > 0 && outcome.findings.is_empty(), "{path:?}: {:?}\n{manifest}", outcome.findings);
+        assert!(
+            outcome.checked > 0 && outcome.findings.is_empty(),
+            "{path:?}: {:?}\n{manifest}",
+            outcome.findings
+        );
     }
 }
 
@@ -38,7 +42,10 @@ fn the_chart_takes_every_block_of_values() {
     for (path, values) in yaml_blocks(true) {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, values).unwrap();
-        let helm = Command::new("helm").args(["template", "charts/terraform-controller", "-f"]).arg(file.path()).output();
+        let helm = Command::new("helm")
+            .args(["template", "charts/terraform-controller", "-f"])
+            .arg(file.path())
+            .output();
         let helm = helm.expect("helm is not on PATH: run the tests with `make unit`");
         assert!(helm.status.success(), "{path:?}: {}", String::from_utf8_lossy(&helm.stderr));
     }
@@ -51,14 +58,22 @@ fn every_link_within_the_repository_leads_somewhere() {
             let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
             words.chars().filter(|c| c.is_alphanumeric() || *c == '-').collect()
         };
-        std::fs::read_to_string(path).unwrap().lines().filter(|line| line.starts_with('#')).map(anchor).collect()
+        std::fs::read_to_string(path)
+            .unwrap()
+            .lines()
+            .filter(|line| line.starts_with('#'))
+            .map(anchor)
+            .collect()
     };
     for (page, text) in pages() {
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            assert!(target.exists() && (anchor.is_empty() || anchors(&target).contains(anchor)), "{page:?} links to {link}");
+            assert!(
+                target.exists() && (anchor.is_empty() || anchors(&target).contains(anchor)),
+                "{page:?} links to {link}"
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-/// Property tests draw the same cases on every run; `PROPTEST_RNG_SEED` draws others.
+/// Property tests draw the same cases on every run. `PROPTEST_RNG_SEED` draws others, and `PROPTEST_CASES` more.
 pub fn seeded(cases: u32) -> Config {
     let from_environment = Config::default();
     let rng_seed = match from_environment.rng_seed {

@@ -32,7 +32,7 @@ async fn mutations_are_accepted_and_a_sidecar_holds_nothing_up() {
     s.cloud.release();
     assert_eq!(s.ready("c").await.output("v"), "injected");
     s.api(PODS).until_gone(pod["name"].text()).await;
-    assert_eq!(s.after_a_pass("c").await.runs(), 1);
+    assert_eq!(s.after_a_reconcile("c").await.runs(), 1);
     assert_eq!(s.events("Warning").await, [""; 0]);
     s.finish().await;
 }

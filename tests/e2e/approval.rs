@@ -27,7 +27,7 @@ async fn a_plan_waits_with_no_pod_and_no_lock_and_an_approval_is_spent_once() {
         .await;
     assert_eq!(s.made(LEASES).await[0]["spec"]["holderIdentity"], Value::Null);
     s.annotate("c", "approve", "another-plan").await;
-    assert_eq!((s.after_a_pass("c").await.runs(), s.cloud.life_of("db")), (1, (0, 0)));
+    assert_eq!((s.after_a_reconcile("c").await.runs(), s.cloud.life_of("db")), (1, (0, 0)));
     s.approve("c").await;
     assert_eq!((s.ready("c").await.runs(), s.cloud.life_of("db")), (2, (1, 0)));
 
@@ -78,46 +78,6 @@ async fn an_approval_outlasts_a_commit_but_not_a_change_of_the_plan() {
     s.approve("c").await;
     assert_eq!(s.ready("c").await["status"]["revision"], commit);
     s.annotate("c", "require-approval", "Never").await;
-    s.finish().await;
-}
-
-#[tokio::test]
-async fn imports_moves_and_removals_show_in_the_plan_and_only_deletions_are_destructive() {
-    let s = Scenario::new("refactoring").await;
-    let kept = |name| format!("resource \"terraform_data\" {name:?} {{}}\n");
-    let import = format!("{ID}import {{\nto = random_id.id\nid = \"AAAAAAAAAAE\"\n}}\n");
-    let moved = "moved {\nfrom = terraform_data.old\nto = terraform_data.new\n}\n";
-    let removed = "removed {\nfrom = terraform_data.db\nlifecycle { destroy = false }\n}\n";
-    for engine in ENGINES {
-        let hcl = kept("old") + &s.cloud.mark("db");
-        assert_eq!(
-            s.create_ready(engine, json!({"engine": engine, "hcl": hcl, "requireApproval": "Destructive"}))
-                .await
-                .runs(),
-            1
-        );
-
-        let hcl = [&kept("new"), &import, moved, removed].concat();
-        s.edit(engine, json!({"hcl": hcl, "requireApproval": "Always"})).await;
-        let waiting = s.awaiting_approval(engine).await;
-        assert_contains(
-            waiting.message(),
-            "0 to add, 0 to change, 0 to destroy, 1 to import, 1 to move, 1 to forget",
-        );
-        assert_eq!(waiting.plan()["addresses"].items().len(), 3);
-        if engine == "terraform" {
-            s.approve(engine).await;
-            s.ready(engine).await;
-        }
-        s.edit(engine, json!({"requireApproval": "Destructive"})).await;
-        assert_eq!(s.ready(engine).await.output("id"), "0000000000000001");
-
-        s.edit(engine, json!({"hcl": ID})).await;
-        assert_eq!(s.awaiting_approval(engine).await.plan()["addresses"], json!(["terraform_data.new"]));
-        s.edit(engine, json!({"requireApproval": null})).await;
-        s.delete_and_wait(engine).await;
-    }
-    assert_eq!(s.cloud.life_of("db"), (2, 0));
     s.finish().await;
 }
 

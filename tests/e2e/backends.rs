@@ -18,7 +18,7 @@ async fn s3_is_locked_during_a_run_and_only_a_dead_runs_lock_is_broken() {
 
     s.api(SECRETS).delete("out").await;
     assert_eq!(s.api(SECRETS).until("out", "back", Value::is_object).await.data("id"), id);
-    let at_rest = s.after_a_pass("c").await;
+    let at_rest = s.after_a_reconcile("c").await;
     assert_eq!((at_rest.runs(), &at_rest["status"]["backend"]), (1, &json!({"type": "s3"})));
 
     s.edit("c", json!({"hcl": hcl.clone() + &s.cloud.slow("")})).await;

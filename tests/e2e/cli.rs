@@ -44,7 +44,7 @@ async fn a_tenant_reviews_approves_runs_and_reads_with_rights_in_one_namespace()
     );
     tf.fails("approve c", 1, "pass --yes").await;
     tf.fails("approve c --yes --id other", 1, &format!("the plan that waits is {id}")).await;
-    assert_eq!((tf.answering("approve c", "no\n").await.code, s.after_a_pass("c").await.runs()), (1, 1));
+    assert_eq!((tf.answering("approve c", "no\n").await.code, s.after_a_reconcile("c").await.runs()), (1, 1));
     let approved = tf.answering("approve c --wait", "yes\n").await;
     assert_eq!(approved.out.matches("random_id.id: create planned").count(), 1, "{approved:?}");
     assert!(

@@ -27,7 +27,7 @@ async fn it_comes_back_without_a_run_and_keeps_others_labels() {
             )
             .await;
         assert_eq!(secrets.until("out", "restored", is_restored).await["metadata"]["labels"]["team"], "a");
-        assert_eq!(s.after_a_pass(name).await.runs(), 1);
+        assert_eq!(s.after_a_reconcile(name).await.runs(), 1);
     }
     s.finish().await;
     assert_eq!(other.api(SECRETS).get("out").await, Value::Null);
@@ -104,7 +104,7 @@ async fn outputs_change_only_when_an_apply_succeeds() {
         s.edit(name, json!({"variable": {"v": "bad"}})).await;
         assert_eq!(s.reason(name, "ApplyFailed").await.output("v"), "good");
         // A status that is wiped during a retry gets its outputs back when that run ends.
-        s.after_a_pass(name).await;
+        s.after_a_reconcile(name).await;
         let shown = s.until(name, "showing outputs", |it| it["status"]["apply"]["outputs"].is_object()).await;
         assert_eq!(shown.output("v"), "good");
         s.api(SECRETS).delete(name).await;

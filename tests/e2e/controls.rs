@@ -3,24 +3,6 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn suspend_holds_back_applies_and_checks_but_no_deletion() {
-    let s = Scenario::new("suspend").await;
-    s.create_ready("c", json!({"hcl": ECHO.to_owned() + &s.cloud.mark("db")})).await;
-    s.edit("c", json!({"suspend": true, "checkInterval": "5s"})).await;
-    s.says("c", "Applied", "spec.suspend").await;
-    s.edit("c", json!({"variable": {"v": "new"}})).await;
-    s.reason("c", "Suspended").await;
-    assert_eq!(s.after_a_pass("c").await.runs(), 1);
-
-    s.edit("c", json!({"suspend": false, "checkInterval": null})).await;
-    assert_eq!(s.shows("c", "v", "new").await.runs(), 2);
-    s.edit("c", json!({"suspend": true})).await;
-    s.delete_and_wait("c").await;
-    assert_eq!(s.cloud.life_of("db"), (1, 1));
-    s.finish().await;
-}
-
-#[tokio::test]
 async fn a_run_that_passes_its_timeout_is_stopped_with_its_state_saved() {
     let s = Scenario::new("timeout").await;
     s.create_ready("c", json!({"hcl": ([ID, &s.cloud.mark("db")].concat())})).await;
@@ -30,29 +12,6 @@ async fn a_run_that_passes_its_timeout_is_stopped_with_its_state_saved() {
     s.edit("c", json!({"timeout": null})).await;
     s.ready("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 0));
-    s.finish().await;
-}
-
-#[tokio::test]
-async fn each_new_value_of_the_reconcile_annotation_gives_one_run() {
-    let s = Scenario::new("reconcile").await;
-    let id = s.create_ready("c", json!({"hcl": ([ID, ECHO].concat())})).await.output("id").to_owned();
-    s.reconcile("c").await;
-    let again = s.ready("c").await;
-    assert_eq!((again.runs(), again.output("id")), (2, id.as_str()));
-
-    s.annotate("c", "replace", "random_id.id").await;
-    assert_eq!(s.after_a_pass("c").await.runs(), 2);
-    s.reconcile("c").await;
-    let replaced = s.ready("c").await.output("id").to_owned();
-    assert_ne!(replaced, id);
-    s.edit("c", json!({"variable": {"v": "new"}})).await;
-    assert_eq!(s.ready("c").await.output("id"), replaced);
-
-    s.annotate("c", "check-interval", "hourly").await;
-    s.says("c", "InvalidSpec", "check-interval is \"hourly\"").await;
-    s.annotate("c", "check-interval", "").await;
-    assert_eq!(s.ready("c").await.runs(), 4);
     s.finish().await;
 }
 

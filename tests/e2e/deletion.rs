@@ -10,7 +10,7 @@ async fn it_waits_for_a_running_apply_even_in_the_foreground() {
     s.create("c", json!({"hcl": s.cloud.slow_module()})).await;
     s.cloud.until_held(1).await;
     kubectl("delete -n mid-run conf/c --cascade=foreground --wait=false").await;
-    assert_eq!(s.after_a_pass("c").await.reason(), "Applying");
+    assert_eq!(s.after_a_reconcile("c").await.reason(), "Applying");
     assert_eq!(s.running_pod().await["metadata"]["deletionTimestamp"], Value::Null);
     s.cloud.release();
     s.gone("c").await;
@@ -47,7 +47,7 @@ async fn it_destroys_with_what_was_applied_and_the_last_credentials_seen() {
     s.edit("c", json!({"hcl": "broken {"})).await;
     s.reason("c", "InitFailed").await;
     s.put_credentials("p", "WHO: rotated").await;
-    s.after_a_pass("c").await;
+    s.after_a_reconcile("c").await;
 
     s.api(PROVIDERS).delete("p").await;
     s.api(SECRETS).delete("p").await;

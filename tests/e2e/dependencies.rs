@@ -41,7 +41,7 @@ async fn a_changed_value_gives_one_run_and_an_unchanged_one_none() {
 
     s.put("Secret", "login", json!({"pw": "canary-one", "other": "b"})).await;
     kubectl("label -n variables-from configmap settings a=b").await;
-    assert_eq!(s.after_a_pass("c").await.runs(), 1);
+    assert_eq!(s.after_a_reconcile("c").await.runs(), 1);
 
     s.put("ConfigMap", "later", json!({"k": "later"})).await;
     assert_eq!(s.shows("c", "v", "2 b later").await.runs(), 2);
@@ -50,7 +50,7 @@ async fn a_changed_value_gives_one_run_and_an_unchanged_one_none() {
     s.edit("c", json!({"variable": {"size": 10}})).await;
     assert_eq!(s.shows("c", "v", "11 b later").await.runs(), 4);
     s.put("ConfigMap", "settings", settings("overridden", "a")).await;
-    assert_eq!(s.after_a_pass("c").await.runs(), 4);
+    assert_eq!(s.after_a_reconcile("c").await.runs(), 4);
 
     kubectl("delete -n variables-from configmap/settings secret/login").await;
     s.finish().await;
@@ -94,7 +94,7 @@ async fn a_diamond_applies_its_last_member_once_per_change_and_is_destroyed_in_r
 
     s.reconcile("top").await;
     assert_eq!(s.ready("top").await.runs(), 3);
-    assert_eq!((s.after_a_pass("left").await.runs(), s.after_a_pass("last").await.runs()), (2, 2));
+    assert_eq!((s.after_a_reconcile("left").await.runs(), s.after_a_reconcile("last").await.runs()), (2, 2));
 
     for name in ["top", "left", "right"] {
         s.delete(name).await;

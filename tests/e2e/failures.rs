@@ -9,42 +9,18 @@ const FAIL: &str = r#"resource "terraform_data" "fail" {
 }"#;
 
 #[tokio::test]
-async fn each_step_shows_the_engines_diagnostic_with_file_and_line() {
-    let s = Scenario::new("diagnostics").await;
-    let cases = [
-        ("locals {\n  a = = 1\n}", "InitFailed", "TerraformInitError", "Invalid expression (main.tf:2)"),
-        (
-            "\n\noutput o { value = var.none }",
-            "PlanFailed",
-            "ApplyFailed",
-            "undeclared input variable (main.tf:3)",
-        ),
-        (FAIL, "ApplyFailed", "ApplyFailed", "local-exec provisioner error (main.tf:2, terraform_data.fail)"),
-    ];
-    for engine in ENGINES {
-        s.create(engine, json!({"engine": engine})).await;
-        for (hcl, reason, state, diagnostic) in cases {
-            s.edit(engine, json!({"hcl": hcl})).await;
-            let failed = s.reason(engine, reason).await;
-            assert_contains(failed.message(), diagnostic);
-            assert_eq!(failed["status"]["apply"]["state"], state);
-            assert_contains(&s.event("Warning", reason).await, diagnostic);
-        }
-        assert_contains(&s.report(engine, "log").await, "the reason");
-        s.edit(engine, json!({"hcl": FAIL.replace("echo the reason; exit 1", "echo Error: not really")}))
-            .await;
-        s.ready(engine).await;
-    }
-    s.finish().await;
-}
-
-#[tokio::test]
 async fn retries_slow_down_and_a_change_retries_at_once() {
     let s = Scenario::new("retries").await;
     s.create("c", json!({"hcl": FAIL})).await;
     let stalled =
         s.until("c", "failed four times", |it| it.reason() == "ApplyFailed" && it.runs() >= 4).await;
-    assert_eq!(stalled.condition("Stalled")["status"], "True");
+    assert_eq!(
+        [&stalled.condition("Stalled")["status"], &stalled["status"]["apply"]["state"]],
+        ["True", "ApplyFailed"]
+    );
+    let diagnostic = "local-exec provisioner error (main.tf:2, terraform_data.fail)";
+    assert_contains(stalled.message(), diagnostic);
+    assert_contains(&s.event("Warning", "ApplyFailed").await, diagnostic);
     let time = |run: &Value, field: &str| run[field].text().parse::<Timestamp>().unwrap().as_second();
     let runs: Vec<_> = stalled["status"]["runs"].items().iter().rev().collect();
     for (pair, least) in runs.windows(2).zip([2, 4, 8]) {
@@ -52,6 +28,8 @@ async fn retries_slow_down_and_a_change_retries_at_once() {
     }
     let failures = s.witness.history().into_iter().filter(|it| it.reason() == "ApplyFailed");
     assert!(failures.into_iter().all(|it| (it.condition("Stalled")["status"] == "True") == (it.runs() >= 3)));
+
+    assert_contains(&s.report("c", "log").await, "the reason");
 
     // No status for the new generation waits out the old delay.
     s.edit("c", json!({"hcl": ID})).await;

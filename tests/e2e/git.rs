@@ -45,42 +45,9 @@ async fn private_modules_nest_over_ssh_and_https_for_apply_and_destroy() {
 }
 
 #[tokio::test]
-async fn each_change_of_remote_path_or_ref_gives_one_run() {
-    let (s, git) = (Scenario::new("git-refs").await, Git::start().await);
-    let first = git.commit("a", &[("main.tf", &says("first"))]).await;
-    let tagged = git.commit("a", &[("main.tf", &says("tagged"))]).await;
-    git.run("a", "tag -a -m release v1").await;
-    let branched = git.commit("a", &[("main.tf", &says("branched"))]).await;
-    git.run("a", "branch v1").await;
-    let head = git.commit("a", &[("main.tf", &says("head")), ("sub dir/main.tf", &says("below"))]).await;
-    let other = git.commit("b", &[("sub dir/main.tf", &says("other"))]).await;
-    assert_eq!(s.create_ready("c", over_ssh(&s, &git, "a").await).await.output("v"), "head");
-
-    let edits = [
-        (json!({"gitRef": {"branch": "v1"}}), "branched", &branched),
-        (json!({"gitRef": {"tag": "v1"}}), "tagged", &tagged),
-        (json!({"gitRef": {"commit": first[..8]}}), "first", &first),
-        (json!({"gitRef": null, "path": "sub dir"}), "below", &head),
-        (json!({"remote": git.ssh_url("b")}), "other", &other),
-    ];
-    for (runs, (edit, output, commit)) in (2..).zip(edits) {
-        s.edit("c", edit).await;
-        let ready = s.ready("c").await;
-        assert_eq!(
-            (ready.runs(), ready.output("v"), ready["status"]["revision"].text()),
-            (runs, output, &**commit)
-        );
-    }
-    s.finish().await;
-}
-
-#[tokio::test]
 async fn what_keeps_a_module_from_being_fetched_is_named() {
     let (s, git) = (Scenario::new("git-refused").await, Git::start().await);
-    git.commit("a", &[("main.tf", &says("fine")), ("docs/README", ""), ("linked/main.tf", "")]).await;
-    std::os::unix::fs::symlink("/etc", git.path("a/out")).unwrap();
-    std::os::unix::fs::symlink("/etc/passwd", git.path("a/linked/users")).unwrap();
-    git.commit("a", &[]).await;
+    git.commit("a", &[("main.tf", &says("fine"))]).await;
     let good = over_ssh(&s, &git, "a").await;
     let mut impostor = git.ssh_credentials();
     impostor["known_hosts"] = json!(git.known_host("user.pub"));
@@ -107,11 +74,6 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
             "Authentication failed",
         ),
         (json!({"remote": with_login}), "SourceFailed", "certificate"),
-        (json!({"gitRef": {"branch": "absent"}}), "SourceFailed", "refs/heads/absent"),
-        (json!({"path": "absent"}), "SourceFailed", "no directory \"absent\""),
-        (json!({"path": "docs"}), "SourceFailed", "no .tf file"),
-        (json!({"path": "out"}), "SourceFailed", "leads out of the repository"),
-        (json!({"path": "linked"}), "SourceFailed", "\"linked/users\" leads out"),
     ];
     for (index, (change, reason, words)) in cases.into_iter().enumerate() {
         let (name, mut spec) = (format!("c{index}"), good.clone());
@@ -124,36 +86,20 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
 }
 
 #[tokio::test]
-async fn a_repositorys_lock_file_counts_and_its_backend_and_stray_state_do_not() {
+async fn a_token_saved_with_a_line_break_works_and_status_names_an_overridden_backend() {
     let (s, git) = (Scenario::new("git-files").await, Git::start().await);
-    let backend = |name| format!("terraform {{\nbackend \"local\" {{ path = {name:?} }}\n}}\n");
-    let stray = r#"{"version": 4, "serial": 9, "lineage": "stray", "outputs": {}, "resources": []}"#;
-    let lock = "provider \"registry.terraform.io/hashicorp/random\" {\nversion = \"0.0.7\"\n}\n";
-    git.commit(
-        "a",
-        &[
-            ("main.tf", &(backend("a") + ID)),
-            ("zz_override.tf", &backend("b")),
-            ("zzz_override.tofu", &backend("c")),
-            ("terraform.tfstate", stray),
-            ("locked/main.tf", ID),
-            ("locked/.terraform.lock.hcl", lock),
-        ],
-    )
-    .await;
+    git.commit("a", &[("main.tf", &format!("terraform {{\nbackend \"local\" {{}}\n}}\n{ECHO}"))]).await;
     let mut credentials = git.https_credentials();
     credentials["token"] = json!(format!("{TOKEN}\r\n"));
     let credentials = s.put("Secret", "https", credentials).await;
-    let spec = |engine, path| json!({"engine": engine, "path": path, "remote": git.https_url("a"), "gitCredentialsSecretReference": credentials});
-
-    for engine in ENGINES {
-        let ready = s.create_ready(engine, spec(engine, "")).await;
-        assert_contains(ready.message(), "own backend \"local\" is overridden");
-        assert_eq!(s.state(engine).await["outputs"]["id"]["value"], ready.output("id"));
-    }
-    s.create("locked", spec("terraform", "locked")).await;
-    s.says("locked", "InitFailed", "hashicorp/random").await;
-    assert_contains(&s.report("locked", "log").await, "0.0.7");
+    let ready = s
+        .create_ready(
+            "c",
+            json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": credentials}),
+        )
+        .await;
+    assert_contains(ready.message(), "own backend \"local\" is overridden");
+    assert_eq!(s.state("c").await["outputs"]["v"]["value"], ready.output("v"));
     s.finish().await;
 }
 

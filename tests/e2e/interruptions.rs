@@ -104,7 +104,7 @@ async fn a_laptops_lock_stops_us_and_ours_stops_the_laptop() {
         s.edit("c", json!({"hcl": ([ID, ECHO].concat())})).await;
         let locked = s.reason("c", "StateLocked").await;
         assert_contains(locked.message(), "root@");
-        assert_eq!(s.after_a_pass("c").await.runs(), 1);
+        assert_eq!(s.after_a_reconcile("c").await.runs(), 1);
         s.cloud.release();
     };
     tokio::join!(laptop.run("apply -auto-approve"), meanwhile).0.unwrap();
@@ -145,7 +145,7 @@ async fn a_second_pod_for_a_run_does_nothing() {
     s.api(PODS).create(json!({"metadata": {"name": "again"}, "spec": spec})).await;
     s.api(PODS).until("again", "over", |it| it["status"]["phase"] == "Failed").await;
     assert_contains(&kubectl("logs -n second-pod again").await, "another pod has it");
-    assert_eq!((s.after_a_pass("c").await.reason(), s.cloud.life_of("db")), ("Applied", (1, 0)));
+    assert_eq!((s.after_a_reconcile("c").await.reason(), s.cloud.life_of("db")), ("Applied", (1, 0)));
     s.finish().await;
 }
 
@@ -162,7 +162,7 @@ async fn state_that_cannot_be_saved_is_held_until_it_can() {
     roles.patch(role.name(), json!({"rules": rules})).await;
     s.cloud.release();
     assert_contains(s.reason("c", "StateNotSaved").await.message(), "forbidden");
-    assert_eq!(s.after_a_pass("c").await.runs(), 1);
+    assert_eq!(s.after_a_reconcile("c").await.runs(), 1);
 
     roles.patch(role.name(), json!({"rules": role["rules"]})).await;
     assert_eq!((s.ready("c").await.runs(), s.state("c").await["resources"].items().len()), (1, 3));

@@ -37,6 +37,8 @@ async fn no_failure_carries_a_secret_to_status_an_event_or_a_log() {
         let spec = json!({"engine": ENGINES[index % 2], "hcl": declarations.to_owned() + &hcl, "providerRef": s.reference("p"), "variable": variable, "variablesFrom": [{"secretRef": {"name": "values"}}]});
         s.create(&name, spec).await;
         let failed = s.reason(&name, reason).await;
+        let state = if reason == "InitFailed" { "TerraformInitError" } else { "ApplyFailed" };
+        assert_eq!(failed["status"]["apply"]["state"], state);
         assert_eq!(failed.message().contains("(hidden)"), index >= 4, "{}", failed.message());
         let report = s.report(&name, "log").await;
         assert!(

@@ -72,6 +72,7 @@ pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize, file: &st
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn a_loud_module_with_many_resources_has_a_small_status() {
     let s = Scenario::new("loud").await;
     be_loud(&s, 200, 20, "/dev/stdout").await;
@@ -79,6 +80,7 @@ async fn a_loud_module_with_many_resources_has_a_small_status() {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn a_variable_of_countless_tiny_objects_is_applied_and_such_a_runner_is_refused() {
     let s = Scenario::new("tiny-objects").await;
     let hcl = "variable \"v\" { type = string }\noutput \"v\" { value = length(var.v) }";

@@ -22,7 +22,7 @@ async fn a_lock_held_from_a_silent_node_is_not_broken() {
     control("stop kubelet").await;
     assert_contains(s.reason("c", "StateLocked").await.message(), "Node testbed, which is not Ready");
     kubectl(&format!("delete -n silent-node pod {} --force", pod.name())).await;
-    let locked = s.after_a_pass("c").await;
+    let locked = s.after_a_reconcile("c").await;
     assert_eq!((locked.reason(), locked.runs()), ("StateLocked", 1));
 
     control("start kubelet").await;

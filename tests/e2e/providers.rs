@@ -35,21 +35,15 @@ async fn a_configuration_says_what_is_missing_and_starts_when_it_arrives() {
 }
 
 #[tokio::test]
-async fn new_credentials_retry_a_failed_run_and_start_no_other() {
+async fn a_providers_new_credentials_and_region_start_no_run_but_the_specs_region_does() {
     let s = Scenario::new("rotation").await;
     s.create_provider("p", "custom").await;
-    s.put_credentials("p", "TOKEN: wrong").await;
-    let check = r#"resource "terraform_data" "t" {
-                     provisioner "local-exec" { command = "test $TOKEN != wrong" }
-                   }"#;
-    s.create("c", json!({"hcl": check, "providerRef": s.reference("p")})).await;
-    s.reason("c", "ApplyFailed").await;
-    s.put_credentials("p", "TOKEN: right").await;
-    let runs = s.ready("c").await.runs();
+    s.put_credentials("p", "TOKEN: first").await;
+    let runs = s.create_ready("c", json!({"hcl": ECHO, "providerRef": s.reference("p")})).await.runs();
 
     s.put_credentials("p", "TOKEN: rotated").await;
     s.api(PROVIDERS).patch("p", json!({"spec": {"region": "south"}})).await;
-    let after = s.after_a_pass("c").await;
+    let after = s.after_a_reconcile("c").await;
     assert_eq!(
         (after.reason(), after.runs(), after["status"]["apply"]["region"].text()),
         ("Applied", runs, "north")

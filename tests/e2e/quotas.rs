@@ -68,7 +68,7 @@ async fn a_state_that_has_no_room_to_grow_is_said_to_be_in_danger_and_is_not_for
     s.says("lost", "StateNotSaved", "behind reality").await;
 
     lift(&s.namespace).await;
-    assert_eq!((s.ready("saved").await.runs(), s.after_a_pass("lost").await.runs()), (2, 2));
+    assert_eq!((s.ready("saved").await.runs(), s.after_a_reconcile("lost").await.runs()), (2, 2));
     let lineage = s.state("lost").await["lineage"].clone();
     s.edit("lost", json!({"hcl": ECHO})).await;
     s.annotate("lost", "abandon-state", lineage.text()).await;

@@ -19,6 +19,30 @@ async fn assert_no_fight(s: &Scenario) {
     assert!(!quiet.is_empty() && loud.is_empty(), "{loud:?}");
 }
 
+async fn send_as_kubectl(s: &Scenario, path: &str, verb: &str, mut manifest: Value) {
+    let (method, content_type, query) = match verb {
+        _ if verb.starts_with("replace") => ("PUT", "application/json", ""),
+        _ if verb.contains("--server-side") => {
+            ("PATCH", "application/apply-patch+yaml", "?fieldManager=kubectl&force=true")
+        }
+        _ => ("PATCH", "application/merge-patch+json", ""),
+    };
+    loop {
+        if method == "PUT" {
+            manifest["metadata"]["resourceVersion"] =
+                s.api(CONFIGURATIONS).get("c").await["metadata"]["resourceVersion"].take();
+        }
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("{path}{query}"))
+            .header("Content-Type", content_type);
+        match s.client.request::<Value>(request.body(manifest.to_string().into_bytes()).unwrap()).await {
+            Err(kube::Error::Api(status)) if status.code == 409 && method == "PUT" => {}
+            result => return drop(result.unwrap()),
+        }
+    }
+}
+
 /// 200 quick edits of a v1beta1 Configuration, the first half of them while a run is held.
 async fn edit_storm(namespace: &str, verbs: &[&str]) {
     let s = Scenario::new(namespace).await;
@@ -33,14 +57,20 @@ async fn edit_storm(namespace: &str, verbs: &[&str]) {
     cluster::apply(&manifest(0)).await;
     s.cloud.until_held(1).await;
 
+    let path = format!("/apis/terraform.core.oam.dev/v1beta1/namespaces/{namespace}/configurations/c");
     for (edit, verb) in (1..=200).zip(verbs.iter().cycle()) {
+        // Starting kubectl takes longer than the edit, so most edits are sent as it would send them.
+        if edit % 10 != 0 {
+            send_as_kubectl(&s, &path, verb, manifest(edit)).await;
+            continue;
+        }
         let line = format!("kubectl {verb} -n {namespace}");
         // `kubectl replace` reads the object and then writes it, so any write at all can get between.
         while let Err(complaint) = try_run(&line, &manifest(edit).to_string()).await {
             assert!(verb.starts_with("replace") && complaint.contains("has been modified"), "{complaint}");
         }
         if edit == 100 {
-            assert_eq!(s.after_a_pass("c").await.runs(), 1);
+            assert_eq!(s.after_a_reconcile("c").await.runs(), 1);
             s.cloud.release();
         }
     }
@@ -60,6 +90,7 @@ async fn two_hundred_quick_edits_end_with_the_last_applied() {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn two_hundred_replacements_end_with_the_last_applied_and_the_finalizer_back() {
     edit_storm("replacements", &["replace -f -"]).await;
 }
@@ -101,7 +132,7 @@ async fn another_controller_may_write_on_everything() {
     s.edit("c", json!({"variable": {"v": "third"}})).await;
     s.ready("c").await;
     assert_eq!(
-        (s.after_a_pass("c").await.runs(), s.api(SECRETS).get("out").await.data("v").as_str()),
+        (s.after_a_reconcile("c").await.runs(), s.api(SECRETS).get("out").await.data("v").as_str()),
         (3, "third")
     );
     assert!(stamped.len() >= 10);

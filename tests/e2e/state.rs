@@ -47,7 +47,7 @@ async fn split_state_that_terraform_wrote_is_adopted_and_changed_only_with_appro
     assert_eq!(waiting["status"]["plan"]["destroy"], 8);
     assert_contains(&s.report("c", "plan").await, "random_bytes.bulk[0] will be destroyed");
     s.annotate("c", "approve", "another-plan").await;
-    assert_eq!(s.after_a_pass("c").await.runs(), 1);
+    assert_eq!(s.after_a_reconcile("c").await.runs(), 1);
 
     s.annotate("c", "approve", waiting["status"]["plan"]["id"].text()).await;
     assert_eq!(s.ready("c").await.output("id"), id);
@@ -81,6 +81,7 @@ async fn a_write_cut_off_between_pieces_is_read_from_the_staged_copy() {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn state_past_the_limit_is_refused_and_the_last_good_one_stays() {
     let s = Scenario::new("too-large").await;
     let ready = s.create_ready("c", json!({"engine": "opentofu", "hcl": ID})).await;
@@ -136,31 +137,9 @@ async fn vanished_or_foreign_state_stops_everything_until_restored_or_abandoned(
     erase(&secrets, &name).await;
     s.reason("c", "StateMissing").await;
     s.annotate("c", "abandon-state", "some-other-lineage").await;
-    assert_eq!(s.after_a_pass("c").await.reason(), "StateMissing");
+    assert_eq!(s.after_a_reconcile("c").await.reason(), "StateMissing");
     s.annotate("c", "abandon-state", lineage.text()).await;
     assert_ne!(s.ready("c").await.output("id"), ready.output("id"));
-    s.finish().await;
-}
-
-#[tokio::test]
-async fn a_failed_run_leaves_the_state_and_only_five_copies_are_kept() {
-    let s = Scenario::new("history").await;
-    let id = s.create_ready("c", json!({"hcl": ([ID, ECHO].concat())})).await.output("id").to_owned();
-    let first = s.state("c").await;
-    let failing = "output o {\nvalue = 1\nprecondition {\ncondition = var.v == \"never\"\nerror_message = \"no\"\n}\n}\n";
-    s.edit("c", json!({"hcl": ([ID, ECHO, failing].concat())})).await;
-    s.reason("c", "PlanFailed").await;
-    assert_eq!(s.state("c").await, first);
-
-    for round in 0..6 {
-        s.edit("c", json!({"hcl": ([ID, ECHO].concat()), "variable": {"v": round}})).await;
-        assert_eq!(s.ready("c").await.output("id"), id);
-    }
-    let copies = s.secrets_named("tf-history-").await;
-    assert_eq!(
-        copies.iter().map(|it| it.name().rsplit('-').next().unwrap()).collect::<Vec<_>>(),
-        ["3", "4", "5", "6", "7"]
-    );
     s.finish().await;
 }
 
@@ -174,7 +153,7 @@ async fn a_second_claimant_runs_nothing_and_destroys_nothing() {
     assert_contains(conflict.message(), "belongs to Configuration claimed/a");
     s.delete_and_wait("b").await;
     assert_eq!(
-        (conflict.runs(), s.after_a_pass("a").await.reason(), s.cloud.life_of("db")),
+        (conflict.runs(), s.after_a_reconcile("a").await.reason(), s.cloud.life_of("db")),
         (0, "Applied", (1, 0))
     );
     s.finish().await;

@@ -98,17 +98,33 @@ impl Case {
         self.terraform(1, 3).tofu(1, 6)
     }
 
-    /// The case as `build` can run it, if it can.
-    pub fn for_build(&self, build: Build) -> Option<Self> {
-        let has_feature =
-            |(engine, since): &(Engine, Version)| *engine == build.engine && build.version() >= *since;
+    /// Those of `builds` that have the case's feature.
+    pub fn builds(&self, builds: [Build; 2]) -> Vec<Build> {
+        let has_feature = |build: &Build| match self.since.is_empty() {
+            true => !build.is_old,
+            false => {
+                self.since.iter().any(|(engine, since)| *engine == build.engine && build.version() >= *since)
+            }
+        };
+        builds.into_iter().filter(has_feature).collect()
+    }
+
+    pub fn for_build(&self, build: Build) -> Self {
         let mut case = self.clone();
         // Terraform 1.3 has no `terraform_data`, and starting a provider takes longer than all the rest.
         if let Some(witness) = case.files.get_mut("witness.tf").filter(|_| build.is_old) {
             *witness = witness.replace("terraform_data", "null_resource");
             *witness = witness.replace("triggers_replace = [var.v]", "triggers = { v = jsonencode(var.v) }");
         }
-        (self.since.iter().any(has_feature) || (self.since.is_empty() && !build.is_old)).then_some(case)
+        case
+    }
+
+    /// The module as `spec.hcl` would have it, unless the names of its files matter.
+    pub fn inline(&self) -> Option<String> {
+        let is_plain =
+            |name: &String| name.ends_with(".tf") && !name.contains('/') && !name.contains("override");
+        let texts: Vec<_> = self.files.values().map(String::as_str).collect();
+        self.files.keys().all(is_plain).then(|| texts.join("\n"))
     }
 
     pub fn is_encrypted(&self) -> bool {

@@ -32,8 +32,14 @@ impl Direct {
 
     pub fn apply(&self, case: &Case) -> Result {
         write_files(&self.machine.directory("module"), case);
-        run(&mut self.command(case, "init"));
-        run(&mut self.command(case, "apply -auto-approve"));
+        // Starting the engine is most of what this test costs, so `init` waits until the engine asks for it.
+        let apply = || self.command(case, "apply -auto-approve");
+        let attempt = apply().output().unwrap();
+        if !attempt.status.success() {
+            assert!(String::from_utf8_lossy(&attempt.stderr).contains(" init"), "{attempt:?}");
+            run(&mut self.command(case, "init"));
+            run(&mut apply());
+        }
         self.result(case)
     }
 
@@ -50,6 +56,10 @@ impl Direct {
         let counts = ["add", "change", "remove"].map(|name| summary[name].as_u64().unwrap() as u32);
         let mut outputs = of_type("outputs").flat_map(|it| it["outputs"].as_object().unwrap().values());
         (counts != [0; 3] || outputs.any(|it| it["action"] != "noop")).then_some(counts)
+    }
+
+    pub fn has_providers(&self) -> bool {
+        self.machine.directory("module").join(".terraform/providers").exists()
     }
 
     fn result(&self, case: &Case) -> Result {

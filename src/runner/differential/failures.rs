@@ -23,7 +23,7 @@ const POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:\
     4d7a214614ab2935c943f9e0ff69d22eadbb8f32b1258daaa5e2ca24d17e2393\nsize 12345\n";
 
 #[track_caller]
-fn assert_failed(record: &Record, expected: Reason, words: &[&str]) {
+pub fn assert_failed(record: &Record, expected: Reason, words: &[&str]) {
     let Some(Outcome::Failed { reason, message }) = &record.outcome else { panic!("{:?}", record.outcome) };
     assert!(
         *reason == expected && words.iter().all(|it| message.contains(it)),
@@ -32,7 +32,7 @@ fn assert_failed(record: &Record, expected: Reason, words: &[&str]) {
     );
 }
 
-async fn attempt(build: Build, case: &Case, change: impl FnOnce(&mut Inputs)) -> Record {
+pub async fn attempt(build: Build, case: &Case, change: impl FnOnce(&mut Inputs)) -> Record {
     let mut ours = Ours::new(build).await;
     let mut inputs = ours.inputs(Operation::Apply, case);
     change(&mut inputs);
@@ -205,7 +205,8 @@ async fn what_a_crashed_provider_was_creating_is_named() {
     );
     for build in CURRENT {
         let record = attempt(build, &case, |_| {}).await;
-        assert_failed(&record, Reason::ApplyFailed, &["Plugin did not respond"]);
+        // The engine's words depend on whether it first notices the closed socket or the ended process.
+        assert_failed(&record, Reason::ApplyFailed, &["local_file.slow"]);
         let named: Vec<_> = record.unrecorded.iter().map(|it| (it.address.as_str(), it.progress)).collect();
         assert_eq!(named, [("local_file.slow", Progress::Started)]);
     }
@@ -236,7 +237,7 @@ async fn a_file_in_git_lfs_is_named_if_the_module_needs_it_and_is_no_trouble_oth
 async fn a_repository_may_have_sha_256_hashes() {
     let mut ours = Ours::new(Build::TERRAFORM).await;
     ours.git("init --object-format=sha256");
-    let mut inputs = ours.inputs(Operation::Check, &witnessed(V));
+    let mut inputs = ours.inputs_from(ours.commit(&witnessed(V)), Operation::Check, &witnessed(V));
     inputs.work.revision = ours.succeed(&inputs).await.revision;
     assert_eq!(ours.succeed(&inputs).await.revision.unwrap().len(), 64);
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::case::Case;
@@ -38,9 +40,12 @@ impl Build {
     }
 
     pub fn version(self) -> Version {
-        let found: serde_json::Value =
-            serde_json::from_str(&run(self.command().args(["version", "-json"]))).unwrap();
-        parse_version(found["terraform_version"].as_str().unwrap()).unwrap()
+        static ASKED: Mutex<BTreeMap<PathBuf, Version>> = Mutex::new(BTreeMap::new());
+        let mut command = self.command();
+        *ASKED.lock().unwrap().entry(command.get_program().into()).or_insert_with(|| {
+            let found: Value = serde_json::from_str(&run(command.args(["version", "-json"]))).unwrap();
+            parse_version(found["terraform_version"].as_str().unwrap()).unwrap()
+        })
     }
 }
 
@@ -87,9 +92,14 @@ impl Machine {
 
     pub fn env(&self, case: &Case) -> Env {
         let cloud = self.directory("cloud").display().to_string();
-        // The last two only save time.
-        let usual =
-            [("CLOUD", &*cloud), ("TF_VAR_cloud", &cloud), ("GOGC", "off"), ("TF_DISABLE_PLUGIN_TLS", "1")];
+        // The last three only save time.
+        let usual = [
+            ("CLOUD", &*cloud),
+            ("TF_VAR_cloud", &cloud),
+            ("GOGC", "off"),
+            ("GOMAXPROCS", "1"),
+            ("TF_DISABLE_PLUGIN_TLS", "1"),
+        ];
         usual.map(|(name, value)| (name.into(), value.into())).into_iter().chain(case.env.clone()).collect()
     }
 
@@ -105,9 +115,14 @@ impl Machine {
     }
 }
 
-pub fn write_files(directory: &Path, case: &Case) {
+/// Returns whether that has changed anything.
+pub fn write_files(directory: &Path, case: &Case) -> bool {
+    let mut has_changed = false;
     for (name, text) in &case.files {
-        fs::create_dir_all(directory.join(name).parent().unwrap()).unwrap();
-        fs::write(directory.join(name), text).unwrap();
+        let path = directory.join(name);
+        has_changed |= fs::read_to_string(&path).ok().as_ref() != Some(text);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
+    has_changed
 }

@@ -2,27 +2,33 @@
 //!
 //! Each case goes through its life twice: [`direct`]ly with the engine, and through the runner's
 //! steps ([`ours`]). The engines, their providers and git are real; there is no pod and no cluster.
-//! [`failures`] has the runs that must end otherwise than they would on a laptop.
+//! [`failures`] has the runs that must end otherwise than they would on a laptop, and [`outcomes`] what runs report.
 
-/// Makes a test of each row on the current engines, and one of all rows on the oldest.
+/// Makes a test of each row on one current engine, and one test of all rows on every other build.
+/// All rows on both engines would take `make check` past its two minutes.
 macro_rules! table {
     ($($name:ident: $case:expr;)*) => {
         $(
             #[tokio::test]
             async fn $name() {
-                assert!(super::compare(&$case, super::Build::CURRENT).await > 0, "no engine has this");
+                let case = $case;
+                let builds = super::current_builds(stringify!($name), &case);
+                super::compare(*builds.first().expect("no engine has this"), &case).await;
             }
         )*
 
         #[tokio::test]
         #[ignore = "`make test-long` runs it"]
+        async fn on_the_other_engine() {
+            let rows = [$((stringify!($name), $case)),*];
+            super::compare_all(&rows, |name, case| super::current_builds(name, case).split_off(1)).await;
+        }
+
+        #[tokio::test]
+        #[ignore = "`make test-long` runs it"]
         async fn on_the_oldest_engines() {
-            let mut runs = 0;
-            $(
-                println!(stringify!($name));
-                runs += super::compare(&$case, super::Build::OLDEST).await;
-            )*
-            assert!(runs > 0);
+            let rows = [$((stringify!($name), $case)),*];
+            super::compare_all(&rows, |_, case| case.builds(super::Build::OLDEST)).await;
         }
     };
 }
@@ -33,6 +39,7 @@ mod failures;
 mod init;
 mod machine;
 mod ours;
+mod outcomes;
 mod plans;
 mod state;
 mod values;
@@ -61,27 +68,45 @@ struct Result {
 /// How many resources a plan adds, changes and destroys. `None` if it would do nothing at all.
 type Counts = Option<[u32; 3]>;
 
-/// Returns how many of `builds` have the case's feature.
-async fn compare(case: &Case, builds: [Build; 2]) -> usize {
-    let runs: Vec<_> = builds.into_iter().filter_map(|build| Some((build, case.for_build(build)?))).collect();
-    for (build, first) in runs.iter().cloned() {
-        let edited = first.edited();
-        let (direct, mut ours) = (Direct::new(build), Ours::new(build).await);
-        let created = direct.apply(&first);
-        assert_eq!(ours.apply(&first).await, created, "{build:?}: create");
-        assert!(!created.outputs.is_empty(), "{build:?}: the case shows nothing");
-        assert_eq!(ours.plan(Operation::Apply, &first).await, direct.plan(&first), "{build:?}: second run");
+/// The current engines that can run a row. About half of the rows begin with each.
+fn current_builds(name: &str, case: &Case) -> Vec<Build> {
+    let mut builds = Build::CURRENT;
+    builds.rotate_left(name.len() % 2);
+    case.builds(builds)
+}
 
-        direct.machine.cause_drift();
-        ours.machine.cause_drift();
-        assert_eq!(ours.plan(Operation::Check, &first).await, direct.plan(&first), "{build:?}: check");
-
-        let changed = direct.apply(&edited);
-        assert_eq!(ours.apply(&edited).await, changed, "{build:?}: edit");
-        assert_ne!(changed, created, "{build:?}: the edit changes nothing");
-        assert_eq!(ours.destroy(&edited).await, direct.destroy(&edited), "{build:?}: destroy");
+async fn compare_all(rows: &[(&str, Case)], builds: impl Fn(&str, &Case) -> Vec<Build>) {
+    let mut runs = 0;
+    for (name, case) in rows {
+        for build in builds(name, case) {
+            println!("{name}");
+            compare(build, case).await;
+            runs += 1;
+        }
     }
-    runs.len()
+    assert!(runs > 0);
+}
+
+async fn compare(build: Build, case: &Case) {
+    let first = case.for_build(build);
+    let edited = first.edited();
+    let (direct, mut ours) = (Direct::new(build), Ours::new(build).await);
+    let created = direct.apply(&first);
+    assert_eq!(ours.apply(&first).await, created, "{build:?}: create");
+    assert!(!created.outputs.is_empty(), "{build:?}: the case shows nothing");
+    let planned = direct.plan(&first);
+    assert_eq!(ours.plan(Operation::Apply, &first).await, planned, "{build:?}: second run");
+
+    direct.machine.cause_drift();
+    ours.machine.cause_drift();
+    // Only a provider can notice drift.
+    let planned = if direct.has_providers() { direct.plan(&first) } else { planned };
+    assert_eq!(ours.plan(Operation::Check, &first).await, planned, "{build:?}: check");
+
+    let changed = direct.apply(&edited);
+    assert_eq!(ours.apply(&edited).await, changed, "{build:?}: edit");
+    assert_ne!(changed, created, "{build:?}: the edit changes nothing");
+    assert_eq!(ours.destroy(&edited).await, direct.destroy(&edited), "{build:?}: destroy");
 }
 
 fn values_of(outputs: &Value) -> BTreeMap<String, Value> {

@@ -80,23 +80,37 @@ impl Ours {
         Self { build, machine, home, stored, pins: Pins::default(), url }
     }
 
-    pub fn git(&self, words: &str) {
+    pub fn git(&self, words: &str) -> String {
         let mut git = Command::new("git");
         git.current_dir(self.machine.directory("git/module")).env("HOME", self.machine.directory("git"));
-        run(git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(words.split(' ')));
+        run(git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(words.split(' ')))
+            .trim()
+            .to_owned()
     }
 
     fn external_state(&self) -> PathBuf {
         self.machine.directory("backend").join("state")
     }
 
-    /// Commits the case's files, and returns what the controller would give a run of them.
+    /// Commits the case's files.
+    pub fn commit(&self, case: &Case) -> Source {
+        if write_files(&self.machine.directory("git/module"), case) {
+            for words in ["init", "add --all", "commit --message=case"] {
+                self.git(words);
+            }
+        }
+        Source::Git(git::Module::new(&self.url, "", &Default::default()).unwrap())
+    }
+
+    /// What the controller would give a run of the case: inline if it can be, and else from git.
     pub fn inputs(&self, operation: Operation, case: &Case) -> Inputs {
-        write_files(&self.machine.directory("git/module"), case);
-        ["init", "add --all", "commit --allow-empty --message=case"].into_iter().for_each(|it| self.git(it));
+        self.inputs_from(case.inline().map_or_else(|| self.commit(case), Source::Hcl), operation, case)
+    }
+
+    pub fn inputs_from(&self, source: Source, operation: Operation, case: &Case) -> Inputs {
         let recipe = Recipe {
             engine: self.build.engine,
-            source: Source::Git(git::Module::new(&self.url, "", &Default::default()).unwrap()),
+            source,
             variables: serde_json::from_value(case.values.clone()).unwrap(),
             env: self.machine.env(case),
             provider: None,

@@ -58,6 +58,13 @@ impl Objects {
             .to_vec()
     }
 
+    /// Only their metadata, which costs far less.
+    pub async fn labelled_metadata(&self, selector: &str) -> Vec<Value> {
+        let request = http::Request::get(format!("{}?labelSelector={selector}", self.path))
+            .header("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
+        or_null(self.client.request(request.body(Vec::new()).unwrap()).await)["items"].items().to_vec()
+    }
+
     pub async fn create(&self, object: Value) -> Value {
         self.send("POST", "", &object).await.unwrap()
     }

@@ -4,6 +4,7 @@ pub mod api;
 pub mod aws;
 pub mod cloud;
 pub mod cluster;
+mod finish;
 pub mod gauge;
 pub mod git;
 pub mod laptop;
@@ -11,12 +12,12 @@ pub mod mirror;
 pub mod moto;
 pub mod plugin;
 pub mod postgres;
-pub mod predecessor;
 pub mod release;
 pub mod s3;
 mod scenario;
 pub mod servers;
 pub mod tenant;
+pub mod upstream;
 pub mod webhook;
 pub mod witness;
 
@@ -53,13 +54,15 @@ const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Waits until `probe` gives `Ok`. Its `Err` says what was seen instead.
 pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let began = Instant::now();
     loop {
         match probe().await {
             Ok(value) => return value,
-            Err(seen) => assert!(Instant::now() < deadline, "gave up waiting for {what}; last seen: {seen}"),
+            Err(seen) => assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}; last seen: {seen}"),
         }
-        tokio::time::sleep(Duration::from_millis(250)).await;
+        // Each look takes CPU from what is waited for.
+        let pause = (began.elapsed() / 4).clamp(Duration::from_millis(150), Duration::from_millis(600));
+        tokio::time::sleep(pause).await;
     }
 }
 

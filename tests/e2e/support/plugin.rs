@@ -1,4 +1,4 @@
-//! `kubectl tf`, run through kubectl in a directory of its own.
+//! `kubectl tf`, run in a directory of its own.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -60,7 +60,8 @@ impl Plugin {
     }
 
     pub async fn answering(&self, args: &str, input: &str) -> Ran {
-        self.in_shell(&self.line(args), input).await
+        // Going through kubectl each time would cost more than the plugin itself.
+        self.in_shell(&format!("kubectl-tf {args} {}", self.common), input).await
     }
 
     pub async fn ok(&self, args: &str) -> String {

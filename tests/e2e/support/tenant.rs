@@ -32,7 +32,7 @@ impl Tenant {
 pub async fn call(pod: &Value, token: &str, method: &str, path: &str, body: &Value) -> String {
     let type_ = if method == "PATCH" { "merge-patch+json" } else { "json" };
     let curl = format!(
-        "curl -s -o /dev/null -w '%{{http_code}}' --cacert /var/run/secrets/kubernetes.io/serviceaccount/ca.crt \
+        "curl --http1.1 -s -o /dev/null -w '%{{http_code}}' --cacert /var/run/secrets/kubernetes.io/serviceaccount/ca.crt \
          -H \"Authorization: Bearer $(cat /var/run/secrets/{token}/token)\" -H 'Content-Type: application/{type_}' \
          -X {method} --data-binary @- https://$KUBERNETES_SERVICE_HOST{path}"
     );

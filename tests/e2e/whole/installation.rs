@@ -125,7 +125,7 @@ async fn a_new_controller_looks_only_at_what_has_changed_and_moves_no_state() {
     let since = Audit::from_now();
     helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;
     changed.api(SECRETS).until("out", "restored", Value::is_object).await;
-    changed.after_a_pass("c").await;
+    changed.after_a_reconcile("c").await;
     let is_about_it = |it: &Value| {
         it["objectRef"]["namespace"] == "reinstalled"
             || it["objectRef"]["name"].text().contains("-reinstalled-c-")
@@ -172,6 +172,7 @@ async fn deleting_the_crd_destroys_nothing_even_if_the_controller_returns_meanwh
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn both_crds_can_be_deleted_under_a_running_controller() {
     let s = Scenario::alone("for-good").await;
     s.create_provider("p", "custom").await;
@@ -203,7 +204,7 @@ async fn an_upgrade_touches_no_run_and_no_provider_version() {
         cluster::setting("TEST_IMAGE").rsplit(':').next().unwrap()
     ))
     .await;
-    assert_eq!(s.after_a_pass("running").await.reason(), "Applying");
+    assert_eq!(s.after_a_reconcile("running").await.reason(), "Applying");
     s.cloud.release();
     assert_eq!((s.ready("running").await.runs(), s.cloud.count("gate/slow")), (1, 1));
 

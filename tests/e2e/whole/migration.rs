@@ -2,7 +2,7 @@
 
 use crate::support::cluster::{Audit, CHART, is_write, run, try_run};
 use crate::support::plugin::{Plugin, squeezed};
-use crate::support::predecessor::{ACCOUNT, Predecessor};
+use crate::support::upstream::{ACCOUNT, Upstream};
 use crate::support::*;
 
 /// Terraform 1.3 has no `terraform_data`.
@@ -19,7 +19,7 @@ fn module(s: &Scenario, mark: &str) -> Value {
 async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let s = Scenario::alone("adopted").await;
     let values = json!({"backend": {"namespace": "adopted"}, "githubBlocked": "'false'", "gitImage": "git", "jobNodeSelector": "'{\"kubernetes.io/os\": \"linux\"}'", "resources": {"limits": {"cpu": 2}}});
-    let old = Predecessor::install(&s, &values).await;
+    let old = Upstream::install(&s, &values).await;
     let (mut made, mut ids) = (Vec::new(), Vec::new());
     let names = ["db-1", "edited", "touched", "lost"];
     for name in names {
@@ -143,7 +143,7 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
 async fn states_named_by_uid_are_found_and_a_shared_one_stops_both_its_users() {
     let s = Scenario::alone("central").await;
     let (other, jobs) = (s.beside("central-other").await, s.beside("central-jobs").await);
-    let mut old = Predecessor::install(
+    let mut old = Upstream::install(
         &s,
         &json!({"backend": {"namespace": "central-jobs"}, "controllerNamespace": "central-jobs"}),
     )

@@ -1,4 +1,4 @@
-//! Scenarios that have the whole cluster to themselves. The name sorts them after the others.
+//! Scenarios that have the whole cluster to themselves. `run-tests` gives them one of their own.
 
 mod aws;
 mod clusters;

@@ -36,7 +36,7 @@ async fn a_leader_that_is_cut_off_or_killed_is_replaced_and_the_run_goes_on() {
     assert_contains(&kubectl(&format!("logs -n {HOME} {}", first.name())).await, "no longer leading");
     let since = Audit::from_now();
     run(&format!("iptables -w -D {rule}")).await;
-    assert_eq!(s.after_a_pass("c").await.reason(), "Applying");
+    assert_eq!(s.after_a_reconcile("c").await.reason(), "Applying");
     let is_from_first =
         |it: &Value| it["user"]["extra"]["authentication.kubernetes.io/pod-name"][0] == first.name();
     assert!(s.audit.about("").iter().any(is_from_first));

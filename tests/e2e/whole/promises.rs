@@ -31,7 +31,7 @@ async fn an_upgrade_from_the_last_release_disturbs_nothing() {
 
     upgrade(&s).await;
     estate.assert_unchanged(&s).await;
-    assert_eq!(essence(&s.after_a_pass("running").await), essence(&running));
+    assert_eq!(essence(&s.after_a_reconcile("running").await), essence(&running));
     for version in s.witness.history()[seen..].iter().filter(|it| !it.reason().is_empty()) {
         let before = estate.live.iter().chain([&running]).find(|it| it.name() == version.name()).unwrap();
         assert_eq!(version.reason(), before.reason(), "{} for a moment", version.name());
@@ -165,7 +165,7 @@ impl Estate {
 
     async fn assert_unchanged(&self, s: &Scenario) {
         for before in &self.live {
-            assert_eq!(essence(&s.after_a_pass(before.name()).await), essence(before));
+            assert_eq!(essence(&s.after_a_reconcile(before.name()).await), essence(before));
         }
         assert_eq!(s.api(SECRETS).get("out").await.data("id"), self.get("applied").output("id"));
     }

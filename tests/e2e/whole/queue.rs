@@ -32,7 +32,7 @@ async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
 
     kubectl(&format!("delete pod -n {HOME} -l app=terraform-controller")).await;
     for (s, name) in [(&b, "second"), (&c, "first"), (&a, "third")] {
-        assert_eq!(s.after_a_pass(name).await.reason(), "Queued");
+        assert_eq!(s.after_a_reconcile(name).await.reason(), "Queued");
     }
     start(&b, "third", "Queued").await;
 
@@ -40,7 +40,7 @@ async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
     b.cloud.release();
     c.cloud.until_held(1).await;
     assert_eq!(
-        (b.after_a_pass("third").await.reason(), a.after_a_pass("third").await.reason()),
+        (b.after_a_reconcile("third").await.reason(), a.after_a_reconcile("third").await.reason()),
         ("Queued", "Queued")
     );
     c.cloud.release();

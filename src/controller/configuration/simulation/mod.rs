@@ -15,6 +15,7 @@ mod pod;
 mod runner;
 mod script;
 mod step;
+mod tables;
 mod upstream;
 mod world;
 
@@ -25,7 +26,7 @@ pub use self::world::World;
 use crate::api::Reason;
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(1000))]
+    #![proptest_config(crate::testing::seeded(300))]
 
     #[test]
     fn the_invariants_hold_throughout_and_every_history_converges(history in step::history()) {

@@ -12,7 +12,8 @@ use crate::api::names::ObjectName;
 use crate::api::{Configuration, Operation, Provider};
 use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
 use crate::controller::configuration::observed::placement::Placement;
-use crate::controller::configuration::observed::{JobView, Observed, ProviderView, RunView, StateView};
+use crate::controller::configuration::observed::provider::ProviderView;
+use crate::controller::configuration::observed::{JobView, Observed, RunView, StateView};
 use crate::model::inputs::Key;
 use crate::model::ledger::Run;
 use crate::model::module::outputs::Output;
@@ -32,7 +33,7 @@ impl World {
         let current = placement.current(None);
         // The model's states are in the controller's namespace, so only the Secret itself can be deleted.
         let is_going = self.namespace_is_deleted && self.known_suffix().is_some_and(|it| it.starts_with('s'));
-        let destination = placement.refuge().filter(|_| is_going).or(placement.destination());
+        let destination = placement.fallback().filter(|_| is_going).or(placement.destination());
         let uses_provider = configuration.is_some_and(|it| it.spec.provider().is_some());
         let lineage = ledger.and_then(|it| it.state.external()?.lineage());
         let claimant = lineage.and_then(|lineage| match self.has_rival {

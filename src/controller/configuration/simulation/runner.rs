@@ -163,7 +163,10 @@ impl World {
     fn wanted(&self, pod: &Pod, inputs: &Inputs) -> Option<String> {
         let record = self.record.as_ref().filter(|it| it.run == pod.job);
         let commit = record.and_then(|it| it.revision.as_ref()?.parse::<u32>().ok()).unwrap_or_default();
-        let values: Vec<_> = inputs.work.recipe.variables.values().map(|it| it.text()).collect();
+        let values: Vec<_> = ["v", "w"]
+            .iter()
+            .filter_map(|name| Some(inputs.work.recipe.variables.get(*name)?.text()))
+            .collect();
         (inputs.operation != Operation::Destroy).then(|| format!("{}@{}", values.join(","), commit / 2))
     }
 

@@ -46,7 +46,7 @@ impl World {
         };
         let account = Some(Account { name: ObjectName::new("n", "executor"), is_annotated: is_job_running });
         self.upstream = Some(Leftovers {
-            names: UpstreamNames { stems: vec![self.name.clone()], account },
+            names: UpstreamNames { prefixes: vec![self.name.clone()], account },
             jobs: vec![job],
             pods: vec![pod],
             module: Some(Rendered {

@@ -6,7 +6,7 @@ use super::*;
 
 pub const ACCOUNT: &str = "tf-executor-service-account";
 
-pub struct Predecessor {
+pub struct Upstream {
     /// Where all Jobs run, if they do.
     pub central: Option<String>,
     pub states: String,
@@ -19,11 +19,11 @@ pub struct Made {
     pub state: String,
 }
 
-impl Predecessor {
+impl Upstream {
     /// Takes the place of our release and CRDs. `values` is a values file.
     pub async fn install(s: &Scenario, values: &Value) -> Self {
         s.uninstall_with_crds().await;
-        let install = format!("helm install terraform-controller tests/predecessor -n {HOME} --wait -f -");
+        let install = format!("helm install terraform-controller tests/upstream -n {HOME} --wait -f -");
         try_run(&install, &values.to_string()).await.unwrap();
         let central = values["controllerNamespace"].as_str().map(str::to_owned);
         Self { central, states: values["backend"]["namespace"].text().into() }
