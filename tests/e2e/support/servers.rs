@@ -11,10 +11,12 @@ use rcgen::{CertifiedKey, KeyPair};
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
+use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
+use tokio_rustls::server::TlsStream;
 
 use super::until_true;
 
@@ -61,27 +63,41 @@ pub fn serve_tls_on(listener: TcpListener, router: Router) -> String {
         .with_no_client_auth()
         .with_single_cert(vec![IDENTITY.cert.der().clone()], key);
     let address = listener.local_addr().unwrap();
-    tokio::spawn(async { axum::serve(Tls(listener, Arc::new(tls.unwrap()).into()), router).await });
+    let listener = Tls { listener, acceptor: Arc::new(tls.unwrap()).into(), handshakes: JoinSet::new() };
+    tokio::spawn(async { axum::serve(listener, router).await });
     format!("https://{address}")
 }
 
-struct Tls(TcpListener, TlsAcceptor);
+struct Tls {
+    listener: TcpListener,
+    acceptor: TlsAcceptor,
+    /// A pod may vanish in the middle of one, and must not hold the others up.
+    handshakes: JoinSet<io::Result<(TlsStream<TcpStream>, SocketAddr)>>,
+}
 
 impl axum::serve::Listener for Tls {
-    type Io = tokio_rustls::server::TlsStream<TcpStream>;
+    type Io = TlsStream<TcpStream>;
     type Addr = SocketAddr;
 
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
-            let (stream, address) = self.0.accept().await.unwrap();
-            if let Ok(stream) = self.1.accept(stream).await {
-                return (stream, address);
+            tokio::select! {
+                accepted = self.listener.accept() => {
+                    let (stream, address) = accepted.unwrap();
+                    let handshake = self.acceptor.accept(stream);
+                    self.handshakes.spawn(async move { Ok((handshake.await?, address)) });
+                }
+                Some(handshake) = self.handshakes.join_next() => {
+                    if let Ok(connection) = handshake.unwrap() {
+                        return connection;
+                    }
+                }
             }
         }
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()
+        self.listener.local_addr()
     }
 }
 
