@@ -140,6 +140,13 @@ impl Diagnostic {
         self.mentions("mismatched algorithms") || self.mentions("object format")
     }
 
+    /// Git has given up on a server that does not answer. The words are curl's and ssh's.
+    pub fn is_about_silence(&self) -> bool {
+        ["connection timeout", "timed out", "Timeout was reached", "too slow", "not responding"]
+            .iter()
+            .any(|words| self.mentions(words))
+    }
+
     pub fn is_about_replace(&self) -> bool {
         self.summary.starts_with("Invalid force-replace address")
     }

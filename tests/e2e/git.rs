@@ -143,3 +143,18 @@ async fn an_image_with_an_old_terraform_and_none_of_our_users_does_everything() 
     assert_eq!(s.cloud.life_of("db"), (1, 1));
     s.finish().await;
 }
+
+#[tokio::test]
+#[ignore = "`make test-long` runs it"]
+async fn a_server_that_never_answers_is_waited_for_only_once() {
+    let (s, (listener, address)) = (Scenario::new("git-silent").await, servers::listen().await);
+    s.create("c", json!({"remote": format!("https://{address}/module.git")})).await;
+    let (mut connection, _) = listener.accept().await.unwrap();
+    // Until git hangs up.
+    tokio::io::copy(&mut connection, &mut tokio::io::sink()).await.unwrap();
+
+    // A second attempt within the run would take longer than this waits.
+    s.says("c", "SourceFailed", "timeout").await;
+    drop(listener);
+    s.finish().await;
+}

@@ -72,6 +72,7 @@ impl Git<'_> {
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         // Not every server can make a shallow copy, or hand out a commit by its hash.
         let found = match self.run(&[&fetch[..], &shallow].concat()).await {
+            Err(halt) if self.transcript.borrow().errors().any(|it| it.is_about_silence()) => Err(halt),
             Err(Halt::Exited(..)) if matches!(revision, Revision::Commit(_)) => {
                 let everything =
                     ["--", url, "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
