@@ -60,6 +60,13 @@ pub struct Inputs {
     pub grace: Duration,
 }
 
+impl Inputs {
+    /// By then the engine has ended or been killed.
+    pub fn time_limit(&self) -> Duration {
+        self.timeout.saturating_add(self.grace)
+    }
+}
+
 /// The chart's pull-through mirror.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ProviderCache {

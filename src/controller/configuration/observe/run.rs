@@ -56,7 +56,15 @@ impl Observer<'_> {
         };
         let awaits_checks = run.has_checks && record.as_ref().is_some_and(|it| it.awaits_checks);
         let checks = if awaits_checks { self.checks().await? } else { BTreeMap::new() };
-        Ok(RunView { record, work: inputs.map(|inputs| inputs.work), job, is_unreachable, checks })
+        let time_limit = inputs.as_ref().map(Inputs::time_limit);
+        Ok(RunView {
+            record,
+            work: inputs.map(|inputs| inputs.work),
+            time_limit,
+            job,
+            is_unreachable,
+            checks,
+        })
     }
 
     /// They never change during a run, so any copy of the right run's will do.
@@ -64,10 +72,14 @@ impl Observer<'_> {
         let name = self.name.inputs(run.kind(), &self.settings.own_namespace);
         let of_the_run =
             |it: Option<&Secret>| Inputs::from_secret(it?).ok().filter(|it| it.run == run.job.name);
+        let mut from_copy = None;
+        let serves = |copy: Option<&Secret>| {
+            from_copy = of_the_run(copy);
+            from_copy.is_some()
+        };
         let get = objects::get(self.client, &name);
-        let secret =
-            self.interest.read_or_copy(Kind::Secret, &name, |it| of_the_run(it).is_some(), get).await?;
-        Ok(of_the_run(secret.as_ref()))
+        let secret = self.interest.read_or_copy(Kind::Secret, &name, serves, get).await?;
+        Ok(from_copy.or_else(|| of_the_run(secret.as_ref())))
     }
 
     /// The watch on pods reports when one of theirs ends.

@@ -9,6 +9,7 @@ pub mod refusals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -184,6 +185,8 @@ pub struct RunView {
     pub record: Option<Record>,
     /// What the run was given.
     pub work: Option<Work>,
+    /// How long its runner may take, stopping the engine included.
+    pub time_limit: Option<Duration>,
     /// It is looked for only until a pod has claimed the run.
     pub job: Option<JobView>,
     /// Its pod's Node exists and does not answer. Looked at only for a run that holds no Lease.

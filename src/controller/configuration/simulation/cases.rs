@@ -47,6 +47,27 @@ fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever()
 }
 
 #[test]
+fn a_runner_that_hangs_past_its_time_limit_is_named_and_left_to_a_person() {
+    let mut world = World::after(&[Step::User(User::Edit { value: 0 }), Step::RECONCILE]);
+    while world.cloud.is_empty() {
+        world.take(&Step::Progress);
+    }
+    let (seen, settings) = (world.observe(), &world.settings);
+    let in_time = decide(&seen, settings, world.now);
+    assert_eq!(in_time.verdict.unwrap().reason, Reason::Applying);
+    let deadline = in_time.requeue_at.unwrap();
+    assert!(deadline > world.now + settings.timeout + settings.grace_period);
+
+    let overdue = decide(&seen, settings, deadline);
+    let verdict = overdue.verdict.unwrap();
+    assert_eq!(verdict.reason, Reason::TimedOut);
+    assert!(verdict.message.contains(&seen.pods[0].name.to_string()), "{}", verdict.message);
+    let ends_it =
+        |it: &Effect| matches!(it, Effect::StopPod(_) | Effect::DeletePod { .. } | Effect::CloseRun(_));
+    assert!(!overdue.effects.iter().any(ends_it));
+}
+
+#[test]
 fn a_run_that_died_while_it_had_only_some_of_the_secrets_for_its_state_stops_everything() {
     let world = killed_after_applying(|world| world.record.as_mut().unwrap().pieces = 2);
     for (staged, expected) in [(1, Reason::StateNotSaved), (2, Reason::Interrupted)] {

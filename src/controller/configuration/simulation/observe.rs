@@ -157,10 +157,12 @@ impl World {
         let job = &run.job.name;
         let refusal = self.has(Trouble::PodsAreRefused).then(|| "exceeded quota: count/pods".to_owned());
         let holds_no_lease = run.backend.is_some() || !run.operation.writes_state();
+        let inputs = self.inputs.as_ref().filter(|it| it.run == *job);
         RunView {
             checks: BTreeMap::new(),
             record: self.record_of(run),
-            work: self.inputs.clone().filter(|it| it.run == *job).map(|it| it.work),
+            work: inputs.map(|it| it.work.clone()),
+            time_limit: inputs.map(|it| it.time_limit()),
             job: self.jobs.get(job).map(|has_made_pod| JobView { is_over: *has_made_pod, refusal }),
             is_unreachable: holds_no_lease && self.has(Trouble::NodeIsUnreachable),
         }

@@ -72,6 +72,7 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
                 draft.commit();
                 draft.emit(Effect::StopPod(pod.name.clone()));
             }
+            is_in_time(facts, draft, current, pod)?;
             return Err(start::running(&draft.ledger, &current.run));
         }
         RunPhase::Unreachable(pod) => {
@@ -196,6 +197,24 @@ fn attend(
         draft.emit(Effect::AddPieces { at: known.location.clone(), count: record.pieces.min(MAX_PIECES) });
     }
     lock::holder_is_well(facts, pod, record)
+}
+
+/// The runner keeps the time limit itself, and so cannot if it hangs. Its pod may have the only copy of the
+/// state, so it is for a person to remove it.
+fn is_in_time(facts: &Facts, draft: &mut Draft, current: &CurrentRun, pod: &PodView) -> Result<(), Failed> {
+    let Some(time_limit) = current.view.time_limit else { return Ok(()) };
+    let deadline = after(after(current.run.started_at, facts.settings.start_timeout), time_limit);
+    if facts.now < deadline {
+        draft.requeue_at(deadline);
+        return Ok(());
+    }
+    let message = format!(
+        "Run {} should have ended by {deadline:.0}, and pod {} has not reported. Read its log and look at its \
+         Node. If it hangs, delete the pod.",
+        current.run.number, pod.name
+    );
+    let attempts = draft.ledger.sync.failure().map_or(0, |failure| failure.count);
+    Err(Failed { reason: Reason::TimedOut, message, attempts, retry_at: None })
 }
 
 /// `closing` is the outcome that the controller gives a run which has not reported its own.

@@ -163,7 +163,7 @@ mod tests {
         {
             let mut seen = world.observe();
             let record = serde_json::from_str(&record.to_string()).ok();
-            seen.run = Some(RunView { checks: Default::default(), record, work: None, job, is_unreachable });
+            seen.run = Some(RunView { record, job, is_unreachable, ..RunView::default() });
             let pod = seen.pods.remove(0);
             seen.pods.extend(runner_state.map(|runner_state| PodView {
                 runner_state,
