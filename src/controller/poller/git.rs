@@ -45,8 +45,10 @@ pub struct Remote {
 /// A bare repository in the [`Remote`]'s directory.
 pub struct Clone<'a> {
     remote: &'a Remote,
-    /// The result of each fetch, by what it asked for.
-    fetched: BTreeMap<String, Result<(), String>>,
+    /// Commits and refspecs.
+    fetched: BTreeSet<String>,
+    /// Why each fetch failed, by what it asked for.
+    failed: BTreeMap<String, String>,
     _turn: Option<SemaphorePermit<'static>>,
 }
 
@@ -99,7 +101,7 @@ impl Remote {
         let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         self.succeed(&["init", "--quiet", "--bare", "--template=", format, "clone"], LIST_TIMEOUT).await?;
         self.succeed(&["-C", "clone", "remote", "add", "--", "origin", &self.url], LIST_TIMEOUT).await?;
-        Ok(Clone { remote: self, fetched: BTreeMap::new(), _turn: turn })
+        Ok(Clone { remote: self, fetched: BTreeSet::new(), failed: BTreeMap::new(), _turn: turn })
     }
 
     /// Returns git's output, or a sentence that says why it failed.
@@ -174,14 +176,23 @@ impl Clone<'_> {
         Ok(!self.remote.succeed(&args, FETCH_TIMEOUT).await?.is_empty())
     }
 
+    /// Asks once, for all that has not been fetched yet.
     async fn fetch(&mut self, wanted: &[&str], options: &[&str]) -> Result<(), String> {
-        if let Some(result) = self.fetched.get(&wanted.join(" ")) {
-            return result.clone();
+        let mut missing = wanted.to_vec();
+        missing.retain(|it| !self.fetched.contains(*it));
+        if missing.is_empty() {
+            return Ok(());
         }
-        let args =
-            [&["-C", "clone", "fetch", "--quiet", "--no-tags"], options, &["--", "origin"], wanted].concat();
+        if let Some(why) = self.failed.get(&missing.join(" ")) {
+            return Err(why.clone());
+        }
+        let args = [&["-C", "clone", "fetch", "--quiet", "--no-tags"], options, &["--", "origin"], &missing]
+            .concat();
         let result = self.remote.succeed(&args, FETCH_TIMEOUT).await.map(drop);
-        self.fetched.insert(wanted.join(" "), result.clone());
+        match &result {
+            Ok(()) => self.fetched.extend(missing.into_iter().map(String::from)),
+            Err(why) => drop(self.failed.insert(missing.join(" "), why.clone())),
+        }
         result
     }
 }
