@@ -17,7 +17,8 @@ use self::stage::Stage;
 use crate::support::cluster::{setting, try_run};
 use crate::support::*;
 
-const FAULTS: usize = 500;
+const WAVES: usize = 20;
+const FAULTS_PER_WAVE: usize = 25;
 const MAX_PAUSE_MILLIS: u64 = 1200;
 /// What is neither done nor gone after so long is stuck.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -29,27 +30,22 @@ async fn random_faults_do_no_damage() {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
     let mut stage = Stage::set().await;
 
-    let mut faults = BTreeMap::<&str, usize>::new();
-    while faults.values().sum::<usize>() < FAULTS {
-        stage.end_outages(Instant::now()).await;
-        stage.answer_what_is_blocked().await;
-        if let Some(fault) = stage.inject(&mut random).await {
-            *faults.entry(fault).or_default() += 1;
-            // The pause is part of the schedule of faults; nothing is waited for.
-            tokio::time::sleep(Duration::from_millis(random.random_range(0..MAX_PAUSE_MILLIS))).await;
-        }
+    let (mut faults, mut damage) = (BTreeMap::<&str, usize>::new(), Damage::default());
+    for _ in 0..WAVES {
+        let wave = inject_a_wave(&mut stage, &mut random).await;
+        wave.iter().for_each(|fault| *faults.entry(fault).or_default() += 1);
+        // A later fault could free an object that is stuck, and so hide it.
+        let commit = stage.commit.clone();
+        let is_calm = |it: &Value| it.reason() == "WaitingForWindow" || is_up_to_date(it, &commit);
+        let stuck = settle(&mut stage, is_calm).await;
+        assert!(stuck.is_empty(), "{stuck:#?} are stuck after {wave:?}");
     }
     println!("seed {seed}: {faults:?}");
     stage.end_outages(Instant::now() + PATIENCE).await;
     stage.remove_windows().await;
 
-    let mut damage = Damage::default();
     let commit = stage.commit.clone();
-    let is_up_to_date = |it: &Value| {
-        let has_commit = it["spec"]["remote"].is_null() || it["status"]["revision"] == commit;
-        it.reason() == "Applied" && person::is_current(it) && has_commit
-    };
-    damage.count("stuck objects", settle(&mut stage, is_up_to_date).await);
+    damage.count("stuck objects", settle(&mut stage, |it| is_up_to_date(it, &commit)).await);
     damage.count_while_all_is_applied(&stage).await;
     for configuration in stage.s.api(CONFIGURATIONS).list().await {
         stage.s.delete(configuration.name()).await;
@@ -65,10 +61,30 @@ async fn random_faults_do_no_damage() {
     s.finish().await;
 }
 
+async fn inject_a_wave(stage: &mut Stage, random: &mut TestRng) -> Vec<&'static str> {
+    let mut faults = Vec::new();
+    while faults.len() < FAULTS_PER_WAVE {
+        stage.end_outages(Instant::now()).await;
+        stage.answer_what_is_blocked().await;
+        if let Some(fault) = stage.inject(random).await {
+            faults.push(fault);
+            // The pause is part of the schedule of faults; nothing is waited for.
+            tokio::time::sleep(Duration::from_millis(random.random_range(0..MAX_PAUSE_MILLIS))).await;
+        }
+    }
+    faults
+}
+
+fn is_up_to_date(it: &Value, commit: &str) -> bool {
+    let has_commit = it["spec"]["remote"].is_null() || it["status"]["revision"] == commit;
+    it.reason() == "Applied" && person::is_current(it) && has_commit
+}
+
 /// Answers whatever asks for a person. Returns the Configurations that are stuck all the same.
 async fn settle(stage: &mut Stage, is_done: impl Fn(&Value) -> bool) -> Vec<String> {
     let deadline = Instant::now() + PATIENCE;
     loop {
+        stage.end_outages(Instant::now()).await;
         stage.answer_what_is_blocked().await;
         let mut busy = stage.s.api(CONFIGURATIONS).list().await;
         busy.retain(|it| !is_done(it));
