@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::api::Configuration;
 use crate::api::names::RUN_LABEL;
 use crate::bare;
-use crate::processes::{PARTS, cpu_of_the_cluster, peak_memory, runners};
+use crate::processes::{PARTS, cpu_during, peak_memory, runners};
 use crate::store::objects;
 use crate::support::*;
 
@@ -78,16 +78,17 @@ pub async fn burst() {
     let bench = Bench::start().await;
     settled(bench.create_ready("first")).await;
     let (mut by_hand, mut ours, mut requests) = (Vec::new(), Vec::new(), Vec::new());
-    let mut cpu = vec![cpu_of_the_cluster()];
+    let (mut cpu_by_hand, mut our_cpu) = (Vec::new(), Vec::new());
     for round in 0..3 {
         let names = || stream::iter(0..50).map(|index| format!("many-{round}-{index}"));
-        by_hand
-            .push(settled(names().for_each_concurrent(CONCURRENCY, |it| bench.baseline(it, false))).await.0);
-        cpu.push(cpu_of_the_cluster());
+        let all = names().for_each_concurrent(CONCURRENCY, |it| bench.baseline(it, false));
+        let (cpu, (seconds, ..)) = cpu_during(settled(all)).await;
+        by_hand.push(seconds);
+        cpu_by_hand.push(cpu);
         let all = names().for_each_concurrent(None, async |it| drop(bench.create_ready(&it).await));
-        let (seconds, (), made) = settled(all).await;
-        cpu.push(cpu_of_the_cluster());
+        let (cpu, (seconds, (), made)) = cpu_during(settled(all)).await;
         ours.push(seconds);
+        our_cpu.push(cpu);
         requests.push(work_of_runs(&made) / 50.0);
     }
     heading("Fifty at once");
@@ -97,10 +98,10 @@ pub async fn burst() {
     row("requests for each, controller and runner", median(&requests), "", None);
 
     heading("CPU, until all is quiet");
-    for (turn, what) in ["50 of A", "50 Configurations"].iter().enumerate() {
+    for (what, rounds) in [("50 of A", cpu_by_hand), ("50 Configurations", our_cpu)] {
         for (index, part) in PARTS.iter().enumerate() {
-            let rounds = cpu.windows(2).skip(turn).step_by(2).map(|it| it[1][index] - it[0][index]);
-            row(&format!("{what}: {part}"), median(&Vec::from_iter(rounds)), "s", None);
+            let seconds = Vec::from_iter(rounds.iter().map(|it| it[index]));
+            row(&format!("{what}: {part}"), median(&seconds), "s", None);
         }
     }
 }

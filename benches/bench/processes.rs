@@ -25,8 +25,13 @@ pub const PARTS: [&str; 5] = [
     "all",
 ];
 
-/// The seconds that each of the [`PARTS`] has used. The machine must run one cluster and nothing else.
-pub fn cpu_of_the_cluster() -> [f64; 5] {
+/// The seconds that each of the [`PARTS`] uses meanwhile. The machine must run one cluster and nothing else.
+pub async fn cpu_during<T>(work: impl Future<Output = T>) -> ([f64; 5], T) {
+    let (before, result, after) = (cpu_of_the_cluster(), work.await, cpu_of_the_cluster());
+    (std::array::from_fn(|part| after[part] - before[part]), result)
+}
+
+fn cpu_of_the_cluster() -> [f64; 5] {
     let named = |name: &str| having("stat", format!("({name})")).next().unwrap();
     let storage = ["kube-apiserver", "etcd"].map(|it| cpu_time(named(it)).unwrap()).iter().sum();
     let controller = having("cmdline", "\0--enable-leader-election".into()).filter_map(cpu_time).sum();
