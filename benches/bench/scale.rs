@@ -27,6 +27,8 @@ const USUAL: usize = 10_000;
 const EDITS: usize = 200;
 /// As many as may run at once.
 const IN_FLIGHT: usize = 20;
+const KEYS: &str = "etcd_debugging_mvcc_keys_total";
+const BYTES: &str = "etcd_mvcc_db_total_size_in_use_in_bytes";
 const QUIET: Duration = Duration::from_secs(3);
 
 struct Fleet {
@@ -36,8 +38,8 @@ struct Fleet {
     size: usize,
     /// Counts up, so that each edit is a change.
     edits: usize,
-    /// How many keys and bytes etcd held before there was a Configuration.
-    empty: (f64, f64),
+    /// How many bytes etcd held before there was a Configuration.
+    bytes_when_empty: f64,
     peak_memory: f64,
     /// The median time of a runner's request in the smallest fleet.
     first_request: Option<f64>,
@@ -53,7 +55,7 @@ pub async fn measure(count: usize) {
         controller,
         size: 0,
         edits: 0,
-        empty: stored(),
+        bytes_when_empty: etcd_metric(BYTES),
         peak_memory: 0.0,
         first_request: None,
     };
@@ -83,8 +85,9 @@ async fn prepare(client: &Client) {
 impl Fleet {
     async fn measure_at(&mut self, size: usize) {
         heading(&format!("{size} Configurations"));
+        let (added, objects) = (size - self.size, self.objects().await);
         self.grow_to(size).await;
-        self.footprint().await;
+        self.footprint((self.objects().await - objects) / added as f64).await;
         self.restart().await;
         if size == USUAL {
             self.rest().await;
@@ -127,20 +130,24 @@ impl Fleet {
         row("RoleBindings in the controller's namespace, at most", most_bindings, "", None);
     }
 
-    async fn footprint(&self) {
-        let ((keys, bytes), size) = (stored(), self.size as f64);
-        let events = total(&Api::<Event>::all(self.client.clone())).await;
+    async fn events(&self) -> f64 {
+        total(&Api::<Event>::all(self.client.clone())).await
+    }
+
+    /// All that etcd holds but Events.
+    async fn objects(&self) -> f64 {
+        etcd_metric(KEYS) - self.events().await
+    }
+
+    async fn footprint(&self, objects_of_a_new_one: f64) {
+        let size = self.size as f64;
         let bindings = total(&objects::api::<RoleBinding>(&self.client, HOME)).await;
-        let objects = ((keys - self.empty.0 - events) / size * 10.0).round() / 10.0;
+        let objects = (objects_of_a_new_one * 10.0).round() / 10.0;
+        let bytes = etcd_metric(BYTES) - self.bytes_when_empty;
         row("RoleBindings there at rest", bindings, "", Some(0.0));
-        row("objects in etcd for each, Events aside", objects, "", Some(7.0));
-        row("Events for each", events / size, "", None);
-        row(
-            "bytes in etcd for each, old versions included",
-            (bytes - self.empty.1) / size / 1024.0,
-            "KiB",
-            None,
-        );
+        row("objects in etcd for each new one, Events aside", objects, "", Some(7.0));
+        row("Events for each", self.events().await / size, "", None);
+        row("bytes in etcd for each, old versions included", bytes / size / 1024.0, "KiB", None);
     }
 
     /// Returns the seconds until the new one serves.
@@ -258,15 +265,12 @@ pub fn manifest(index: usize) -> Configuration {
     )
 }
 
-/// How many keys and bytes etcd holds.
-fn stored() -> (f64, f64) {
+fn etcd_metric(name: &str) -> f64 {
     let page = std::process::Command::new("curl")
         .args(["-s", "http://127.0.0.1:2379/metrics"])
         .output()
         .unwrap()
         .stdout;
     let page = String::from_utf8(page).unwrap();
-    let value =
-        |name: &str| page.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap();
-    (value("etcd_debugging_mvcc_keys_total"), value("etcd_mvcc_db_total_size_in_use_in_bytes"))
+    page.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap()
 }

@@ -1,5 +1,7 @@
 //! Finishes each run as a runner would, with its rights and through the real storage code, with no pod and no engine.
 
+use std::collections::HashSet;
+use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,7 +10,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Secret;
 use kube::client::Body;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use crate::api::Plan;
@@ -43,9 +45,12 @@ impl StandIn {
 
     pub async fn serve(&self) {
         let jobs = watcher::watcher(Api::<Meta<Job>>::all(self.admin.clone()), Default::default());
-        let new = jobs.into_stream().filter_map(async |event| match event {
-            Ok(Event::Apply(job) | Event::InitApply(job)) => Some(job),
-            _ => None,
+        let mut known = HashSet::new();
+        let new = jobs.into_stream().filter_map(move |event| {
+            ready(match event {
+                Ok(Event::Apply(job) | Event::InitApply(job)) if known.insert(job.uid()) => Some(job),
+                _ => None,
+            })
         });
         new.for_each_concurrent(None, async |job| {
             let owner = ObjectName::owner_of(&job.metadata).unwrap();
@@ -84,7 +89,8 @@ async fn run(client: &Client, owner: &ObjectName) -> Result<()> {
     };
     let inputs =
         Inputs::from_secret(&objects::get(client, &owner.inputs(RunnerKind::Usual, HOME)).await?.unwrap())?;
-    let claim = Record { run: inputs.run.clone(), pod: Some("stand-in".into()), ..Record::default() };
+    // It names no pod yet, since the controller would look for that and give the run up.
+    let claim = Record { run: inputs.run.clone(), ..Record::default() };
     let claimed = record::replace(client, &seen, &claim).await?;
     let location = inputs.state.unwrap().location;
     let holder = Info { id: inputs.run.clone(), ..Default::default() };
@@ -103,6 +109,7 @@ async fn run(client: &Client, owner: &ObjectName) -> Result<()> {
     lock::release(client, &location, &holder.id).await?;
 
     let record = Record {
+        pod: Some("stand-in".into()),
         applying: true,
         plan: Some(Plan { add: 1, addresses: vec!["random_id.id".into()], ..Plan::default() }),
         log: "random_id.id: create done\n".repeat(20),
