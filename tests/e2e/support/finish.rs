@@ -22,6 +22,16 @@ impl Scenario {
     }
 
     pub async fn finish_keeping(self, states: usize) {
+        self.clean_up(states).await;
+    }
+
+    /// For scenarios whose namespaces have the same name. It is gone before the next one has its turn.
+    pub async fn finish_and_delete_namespace(self) {
+        self.clean_up(0).await;
+        kubectl(&format!("delete namespace {}", self.namespace)).await;
+    }
+
+    async fn clean_up(&self, states: usize) {
         self.check_for_leaks().await;
         self.remove_policies().await;
         self.cloud.release();

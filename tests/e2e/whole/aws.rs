@@ -63,8 +63,7 @@ async fn the_aws_example_is_created_corrected_edited_and_destroyed() {
     // A destroy that outgrew the chart's default limits would have been killed, and tried again.
     assert_eq!(s.witness.history().iter().map(Read::runs).max(), Some(5));
     println!("The most that a run used: {}", gauge.peaks());
-    s.finish().await;
-    kubectl(&format!("delete namespace {NAME}")).await;
+    s.finish_and_delete_namespace().await;
 }
 
 /// As its comments say, but with the provider from a mirror, and with moto's endpoints.
@@ -108,6 +107,5 @@ async fn checkov_finds_fault_with_the_aws_example() {
         plan.contains("| Check: CKV_AWS_27") && plan.contains("FAILED for resource: aws_sqs_queue.orders"),
         "{plan}"
     );
-    s.finish().await;
-    kubectl(&format!("delete namespace {NAME}")).await;
+    s.finish_and_delete_namespace().await;
 }
