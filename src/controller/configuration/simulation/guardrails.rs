@@ -177,3 +177,16 @@ fn a_new_policy_calls_off_a_run_that_is_planning_and_none_that_is_applying() {
         assert_eq!(world.play(&[set(Guardrail::TwoApprovers)]), Some(expected), "after {steps} steps");
     }
 }
+
+#[test]
+fn a_run_that_is_called_off_while_it_moves_the_state_keeps_its_lock_until_it_has_ended() {
+    let mut world = World::applied(json!({}));
+    [Step::User(User::UseExternalBackend), Step::RECONCILE].iter().for_each(|it| world.take(it));
+    while world.bucket.is_none() {
+        world.take(&Step::Progress);
+    }
+    [set(Guardrail::TwoApprovers), Step::RECONCILE, Step::RECONCILE].iter().for_each(|it| world.take(it));
+    assert_eq!((world.locks.len(), world.states.len()), (1, 1));
+    world.play(&[set(None)]);
+    assert_eq!((world.reason(), world.states.len()), (Some(Reason::Applied), 0));
+}

@@ -32,7 +32,10 @@ impl VerifiedState<'_> {
 
 pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a>> {
     let destination = facts.seen.destination.as_ref().map(|view| &view.location);
-    if let Some(location) = draft.ledger.state.discarded.take_if(|it| Some(&*it) != destination) {
+    if let Some(location) = draft.ledger.state.discarded.clone().filter(|it| Some(it) != destination) {
+        // A run that was called off after it had moved the state is over before its pod has released the lock.
+        lock::no_pod_left(facts)?;
+        draft.ledger.state.discarded = None;
         draft.emit(Effect::RemoveState(location));
         return Err(Halt::LookAgain(relocation::REMOVING.into()));
     }
