@@ -61,7 +61,7 @@ pub async fn measure(count: usize) {
     };
     let all = async {
         for size in SIZES.into_iter().filter(|it| *it < count).chain([count]) {
-            fleet.measure_at(size).await;
+            fleet.measure_at(size, size == count.min(USUAL)).await;
         }
     };
     tokio::select! { () = stand_in.serve() => panic!("the stand-in has ended"), () = all => {} }
@@ -83,17 +83,18 @@ async fn prepare(client: &Client) {
 }
 
 impl Fleet {
-    async fn measure_at(&mut self, size: usize) {
+    /// Rest and an upgrade take minutes, so they are measured at one size, `in_full`.
+    async fn measure_at(&mut self, size: usize, in_full: bool) {
         heading(&format!("{size} Configurations"));
         let (added, objects) = (size - self.size, self.objects().await);
         self.grow_to(size).await;
         self.footprint((self.objects().await - objects) / added as f64).await;
         self.restart().await;
-        if size == USUAL {
+        if in_full {
             self.rest().await;
         }
         self.single_edits().await;
-        if size == USUAL {
+        if in_full {
             self.edits_during_an_upgrade().await;
         }
         let peak = self.peak_memory.max(peak_memory(self.controller.pid).unwrap());
@@ -228,6 +229,7 @@ impl Fleet {
         while revisited.len() < self.size * 99 / 100 {
             let (delay, requests) = self.edit_one(&mut audit).await;
             delays.push(delay);
+            assert!(delays.len() < self.size / 2, "the upgrade revisits little but what is edited");
             count += requests.iter().filter(|it| it.is_work()).count();
             let reads = requests.iter().filter(|it| it.about("resource") == "configurations");
             revisited.extend(reads.map(|it| it.about("name").to_owned()));

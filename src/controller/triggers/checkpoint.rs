@@ -83,12 +83,14 @@ impl Checkpoint {
     }
 }
 
-/// All that bears on an idle Configuration, and is not an object.
+/// All that bears on an idle Configuration, and is not an object. The image tells builds of one version apart.
 fn rules(settings: &Settings) -> u64 {
-    let Settings { engine, default_backend, check_interval, drift, shared_provider_namespaces, .. } =
-        settings;
+    let Settings {
+        image, engine, default_backend, check_interval, drift, shared_provider_namespaces, ..
+    } = settings;
     subject::hash(&(
         env!("CARGO_PKG_VERSION"),
+        image,
         engine,
         default_backend,
         check_interval,

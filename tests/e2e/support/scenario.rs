@@ -225,19 +225,21 @@ impl Scenario {
         object
     }
 
-    /// Returns once the controller has noted that it has nothing to do for the object as it is.
-    pub async fn at_rest(&self, name: &str) {
-        until_true("a checkpoint", async || {
+    /// Returns the checkpoint, once the controller has noted that it has nothing to do for the object as it is.
+    pub async fn at_rest(&self, name: &str) -> Value {
+        until("a checkpoint", async || {
             let version = format!(
                 ",{}]",
                 self.api(CONFIGURATIONS).get(name).await["metadata"]["resourceVersion"].text()
             );
-            let notes = |it: &Value| {
-                it["metadata"]["annotations"]["terraform.core.oam.dev/at-rest"].text().contains(&version)
-            };
-            self.secrets_named(&format!("tf-ledger-{}-{name}-", self.namespace)).await.iter().any(notes)
+            let ledgers = self.secrets_named(&format!("tf-ledger-{}-{name}-", self.namespace)).await;
+            let mut checkpoints = ledgers
+                .iter()
+                .map(|it| it["metadata"]["annotations"]["terraform.core.oam.dev/at-rest"].text());
+            let current = checkpoints.find(|it| it.contains(&version)).ok_or("there is none yet")?;
+            Ok(serde_json::from_str(current).unwrap())
         })
-        .await;
+        .await
     }
 
     pub fn reference(&self, name: &str) -> Value {

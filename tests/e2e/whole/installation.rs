@@ -199,11 +199,13 @@ async fn an_upgrade_touches_no_run_and_no_provider_version() {
     s.create_ready("pinned", json!({"hcl": ID})).await;
     s.create("running", json!({"hcl": s.cloud.slow_module()})).await;
     s.cloud.until_held(1).await;
+    let rules = s.at_rest("pinned").await["rules"].clone();
     helm_install(&format!(
         "--wait --set image.tag={}-next",
         cluster::setting("TEST_IMAGE").rsplit(':').next().unwrap()
     ))
     .await;
+    until_true("an idle one to be revisited", async || s.at_rest("pinned").await["rules"] != rules).await;
     assert_eq!(s.after_a_reconcile("running").await.reason(), "Applying");
     s.cloud.release();
     assert_eq!((s.ready("running").await.runs(), s.cloud.count("gate/slow")), (1, 1));
