@@ -81,6 +81,8 @@ pub struct LedgerV1 {
     claim: Option<ObjectName>,
     dead_pod: Option<String>,
     discarded: Option<Location>,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_moving: bool,
     history: Vec<Snapshot>,
     #[serde(skip_serializing_if = "Not::not")]
     is_history_behind: bool,
@@ -187,6 +189,7 @@ impl From<LedgerV1> for Ledger {
                 claim: it.claim,
                 dead_pod: it.dead_pod,
                 discarded: it.discarded,
+                is_moving: it.is_moving,
                 abandoned: it.abandoned,
             },
             history: History {
@@ -263,6 +266,7 @@ impl From<Ledger> for LedgerV1 {
             claim: state.claim,
             dead_pod: state.dead_pod,
             discarded: state.discarded,
+            is_moving: state.is_moving,
             abandoned: state.abandoned,
             history: history.snapshots,
             is_history_behind: history.is_behind,

@@ -18,6 +18,8 @@ pub struct StateRecord {
     pub dead_pod: Option<String>,
     /// A state that has been moved or is no longer needed, and whose Secrets are still to be removed.
     pub discarded: Option<Location>,
+    /// `discarded` is the copy that a move is making, which the next write may switch to.
+    pub is_moving: bool,
     /// The value of the `abandon-state` annotation, once it has been acted on.
     pub abandoned: Option<String>,
 }

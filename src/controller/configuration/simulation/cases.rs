@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
+use serde_json::json;
 
 use super::step::{ProviderState, Step, Surroundings, User};
 use super::world::World;
@@ -21,6 +22,21 @@ fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_c
         world.take(&Step::Reconcile { crash_after });
         world.settle();
         assert_eq!(world.reason(), Some(Reason::StateNotSaved), "crash after {crash_after} effects");
+    }
+}
+
+#[test]
+fn a_move_keeps_the_state_wherever_it_is_cut_off_and_however_late_a_write_lands() {
+    let move_to = |suffix| Step::User(User::MoveState { suffix });
+    for (crashes, last_suffix) in (0..4 * 4 * 4).flat_map(|it| [(it, 0), (it, 1)]) {
+        let [first, second, third] =
+            [crashes % 4, crashes / 4 % 4, crashes / 16].map(|crash_after| Step::Reconcile { crash_after });
+        let mut world = World::applied(json!({}));
+        let history = [move_to(0), first, second, move_to(last_suffix), third, Step::LandLateWrite];
+        history.iter().for_each(|it| world.take(it));
+        world.settle();
+        assert_eq!(world.reason(), Some(Reason::Applied), "{history:?}");
+        assert!(world.states.keys().eq([&format!("s{last_suffix}")]), "{history:?}");
     }
 }
 

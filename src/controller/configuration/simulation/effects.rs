@@ -36,6 +36,8 @@ impl World {
             Effect::SaveLedger(ledger) => {
                 compare(&self.ledger, &seen.ledger)?;
                 self.ledger = Some(as_stored(ledger));
+                // A late write names a `resourceVersion`, which never comes back as the content may.
+                self.late_write.take_if(|_| self.ledger != seen.ledger);
                 seen.ledger.clone_from(&self.ledger);
             }
             Effect::DeleteLedger => self.ledger = None,

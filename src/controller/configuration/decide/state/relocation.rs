@@ -47,10 +47,12 @@ pub fn move_if_asked(
     };
     if to.stored.as_ref().is_none_or(is_own_half_made_copy) {
         ownership::may_create(&facts.seen.name, &to.location)?;
+        if to.stored.is_some() {
+            remove_discarded(draft, to.location.clone());
+        }
         // Until the switch, the copy counts as discarded. So a move that is cut off leaves nothing behind.
-        draft.ledger.state.discarded = Some(to.location.clone());
+        (draft.ledger.state.discarded, draft.ledger.state.is_moving) = (Some(to.location.clone()), true);
         draft.commit();
-        draft.emit_all(to.stored.as_ref().map(|_| Effect::RemoveState(to.location.clone())));
         draft.emit(Effect::CreateState { at: to.location.clone(), packed: content.packed.clone() });
     } else if !ownership::readable(facts, &draft.ledger, to)?
         .summary
@@ -83,6 +85,13 @@ pub fn discard_if_empty(ledger: &mut Ledger, content: Option<&Content>) -> Step 
     }
 }
 
+/// A switch to the copy that timed out may still reach the ledger. Writing that first makes it fail.
+pub fn remove_discarded(draft: &mut Draft, location: Location) {
+    draft.ledger.state.is_moving = false;
+    draft.commit();
+    draft.emit(Effect::RemoveState(location));
+}
+
 fn discard(ledger: &mut Ledger, location: Location) -> Halt {
     ledger.forget_state();
     ledger.state.discarded = Some(location);
@@ -91,7 +100,7 @@ fn discard(ledger: &mut Ledger, location: Location) -> Halt {
 
 fn switch(draft: &mut Draft, from: &StateView, to: &StateView) -> Halt {
     note_place(&mut draft.ledger, to);
-    draft.ledger.state.discarded = Some(from.location.clone());
+    (draft.ledger.state.discarded, draft.ledger.state.is_moving) = (Some(from.location.clone()), false);
     draft.commit();
     let message = format!("Moved the state from Secret {} to {}.", from.location, to.location);
     draft.emit(Effect::Announce(Notice::normal("StateMoved", message.clone())));

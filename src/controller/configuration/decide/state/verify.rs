@@ -35,8 +35,8 @@ pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a
     if let Some(location) = draft.ledger.state.discarded.clone().filter(|it| Some(it) != destination) {
         // A run that was called off after it had moved the state is over before its pod has released the lock.
         lock::no_pod_left(facts)?;
+        relocation::remove_discarded(draft, location);
         draft.ledger.state.discarded = None;
-        draft.emit(Effect::RemoveState(location));
         return Err(Halt::LookAgain(relocation::REMOVING.into()));
     }
     match (draft.ledger.state.external().cloned(), &facts.seen.state) {
