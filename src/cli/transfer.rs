@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::DeleteParams;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
@@ -15,7 +14,6 @@ use crate::api::names::AUTHOR;
 use crate::api::names::{APPROVE, CANCEL, DELETION_PROTECTION, MOVE_TO, MOVED_FROM, ObjectName, RECONCILE};
 use crate::api::{Configuration, FluxReference, Reason, given};
 use crate::model::options;
-use crate::store::meta::Meta;
 use crate::store::{configurations, flux, objects};
 use crate::text;
 use crate::view::error::{Error, Result, fail};
@@ -232,12 +230,6 @@ async fn delete(session: &Session, old: &Configuration) -> Result {
     if old.is_protected() {
         session.patch(old, json!({"metadata": {"annotations": {DELETION_PROTECTION: null}}, "spec": {"deletionProtection": null}})).await?;
     }
-    let same = kube::api::Preconditions { uid: old.uid(), resource_version: None };
-    objects::delete::<Meta<Configuration>>(
-        &session.client,
-        &name,
-        &DeleteParams::background().preconditions(same),
-    )
-    .await?;
+    objects::remove_same(&session.client, old).await?;
     until(session, &name, |it| it.is_none_or(|it| !it.has_finalizer())).await.map(drop)
 }

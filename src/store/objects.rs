@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::{ByteString, NamespaceResourceScope};
-use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -151,6 +151,12 @@ pub async fn delete<K: Object>(client: &Client, name: &ObjectName, params: &Dele
 
 pub async fn remove<K: Object>(client: &Client, name: &ObjectName) -> Result<()> {
     delete::<K>(client, name, &DeleteParams::background()).await
+}
+
+/// However late the request arrives, it spares a later object of that name.
+pub async fn remove_same<K: Object>(client: &Client, seen: &K) -> Result<()> {
+    let same = Preconditions { uid: seen.meta().uid.clone(), resource_version: None };
+    delete::<K>(client, &ObjectName::of(seen.meta()), &DeleteParams::background().preconditions(same)).await
 }
 
 pub fn secret(metadata: ObjectMeta, type_: &str, key: &str, value: Vec<u8>) -> Secret {

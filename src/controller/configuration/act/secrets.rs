@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
+use kube::api::{ObjectMeta, PostParams};
 use serde_json::{Value, json};
 
 use super::Actor;
@@ -135,7 +134,6 @@ impl Actor<'_> {
 
     pub(super) async fn remove_if(&self, name: &ObjectName, is_ours: impl Fn(&Secret) -> bool) -> Result<()> {
         let Some(secret) = objects::get(self.client, name).await?.filter(is_ours) else { return Ok(()) };
-        let same = Preconditions { uid: secret.uid(), resource_version: None };
-        objects::delete::<Secret>(self.client, name, &DeleteParams::default().preconditions(same)).await
+        objects::remove_same(self.client, &secret).await
     }
 }

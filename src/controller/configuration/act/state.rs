@@ -113,7 +113,7 @@ impl Actor<'_> {
     pub(super) async fn remove_pieces(&self, base: &ObjectName, keep: usize) -> Result<()> {
         for piece in state::read_pieces(self.client, base).await?.iter().skip(keep).rev() {
             self.unprotect(piece).await?;
-            objects::remove::<Secret>(self.client, &ObjectName::of(&piece.metadata)).await?;
+            objects::remove_same(self.client, piece).await?;
         }
         Ok(())
     }
