@@ -140,6 +140,15 @@ impl Runs {
         self.plan.as_ref()?.id.as_deref()
     }
 
+    /// [`Self::offered_plan`], if its run ended by asking for approval. One that was cancelled, was killed or
+    /// waits for a window leaves an id too, but has asked nobody.
+    pub fn plan_put_up_for_approval(&self) -> Option<&str> {
+        let writers = self.recent.iter().filter(|run| run.operation.writes_state());
+        let last =
+            writers.filter_map(|run| run.result.as_ref()).find(|it| **it != Outcome::Withdrawn.word())?;
+        self.offered_plan().filter(|_| *last == Outcome::AwaitingApproval.word())
+    }
+
     /// The rejection of [`Self::offered_plan`].
     pub fn current_rejection(&self) -> Option<&Review> {
         self.rejection.as_ref().filter(|it| Some(&*it.plan) == self.offered_plan())

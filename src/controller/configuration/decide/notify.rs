@@ -63,7 +63,7 @@ fn events(
         (_, Outcome::Succeeded) if operation == Operation::Destroy => vec![NotifierEvent::Destroyed],
         (_, Outcome::Succeeded) => vec![NotifierEvent::Applied],
         (_, Outcome::AwaitingApproval) => {
-            let is_new = before.runs.offered_plan() != after.runs.offered_plan();
+            let is_new = before.runs.plan_put_up_for_approval() != after.runs.offered_plan();
             let is_merged = approval::approvals(facts, after).iter().any(|it| it.pull_request.is_some());
             only_if(
                 is_new && after.runs.current_rejection().is_none() && !is_merged,

@@ -3,8 +3,8 @@
 use super::pod::Pod;
 use super::step::Trouble;
 use super::world::{Reading, World, as_stored, unpack};
-use crate::api::Configuration;
 use crate::api::names::FINALIZER;
+use crate::api::{Configuration, NotifierEvent};
 use crate::controller::configuration::decide::Effect;
 use crate::controller::configuration::observed::Connection;
 
@@ -91,7 +91,11 @@ impl World {
                 found.ok_or(Rejection::LostRace)?.status = Some(*status.clone());
             }
             Effect::RemovePreview(name) => self.previews.retain(|it| it.metadata.name.as_ref() != Some(name)),
-            Effect::Notify(it) => drop(self.notifications.insert(it.id.clone(), *it.clone())),
+            Effect::Notify(it) => {
+                let run = it.run.as_ref().filter(|_| it.event == NotifierEvent::AwaitingApproval);
+                self.witness.announced.extend(run.and_then(|it| it.plan.as_ref()?.id.clone()));
+                self.notifications.insert(it.id.clone(), *it.clone());
+            }
             Effect::HandOver { .. } => panic!("the model has one Configuration"),
             Effect::RemoveRunner { .. } => {
                 let is_needed = self.pods.iter().any(Pod::is_working);

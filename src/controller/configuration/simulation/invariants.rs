@@ -189,6 +189,10 @@ impl World {
         let [holds] = true_conditions.collect::<Vec<_>>()[..] else {
             panic!("not exactly one condition is true")
         };
+        if holds.reason == "AwaitingApproval" && !self.witness.had_disaster {
+            let id = status.plan.as_ref().and_then(|it| it.id.as_ref()).expect("no plan waits");
+            assert!(self.witness.announced.contains(id), "nobody was told of a plan that waits");
+        }
         if holds.type_ != "Ready" || self.witness.had_disaster {
             return;
         }

@@ -300,6 +300,18 @@ fn there_is_one_message_for_each_transition_however_often_a_run_is_repeated() {
 }
 
 #[test]
+fn a_plan_is_told_of_once_wherever_a_cancel_hits_the_run_that_first_made_it() {
+    for progress in 0..8 {
+        let mut world = World::applied(json!({"requireApproval": "Always"}));
+        world.events();
+        let steps = [&[EDIT, Step::RECONCILE][..], &vec![Step::Progress; progress]].concat();
+        steps.iter().for_each(|step| world.take(step));
+        assert_eq!(world.play(&[Step::User(User::Cancel), RUN, RUN]), Some(Reason::AwaitingApproval));
+        assert_eq!(world.events(), [NotifierEvent::AwaitingApproval], "cancelled after {progress} steps");
+    }
+}
+
+#[test]
 fn a_task_does_not_turn_a_targeted_run_that_fails_into_a_whole_one() {
     let mut world = World::applied(json!({}));
     world.take(&EDIT);

@@ -111,6 +111,8 @@ pub struct Witness {
     pub required: BTreeMap<String, crate::api::ApprovalPolicy>,
     /// What each plan that was offered for approval would do, by its id.
     pub offered: BTreeMap<String, String>,
+    /// The ids of the plans that a message has asked to approve.
+    pub announced: BTreeSet<String>,
     /// The ids of the plans that were approved and are not applied yet.
     pub approved: BTreeSet<String>,
     /// Who has made an Approval of each plan.
