@@ -61,6 +61,15 @@ impl Error {
     }
 }
 
+/// What etcd says during an election or under load. The API server passes it on with the code 500.
+const ETCD_OUTAGES: [&str; 5] = [
+    "etcdserver: leader changed",
+    "etcdserver: no leader",
+    "etcdserver: request timed out",
+    "etcdserver: server stopped",
+    "etcdserver: too many requests",
+];
+
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         let status = match error {
@@ -80,7 +89,29 @@ impl From<kube::Error> for Error {
             409 => Self::LostRace,
             422 if is_generic && !names_a_cause => Self::LostRace,
             429 | 502..=504 => Self::Unavailable(message),
+            500 if ETCD_OUTAGES.iter().any(|words| message.contains(words)) => Self::Unavailable(message),
             code => Self::Refused { code, message },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::*;
+
+    #[test]
+    fn an_outage_of_etcd_passes_and_any_other_internal_error_is_a_refusal() {
+        for (message, is_passing) in [
+            ("etcdserver: leader changed", true),
+            ("etcdserver: request timed out, possibly due to previous leader failure", true),
+            ("etcdserver: request is too large", false),
+            ("etcdserver: mvcc: database space exceeded", false),
+            ("Internal error occurred: failed calling webhook \"policy.example.com\"", false),
+        ] {
+            let status = Status { code: 500, message: message.into(), ..Status::default() };
+            assert_eq!(Error::from(kube::Error::Api(status.into())).is_passing(), is_passing, "{message}");
         }
     }
 }
