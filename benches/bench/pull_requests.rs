@@ -1,6 +1,6 @@
 //! From a push to its comment, against a drift check of the same module, with a real Gitea.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kube::Client;
@@ -16,6 +16,7 @@ const ROUNDS: usize = 9;
 const FOLLOWERS: usize = 200;
 const SETTLING: Duration = Duration::from_secs(3);
 const GLANCE: Duration = Duration::from_millis(20);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 fn module(size: usize) -> String {
     format!("resource \"random_id\" \"id\" {{ byte_length = {size} }}")
@@ -110,14 +111,17 @@ async fn pushes(forge: &Forge) -> Vec<Vec<Timestamp>> {
         audit.until_quiet(SETTLING).await;
         forge.git.run(REPOSITORY, "push origin change").await;
         let pushed_at = Timestamp::now();
+        let deadline = Instant::now() + PATIENCE;
         // Asking Gitea all the while would take CPU from the run.
         let mut requests = Vec::new();
         while !is_concluded(&requests) {
+            assert!(Instant::now() < deadline, "the plan of {head} did not end");
             tokio::time::sleep(GLANCE).await;
             requests.extend(audit.requests());
         }
         let is_shown = |it: &str| it.contains(&head[..12]) && it.contains("1 to add");
         while !is_shown(forge.comments(number).await[0]["body"].as_str().unwrap()) {
+            assert!(Instant::now() < deadline, "the comment does not show {head}");
             tokio::time::sleep(GLANCE).await;
         }
         let shown_at = Timestamp::now();

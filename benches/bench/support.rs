@@ -1,6 +1,6 @@
 //! What the suites measure with.
 
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
@@ -175,18 +175,26 @@ impl Request {
 }
 
 /// The audit log from some point on.
-pub struct Audit(BufReader<std::fs::File>);
+pub struct Audit {
+    file: std::fs::File,
+    /// The start of a line that the API server was still writing at the last read.
+    unfinished: Vec<u8>,
+}
 
 impl Audit {
     pub fn from_now() -> Self {
         let mut file = std::fs::File::open(setting("CLUSTER_DIR") + "/audit.log").unwrap();
         file.seek(SeekFrom::End(0)).unwrap();
-        Self(BufReader::new(file))
+        Self { file, unfinished: Vec::new() }
     }
 
     /// Those since the last call.
     pub fn requests(&mut self) -> Vec<Request> {
-        (&mut self.0).lines().filter_map(|line| serde_json::from_str(&line.unwrap()).ok()).collect()
+        let mut log = std::mem::take(&mut self.unfinished);
+        self.file.read_to_end(&mut log).unwrap();
+        let mut lines = log.split(|byte| *byte == b'\n');
+        self.unfinished = lines.next_back().unwrap_or_default().to_vec();
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
     /// Returns all requests, once the controller has made none for `pause`.
