@@ -31,7 +31,7 @@ backend:
 requireApproval: Never
 checkInterval: 0s
 drift: Report
-onUnrecordedResources: Recreate
+onUnrecordedResources: Wait
 
 # A floor under every Configuration's requireApproval: Never, Destructive or Always.
 minimumApproval: Never

@@ -88,7 +88,7 @@ spec:
             - --minimum-approval={{ .Values.minimumApproval }}
             - --check-interval={{ .Values.checkInterval }}
             - --drift={{ .Values.drift }}
-            - --on-unrecorded-resources={{ .Values.onUnrecordedResources | default "Recreate" }}
+            - --on-unrecorded-resources={{ .Values.onUnrecordedResources | default "Wait" }}
             - --shared-provider-namespaces={{ join "," .Values.sharedProviderNamespaces }}
             - --log-format={{ .Values.controller.logFormat }}
             {{- if .Values.caBundle }}

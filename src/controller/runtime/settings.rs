@@ -82,7 +82,7 @@ pub struct Settings {
     #[arg(long, default_value = "Report")]
     pub drift: DriftPolicy,
     /// For Configurations that set no onUnrecordedResources
-    #[arg(long, default_value = "Recreate")]
+    #[arg(long, default_value = "Wait")]
     pub on_unrecorded_resources: UnrecordedPolicy,
     /// How long finished Jobs are kept
     #[arg(long, default_value = "1h", value_parser = duration::timeout)]

@@ -20,7 +20,12 @@ use crate::runner::{external, plan};
 use crate::text;
 
 impl<S: Store> Steps<'_, S> {
-    pub(super) async fn work(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
+    pub(super) async fn work(
+        &self,
+        engine: &Engine<'_>,
+        workspace: &Workspace,
+        _tree: &crate::runner::source::Tree,
+    ) -> Result<(), Halt> {
         let gate = self.verify_state(engine, workspace).await?;
         match &self.inputs.options.task {
             Some(Task::Show { address }) => {
