@@ -34,6 +34,9 @@ pub struct Engines {
     pub kept: Option<Version>,
     /// The version that the pod has copied out of an image.
     pub copied: Option<Version>,
+    /// This engine has applied the Configuration before, at version `kept` if that is known.
+    #[serde(default, rename = "isApplied", skip_serializing_if = "std::ops::Not::not")]
+    pub is_applied: bool,
 }
 
 impl Offer {
@@ -44,7 +47,20 @@ impl Offer {
 
 impl Engines {
     pub fn is_empty(&self) -> bool {
-        self.offered.is_empty()
+        *self == Self::default()
+    }
+
+    /// What the version file with this text asks of a run. While the image's engine is all there is, a Configuration
+    /// that was applied in spite of the file keeps that engine: another version may be unable to read its state.
+    pub fn pinned_by(&self, version_file: &str) -> Result<Constraint, String> {
+        let pinned = read_version_file(version_file);
+        let was_heeded =
+            pinned.as_ref().is_ok_and(|it| self.kept.as_ref().is_some_and(|kept| it.allows(kept)));
+        if self.offered.is_empty() && self.is_applied && !was_heeded {
+            Ok(Constraint::default())
+        } else {
+            pinned
+        }
     }
 
     /// The earlier choice if it still fits, or else `default`, or else the newest. `None` stands for `default`.

@@ -12,7 +12,7 @@ use super::home::Home;
 use super::source::Tree;
 use crate::api::{self, Operation, Reason};
 use crate::model::constraint::Constraint;
-use crate::model::engines::{self, Offer, Origin};
+use crate::model::engines::{Offer, Origin};
 use crate::model::inputs::Inputs;
 use crate::model::module::Declarations;
 use crate::module_directory;
@@ -27,7 +27,7 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    /// `None` if the image's engine is all there is, and the spec names no version.
+    /// `None` if the image's engine is all there is, and neither the spec nor a version file names a version.
     pub fn of(inputs: &Inputs, tree: &Tree, declared: &Declarations) -> Result<Option<Self>, Halt> {
         let (recipe, file) = (&inputs.work.recipe, inputs.work.recipe.engine.version_file());
         let unreadable =
@@ -36,14 +36,14 @@ impl Wanted {
             let by = String::from("spec.engineVersion");
             return Ok(Some(Self { constraint: text.parse().map_err(|why| unreadable(&by, why))?, by }));
         }
-        if inputs.engines.is_empty() {
-            return Ok(None);
-        }
-        // What was applied while no versions were offered must still be destroyed.
+        // What was applied by a version that is no longer offered must still be destroyed.
         let text = module_directory::nearest(&tree.root, &tree.module, file)
             .filter(|_| inputs.operation != Operation::Destroy)
             .unwrap_or_default();
-        let pinned = engines::read_version_file(&text).map_err(|why| unreadable(file, why))?;
+        let pinned = inputs.engines.pinned_by(&text).map_err(|why| unreadable(file, why))?;
+        if inputs.engines.offered.is_empty() && pinned == Constraint::default() {
+            return Ok(None);
+        }
         let required = declared.required_version();
         let askers = [(file, &pinned), ("required_version", &required)].into_iter();
         let by: Vec<_> = askers.filter(|it| *it.1 != Constraint::default()).map(|it| it.0).collect();

@@ -1,5 +1,7 @@
 //! What `init` sets up: modules, providers and the backend.
 
+mod versions;
+
 use serde_json::json;
 
 use super::case::{Case, module, witnessed};

@@ -21,12 +21,17 @@ pub fn for_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> (Engines, Opti
         Some(work) => ledger.deployed.engine_version.clone().filter(|_| work.recipe.engine == recipe.engine),
         None => ledger.runs.engine_version.clone(),
     };
+    let is_applied = match &ledger.deployed.work {
+        Some(work) => work.recipe.engine == recipe.engine,
+        // kubevela/terraform-controller has applied it, and reads no version file.
+        None => ledger.upstream.is_some(),
+    };
     let named =
         recipe.engine_version.as_deref().and_then(|it| it.parse::<Constraint>().ok()?.exact().cloned());
     let likely = named.or(lacked_by_pull_request(ledger, spec)).or(ledger.runs.engine_version.clone());
     let copied =
         offered.iter().find(|it| it.image().is_some() && Some(&it.version) == likely.as_ref()).cloned();
-    (Engines { offered, kept, copied: copied.as_ref().map(|it| it.version.clone()) }, copied)
+    (Engines { offered, kept, copied: copied.as_ref().map(|it| it.version.clone()), is_applied }, copied)
 }
 
 /// A pull request may need another version than its branch, and must not change which one other runs are given.
