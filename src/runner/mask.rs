@@ -1,19 +1,18 @@
 //! Hiding known values in text that the engine produced.
 
-use std::collections::BTreeSet;
+mod encodings;
+mod sensitive;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::names::Names;
+use super::names::dictionary::Dictionary;
 use crate::model::inputs::{Inputs, Recipe};
 use crate::model::module::{Declarations, git_credentials, oci};
 
-/// Hiding shorter values would hide common words, and tell what the values are.
-const SHORTEST: usize = 5;
-
 #[derive(Clone, Default)]
-pub struct Mask(BTreeSet<String>);
+pub struct Mask(Dictionary);
 
 impl Mask {
     /// Every credential that a run is given.
@@ -67,22 +66,13 @@ impl Mask {
         let secrets =
             login.into_iter().flat_map(|(login, _)| login.split(':')).chain(rest.split('?').skip(1));
         for secret in secrets {
-            self.add(secret);
-            self.add(&percent_decode_str(secret).decode_utf8_lossy());
+            self.0.add(secret);
+            self.0.add(&percent_decode_str(secret).decode_utf8_lossy());
         }
     }
 
-    fn add(&mut self, form: &str) {
-        self.0.extend((form.len() >= SHORTEST).then(|| form.to_owned()));
-    }
-
     pub fn hide(&mut self, secret: &str) {
-        let quoted = Value::from(secret).to_string();
-        secret
-            .lines()
-            .map(str::trim)
-            .chain([secret, quoted.trim_matches('"')])
-            .for_each(|form| self.add(form));
+        secret.lines().map(str::trim).chain([secret]).for_each(|form| self.0.add(form));
         secret.lines().for_each(|line| self.hide_login(line));
     }
 
@@ -98,25 +88,14 @@ impl Mask {
 
     /// Hides the outputs and attributes that a state marks as sensitive.
     pub fn hide_sensitive_in(&mut self, json: &[u8]) {
-        let state: Value = serde_json::from_slice(json).unwrap_or_default();
-        let outputs = state["outputs"].as_object().into_iter().flat_map(|outputs| outputs.values());
-        outputs
-            .filter(|output| output["sensitive"] == true)
-            .for_each(|output| self.hide_all(&output["value"]));
-        for instance in items(&state["resources"]).flat_map(|resource| items(&resource["instances"])) {
-            // Hiding the whole attribute that a path leads into errs on the safe side.
-            let names = items(&instance["sensitive_attributes"]).filter_map(|path| path[0]["value"].as_str());
-            for attribute in names.map(|name| &instance["attributes"][name]) {
-                let is_typed = attribute.get("type").is_some();
-                self.hide_all(attribute.get("value").filter(|_| is_typed).unwrap_or(attribute));
-            }
-        }
+        sensitive::for_each(json, |value| self.hide_all(value));
     }
 
     /// Values that overlap are hidden as one.
     pub fn apply(&self, text: &str, names: &Names) -> String {
-        let mut places: Vec<_> = self.0.iter().flat_map(|secret| names.exposures(text, secret)).collect();
-        places.sort_by_key(|place| place.start);
+        let found = encodings::find(&self.0, text.as_bytes()).into_iter();
+        let whole = found.map(|it| text.floor_char_boundary(it.start)..text.ceil_char_boundary(it.end));
+        let places = names.exposures(text, whole.collect());
         let (mut masked, mut done) = (String::new(), 0);
         for place in places {
             if place.start >= done {
@@ -128,12 +107,9 @@ impl Mask {
     }
 }
 
-fn items(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
-}
-
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
     use serde_json::json;
 
     use super::*;
@@ -191,6 +167,68 @@ mod tests {
             json!({"outputs": outputs, "resources": [{"instances": [instance]}]}).to_string().as_bytes(),
         );
         assert_eq!(mask.over("hunter2 visible swordfish public"), "(hidden) visible (hidden) public");
+    }
+
+    #[test]
+    fn of_an_attribute_only_the_sensitive_part_is_hidden_unless_its_path_cannot_be_followed() {
+        let (attribute, key) =
+            (|name| json!({"type": "get_attr", "value": name}), |it| json!({"type": "index", "value": it}));
+        let paths = json!([
+            [
+                attribute("list"),
+                key(json!({"value": 1, "type": "number"})),
+                key(json!({"value": "k", "type": "string"}))
+            ],
+            [attribute("open"), attribute("k")],
+            [attribute("set"), key(json!({"value": {"k": "fourth"}, "type": ["object", {"k": "string"}]}))],
+        ]);
+        let attributes = json!({
+            "list": ["public", {"k": "first", "other": "public"}],
+            "open": {"value": {"k": "second", "other": "public"}, "type": ["object", {"k": "string"}]},
+            "set": [{"k": "third"}, {"k": "fourth"}],
+        });
+        let state = json!({"resources": [{"instances": [{"attributes": attributes, "sensitive_attributes": paths}]}]});
+        let mut mask = Mask::default();
+        mask.hide_sensitive_in(state.to_string().as_bytes());
+        assert_eq!(
+            mask.over("public string first second third fourth"),
+            "public string".to_owned() + &" (hidden)".repeat(4)
+        );
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_a_url_in_json_and_in_base64() {
+        let mut mask = Mask::default();
+        mask.hide("a<b \"c\"+d/${é}??>");
+        for form in [
+            "a%3Cb+%22c%22%2Bd%2F%24%7B%C3%A9%7D%3F%3F%3E",
+            "a%3cb%20%22c%22+d/$%7Bé%7D??%3E",
+            r#"a\u003cb \"c\"+d\/${\u00e9}??\u003e"#,
+            r#"a<b \"c\"+d/$${é}??>"#,
+            r#"a\\u003cb \\\"c\\\"+d/$${é}??\\u003e"#,
+        ] {
+            assert_eq!(mask.over(&format!("is {form}.")), "is (hidden).");
+        }
+        for before in ["", "u", "u:"] {
+            for plain in ["a<b \"c\"+d/${é}??>", r#"a\u003cb \"c\"+d/${é}??>"#] {
+                for alphabet in [BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD] {
+                    let masked = mask.over(&format!("x/{}", alphabet.encode([before, plain].concat())));
+                    assert!(
+                        masked.trim_end_matches('=').ends_with("(hidden)") && masked.len() <= 14,
+                        "{masked}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn many_secrets_and_long_ones_are_hidden_in_a_long_text() {
+        let (mut mask, count) = (Mask::default(), 20_000);
+        let mut secrets: Vec<_> = (0..count).map(|n| format!("common-start-{n}-end")).collect();
+        secrets.push("x".repeat(100_000));
+        secrets.iter().for_each(|secret| mask.hide(secret));
+        assert!(mask.over(&secrets.join("\n")) == vec!["(hidden)"; count + 1].join("\n"));
     }
 
     proptest::proptest! {

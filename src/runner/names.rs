@@ -3,12 +3,16 @@
 //! A user called `postgres` must not turn `postgresql_database` into `(hidden)ql_database`. That
 //! would make a plan unreadable, and tell everyone what the hidden word is.
 
-use std::collections::BTreeSet;
+pub mod dictionary;
+
 use std::ops::Range;
 
+use self::dictionary::Dictionary;
 use super::creations::Instance;
 
 const MAX_PHRASES: usize = 50_000;
+/// How far around a secret the text is read to tell whether it is in a word of the engine's.
+const CONTEXT: usize = 200;
 
 /// Words of the engines' errors and plans that are long enough to contain a secret.
 const VOCABULARY: &str = "argument arguments attribute attributes backend block change changes check \
@@ -19,46 +23,51 @@ const VOCABULARY: &str = "argument arguments attribute attributes backend block 
     string terraform undeclared unsupported update updated value values variable variables version warning";
 
 #[derive(Default)]
-pub struct Names(BTreeSet<String>);
+pub struct Names(Dictionary);
 
 impl Names {
     /// Notes the ways in which plans and logs write this resource and its provider.
     pub fn note(&mut self, Instance { addr, resource_type, resource_name, .. }: &Instance) {
-        if self.0.len() < MAX_PHRASES && !addr.is_empty() {
+        if self.0.count() < MAX_PHRASES && !addr.is_empty() {
             let provider = resource_type.split('_').next().unwrap_or_default();
             let header = format!("{resource_type:?} {resource_name:?}");
-            self.0.extend([addr.clone(), resource_type.clone(), header, format!("/{provider}")]);
+            [addr, resource_type, &header, &format!("/{provider}")].into_iter().for_each(|it| self.0.add(it));
         }
     }
 
-    /// Where `secret` stands in `text`, but for the places where it is only a part of a name.
-    pub fn exposures(&self, text: &str, secret: &str) -> Vec<Range<usize>> {
-        let mut found: Vec<_> = text.match_indices(secret).map(|(at, _)| at..at + secret.len()).collect();
-        if found.is_empty() {
-            return found;
+    /// Of the places where secrets stand in `text`, those that are not only a part of a name, in order.
+    pub fn exposures(&self, text: &str, mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
+        if places.is_empty() {
+            return places;
         }
-        let longer = self.0.iter().filter(|phrase| phrase.len() > secret.len());
-        let mut phrases: Vec<_> =
-            longer.flat_map(|it| it.match_indices(secret).map(move |(offset, _)| (it, offset))).collect();
-        // The short ones, such as a type, account for most places.
-        phrases.sort_by_key(|(phrase, _)| phrase.len());
-        found.retain(|place| {
-            let is_in = |(phrase, offset): &(&String, usize)| {
-                let from_its_start = place.start.checked_sub(*offset).and_then(|start| text.get(start..));
-                from_its_start.is_some_and(|rest| rest.starts_with(*phrase))
-            };
-            !phrases.iter().any(is_in) && !is_in_a_word_of_the_engine(text, place)
+        places.sort_by_key(|place| place.start);
+        // Of the names that begin no later than a place, the one that reaches furthest.
+        let (mut names, mut name) = (self.0.find(text.as_bytes()).peekable(), 0..0);
+        places.retain(|place| {
+            while let Some(next) = names.next_if(|it| it.start <= place.start) {
+                if next.end > name.end {
+                    name = next;
+                }
+            }
+            let is_in_a_name = place.end <= name.end && place.len() < name.len();
+            !is_in_a_name && !is_in_a_word_of_the_engine(text, place)
         });
-        found
+        places
     }
 }
 
 fn is_in_a_word_of_the_engine(text: &str, place: &Range<usize>) -> bool {
+    if !text[place.clone()].bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return false;
+    }
+    let start = text.floor_char_boundary(place.start.saturating_sub(CONTEXT));
+    let (text, place) =
+        (&text[start..text.ceil_char_boundary(place.end + CONTEXT)], place.start - start..place.end - start);
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let before = text[..place.start].trim_end_matches(is_word);
     let after = text[place.end..].trim_start_matches(is_word);
     let word = &text[before.len()..text.len() - after.len()];
-    if !text[place.clone()].bytes().all(|byte| byte.is_ascii_alphabetic()) || before.ends_with('"') {
+    if before.ends_with('"') {
         return false;
     }
     // A plan indents the name of an attribute, and marks what happens to it.
