@@ -1,12 +1,15 @@
 //! The little that is ever read out of a state file.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::io::{BufReader, Read};
 
 use flate2::bufread::GzDecoder;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::module::outputs::Outputs;
 use super::outline::Outline;
@@ -175,6 +178,44 @@ pub fn instances(json: impl Read, limit: usize) -> impl Iterator<Item = Instance
             id: attributes.id.as_str().or(attributes.name.as_str()).map(str::to_owned),
         })
     })
+}
+
+/// Equal for two plain states with the same outputs and the same managed objects, whatever their lineage and serial,
+/// and whichever engine has written them. `None` if it cannot be read.
+pub fn digest_of_contents(json: &[u8]) -> Option<BTreeSet<[u8; 32]>> {
+    #[derive(Deserialize)]
+    struct State<'a> {
+        #[serde(default)]
+        outputs: BTreeMap<String, Value>,
+        #[serde(borrow, default)]
+        resources: Vec<Resource<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Resource<'a> {
+        mode: Mode,
+        #[serde(default)]
+        module: String,
+        r#type: String,
+        name: String,
+        #[serde(borrow, default)]
+        instances: Vec<&'a RawValue>,
+    }
+    let digest = |mut value: Value| -> [u8; 32] {
+        value.sort_all_objects();
+        Sha256::digest(value.to_string()).into()
+    };
+    let state: State = serde_json::from_slice(json).ok()?;
+    let mut digests: BTreeSet<_> =
+        state.outputs.iter().map(|(name, it)| digest(json!([name, it["value"]]))).collect();
+    for resource in state.resources.iter().filter(|it| it.mode == Mode::Managed) {
+        for instance in &resource.instances {
+            let instance: Value = serde_json::from_str(instance.get()).ok()?;
+            let parts =
+                ["index_key", "deposed", "status", "attributes", "attributes_flat"].map(|it| &instance[it]);
+            digests.insert(digest(json!([resource.module, resource.r#type, resource.name, parts])));
+        }
+    }
+    Some(digests)
 }
 
 #[cfg(test)]

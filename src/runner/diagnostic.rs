@@ -147,6 +147,11 @@ impl Diagnostic {
             .any(|words| self.mentions(words))
     }
 
+    /// `init` has asked which workspace to select, and has had no answer.
+    pub fn is_about_choosing_a_workspace(&self) -> bool {
+        self.summary.starts_with("Failed to select workspace")
+    }
+
     pub fn is_about_replace(&self) -> bool {
         self.summary.starts_with("Invalid force-replace address")
     }

@@ -1,5 +1,7 @@
 //! The engine's commands, and what their failure means for the run.
 
+mod scratch;
+
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -16,6 +18,7 @@ use crate::model::inputs::Inputs;
 /// `plan -detailed-exitcode` exits with this when there is something to apply.
 pub const HAS_CHANGES: i32 = 2;
 
+#[derive(Clone)]
 pub struct Engine<'a> {
     pub kind: api::Engine,
     /// As `init` tells it. An engine that is too old to tell counts as the oldest.
@@ -107,6 +110,15 @@ impl<'a> Engine<'a> {
         result.map(drop)
     }
 
+    /// For an `init` that is known to ask a question.
+    pub async fn init_answering(&self, answer: &'static str, more: &[&str]) -> Result<(), Halt> {
+        let mut engine = self.clone();
+        engine.program.input = answer;
+        let result = engine.init(more).await;
+        self.version.set(engine.version.get());
+        result
+    }
+
     /// For a choice that must be made before `init`.
     pub async fn ask_version(&self) -> Result<Option<semver::Version>, Halt> {
         let json = self.output(Reason::InitFailed, "version", &["-json"], 1024 * 1024).await?;
@@ -132,7 +144,8 @@ fn channel(engine: api::Engine, version: Version, command: &str) -> Channel {
         (_, "version") | (Terraform, "force-unlock") => return Channel::None,
         (
             Terraform,
-            "state list" | "state show" | "workspace list" | "workspace new" | "workspace select",
+            "providers schema" | "state list" | "state show" | "workspace list" | "workspace new"
+            | "workspace select",
         ) => {
             return Channel::Environment;
         }

@@ -1,6 +1,7 @@
 //! A state that the engine stores itself. The runner only checks that it is the right one.
 
-use std::collections::BTreeSet;
+pub mod workspaces;
+
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
@@ -102,28 +103,6 @@ pub async fn backend(
     Ok(backend)
 }
 
-/// A workspace is created only by a run that may write, and never in the place of one that has had a state.
-pub async fn select_workspace(
-    engine: &Engine<'_>,
-    external: &External,
-    operation: Operation,
-) -> Result<(), Halt> {
-    let Some(name) = external.backend.workspace.as_deref() else { return Ok(()) };
-    let list = engine.output(Reason::InitFailed, "workspace list", &["-no-color"], MAX_UNPACKED).await?;
-    let exists =
-        String::from_utf8_lossy(&list).lines().any(|line| line.trim_start_matches('*').trim() == name);
-    let missing = |reason| {
-        Halt::failed(reason, format!("The {} backend has no workspace {name:?}.", external.backend.type_))
-    };
-    let command = match external.expected {
-        _ if exists => "workspace select",
-        Expected::Something | Expected::Continuing(_) => return Err(missing(Reason::StateMissing)),
-        Expected::Nothing | Expected::Anything if operation.writes_state() => "workspace new",
-        Expected::Nothing | Expected::Anything => return Err(missing(Reason::PlanFailed)),
-    };
-    engine.step(Reason::InitFailed, command, &["-no-color", name]).await.map(drop)
-}
-
 /// `moving` is the state in Secrets, if that is to go to the backend.
 pub async fn verify(
     engine: &Engine<'_>,
@@ -151,7 +130,10 @@ pub async fn verify(
         }
         _ => {}
     }
-    let backup = (external.wants_backup && found.summary.is_some()).then(|| gzip(&found.json)).transpose()?;
+    let backup = match external.wants_backup && found.summary.is_some() {
+        true => Some(gzip(&encryption::as_stored(engine, &found.json).await?)?),
+        false => None,
+    };
     let room = if operation.edits_state() { Record::MAX_BACKUP_BEFORE_EDIT } else { Record::MAX_PART };
     if operation.edits_state() && backup.as_ref().is_some_and(|it| it.len() > room) {
         let message = format!(
@@ -167,7 +149,8 @@ pub async fn verify(
     Ok(found)
 }
 
-/// A backend may give a pushed state a new lineage, so the two are compared by what they list.
+/// A backend may give a pushed state a new lineage, so the two are compared by what they hold. Ids would not do: an
+/// older copy may list the same ones, with other passwords.
 async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) -> Result<Pulled, Halt> {
     let file = encryption::plain_copy(engine, workspace, &workspace.state_file()).await?;
     let ours = tokio::fs::read(&file).await?;
@@ -178,14 +161,16 @@ async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) 
             .await?;
         found = Pulled::from(engine, Reason::InitFailed).await?;
     }
-    let listed = |json: &[u8]| {
-        tfstate::instances(json, usize::MAX).map(|it| (it.address(), it.id)).collect::<BTreeSet<_>>()
-    };
-    if listed(&found.json) != listed(&ours) {
-        return Err(Halt::failed(
-            Reason::StateConflict,
-            "The state cannot move: the new backend holds another.",
-        ));
+    let holds = tfstate::digest_of_contents(&found.json);
+    if holds.is_none() || holds != tfstate::digest_of_contents(&ours) {
+        let describe = |it: Option<Version>| it.map_or("no version".into(), |it| it.to_string());
+        let message = format!(
+            "The state cannot move: the new backend holds another. That has {}, and the one to move has {}. If that is \
+             an outdated copy, remove it from the backend.",
+            describe(found.version),
+            describe(Version::of(&ours))
+        );
+        return Err(Halt::failed(Reason::StateConflict, message));
     }
     Ok(found)
 }

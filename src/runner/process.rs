@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
@@ -21,6 +21,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 
 pub type Env = BTreeMap<String, String>;
 
+#[derive(Clone)]
 pub struct Program<'a> {
     path: PathBuf,
     directory: PathBuf,
@@ -28,6 +29,8 @@ pub struct Program<'a> {
     env: Env,
     stop: &'a Stop,
     grace: Duration,
+    /// All that it can read from standard input.
+    pub input: &'static str,
 }
 
 pub enum Line {
@@ -37,12 +40,11 @@ pub enum Line {
 
 impl<'a> Program<'a> {
     pub fn new(path: PathBuf, directory: &Path, env: Env, stop: &'a Stop, grace: Duration) -> Self {
-        Self { path, directory: directory.into(), env, stop, grace }
+        Self { path, directory: directory.into(), env, stop, grace, input: "" }
     }
 
-    pub fn with_stop<'b>(&self, stop: &'b Stop) -> Program<'b> {
-        let Self { path, directory, env, grace, .. } = self;
-        Program { path: path.clone(), directory: directory.clone(), env: env.clone(), stop, grace: *grace }
+    pub fn with_stop<'b>(&'b self, stop: &'b Stop) -> Program<'b> {
+        Program { stop, ..self.clone() }
     }
 
     /// When a stop is requested the program gets exactly one signal: a second would make an engine
@@ -58,12 +60,16 @@ impl<'a> Program<'a> {
             .current_dir(&self.directory)
             .envs(self.env.iter().chain(more_env.into_iter().flatten()))
             .env_remove("TF_WORKSPACE")
-            .stdin(Stdio::null())
+            .stdin(if self.input.is_empty() { Stdio::null() } else { Stdio::piped() })
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // A program that has ended without reading it says why by its exit status.
+            let _ = stdin.write_all(self.input.as_bytes()).await;
+        }
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let output = stream::select(
             lines(child.stdout.take()).map(Line::Out),

@@ -19,6 +19,7 @@ use crate::module_directory;
 /// Where `init` notes the backend that it has set up.
 const BACKEND_NOTE: &str = ".terraform/terraform.tfstate";
 const WORKSPACE_NOTE: &str = ".terraform/environment";
+pub const DEFAULT_WORKSPACE: &str = "default";
 
 pub struct Workspace {
     /// For the files that are not the module's.
@@ -102,6 +103,23 @@ impl Workspace {
     /// For a state that is on its way to `state push`.
     pub fn plain_state_file(&self) -> PathBuf {
         self.root.join("plain.tfstate")
+    }
+
+    /// For a copy of the state that the engine works on.
+    pub fn scratch_directory(&self) -> PathBuf {
+        self.root.join("scratch")
+    }
+
+    /// The name of the backend's workspace that the engine uses.
+    pub fn selected(&self) -> String {
+        let note = fs::read_to_string(self.module.join(WORKSPACE_NOTE)).unwrap_or_default();
+        Some(note.trim()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_WORKSPACE).into()
+    }
+
+    /// Unlike `workspace select`, this works before `init`, and does not ask whether the workspace exists.
+    pub fn select(&self, name: &str) -> io::Result<()> {
+        fs::create_dir_all(self.module.join(".terraform"))?;
+        self.replace(WORKSPACE_NOTE, name)
     }
 
     pub fn plan_file(&self) -> String {

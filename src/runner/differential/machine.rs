@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -49,7 +50,7 @@ impl Build {
     }
 }
 
-fn tools() -> PathBuf {
+pub fn tools() -> PathBuf {
     std::env::var_os("CLUSTER_TOOLS").expect("run this with `make unit`, which installs the engines").into()
 }
 
@@ -59,6 +60,47 @@ pub fn run(command: &mut Command) -> String {
     let [out, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     assert!(output.status.success(), "{command:?} failed:\n{out}{errors}");
     out
+}
+
+/// Waits for a condition, and fails the test if it takes minutes.
+pub async fn until(what: &str, mut is_so: impl AsyncFnMut() -> bool) {
+    let poll = async {
+        while !is_so().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(180), poll)
+        .await
+        .unwrap_or_else(|_| panic!("waited for {what}"));
+}
+
+/// A program that serves HTTP on loopback until this is dropped.
+pub struct Server {
+    pub url: String,
+    _process: tokio::process::Child,
+}
+
+impl Server {
+    /// `command` is given the port. The server is ready once a `GET` of `path` succeeds.
+    pub async fn start(path: &str, command: impl FnOnce(u16) -> Command) -> Self {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut command = tokio::process::Command::from(command(port));
+        let process = command.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        let server = Self { url: format!("http://127.0.0.1:{port}"), _process: process };
+        until("the server", async || server.request("GET", path)).await;
+        server
+    }
+
+    /// Returns whether it has succeeded.
+    pub fn request(&self, method: &str, path: &str) -> bool {
+        let url = format!("{}{path}", self.url);
+        Command::new("curl")
+            .args(["-sf", "--noproxy", "*", "-X", method, &url])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    }
 }
 
 pub struct Machine(TempDir);

@@ -1,5 +1,8 @@
 //! Where and how a state is stored.
 
+mod copies;
+mod workspaces;
+
 use serde_json::json;
 
 use super::case::{Case, module, witnessed};

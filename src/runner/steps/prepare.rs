@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::Steps;
 use crate::api::{self, Operation, Reason};
-use crate::model::module::backend::Backend;
 use crate::model::module::providers::Pins;
 use crate::model::record::Outcome;
 use crate::remote::{github, http};
@@ -129,7 +128,10 @@ impl<S: Store> Steps<'_, S> {
         self.content.map_or(Ok(()), |content| Workspace::unpack_state(&content.packed, &state))?;
 
         self.install(engine, workspace, &Vec::from_iter(flag.as_deref())).await?;
-        self.settle_backend(engine, workspace, &backend).await?;
+        if !workspace.uses(&backend) {
+            let message = "The engine was pointed at another backend, where its state would be lost.";
+            return Err(Halt::failed(Reason::InitFailed, message));
+        }
         if is_pushed {
             engine.output(Reason::InitFailed, "state push", &[&state.to_string_lossy()], 0).await?;
         }
@@ -147,36 +149,26 @@ impl<S: Store> Steps<'_, S> {
             false => self.inputs.pins.for_engine(engine.kind),
         };
         workspace.pin(&pinned)?;
-        let mut result = engine.init(flags).await;
+        let init = async |flags: &[&str]| match &self.inputs.external {
+            Some(state) => {
+                external::workspaces::init(engine, workspace, state, self.inputs.operation, flags).await
+            }
+            None => engine.init(flags).await,
+        };
+        let mut result = init(flags).await;
         // The engines' errors do not tell reliably whether the cache was at fault.
         if matches!(result, Err(Halt::Exited(..))) && self.home.leave_cache_out(self.inputs)? {
             self.transcript.borrow_mut().write("Trying again without the provider cache.");
-            result = engine.init(flags).await;
+            result = init(flags).await;
         }
         match result {
             // The module may have come to rule out a pinned version. Move only those that must.
             Err(Halt::Exited(..)) if !pinned.is_empty() => {
-                engine.init(&[flags, &["-upgrade"]].concat()).await?;
+                init(&[flags, &["-upgrade"]].concat()).await?;
                 workspace.pin(&pinned.follow_constraints(workspace.pins()?))?;
-                engine.init(flags).await
+                init(flags).await
             }
             result => result,
-        }
-    }
-
-    async fn settle_backend(
-        &self,
-        engine: &Engine<'_>,
-        workspace: &Workspace,
-        backend: &Backend,
-    ) -> Result<(), Halt> {
-        if !workspace.uses(backend) {
-            let message = "The engine was pointed at another backend, where its state would be lost.";
-            return Err(Halt::failed(Reason::InitFailed, message));
-        }
-        match &self.inputs.external {
-            Some(state) => external::select_workspace(engine, state, self.inputs.operation).await,
-            None => Ok(()),
         }
     }
 }

@@ -90,7 +90,7 @@ impl<S: Store> Steps<'_, S> {
     ) -> Result<(), Halt> {
         if engine.kind == api::Engine::OpenTofu
             && self.inputs.external.is_none()
-            && encryption::is_encrypted(&workspace.state_file())
+            && encryption::is_encrypted(engine, &workspace.state_file())
         {
             let pulled = Pulled::from(engine, self.reason(Reason::ApplyFailed)).await?;
             self.reporter.update(|record| record.state = Some(pulled.report()));
