@@ -2,6 +2,9 @@
 //!
 //! Every creation in the plan is recorded before the apply begins, and struck off only once the
 //! stored state lists it. So wherever a run is killed, nothing that it made goes unnamed.
+//! What cannot exist outside the state is left out, unless an import can bring back its value.
+
+mod state_only;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -9,9 +12,14 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::state_only::Loss;
+pub use self::state_only::SideEffects;
 use crate::model::record::{Creation, Progress, Record};
 use crate::model::tfstate;
 use crate::text;
+
+/// How many values of a run are listed. They must leave room in the record for what does exist outside the state.
+const MAX_VALUES: usize = 100;
 
 /// A resource instance, as the engine's JSON stream names it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,6 +30,12 @@ pub struct Instance {
     pub resource_type: String,
     pub resource_name: String,
     resource_key: Value,
+}
+
+impl Instance {
+    pub fn loss(&self, effects: &SideEffects) -> Loss {
+        effects.loss_of(&self.module, &self.resource_type, &self.resource_name)
+    }
 }
 
 /// Module, type, name, key and id. The id tells a replacement from what it replaces.
@@ -35,12 +49,15 @@ pub struct Creations {
     deletions: HashSet<String>,
     /// The addresses that have been created, in that order.
     created: Vec<String>,
+    /// How many of those are listed as [`Loss::Value`].
+    values: usize,
     /// Grows whenever [`Self::unrecorded`] may have changed.
     pub revision: usize,
 }
 
 struct Entry {
     instance: Instance,
+    loss: Loss,
     progress: Progress,
     id: Option<String>,
     has_predecessor: bool,
@@ -50,7 +67,14 @@ struct Entry {
 
 impl Creations {
     /// `action` is as the engine names it. A replacement is planned as one, and carried out as a deletion and a creation.
-    pub fn note(&mut self, instance: Instance, action: &str, progress: Progress, id: Option<String>) {
+    pub fn note(
+        &mut self,
+        instance: Instance,
+        mut loss: Loss,
+        action: &str,
+        progress: Progress,
+        id: Option<String>,
+    ) {
         self.revision += 1;
         let address = instance.addr.clone();
         match (action, progress, self.planned.get_mut(&address)) {
@@ -60,10 +84,15 @@ impl Creations {
             }
             ("create" | "replace", _, entry) => {
                 let has_predecessor = entry.map_or(action == "replace", |it| it.has_predecessor);
+                if loss == Loss::Value && progress == Progress::Created && self.values < MAX_VALUES {
+                    self.values += 1;
+                } else if loss == Loss::Value {
+                    loss = Loss::Nothing;
+                }
                 self.created.extend((progress == Progress::Created).then(|| address.clone()));
                 self.planned.insert(
                     address,
-                    Entry { instance, progress, id, has_predecessor, order: self.created.len() },
+                    Entry { instance, loss, progress, id, has_predecessor, order: self.created.len() },
                 );
             }
             _ => {}
@@ -86,7 +115,7 @@ impl Creations {
 
     /// Of those that are equally sure to exist, the latest come first, since they are the least likely to be stored.
     pub fn unrecorded(&self) -> Vec<Creation> {
-        let mut unrecorded: Vec<_> = self.planned.values().filter(|it| !self.is_stored(it)).collect();
+        let mut unrecorded: Vec<_> = self.planned.values().filter(|it| self.is_unrecorded(it)).collect();
         unrecorded.sort_by_key(|it| (it.progress, Reverse(it.order)));
         unrecorded.into_iter().take(Record::MAX_UNRECORDED).map(|it| self.creation(it)).collect()
     }
@@ -96,9 +125,13 @@ impl Creations {
         let addresses = self.created.iter().skip(std::mem::replace(told, self.created.len()));
         addresses
             .filter_map(|it| self.planned.get(it))
-            .filter(|it| !self.is_stored(it))
+            .filter(|it| self.is_unrecorded(it))
             .map(|it| self.creation(it))
             .collect()
+    }
+
+    fn is_unrecorded(&self, entry: &Entry) -> bool {
+        entry.loss != Loss::Nothing && !self.is_stored(entry)
     }
 
     fn is_stored(&self, Entry { instance, progress, id, .. }: &Entry) -> bool {
@@ -122,6 +155,8 @@ impl Creations {
             id: entry.id.as_deref().map(|id| text::line(id, 500)),
             is_id_public: false,
             has_no_predecessor: !entry.has_predecessor && !self.deletions.contains(&entry.instance.addr),
+            is_state_only: entry.loss == Loss::Value,
+            obstacle: None,
         }
     }
 }
@@ -144,6 +179,7 @@ mod tests {
         creations.note_stored(state("old").as_bytes());
         creations.note(
             serde_json::from_value(instance).unwrap(),
+            Loss::Object,
             "create",
             Progress::Created,
             Some("new".into()),
@@ -166,6 +202,7 @@ mod tests {
             for (action, progress) in steps {
                 creations.note(
                     Instance { addr: "t.n".into(), ..Instance::default() },
+                    Loss::Object,
                     action,
                     *progress,
                     None,

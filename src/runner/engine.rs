@@ -56,6 +56,11 @@ impl<'a> Engine<'a> {
         Engine { program: self.program.with_stop(never), version: self.version.clone(), stop: never, ..*self }
     }
 
+    /// The same engine, for commands that must leave the run's transcript as it is.
+    pub fn writing_to<'b>(&'b self, transcript: &'b RefCell<Transcript>) -> Engine<'b> {
+        Engine { transcript, ..self.clone() }
+    }
+
     /// Runs a command, such as `plan` or `state push`, whose output goes to the transcript.
     pub async fn step(&self, reason: Reason, command: &str, args: &[&str]) -> Result<ExitStatus, Halt> {
         self.stop.check()?;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tracing::info;
 
-use super::creations::{Creations, Instance};
+use super::creations::{Creations, Instance, SideEffects};
 use super::diagnostic::Diagnostic;
 use super::mask::Mask;
 use super::names::Names;
@@ -69,6 +69,7 @@ pub struct Transcript {
     /// What the plan has found changed outside the engine.
     drift: Plan,
     pub creations: Creations,
+    pub side_effects: SideEffects,
     pub tally: Tally,
     /// The outputs that the plan leaves or makes, null ones too.
     pub output_names: Vec<String>,
@@ -92,6 +93,14 @@ impl Transcript {
             (self.plan, self.drift, self.creations, self.tally, self.output_names) = Default::default();
         }
         self.write(&format!("\n== {command}"));
+    }
+
+    /// Makes the errors of another transcript's last command those of this one's.
+    pub fn take_errors_of(&mut self, other: Self) {
+        for error in &other.errors {
+            self.write(&format!("Error: {}{}\n{}", error.summary, error.place(), error.detail));
+        }
+        self.errors = other.errors;
     }
 
     /// A refresh changes, in the state alone, what has drifted.
@@ -199,7 +208,8 @@ impl Transcript {
             _ => {}
         }
         if let Some(progress) = progress {
-            self.creations.note(resource, &action, progress, id_value);
+            let loss = resource.loss(&self.side_effects);
+            self.creations.note(resource, loss, &action, progress, id_value);
         }
     }
 

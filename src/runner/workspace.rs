@@ -194,6 +194,16 @@ impl Workspace {
         Pins::from_lock_file(&fs::read_to_string(self.module.join(Pins::FILE))?).map_err(io::Error::other)
     }
 
+    /// The key and the directory of each module that `init` has installed. The key of `module.a.module.b` is `a.b`.
+    pub fn called_modules(&self) -> Vec<(String, PathBuf)> {
+        let json = fs::read(self.module.join(".terraform/modules/modules.json")).unwrap_or_default();
+        let list: Value = serde_json::from_slice(&json).unwrap_or_default();
+        let modules = list["Modules"].as_array().into_iter().flatten().filter(|it| it["Key"] != "");
+        modules
+            .filter_map(|it| Some((it["Key"].as_str()?.into(), self.module.join(it["Dir"].as_str()?))))
+            .collect()
+    }
+
     /// Never writes through a link.
     fn replace(&self, name: &str, text: &str) -> io::Result<()> {
         remove(&self.module.join(name))?;

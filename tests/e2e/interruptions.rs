@@ -44,6 +44,9 @@ async fn after_sigkill_terraform_has_lost_nothing_and_the_lock_is_recovered() {
     sigkill(&s.running_pod().await).await.unwrap();
     assert_contains(&s.event("Warning", "Interrupted").await, "exit code 137");
     s.event("Normal", "LockRecovered").await;
+    let waiting = s.reason("c", "UnrecordedResources").await;
+    assert_eq!(waiting["status"]["runs"][0]["unrecorded"], json!(["terraform_data.slow"]));
+    s.annotate("c", "reconcile", "first").await;
 
     // This time only the engine dies, and the runner reports it.
     s.cloud.until_held(2).await;
@@ -55,9 +58,10 @@ async fn after_sigkill_terraform_has_lost_nothing_and_the_lock_is_recovered() {
         cluster::attempt("kubectl", &["exec", "-n", "killed", pod.name(), "--", "sh", "-c", script], "")
             .await,
     );
-    s.until("c", "killed again", |it| it.message().contains("killed by SIGKILL")).await;
+    s.says("c", "UnrecordedResources", "killed by SIGKILL").await;
 
     s.cloud.release();
+    s.annotate("c", "reconcile", "second").await;
     assert_eq!((s.ready("c").await.runs(), s.cloud.life_of("db")), (3, (1, 0)));
     s.finish().await;
 }

@@ -45,7 +45,11 @@ async fn after_sigkill_what_was_created_is_imported_and_not_created_again() {
         assert_contains(&message, "Created, but missing from the state: ");
         assert_contains(&s.event("Normal", "ResourcesRecovered").await, "2 of 2");
 
+        // Its provisioner was running, so nobody knows what that has made.
+        let waiting = s.says("c", "UnrecordedResources", "terraform_data.slow ID`").await;
+        assert_eq!(waiting["status"]["runs"][1]["unrecorded"], json!(["terraform_data.slow"]));
         s.cloud.release();
+        s.annotate("c", "reconcile", "I have looked").await;
         let ready = s.ready("c").await;
         assert_eq!((operations(&ready), s.cloud.life_of("db")), (vec!["Apply", "Import", "Apply"], (1, 0)));
         assert!(!ready.message().contains("second copy of random_id"), "{}", ready.message());
@@ -63,9 +67,10 @@ fn file_and_then_a_slow_resource(s: &Scenario) -> String {
 }
 
 #[tokio::test]
-async fn what_cannot_be_imported_is_created_again_and_named() {
+async fn if_asked_to_it_creates_again_what_cannot_be_imported_and_names_it() {
     let s = Scenario::new("recreate").await;
-    s.create("c", json!({"engine": "opentofu", "hcl": file_and_then_a_slow_resource(&s)})).await;
+    let hcl = file_and_then_a_slow_resource(&s);
+    s.create("c", json!({"engine": "opentofu", "hcl": hcl, "onUnrecordedResources": "Recreate"})).await;
     kill_after_creating(&s, 1).await;
     s.cloud.release();
     let ready = s.ready("c").await;
@@ -82,15 +87,15 @@ async fn what_cannot_be_imported_is_created_again_and_named() {
 }
 
 #[tokio::test]
-async fn if_asked_to_it_waits_for_a_person_with_the_id_and_the_command() {
+async fn it_waits_for_a_person_and_says_why_a_resource_was_not_imported() {
     let (s, tf) = (Scenario::new("wait").await, Plugin::new("-n wait"));
     let hcl = file_and_then_a_slow_resource(&s);
-    s.create("c", json!({"engine": "opentofu", "hcl": hcl, "onUnrecordedResources": "Wait"})).await;
+    s.create("c", json!({"engine": "opentofu", "hcl": hcl})).await;
     kill_after_creating(&s, 1).await;
     s.cloud.release();
-    // The id of a `local_file` is the SHA-1 of its content.
-    let command = "kubectl tf import c -n wait local_file.f 4a0a19218e082a343a1b17e5333409af9d98f0f5";
-    s.says("c", "UnrecordedResources", command).await;
+    let waiting = s.says("c", "UnrecordedResources", "The provider cannot import local_file.f").await;
+    assert!(!waiting.message().contains("import c -n wait local_file.f"), "{}", waiting.message());
+    assert_contains(waiting.message(), "`kubectl tf import c -n wait terraform_data.slow ID`");
     s.edit("c", json!({"variable": {"v": "an edit is no answer"}})).await;
     s.reason("c", "UnrecordedResources").await;
     assert_eq!(operations(&s.after_a_reconcile("c").await), ["Apply", "Import"]);
@@ -124,7 +129,7 @@ resource "terraform_data" "crash" {
 async fn what_a_provider_was_creating_when_it_crashed_is_waited_for_too() {
     let s = Scenario::new("crash").await;
     for engine in ENGINES {
-        s.create(engine, json!({"engine": engine, "hcl": CRASH, "onUnrecordedResources": "Wait"})).await;
+        s.create(engine, json!({"engine": engine, "hcl": CRASH})).await;
     }
     for engine in ENGINES {
         let waiting = s.says(engine, "UnrecordedResources", "local_file.half_made ID`").await;

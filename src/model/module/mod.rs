@@ -17,4 +17,4 @@ pub mod variables;
 
 pub use self::declarations::Declarations;
 pub use self::source::{Object, Source};
-pub use self::statements::{assigned_names, name_of_block_at, provisioners};
+pub use self::statements::{assigned_names, name_of_block_at, provisioners, resources_with_side_effects};

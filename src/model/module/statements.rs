@@ -48,6 +48,21 @@ pub fn provisioners(file_name: &str, text: &str) -> Option<Vec<String>> {
     read_to_depth(5, file_name, text, &mut visit).then_some(kinds)
 }
 
+/// The type and name of each resource that has a provisioner or triggers an action. `None` if the file may have one,
+/// and does not seem whole.
+pub fn resources_with_side_effects(file_name: &str, text: &str) -> Option<Vec<(String, String)>> {
+    let mut resources = Vec::new();
+    let mut visit = |path: &[&str], _: Head| {
+        if let ["resource", type_, name, "provisioner", ..]
+        | ["resource", type_, name, "lifecycle", "action_trigger"] = *path
+        {
+            resources.push((type_.to_owned(), name.to_owned()));
+        }
+    };
+    let may_have_one = text.contains("provisioner") || text.contains("action_trigger");
+    (!may_have_one || read_to_depth(5, file_name, text, &mut visit)).then_some(resources)
+}
+
 /// Nothing with a path of more than `depth` names is reported.
 fn read_to_depth(depth: usize, file_name: &str, text: &str, visit: &mut Visit) -> bool {
     if !file_name.ends_with(".json") {

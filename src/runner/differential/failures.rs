@@ -1,5 +1,7 @@
 //! What the runner refuses, explains or rescues, with the real engines.
 
+mod recovery;
+
 use std::sync::{Arc, Mutex};
 
 use axum::body::Bytes;

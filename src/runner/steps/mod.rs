@@ -104,7 +104,10 @@ impl<'a, S: Store> Steps<'a, S> {
         downloads.abort();
         self.judge_usage(&tree, &workspace, Some(&pins))?;
 
-        let result = self.work(&engine, &workspace, &tree).await;
+        if self.inputs.operation == Operation::Apply {
+            self.note_side_effects(&engine, &workspace);
+        }
+        let result = Box::pin(self.work(&engine, &workspace, &tree)).await;
         // Only errors can quote the sensitive values in a state.
         if matches!(result, Err(Halt::Exited(..))) {
             self.mask.borrow_mut().hide_sensitive_in(&fs::read(workspace.state_file()).unwrap_or_default());

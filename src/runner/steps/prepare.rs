@@ -7,6 +7,7 @@ use super::Steps;
 use crate::api::{self, Operation, Reason};
 use crate::model::module::providers::Pins;
 use crate::model::record::Outcome;
+use crate::module_directory;
 use crate::remote::{github, http};
 use crate::runner::engine::Engine;
 use crate::runner::error::Halt;
@@ -169,6 +170,17 @@ impl<S: Store> Steps<'_, S> {
                 init(flags).await
             }
             result => result,
+        }
+    }
+
+    /// Finds the resources that run provisioners or actions, in the root module and in all that it calls.
+    pub(super) fn note_side_effects(&self, engine: &Engine<'_>, workspace: &Workspace) {
+        let effects = &mut self.transcript.borrow_mut().side_effects;
+        effects.note_module("", &workspace.files);
+        for (key, directory) in workspace.called_modules() {
+            if let Ok(files) = module_directory::read(&directory, engine.kind == api::Engine::OpenTofu) {
+                effects.note_module(&key, &files);
+            }
         }
     }
 }

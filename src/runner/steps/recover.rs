@@ -1,25 +1,38 @@
-//! Importing what a killed run has created. A resource that cannot be imported is left out, and fails nothing.
+//! Importing what a killed run has created.
+//!
+//! Each import is first tried on a copy of the state. One that does not give the resource whole never reaches the
+//! real state: it is reported with its obstacle, and fails nothing.
 
+mod verdict;
+
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::Steps;
 use crate::api::Reason;
+use crate::model::creation::{Creation, Obstacle};
 use crate::model::inputs::ApprovalRule;
-use crate::model::record::Creation;
-use crate::model::tfstate;
+use crate::model::tfstate::{self, MAX_UNPACKED};
 use crate::runner::engine::Engine;
 use crate::runner::error::Halt;
 use crate::runner::external::Pulled;
+use crate::runner::plan;
 use crate::runner::store::Store;
 use crate::runner::task::Proposal;
 use crate::runner::workspace::Workspace;
 
+/// How many are tried at once. A run that is cut short keeps the batches that it has finished.
+const BATCH: usize = 50;
+
 struct Import<'a> {
-    address: &'a str,
+    resource: &'a Creation,
     id: &'a str,
     /// The state still lists what the resource has replaced, although that is gone.
     has_stale_entry: bool,
 }
+
+/// By address.
+type Obstacles<'a> = BTreeMap<&'a str, Obstacle>;
 
 impl<S: Store> Steps<'_, S> {
     pub(super) async fn recover(
@@ -30,44 +43,127 @@ impl<S: Store> Steps<'_, S> {
         gate: &ApprovalRule,
     ) -> Result<(), Halt> {
         let state = Pulled::from(engine, Reason::PlanFailed).await?.json;
-        self.mask.borrow_mut().hide_sensitive_in(&state);
         let listed: BTreeMap<_, _> =
             tfstate::instances(&state[..], usize::MAX).map(|it| (it.address(), it.id)).collect();
-        let mut imports = Vec::new();
+        drop(state);
+        let (mut imports, mut obstacles) = (Vec::new(), Obstacles::new());
         // Oldest first, since a resource may be needed to tell the address of a later one.
         for (resource, id) in resources.iter().rev().filter_map(|it| Some((it, it.import_id()?))) {
             match listed.get(&resource.address) {
                 Some(found) if *found == resource.id => self.report_recovered(&resource.address),
-                // Taking its place would orphan it.
-                Some(_) if !resource.has_no_predecessor => {}
-                found => {
-                    imports.push(Import { address: &resource.address, id, has_stale_entry: found.is_some() })
+                Some(_) if !resource.has_no_predecessor => {
+                    obstacles.insert(&resource.address, Obstacle::HasPredecessor);
                 }
+                found => imports.push(Import { resource, id, has_stale_entry: found.is_some() }),
             }
         }
-        if imports.is_empty() {
-            return Ok(());
-        }
-        let proposal = Proposal::to_import(&Vec::from_iter(imports.iter().map(|it| (it.address, it.id))));
-        let consent = self.propose(&proposal, gate).await?;
-        let import_all = async {
-            for import in &imports {
-                match self.import(engine, import).await {
-                    Ok(()) => self.report_recovered(import.address),
-                    Err(Halt::Exited(_, status)) if status.code() == Some(1) => self.stop.check()?,
-                    Err(halt) => return Err(halt),
+        if !imports.is_empty() {
+            let operands: Vec<_> = imports.iter().map(|it| (&*it.resource.address, it.id)).collect();
+            let consent = self.propose(&Proposal::to_import(&operands), gate).await?;
+            let import_all = async {
+                for batch in imports.chunks(BATCH) {
+                    self.import_batch(engine, workspace, batch, &mut obstacles).await?;
                 }
-            }
-            Ok(())
-        };
-        self.write_state(engine, workspace, consent, import_all).await
+                Ok(())
+            };
+            self.write_state(engine, workspace, consent, Box::pin(import_all)).await?;
+        }
+        let with_obstacle =
+            |it: &Creation| Some(Creation { obstacle: Some(*obstacles.get(&*it.address)?), ..it.clone() });
+        self.reporter
+            .update(|record| record.unrecorded = resources.iter().filter_map(with_obstacle).collect());
+        Ok(())
     }
 
-    async fn import(&self, engine: &Engine<'_>, import: &Import<'_>) -> Result<(), Halt> {
-        if import.has_stale_entry {
-            self.edit(engine, "state rm", &[import.address]).await?;
+    async fn import_batch<'a>(
+        &self,
+        engine: &Engine<'_>,
+        workspace: &Workspace,
+        batch: &[Import<'a>],
+        obstacles: &mut Obstacles<'a>,
+    ) -> Result<(), Halt> {
+        // Whatever comes of the import, such an entry would also be in the way of a person's.
+        for import in batch.iter().filter(|it| it.has_stale_entry) {
+            self.edit(engine, "state rm", &[&import.resource.address]).await?;
         }
-        self.edit(engine, "import", &[import.address, import.id]).await.map(drop)
+        let state = Pulled::from(engine, Reason::PlanFailed).await?.json;
+        obstacles.extend(engine.on_copy(&state, Box::pin(self.rehearse(engine, workspace, batch))).await?.0);
+        for import in batch {
+            let address = import.resource.address.as_str();
+            if !obstacles.contains_key(address) {
+                match self.import(engine, import).await? {
+                    Some(obstacle) => drop(obstacles.insert(address, obstacle)),
+                    None => self.report_recovered(address),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For an engine that works on a copy of the state.
+    async fn rehearse<'a>(
+        &self,
+        engine: &Engine<'_>,
+        workspace: &Workspace,
+        batch: &[Import<'a>],
+    ) -> Result<Obstacles<'a>, Halt> {
+        let (mut obstacles, mut imported) = (Obstacles::new(), Vec::new());
+        for import in batch {
+            match self.import(engine, import).await? {
+                Some(obstacle) => drop(obstacles.insert(&import.resource.address, obstacle)),
+                None => imported.push(import),
+            }
+        }
+        if imported.is_empty() {
+            return Ok(obstacles);
+        }
+        let pulled = Pulled::from(engine, Reason::PlanFailed).await?;
+        self.mask.borrow_mut().hide_sensitive_in(&pulled.json);
+        let targets = imported.iter().map(|it| it.resource.address.clone()).collect();
+        let unreadable = |_| plan::unreadable(Reason::PlanFailed);
+        let plan: verdict::Plan = serde_json::from_slice(&self.plan_aside(engine, workspace, targets).await?)
+            .map_err(unreadable)?;
+        let schemas = engine.output(Reason::PlanFailed, "providers schema", &["-json"], MAX_UNPACKED).await?;
+        let schemas = serde_json::from_slice(&schemas).map_err(unreadable)?;
+        for Import { resource, id, .. } in imported {
+            obstacles
+                .extend(plan.obstacle(&resource.address, id, &schemas).map(|it| (&*resource.address, it)));
+        }
+        Ok(obstacles)
+    }
+
+    /// Returns the JSON of a plan that is never applied, and so must not pass for the run's own.
+    async fn plan_aside(
+        &self,
+        engine: &Engine<'_>,
+        workspace: &Workspace,
+        targets: Vec<String>,
+    ) -> Result<Vec<u8>, Halt> {
+        let (aside, mut inputs) = (RefCell::default(), self.inputs.clone());
+        let make = async |inputs: &_| {
+            plan::make(&engine.writing_to(&aside), workspace, inputs, Reason::PlanFailed).await
+        };
+        inputs.options.target = targets;
+        let mut result = make(&inputs).await;
+        // The engines refuse targets that leave out what a `moved` block names.
+        if matches!(result, Err(Halt::Exited(..))) {
+            result = make(self.inputs).await;
+        }
+        self.transcript.borrow_mut().take_errors_of(aside.take());
+        result?;
+        plan::json(engine, workspace, Reason::PlanFailed).await
+    }
+
+    /// Returns the obstacle, if the engine has refused.
+    async fn import(&self, engine: &Engine<'_>, import: &Import<'_>) -> Result<Option<Obstacle>, Halt> {
+        match self.edit(engine, "import", &[&import.resource.address, import.id]).await {
+            Ok(_) => Ok(None),
+            Err(Halt::Exited(_, status)) if status.code() == Some(1) => {
+                self.stop.check()?;
+                Ok(Some(verdict::of_failure(self.transcript.borrow().errors())))
+            }
+            Err(halt) => Err(halt),
+        }
     }
 
     /// The controller goes by this only if the run succeeds, and so has stored its state.

@@ -68,7 +68,7 @@ impl Stage {
             "volumeMounts": [{"name": "cloud", "mountPath": "/cloud"}],
         });
         let values = json!({
-            "replicaCount": 2, "retry": {"max": "4s"}, "onUnrecordedResources": "Wait", "runner": runner,
+            "replicaCount": 2, "retry": {"max": "4s"}, "runner": runner,
             "caBundle": servers::certificate(), "git": {"allowedHosts": git.hosts()},
             "notifications": {"allowedHosts": [receiver.host()]},
         });

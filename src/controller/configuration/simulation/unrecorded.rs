@@ -8,19 +8,20 @@ use super::step::{Step, Surroundings, Trouble, User};
 use super::world::World;
 use crate::api::names::IMPORT;
 use crate::api::{Operation, Reason};
-use crate::model::creation::{Creation, Progress};
+use crate::model::creation::Creation;
 
 /// Longer than any delay after a failure.
 const LATER: Step = Step::Wait { seconds: 1000 };
 
-/// The state lists `t.saved`. The run has also reported a resource for each of `ids`.
+/// The state lists `t.saved`. The run has also reported a resource for each of `ids`. The one called `value` cannot
+/// exist outside the state.
 fn killed_with(ids: &[&str], spec: Value) -> World {
-    let created = |id: &&str| Creation {
-        address: format!("t.{id}"),
-        progress: Progress::Created,
-        id: Some(id.to_string()),
-        is_id_public: *id != "secret",
-        has_no_predecessor: true,
+    let created = |id: &&str| -> Creation {
+        let creation = json!({
+            "address": format!("t.{id}"), "progress": "created", "id": id,
+            "isIdPublic": *id != "secret", "hasNoPredecessor": true, "isStateOnly": *id == "value",
+        });
+        serde_json::from_value(creation).unwrap()
     };
     let mut world = killed_after_applying(|world| {
         world.record.as_mut().unwrap().unrecorded = ["saved"].iter().chain(ids).map(created).collect();
@@ -29,8 +30,13 @@ fn killed_with(ids: &[&str], spec: Value) -> World {
     world
 }
 
+/// As is the default.
 fn waiting() -> Value {
-    json!({"onUnrecordedResources": "Wait"})
+    json!({})
+}
+
+fn recreating() -> Value {
+    json!({"onUnrecordedResources": "Recreate"})
 }
 
 impl World {
@@ -42,11 +48,35 @@ impl World {
     fn after_a_while(&mut self) -> Option<Reason> {
         self.play(&[LATER, LATER, LATER])
     }
+
+    /// Lets the next recovery run, and has it report this obstacle to importing `t.refused`.
+    fn recover_against(&mut self, obstacle: &str) {
+        let is_over = |world: &Self| {
+            let run =
+                world.ledger.as_ref().and_then(|it| it.runs.current.as_ref()).filter(|it| it.is_a_recovery());
+            run.zip(world.record.as_ref())
+                .is_some_and(|(run, record)| record.run == run.job.name && record.applying)
+        };
+        for _ in 0..50 {
+            if is_over(self) {
+                let left = json!([{"address": "t.refused", "progress": "created", "obstacle": obstacle}]);
+                self.record.as_mut().unwrap().unrecorded = serde_json::from_value(left).unwrap();
+                self.play(&[Step::RECONCILE]);
+                return;
+            }
+            if self.noted_job().is_none() {
+                self.take(&LATER);
+            }
+            self.take(&Step::RECONCILE);
+            self.take(&Step::Progress);
+        }
+        panic!("no recovery has run: {}", self.message());
+    }
 }
 
 #[test]
 fn what_the_state_lacks_is_imported_before_anything_is_applied_again() {
-    for spec in [json!({}), waiting()] {
+    for spec in [recreating(), waiting()] {
         let mut world = killed_with(&["lost"], spec);
         assert_eq!(world.after_a_while(), Some(Reason::Applied));
         assert_eq!(world.operations(), [Operation::Apply, Operation::Import, Operation::Apply]);
@@ -62,8 +92,8 @@ fn nothing_is_imported_or_waited_for_if_the_state_has_it_all() {
 }
 
 #[test]
-fn what_cannot_be_imported_is_created_again_unless_asked_to_wait() {
-    let mut world = killed_with(&["lost", NOT_IMPORTABLE], json!({}));
+fn what_cannot_be_imported_is_waited_for_unless_asked_to_create_it_again() {
+    let mut world = killed_with(&["lost", NOT_IMPORTABLE], recreating());
     assert_eq!(world.after_a_while(), Some(Reason::Applied));
     assert_eq!(world.configuration.unwrap().runs()[2].unrecorded, ["t.refused"]);
 
@@ -114,4 +144,50 @@ fn a_deletion_imports_first_and_waits_like_an_apply() {
     assert_eq!(world.operations(), [Operation::Apply, Operation::Import]);
     world.request(None);
     assert_eq!(world.after_a_while(), None);
+}
+
+#[test]
+fn what_cannot_exist_outside_the_state_is_imported_only_along_with_what_can() {
+    let mut world = killed_with(&["value"], waiting());
+    assert_eq!(world.after_a_while(), Some(Reason::Applied));
+    assert_eq!(world.operations(), [Operation::Apply, Operation::Apply]);
+    assert!(!world.message().contains("second copy"), "{}", world.message());
+
+    let mut world = killed_with(&["value", "lost"], waiting());
+    world.take(&Step::Surroundings(Surroundings::SetTrouble(Some(Trouble::PlanFails))));
+    world.after_a_while();
+    world.after_a_while();
+    assert_eq!(world.after_a_while(), Some(Reason::UnrecordedResources));
+    assert!(!world.message().contains("t.value"), "{}", world.message());
+}
+
+#[test]
+fn the_message_says_why_an_import_did_not_count_and_gives_no_command_that_cannot_work() {
+    for (obstacle, why, id) in [
+        ("unsupported", "cannot import", None),
+        ("losesSecret", "secret", None),
+        ("wouldBeReplaced", "replace", None),
+        ("hasPredecessor", "was to replace", None),
+        ("needsOtherId", "another id", Some("ID")),
+    ] {
+        let mut world = killed_with(&[NOT_IMPORTABLE], waiting());
+        world.recover_against(obstacle);
+        assert_eq!(world.after_a_while(), Some(Reason::UnrecordedResources));
+        assert_eq!(world.operations(), [Operation::Apply, Operation::Import]);
+        let message = world.message();
+        let command = message.split('`').find(|it| it.starts_with("kubectl tf import"));
+        assert_eq!(command.and_then(|it| it.rsplit(' ').next()), id, "{message}");
+        assert!(message.contains(why), "{message}");
+    }
+}
+
+#[test]
+fn an_import_that_fails_for_a_reason_that_may_pass_is_tried_five_times() {
+    let mut world = killed_with(&[NOT_IMPORTABLE], waiting());
+    for _ in 0..5 {
+        world.recover_against("failed");
+    }
+    assert_eq!(world.after_a_while(), Some(Reason::UnrecordedResources));
+    assert_eq!(world.configuration.as_ref().unwrap().runs()[0].number, 6);
+    assert!(world.message().contains("t.refused refused`"), "{}", world.message());
 }

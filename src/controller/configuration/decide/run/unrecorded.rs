@@ -1,7 +1,8 @@
-//! Resources that a killed run has made and the state lacks: import them, and if asked to, wait for a person
-//! rather than create the rest again.
+//! Resources that a killed run has made and the state lacks: import them, and wait for a person rather than
+//! create the rest again, unless the spec asks for that.
 
-use super::outcome;
+mod advice;
+
 use crate::api::{Configuration, Operation, Reason, UnrecordedPolicy, Writes};
 use crate::controller::configuration::decide::draft::Draft;
 use crate::controller::configuration::decide::facts::Facts;
@@ -11,11 +12,7 @@ use crate::model::creation::Creation;
 use crate::model::ledger::{Ledger, Recovery, Run, Unrecorded};
 use crate::model::options::Task;
 use crate::model::record::{Outcome, Record};
-use crate::model::report::UNRECORDED;
 use crate::text;
-
-/// How many `import` commands a message gives.
-const MAX_COMMANDS: usize = 3;
 
 /// For an apply or a destroy that is over.
 pub fn note(facts: &Facts, ledger: &mut Ledger, run: &Run, resources: &[Creation], is_cut: bool) {
@@ -25,23 +22,27 @@ pub fn note(facts: &Facts, ledger: &mut Ledger, run: &Run, resources: &[Creation
     let cut_to_size = |it: &Creation| Creation {
         address: text::line(&it.address, 200),
         id: it.id.as_deref().map(|id| text::line(id, 500)),
+        obstacle: None,
         ..*it
     };
-    ledger.runs.note_unrecorded(Unrecorded {
+    let mut unrecorded = Unrecorded {
         run: run.number,
+        failure: None,
         resources: resources.iter().map(cut_to_size).collect(),
         is_cut,
         request: facts.requested_run(),
         recovery: Recovery::Due { failures: 0 },
-    });
+    };
+    unrecorded.drop_needless_values();
+    ledger.runs.note_unrecorded(unrecorded);
 }
 
-/// An import follows at once, so `Ready` never comes to tell of the failure that has led to it.
+/// An import or a wait follows at once, so `Ready` may never have the failure that has led to it for its reason.
 pub fn announce_failure(draft: &mut Draft, run: &Run, outcome: &Outcome) {
     if let Outcome::Failed { reason, message } = outcome
-        && run.operation.writes() == Writes::Infrastructure
-        && recovery(&draft.ledger).is_some()
+        && let Some(unrecorded) = draft.ledger.runs.unrecorded.as_mut().filter(|it| it.run == run.number)
     {
+        unrecorded.failure = Some(text::line(message, 500));
         draft.announce(Notice::warning(&reason.to_string(), text::line(message, 1500)));
     }
 }
@@ -55,17 +56,29 @@ pub fn recovery(ledger: &Ledger) -> Option<Task> {
 /// Takes in the result of the run that has tried [`recovery`].
 pub fn note_recovery(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
     let Ledger { runs, sync, .. } = &mut draft.ledger;
-    let Some(unrecorded) = &mut runs.unrecorded else { return };
+    let Some(mut unrecorded) = runs.unrecorded.take() else { return };
     let what = format!("Run {}, which imports what run {} has created,", run.number, unrecorded.run);
-    match outcome {
-        Outcome::AwaitingApproval | Outcome::WaitingForWindow | Outcome::Withdrawn => {}
+    let notice = match outcome {
+        Outcome::AwaitingApproval | Outcome::WaitingForWindow | Outcome::Withdrawn => None,
         Outcome::Succeeded => {
             let tried = unrecorded.to_recover();
             let count = tried.iter().filter(|it| record.recovered.contains(&it.address)).count();
-            unrecorded.recovery = Recovery::Over;
-            runs.note_recorded(&record.recovered);
             let message = format!("{what} has brought {count} of {} resources into the state.", tried.len());
-            draft.announce(Notice::normal("ResourcesRecovered", message));
+            unrecorded.resources.retain(|it| !record.recovered.contains(&it.address));
+            unrecorded.note_obstacles(&record.unrecorded);
+            unrecorded.recovery = if unrecorded.is_worth_a_retry() {
+                unrecorded.recovery.after_a_failure()
+            } else {
+                Recovery::Over
+            };
+            if unrecorded.recovery != Recovery::Over {
+                let why = format!(
+                    "{message} An import has failed for a reason that may pass. The details are in Secret {}.",
+                    facts.report_secret()
+                );
+                sync.fail(&run.attempt, Reason::ApplyFailed, why, facts.now);
+            }
+            Some(Notice::normal("ResourcesRecovered", message))
         }
         Outcome::Failed { reason, message } => {
             let is_final = matches!(reason, Reason::Cancelled | Reason::PolicyDenied);
@@ -73,12 +86,16 @@ pub fn note_recovery(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
                 if is_final { Recovery::Over } else { unrecorded.recovery.after_a_failure() };
             let message = format!("{what} has failed: {}", text::line(message, 1500));
             if unrecorded.recovery == Recovery::Over {
-                draft.announce(Notice::warning("UnrecordedResources", message));
+                Some(Notice::warning("UnrecordedResources", message))
             } else {
                 sync.fail(&run.attempt, *reason, message, facts.now);
+                None
             }
         }
-    }
+    };
+    unrecorded.drop_needless_values();
+    runs.note_unrecorded(unrecorded);
+    notice.into_iter().for_each(|notice| draft.announce(notice));
 }
 
 /// A request for a run ends a recovery that is not going well. It is also a person's word to go on without the
@@ -93,6 +110,7 @@ pub fn take_request(facts: &Facts, ledger: &mut Ledger, token: &str) {
         return;
     }
     unrecorded.recovery = Recovery::Over;
+    unrecorded.drop_needless_values();
     let shown = facts.seen.configuration.as_ref().and_then(Configuration::reason);
     if !waits_for_a_person(facts) || shown == Some(Reason::UnrecordedResources) {
         ledger.runs.give_up_unrecorded();
@@ -113,30 +131,8 @@ pub fn hold_up_deletion(facts: &Facts, ledger: &Ledger) -> bool {
 pub fn may_go_on(facts: &Facts, ledger: &Ledger, operation: Operation) -> Result<(), Blocked> {
     match &ledger.runs.unrecorded {
         Some(unrecorded) if waits_for_a_person(facts) && operation.writes() == Writes::Infrastructure => {
-            Err(Blocked::new(Reason::UnrecordedResources, advice(facts, unrecorded)))
+            Err(Blocked::new(Reason::UnrecordedResources, advice::message(facts, unrecorded)))
         }
         _ => Ok(()),
     }
-}
-
-fn advice(facts: &Facts, Unrecorded { run, resources, is_cut, .. }: &Unrecorded) -> String {
-    let name = &facts.seen.name;
-    let command = |it: &Creation| {
-        let id = it.import_id().filter(|_| it.is_id_public).map_or("ID".into(), text::shell_word);
-        format!("`{} {} {id}`", name.command("import"), text::shell_word(&it.address))
-    };
-    let commands: Vec<_> = resources.iter().map(command).collect();
-    let more = if *is_cut { " There may be more than can be listed." } else { "" };
-    let how = if commands.is_empty() {
-        String::new()
-    } else {
-        format!(" with {}", text::list(&commands, MAX_COMMANDS))
-    };
-    format!(
-        "Run {run} was cut short.{}{more} Nothing is created again until you have looked. Import those that exist{how}, or \
-         delete them. If any is not imported, go on with `{}`. The key {UNRECORDED}{run} of Secret {} has every id that is known.",
-        outcome::describe_unrecorded(resources),
-        name.command("run"),
-        facts.report_secret(),
-    )
 }
