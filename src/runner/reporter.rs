@@ -25,6 +25,10 @@ impl Reporter {
         Self { record: watch::Sender::new(record), writing: Mutex::default() }
     }
 
+    pub fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {
+        look(&self.record.borrow())
+    }
+
     /// Returns whether that has changed anything.
     pub fn update(&self, change: impl FnOnce(&mut Record)) -> bool {
         self.record.send_if_modified(|record| {

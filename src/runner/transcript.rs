@@ -3,12 +3,15 @@
 //! Any free text in the stream may hold a secret. The pod's log therefore gets only lines that are
 //! put together from addresses and actions; the text goes to the report.
 
-use std::collections::{BTreeMap, VecDeque};
+mod tail;
+
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tracing::info;
 
+use self::tail::Tail;
 use super::creations::{Creations, Instance, SideEffects};
 use super::diagnostic::Diagnostic;
 use super::mask::Mask;
@@ -21,7 +24,6 @@ use crate::model::report;
 use crate::remote::git;
 use crate::text;
 
-const MAX_LOG: usize = 128 * 1024;
 const MAX_ERRORS: usize = 100;
 
 #[derive(Default, Deserialize)]
@@ -80,8 +82,9 @@ pub struct Transcript {
     is_planning: bool,
     /// Those of the current command.
     errors: Vec<Diagnostic>,
-    log: VecDeque<u8>,
-    lines_dropped: usize,
+    log: Tail,
+    /// Text that may quote a secret which the mask does not know yet.
+    held: Option<Tail>,
 }
 
 impl Transcript {
@@ -92,7 +95,31 @@ impl Transcript {
         if self.is_planning {
             (self.plan, self.drift, self.creations, self.tally, self.output_names) = Default::default();
         }
-        self.write(&format!("\n== {command}"));
+        let heading = format!("\n== {command}");
+        if command == "apply" { self.log.push(&heading) } else { self.write(&heading) }
+    }
+
+    /// From now on the log gets only what is put together from addresses and actions.
+    pub fn hold_back_text(&mut self) {
+        self.held = Some(Tail::default());
+    }
+
+    pub fn is_holding_back(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// For when the mask knows every secret. The text goes to the end, since those who follow the log count its lines.
+    pub fn release_text(&mut self) {
+        if let Some((left_out, text)) = self.held.take().map(|it| it.read()) {
+            report::log(left_out, &text).lines().for_each(|line| self.log.push(line));
+        }
+    }
+
+    /// For when the secrets that the text may quote are lost.
+    pub fn discard_text(&mut self) {
+        if self.held.take().is_some() {
+            self.log.push("(The engine's own output is left out: it may quote a secret that no state has.)");
+        }
     }
 
     /// Makes the errors of another transcript's last command those of this one's.
@@ -192,11 +219,13 @@ impl Transcript {
             "apply_complete" => ("done", Some(Progress::Created)),
             "apply_errored" => ("failed", None),
             "refresh_start" | "refresh_complete" => return,
+            // These have only an address, and a time or a provisioner's kind.
+            "apply_progress" | "provision_start" => return self.log.push(&message.text),
             _ => return self.write(&message.text),
         };
         let summary = format!("{address}: {} {step}", text::line(&action, 20));
         info!("{summary}");
-        self.write(&summary);
+        self.log.push(&summary);
         if progress == Some(Progress::Planned) {
             self.count(&action, address);
             self.plan.import += u32::from(importing.is_some());
@@ -224,18 +253,15 @@ impl Transcript {
     }
 
     pub fn write(&mut self, text: &str) {
-        self.log.extend(text.bytes().chain([b'\n']));
-        let dropped = self.log.drain(..self.log.len().saturating_sub(MAX_LOG));
-        self.lines_dropped += dropped.filter(|byte| *byte == b'\n').count();
+        self.held.as_mut().unwrap_or(&mut self.log).push(text);
     }
 
-    /// The end of the output. A first line that was cut is dropped: half a secret evades the mask.
+    /// The end of the output.
     pub fn log(&self, mask: &Mask) -> String {
-        let bytes: Vec<u8> = self.log.iter().copied().skip_while(|byte| *byte != b'\n').collect();
-        report::log(
-            self.lines_dropped,
-            &mask.apply(&String::from_utf8_lossy(bytes.get(1..).unwrap_or_default()), &self.names),
-        )
+        let (left_out, text) = self.log.read();
+        // The empty line before the first heading is neither shown nor counted.
+        let text = if left_out == 0 { text.strip_prefix('\n').unwrap_or(&text) } else { &text };
+        report::log(left_out.saturating_sub(1), &mask.apply(text, &self.names))
     }
 
     /// The first errors of the last command, by summary, file and line.
@@ -294,7 +320,7 @@ mod tests {
         assert_eq!(transcript.plan.addresses.len(), Plan::MAX_ADDRESSES);
         let log = transcript.log(&Mask::default());
         let (note, kept) = log.split_once('\n').unwrap();
-        assert!(kept.len() <= MAX_LOG && kept.ends_with("a.b[9999]: replace planned\n"));
+        assert!(kept.len() <= tail::MAX_BYTES && kept.ends_with("a.b[9999]: replace planned\n"));
         assert_eq!(note, format!("({} earlier lines are left out)", 10_001 - kept.lines().count()));
     }
 }

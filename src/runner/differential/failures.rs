@@ -1,5 +1,6 @@
 //! What the runner refuses, explains or rescues, with the real engines.
 
+mod leaks;
 mod recovery;
 
 use std::sync::{Arc, Mutex};

@@ -5,11 +5,11 @@ mod policy;
 mod prepare;
 mod progress;
 mod recover;
+mod secrets;
 mod work;
 mod write;
 
 use std::cell::RefCell;
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -107,12 +107,11 @@ impl<'a, S: Store> Steps<'a, S> {
         if self.inputs.operation == Operation::Apply {
             self.note_side_effects(&engine, &workspace);
         }
-        let result = Box::pin(self.work(&engine, &workspace, &tree)).await;
-        // Only errors can quote the sensitive values in a state.
-        if matches!(result, Err(Halt::Exited(..))) {
-            self.mask.borrow_mut().hide_sensitive_in(&fs::read(workspace.state_file()).unwrap_or_default());
+        if self.inputs.external.is_none() {
+            self.hide_secrets_of_the_state(&engine, &workspace).await?;
         }
-        result
+        // Its future is too large for the stack of an unoptimised build.
+        Box::pin(self.work(&engine, &workspace, &tree)).await
     }
 
     fn reason(&self, when_applying: Reason) -> Reason {

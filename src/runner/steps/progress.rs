@@ -65,8 +65,9 @@ impl<S: Store> Steps<'_, S> {
     fn with_public_ids(&self, mut creations: Vec<Creation>) -> Vec<Creation> {
         let (mask, transcript) = (self.mask.borrow(), self.transcript.borrow());
         for creation in &mut creations {
-            creation.is_id_public =
-                creation.id.as_ref().is_some_and(|id| mask.apply(id, &transcript.names) == *id);
+            // While text is held back, an id may hold a secret that the mask does not know either.
+            creation.is_id_public = !transcript.is_holding_back()
+                && creation.id.as_ref().is_some_and(|id| mask.apply(id, &transcript.names) == *id);
         }
         creations
     }

@@ -1,12 +1,13 @@
 //! Letting the engine write the state, and seeing that what it writes is stored.
 
 use std::cell::RefCell;
+use std::fs;
 
 use tokio::sync::watch;
 
 use super::Steps;
 use super::consent::Consent;
-use crate::api::{self, Reason};
+use crate::api::Reason;
 use crate::model::record::Progress;
 use crate::runner::encryption;
 use crate::runner::engine::Engine;
@@ -27,7 +28,11 @@ impl<S: Store> Steps<'_, S> {
         apply: impl Future<Output = Result<T, Halt>>,
     ) -> Result<(), Halt> {
         self.begin_applying(consent).await?;
+        if self.may_generate_secrets() {
+            self.transcript.borrow_mut().hold_back_text();
+        }
 
+        // Also tells whether the mask has learned the secrets of the state as the command has left it.
         let apply_and_save = async {
             match (self.content, &self.inputs.external) {
                 (Some(content), None) => {
@@ -36,7 +41,7 @@ impl<S: Store> Steps<'_, S> {
                     let apply = async { (apply.await, ended.send_replace(true)).0 };
                     let result = tokio::join!(apply, keeper.keep(&self.transcript, has_ended)).0;
                     self.report_unrecorded();
-                    result
+                    (result, self.read_final_state(engine, workspace).await)
                 }
                 _ => {
                     let result = apply.await;
@@ -45,20 +50,26 @@ impl<S: Store> Steps<'_, S> {
                         && self.transcript.borrow().errors().any(|it| it.is_a_refusal_to_begin())
                     {
                         self.report_nothing_applied();
+                        (result, true)
                     } else {
-                        self.report_external_state(engine, workspace).await;
+                        (result, self.report_external_state(engine, workspace).await)
                     }
-                    result
                 }
             }
         };
-        let result = tokio::select! {
+        let (result, is_state_known) = tokio::select! {
             result = apply_and_save => result,
             never = self.reporter.follow(self.store, self.stop) => match never {},
             never = self.follow_creations() => match never {},
         };
         // An engine that ended in good order has put into its state all that it heard of.
-        if !matches!(&result, Err(Halt::Exited(_, status)) if status.code() != Some(1)) {
+        let is_in_good_order = !matches!(&result, Err(Halt::Exited(_, status)) if status.code() != Some(1));
+        if is_in_good_order && is_state_known {
+            self.transcript.borrow_mut().release_text();
+        } else {
+            self.transcript.borrow_mut().discard_text();
+        }
+        if is_in_good_order {
             let has_crashed = self.transcript.borrow().errors().any(|it| it.is_a_crash());
             let may_exist =
                 |progress| progress == Progress::Created || (has_crashed && progress == Progress::Started);
@@ -69,18 +80,29 @@ impl<S: Store> Steps<'_, S> {
         self.report_encrypted_state(engine, workspace).await
     }
 
-    /// Leaves the apply's errors in the transcript. If the state cannot be read, none is reported.
-    async fn report_external_state(&self, engine: &Engine<'_>, workspace: &Workspace) {
+    /// For a state in Secrets. Leaves the apply's errors in the transcript, and returns whether it could be read.
+    async fn read_final_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> bool {
+        let (never, aside) = (Stop::default(), RefCell::default());
+        // An engine that could not write its state file has left the state here.
+        self.mask.borrow_mut().hide_sensitive_in(&fs::read(workspace.errored_file()).unwrap_or_default());
+        self.hide_secrets_of_the_state(&engine.unstoppable(&never).writing_to(&aside), workspace)
+            .await
+            .is_ok()
+    }
+
+    /// Leaves the apply's errors in the transcript. If the state cannot be read, none is reported, and this is false.
+    async fn report_external_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> bool {
         let (never, aside) = (Stop::default(), RefCell::default());
         let mut engine = engine.unstoppable(&never);
         engine.transcript = &aside;
         self.report_unrecorded();
         external::rescue(&engine, workspace, self.reporter).await;
-        let Ok(pulled) = Pulled::from(&engine, Reason::ApplyFailed).await else { return };
+        let Ok(pulled) = Pulled::from(&engine, Reason::ApplyFailed).await else { return false };
         self.mask.borrow_mut().hide_sensitive_in(&pulled.json);
         self.transcript.borrow_mut().creations.note_stored(&pulled.json);
         self.reporter.update(|record| (record.state, record.is_state_final) = (Some(pulled.report()), true));
         self.report_unrecorded();
+        true
     }
 
     pub(super) async fn report_encrypted_state(
@@ -88,10 +110,7 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
     ) -> Result<(), Halt> {
-        if engine.kind == api::Engine::OpenTofu
-            && self.inputs.external.is_none()
-            && encryption::is_encrypted(engine, &workspace.state_file())
-        {
+        if self.inputs.external.is_none() && encryption::is_encrypted(engine, &workspace.state_file()) {
             let pulled = Pulled::from(engine, self.reason(Reason::ApplyFailed)).await?;
             self.reporter.update(|record| record.state = Some(pulled.report()));
         }
