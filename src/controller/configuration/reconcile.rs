@@ -161,7 +161,19 @@ impl Reconcile<'_> {
                 decision = decide(&observed, settings, now);
             }
         }
+        self.limit_slot_of_pod(&mut decision, now);
         Ok((decision, originals))
+    }
+
+    /// Only the ledger proves that there is a run. Without one, a slot is asked for because of some pod.
+    fn limit_slot_of_pod(self, decision: &mut Decision, now: Timestamp) {
+        if !matches!(decision.demand, Demand::Running(_)) || decision.ledger.runs.current.is_some() {
+            return;
+        }
+        match self.leader.keep_slot_for_pod(self.name, now) {
+            Some(until) => decision.requeue_at = decision.requeue_at.into_iter().chain([until]).min(),
+            None => decision.demand = Demand::None,
+        }
     }
 
     fn watch_for_the_run(self, decision: &Decision) {

@@ -119,7 +119,6 @@ impl LeaderState {
             }
             tokio::time::sleep(RETRY).await;
         };
-        configurations.trigger(slots.holders().cloned());
         let tally = Tally::new(&context.metrics).into();
         Self {
             since: clock::now(),
@@ -138,6 +137,20 @@ impl LeaderState {
             slots: slots.into(),
             tally,
         }
+    }
+
+    /// Anyone can make a Job that looks like a run's. So of the slots that were counted at the start, only those
+    /// stay whose owner `has_runner`.
+    pub fn confirm_slots(&self, has_runner: impl Fn(&ObjectName) -> bool) {
+        let counted: Vec<_> = lock(&self.slots).holders().cloned().collect();
+        let (real, others): (Vec<_>, Vec<_>) = counted.into_iter().partition(has_runner);
+        others.iter().for_each(|name| self.demand(name, Some(Demand::None)));
+        self.configurations.trigger(real);
+    }
+
+    /// See [`Slots::keep_for_pod`].
+    pub fn keep_slot_for_pod(&self, name: &ObjectName, now: Timestamp) -> Option<Timestamp> {
+        lock(&self.slots).keep_for_pod(name, now)
     }
 
     pub fn turn(&self, name: &ObjectName) -> Turn {
@@ -211,7 +224,7 @@ async fn count_runs(context: &Context) -> Result<Slots> {
     let mut slots = Slots::new(settings.max_runs.into(), settings.max_runs_per_namespace.into());
     let unfinished = ListParams::default().labels(ID_LABEL).fields("status.successful=0");
     let jobs = objects::list(&Api::<Meta<Job>>::all(context.client.clone()), unfinished).await?;
-    // Some have failed. Each gets a reconcile, and that corrects whatever is wrong here.
+    // Some have failed, or are no runs. `confirm_slots`, and the reconciles that it asks for, correct that.
     for owner in jobs.iter().filter_map(|job| ObjectName::owner_of(&job.metadata)) {
         if settings.serves(&owner.namespace) {
             slots.update(&owner, Demand::Running(Class::Change));

@@ -2,11 +2,21 @@
 //!
 //! Nothing here is stored. Each reconcile says what its Configuration needs, and a new leader begins by
 //! counting the Jobs that have not ended.
+//!
+//! No run is ever stopped for another's sake, unless it only reads. So the last few slots are reserved for
+//! namespaces that have no run, or two namespaces with long runs could keep all others waiting.
 
 use std::collections::{BTreeMap, HashMap};
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::api::Operation;
 use crate::api::names::ObjectName;
+
+/// One slot in so many is reserved.
+const RESERVED_SHARE: usize = 5;
+/// How long after its run a pod may keep the slot. A runner's pod needs a moment.
+const POD_LINGER: SignedDuration = SignedDuration::from_secs(30);
 
 /// Changes and destroys go before checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +54,8 @@ pub enum Turn {
 struct Holder {
     class: Class,
     turn: Turn,
+    /// Set once its run is over, and only a pod is left.
+    expires_at: Option<Timestamp>,
 }
 
 /// Those of one namespace who wait.
@@ -57,6 +69,8 @@ struct Line {
 pub struct Slots {
     limit: usize,
     limit_per_namespace: usize,
+    /// Once so many slots are held, only a namespace with no run gets one.
+    unreserved: usize,
     holders: BTreeMap<ObjectName, Holder>,
     lines: HashMap<String, Line>,
     places: HashMap<ObjectName, (Class, u64)>,
@@ -66,7 +80,9 @@ pub struct Slots {
 impl Slots {
     pub fn new(limit: usize, limit_per_namespace: usize) -> Self {
         let (holders, lines, places) = Default::default();
-        Self { limit, limit_per_namespace, holders, lines, places, clock: 0 }
+        // A namespace that is alone can always reach its own limit.
+        let unreserved = (limit - limit.div_ceil(RESERVED_SHARE)).max(limit_per_namespace);
+        Self { limit, limit_per_namespace, unreserved, holders, lines, places, clock: 0 }
     }
 
     pub fn turn(&self, name: &ObjectName) -> Turn {
@@ -88,22 +104,30 @@ impl Slots {
     /// Returns those whose [`Turn`] has changed.
     pub fn update(&mut self, name: &ObjectName, demand: Demand) -> Vec<ObjectName> {
         let turn = self.turn(name);
-        self.holders.remove(name);
+        let expires_at = self.holders.remove(name).and_then(|holder| holder.expires_at);
         match demand {
             Demand::None => self.leave(name),
             Demand::Waiting(class) if turn == Turn::Granted => {
-                self.holders.insert(name.clone(), Holder { class, turn });
+                self.holders.insert(name.clone(), Holder { class, turn, expires_at: None });
             }
             Demand::Waiting(class) => self.join(name, class),
             Demand::Running(class) => {
                 self.leave(name);
                 let turn = if turn == Turn::Yield && class == Class::Check { turn } else { Turn::No };
-                self.holders.insert(name.clone(), Holder { class, turn });
+                self.holders.insert(name.clone(), Holder { class, turn, expires_at });
             }
         }
         let mut changed: Vec<_> = std::iter::from_fn(|| self.grant()).collect();
         changed.extend(self.ask_a_check_to_yield());
         changed
+    }
+
+    /// For one that has a pod but no run. Anyone can make a pod that looks like a run's, so a pod takes no slot,
+    /// and keeps that of its run only briefly. Returns until when, if it still may.
+    pub fn keep_for_pod(&mut self, name: &ObjectName, now: Timestamp) -> Option<Timestamp> {
+        let holder = self.holders.get_mut(name).filter(|holder| holder.turn != Turn::Granted)?;
+        let expires_at = *holder.expires_at.get_or_insert(now.checked_add(POD_LINGER).ok()?);
+        (now < expires_at).then_some(expires_at)
     }
 
     /// For one that cannot use its turn. A run that is under way keeps its slot.
@@ -133,42 +157,57 @@ impl Slots {
         }
     }
 
-    /// The first of each line, in the order of their turns.
-    fn fronts(&self) -> Vec<(Class, u64, &ObjectName)> {
+    /// The first of each line, in the order of their turns. Namespaces with no run come first.
+    fn fronts(&self) -> Vec<(Class, &ObjectName)> {
         let mut fronts = Vec::new();
-        for Line { since, waiting } in self.lines.values() {
-            fronts.extend(waiting.first_key_value().map(|((class, _), name)| (*class, *since, name)));
+        for (namespace, Line { since, waiting }) in &self.lines {
+            let has_run = self.held_by(namespace) > 0;
+            fronts
+                .extend(waiting.first_key_value().map(|((class, _), name)| (has_run, *class, *since, name)));
         }
         fronts.sort();
-        fronts
+        fronts.into_iter().map(|(_, class, _, name)| (class, name)).collect()
     }
 
-    fn is_full(&self, namespace: &str) -> bool {
-        self.holders.keys().filter(|it| it.namespace == namespace).count() >= self.limit_per_namespace
+    fn held_by(&self, namespace: &str) -> usize {
+        self.holders.keys().filter(|it| it.namespace == namespace).count()
+    }
+
+    /// Whether a namespace that holds `own` slots may have another, while `all` are held.
+    fn has_room(&self, own: usize, all: usize) -> bool {
+        all < self.limit && own < self.limit_per_namespace && (own == 0 || all < self.unreserved)
     }
 
     fn grant(&mut self) -> Option<ObjectName> {
-        (self.holders.len() < self.limit).then_some(())?;
-        let (class, _, name) = self.fronts().into_iter().find(|(.., name)| !self.is_full(&name.namespace))?;
+        let all = self.holders.len();
+        (all < self.limit).then_some(())?;
+        let (class, name) =
+            self.fronts().into_iter().find(|(_, name)| self.has_room(self.held_by(&name.namespace), all))?;
         let name = name.clone();
         self.clock += 1;
         self.lines.get_mut(&name.namespace)?.since = self.clock;
         self.leave(&name);
-        self.holders.insert(name.clone(), Holder { class, turn: Turn::Granted });
+        self.holders.insert(name.clone(), Holder { class, turn: Turn::Granted, expires_at: None });
         Some(name)
     }
 
     fn ask_a_check_to_yield(&mut self) -> Option<ObjectName> {
         let checks = || self.holders.iter().filter(|(_, holder)| holder.class == Class::Check);
         (checks().next().is_some() && checks().all(|(_, holder)| holder.turn != Turn::Yield)).then_some(())?;
-        let in_the_way = |(class, _, change): (Class, u64, &ObjectName)| {
-            let would_help =
-                |check: &ObjectName| check.namespace == change.namespace || !self.is_full(&change.namespace);
-            checks().map(|(name, _)| name).find(|check| class == Class::Change && would_help(check))
-        };
-        let check = self.fronts().into_iter().find_map(in_the_way)?.clone();
+        let mut changes = self.fronts().into_iter().filter(|(class, _)| *class == Class::Change);
+        let in_the_way = |change| checks().map(|(name, _)| name).find(|check| self.must_yield(check, change));
+        let check = changes.find_map(|(_, change)| in_the_way(change))?.clone();
         self.holders.get_mut(&check)?.turn = Turn::Yield;
         Some(check)
+    }
+
+    /// Only if the change can use the slot. A namespace's only run never yields to a namespace that has one.
+    fn must_yield(&self, check: &ObjectName, change: &ObjectName) -> bool {
+        let (own, rest) = (self.held_by(&change.namespace), self.holders.len() - 1);
+        if check.namespace == change.namespace {
+            return self.has_room(own - 1, rest);
+        }
+        self.has_room(own, rest) && (own == 0 || self.held_by(&check.namespace) > 1)
     }
 }
 
@@ -209,11 +248,51 @@ mod tests {
         assert_eq!(slots.update(&name("a/check"), Demand::None), [name("c/next")]);
     }
 
+    /// Asks for so many slots, and returns how many of them it gets.
+    fn fill(slots: &mut Slots, namespace: &str, count: usize) -> usize {
+        for index in 0..count {
+            slots.update(&ObjectName::new(namespace, index.to_string()), Demand::Waiting(Class::Change));
+        }
+        slots.held_by(namespace)
+    }
+
+    #[test]
+    fn two_namespaces_whose_runs_never_end_leave_slots_for_those_with_none() {
+        let mut slots = Slots::new(20, 10);
+        let held = ["a", "b", "c", "d", "e", "f", "g"].map(|namespace| fill(&mut slots, namespace, 30));
+        assert_eq!(held, [10, 6, 1, 1, 1, 1, 0]);
+        assert_eq!(slots.update(&name("a/0"), Demand::None), [name("g/0")]);
+        assert_eq!(fill(&mut Slots::new(20, 20), "alone", 30), 20);
+    }
+
+    #[test]
+    fn the_only_run_of_a_namespace_yields_to_no_namespace_that_has_one() {
+        let mut slots = Slots::new(20, 10);
+        slots.update(&name("c/check"), Demand::Running(Class::Check));
+        assert_eq!([fill(&mut slots, "a", 30), fill(&mut slots, "b", 30)], [10, 5]);
+        assert_eq!(slots.turn(&name("c/check")), Turn::No);
+    }
+
+    #[test]
+    fn a_pod_takes_no_slot_and_keeps_that_of_its_run_only_briefly() {
+        let (mut slots, owner) = (Slots::new(2, 2), name("a/1"));
+        let at = |second| Timestamp::from_second(second).unwrap();
+        assert_eq!(slots.keep_for_pod(&owner, at(0)), None);
+        for began in [0, 100] {
+            slots.update(&owner, Demand::Waiting(Class::Change));
+            assert_eq!(slots.keep_for_pod(&owner, at(began)), None);
+            for (elapsed, expected) in [(0, Some(at(began + 30))), (29, Some(at(began + 30))), (30, None)] {
+                slots.update(&owner, Demand::Running(Class::Change));
+                assert_eq!(slots.keep_for_pod(&owner, at(began + elapsed)), expected);
+            }
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
-        fn no_limit_is_passed_and_no_slot_is_left_idle(steps in prop::collection::vec(("[abc]/[1-4]", 0..3_u8), 0..200)) {
+        fn no_limit_is_passed_and_only_reserved_slots_are_left_idle(steps in prop::collection::vec(("[abc]/[1-4]", 0..3_u8), 0..200)) {
             let mut slots = Slots::new(4, 2);
             for (text, step) in steps {
                 let class = if step == 0 { Class::Check } else { Class::Change };
@@ -225,7 +304,8 @@ mod tests {
                 slots.update(&name(&text), demand);
                 let held = |namespace: &str| slots.holders.keys().filter(|it| it.namespace == namespace).count();
                 prop_assert!(slots.holders.len() <= 4 && ["a", "b", "c"].iter().all(|it| held(it) <= 2));
-                prop_assert!(slots.holders.len() == 4 || slots.places.keys().all(|it| held(&it.namespace) == 2));
+                let must_wait = |it: &ObjectName| matches!((held(&it.namespace), slots.holders.len()), (_, 4) | (2, _) | (1, 3));
+                prop_assert!(slots.places.keys().all(must_wait));
             }
         }
     }

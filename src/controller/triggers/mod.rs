@@ -63,6 +63,7 @@ impl<'a> Triggers<'a> {
                 Event::Delete(object) => this.list(watched, &object, false),
             }
         }
+        leader.confirm_slots(|owner| this.has_runner(owner));
         let outdated = this.resume();
         let configurations =
             this.lists.get(&Watched::Objects(Kind::Configuration)).map_or(&[][..], |it| &it.owners);
