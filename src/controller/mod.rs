@@ -33,7 +33,7 @@ use tracing::{info, warn};
 
 use self::runtime::context::Context;
 use self::runtime::crds::{self, Obstacle};
-use self::runtime::election::Candidate;
+use self::runtime::election::{Candidate, ElectionThread};
 use self::runtime::leader_state::{LeaderState, Subscribers};
 use self::runtime::metrics::Metrics;
 pub use self::runtime::settings::Settings;
@@ -59,7 +59,7 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     settings.check().map_err(Error::Settings)?;
     settings.upstream.notes().iter().for_each(|note| info!("{note}"));
     let config = Config::infer().await?;
-    let (client, watching) = (client::new(config.clone())?, Client::try_from(config)?);
+    let (client, watching) = (client::new(config.clone())?, Client::try_from(config.clone())?);
     let listener = server::listen(settings.health_addr)?;
     let metrics_listener = match settings.metrics_addr.0 {
         Some(address) => Some(server::listen(address)?),
@@ -68,8 +68,10 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     let webhook_listener =
         settings.webhook_token.as_ref().map(|_| server::listen(settings.webhook_addr)).transpose()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let candidate =
-        settings.enable_leader_election.then(|| Candidate::new(client.clone(), &settings.own_namespace));
+    let candidate = match settings.enable_leader_election {
+        true => Some(Candidate::new(&ElectionThread::start()?, config, &settings.own_namespace)?),
+        false => None,
+    };
     let context = Context { client, watching, settings, metrics: Metrics::new() };
     let (crds, watches) =
         (watch::Sender::new(Some("the CRDs are not checked yet".into())), watch::Sender::new(None));
