@@ -8,6 +8,7 @@ use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::evaluator;
+use crate::remote::git_relay;
 use crate::{api, cache, console, controller, runner, text};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -36,6 +37,9 @@ enum Command {
     /// Evaluate the expressions of rules; this is what a run starts
     #[command(hide = true, name = evaluator::SUBCOMMAND)]
     EvaluateRules,
+    /// Connect to a git:// server, and give up if it is silent; this is what a run's git starts
+    #[command(hide = true, name = git_relay::SUBCOMMAND)]
+    RelayGit { host: String, port: u16 },
     /// Serve providers to runs, fetching each from its registry once
     ProviderCache(Box<cache::Args>),
     /// Serve the web console, with sign-in by OpenID Connect
@@ -93,6 +97,7 @@ async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
         Command::Run(args) => runner::run(*args).await?,
         Command::CopyEngine { engine } => runner::copy_engine(engine)?,
         Command::EvaluateRules => evaluator::serve()?,
+        Command::RelayGit { host, port } => git_relay::serve(&host, port)?,
         Command::ProviderCache(args) => cache::run(*args).await?,
         Command::Console(args) => console::in_cluster::run(*args).await?,
     }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use super::git_relay;
 use crate::model::module::git::Url;
 use crate::model::module::git_credentials::Credentials;
 
@@ -51,10 +52,16 @@ pub fn set_up(
     let settings = home.join(".config/git");
     write_private(&settings.join("logins"), credentials.logins(app_token).as_bytes())?;
     let helper = write_private(&settings.join("helper"), CREDENTIAL_HELPER.as_bytes())?;
-    let config = format!(
+    let mut config = format!(
         "[credential]\nhelper = !sh {}\n[http]\nlowSpeedLimit = 1\nlowSpeedTime = 120\n",
         helper.display()
     );
+    // The unit tests' program has no subcommands.
+    if !cfg!(test) {
+        let relay =
+            write_private(&settings.join("relay"), git_relay::script(&std::env::current_exe()?).as_bytes())?;
+        config += &format!("[core]\ngitProxy = {}\n", relay.display());
+    }
     write_private(&settings.join("config"), config.as_bytes())?;
 
     if !certificates.trim().is_empty() {

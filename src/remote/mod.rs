@@ -2,5 +2,6 @@
 
 pub mod forge;
 pub mod git;
+pub mod git_relay;
 pub mod github;
 pub mod http;

@@ -1,6 +1,6 @@
 //! Modules in git repositories.
 
-use crate::support::git::{Git, TOKEN};
+use crate::support::git::{Git, Silent, TOKEN};
 use crate::support::*;
 
 fn says(text: &str) -> String {
@@ -141,6 +141,24 @@ async fn an_image_with_an_old_terraform_and_none_of_our_users_does_everything() 
     s.edit("c", json!({"requireApproval": null})).await;
     s.delete_and_wait("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn over_gits_own_protocol_a_server_that_never_answers_is_given_up_and_one_that_does_works() {
+    let (s, git, silent) = (Scenario::new("git-daemon").await, Git::start().await, Silent::start().await);
+    let (_daemon, url) = git.daemon().await;
+    git.commit("inner", &[("main.tf", &says("from a called module"))]).await;
+    let main =
+        format!("module \"m\" {{ source = \"git::{url}/inner\" }}\noutput \"v\" {{ value = module.m.v }}");
+    git.commit("a", &[("main.tf", &main)]).await;
+    s.create("silent", json!({"remote": format!("git://{}/a", silent.host)})).await;
+    s.create("fine", json!({"remote": format!("{url}/a")})).await;
+
+    s.shows("fine", "v", "from a called module").await;
+    let has_failed = |it: &Value| it.message().contains("timed out: it has sent nothing for 30s");
+    s.until("silent", "given up", has_failed).await;
+    drop(silent);
     s.finish().await;
 }
 

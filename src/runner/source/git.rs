@@ -72,7 +72,7 @@ impl Git<'_> {
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         // Not every server can make a shallow copy, or hand out a commit by its hash.
         let found = match self.run(&[&fetch[..], &shallow].concat()).await {
-            Err(halt) if self.transcript.borrow().errors().any(|it| it.is_about_silence()) => Err(halt),
+            Err(halt) if self.has_met_silence() => Err(halt),
             Err(Halt::Exited(..)) if matches!(revision, Revision::Commit(_)) => {
                 let everything =
                     ["--", url, "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
@@ -147,7 +147,7 @@ impl Git<'_> {
         let mut update: Vec<_> = rewrites.iter().flat_map(|it| ["-c", it]).collect();
         update.extend(["submodule", "update", "--quiet", "--init", "--recursive"]);
         match self.run(&[&update[..], &["--depth=1"]].concat()).await {
-            Err(Halt::Exited(..)) => {
+            Err(Halt::Exited(..)) if !self.has_met_silence() => {
                 self.run(&["submodule", "deinit", "--quiet", "--all", "--force"]).await?;
                 files::remove(&self.clone.join(".git/modules"))?;
                 self.run(&update).await
@@ -155,6 +155,11 @@ impl Git<'_> {
             result => result,
         }
         .map(drop)
+    }
+
+    /// A server that git has just given up on is not waited for again.
+    fn has_met_silence(&self) -> bool {
+        self.transcript.borrow().errors().any(|it| it.is_about_silence())
     }
 
     /// Returns the last line of git's output.

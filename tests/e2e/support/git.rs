@@ -1,6 +1,8 @@
-//! Real git servers over SSH and HTTPS, with one set of repositories behind both.
+//! Real git servers over SSH and HTTPS, with one set of repositories behind both, and one that never answers.
 
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::Router;
 use axum::body::Bytes;
@@ -10,6 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
+use tokio::task::JoinSet;
 
 use super::cluster::{attempt, run, setting};
 use super::servers::{self, Daemon, NOBODY, NODE};
@@ -54,6 +57,23 @@ impl Git {
         .await;
         let https = servers::serve_tls(Router::new().fallback(http_backend).with_state(root)).await;
         Self { https, sshd, directory }
+    }
+
+    /// Serves the same repositories to anyone over `git://`. Returns what their names are appended to.
+    pub async fn daemon(&self) -> (Daemon, String) {
+        // `git daemon` would start it as a child, which would outlive it.
+        let programs = run("git --exec-path").await.trim().to_owned();
+        let daemon = Daemon::start(|port| {
+            let root = self.path("");
+            let mut command = servers::command(&format!(
+                "{programs}/git-daemon --export-all --listen={NODE} --port={port} --base-path={root}"
+            ));
+            command.env("HOME", root);
+            command
+        })
+        .await;
+        let url = format!("git://{NODE}:{}", daemon.port);
+        (daemon, url)
     }
 
     pub fn ssh_url(&self, repository: &str) -> String {
@@ -109,6 +129,34 @@ impl Git {
             self.path(repository)
         ))
         .await
+    }
+}
+
+/// Accepts connections, and says nothing on them until it is dropped.
+pub struct Silent {
+    pub host: String,
+    connections: Arc<AtomicUsize>,
+    _task: JoinSet<()>,
+}
+
+impl Silent {
+    pub async fn start() -> Self {
+        let (listener, address) = servers::listen().await;
+        let (connections, mut task) = (Arc::new(AtomicUsize::new(0)), JoinSet::new());
+        let count = connections.clone();
+        task.spawn(async move {
+            let mut open = Vec::new();
+            while let Ok(connection) = listener.accept().await {
+                open.push(connection);
+                count.store(open.len(), Ordering::Relaxed);
+            }
+        });
+        Self { host: address.to_string(), connections, _task: task }
+    }
+
+    /// How many it has accepted so far.
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::Relaxed)
     }
 }
 
