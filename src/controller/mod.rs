@@ -36,6 +36,8 @@ use self::runtime::crds::{self, Obstacle};
 use self::runtime::election::{Candidate, ElectionThread};
 use self::runtime::leader_state::{LeaderState, Subscribers};
 use self::runtime::metrics::Metrics;
+use self::runtime::outbound::{DOWNLOADS, LISTINGS, REQUESTS};
+use self::runtime::queue::CONCURRENCY;
 pub use self::runtime::settings::Settings;
 use self::runtime::{health, queue};
 use self::triggers::Triggers;
@@ -129,36 +131,42 @@ async fn work(context: &Context, watches: &watch::Sender<Obstacle>) {
         (Subscribers::new(), Subscribers::new());
     let ((notifiers, notifier_triggers), (roles, role_triggers)) = (Subscribers::new(), Subscribers::new());
     let ((polls, poll_triggers), (policies, policy_triggers)) = (Subscribers::new(), Subscribers::new());
-    let ((forges, forge_triggers), memories) = (Subscribers::new(), &forge::Memories::default());
-    let leader =
-        &LeaderState::begin(context, [configurations, providers, notifiers, roles, polls, forges, policies])
-            .await;
+    let ((forges, forge_triggers), (inquiries, inquiry_triggers)) = (Subscribers::new(), Subscribers::new());
+    let memories = &forge::Memories::default();
+    let subscribers = [configurations, providers, notifiers, roles, polls, forges, inquiries, policies];
+    let leader = &LeaderState::begin(context, subscribers).await;
     watches.send_replace(Some("the watches are starting".into()));
     let triggers = Triggers::start(context, leader).await;
     watches.send_replace(None);
     info!("watching");
     let count = |error: &_| context.metrics.count_error(error);
+    // A queue whose reconciles wait for other servers has a further place for each turn, so those cannot fill it.
+    let (for_requests, for_git) =
+        (CONCURRENCY + REQUESTS.total, CONCURRENCY + LISTINGS.total + DOWNLOADS.total);
     tokio::join!(
         triggers.follow(),
-        queue::run("Configuration", configuration_triggers, |name, failures| async move {
+        queue::run("Configuration", CONCURRENCY, configuration_triggers, |name, failures| async move {
             configuration::reconcile(context, leader, &name, failures).await.inspect_err(count)
         }),
-        queue::run("Provider", provider_triggers, |name, _| async move {
+        queue::run("Provider", CONCURRENCY, provider_triggers, |name, _| async move {
             provider::reconcile(context, leader, &name).await.inspect_err(count)
         }),
-        queue::run("Notifier", notifier_triggers, |name, _| async move {
+        queue::run("Notifier", for_requests, notifier_triggers, |name, _| async move {
             notifier::reconcile(context, leader, &name).await.inspect_err(count)
         }),
-        queue::run("ConfigurationPolicy", policy_triggers, |name, _| async move {
+        queue::run("ConfigurationPolicy", CONCURRENCY, policy_triggers, |name, _| async move {
             policy::reconcile(context, &name).await.inspect_err(count)
         }),
-        queue::run("repository", poll_triggers, |name, _| async move {
+        queue::run("repository", for_git, poll_triggers, |name, _| async move {
             Ok(poller::reconcile(context, leader, &name).await)
         }),
-        queue::run("forge", forge_triggers, |key, _| async move {
+        queue::run("forge", for_requests, forge_triggers, |key, _| async move {
             Ok(forge::reconcile(context, leader, memories, &key).await)
         }),
-        queue::run("Role", role_triggers, |name, _| async move {
+        queue::run("inquiry", for_git, inquiry_triggers, |key, _| async move {
+            Ok(forge::inquiries::reconcile(context, leader, &memories.inquiries, &key).await)
+        }),
+        queue::run("Role", CONCURRENCY, role_triggers, |name, _| async move {
             reviewer_role::reconcile(context, leader, &name).await.inspect_err(count)
         }),
     );

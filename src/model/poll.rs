@@ -15,7 +15,7 @@ use crate::api::names::ObjectName;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subscription {
-    /// Stands for the URL and the credentials. It has a namespace unless there are none.
+    /// Stands for the URL and the credentials. Namespaces share no poll, or one could make another's slow.
     pub repository: ObjectName,
     pub url: String,
     pub secret: Option<ObjectName>,
@@ -51,6 +51,11 @@ pub struct NewCommit {
 }
 
 impl Subscription {
+    /// With its port, unless that is the scheme's own.
+    pub fn host(&self) -> &str {
+        Url::parse(&self.url).map_or("", |url| url.listed_host())
+    }
+
     /// `files` is what the spec's references hold. `None` if the spec asks for no polling, or is invalid.
     pub fn of(
         owner: &ObjectName,
@@ -74,13 +79,8 @@ impl Subscription {
             Base { commit: it.commit, since: it.since, pathspecs }
         });
         let credentials: Vec<_> = files.iter().filter(|(path, _)| path.starts_with(DIRECTORY)).collect();
-        let has_login = Url::parse(&module.url).ok()?.userinfo.is_some();
-        let namespace = if credentials.is_empty() && !has_login { "" } else { &owner.namespace };
         Some(Self {
-            repository: ObjectName::new(
-                namespace,
-                format!("{:.32}", Key::default().digest(&(&module.url, credentials))),
-            ),
+            repository: owner.beside(format!("{:.32}", Key::default().digest(&(&module.url, credentials)))),
             url: module.url.clone(),
             secret: files::GIT.name_in(spec, &owner.namespace),
             refspec: module.revision.refspec(),

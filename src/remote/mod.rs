@@ -2,6 +2,8 @@
 
 pub mod forge;
 pub mod git;
+#[cfg(test)]
+pub mod git_daemon;
 pub mod git_relay;
 pub mod github;
 pub mod http;

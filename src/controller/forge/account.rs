@@ -23,6 +23,8 @@ const PACE: Duration = Duration::from_secs(1);
 pub const RETRY: Duration = Duration::from_secs(30);
 /// For what seldom changes: the default branch, and that an author may not write.
 const SELDOM: SignedDuration = SignedDuration::from_mins(10);
+/// A project's tokens are polled one after another, so one reconcile polls only so many of a namespace's.
+const POLLS_PER_NAMESPACE: usize = 4;
 
 pub type Subscribers<'a> = Vec<(&'a ObjectName, &'a Subscriber)>;
 
@@ -137,22 +139,19 @@ impl Account {
         self.publication_failure = result.err().map(|it| (it.health, Timestamp::now()));
     }
 
-    pub async fn poll_if_due(
-        &mut self,
-        context: &Context,
-        subscribers: &Subscribers<'_>,
-        pushed_at: Option<Timestamp>,
-    ) {
-        let now = Timestamp::now();
-        if now >= self.next_poll(subscribers, pushed_at) {
-            self.polled_at = Some(now);
-            self.poll_failure = self.poll(context, subscribers, now).await.err().map(|it| it.health);
-            // The next one reads the chart's certificates anew.
-            self.connection.take_if(|_| self.poll_failure.is_some());
-        }
+    pub fn was_polled(&self) -> bool {
+        self.polled_at.is_some()
     }
 
-    async fn poll(
+    pub async fn poll(&mut self, context: &Context, subscribers: &Subscribers<'_>) {
+        let now = Timestamp::now();
+        self.polled_at = Some(now);
+        self.poll_failure = self.list(context, subscribers, now).await.err().map(|it| it.health);
+        // The next one reads the chart's certificates anew.
+        self.connection.take_if(|_| self.poll_failure.is_some());
+    }
+
+    async fn list(
         &mut self,
         context: &Context,
         subscribers: &Subscribers<'_>,
@@ -210,6 +209,20 @@ impl Account {
     }
 }
 
+/// `due` has the time, the namespace and the token of each poll. Those that are left out go first next time.
+pub fn pick_polls<T: Ord>(mut due: Vec<(Timestamp, &str, T)>) -> Vec<T> {
+    due.sort();
+    let (mut picked, mut counts) = (Vec::new(), BTreeMap::<_, usize>::new());
+    for (_, namespace, login) in due {
+        let count = counts.entry(namespace).or_default();
+        *count += 1;
+        if *count <= POLLS_PER_NAMESPACE {
+            picked.push(login);
+        }
+    }
+    picked
+}
+
 fn uses_default_branch(subscribers: &Subscribers) -> bool {
     subscribers.iter().any(|(_, it)| it.subscription.branch.is_none())
 }
@@ -227,5 +240,17 @@ fn deleted(number: u32) -> Request {
         base: String::new(),
         is_fork: false,
         author: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_namespace_with_many_tokens_puts_only_a_few_polls_before_anothers() {
+        let poll = |second, namespace| (Timestamp::from_second(second).unwrap(), namespace, second);
+        let due = (0..100).rev().map(|second| poll(second, "many")).chain([poll(100, "one")]);
+        assert_eq!(pick_polls(due.collect()), [0, 1, 2, 3, 100]);
     }
 }

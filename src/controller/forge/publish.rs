@@ -1,12 +1,12 @@
 //! Keeping one account's comment and commit statuses on each pull request up to date.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 
 use super::account::{Account, Subscribers};
-use super::touches::Touches;
+use super::touches::{Answer, Touches};
 use crate::api::names::ObjectName;
 use crate::api::{CommentStyle, ForgeReason};
 use crate::controller::runtime::context::Context;
@@ -32,6 +32,8 @@ pub struct Page {
     is_merged: bool,
     /// It may touch a Configuration that has no row.
     is_incomplete: bool,
+    /// Git, or the first poll with some token, has yet to say what it touches. Until then the forge goes on showing what it does.
+    is_undecided: bool,
 }
 
 /// What the forge is known to show, by pull request.
@@ -66,13 +68,16 @@ pub fn pages(
         {
             let (page, request) = (pages.entry(*number).or_default(), &open.request);
             page.head.clone_from(&request.head);
+            let answer = touches.get(request, subscription);
+            // One that has not been told anything yet has no sightings, even of what git has answered.
+            page.is_undecided |= answer == Some(&Answer::Pending) || !news.contains_key(name);
             if matches!(sighting(number), Some(Sighting::Touching { .. })) {
                 let entry = entries.get(number).filter(|it| it.head == request.head).cloned();
                 page.rows.push(row(
                     entry.unwrap_or_else(|| PullRequest::new(request.url.clone(), request.head.clone()))
                 ));
             } else {
-                page.is_incomplete |= touches.get(request, subscription) != Some(Ok(false));
+                page.is_incomplete |= answer != Some(&Answer::Untouched);
             }
         }
         for (number, entry) in entries.iter().filter(|(number, _)| !listing.open.contains_key(number)) {
@@ -119,7 +124,8 @@ impl Board {
             return Ok(());
         };
         let (mut client, mut result) = (connection.client(writer, &mut account.http), Ok(()));
-        for (number, page) in pages.iter().rev() {
+        let held_back: BTreeSet<_> = pages.values().filter(|it| it.is_undecided).map(|it| &it.head).collect();
+        for (number, page) in pages.iter().rev().filter(|(_, it)| !held_back.contains(&it.head)) {
             let shown = self.0.entry(*number).or_default();
             result = result.and(shown.update_comment(context, &mut client, &user, *number, page).await);
             let overall = overall(pages.values().filter(|it| it.head == page.head && !it.is_merged));

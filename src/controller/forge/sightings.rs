@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::account::Account;
-use super::touches::Touches;
+use super::touches::{Answer, Touches};
 use crate::api::ForgeReason;
 use crate::controller::runtime::projects::Subscriber;
 use crate::model::ledger::{ForgeHealth, PullRequests};
@@ -11,12 +11,12 @@ use crate::model::pull_request::{News, Sighting};
 use crate::remote::forge::{Fate, Request};
 use crate::text;
 
-/// It lacks what [`complete`] adds.
+/// It lacks what [`complete`] adds. The first news waits until git has answered, so that it is whole.
 pub fn news(
     account: &Account,
     touches: &Touches,
-    Subscriber { subscription, entries, .. }: &Subscriber,
-) -> News {
+    Subscriber { subscription, entries, news: told }: &Subscriber,
+) -> Option<News> {
     let (mut sightings, mut passed_over, mut failure) = (BTreeMap::new(), Vec::new(), None);
     let touching = |it: &Request, merge| Sighting::Touching {
         url: it.url.clone(),
@@ -30,11 +30,20 @@ pub fn news(
             let is_ours = listing.is_against(&open.request, subscription);
             let answer =
                 touches.get(&open.request, subscription).filter(|_| is_ours && open.refusal.is_none());
-            if let Some(Err(why)) = answer {
-                failure = Some(format!("It is not known what pull request {number} touches. {why}"));
-                continue;
-            }
-            let is_touching = answer == Some(Ok(true));
+            let is_touching = match answer {
+                Some(Answer::Failed(why)) => {
+                    failure = Some(format!("It is not known what pull request {number} touches. {why}"));
+                    continue;
+                }
+                // A request that touched a Configuration all but always still does, so its run can start while git
+                // makes sure.
+                Some(Answer::Pending) => match told.as_ref()?.sightings.get(number) {
+                    Some(Sighting::Touching { merge: None, .. }) => true,
+                    _ => continue,
+                },
+                Some(Answer::Touched) => true,
+                Some(Answer::Untouched) | None => false,
+            };
             let refusal = open
                 .refusal
                 .filter(|_| is_ours)
@@ -67,23 +76,7 @@ pub fn news(
         Some(why) => ForgeHealth::new(ForgeReason::RequestFailed, why),
         None => ForgeHealth::new(ForgeReason::Succeeded, message),
     };
-    News { health, account: account.user.as_ref().map(|it| it.id), sightings }
-}
-
-/// What was last told, with the heads that have been pushed since. A request that touched a Configuration all but
-/// always still does, so its run can start while git makes sure.
-pub fn with_new_heads(account: &Account, Subscriber { subscription, news, .. }: &Subscriber) -> Option<News> {
-    let (listing, mut news) = (account.listing.as_ref()?, News::clone(news.as_ref()?));
-    for (number, sighting) in &mut news.sightings {
-        if let Sighting::Touching { head, merge: None, .. } = sighting
-            && let Some(open) = listing.open.get(number)
-            && open.refusal.is_none()
-            && listing.is_against(&open.request, subscription)
-        {
-            head.clone_from(&open.request.head);
-        }
-    }
-    Some(news)
+    Some(News { health, account: account.user.as_ref().map(|it| it.id), sightings })
 }
 
 /// Adds what writing to the forge can change. `shown_run` gives the run whose plan a request's comment has.
@@ -105,6 +98,7 @@ mod tests {
     use serde_json::json;
 
     use super::super::account::{Listing, Open};
+    use super::super::touches::questions;
     use super::*;
     use crate::api::CommentStyle;
     use crate::api::names::ObjectName;
@@ -149,9 +143,9 @@ mod tests {
     fn a_new_head_is_told_early_only_for_a_request_that_was_planned_and_still_may_be() {
         for (told, base, refusal, expected) in [
             (Some(touching("old")), "main", None, Some(touching("new"))),
-            (Some(touching("old")), "main", Some("by someone who may not write"), Some(touching("old"))),
-            (Some(touching("old")), "other", None, Some(touching("old"))),
-            (Some(Sighting::Gone), "main", None, Some(Sighting::Gone)),
+            (Some(touching("old")), "main", Some("by someone who may not write"), None),
+            (Some(touching("old")), "other", None, None),
+            (Some(Sighting::Gone), "main", None, None),
             (None, "main", None, None),
         ] {
             let request = Request {
@@ -165,8 +159,13 @@ mod tests {
             let mut account = Account::default();
             let open = &mut account.listing.insert(Listing::default()).open;
             open.insert(1, Open { request, refusal, judged_at: Timestamp::UNIX_EPOCH });
-            let news = with_new_heads(&account, &subscriber(told)).unwrap();
-            assert_eq!(news.sightings.get(&1), expected.as_ref(), "{base} {refusal:?}");
+            let subscriber = subscriber(told);
+            let pending = questions(&account, &subscriber.subscription).map(|(_, it)| (it, Answer::Pending));
+            let touches: Touches = pending.collect();
+            let sightings = news(&account, &touches, &subscriber).unwrap().sightings;
+            assert_eq!(sightings.get(&1), expected.as_ref(), "{base} {refusal:?}");
+            let first = news(&account, &touches, &Subscriber { news: None, ..subscriber });
+            assert_eq!(first.is_none(), base == "main" && refusal.is_none());
         }
     }
 }

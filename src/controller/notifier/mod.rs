@@ -1,5 +1,6 @@
 //! The Notifier's reconciler. It delivers the messages in the outbox, oldest first, and removes each only once
-//! the receiver has accepted it. It has a queue of its own, so no receiver can hold a Configuration up.
+//! the receiver has accepted it. It has a queue of its own, so no receiver can hold a Configuration up, and
+//! it takes turns, so none can hold up the messages for another.
 
 mod destination;
 mod format;
@@ -21,9 +22,11 @@ use super::runtime::context::Context;
 use super::runtime::leader_state::LeaderState;
 use super::runtime::metrics::{Delivery, NotifierHealth};
 use super::runtime::subject::{Kind, Subject, Version};
+use super::runtime::turns::{Lane, Ticket};
 use crate::api::names::ObjectName;
 use crate::api::{Notifier, NotifierStatus};
 use crate::model::notification::Notification;
+use crate::remote::http::host_of;
 use crate::store::{Result, objects, outbox};
 use crate::text;
 
@@ -39,6 +42,8 @@ struct Round<'a> {
     delivered: Vec<&'a str>,
     dropped: Vec<&'a str>,
     problem: Option<Problem>,
+    /// Nothing was sent, since its turn has not come.
+    is_waiting: bool,
 }
 
 pub async fn reconcile(
@@ -48,6 +53,7 @@ pub async fn reconcile(
 ) -> Result<Option<Duration>> {
     let (client, home) = (&context.client, &context.settings.own_namespace);
     let (interest, outbox_name) = (leader.notifiers.interests.renew(name), name.outbox(home));
+    let ticket = leader.notifiers.ticket(&leader.turns.messages, name);
     let notifier = interest.read(Kind::Notifier, name, objects::get::<Notifier>(client, name)).await?;
     let Some(notifier) = notifier else {
         interest.settle(false);
@@ -62,8 +68,11 @@ pub async fn reconcile(
     interest.settle(true);
 
     let messages = found.as_ref().map(outbox::messages).unwrap_or_default();
-    let mut round =
-        deliver(context, Destination::of(&notifier, secret.as_ref(), &context.settings), &messages).await;
+    let destination = Destination::of(&notifier, secret.as_ref(), &context.settings);
+    let mut round = deliver(context, ticket, &name.namespace, destination, &messages).await;
+    if round.is_waiting {
+        round.problem = last_failure(&notifier);
+    }
     let done = [&round.delivered[..], &round.dropped].concat();
     if !done.is_empty() {
         let subject = Subject::new(Kind::Secret, &outbox_name);
@@ -90,6 +99,7 @@ pub async fn reconcile(
     leader.note_notifier(name, Some(NotifierHealth { pending, is_failing: round.problem.is_some() }));
     let status = show(context, &notifier, &round, pending).await?;
     Ok(match &round.problem {
+        _ if round.is_waiting => None,
         None => (pending > 0).then_some(Duration::ZERO),
         // The longer it has been failing, the longer the pause.
         Some(problem) if problem.is_retried() => status.conditions.first().map(|ready| {
@@ -100,8 +110,16 @@ pub async fn reconcile(
     })
 }
 
+/// It stands until the next attempt.
+fn last_failure(notifier: &Notifier) -> Option<Problem> {
+    let ready = notifier.status.as_ref()?.conditions.first()?;
+    (ready.reason == Problem::DELIVERY).then(|| Problem::delivery(ready.message.clone()))
+}
+
 async fn deliver<'a>(
     context: &Context,
+    mut ticket: Ticket<'_>,
+    namespace: &str,
     destination: Result<Destination, Problem>,
     messages: &[(&'a str, usize, Option<Notification>)],
 ) -> Round<'a> {
@@ -116,7 +134,12 @@ async fn deliver<'a>(
     }
     let sender = match destination {
         Ok(_) if due.is_empty() => return round,
-        Ok(destination) => Sender::new(context, destination).await.map_err(Problem::delivery),
+        Ok(destination) => {
+            match ticket.ask(&Lane::new(namespace, &host_of(&destination.url)), clock::now()) {
+                Ok(()) => Sender::new(context, destination).await.map_err(Problem::delivery),
+                Err(_) => return Round { is_waiting: true, ..round },
+            }
+        }
         Err(problem) => Err(problem),
     };
     let sender = match sender {
@@ -154,6 +177,9 @@ async fn show(
     let (reason, message) = match (&round.problem, last_refusal) {
         (Some(problem), _) => (problem.reason, &*problem.message),
         (None, Some(it)) => (Problem::DELIVERY, &*it.message),
+        (None, None) if round.is_waiting => {
+            ("Ready", "Its messages wait for their turn, behind those of other Notifiers.")
+        }
         (None, None) => ("Ready", "Messages are delivered as they come."),
     };
     let count = |it: usize| u32::try_from(it).unwrap_or(u32::MAX);

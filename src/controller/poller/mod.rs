@@ -1,20 +1,20 @@
 //! Polling one git repository for all the Configurations that follow it.
 //!
 //! A poll lists the refs. Only for a new commit are two commits fetched, without their files' content, to see
-//! which paths differ. Nothing is kept on disk from one poll to the next.
+//! which paths differ. Nothing is kept on disk from one poll to the next. Listing and fetching each take a turn.
 
 mod git;
 pub mod webhook;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use self::git::Remote;
+use self::git::{Failure, Memory, Remote};
 use super::runtime::context::Context;
 use super::runtime::leader_state::LeaderState;
-use super::runtime::repositories::Listing;
+use super::runtime::repositories::{Listing, Repository};
+use super::runtime::turns::{Lane, Ticket, Wait};
 use super::runtime::{clock, outbound};
 use crate::api::PollReason;
 use crate::api::names::ObjectName;
@@ -39,24 +39,22 @@ struct Poller<'a> {
 
 /// Returns when to look again.
 pub async fn reconcile(context: &Context, leader: &LeaderState, name: &ObjectName) -> Option<Duration> {
-    let now = Timestamp::now();
-    let (subscription, refspecs, has_comparisons) = leader.repository(name, |it| {
-        let refspecs = (it.next_poll() <= now).then(|| it.refspecs());
-        Some((it.any_subscription()?.clone(), refspecs, !it.comparisons().is_empty()))
-    })??;
-    if refspecs.is_some() || has_comparisons {
-        let is_listing = refspecs.is_some();
-        let result = Poller { context, leader, subscription: &subscription }.poll(refspecs, now).await;
-        if is_listing || result.is_err() {
-            context.metrics.count_poll(result.is_ok());
-        }
-        if let Err(failure) = result {
-            leader.repository(name, |it| it.note_listing(Listing { at: now, refs: Err(failure) }));
-        }
-    }
-    let (news, next) = leader.repository(name, |it| (it.take_news(), it.next_poll()))?;
+    let listing = leader.polls.ticket(&leader.turns.listings, name);
+    let mut download = leader.polls.ticket(&leader.turns.downloads, name);
+    let subscription = &leader.repository(name, |it| it.any_subscription().cloned())??;
+    let poller = Poller { context, leader, subscription };
+    let listed = poller.list_if_due(listing, &mut download).await;
+    let compared = poller.compare_new_commits(&mut download).await;
+
+    let (now, waits) = (Timestamp::now(), [&listed, &compared].map(|it| it.as_ref().err()));
+    let (news, next_poll) = poller.repository(|it| {
+        it.delay =
+            waits.iter().flatten().find_map(|wait| wait.complaint("polls", now)).map(PollResult::failed);
+        (it.take_news(), it.next_poll())
+    })?;
     leader.configurations.trigger(news);
-    Some(clock::until(next))
+    let overdue = waits.iter().flatten().map(|wait| wait.overdue_at).filter(|at| *at > now);
+    overdue.chain(listed.is_ok().then_some(next_poll)).min().map(clock::until)
 }
 
 /// With the allow-list, the credentials and the limits of a poll.
@@ -69,22 +67,59 @@ pub async fn connect(
 }
 
 impl Poller<'_> {
-    /// With no `refspecs`, it only compares what the last listing has found.
-    async fn poll(&self, refspecs: Option<BTreeSet<String>>, now: Timestamp) -> Result<(), PollResult> {
-        let remote = self.connect().await?;
-        if let Some(refspecs) = refspecs {
-            let refs = Ok(remote.list(refspecs).await.map_err(PollResult::failed)?);
-            self.leader
-                .repository(&self.subscription.repository, |it| it.note_listing(Listing { at: now, refs }));
+    fn repository<T>(&self, visit: impl FnOnce(&mut Repository) -> T) -> Option<T> {
+        self.leader.repository(&self.subscription.repository, visit)
+    }
+
+    fn ask_for_turn(&self, ticket: &mut Ticket) -> Result<(), Wait> {
+        ticket.ask(
+            &Lane::new(&self.subscription.repository.namespace, self.subscription.host()),
+            Timestamp::now(),
+        )
+    }
+
+    /// Little memory does for all but the few repositories with a great many refs. Those are listed as a download.
+    async fn list_if_due<'t>(&self, mut listing: Ticket<'t>, download: &mut Ticket<'t>) -> Result<(), Wait> {
+        loop {
+            let at = Timestamp::now();
+            let due = self.repository(|it| (it.next_poll() <= at).then(|| (it.refspecs(), it.has_many_refs)));
+            let Some((refspecs, has_many_refs)) = due.flatten() else { return Ok(()) };
+            let (ticket, memory) =
+                if has_many_refs { (&mut *download, Memory::Much) } else { (&mut listing, Memory::Little) };
+            self.ask_for_turn(ticket)?;
+            let refs = match self.connect().await {
+                Ok(remote) => match remote.list(refspecs, memory).await {
+                    Err(Failure::OutOfMemory) if !has_many_refs => {
+                        self.repository(|it| it.has_many_refs = true);
+                        continue;
+                    }
+                    listed => listed.map_err(PollResult::failed),
+                },
+                Err(failure) => Err(failure),
+            };
+            self.context.metrics.count_poll(refs.is_ok());
+            self.repository(|it| it.note_listing(Listing { at, refs }));
+            return Ok(());
         }
-        let comparisons =
-            self.leader.repository(&self.subscription.repository, |it| it.comparisons()).unwrap_or_default();
-        let Some((first, _)) = comparisons.first() else { return Ok(()) };
-        let mut clone = remote.empty_clone(first).await.map_err(PollResult::failed)?;
-        for (commit, base) in comparisons {
-            let differs = clone.differs(&base, &commit).await;
-            self.leader
-                .repository(&self.subscription.repository, |it| it.note_comparison(&commit, &base, &differs));
+    }
+
+    async fn compare_new_commits(&self, download: &mut Ticket<'_>) -> Result<(), Wait> {
+        let comparisons = self.repository(|it| it.comparisons()).unwrap_or_default();
+        let Some((any_commit, _)) = comparisons.first() else { return Ok(()) };
+        self.ask_for_turn(download)?;
+        let at = Timestamp::now();
+        let compare_all = async {
+            let remote = self.connect().await?;
+            let mut clone = remote.empty_clone(any_commit).await.map_err(PollResult::failed)?;
+            for (commit, base) in &comparisons {
+                let differs = clone.differs(base, commit).await;
+                self.repository(|it| it.note_comparison(commit, base, &differs));
+            }
+            Ok(())
+        };
+        if let Err(failure) = compare_all.await {
+            self.context.metrics.count_poll(false);
+            self.repository(|it| it.note_listing(Listing { at, refs: Err(failure) }));
         }
         Ok(())
     }
@@ -131,10 +166,7 @@ impl Poller<'_> {
     }
 
     async fn token(&self, app: &GithubApp<'_>, certificates: &str) -> Result<String, PollResult> {
-        let (now, kept) = (
-            Timestamp::now(),
-            self.leader.repository(&self.subscription.repository, |it| it.token.clone()).flatten(),
-        );
+        let (now, kept) = (Timestamp::now(), self.repository(|it| it.token.clone()).flatten());
         if let Some((token, _)) = kept.filter(|(_, at)| now.duration_since(*at) < TOKEN_REUSE) {
             return Ok(token);
         }
@@ -142,7 +174,7 @@ impl Poller<'_> {
         self.check_host(&http::host_of(&url))?;
         let client = outbound::client(self.context, certificates).map_err(PollResult::failed)?;
         let token = github::token(&client, app).await.map_err(PollResult::failed)?;
-        self.leader.repository(&self.subscription.repository, |it| it.token = Some((token.clone(), now)));
+        self.repository(|it| it.token = Some((token.clone(), now)));
         Ok(token)
     }
 }

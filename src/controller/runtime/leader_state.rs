@@ -16,6 +16,7 @@ use super::context::Context;
 use super::interests::Interests;
 use super::metrics::{NotifierHealth, Shown, Tally};
 use super::mutex::lock;
+use super::outbound::OutboundTurns;
 use super::policies::Policies;
 use super::projects::Projects;
 use super::queue::Trigger;
@@ -23,6 +24,7 @@ use super::repositories::{Repositories, Repository};
 use super::roster::Roster;
 use super::slots::{Class, Demand, Slots, Turn};
 use super::subject::Subject;
+use super::turns::{Ticket, Turns};
 use crate::api::ConfigurationPolicy;
 use crate::api::names::{ID_LABEL, ObjectName};
 use crate::model::poll::{Poll, Subscription};
@@ -41,7 +43,10 @@ pub struct LeaderState {
     pub reviewer_roles: Subscribers,
     pub polls: Subscribers,
     pub forges: Subscribers,
+    /// What git is asked about pull requests.
+    pub inquiries: Subscribers,
     pub policy_statuses: Subscribers,
+    pub turns: OutboundTurns,
     pub policies: Policies,
     pub roster: Roster,
     repositories: Mutex<Repositories>,
@@ -77,6 +82,11 @@ impl Subscribers {
         names.into_iter().for_each(|name| drop(self.triggers.send(Trigger::Revisit(name))));
     }
 
+    /// For the reconcile of `name`, which gets another when its turn has come.
+    pub fn ticket<'a>(&'a self, turns: &'a Turns, name: &'a ObjectName) -> Ticket<'a> {
+        turns.ticket(name, &self.triggers)
+    }
+
     /// A watch may report a write before the API server has answered it. Holding the news back lets the writer
     /// first say which version is its own.
     pub fn hold_news(&self, subject: Subject) -> HeldNews<'_> {
@@ -101,8 +111,8 @@ impl Drop for HeldNews<'_> {
 impl LeaderState {
     pub async fn begin(
         context: &Context,
-        [configurations, providers, notifiers, reviewer_roles, polls, forges, policy_statuses]: [Subscribers;
-            7],
+        [configurations, providers, notifiers, reviewer_roles, polls, forges, inquiries, policy_statuses]: [Subscribers;
+            8],
     ) -> Self {
         let mut last_obstacle = String::new();
         let slots = loop {
@@ -129,7 +139,9 @@ impl LeaderState {
             reviewer_roles,
             polls,
             forges,
+            inquiries,
             policy_statuses,
+            turns: OutboundTurns::default(),
             policies: Policies::default(),
             roster: Roster::default(),
             repositories: Mutex::default(),

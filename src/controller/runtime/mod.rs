@@ -1,5 +1,5 @@
 //! What the controller's process needs whatever it reconciles: settings, leader election, CRDs, health,
-//! metrics, the work queue and the limits on runs.
+//! metrics, the work queue and the limits on runs and on requests to other servers.
 
 pub mod clock;
 pub mod context;
@@ -9,6 +9,7 @@ pub mod election;
 pub mod health;
 pub mod interests;
 pub mod leader_state;
+mod lines;
 pub mod metrics;
 mod mutex;
 pub mod outbound;
@@ -20,4 +21,5 @@ pub mod roster;
 pub mod settings;
 pub mod slots;
 pub mod subject;
+pub mod turns;
 pub mod watch;

@@ -1,12 +1,42 @@
-//! The controller's requests to servers that a tenant names. Whoever makes one checks the host first.
+//! The controller's requests to servers that a tenant names. Whoever makes one checks the host first, and
+//! waits for a turn.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::context::Context;
+use super::turns::{Limits, Turns};
 use crate::api::given;
 use crate::api::names::ObjectName;
 use crate::remote::http;
 use crate::store::objects;
+
+/// Each is a few small processes.
+pub const LISTINGS: Limits = Limits { per_lane: 3, per_namespace: 4, per_server: 12, total: 36 };
+/// Each may take a quarter of the memory that the chart gives the controller.
+pub const DOWNLOADS: Limits = Limits { per_lane: 1, per_namespace: 1, per_server: 2, total: 3 };
+/// Each is one connection.
+pub const REQUESTS: Limits = Limits { per_lane: 4, per_namespace: 8, per_server: 16, total: 64 };
+
+/// Each kind of work has turns of its own.
+pub struct OutboundTurns {
+    /// For listing a repository's refs.
+    pub listings: Turns,
+    /// For fetching commits, and for listing a repository that has a great many refs.
+    pub downloads: Turns,
+    pub forges: Turns,
+    pub messages: Turns,
+}
+
+impl Default for OutboundTurns {
+    fn default() -> Self {
+        Self {
+            listings: Turns::new(LISTINGS),
+            downloads: Turns::new(DOWNLOADS),
+            forges: Turns::new(REQUESTS),
+            messages: Turns::new(REQUESTS),
+        }
+    }
+}
 
 /// The chart's `caBundle`, as PEM.
 pub async fn certificates(Context { client, settings, .. }: &Context) -> Result<String, String> {

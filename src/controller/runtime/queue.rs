@@ -1,4 +1,4 @@
-//! Running reconciles: one at a time for each object, a bounded number in all, with backoff.
+//! Running reconciles: one at a time for each object, a bounded number in all, namespaces in turn, with backoff.
 //!
 //! kube's `Controller` would do, but for two things: it runs only for objects that still exist,
 //! and what a deleted one has left needs cleaning up too; and it has no backoff per object. Its scheduler is used as is.
@@ -14,11 +14,15 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, debug, error, info_span, warn};
 
+use super::lines::Lines;
 use crate::api::names::ObjectName;
 use crate::store::{Error, Result};
 
-const CONCURRENCY: usize = 16;
-/// How many of those may be revisits, which leaves the others free for what somebody waits for.
+/// For reconciles that wait only for the API server.
+pub const CONCURRENCY: usize = 16;
+/// No one namespace gets the last so many places, however slow its reconciles are.
+const RESERVED: usize = 4;
+/// How many reconciles may be revisits, which leaves the others free for what somebody waits for.
 const REVISITS: usize = 3;
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// After a failure, triggers wait this long. A failing reconcile may well be what causes them.
@@ -44,18 +48,22 @@ struct Streak {
 /// Dropping the returned future stops every reconcile at once.
 pub async fn run<F>(
     kind: &str,
+    concurrency: usize,
     mut triggers: UnboundedReceiver<Trigger>,
     reconcile: impl Fn(ObjectName, u32) -> F,
 ) where
     F: Future<Output = Result<Option<Duration>>>,
 {
     let (requests, requested) = futures::channel::mpsc::unbounded();
-    let schedule = |message, delay| {
-        drop(requests.unbounded_send(ScheduleRequest { message, run_at: Instant::now() + delay }))
+    let schedule = |lines: &Lines, message, delay| {
+        // The reconcile that it is due for will see whatever this one is about.
+        if !lines.is_due(&message) {
+            drop(requests.unbounded_send(ScheduleRequest { message, run_at: Instant::now() + delay }));
+        }
     };
     let mut scheduler = std::pin::pin!(scheduler(requested));
     let mut streaks = HashMap::<ObjectName, Streak>::new();
-    let mut busy = HashSet::new();
+    let mut lines = Lines::new(concurrency - RESERVED);
     let (mut running, mut cooling) = (FuturesUnordered::new(), FuturesUnordered::new());
     let (mut to_revisit, mut revisiting) = (VecDeque::<ObjectName>::new(), HashSet::new());
     loop {
@@ -63,38 +71,36 @@ pub async fn run<F>(
             && let Some(name) = to_revisit.pop_front()
         {
             revisiting.insert(name.clone());
-            schedule(name, Duration::ZERO);
+            schedule(&lines, name, Duration::ZERO);
         }
-        let has_room = running.len() < CONCURRENCY;
-        let next = async {
-            if has_room {
-                scheduler.as_mut().hold_unless(|name| !busy.contains(name)).next().await
-            } else {
-                None
-            }
-        };
+        while running.len() < concurrency
+            && let Some(name) = lines.start_next()
+        {
+            let future = reconcile(name.clone(), streaks.get(&name).map_or(0, |it| it.failures));
+            let span = info_span!("reconcile", %kind, object = %name);
+            running
+                .push(AssertUnwindSafe(future).catch_unwind().instrument(span).map(|result| (name, result)));
+        }
         tokio::select! {
+            // Triggers come first, so that those which have arrived together fall into one reconcile.
+            biased;
             Some(trigger) = triggers.recv() => match trigger {
-                Trigger::Within(delay, name) => schedule(name, delay),
+                Trigger::Within(delay, name) => schedule(&lines, name, delay),
                 Trigger::Revisit(name) => to_revisit.push_back(name),
             },
-            Some(name) = next => {
-                busy.insert(name.clone());
-                let future = reconcile(name.clone(), streaks.get(&name).map_or(0, |it| it.failures));
-                let span = info_span!("reconcile", %kind, object = %name);
-                running.push(AssertUnwindSafe(future).catch_unwind().instrument(span).map(|result| (name, result)));
-            }
+            Some(name) = scheduler.next() => lines.join(name),
+            Some(name) = cooling.next() => lines.allow_again(name),
             Some((name, result)) = running.next() => {
+                lines.finish(&name);
                 revisiting.remove(&name);
                 let mut streak = streaks.remove(&name).unwrap_or_default();
                 let (again, pause) = streak.follow(kind, &name, result.ok());
                 if streak.failures + streak.races > 0 {
                     streaks.insert(name.clone(), streak);
                 }
-                again.into_iter().for_each(|delay| schedule(name.clone(), delay));
+                again.into_iter().for_each(|delay| schedule(&lines, name.clone(), delay));
                 cooling.push(sleep(pause).map(|()| name));
             }
-            Some(name) = cooling.next() => drop(busy.remove(&name)),
             else => return,
         }
     }
@@ -148,7 +154,7 @@ mod tests {
     async fn starts(triggers: usize, reconcile: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         let (origin, starts) = (Instant::now(), RefCell::new(Vec::new()));
-        let queue = run("test", receiver, |_, failures| {
+        let queue = run("test", CONCURRENCY, receiver, |_, failures| {
             starts.borrow_mut().push(origin.elapsed().as_secs());
             reconcile(failures)
         });
@@ -175,12 +181,36 @@ mod tests {
         let (origin, starts) = (Instant::now(), RefCell::new(HashMap::new()));
         (0..300).for_each(|it| sender.send(Trigger::Revisit(ObjectName::new("n", it.to_string()))).unwrap());
         sender.send(Trigger::Within(Duration::from_secs(5), ObjectName::new("n", "edited"))).unwrap();
-        let queue = run("test", receiver, |name, _| {
+        let queue = run("test", CONCURRENCY, receiver, |name, _| {
             starts.borrow_mut().insert(name.name, origin.elapsed().as_secs());
             sleep(Duration::from_secs(1)).map(|()| Ok(None))
         });
         assert!(tokio::time::timeout(Duration::from_secs(300), queue).await.is_err());
         assert_eq!((starts.borrow()["edited"], starts.borrow().len()), (5, 301));
+    }
+
+    /// The second at which the reconcile of `other/edited` starts. It is asked for after five.
+    async fn start_behind(namespaces: &[&str], seconds_each: u64) -> Option<u64> {
+        let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
+        let (origin, starts) = (Instant::now(), RefCell::new(HashMap::new()));
+        for name in
+            namespaces.iter().flat_map(|it| (0..500).map(|index| ObjectName::new(*it, index.to_string())))
+        {
+            sender.send(Trigger::Within(Duration::ZERO, name)).unwrap();
+        }
+        sender.send(Trigger::Within(Duration::from_secs(5), ObjectName::new("other", "edited"))).unwrap();
+        let queue = run("test", CONCURRENCY, receiver, |name, _| {
+            starts.borrow_mut().insert(name.name, origin.elapsed().as_secs());
+            sleep(Duration::from_secs(seconds_each)).map(|()| Ok(None))
+        });
+        assert!(tokio::time::timeout(Duration::from_secs(300), queue).await.is_err());
+        starts.into_inner().get("edited").copied()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_edit_does_not_wait_for_the_backlog_of_other_namespaces() {
+        assert_eq!(start_behind(&["slow"], 40).await, Some(5));
+        assert_eq!(start_behind(&["a", "b", "c"], 2).await, Some(6));
     }
 
     #[tokio::test(start_paused = true)]

@@ -27,6 +27,10 @@ pub struct Repository {
     subscribers: BTreeMap<ObjectName, Subscriber>,
     last: Option<Listing>,
     pushed_at: Option<Timestamp>,
+    /// Why the next poll is overdue. What the last one has found is then no longer called a success.
+    pub delay: Option<PollResult>,
+    /// Listing them takes as much memory as a download may.
+    pub has_many_refs: bool,
     /// A GitHub App's, and when it was made.
     pub token: Option<(String, Timestamp)>,
 }
@@ -37,7 +41,14 @@ struct Subscriber {
     /// Why the commit of the last listing could not be compared for it.
     failure: Option<PollResult>,
     /// What it was last told, but for the words.
-    told: Option<(PollReason, Option<NewCommit>)>,
+    told: Option<Gist>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Gist {
+    reason: PollReason,
+    is_delayed: bool,
+    new_commit: Option<NewCommit>,
 }
 
 pub struct Listing {
@@ -74,7 +85,8 @@ impl Repositories {
                 Subscriber { subscription, new_commit: None, failure: None, told: None },
             );
         }
-        let poll = repository.subscribers.get_mut(name).and_then(|it| it.tell(repository.last.as_ref()).0);
+        let (last, delay) = (repository.last.as_ref(), repository.delay.as_ref());
+        let poll = repository.subscribers.get_mut(name).and_then(|it| it.tell(last, delay).0);
         (poll, changed)
     }
 
@@ -161,8 +173,11 @@ impl Repository {
 
     /// The Configurations for which there is something new.
     pub fn take_news(&mut self) -> Vec<ObjectName> {
-        let last = self.last.as_ref();
-        self.subscribers.iter_mut().filter_map(|(name, it)| it.tell(last).1.then(|| name.clone())).collect()
+        let (last, delay) = (self.last.as_ref(), self.delay.as_ref());
+        self.subscribers
+            .iter_mut()
+            .filter_map(|(name, it)| it.tell(last, delay).1.then(|| name.clone()))
+            .collect()
     }
 
     fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
@@ -172,9 +187,20 @@ impl Repository {
 
 impl Subscriber {
     /// Returns its part of the listing, and whether that is news to it.
-    fn tell(&mut self, last: Option<&Listing>) -> (Option<Poll>, bool) {
-        let poll = last.and_then(|it| self.poll(it));
-        let gist = poll.as_ref().map(|it| (it.result.reason, it.new_commit.clone()));
+    fn tell(&mut self, last: Option<&Listing>, delay: Option<&PollResult>) -> (Option<Poll>, bool) {
+        let mut poll = last.and_then(|it| self.poll(it));
+        // An error of git's says more than a delay does.
+        let has_failed = poll.as_ref().is_some_and(|it| it.result.reason != PollReason::Succeeded);
+        let is_delayed = delay.is_some() && !has_failed;
+        if is_delayed {
+            let (interval, new_commit) = (self.subscription.interval, poll.and_then(|it| it.new_commit));
+            poll = delay.cloned().map(|result| Poll { result, interval, new_commit });
+        }
+        let gist = poll.as_ref().map(|it| Gist {
+            reason: it.result.reason,
+            is_delayed,
+            new_commit: it.new_commit.clone(),
+        });
         (poll, std::mem::replace(&mut self.told, gist.clone()) != gist)
     }
 
@@ -220,10 +246,11 @@ mod tests {
     }
 
     #[test]
-    fn a_poll_is_shared_by_url_and_credentials_and_with_credentials_only_within_a_namespace() {
+    fn a_poll_is_shared_by_url_and_credentials_and_only_within_a_namespace() {
         let (public, with_login) = ("https://forge.test/a", "https://u:p@forge.test/a");
         for (first, second, is_shared) in [
-            (("a", public, None), ("b", public, None), true),
+            (("a", public, None), ("a", public, None), true),
+            (("a", public, None), ("b", public, None), false),
             (("a", public, Some("t")), ("a", public, Some("t")), true),
             (("a", public, Some("t")), ("b", public, Some("t")), false),
             (("a", public, Some("t")), ("a", public, Some("u")), false),
@@ -265,13 +292,34 @@ mod tests {
     }
 
     #[test]
+    fn an_overdue_poll_is_a_failure_until_it_is_made_and_hides_no_error() {
+        let (mut all, name) = (Repositories::default(), ObjectName::new("a", "c"));
+        let wanted = subscription("a", "https://forge.test/a", None);
+        all.subscribe(&name, Some(wanted.clone()));
+        let refused = || Listing { at: at(0), refs: Err(PollResult::failed("Refused.")) };
+        for (listing, is_overdue, is_news, message) in [
+            (None, true, true, "Late."),
+            (Some(listing(0, "a")), false, true, ""),
+            (None, true, true, "Late."),
+            (Some(refused()), false, true, "Refused."),
+            (None, true, false, "Refused."),
+        ] {
+            let repository = all.get(&wanted.repository).unwrap();
+            listing.into_iter().for_each(|it| repository.note_listing(it));
+            repository.delay = is_overdue.then(|| PollResult::failed("Late."));
+            assert_eq!(repository.take_news().len(), usize::from(is_news), "{message}");
+            assert_eq!(all.subscribe(&name, Some(wanted.clone())).0.unwrap().result.message, message);
+        }
+    }
+
+    #[test]
     fn a_comparison_that_fails_concerns_only_those_who_need_it() {
         let mut all = Repositories::default();
         let [broken, sound] = ["broken", "sound"].map(|name| {
             let base = Some(Base { commit: name.into(), since: at(0), pathspecs: Vec::new() });
             (
-                ObjectName::new(name, "c"),
-                Subscription { base, ..subscription(name, "https://forge.test/a", None) },
+                ObjectName::new("a", name),
+                Subscription { base, ..subscription("a", "https://forge.test/a", None) },
             )
         });
         for (name, wanted) in [&broken, &sound] {
