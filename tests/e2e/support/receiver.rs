@@ -1,7 +1,5 @@
 //! A real HTTP server for Notifiers to post to.
 
-use std::sync::{Arc, Mutex};
-
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use tokio::sync::watch;
@@ -23,7 +21,7 @@ impl Post {
 
 pub struct Receiver {
     pub url: String,
-    accepted: Arc<Mutex<Vec<Post>>>,
+    accepted: watch::Sender<Vec<Post>>,
     /// With `None` it does not answer at all.
     pub status: watch::Sender<Option<StatusCode>>,
 }
@@ -31,7 +29,7 @@ pub struct Receiver {
 impl Receiver {
     /// Over HTTPS. A redirect leads to `/redirected`, which accepts anything.
     pub async fn start() -> Self {
-        let (accepted, status) = (Arc::new(Mutex::new(Vec::new())), watch::Sender::new(Some(StatusCode::OK)));
+        let (accepted, status) = (watch::Sender::new(Vec::new()), watch::Sender::new(Some(StatusCode::OK)));
         let shared = (accepted.clone(), status.clone());
         let answer = move |uri: Uri, headers: HeaderMap, body: String| {
             let (accepted, status) = (shared.0.clone(), *shared.1.borrow());
@@ -39,7 +37,7 @@ impl Receiver {
                 let status = if uri.path() == "/redirected" { Some(StatusCode::OK) } else { status };
                 let Some(status) = status else { return std::future::pending().await };
                 let post = Post { path: uri.path().into(), headers, body };
-                accepted.lock().unwrap().extend(status.is_success().then_some(post));
+                accepted.send_modify(|posts| posts.extend(status.is_success().then_some(post)));
                 (status, [(header::LOCATION, "/redirected")])
             }
         };
@@ -51,7 +49,13 @@ impl Receiver {
     }
 
     pub fn accepted(&self, path: &str) -> Vec<Post> {
-        self.accepted.lock().unwrap().iter().filter(|it| it.path == path).cloned().collect()
+        self.accepted.borrow().iter().filter(|it| it.path == path).cloned().collect()
+    }
+
+    /// Returns the moment that a message with these words is accepted.
+    pub async fn arrival_of(&self, words: &str) {
+        let has_arrived = |posts: &Vec<Post>| posts.iter().any(|it| it.body.contains(words));
+        self.accepted.subscribe().wait_for(has_arrived).await.unwrap();
     }
 
     pub async fn until_accepted(&self, path: &str, count: usize) -> Vec<Post> {

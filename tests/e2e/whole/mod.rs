@@ -8,6 +8,7 @@ mod engines;
 mod flux;
 mod installation;
 mod migration;
+mod neighbours;
 mod notifications;
 mod oldest;
 mod operating;
