@@ -4,7 +4,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    terraform.core.oam.dev/controller-version: "0.2.0"
+    terraform.core.oam.dev/controller-version: "0.3.0"
   name: approvals.terraform.core.oam.dev
 spec:
   group: terraform.core.oam.dev

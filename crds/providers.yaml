@@ -4,7 +4,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    terraform.core.oam.dev/controller-version: "0.2.0"
+    terraform.core.oam.dev/controller-version: "0.3.0"
   name: providers.terraform.core.oam.dev
 spec:
   group: terraform.core.oam.dev
@@ -42,8 +42,9 @@ spec:
             properties:
               allowedNamespaces:
                 description: >-
-                  Only Configurations in namespaces with these labels may use it. Unset means any
-                  namespace.
+                  Only Configurations in namespaces with these labels may use it; `{}` selects
+                  all. In one of the chart's `sharedProviderNamespaces`, that is all that they need.
+                  Otherwise their authors need the verb `use`.
                 properties:
                   matchExpressions:
                     description: >-

@@ -1,4 +1,4 @@
-# Publishes the image, the chart and the plugin when a tag such as v0.2.0 is pushed.
+# Publishes the image, the chart and the plugin when a tag such as v0.3.0 is pushed.
 name: release
 
 on:

@@ -2,8 +2,8 @@ apiVersion: v2
 name: terraform-controller
 description: Turns Configuration resources into infrastructure by running Terraform or OpenTofu in Jobs
 type: application
-version: 0.2.0
-appVersion: "0.2.0"
+version: 0.3.0
+appVersion: "0.3.0"
 # Admission policies are stable from 1.30.
 kubeVersion: ">=1.30.0-0"
 keywords: [terraform, opentofu, infrastructure]

@@ -21,6 +21,8 @@ backend:
   namespace: ""
   # How many copies of each state are kept for restoring.
   historyLimit: 5
+  # How much of etcd the states of one namespace may take, with their copies. Past that, its applies wait.
+  maxMiBPerNamespace: 256
   # A backend block for new states whose Configuration names no backend, so that they outlive the
   # cluster. It must use ${namespace} and ${name}, or ${id}. Empty means Secrets.
   default: ""
@@ -154,6 +156,8 @@ resources:
 runner:
   # How long a run may take before it is stopped gracefully.
   timeout: 3h
+  # The most that a Configuration's own timeout can allow.
+  maxTimeout: 12h
   # How long a stopped or evicted engine may take to wind down and save its state. It asks its
   # providers to cancel at once, so this is no time in which to finish a creation.
   gracePeriod: 30m
@@ -186,19 +190,17 @@ crds:
   manage: true
 
 admissionPolicies:
-  # They check an author's rights to what an object refers to, prove who has made an Approval, enforce
-  # deletionProtection, and keep a run from changing more of a Secret than its data.
+  # They check an author's rights to what an object refers to, keep approving to those who may, enforce deletionProtection,
+  # keep a run from changing more of a Secret than its data, and keep the namespaces with the states from being deleted.
   enabled: true
   # Let an author who lacks a right through, with a warning.
   warnOnly: false
-  # Let only those who may approve a Configuration set its `approve` annotation. Otherwise any editor can.
-  restrictApproveAnnotation: false
 
-# Anyone may use the Providers in these, unless their allowedNamespaces says otherwise.
+# A Provider in one of these serves the namespaces that its allowedNamespaces selects, whose authors need no right to it.
 sharedProviderNamespaces: [default]
 
 rbac:
-  # Add the roles terraform-controller-view and -edit to the built-in view, edit and admin.
+  # Add the roles terraform-controller-view, -edit and -approve to the built-in view, edit and admin, in that order.
   aggregate: true
   # Keep a Role, terraform-controller-review, in each namespace that has runs. It can read their plans and logs.
   reviewerRoles: false

@@ -1,5 +1,3 @@
-admissionPolicies:
-  restrictApproveAnnotation: true
 rbac:
   reviewerRoles: true
 notifications:

@@ -24,7 +24,8 @@ pub struct Backend {
     pub kubernetes: Option<KubernetesBackend>,
     /// State in an S3 bucket, locked by a lock file beside it. It needs `backendType: s3`.
     pub s3: Option<S3Backend>,
-    /// Use the module's own `backend` block, instead of overriding it.
+    /// If true, the module's own `backend` block is used. If false, it is overridden. A new Configuration whose module
+    /// has such a block runs only once this is set, or another backend is named.
     pub from_module: Option<bool>,
     /// What the module's own block leaves open. It needs `fromModule`.
     pub config: Option<BackendConfig>,

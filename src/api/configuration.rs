@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
 use super::duration;
+use super::environment::EnvSource;
 use super::json::{Json, free_form};
 use super::names::{self, ObjectName};
 use super::pull_request::PullRequestOptions;
@@ -83,8 +84,8 @@ pub struct ConfigurationSpec {
     /// Which outputs the Configurations of other namespaces may read. Unset means none.
     #[schemars(length(max = 20))]
     pub share_outputs: Option<Vec<SharedOutputs>>,
-    /// Which plans wait for approval: `Destructive` means those that delete or
-    /// replace. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor.
+    /// Which plans wait for approval: `Destructive` means those that delete, replace or forget a resource. Unset means
+    /// the chart's `requireApproval`; its `minimumApproval` is a floor. Lowering it needs the verb `approve`.
     pub require_approval: Option<ApprovalPolicy>,
     /// How often to look for drift and new commits, such as `30m`. `0s` means never. Unset means
     /// the chart's `checkInterval`.
@@ -104,11 +105,12 @@ pub struct ConfigurationSpec {
     /// Start no apply and no check. A deletion still destroys.
     pub suspend: Option<bool>,
     /// How long one run may take before it is stopped gracefully, such as `45m`. Unset means the
-    /// chart's `runner.timeout`.
+    /// chart's `runner.timeout`; its `runner.maxTimeout` is a ceiling.
     #[serde(default)]
     #[schemars(schema_with = "duration::timeout_schema")]
     pub timeout: Option<String>,
-    /// Environment variables for the engine. They win over the Provider's credentials.
+    /// Environment variables for the engine. They win over the Provider's credentials. A value may be
+    /// `{valueFrom: {secretKeyRef: {name, key}}}`, or the same with `configMapKeyRef`.
     #[serde(default, rename = "JobEnv")]
     #[schemars(schema_with = "free_form")]
     pub job_env: Option<BTreeMap<String, Json>>,
@@ -221,8 +223,8 @@ pub enum UnrecordedPolicy {
 pub struct ProviderReference {
     /// The Provider's name.
     pub name: String,
-    /// The Provider's namespace.
-    #[schemars(extend("default" = "default"))]
+    /// The Provider's namespace. Unset means `default`. If this namespace has a Provider of that name too, a new
+    /// Configuration must say which it means.
     pub namespace: Option<String>,
 }
 
@@ -265,16 +267,33 @@ impl ConfigurationSpec {
     }
 
     /// The Secrets in its own namespace whose content is an input.
-    pub fn input_secrets(&self) -> BTreeSet<&str> {
+    pub fn input_secrets(&self) -> BTreeSet<String> {
         let source = self.source.as_ref().and_then(|it| it.secret_ref.as_ref());
         let others = source.map(|it| it.name.as_str()).into_iter().chain(self.backend_secret());
-        self.variables_from.iter().flatten().filter_map(VariablesSource::secret).chain(others).collect()
+        let named = self.variables_from.iter().flatten().filter_map(VariablesSource::secret).chain(others);
+        let of_env = self.env_sources().filter_map(|(_, source)| match source {
+            EnvSource::SecretKeyRef(reference) => Some(reference.name),
+            EnvSource::ConfigMapKeyRef(_) => None,
+        });
+        named.map(str::to_owned).chain(of_env).collect()
     }
 
     /// The ConfigMaps in its own namespace whose content is an input.
-    pub fn input_config_maps(&self) -> BTreeSet<&str> {
+    pub fn input_config_maps(&self) -> BTreeSet<String> {
         let source = self.source.as_ref().and_then(|it| Some(it.config_map_ref.as_ref()?.name.as_str()));
-        self.variables_from.iter().flatten().filter_map(VariablesSource::config_map).chain(source).collect()
+        let named =
+            self.variables_from.iter().flatten().filter_map(VariablesSource::config_map).chain(source);
+        let of_env = self.env_sources().filter_map(|(_, source)| match source {
+            EnvSource::ConfigMapKeyRef(reference) => Some(reference.name),
+            EnvSource::SecretKeyRef(_) => None,
+        });
+        named.map(str::to_owned).chain(of_env).collect()
+    }
+
+    /// The entries of `JobEnv` that have a valid `valueFrom`, as far as the limit allows.
+    pub fn env_sources(&self) -> impl Iterator<Item = (&String, EnvSource)> {
+        let entries = self.job_env.iter().flatten();
+        entries.filter_map(|(name, value)| Some((name, EnvSource::of(value)?.ok()?))).take(EnvSource::MAX)
     }
 
     pub fn backend_secret(&self) -> Option<&str> {
@@ -285,15 +304,23 @@ impl ConfigurationSpec {
         self.write_connection_secret_to_ref.as_ref().is_some_and(|it| it.retain == Some(true))
     }
 
-    pub fn connection_secret(&self) -> Option<ObjectName> {
+    /// `own` is its namespace.
+    pub fn connection_secret(&self, own: &str) -> Option<ObjectName> {
         let reference = self.write_connection_secret_to_ref.as_ref().filter(|it| !it.name.is_empty())?;
-        Some(ObjectName::new(given(&reference.namespace).unwrap_or("default"), &reference.name))
+        Some(ObjectName::new(given(&reference.namespace).unwrap_or(own), &reference.name))
     }
 }
 
 impl Configuration {
     pub fn dependencies(&self) -> BTreeSet<ObjectName> {
         self.spec.dependencies(&self.namespace().unwrap_or_default())
+    }
+
+    /// Where status says that the outputs are, or else where they will be.
+    pub fn connection_secret(&self) -> Option<ObjectName> {
+        let wanted = self.spec.connection_secret(&self.namespace().unwrap_or_default())?;
+        let shown = self.status.as_ref().and_then(|status| status.connection_secret.as_ref()?.parse().ok());
+        shown.or(Some(wanted))
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -27,8 +27,12 @@ pub const RUN_LABEL: &str = "terraform.core.oam.dev/run";
 /// Label on the Jobs and pods of outside checks: the name of the Job.
 pub const CHECK_LABEL: &str = "terraform.core.oam.dev/check";
 /// Annotation on a ledger, which is true only in the cluster that it was written in.
+/// On a claim, the name of the first claim to its lineage.
+pub const LINEAGE_LABEL: &str = "terraform.core.oam.dev/lineage";
 pub const AT_REST: &str = "terraform.core.oam.dev/at-rest";
 /// Annotation on a record that holds more than progress. It is the only one that a runner may change.
+/// On a ledger, what its state and the copies of that take in etcd.
+pub const STORED_BYTES: &str = "terraform.core.oam.dev/stored-bytes";
 pub const URGENT: &str = "terraform.core.oam.dev/urgent";
 /// Annotation on an outbox: its Notifier's `namespace/name`.
 pub const NOTIFIER: &str = "terraform.core.oam.dev/notifier";
@@ -40,6 +44,8 @@ pub const PUSHES: &str = "tf-pushes";
 pub const APPROVAL_POLICY: &str = "terraform-controller-approvals";
 /// The Role, in each namespace, that can read its Configurations' reports.
 pub const REVIEWER_ROLE: &str = "terraform-controller-review";
+/// A name in the controller's namespace that no ServiceAccount has. Admission lets anyone name a Provider that it may use.
+pub const SHARED_PROVIDERS_ACCOUNT: &str = "terraform-controller-shared-providers";
 /// Label on the controller's own pods.
 pub const CONTROLLER_LABEL: &str = "terraform.core.oam.dev/controller";
 /// That of kubevela/terraform-controller too, so that the two never lead at once.
@@ -175,7 +181,7 @@ impl ObjectName {
         format!("kubectl tf {verb} {} -n {}", self.name, self.namespace)
     }
 
-    /// The Secret that says whose a state outside the cluster is.
+    /// The Secret that says whose a state outside the cluster is. Further claims to that lineage add a number.
     pub fn claim(home: &str, lineage: &str) -> Self {
         Self::new(home, format!("tf-claim-{}", letters(lineage)))
     }
@@ -196,6 +202,12 @@ impl ObjectName {
 
     pub fn report(&self) -> Self {
         const SUFFIX: &str = "-tf-report";
+        Self::new(&self.namespace, fit(&self.name, MAX_NAME - SUFFIX.len()) + SUFFIX)
+    }
+
+    /// The Secret with the id of a resource to import.
+    pub fn import(&self) -> Self {
+        const SUFFIX: &str = "-tf-import";
         Self::new(&self.namespace, fit(&self.name, MAX_NAME - SUFFIX.len()) + SUFFIX)
     }
 

@@ -41,7 +41,8 @@ pub struct ProviderSpec {
     /// For `azure`: the subscription, unless the credentials name one.
     #[serde(rename = "subscriptionID", skip_serializing_if = "Option::is_none")]
     pub subscription_id: Option<String>,
-    /// Only Configurations in namespaces with these labels may use it. Unset means any namespace.
+    /// Only Configurations in namespaces with these labels may use it; `{}` selects all. In one of the chart's
+    /// `sharedProviderNamespaces`, that is all that they need. Otherwise their authors need the verb `use`.
     pub allowed_namespaces: Option<LabelSelector>,
 }
 

@@ -16,13 +16,16 @@ pub struct PullRequestOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512))]
     pub api_url: Option<String>,
-    /// The Provider for these plans, such as one that can only read. Unset means the Configuration's own.
+    /// The Provider for these plans, whose code nobody has reviewed yet. One that can only read is best. It is required
+    /// unless `inlineCredentials` is set, and may be the Configuration's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_ref: Option<PreviewProviderReference>,
-    /// With `Summary` the comment has counts and the names of rules, and no plan. Unset means `Plan`.
+    /// With `Summary` the comment has counts and the names of rules, and no plan. Unset means `Plan` in a private
+    /// repository, and `Summary` in any other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<CommentStyle>,
-    /// A merge approves the plan that the comment has shown, unless a policy names approvers.
+    /// A merge approves the plan that the comment has shown, unless a policy names approvers. Setting it needs
+    /// the verb `approve`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approve_on_merge: Option<bool>,
 }
@@ -54,8 +57,9 @@ pub struct PreviewProviderReference {
     /// The Provider's name.
     #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     pub name: String,
-    /// The Provider's namespace.
-    #[schemars(length(max = 63), pattern(NAME_PATTERN), extend("default" = "default"))]
+    /// The Provider's namespace. Unset means `default`, and is refused if this namespace has a Provider of that name too.
+    #[schemars(length(max = 63), pattern(NAME_PATTERN))]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
 }
 

@@ -45,6 +45,9 @@ pub struct ConfigurationStatus {
     /// Where the state is stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<BackendStatus>,
+    /// The Secret that has the outputs, as `namespace/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection_secret: Option<String>,
     /// The exact revision of the source that was last applied: a commit, a digest or a version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
@@ -112,6 +115,15 @@ pub struct Plan {
     /// The exact revision of the source that it was made from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The Provider that it is applied with, as `namespace/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// The region that it is applied in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    /// The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<PlanDecision>,
     /// How many resources it creates.
     pub add: u32,
     /// How many resources it changes in place.
@@ -130,12 +142,22 @@ pub struct Plan {
     /// The first 20 resources that it touches, or actions that it invokes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<String>,
+    /// After a change of Provider or region, the first 20 resources that are not found in the new place. They would
+    /// stay where they are, with nothing to manage them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub orphaned: Vec<String>,
     /// The strictest 20 things that the rules and checks of policies have found.
     #[serde(default, rename = "policyResults", skip_serializing_if = "Vec::is_empty")]
     pub policy_results: Vec<PolicyResult>,
     /// What a check expects it to add to the monthly bill, such as `+12.50`.
     #[serde(rename = "monthlyCostChange", skip_serializing_if = "Option::is_none")]
     pub monthly_cost_change: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum PlanDecision {
+    Approved,
+    Rejected,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -179,7 +201,7 @@ impl Plan {
 
     /// Without its lists.
     pub fn counts(&self) -> Self {
-        Self { addresses: Vec::new(), policy_results: Vec::new(), ..self.clone() }
+        Self { addresses: Vec::new(), orphaned: Vec::new(), policy_results: Vec::new(), ..self.clone() }
     }
 
     /// It changes no resource.
@@ -187,12 +209,15 @@ impl Plan {
         [self.add, self.change, self.destroy, self.import, self.move_, self.forget] == [0; 6]
     }
 
-    /// A clause that names its revision, if it has one.
+    /// Clauses that name its revision, its Provider and its region, each after a comma.
     pub fn origin(&self) -> String {
-        self.revision
-            .as_ref()
-            .map(|it| format!(", from {} {it}", revision_noun(it).to_lowercase()))
-            .unwrap_or_default()
+        let revision = self
+            .revision
+            .iter()
+            .map(|revision| format!(", from {} {revision}", revision_noun(revision).to_lowercase()));
+        let provider = self.provider.iter().map(|provider| format!(", with Provider {provider}"));
+        let region = self.region.iter().map(|region| format!(", in region {region}"));
+        revision.chain(provider).chain(region).collect()
     }
 }
 
@@ -249,6 +274,26 @@ pub struct RunStatus {
     /// Resources that may exist without being in the state, because the run was killed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrecorded: Vec<String>,
+}
+
+impl RunStatus {
+    /// False only if its result proves that it has not begun to apply.
+    pub fn may_have_changed_something(&self) -> bool {
+        const BEFORE_APPLYING: [&str; 10] = [
+            "Withdrawn",
+            "AwaitingApproval",
+            "WaitingForWindow",
+            "SourceFailed",
+            "InitFailed",
+            "PlanFailed",
+            "PolicyDenied",
+            "InvalidSpec",
+            "JobRejected",
+            "PodNotStarting",
+        ];
+        self.operation.writes_state()
+            && !self.result.as_deref().is_some_and(|result| BEFORE_APPLYING.contains(&result))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

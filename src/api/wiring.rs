@@ -101,7 +101,7 @@ pub struct SharedOutputs {
 pub struct ConnectionSecretReference {
     /// The Secret's name. Empty means that no Secret is written.
     pub name: String,
-    /// The Secret's namespace. Unset means `default`, not the Configuration's own.
+    /// The Secret's namespace. Unset means the Configuration's own, but a Secret that is in `default` already stays there.
     pub namespace: Option<String>,
     /// Leave the Secret in place when the Configuration is deleted.
     #[serde(skip_serializing_if = "Option::is_none")]

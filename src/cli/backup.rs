@@ -160,7 +160,7 @@ impl Wanted {
         self.secrets.extend(spec.input_secrets().into_iter().map(|name| own.beside(name)));
         self.config_maps.extend(spec.input_config_maps().into_iter().map(|name| own.beside(name)));
         self.secrets.extend(spec.pull_requests().map(|it| own.beside(&it.secret_ref.name)));
-        self.secrets.extend(spec.connection_secret().into_iter().chain([own.report()]));
+        self.secrets.extend(it.connection_secret().into_iter().chain([own.report()]));
 
         let beside_jobs = |name: &str| ObjectName::new(central.unwrap_or(&own.namespace), name);
         let runner = spec.runner.clone().unwrap_or_default();

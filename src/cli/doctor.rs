@@ -12,7 +12,7 @@ use serde_json::json;
 use super::level::Level;
 use super::session::Session;
 use super::terminal::{self, BAD, GOOD, NOTABLE, Span};
-use super::{forecast, migrate};
+use super::{forecast, migrate, upgrade};
 use crate::api::ConfigurationPolicy;
 use crate::api::names::{LEADER_LEASE, ObjectName};
 use crate::api::{Notifier, Provider, crd};
@@ -84,6 +84,9 @@ impl Doctor<'_> {
                 return Ok(());
             }
             self.objects().await?;
+            for (subject, effect) in upgrade::effects(self.session, &installation).await? {
+                self.note(Level::Warning, &subject, format!("after the upgrade, {effect}"));
+            }
         } else {
             self.note(
                 Level::Fine,

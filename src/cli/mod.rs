@@ -27,6 +27,7 @@ mod terminal;
 mod transfer;
 mod tree;
 mod ui;
+mod upgrade;
 mod wait;
 
 use std::process::ExitCode;

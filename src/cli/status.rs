@@ -43,7 +43,7 @@ pub async fn one(session: &Session, name: &str) -> Result {
             ("Forge", it.condition("PullRequests").map(health_of)),
             ("Engine", status.engine_version.map(|version| format!("version {version}").into())),
             ("State", state.map(Span::from)),
-            ("Outputs", it.spec.connection_secret().map(|secret| format!("Secret {secret}").into())),
+            ("Outputs", it.connection_secret().map(|secret| format!("Secret {secret}").into())),
         ];
         for (label, value) in fields {
             value.map_or(Ok(()), |value| {

@@ -129,6 +129,13 @@ fn successor(old: &Configuration, to: &ObjectName) -> Value {
     {
         reference.namespace = Some(from.namespace.clone());
     }
+    // Workloads go on using the Secret where it is.
+    if let (Some(reference), Some(secret)) =
+        (&mut spec.write_connection_secret_to_ref, old.connection_secret())
+        && secret.namespace != to.namespace
+    {
+        reference.namespace = Some(secret.namespace);
+    }
     let metadata = json!({"name": to.name, "labels": old.labels(), "annotations": annotations});
     json!({"apiVersion": Configuration::api_version(&()), "kind": "Configuration", "metadata": metadata, "spec": spec})
 }
@@ -157,12 +164,12 @@ async fn differing_references(
         )
     };
     for name in old.spec.input_secrets() {
-        if secret(from.beside(name)).await? != secret(to.beside(name)).await? {
+        if secret(from.beside(&name)).await? != secret(to.beside(&name)).await? {
             differing.insert(format!("Secret {name}"));
         }
     }
     for name in old.spec.input_config_maps() {
-        if config_map(from.beside(name)).await? != config_map(to.beside(name)).await? {
+        if config_map(from.beside(&name)).await? != config_map(to.beside(&name)).await? {
             differing.insert(format!("ConfigMap {name}"));
         }
     }

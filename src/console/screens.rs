@@ -66,7 +66,7 @@ pub async fn overview(Subject { it, .. }: Subject) -> Json<Value> {
         "attention": status::attention(&it),
         "headline": status::headline(&it), "message": status::message(&it), "next": status::next_step(&it),
         "source": source(&it.spec), "engine": it.spec.engine, "provider": it.spec.provider().map(|it| it.to_string()),
-        "connectionSecret": it.spec.connection_secret().map(|it| it.to_string()),
+        "connectionSecret": it.connection_secret().map(|it| it.to_string()),
         "isSuspended": it.spec.suspend == Some(true), "followsPullRequests": it.spec.pull_requests().is_some(),
         "waitingId": view::plan::waiting_id(&it), "unappliedId": view::plan::unapplied_id(&it),
         "status": it.status.clone().unwrap_or_default(),

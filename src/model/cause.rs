@@ -33,6 +33,12 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub fn brings_new_code(&self) -> bool {
+        match self {
+            Self::InputsChanged { inputs } => inputs.iter().any(|name| name == "module"),
+            other => matches!(other, Self::Created | Self::NewCommit),
+        }
+    }
     /// `None` if the two are the same.
     pub fn between(old: &Recipe, new: &Recipe) -> Option<Self> {
         let Recipe {

@@ -54,6 +54,9 @@ pub struct Inputs {
     /// Makes the fingerprint by which a plan after a merge is compared with that of its pull request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint_key: Option<Key>,
+    /// Nothing is made yet, and the spec names no backend. A module that has one of its own is then refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refuses_module_backend: bool,
     pub options: Options,
     pub timeout: Duration,
     /// How long an interrupted engine may take to stop.
@@ -180,13 +183,20 @@ pub struct Access {
     pub service_account: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ApprovalRule {
     pub policy: ApprovalPolicy,
-    /// A plan's id is the digest of its changes under this key.
+    /// A plan's id is the digest of its code and its changes under this key, which stands for the inputs and the account.
     pub key: Key,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved: Option<String>,
+    /// The last revision that someone has asked for. With any other, the policy is at least `Destructive`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_revision: Option<String>,
+    /// The resources were made in another account, so those that are not found would be orphaned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_other_account: bool,
 }
 
 /// What policies and windows ask of a run.

@@ -2,8 +2,10 @@
 //!
 //! Nothing here does I/O. [`crate::store`] reads and writes these types as Kubernetes objects.
 
+pub mod account;
 pub mod addresses;
 pub mod cause;
+pub mod claim;
 pub mod constraint;
 pub mod creation;
 pub mod data;

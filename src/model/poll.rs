@@ -1,5 +1,6 @@
 //! What a Configuration asks of the poller, and what it is told.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -36,8 +37,19 @@ pub struct Base {
     pub pathspecs: Vec<String>,
 }
 
+/// What a server has listed.
+#[derive(Debug, Default)]
+pub struct Refs {
+    /// The commit of each ref that was asked for, if it exists.
+    pub commits: BTreeMap<String, Option<String>>,
+    /// The ref that `HEAD` stands for, if that was asked for.
+    pub default_branch: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Poll {
+    /// As in [`Refs`].
+    pub default_branch: Option<String>,
     pub result: PollResult,
     pub interval: Duration,
     pub new_commit: Option<NewCommit>,

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
+use super::claim::Sample;
 pub use super::creation::{Creation, Progress};
 use super::module::outputs::Outputs;
 use super::module::providers::Pins;
@@ -113,6 +114,8 @@ pub struct Reported {
     /// As the report has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub addresses: Option<ByteString>,
+    #[serde(default, skip_serializing_if = "Sample::is_empty")]
+    pub sample: Sample,
 }
 
 /// Which region the AWS provider was left to use.

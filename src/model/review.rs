@@ -51,6 +51,8 @@ pub enum Identity {
 pub enum Decision {
     Approved,
     Rejected,
+    /// It came when the apply had begun, and so has not counted.
+    RejectedTooLate,
     /// It approved a plan other than the one that its run went on to make.
     Outdated,
 }
@@ -110,6 +112,7 @@ impl fmt::Display for Review {
             Decision::Approved if self.emergency => "was approved as an emergency",
             Decision::Approved => "was approved",
             Decision::Rejected => "was rejected",
+            Decision::RejectedTooLate => "was being applied already when it was rejected",
             Decision::Outdated => "was out of date when it was approved",
         };
         write!(f, "Plan {} {verb} by {}", self.plan, self.who())?;

@@ -72,9 +72,20 @@ impl Changes {
             && self.others.is_empty()
     }
 
+    /// Takes note that the resources which the engine has not found still exist, in another account. That makes
+    /// their loss a change, and one that the id covers.
+    pub fn add_orphans(&mut self, addresses: &[String]) {
+        if !addresses.is_empty() {
+            self.others.insert("orphans".into(), addresses.into());
+        }
+    }
+
     /// The plan's id, if the gate's policy asks for an approval of it.
     pub fn id(&self, gate: &ApprovalRule) -> Option<String> {
-        let destroys = |it: &Value| it["mode"] != "data" && does(&it["change"], "delete");
+        // Forgetting a resource leaves it with nothing to manage it.
+        let destroys = |it: &Value| {
+            it["mode"] != "data" && (does(&it["change"], "delete") || does(&it["change"], "forget"))
+        };
         let is_needed = match gate.policy {
             ApprovalPolicy::Never => false,
             ApprovalPolicy::Destructive => self.resource_changes.iter().any(destroys),
@@ -82,6 +93,18 @@ impl Changes {
         };
         is_needed.then(|| format!("{:.12}", gate.key.digest(self)))
     }
+}
+
+/// The addresses of the resources that the state lists and the engine has not found.
+pub fn missing_resources(json: &[u8]) -> serde_json::Result<Vec<String>> {
+    #[derive(serde::Deserialize)]
+    struct Plan {
+        resource_drift: Option<Vec<Value>>,
+    }
+    let drift = serde_json::from_slice::<Plan>(json)?.resource_drift.unwrap_or_default();
+    let missing =
+        drift.iter().filter(|resource| resource["mode"] == "managed" && does(&resource["change"], "delete"));
+    Ok(missing.filter_map(|resource| resource["address"].as_str().map(str::to_owned)).collect())
 }
 
 fn does(change: &Value, action: &str) -> bool {
@@ -97,7 +120,7 @@ mod tests {
 
     fn id(policy: ApprovalPolicy, plan: Value) -> Option<String> {
         let changes = Changes::read(plan.to_string().as_bytes(), Operation::Apply).unwrap();
-        changes.id(&ApprovalRule { policy, key: Key::default(), approved: None })
+        changes.id(&ApprovalRule { policy, ..ApprovalRule::default() })
     }
 
     fn change(actions: &[&str], after: u8) -> Value {
@@ -105,11 +128,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_deletion_or_a_replacement_is_destructive() {
+    fn only_deleting_replacing_and_forgetting_are_destructive() {
         for (actions, expected) in [
             (&["create"][..], false),
             (&["update"], false),
-            (&["forget"], false),
+            (&["forget"], true),
+            (&["create", "forget"], true),
             (&["delete"], true),
             (&["create", "delete"], true),
         ] {

@@ -17,6 +17,7 @@ use super::stop::Stop;
 use super::version::minor;
 use super::workspace::Workspace;
 use crate::api::{Operation, Reason};
+use crate::model::claim::Sample;
 use crate::model::gzip::gzip;
 use crate::model::inputs::{Expected, External};
 use crate::model::module::backend::Backend;
@@ -62,12 +63,13 @@ impl Pulled {
         };
         let json = serde_json::to_vec(&outputs).unwrap_or_default();
         let fits = gzip(&json).is_ok_and(|it| it.len() <= Record::MAX_PART);
-        let instances = tfstate::instances(&self.json[..], usize::MAX);
+        let instances = tfstate::instances(&self.json[..], usize::MAX).collect::<Vec<_>>();
         Reported {
             version: Some(version),
             resources: resources.unwrap_or_default(),
             outputs: outputs.filter(|_| fits),
-            addresses: Some(ByteString(report::resources(instances.map(|it| it.address())))),
+            addresses: Some(ByteString(report::resources(instances.iter().map(|it| it.address())))),
+            sample: Sample::of(&instances),
         }
     }
 }

@@ -11,6 +11,7 @@
 mod archive;
 mod args;
 mod changes;
+mod code;
 mod creations;
 mod diagnostic;
 #[cfg(test)]

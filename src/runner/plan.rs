@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::ByteString;
 
-use super::changes::Changes;
+use super::changes::{self, Changes};
 use super::engine::{Engine, HAS_CHANGES};
 use super::error::Halt;
 use super::external;
@@ -77,6 +77,34 @@ pub async fn make(
 pub async fn readable(engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<String, Halt> {
     let shown = engine.output(reason, "show", &["-no-color", &workspace.plan_file()], MAX_READABLE).await?;
     Ok(String::from_utf8_lossy(&shown).into_owned())
+}
+
+/// The resources that the state lists and the engine has not found.
+pub async fn missing_resources(
+    engine: &Engine<'_>,
+    workspace: &Workspace,
+    operation: Operation,
+    reason: Reason,
+) -> Result<Vec<String>, Halt> {
+    let mut file = workspace.plan_file();
+    // The plan of a destroy drops them without a word.
+    if operation == Operation::Destroy {
+        file += "-refresh";
+        engine.output(reason, "plan", &["-refresh-only", "-lock=false", &format!("-out={file}")], 0).await?;
+    }
+    let json = engine.output(reason, "show", &["-json", &file], MAX_UNPACKED).await?;
+    changes::missing_resources(&json).map_err(|_| unreadable(reason))
+}
+
+/// What goes below a plan that is made in another account.
+pub fn describe_orphans(addresses: &[String]) -> String {
+    if addresses.is_empty() {
+        return String::new();
+    }
+    let lines: String = addresses.iter().map(|address| format!("  {address}\n")).collect();
+    format!(
+        "\nThese were made in another account or region. They would stay there, and nothing would manage them:\n\n{lines}"
+    )
 }
 
 /// Gzipped. If the two would not fit the record, the longer is cut short.

@@ -92,6 +92,11 @@ impl Proposal {
     }
 }
 
+/// Whether the id by which this resource is imported may be its secret, as that of a `random_password` is.
+pub fn may_have_secret_id(address: &str) -> bool {
+    ["password", "secret", "token", "random_bytes", "random_string"].iter().any(|word| address.contains(word))
+}
+
 /// What becomes of `instance`, which lies within `from`.
 fn moved(instance: &str, from: &str, to: &str) -> Change {
     let address = [to, instance.strip_prefix(from).unwrap_or_default()].concat();

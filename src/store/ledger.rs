@@ -10,9 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::Result;
 use super::document::Document;
 use crate::api::names::ObjectName;
+use crate::api::names::STORED_BYTES;
 use crate::api::{Plan, RunStatus};
 use crate::model::inputs::{Key, Work};
 use crate::model::ledger::PullRequests;
+use crate::model::ledger::RequiredApproval;
+use crate::model::ledger::Rollback;
 use crate::model::ledger::{
     Applied, Consumed, Deletion, Deployed, Destroy, Drift, ExternalState, Failure, HalfApplied, History,
     Hold, KnownState, LastAttempt, Ledger, OutputsRecord, Published, Run, RunRequest, Runs, Snapshot,
@@ -30,7 +33,10 @@ pub fn from_secret(secret: &Secret) -> Result<Ledger> {
     LedgerV1::from_secret(secret).map(Ledger::from)
 }
 
-pub fn to_secret(ledger: Ledger, metadata: ObjectMeta) -> Result<Secret> {
+pub fn to_secret(ledger: Ledger, mut metadata: ObjectMeta) -> Result<Secret> {
+    if let Some(bytes) = ledger.history.stored_bytes() {
+        metadata.annotations.get_or_insert_default().insert(STORED_BYTES.into(), bytes.to_string());
+    }
     LedgerV1::from(ledger).to_secret(metadata)
 }
 
@@ -41,6 +47,12 @@ pub fn to_secret(ledger: Ledger, metadata: ObjectMeta) -> Result<Secret> {
 pub struct LedgerV1 {
     key: Key,
     saved_in: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handed_to: Option<String>,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_redacted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rollback: Option<Rollback>,
     retired: bool,
     run: Option<Run>,
     runs: Vec<RunStatus>,
@@ -102,6 +114,8 @@ pub struct LedgerV1 {
     hold: Option<Hold>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rejection: Option<Review>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    required_approval: Option<RequiredApproval>,
     #[serde(skip_serializing_if = "Not::not")]
     is_request_pending: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -152,12 +166,14 @@ impl From<LedgerV1> for Ledger {
         Self {
             key: it.key,
             saved_in: it.saved_in,
+            handed_to: it.handed_to,
             runs: Runs {
                 current: it.run,
                 recent: it.runs,
                 namespaces: it.namespaces,
                 plan: it.plan,
                 rejection: it.rejection,
+                required_approval: it.required_approval,
                 engine_version: it.last_engine_version,
                 lacked_engine: it.lacked_engine,
                 applies: it.applies,
@@ -168,6 +184,7 @@ impl From<LedgerV1> for Ledger {
             sync: SyncStatus { applied, last_attempt, streak: it.streak, hold: it.hold, image: it.image },
             deployed: Deployed {
                 work: it.retained,
+                is_redacted: it.is_redacted,
                 pins: it.pins,
                 engine_version: it.engine_version,
                 overridden_backend: it.overridden_backend,
@@ -191,6 +208,7 @@ impl From<LedgerV1> for Ledger {
                 discarded: it.discarded,
                 is_moving: it.is_moving,
                 abandoned: it.abandoned,
+                rollback: it.rollback,
             },
             history: History {
                 snapshots: it.history,
@@ -217,6 +235,7 @@ impl From<Ledger> for LedgerV1 {
         let Ledger {
             key,
             saved_in,
+            handed_to,
             runs,
             sync,
             deployed,
@@ -234,6 +253,9 @@ impl From<Ledger> for LedgerV1 {
         Self {
             key,
             saved_in,
+            handed_to,
+            is_redacted: deployed.is_redacted,
+            rollback: state.rollback.clone(),
             run: runs.current,
             runs: runs.recent,
             namespaces: runs.namespaces,
@@ -284,6 +306,7 @@ impl From<Ledger> for LedgerV1 {
             streak: sync.streak,
             hold: sync.hold,
             rejection: runs.rejection,
+            required_approval: runs.required_approval,
             is_request_pending: request.is_pending,
             source,
             pull_requests,

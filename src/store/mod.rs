@@ -15,6 +15,7 @@ pub mod client;
 pub mod configurations;
 pub mod document;
 pub mod flux;
+pub mod import;
 pub mod ledger;
 pub mod listing;
 pub mod lock;

@@ -17,7 +17,7 @@ pub struct ConnectionSecret<'a> {
 impl<'a> ConnectionSecret<'a> {
     pub async fn of(cluster: &Cluster, it: &'a Configuration) -> Result<Self> {
         let Some((name, reference)) =
-            it.spec.connection_secret().zip(it.spec.write_connection_secret_to_ref.as_ref())
+            it.connection_secret().zip(it.spec.write_connection_secret_to_ref.as_ref())
         else {
             return fail(
                 "such values are only in the connection Secret; set spec.writeConnectionSecretToRef",

@@ -1,15 +1,21 @@
 //! Approving and rejecting a plan, by its id.
 
+use std::time::Duration;
+
+use kube::api::ListParams;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::error::{Error, Result, fail};
+use super::plan::summary;
 use super::plan::{unapplied_id, waiting_id};
 use super::status;
+use crate::api::PlanDecision;
 use crate::api::names::{self, APPROVE, ObjectName};
 use crate::api::{Approval, ApprovalSpec, Configuration};
+use crate::store::configurations;
 use crate::store::{self, objects};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -39,7 +45,13 @@ pub enum Recorded {
 
 /// The id of the plan that can be given this answer. It fails if that is not the `expected` one.
 pub fn answerable_id<'a>(it: &'a Configuration, answer: Answer, expected: Option<&str>) -> Result<&'a str> {
-    match (if answer == Answer::Approve { waiting_id(it) } else { unapplied_id(it) }, expected) {
+    let id = match answer {
+        Answer::Approve => waiting_id(it),
+        Answer::Override => unapplied_id(it),
+        // Its run may have started. The controller says whether the rejection has come in time.
+        Answer::Reject => summary(it).and_then(|plan| plan.id.as_deref()),
+    };
+    match (id, expected) {
         (None, _) => fail(format!("no plan waits for approval; it is {}", status::reason(it))),
         (Some(id), Some(expected)) if id != expected => {
             fail(format!("the plan that waits is {id}, not {expected}"))
@@ -56,8 +68,87 @@ pub fn anonymous_approval(id: &str) -> Value {
     json!({"metadata": {"annotations": {APPROVE: id}}})
 }
 
-/// The controller applies an answer to no plan but that with this `id`.
+/// How long the controller may take to say whether a rejection has come in time.
+const PATIENCE: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(150);
+
+/// The controller applies an answer to no plan but that with this `id`. It fails if the opposite answer has counted.
 pub async fn give(
+    cluster: &Cluster,
+    it: &Configuration,
+    id: &str,
+    given: Answer,
+    comment: Option<String>,
+) -> Result<Recorded> {
+    let recorded = send(cluster, it, id, given, comment).await?;
+    match given {
+        Answer::Reject => confirm_rejection(cluster, it, id).await?,
+        Answer::Approve | Answer::Override => confirm_approval(cluster, it, id).await?,
+    }
+    Ok(recorded)
+}
+
+/// A rejection that was there first always wins.
+async fn confirm_approval(cluster: &Cluster, before: &Configuration, id: &str) -> Result {
+    let name = ObjectName::of(&before.metadata);
+    // The right to approve does not need the right to list.
+    let answers =
+        objects::list(&objects::api::<Approval>(&cluster.client, &name.namespace), ListParams::default())
+            .await;
+    let rejects = |answer: &Approval| {
+        answer.spec.reject == Some(true) && answer.spec.configuration == name.name && answer.spec.plan == id
+    };
+    let is_rejected = answers.is_ok_and(|answers| answers.iter().any(rejects))
+        || configurations::get(&cluster.client, &name)
+            .await?
+            .is_some_and(|now| decision(&now, id) == Some(PlanDecision::Rejected));
+    if is_rejected {
+        fail(format!("plan {id} has been rejected, so this approval does not count"))
+    } else {
+        Ok(())
+    }
+}
+
+async fn confirm_rejection(cluster: &Cluster, before: &Configuration, id: &str) -> Result {
+    let (name, deadline) = (ObjectName::of(&before.metadata), tokio::time::Instant::now() + PATIENCE);
+    while tokio::time::Instant::now() < deadline {
+        let now = configurations::get(&cluster.client, &name).await?;
+        match now.map_or(Some(PlanDecision::Approved), |now| decision_since(before, &now, id)) {
+            Some(PlanDecision::Rejected) => return Ok(()),
+            Some(PlanDecision::Approved) => {
+                return fail(format!(
+                    "too late: plan {id} was approved, and its apply had begun. To stop what is left of it: {}",
+                    status::command(before, "cancel")
+                ));
+            }
+            None => tokio::time::sleep(POLL).await,
+        }
+    }
+    fail(format!(
+        "the rejection is stored, but the controller has yet to confirm it: {}",
+        status::command(before, "status")
+    ))
+}
+
+fn decision(it: &Configuration, id: &str) -> Option<PlanDecision> {
+    summary(it).filter(|plan| plan.id.as_deref() == Some(id))?.decision
+}
+
+/// A plan that no longer waits counts as rejected, unless a run has applied something since `before`.
+fn decision_since(before: &Configuration, now: &Configuration, id: &str) -> Option<PlanDecision> {
+    if summary(now).is_some_and(|plan| plan.id.as_deref() == Some(id)) {
+        return decision(now, id);
+    }
+    let known = before.runs().first().map(|run| run.number);
+    let mut later = now.runs().iter().filter(|run| Some(run.number) > known);
+    Some(if later.any(|run| run.result.is_some() && run.may_have_changed_something()) {
+        PlanDecision::Approved
+    } else {
+        PlanDecision::Rejected
+    })
+}
+
+async fn send(
     cluster: &Cluster,
     it: &Configuration,
     id: &str,
@@ -73,7 +164,7 @@ pub async fn give(
     let may_annotate = given == Answer::Approve && !has_named_approvers(it);
     match create_approval(cluster, it, id, comment, kind).await {
         Ok(who) => Ok(Recorded::As(who)),
-        // Whoever may edit it could always approve this way. It also works while the namespace is being deleted.
+        // Nothing can be created in a namespace that is being deleted.
         Err(refusal @ store::Error::Refused { code: 403 | 404, .. }) if may_annotate => {
             match cluster.patch(it, anonymous_approval(id)).await {
                 Ok(()) => Ok(Recorded::Anonymously(refusal.to_string())),

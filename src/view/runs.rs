@@ -18,6 +18,7 @@ pub fn reviewer(it: &Review) -> String {
         Decision::Approved if it.emergency => format!("{} (emergency)", it.who()),
         Decision::Approved => it.who(),
         Decision::Rejected => format!("rejected by {}", it.who()),
+        Decision::RejectedTooLate => format!("rejected too late by {}", it.who()),
         Decision::Outdated => format!("{}, for another plan", it.who()),
     }
 }

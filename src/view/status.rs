@@ -31,7 +31,7 @@ pub fn summary(it: &Configuration) -> Value {
     json!({
         "namespace": it.namespace(), "name": it.name_any(), "ready": it.reason() == Some(Reason::Applied),
         "reason": reason(it), "message": message(it), "next": next_step(it).map(|step| step.with_command(it)),
-        "status": it.status, "connectionSecret": it.spec.connection_secret(),
+        "status": it.status, "connectionSecret": it.connection_secret(),
     })
 }
 

@@ -8,9 +8,12 @@ use serde_json::json;
 use super::cluster::Cluster;
 use super::error::{Result, fail};
 use super::status;
+use crate::api::names::IMPORT;
 use crate::api::names::{CANCEL, RECONCILE};
 use crate::api::{Configuration, Operation, Reason, RunStatus};
 use crate::model::options::Options;
+use crate::model::options::Task;
+use crate::store::import;
 
 /// Returns the value that the `reconcile` annotation now has.
 pub async fn request_run(cluster: &Cluster, it: &Configuration, options: &Options) -> Result<String> {
@@ -37,6 +40,10 @@ pub async fn request_run(cluster: &Cluster, it: &Configuration, options: &Option
     }
     // The options of an earlier request must not ride along.
     let mut annotations = BTreeMap::from(options.annotations());
+    if let Some(Task::Import { address, id }) = &options.task {
+        import::write(&cluster.client, it, address, id).await?;
+        annotations.insert(IMPORT, Some(address.clone()));
+    }
     let request = Timestamp::now().to_string();
     annotations.insert(RECONCILE, Some(request.clone()));
     cluster.patch(it, json!({"metadata": {"annotations": annotations}})).await?;

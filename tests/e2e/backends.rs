@@ -31,7 +31,9 @@ async fn s3_is_locked_during_a_run_and_only_a_dead_runs_lock_is_broken() {
     let pod = s.running_pod().await;
     assert_contains(s3.object("c.tflock").await["Who"].text(), pod.name());
     cluster::sigkill(&pod).await.unwrap();
+    s.reason("c", "UnrecordedResources").await;
     s.cloud.release();
+    s.annotate("c", "reconcile", "I have looked").await;
     s.ready("c").await;
 
     s3.request("PUT", "c.tflock", r#"{"ID": "theirs", "Who": "someone@laptop"}"#).await.unwrap();
@@ -152,6 +154,29 @@ async fn one_that_has_only_found_a_state_does_not_keep_it_from_the_one_that_it_f
     s.says("finder", "StateConflict", "belongs to Configuration finder/owner").await;
     s.delete_and_wait("finder").await;
     assert_eq!(s3.object("shared").await["resources"][0]["instances"][0]["attributes"]["id"], "1");
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn states_that_were_split_from_one_each_have_an_owner_and_a_copy_has_none() {
+    let (s, s3) = (Scenario::new("split").await, S3::start().await);
+    let other = s.beside("split-other").await;
+    let half = |name: &str| state_of_another("split").replace("\"db\"", &format!("{name:?}"));
+    let spec = |key: &str, name: &str| json!({"hcl": format!("resource \"terraform_data\" {name:?} {{}}"), "backend": {"inline": s3.block(key)}});
+    for (key, name) in [("db", "db"), ("web", "web"), ("copy", "web")] {
+        s3.request("PUT", key, &half(name)).await.unwrap();
+    }
+    s.create_ready("db", spec("db", "db")).await;
+    s.create_ready("web", spec("web", "web")).await;
+    s.delete_and_wait("db").await;
+
+    other.create("copy", spec("copy", "web")).await;
+    other
+        .says("copy", "StateConflict", "belongs to a Configuration of another namespace, or is a copy")
+        .await;
+    other.delete_and_wait("copy").await;
+    assert_eq!(s3.object("copy").await["resources"].items().len(), 1);
+    other.finish().await;
     s.finish().await;
 }
 

@@ -9,7 +9,7 @@ use crate::support::*;
 #[tokio::test]
 async fn a_tenant_reviews_approves_runs_and_reads_with_rights_in_one_namespace() {
     let s = Scenario::new("cli").await;
-    let (tf, viewer) = (as_tenant(&s, "edit").await, as_tenant(&s, "view").await);
+    let (tf, viewer) = (as_tenant(&s, "admin").await, as_tenant(&s, "view").await);
     let spec = json!({"hcl": ([ID, ECHO].concat()), "variable": {"v": "\u{1b}]0;title\u{7}"}, "requireApproval": "Always", "writeConnectionSecretToRef": s.reference("out")});
     s.create("c", spec).await;
     let id = s.awaiting_approval("c").await.plan()["id"].text().to_owned();
@@ -191,7 +191,7 @@ async fn an_administrator_reads_replaces_restores_and_unlocks_a_state() {
 async fn lint_needs_no_cluster_and_passes_the_examples() {
     let tf = Plugin::new("--kubeconfig /nonexistent");
     let examples = format!("{}/examples", env!("CARGO_MANIFEST_DIR"));
-    assert_eq!(tf.json(&format!("lint {examples}")).await, json!({"checked": 28, "items": []}));
+    assert_eq!(tf.json(&format!("lint {examples}")).await, json!({"checked": 27, "items": []}));
     let broken = std::fs::read_to_string(format!("{examples}/hello.yaml"))
         .unwrap()
         .replace("    words: 2", "    wrods: 2");

@@ -115,16 +115,3 @@ async fn outputs_change_only_when_an_apply_succeeds() {
     tokio::join!(scenario("own", json!({})), scenario("external", json!({"inline": s3.block("c")})));
     s.finish().await;
 }
-
-#[tokio::test]
-async fn a_secret_that_lands_in_the_default_namespace_is_pointed_out() {
-    let s = Scenario::new("elsewhere").await;
-    let tf = plugin::Plugin::new("-n elsewhere");
-    let manifest =
-        |secret| s.manifest("c", json!({"hcl": ECHO, "suspend": true, "writeConnectionSecretToRef": secret}));
-    let apply = async |secret| tf.in_shell("kubectl apply -f -", &manifest(secret).to_string()).await.err;
-    assert_eq!(apply(s.reference("db")).await, "");
-    assert_contains(&apply(json!({"name": "db"})).await, "the outputs go to the namespace default");
-    assert_contains(&tf.ok("status c").await, "Secret default/db");
-    s.finish().await;
-}

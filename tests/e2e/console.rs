@@ -173,13 +173,23 @@ async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
     assert!(status == 409 && refusal.contains(&format!("not {}", old.text())), "{refusal}");
     assert_eq!(s.after_a_reconcile("database").await.reason(), "AwaitingApproval");
 
-    // It is approved by keyboard.
+    // It is approved by keyboard, once the editor has that right too.
     browser.press("Show the latest plan").await;
     browser
         .sees(&["4 16", "waits for approval", "You lack the right to approve configurations/database"])
         .await;
-    browser.sees(&["with no name and no comment"]).await;
-    assert_eq!(browser.disabled_buttons().await, json!(["Reject"]));
+    assert_eq!(browser.disabled_buttons().await, json!(["Approve", "Reject"]));
+    let editor = "console-edit";
+    kubectl(&format!(
+        "create rolebinding approve -n console --clusterrole terraform-controller-approve --user {editor}"
+    ))
+    .await;
+    until("the right to approve", async || {
+        cluster::try_run(&format!("kubectl auth can-i create approvals -n console --as {editor}"), "").await
+    })
+    .await;
+    browser.client.refresh().await.unwrap();
+    browser.sees(&["4 16", "waits for approval", "!You lack the right to approve"]).await;
     browser.type_in("comment", TAB).await;
     browser.keys(ENTER).await;
     browser.sees(&["Approved plan"]).await;

@@ -107,10 +107,16 @@ async fn kept_state_is_picked_up_by_a_successor() {
     assert_eq!((second.runs(), s.api(SECRETS).get("out").await.data("id").as_str()), (1, first.output("id")));
     s.delete_and_wait("c").await;
 
-    // A successor that never applied destroys with what its predecessor did apply.
+    // The kept ledger has no module, since that could hold credentials. A successor that never applied brings its own.
     s.create("c", json!({"hcl": "broken {"})).await;
     s.reason("c", "InitFailed").await;
-    s.delete_and_wait("c").await;
+    s.delete("c").await;
+    s.until("c", "failing to destroy", |it| {
+        it["status"]["runs"][0]["operation"] == "Destroy" && it.reason() == "InitFailed"
+    })
+    .await;
+    s.edit("c", json!({"hcl": first["spec"]["hcl"]})).await;
+    s.gone("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));
     s.finish().await;
 }

@@ -86,19 +86,16 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
 }
 
 #[tokio::test]
-async fn a_token_saved_with_a_line_break_works_and_status_names_an_overridden_backend() {
+async fn a_token_saved_with_a_line_break_works_and_a_modules_backend_is_overridden_only_if_asked() {
     let (s, git) = (Scenario::new("git-files").await, Git::start().await);
     git.commit("a", &[("main.tf", &format!("terraform {{\nbackend \"local\" {{}}\n}}\n{ECHO}"))]).await;
     let mut credentials = git.https_credentials();
     credentials["token"] = json!(format!("{TOKEN}\r\n"));
     let credentials = s.put("Secret", "https", credentials).await;
-    let ready = s
-        .create_ready(
-            "c",
-            json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": credentials}),
-        )
-        .await;
-    assert_contains(ready.message(), "own backend \"local\" is overridden");
+    s.create("c", json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": credentials})).await;
+    s.says("c", "InvalidSpec", "set spec.backend.fromModule to false").await;
+    s.edit("c", json!({"backend": {"fromModule": false}})).await;
+    let ready = s.ready("c").await;
     assert_eq!(s.state("c").await["outputs"]["v"]["value"], ready.output("v"));
     s.finish().await;
 }

@@ -15,7 +15,7 @@ async fn an_apply_outlasts_two_minutes_without_the_api_server() {
 #[ignore = "`make test-long` runs it"]
 async fn a_lock_held_from_a_silent_node_is_not_broken() {
     let s = Scenario::alone("silent-node").await;
-    s.create("c", json!({"hcl": s.cloud.slow_module()})).await;
+    s.create("c", json!({"hcl": s.cloud.slow_module(), "onUnrecordedResources": "Recreate"})).await;
     s.cloud.until_held(1).await;
     let pod = s.running_pod().await;
     // The only Node also runs the controller, whose container goes on without its kubelet.
@@ -86,4 +86,38 @@ async fn a_gigabyte_of_output_and_five_thousand_resources_leave_status_writable(
     // Straight into the engine's own output. Terraform relays less than a megabyte a second.
     crate::limits::be_loud(&s, 5000, 1000, "/proc/$PPID/fd/1").await;
     s.finish_keeping(1).await;
+}
+
+#[tokio::test]
+#[ignore = "`make test-long` runs it"]
+async fn a_chain_that_is_five_times_as_long_costs_about_five_times_as_much() {
+    let s = Scenario::alone("chains").await;
+    let mut costs = Vec::new();
+    for (namespace, length) in [("short-chain", 8), ("long-chain", 40)] {
+        let chain = s.beside(namespace).await;
+        for link in 0..length {
+            let before =
+                json!([{"name": "v", "outputRef": {"name": format!("c{}", link - 1), "output": "v"}}]);
+            chain
+                .create(
+                    &format!("c{link}"),
+                    json!({"hcl": ECHO, "variablesFrom": (link > 0).then_some(before)}),
+                )
+                .await;
+        }
+        for value in ["unset", "edited"] {
+            if value != "unset" {
+                chain.edit("c0", json!({"variable": {"v": value}})).await;
+            }
+            for link in 0..length {
+                chain.shows(&format!("c{link}"), "v", value).await;
+            }
+        }
+        chain.at_rest(&format!("c{}", length - 1)).await;
+        costs.push(chain.requests().len());
+        chain.finish().await;
+    }
+    println!("requests to create and edit a chain of 8 and of 40: {costs:?}");
+    assert!(costs[1] < costs[0] * 7, "{costs:?}");
+    s.finish().await;
 }

@@ -37,6 +37,7 @@ mod quotas;
 mod races;
 mod references;
 mod resources;
+mod safe_defaults;
 mod schema;
 mod shared_outputs;
 mod sources;

@@ -142,7 +142,7 @@ async fn named_approvers_are_different_proven_people_and_not_the_author() {
     assert_contains(&editor.try_out(&manifest).await.unwrap_err(), "whoever changes the spec");
 
     s.approve("c").await;
-    as_tenant(&s, "admin").await.fails("approve c --yes", 4, "approvals").await;
+    Plugin::new(&format!("-n approvers --as {}", editor.user)).fails("approve c --yes", 4, "approvals").await;
     for tf in [&ann, &outsider] {
         tf.ok("approve c --yes").await;
     }

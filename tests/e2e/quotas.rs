@@ -74,7 +74,5 @@ async fn a_state_that_has_no_room_to_grow_is_said_to_be_in_danger_and_is_not_for
     s.annotate("lost", "abandon-state", lineage.text()).await;
     s.ready("lost").await;
     s.delete_and_wait("lost").await;
-    assert_contains(&s.report("lost", "unrecorded-2").await, "random_bytes.large");
-    s.api(SECRETS).delete("lost-tf-report").await;
     s.finish().await;
 }

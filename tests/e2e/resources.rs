@@ -18,7 +18,7 @@ async fn a_run_that_is_short_of_memory_or_disk_says_which_value_to_raise() {
 
     for (name, advice) in [("memory", "Raise limits.memory"), ("disk", "Raise ephemeral-storage")] {
         s.until(name, advice, |it| it.message().contains(advice)).await;
-        s.edit(name, json!({"hcl": ECHO})).await;
+        s.edit(name, json!({"hcl": ECHO, "onUnrecordedResources": "Recreate"})).await;
     }
     let pods = s.api(PODS).list().await;
     let pod = pods.iter().find(|pod| pod.name().starts_with("memory")).unwrap();

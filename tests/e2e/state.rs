@@ -97,8 +97,6 @@ async fn state_past_the_limit_is_refused_and_the_last_good_one_stays() {
     s.annotate("c", "abandon-state", s.state("c").await["lineage"].text()).await;
     assert_eq!(s.ready("c").await.output("id"), ready.output("id"));
     s.delete_and_wait("c").await;
-    assert_contains(&s.report("c", "unrecorded-2").await, "random_bytes.bulk[0]");
-    s.api(SECRETS).delete("c-tf-report").await;
     s.finish().await;
 }
 

@@ -50,6 +50,9 @@ async fn edit_the_state(s: &Scenario, more: Value) -> Plugin {
         "Run 2 (state-mv) has succeeded.",
     );
     tf.ok("import c random_password.p 'my own words'").await;
+    let readable_by_others =
+        [s.api(CONFIGURATIONS).get("c").await.to_string(), tf.ok("plan c").await, tf.ok("logs c").await];
+    assert!(readable_by_others.iter().all(|text| !text.contains("my own words")), "{readable_by_others:?}");
     let shown = tf.ok("state show c random_password.p").await;
     assert!(shown.contains("(sensitive value)") && !shown.contains("my own words"), "{shown}");
     tf.ok("state rm c random_password.old --yes").await;
@@ -79,7 +82,8 @@ async fn a_state_in_secrets_is_edited_under_its_lock_with_a_copy_kept() {
     tf.ok("run c --refresh-only --wait").await;
     s.edit("c", json!({"requireApproval": "Destructive"})).await;
     tf.fails("state rm c random_password.p --yes", 3, "kubectl tf approve c").await;
-    assert_contains(&tf.ok("approve c --yes --wait").await, "Would remove random_password.p");
+    let approver = as_tenant(&s, "admin").await;
+    assert_contains(&approver.ok("approve c --yes --wait").await, "Would remove random_password.p");
     assert_eq!(s.state("c").await["resources"], json!([]));
     s.finish().await;
 }

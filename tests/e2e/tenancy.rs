@@ -16,7 +16,7 @@ fn provider(reference: Value, spec: Value) -> Value {
 async fn a_run_reaches_its_own_objects_and_a_forged_record_misleads_only_its_own_status() {
     let s = Scenario::new("reach").await;
     let other = s.create_ready("other", json!({"hcl": ID})).await;
-    s.create("own", json!({"hcl": s.cloud.slow_module()})).await;
+    s.create("own", json!({"hcl": s.cloud.slow_module(), "onUnrecordedResources": "Recreate"})).await;
     s.cloud.until_held(1).await;
     let (own, pod) = (s.reason("own", "Applying").await, s.running_pod().await);
     assert_confined(&pod, PODS_TOKEN, &own, &other).await;
@@ -93,8 +93,7 @@ async fn each_reference_needs_its_authors_own_right_and_the_refusal_names_it() {
             &format!("needs the right to {right} in namespace authors"),
         );
     }
-    let by_default = s.manifest("c", json!({"writeConnectionSecretToRef": {"name": "x"}}));
-    assert_contains(&editor.try_out(&by_default).await.unwrap_err(), "create secrets in namespace default");
+    editor.try_out(&s.manifest("c", json!({"writeConnectionSecretToRef": {"name": "x"}}))).await.unwrap();
     let mut restored = s.manifest("c", json!({}));
     restored["metadata"]["finalizers"] = json!(["configuration.finalizers.terraform-controller"]);
     assert_contains(&editor.try_out(&restored).await.unwrap_err(), "get secrets in all namespaces");
@@ -140,7 +139,7 @@ async fn a_shared_provider_serves_whom_it_allows_with_credentials_that_they_cann
     .await;
 
     let spec = json!({"hcl": s.cloud.mark("db"), "providerRef": shared, "writeConnectionSecretToRef": s.reference("out")});
-    tenant.apply(&s.manifest("c", spec)).await.unwrap();
+    until("the offer to count", async || tenant.apply(&s.manifest("c", spec.clone())).await).await;
     s.says("c", "ProviderNotReady", "allowedNamespaces").await;
     kubectl("label namespace offered cloud=yes").await;
     s.ready("c").await;
@@ -172,7 +171,7 @@ async fn naming_a_suffix_claims_nothing_of_anothers() {
         (
             json!({"backend": {"secretSuffix": kept}}),
             "StateConflict",
-            "belongs to Configuration suffixes-victim/db",
+            "belongs to a Configuration of another namespace",
         ),
         (json!({"backend": {"secretSuffix": "nobodys"}}), "StateConflict", "did not make"),
         (

@@ -4,7 +4,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    terraform.core.oam.dev/controller-version: "0.2.0"
+    terraform.core.oam.dev/controller-version: "0.3.0"
   name: configurations.terraform.core.oam.dev
 spec:
   group: terraform.core.oam.dev
@@ -57,7 +57,7 @@ spec:
                 description: The module in Terraform's JSON syntax, instead of `hcl`.
                 type: string
               JobEnv:
-                description: Environment variables for the engine. They win over the Provider's credentials.
+                description: "Environment variables for the engine. They win over the Provider's credentials. A value may be `{valueFrom: {secretKeyRef: {name, key}}}`, or the same with `configMapKeyRef`."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               backend:
@@ -89,7 +89,10 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                   fromModule:
-                    description: Use the module's own `backend` block, instead of overriding it.
+                    description: >-
+                      If true, the module's own `backend` block is used. If false, it is overridden.
+                      A new Configuration whose module has such a block runs only once this is set, or
+                      another backend is named.
                     type: boolean
                   inClusterConfig:
                     description: Has no effect.
@@ -235,12 +238,12 @@ spec:
                       approveOnMerge:
                         description: >-
                           A merge approves the plan that the comment has shown, unless a policy names
-                          approvers.
+                          approvers. Setting it needs the verb `approve`.
                         type: boolean
                       comment:
                         description: >-
                           With `Summary` the comment has counts and the names of rules, and no plan.
-                          Unset means `Plan`.
+                          Unset means `Plan` in a private repository, and `Summary` in any other.
                         enum:
                         - Plan
                         - Summary
@@ -254,8 +257,9 @@ spec:
                         type: string
                       providerRef:
                         description: >-
-                          The Provider for these plans, such as one that can only read. Unset means the
-                          Configuration's own.
+                          The Provider for these plans, whose code nobody has reviewed yet. One that can
+                          only read is best. It is required unless `inlineCredentials` is set, and may be
+                          the Configuration's own.
                         properties:
                           name:
                             description: The Provider's name.
@@ -263,8 +267,9 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           namespace:
-                            default: default
-                            description: The Provider's namespace.
+                            description: >-
+                              The Provider's namespace. Unset means `default`, and is refused if this
+                              namespace has a Provider of that name too.
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
@@ -350,8 +355,9 @@ spec:
                     description: The Provider's name.
                     type: string
                   namespace:
-                    default: default
-                    description: The Provider's namespace.
+                    description: >-
+                      The Provider's namespace. Unset means `default`. If this namespace has a
+                      Provider of that name too, a new Configuration must say which it means.
                     type: string
                 required:
                 - name
@@ -363,7 +369,7 @@ spec:
                 description: "The URL of a git repository that holds the module, instead of `hcl`: `https://`, `http://`, `ssh://`, `git://` or `user@host:path`."
                 type: string
               requireApproval:
-                description: "Which plans wait for approval: `Destructive` means those that delete or replace. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor."
+                description: "Which plans wait for approval: `Destructive` means those that delete, replace or forget a resource. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor. Lowering it needs the verb `approve`."
                 enum:
                 - Never
                 - Destructive
@@ -1533,7 +1539,7 @@ spec:
               timeout:
                 description: >-
                   How long one run may take before it is stopped gracefully, such as `45m`. Unset
-                  means the chart's `runner.timeout`.
+                  means the chart's `runner.timeout`; its `runner.maxTimeout` is a ceiling.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1755,7 +1761,9 @@ spec:
                     description: The Secret's name. Empty means that no Secret is written.
                     type: string
                   namespace:
-                    description: The Secret's namespace. Unset means `default`, not the Configuration's own.
+                    description: >-
+                      The Secret's namespace. Unset means the Configuration's own, but a Secret that
+                      is in `default` already stays there.
                     type: string
                   retain:
                     description: Leave the Secret in place when the Configuration is deleted.
@@ -1903,6 +1911,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              connectionSecret:
+                description: The Secret that has the outputs, as `namespace/name`.
+                type: string
               destroy:
                 description: Present while the Configuration is being deleted.
                 properties:
@@ -1939,6 +1950,12 @@ spec:
                     description: How many resources it changes in place.
                     minimum: 0.0
                     type: integer
+                  decision:
+                    description: "The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then."
+                    enum:
+                    - Approved
+                    - Rejected
+                    type: string
                   destroy:
                     description: How many resources it destroys.
                     minimum: 0.0
@@ -1963,6 +1980,13 @@ spec:
                     description: How many resources get another address.
                     minimum: 0.0
                     type: integer
+                  orphaned:
+                    description: >-
+                      After a change of Provider or region, the first 20 resources that are not found
+                      in the new place. They would stay where they are, with nothing to manage them.
+                    items:
+                      type: string
+                    type: array
                   policyResults:
                     description: The strictest 20 things that the rules and checks of policies have found.
                     items:
@@ -2006,6 +2030,12 @@ spec:
                       - rule
                       type: object
                     type: array
+                  provider:
+                    description: The Provider that it is applied with, as `namespace/name`.
+                    type: string
+                  region:
+                    description: The region that it is applied in.
+                    type: string
                   revision:
                     description: The exact revision of the source that it was made from.
                     type: string
@@ -2059,6 +2089,12 @@ spec:
                           description: How many resources it changes in place.
                           minimum: 0.0
                           type: integer
+                        decision:
+                          description: "The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then."
+                          enum:
+                          - Approved
+                          - Rejected
+                          type: string
                         destroy:
                           description: How many resources it destroys.
                           minimum: 0.0
@@ -2083,6 +2119,13 @@ spec:
                           description: How many resources get another address.
                           minimum: 0.0
                           type: integer
+                        orphaned:
+                          description: >-
+                            After a change of Provider or region, the first 20 resources that are not found
+                            in the new place. They would stay where they are, with nothing to manage them.
+                          items:
+                            type: string
+                          type: array
                         policyResults:
                           description: The strictest 20 things that the rules and checks of policies have found.
                           items:
@@ -2126,6 +2169,12 @@ spec:
                             - rule
                             type: object
                           type: array
+                        provider:
+                          description: The Provider that it is applied with, as `namespace/name`.
+                          type: string
+                        region:
+                          description: The region that it is applied in.
+                          type: string
                         revision:
                           description: The exact revision of the source that it was made from.
                           type: string
@@ -2251,7 +2300,7 @@ spec:
                 description: The module in Terraform's JSON syntax, instead of `hcl`.
                 type: string
               JobEnv:
-                description: Environment variables for the engine. They win over the Provider's credentials.
+                description: "Environment variables for the engine. They win over the Provider's credentials. A value may be `{valueFrom: {secretKeyRef: {name, key}}}`, or the same with `configMapKeyRef`."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               backend:
@@ -2283,7 +2332,10 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                   fromModule:
-                    description: Use the module's own `backend` block, instead of overriding it.
+                    description: >-
+                      If true, the module's own `backend` block is used. If false, it is overridden.
+                      A new Configuration whose module has such a block runs only once this is set, or
+                      another backend is named.
                     type: boolean
                   inClusterConfig:
                     description: Has no effect.
@@ -2429,12 +2481,12 @@ spec:
                       approveOnMerge:
                         description: >-
                           A merge approves the plan that the comment has shown, unless a policy names
-                          approvers.
+                          approvers. Setting it needs the verb `approve`.
                         type: boolean
                       comment:
                         description: >-
                           With `Summary` the comment has counts and the names of rules, and no plan.
-                          Unset means `Plan`.
+                          Unset means `Plan` in a private repository, and `Summary` in any other.
                         enum:
                         - Plan
                         - Summary
@@ -2448,8 +2500,9 @@ spec:
                         type: string
                       providerRef:
                         description: >-
-                          The Provider for these plans, such as one that can only read. Unset means the
-                          Configuration's own.
+                          The Provider for these plans, whose code nobody has reviewed yet. One that can
+                          only read is best. It is required unless `inlineCredentials` is set, and may be
+                          the Configuration's own.
                         properties:
                           name:
                             description: The Provider's name.
@@ -2457,8 +2510,9 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           namespace:
-                            default: default
-                            description: The Provider's namespace.
+                            description: >-
+                              The Provider's namespace. Unset means `default`, and is refused if this
+                              namespace has a Provider of that name too.
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
@@ -2544,8 +2598,9 @@ spec:
                     description: The Provider's name.
                     type: string
                   namespace:
-                    default: default
-                    description: The Provider's namespace.
+                    description: >-
+                      The Provider's namespace. Unset means `default`. If this namespace has a
+                      Provider of that name too, a new Configuration must say which it means.
                     type: string
                 required:
                 - name
@@ -2557,7 +2612,7 @@ spec:
                 description: "The URL of a git repository that holds the module, instead of `hcl`: `https://`, `http://`, `ssh://`, `git://` or `user@host:path`."
                 type: string
               requireApproval:
-                description: "Which plans wait for approval: `Destructive` means those that delete or replace. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor."
+                description: "Which plans wait for approval: `Destructive` means those that delete, replace or forget a resource. Unset means the chart's `requireApproval`; its `minimumApproval` is a floor. Lowering it needs the verb `approve`."
                 enum:
                 - Never
                 - Destructive
@@ -3727,7 +3782,7 @@ spec:
               timeout:
                 description: >-
                   How long one run may take before it is stopped gracefully, such as `45m`. Unset
-                  means the chart's `runner.timeout`.
+                  means the chart's `runner.timeout`; its `runner.maxTimeout` is a ceiling.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -3949,7 +4004,9 @@ spec:
                     description: The Secret's name. Empty means that no Secret is written.
                     type: string
                   namespace:
-                    description: The Secret's namespace. Unset means `default`, not the Configuration's own.
+                    description: >-
+                      The Secret's namespace. Unset means the Configuration's own, but a Secret that
+                      is in `default` already stays there.
                     type: string
                   retain:
                     description: Leave the Secret in place when the Configuration is deleted.
@@ -4097,6 +4154,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              connectionSecret:
+                description: The Secret that has the outputs, as `namespace/name`.
+                type: string
               destroy:
                 description: Present while the Configuration is being deleted.
                 properties:
@@ -4133,6 +4193,12 @@ spec:
                     description: How many resources it changes in place.
                     minimum: 0.0
                     type: integer
+                  decision:
+                    description: "The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then."
+                    enum:
+                    - Approved
+                    - Rejected
+                    type: string
                   destroy:
                     description: How many resources it destroys.
                     minimum: 0.0
@@ -4157,6 +4223,13 @@ spec:
                     description: How many resources get another address.
                     minimum: 0.0
                     type: integer
+                  orphaned:
+                    description: >-
+                      After a change of Provider or region, the first 20 resources that are not found
+                      in the new place. They would stay where they are, with nothing to manage them.
+                    items:
+                      type: string
+                    type: array
                   policyResults:
                     description: The strictest 20 things that the rules and checks of policies have found.
                     items:
@@ -4200,6 +4273,12 @@ spec:
                       - rule
                       type: object
                     type: array
+                  provider:
+                    description: The Provider that it is applied with, as `namespace/name`.
+                    type: string
+                  region:
+                    description: The region that it is applied in.
+                    type: string
                   revision:
                     description: The exact revision of the source that it was made from.
                     type: string
@@ -4253,6 +4332,12 @@ spec:
                           description: How many resources it changes in place.
                           minimum: 0.0
                           type: integer
+                        decision:
+                          description: "The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then."
+                          enum:
+                          - Approved
+                          - Rejected
+                          type: string
                         destroy:
                           description: How many resources it destroys.
                           minimum: 0.0
@@ -4277,6 +4362,13 @@ spec:
                           description: How many resources get another address.
                           minimum: 0.0
                           type: integer
+                        orphaned:
+                          description: >-
+                            After a change of Provider or region, the first 20 resources that are not found
+                            in the new place. They would stay where they are, with nothing to manage them.
+                          items:
+                            type: string
+                          type: array
                         policyResults:
                           description: The strictest 20 things that the rules and checks of policies have found.
                           items:
@@ -4320,6 +4412,12 @@ spec:
                             - rule
                             type: object
                           type: array
+                        provider:
+                          description: The Provider that it is applied with, as `namespace/name`.
+                          type: string
+                        region:
+                          description: The region that it is applied in.
+                          type: string
                         revision:
                           description: The exact revision of the source that it was made from.
                           type: string

@@ -41,7 +41,7 @@ written for it may carry quotes of its own.
 {{- $_ := set $resources $kind $text }}
 {{- end }}
 {{- $defaults := dict "resources" $resources "securityContext" (include "terraform-controller.ids" . | fromJson) }}
-{{- range $key, $value := omit .Values.runner "timeout" "gracePeriod" "startTimeout" "jobTTL" }}
+{{- range $key, $value := omit .Values.runner "timeout" "maxTimeout" "gracePeriod" "startTimeout" "jobTTL" }}
 {{- if $value }}{{ $_ := set $defaults $key $value }}{{ end }}
 {{- end }}
 {{- range $key, $ours := include "terraform-controller.downloads" . | fromYaml }}

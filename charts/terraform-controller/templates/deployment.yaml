@@ -59,6 +59,7 @@ spec:
             - --history-limit={{ .Values.backend.historyLimit }}
             {{- /* With --reuse-values, the values of an earlier chart have none of these. */}}
             - --run-history-limit={{ .Values.runHistoryLimit | default 10 }}
+            - --state-mib-per-namespace={{ .Values.backend.maxMiBPerNamespace | default 256 | int }}
             - --reviewer-roles={{ .Values.rbac.reviewerRoles | default false }}
             {{- with dig "allowedHosts" list (.Values.notifications | default dict) }}
             - {{ printf "--notification-hosts=%s" (join "," .) | quote }}
@@ -77,6 +78,7 @@ spec:
             - {{ printf "--provider-cache-registries=%s" (join "," .registries) | quote }}
             {{- end }}
             - --timeout={{ .Values.runner.timeout }}
+            - --max-timeout={{ .Values.runner.maxTimeout | default "12h" }}
             - --grace-period={{ .Values.runner.gracePeriod }}
             - --start-timeout={{ .Values.runner.startTimeout }}
             - --job-ttl={{ .Values.runner.jobTTL }}

@@ -1,5 +1,7 @@
 {{- include "terraform-controller.check" . -}}
 {{- if .Values.admissionPolicies.enabled }}
+{{- /* A later release, of another name or in another namespace, must not meet the one that this has left. */}}
+{{- $guard := printf "terraform-controller-states.%s.%s" .Release.Namespace .Release.Name }}
 # Terraform finds state by label. A run that could relabel its own Secret could make it a piece
 # of another's state.
 apiVersion: admissionregistration.k8s.io/v1
@@ -78,36 +80,39 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: terraform-controller-warnings
+  name: {{ $guard }}
   labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+  annotations:
+    # The states stay after `helm uninstall`, and so must this.
+    helm.sh/resource-policy: keep
 spec:
-  failurePolicy: Ignore
   matchConstraints:
     resourceRules:
-      - apiGroups: [terraform.core.oam.dev]
-        apiVersions: ["*"]
-        operations: [CREATE, UPDATE]
-        resources: [configurations]
-  matchConditions:
-    - name: new-spec
-      expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [namespaces]
+        resourceNames: {{ list .Release.Namespace (include "terraform-controller.text" .Values.backend.namespace) | compact | uniq | toJson }}
   validations:
     - expression: >-
-        request.namespace == 'default' ||
-        object.?spec.?writeConnectionSecretToRef.?name.orValue('') == '' ||
-        object.spec.writeConnectionSecretToRef.?namespace.orValue('') != ''
-      message: >-
-        spec.writeConnectionSecretToRef has no namespace, so the outputs go to the namespace default,
-        not to the Configuration's own
+        has(oldObject.metadata.deletionTimestamp) ||
+        oldObject.metadata.?annotations[?'terraform.core.oam.dev/abandon-state'].orValue('') == oldObject.metadata.name
+      messageExpression: >-
+        'namespace ' + oldObject.metadata.name + ' holds Terraform states. If the chart is uninstalled, helm install carries on with them. ' +
+        'To delete them for good, save them with kubectl tf backup, and give the namespace the annotation terraform.core.oam.dev/abandon-state=' +
+        oldObject.metadata.name
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: terraform-controller-warnings
+  name: {{ $guard }}
   labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
-  policyName: terraform-controller-warnings
-  validationActions: [Warn]
+  policyName: {{ $guard }}
+  validationActions: [Deny]
 {{- range list "runner-secrets" "runner-leases" "deletion-protection" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -20,6 +20,10 @@ rules:
   - apiGroups: [terraform.core.oam.dev]
     resources: [providers, notifiers, configurationpolicies]
     verbs: [get, list, watch]
+  # Only to grant it, for a shared Provider with allowedNamespaces.
+  - apiGroups: [terraform.core.oam.dev]
+    resources: [providers]
+    verbs: [use]
   # They are removed once they are spent.
   - apiGroups: [terraform.core.oam.dev]
     resources: [approvals, previews]

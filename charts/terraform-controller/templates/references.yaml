@@ -2,6 +2,8 @@
 {{- if .Values.admissionPolicies.enabled }}
 {{- $central := include "terraform-controller.text" .Values.controllerNamespace }}
 {{- $shared := toJson .Values.sharedProviderNamespaces }}
+{{- /* The controller lets this account use each Provider in those that has allowedNamespaces. */}}
+{{- $anyone := printf "authorizer.serviceAccount('%s', 'terraform-controller-shared-providers')" .Release.Namespace }}
 # The controller acts with its own rights, so these check that the author has them too. Each
 # variable resolves a reference as the controller does, where an empty string means unset.
 {{- range $kind, $spec := dict "configuration" "object.spec" "preview" "object.spec.configurationSpec" }}
@@ -45,7 +47,20 @@ spec:
     - name: sources
       expression: {{ $maybe }}.?variablesFrom.orValue([])
     - name: connection
-      expression: "[string({{ $maybe }}.?writeConnectionSecretToRef.?namespace.orValue('')), 'default'].filter(it, it != '')[0]"
+      expression: "[string({{ $maybe }}.?writeConnectionSecretToRef.?namespace.orValue('')), variables.own].filter(it, it != '')[0]"
+    - name: envSources
+      expression: >-
+        dyn({{ $maybe }}.?JobEnv.orValue({})).map(name, dyn({{ $spec }}.JobEnv)[name])
+        .filter(value, type(value) == map && 'valueFrom' in value && type(value.valueFrom) == map).map(value, value.valueFrom)
+    # What is applied can be stopped and deleted by someone who may no longer use its Provider.
+    - name: onlyStops
+      expression: >-
+        {{- if eq $kind "preview" }}
+        false
+        {{- else }}
+        oldObject != null && has(object.spec) && has(oldObject.spec) && [dyn(object.spec), dyn(oldObject.spec)].all(spec, spec.all(field,
+        field in ['deleteResource', 'forceDelete', 'deletionProtection', 'suspend'] || dyn(object.spec)[?field] == dyn(oldObject.spec)[?field]))
+        {{- end }}
     - name: inline
       expression: {{ $maybe }}.?backend.?inline.orValue('')
     # The controller refuses a block whose namespace is not the one that this finds.
@@ -65,26 +80,35 @@ spec:
       expression: {{ $maybe }}.?runner.?serviceAccountName.orValue('')
   validations:
     - expression: >-
-        {{ $maybe }}.?inlineCredentials.orValue(false) || variables.provider[0] in {{ $shared }} ||
+        {{ $maybe }}.?inlineCredentials.orValue(false) || variables.onlyStops ||
         authorizer.group('terraform.core.oam.dev').resource('providers')
-        .namespace(variables.provider[0]).name(variables.provider[1]).check(variables.providerVerb).allowed()
+        .namespace(variables.provider[0]).name(variables.provider[1]).check(variables.providerVerb).allowed() ||
+        (variables.provider[0] in {{ $shared }} && {{ $anyone }}.group('terraform.core.oam.dev').resource('providers')
+        .namespace(variables.provider[0]).name(variables.provider[1]).check('use').allowed())
       messageExpression: >-
         'spec.providerRef needs the right to ' + variables.providerVerb + ' providers/' + variables.provider[1] +
-        ' in namespace ' + variables.provider[0]
+        ' in namespace ' + variables.provider[0] + (variables.provider[0] in {{ $shared }} ? ', unless that Provider has allowedNamespaces' : '')
       reason: Forbidden
     - expression: >-
-        variables.reader[1] == '' || variables.reader[0] in {{ $shared }} ||
+        variables.reader[1] == '' || variables.onlyStops ||
         authorizer.group('terraform.core.oam.dev').resource('providers')
-        .namespace(variables.reader[0]).name(variables.reader[1]).check(variables.readerVerb).allowed()
+        .namespace(variables.reader[0]).name(variables.reader[1]).check(variables.readerVerb).allowed() ||
+        (variables.reader[0] in {{ $shared }} && {{ $anyone }}.group('terraform.core.oam.dev').resource('providers')
+        .namespace(variables.reader[0]).name(variables.reader[1]).check('use').allowed())
       messageExpression: >-
         'spec.git.pullRequests.providerRef needs the right to ' + variables.readerVerb + ' providers/' + variables.reader[1] +
-        ' in namespace ' + variables.reader[0]
+        ' in namespace ' + variables.reader[0] + (variables.reader[0] in {{ $shared }} ? ', unless that Provider has allowedNamespaces' : '')
       reason: Forbidden
     {{- range $resource, $field := dict "secrets" "secret" "configmaps" "configMap" }}
     - expression: >-
         !variables.sources.exists(it, has(it.{{ $field }}Ref) || has(it.{{ $field }}KeyRef)) ||
         authorizer.group('').resource('{{ $resource }}').namespace(variables.own).check('get').allowed()
       messageExpression: "'spec.variablesFrom needs the right to get {{ $resource }} in namespace ' + variables.own"
+      reason: Forbidden
+    - expression: >-
+        !variables.envSources.exists(it, '{{ $field }}KeyRef' in it) ||
+        authorizer.group('').resource('{{ $resource }}').namespace(variables.own).check('get').allowed()
+      messageExpression: "'valueFrom in spec.JobEnv needs the right to get {{ $resource }} in namespace ' + variables.own"
       reason: Forbidden
     {{- end }}
     {{- range $field, $resource := dict "source.configMapRef" "configmaps" "source.secretRef" "secrets" "source.oci.secretRef" "secrets" "backend.config.secretRef" "secrets" "git.pullRequests.secretRef" "secrets" }}

@@ -29,12 +29,15 @@ rules:
     resources: [providers]
     verbs: [use]
 ---
-# It is in none of the built-in roles, so that approving can be kept apart from editing.
+# Of the built-in roles only admin has it, so that approving is kept apart from editing.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: terraform-controller-approve
   labels: {{- include "terraform-controller.labels" . | nindent 4 }}
+    {{- if .Values.rbac.aggregate }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- end }}
 rules:
   - apiGroups: [terraform.core.oam.dev]
     resources: [configurations]

@@ -66,6 +66,20 @@ spec:
       expression: >-
         variables.isPreview ? [] : object.metadata.?annotations.orValue({})
         .filter(key, oldObject == null || object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+    # How much needs approval before and after this write, from 0 for Never to 2 for Always. An annotation that
+    # cannot be read counts as Never.
+    {{- $levels := dict "Never" 0 "Destructive" 1 "Always" 2 }}
+    {{- range $name, $object := dict "before" "oldObject" "after" "object" }}
+    - name: {{ $name }}Asked
+      expression: >-
+        {{ $object }} == null || variables.isPreview ? -1 : [
+        {'Never': 0, 'Destructive': 1, 'Always': 2}[?string({{ $object }}.?spec.?requireApproval.orValue(''))].orValue(-1),
+        {'': -1, 'destructive': 1, 'always': 2}
+        [?string({{ $object }}.metadata.?annotations[?'terraform.core.oam.dev/require-approval'].orValue('')).trim().lowerAscii()].orValue(0)].max()
+    - name: {{ $name }}
+      expression: >-
+        [variables.{{ $name }}Asked < 0 ? {{ get $levels $.Values.requireApproval }} : variables.{{ $name }}Asked, {{ get $levels $.Values.minimumApproval }}].max()
+    {{- end }}
     {{- range $verb := list "patch" "update" "delete" "approve" }}
     - name: may{{ title $verb }}
       expression: >-
@@ -91,11 +105,21 @@ spec:
     - expression: "!('terraform.core.oam.dev/author' in variables.set) || oldObject == null || object.?spec != oldObject.?spec"
       message: the annotation terraform.core.oam.dev/author can be set only together with a change of the spec
       reason: Forbidden
-    {{- if .Values.admissionPolicies.restrictApproveAnnotation }}
     - expression: "!('terraform.core.oam.dev/approve' in variables.set) || variables.mayApprove"
       message: the annotation terraform.core.oam.dev/approve needs the right to approve this Configuration
       reason: Forbidden
-    {{- end }}
+    - expression: variables.after >= variables.before || variables.mayApprove
+      message: lowering requireApproval, in the spec or by its annotation, needs the right to approve this Configuration
+      reason: Forbidden
+    # Whoever chooses the repository and the forge chooses who can merge.
+    - expression: >-
+        variables.isPreview || !object.?spec.?git.?pullRequests.?approveOnMerge.orValue(false) ||
+        (oldObject != null && object.spec.?git.?pullRequests == oldObject.?spec.?git.?pullRequests &&
+        object.spec.?remote == oldObject.?spec.?remote && object.spec.?gitRef == oldObject.?spec.?gitRef) ||
+        variables.mayApprove
+      message: >-
+        setting approveOnMerge, or changing remote, gitRef or pullRequests while it is set, needs the right to approve this Configuration
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

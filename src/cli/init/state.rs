@@ -38,6 +38,9 @@ pub fn add(draft: &mut Draft, module: &RootModule, backend: Option<&str>, worksp
             );
         }
         None | Some("local") => {
+            if backend.is_some() {
+                draft.spec["backend"] = json!({"fromModule": false});
+            }
             if has_local_state {
                 let (file, namespace) = (shell_word(&file.to_string_lossy()), draft.namespace_flag());
                 draft.commands.push(format!("kubectl tf state push {} {file}{namespace}", draft.name.name));

@@ -9,7 +9,7 @@ use super::finding::Finding;
 use super::node::Node;
 use super::policy;
 use crate::api::names::{MOVE_TO, MOVED_FROM, ObjectName, is_dns_subdomain};
-use crate::api::{ConfigurationSpec, Engine, given};
+use crate::api::{ConfigurationSpec, Engine};
 use crate::model::invalid::Invalid;
 use crate::model::module::variables::{self, ENV_PREFIX};
 use crate::model::module::{Declarations, Source};
@@ -17,6 +17,7 @@ use crate::model::options::Options;
 use crate::model::policy::schedule::Schedule;
 use crate::model::pull_request;
 use crate::model::spec;
+use crate::model::spec::placement;
 use crate::text;
 
 pub fn check(object: &Node) -> Vec<Finding> {
@@ -25,8 +26,7 @@ pub fn check(object: &Node) -> Vec<Finding> {
         Ok(spec) => spec,
         Err(error) => return vec![Finding::error(node.line, format!("spec cannot be read: {error}."))],
     };
-    let mut findings = Vec::from_iter(connection_secret(object, &spec));
-    findings.extend(annotations(object));
+    let mut findings = annotations(object);
     let schedule = Schedule::of_spec(spec.windows.as_deref().unwrap_or_default());
     findings.extend(schedule.err().map(|it| policy::at_its_field(object, it)));
     for (field, sentence) in spec::ignored::fields(&spec) {
@@ -35,6 +35,10 @@ pub fn check(object: &Node) -> Vec<Finding> {
     match spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None) {
         Ok(recipe) => {
             findings.extend(module(node, &spec, &recipe.source));
+            // It is only a warning, since a Configuration that is applied already goes on as it is.
+            let declared = Declarations::read(&recipe.source).filter(|_| !placement::is_chosen(&spec));
+            let refusal = placement::refuse_module_backend(declared.as_ref()).err();
+            findings.extend(refusal.map(|invalid| Finding::warning(node.line, invalid.message)));
             let complaint = spec.pull_requests().and_then(|it| pull_request::target(&spec, it).err());
             findings.extend(complaint.map(|it| Finding::error(node.get("git").unwrap_or(node).line, it)));
         }
@@ -65,17 +69,6 @@ fn annotations(object: &Node) -> Vec<Finding> {
         }
     }
     findings
-}
-
-fn connection_secret(object: &Node, spec: &ConfigurationSpec) -> Option<Finding> {
-    let reference = spec.write_connection_secret_to_ref.as_ref().filter(|it| !it.name.is_empty())?;
-    let own = object.get("metadata").and_then(|it| it.text_of("namespace"));
-    let line = object.get("spec")?.get("writeConnectionSecretToRef")?.line;
-    let message = format!(
-        "spec.writeConnectionSecretToRef has no namespace, so the Secret {:?} goes to default, not to the Configuration's namespace.",
-        reference.name
-    );
-    (given(&reference.namespace).is_none() && own != Some("default")).then(|| Finding::warning(line, message))
 }
 
 fn module(node: &Node, spec: &ConfigurationSpec, source: &Source) -> Vec<Finding> {

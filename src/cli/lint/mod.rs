@@ -167,28 +167,6 @@ mod tests {
     }
 
     #[test]
-    fn a_connection_secret_that_lands_in_another_namespace_gets_a_warning() {
-        for (metadata, reference, warnings) in [
-            ("namespace: dev", "name: db", 1),
-            ("", "name: db, namespace: ''", 1),
-            ("namespace: default", "name: db", 0),
-            ("namespace: dev", "name: db, namespace: default", 0),
-            ("namespace: dev", "name: ''", 0),
-        ] {
-            let text = format!(
-                "apiVersion: terraform.core.oam.dev/v1beta2\nkind: Configuration\nmetadata: {{name: c, {metadata}}}\nspec:\n  hcl: '#'\n  writeConnectionSecretToRef: {{{reference}}}"
-            );
-            let findings = objects::check(&text, true).findings;
-            assert_eq!(findings.len(), warnings, "{text}");
-            assert!(
-                findings
-                    .iter()
-                    .all(|it| !it.is_error() && it.line == 6 && it.message.contains("goes to default"))
-            );
-        }
-    }
-
-    #[test]
     fn an_object_that_only_server_side_apply_can_take_gets_a_warning() {
         let found = lint(&format!("  hcl: '#{}'", "x".repeat(256 * 1024)));
         assert!(found.starts_with("3 warning: ") && found.ends_with("pass --server-side.\n"), "{found}");

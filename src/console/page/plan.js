@@ -93,6 +93,8 @@ function heading({ run, summary }) {
     {},
     h("h2", {}, title),
     h("p", {}, summary && counts(summary), summary?.revision && revision(summary.revision), cost),
+    summary?.provider &&
+      h("p", {}, `With Provider ${summary.provider}`, summary.region && `, in region ${summary.region}`),
   );
 }
 

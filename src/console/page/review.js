@@ -49,7 +49,7 @@ export function review(subject, plan) {
     fill(
       answers,
       h("div", { class: "buttons" }, yes, no),
-      isAnonymous && h("p", { class: "lacking" }, "As an editor you can only approve, with no name and no comment."),
+      isAnonymous && h("p", { class: "lacking" }, "You can only approve, with no name and no comment."),
       subject.lacking(isHeld ? "override" : "approve", "reject"),
     );
   });

@@ -39,6 +39,8 @@ export interface PlanSummary {
   id?: string;
   run?: number;
   revision?: string;
+  provider?: string;
+  region?: string;
   add: number;
   change: number;
   destroy: number;

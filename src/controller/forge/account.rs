@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::api::CommentStyle;
 use crate::api::ForgeReason;
 use crate::api::names::ObjectName;
 use crate::controller::runtime::context::Context;
@@ -14,6 +15,7 @@ use crate::model::data::data_of;
 use crate::model::hosts;
 use crate::model::ledger::ForgeHealth;
 use crate::model::pull_request::{Login, Subscription};
+use crate::remote::forge::Repository;
 use crate::remote::forge::{Client, Failure, Fate, Memory, Request, User};
 use crate::remote::http;
 use crate::store::objects;
@@ -43,7 +45,7 @@ pub struct Account {
 
 #[derive(Clone, Default)]
 pub struct Listing {
-    default_branch: Option<(String, Timestamp)>,
+    repository: Option<(Repository, Timestamp)>,
     pub open: BTreeMap<u32, Open>,
     /// Those that a subscriber still takes for open.
     pub ended: BTreeMap<u32, (Request, Fate)>,
@@ -93,7 +95,14 @@ impl Connection {
 
 impl Listing {
     pub fn is_against(&self, request: &Request, subscription: &Subscription) -> bool {
-        subscription.branch.as_ref().or(self.default_branch.as_ref().map(|it| &it.0)) == Some(&request.base)
+        let default_branch = self.repository.as_ref().map(|(repository, _)| &repository.default_branch);
+        subscription.branch.as_ref().or(default_branch) == Some(&request.base)
+    }
+
+    /// Unless the spec says otherwise, a plan is shown only to the members of a repository.
+    pub fn style(&self, subscription: &Subscription) -> CommentStyle {
+        let is_private = self.repository.as_ref().is_some_and(|(repository, _)| repository.is_private);
+        subscription.style.unwrap_or(if is_private { CommentStyle::Plan } else { CommentStyle::Summary })
     }
 }
 
@@ -116,8 +125,7 @@ impl Account {
     fn is_behind(&self, subscribers: &Subscribers) -> bool {
         self.listing.as_ref().is_some_and(|listing| {
             let is_known = |number| listing.open.contains_key(number) || listing.ended.contains_key(number);
-            !taken_for_open(subscribers).iter().all(is_known)
-                || (uses_default_branch(subscribers) && listing.default_branch.is_none())
+            !taken_for_open(subscribers).iter().all(is_known) || listing.repository.is_none()
         })
     }
 
@@ -168,12 +176,10 @@ impl Account {
         }
         let (before, is_recent) =
             (self.listing.clone().unwrap_or_default(), |at: Timestamp| now.duration_since(at) < SELDOM);
-        let mut listing = Listing {
-            default_branch: before.default_branch.filter(|it| is_recent(it.1)),
-            ..Listing::default()
-        };
-        if listing.default_branch.is_none() && uses_default_branch(subscribers) {
-            listing.default_branch = Some((client.default_branch().await?, now));
+        let mut listing =
+            Listing { repository: before.repository.filter(|it| is_recent(it.1)), ..Listing::default() };
+        if listing.repository.is_none() {
+            listing.repository = Some((client.repository().await?, now));
         }
 
         let mut open = client.open_requests().await?;
@@ -221,10 +227,6 @@ pub fn pick_polls<T: Ord>(mut due: Vec<(Timestamp, &str, T)>) -> Vec<T> {
         }
     }
     picked
-}
-
-fn uses_default_branch(subscribers: &Subscribers) -> bool {
-    subscribers.iter().any(|(_, it)| it.subscription.branch.is_none())
 }
 
 fn taken_for_open(subscribers: &Subscribers) -> BTreeSet<u32> {

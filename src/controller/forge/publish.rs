@@ -59,7 +59,7 @@ pub fn pages(
     let Some(listing) = &account.listing else { return pages };
     for (name, subscriber) in subscribers {
         let (subscription, entries) = (&subscriber.subscription, &subscriber.entries);
-        let row = |entry| Row { configuration: (*name).clone(), style: subscription.style, entry };
+        let row = |entry| Row { configuration: (*name).clone(), style: listing.style(subscription), entry };
         let sighting = |number| news.get(name)?.sightings.get(number);
         for (number, open) in listing
             .open

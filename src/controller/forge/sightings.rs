@@ -128,7 +128,7 @@ mod tests {
             login: String::new(),
             last_account: None,
             branch: Some("main".into()),
-            style: CommentStyle::Plan,
+            style: Some(CommentStyle::Plan),
             git,
         };
         let news = News {

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use crate::controller::runtime::settings::Settings;
 use crate::model::module::git::{is_commit, without_login};
 use crate::model::module::git_credentials::Credentials;
-use crate::model::poll::Base;
+use crate::model::poll::{Base, Refs};
 use crate::remote::git;
 use crate::text;
 
@@ -131,14 +131,9 @@ impl Remote {
         Ok(Self { url: without_login(url), home, env })
     }
 
-    /// The commit that each refspec names, if it names one.
-    pub async fn list(
-        &self,
-        refspecs: BTreeSet<String>,
-        memory: Memory,
-    ) -> Result<BTreeMap<String, Option<String>>, Failure> {
+    pub async fn list(&self, refspecs: BTreeSet<String>, memory: Memory) -> Result<Refs, Failure> {
         let patterns: Vec<_> = refspecs.iter().flat_map(|it| [it.clone(), format!("{it}^{{}}")]).collect();
-        let mut args = vec!["ls-remote"];
+        let mut args = vec!["ls-remote", "--symref"];
         // These spare the server listing every pull request, but leave HEAD out too.
         args.extend(["--heads", "--tags"].into_iter().filter(|_| !refspecs.contains("HEAD")));
         args.extend(["--", &self.url].into_iter().chain(patterns.iter().map(String::as_str)));
@@ -147,7 +142,12 @@ impl Remote {
             output.lines().filter_map(|line| line.split_once('\t')).filter(|(hash, _)| is_commit(hash));
         let listed: BTreeMap<_, _> = lines.map(|(hash, name)| (name, hash.to_owned())).collect();
         let commit = |name: &str| listed.get(&*format!("{name}^{{}}")).or(listed.get(name)).cloned();
-        Ok(refspecs.iter().map(|it| (it.clone(), commit(it))).collect())
+        let default_branch =
+            output.lines().find_map(|line| line.strip_prefix("ref: ")?.strip_suffix("\tHEAD"));
+        Ok(Refs {
+            commits: refspecs.iter().map(|it| (it.clone(), commit(it))).collect(),
+            default_branch: default_branch.map(|name| text::line(name, 255)),
+        })
     }
 
     /// `commit` shows which kind of hash the repository has.
@@ -303,8 +303,9 @@ mod tests {
     async fn a_great_many_refs_are_listed_only_with_much_memory() {
         let repository = Repository::serve().await;
         let (commit, remote) = (repository.commit("file", b""), remote(&repository));
-        let list =
-            async |memory| remote.list(["HEAD".into()].into(), memory).await.map(|refs| refs["HEAD"].clone());
+        let list = async |memory| {
+            remote.list(["HEAD".into()].into(), memory).await.map(|refs| refs.commits["HEAD"].clone())
+        };
         assert_eq!(list(Memory::Little).await, Ok(Some(commit.clone())));
 
         let mut refs = String::from("# pack-refs with: peeled fully-peeled sorted \n");

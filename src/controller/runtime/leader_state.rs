@@ -23,6 +23,7 @@ use super::queue::Trigger;
 use super::repositories::{Repositories, Repository};
 use super::roster::Roster;
 use super::slots::{Class, Demand, Slots, Turn};
+use super::storage::Storage;
 use super::subject::Subject;
 use super::turns::{Ticket, Turns};
 use crate::api::ConfigurationPolicy;
@@ -49,6 +50,7 @@ pub struct LeaderState {
     pub turns: OutboundTurns,
     pub policies: Policies,
     pub roster: Roster,
+    pub storage: Storage,
     repositories: Mutex<Repositories>,
     projects: Mutex<Projects>,
     slots: Mutex<Slots>,
@@ -144,6 +146,7 @@ impl LeaderState {
             turns: OutboundTurns::default(),
             policies: Policies::default(),
             roster: Roster::default(),
+            storage: Storage::default(),
             repositories: Mutex::default(),
             projects: Mutex::default(),
             slots: slots.into(),

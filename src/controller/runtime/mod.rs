@@ -20,6 +20,7 @@ pub mod repositories;
 pub mod roster;
 pub mod settings;
 pub mod slots;
+pub mod storage;
 pub mod subject;
 pub mod turns;
 pub mod watch;

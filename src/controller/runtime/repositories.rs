@@ -10,7 +10,7 @@ use crate::api::PollReason;
 use crate::api::names::ObjectName;
 use crate::model::ledger::PollResult;
 use crate::model::module::git::Url;
-use crate::model::poll::{Base, NewCommit, Poll, Subscription};
+use crate::model::poll::{Base, NewCommit, Poll, Refs, Subscription};
 
 /// The least time between two polls of one repository, however many pushes are reported.
 const PACE: Duration = Duration::from_secs(1);
@@ -54,8 +54,7 @@ struct Gist {
 pub struct Listing {
     /// When the poll began.
     pub at: Timestamp,
-    /// The commit of each ref that was asked for, if it exists.
-    pub refs: Result<BTreeMap<String, Option<String>>, PollResult>,
+    pub refs: Result<Refs, PollResult>,
 }
 
 /// Stands for a repository in the news of a push.
@@ -123,7 +122,10 @@ impl Repository {
     pub fn next_poll(&self) -> Timestamp {
         let Some(last) = &self.last else { return Timestamp::MIN };
         let after = |delay| last.at.checked_add(delay).unwrap_or(Timestamp::MAX);
-        let due = |it: &Subscription| match (last.refs.as_ref().map(|refs| refs.get(&it.refspec)), &it.base) {
+        let due = |it: &Subscription| match (
+            last.refs.as_ref().map(|refs| refs.commits.get(&it.refspec)),
+            &it.base,
+        ) {
             (Err(_), _) => after(it.interval.min(RETRY)),
             (Ok(None), _) => after(PACE),
             // Either may be the newer.
@@ -146,7 +148,7 @@ impl Repository {
     pub fn comparisons(&self) -> BTreeSet<(String, Base)> {
         let open = self.subscribers.values().filter_map(|it| {
             let (last, base) = (self.last.as_ref()?, it.subscription.base.as_ref()?);
-            let commit = last.refs.as_ref().ok()?.get(&it.subscription.refspec)?.as_ref()?;
+            let commit = last.refs.as_ref().ok()?.commits.get(&it.subscription.refspec)?.as_ref()?;
             let is_compared =
                 it.failure.is_some() || it.new_commit.as_ref().is_some_and(|it| it.commit == *commit);
             (*commit != base.commit && last.at >= base.since && !is_compared)
@@ -159,7 +161,7 @@ impl Repository {
     pub fn note_comparison(&mut self, commit: &str, base: &Base, differs: &Result<bool, String>) {
         let refs = self.last.as_ref().and_then(|it| it.refs.as_ref().ok());
         for it in self.subscribers.values_mut() {
-            let listed = refs.and_then(|refs| refs.get(&it.subscription.refspec)?.as_deref());
+            let listed = refs.and_then(|refs| refs.commits.get(&it.subscription.refspec)?.as_deref());
             match *differs {
                 _ if it.subscription.base.as_ref() != Some(base) || listed != Some(commit) => {}
                 Ok(is_relevant) => {
@@ -194,7 +196,7 @@ impl Subscriber {
         let is_delayed = delay.is_some() && !has_failed;
         if is_delayed {
             let (interval, new_commit) = (self.subscription.interval, poll.and_then(|it| it.new_commit));
-            poll = delay.cloned().map(|result| Poll { result, interval, new_commit });
+            poll = delay.cloned().map(|result| Poll { default_branch: None, result, interval, new_commit });
         }
         let gist = poll.as_ref().map(|it| Gist {
             reason: it.result.reason,
@@ -206,7 +208,7 @@ impl Subscriber {
 
     fn poll(&self, last: &Listing) -> Option<Poll> {
         let refspec = &self.subscription.refspec;
-        let (result, commit) = match last.refs.as_ref().map(|refs| refs.get(refspec)) {
+        let (result, commit) = match last.refs.as_ref().map(|refs| refs.commits.get(refspec)) {
             Err(failure) => (failure.clone(), None),
             Ok(found) => match found? {
                 None => (PollResult::failed(format!("The repository has no {refspec}.")), None),
@@ -216,6 +218,12 @@ impl Subscriber {
             },
         };
         Some(Poll {
+            default_branch: last
+                .refs
+                .as_ref()
+                .ok()
+                .and_then(|refs| refs.default_branch.clone())
+                .filter(|_| refspec == "HEAD"),
             result: self.failure.clone().unwrap_or(result),
             interval: self.subscription.interval,
             new_commit: self.new_commit.clone().filter(|it| Some(&it.commit) == commit),
@@ -242,7 +250,8 @@ mod tests {
     }
 
     fn listing(seconds: i64, commit: &str) -> Listing {
-        Listing { at: at(seconds), refs: Ok([("HEAD".into(), Some(commit.into()))].into()) }
+        let commits = [("HEAD".into(), Some(commit.into()))].into();
+        Listing { at: at(seconds), refs: Ok(Refs { commits, default_branch: None }) }
     }
 
     #[test]

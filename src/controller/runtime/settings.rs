@@ -51,6 +51,9 @@ pub struct Settings {
     /// How long a run may take before it is stopped gracefully
     #[arg(long, default_value = "3h", value_parser = duration::timeout)]
     pub timeout: Duration,
+    /// The most that a Configuration's own timeout can allow
+    #[arg(long, default_value = "12h", value_parser = duration::timeout)]
+    pub max_timeout: Duration,
     /// How long a stopped run may take to save its state
     #[arg(long, default_value = "30m", value_parser = duration::timeout)]
     pub grace_period: Duration,
@@ -90,6 +93,9 @@ pub struct Settings {
     /// How many copies of each state are kept
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     pub history_limit: u8,
+    /// How much the states of one namespace may take in Secrets, with their copies
+    #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u64).range(1..))]
+    pub state_mib_per_namespace: u64,
     /// How many past runs of each Configuration are kept, with their plans and logs
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(1..=100))]
     pub run_history_limit: u8,
@@ -148,7 +154,7 @@ pub struct Settings {
     /// The address of /metrics; 0 turns it off
     #[arg(long, default_value = ":38080", value_parser = metrics_addr)]
     pub metrics_addr: MetricsAddr,
-    /// Namespaces whose Providers are offered to all others
+    /// Namespaces whose Providers are offered to those that their allowedNamespaces selects
     #[arg(long, default_value = "default", value_delimiter = ',')]
     pub shared_provider_namespaces: Vec<String>,
     #[command(flatten)]

@@ -68,10 +68,18 @@ impl Checkpoint {
         self.read.retain(|(subject, _)| *subject != own);
 
         // An earlier time does no harm, and an overdue check gets a later one at every restart.
+        // Nor does another ledger's earlier version, which costs one reconcile after a restart. Writing for that
+        // would change this ledger's, and so make every Configuration further down a chain write too.
+        let own_part = |read: &[(Subject, Version)]| {
+            Vec::from_iter(read.iter().map(|&(subject, version)| {
+                (subject, (!interest.is_others_ledger(subject)).then_some(version))
+            }))
+        };
         let will_do = |stored: Self| {
             stored.requeue_at.is_some() == self.requeue_at.is_some()
                 && stored.requeue_at <= self.requeue_at
-                && self == Self { requeue_at: self.requeue_at, ..stored }
+                && own_part(&stored.read) == own_part(&self.read)
+                && (stored.version, stored.rules, stored.drifted) == (self.version, self.rules, self.drifted)
         };
         if !Self::stored_in(&ledger.metadata).is_some_and(will_do) {
             let patch = json!({"metadata": {"annotations": {AT_REST: json!(self).to_string()}}});

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kube::api::ObjectMeta;
 
-use crate::api::names::{NOTIFIER, ObjectName, PUSHED, PUSHES, REVIEWER_ROLE, RunnerKind};
+use crate::api::names::{NOTIFIER, ObjectName, PUSHED, PUSHES, REVIEWER_ROLE, RunnerKind, STORED_BYTES};
 use crate::controller::runtime::context::Context;
 use crate::controller::runtime::leader_state::LeaderState;
 use crate::controller::runtime::roster::Roster;
@@ -39,6 +39,10 @@ pub fn note(context: &Context, leader: &LeaderState, kind: Kind, object: &Object
             leader.roster.note(kind, &Roster::whole(&name.namespace), &name.name, exists);
             introduce(name);
         }
+        (Kind::Secret, Some(owner)) if owner.ledger(&settings.own_namespace) == name => {
+            let bytes = object.annotations.as_ref().and_then(|all| all.get(STORED_BYTES)?.parse().ok());
+            leader.storage.note(&owner.namespace, Subject::new(kind, &name), bytes.filter(|_| exists));
+        }
         (Kind::Secret, Some(owner)) if settings.reviewer_roles && is_served && owner.report() == name => {
             let is_news = leader.roster.note(kind, &Roster::whole(&name.namespace), &name.name, exists);
             if is_news {
@@ -62,6 +66,7 @@ pub fn note(context: &Context, leader: &LeaderState, kind: Kind, object: &Object
 
 /// For a watch that has listed everything anew.
 pub fn forget_unlisted(leader: &LeaderState, kind: Kind, is_listed: impl Fn(Subject) -> bool) {
+    leader.storage.retain(kind, &is_listed);
     for owner in leader.roster.retain(kind, is_listed) {
         match kind {
             Kind::Approval | Kind::Preview => leader.configurations.trigger([owner]),

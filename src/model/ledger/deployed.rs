@@ -5,14 +5,21 @@ use std::collections::BTreeMap;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::account;
 use crate::model::inputs::Work;
+use crate::model::module::Source;
+use crate::model::module::backend::Backend;
+use crate::model::module::git::Url;
 use crate::model::module::providers::Pins;
 use crate::model::record::AwsRegion;
+use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Deployed {
     /// That of the last run that may have begun applying. A destroy uses this, and not the spec.
     pub work: Option<Work>,
+    /// `work` has lost all that could be a credential, since its Configuration went and its state was kept.
+    pub is_redacted: bool,
     /// The versions of its providers.
     pub pins: Pins,
     pub engine_version: Option<Version>,
@@ -36,9 +43,41 @@ pub struct Consumed {
 }
 
 impl Deployed {
+    /// The work, if a run can be made with it.
+    pub fn whole_work(&self) -> Option<&Work> {
+        self.work.as_ref().filter(|_| !self.is_redacted)
+    }
+
+    /// Keeps what tells which source, account and region the infrastructure has come from.
+    pub(super) fn redact(&mut self) {
+        let Some(Work { recipe, access, files, .. }) = &mut self.work else { return };
+        self.is_redacted = true;
+        files.clear();
+        access.credentials.retain(|name, _| account::is_selector(name));
+        recipe.env.retain(|name, _| account::is_selector(name));
+        recipe.variables.clear();
+        recipe.backend.iter_mut().for_each(Backend::remove_credentials);
+        match &mut recipe.source {
+            Source::Hcl(text) | Source::Json(text) => text.clear(),
+            Source::Object(object) => object.files.clear(),
+            Source::Git(module)
+                if Url::parse(&module.url).is_ok_and(|url| url.is_web() && url.userinfo.is_some()) =>
+            {
+                module.url.clear()
+            }
+            Source::Git(_) | Source::Oci(_) | Source::Registry(_) | Source::Flux(_) => {}
+        }
+    }
+
     /// The region that the infrastructure is in.
     pub fn region(&self) -> Option<&str> {
         self.work.as_ref()?.recipe.region.as_deref()
+    }
+
+    /// How the account of `work` differs from the one that the infrastructure is in, if it does.
+    pub fn differences_in_account(&self, work: &Work) -> Option<String> {
+        let differences = work.account().differences_from(&self.work.as_ref()?.account());
+        (!differences.is_empty()).then(|| text::list(&differences, 3))
     }
 
     /// The exact revision of the source, if it has revisions.

@@ -7,6 +7,8 @@ use crate::model::tfstate::Version;
 /// The most that one Configuration's copies may add to etcd. Any one state fits.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
+const MIN_COUNTED: usize = 64 * 1024;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     /// Newest first.
@@ -30,6 +32,12 @@ impl History {
 
     pub fn numbers(&self) -> impl Iterator<Item = u32> {
         self.snapshots.iter().map(|it| it.number).chain(self.has_backup.then_some(Self::BACKUP))
+    }
+
+    /// The copies, and the state itself, which is as large as the newest. `None` if that is too little to keep track of.
+    pub fn stored_bytes(&self) -> Option<usize> {
+        let sizes = self.snapshots.iter().chain(self.snapshots.first()).map(|snapshot| snapshot.bytes);
+        Some(sizes.sum()).filter(|bytes| *bytes >= MIN_COUNTED)
     }
 
     pub fn next_number(&self) -> u32 {

@@ -28,9 +28,9 @@ pub use self::pull_requests::{
     ForgeHealth, HeadPlan, Merge, PlanFailure, PullRequest, PullRequestRef, PullRequests, Sequel,
 };
 pub use self::request::RunRequest;
-pub use self::runs::{PreviewRef, Run, Runs};
+pub use self::runs::{MAX_RECENT, PreviewRef, RequiredApproval, Run, Runs};
 pub use self::source::{PollResult, SourceRecord, Tracked};
-pub use self::state::{ExternalState, KnownState, StateRecord, StateStore};
+pub use self::state::{ExternalState, KnownState, Rollback, StateRecord, StateStore};
 pub use self::sync::{Applied, Failure, Hold, LastAttempt, Streak, SyncStatus};
 pub use self::transfer::Transfer;
 pub use self::unrecorded::{Recovery, Unrecorded};
@@ -41,6 +41,7 @@ use super::options::Options;
 use super::record::AwsRegion;
 use crate::api::names::ObjectName;
 use crate::api::{DriftReason, Reason, Writes};
+use crate::model::inputs::Work;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -48,6 +49,8 @@ pub struct Ledger {
     pub key: Key,
     /// The UID of the Secret that this was last saved in. Another UID means a restored backup.
     pub saved_in: Option<String>,
+    /// The UID of a namespace that is younger than the ledger, and that an administrator has handed it on to.
+    pub handed_to: Option<String>,
     pub runs: Runs,
     pub sync: SyncStatus,
     pub deployed: Deployed,
@@ -85,6 +88,21 @@ impl Ledger {
             deployed: Deployed { aws_region: Some(AwsRegion::AsSpecified), ..Deployed::default() },
             ..Self::default()
         }
+    }
+
+    /// It goes into the name of a run's Job, and tells that from the Job of the same number under another ledger.
+    pub fn job_salt(&self, number: u32) -> String {
+        self.key.digest(&("job", number))
+    }
+
+    /// An apply has begun, or the state has come with resources.
+    pub fn may_have_made_something(&self) -> bool {
+        let is_state_used = match &self.state.store {
+            StateStore::Unknown => false,
+            StateStore::Secrets(known) => known.in_use,
+            StateStore::External(known) => !known.is_blank(),
+        };
+        is_state_used || self.deployed.work.is_some()
     }
 
     pub fn is_drifted(&self) -> bool {
@@ -165,6 +183,26 @@ impl Ledger {
         self.sync.forget_attempts();
         self.request.options = Options::default();
         self.runs.unreported = None;
+        self.remove_credentials();
+    }
+
+    /// A Configuration that takes the state over brings its own.
+    pub fn remove_credentials(&mut self) {
+        self.deployed.redact();
+        if let StateStore::External(known) = &mut self.state.store {
+            known.backend.remove_credentials();
+        }
+    }
+
+    /// For what is applied, or what a run has begun to apply.
+    pub fn note_work(&mut self, work: Work) {
+        let was_redacted = std::mem::take(&mut self.deployed.is_redacted);
+        if let (true, StateStore::External(known), Some(backend)) =
+            (was_redacted, &mut self.state.store, &work.recipe.backend)
+        {
+            known.backend.clone_from(backend);
+        }
+        self.deployed.work = Some(work);
     }
 
     /// The ledger for a Configuration that takes this one's place. `request` is that one's `reconcile` annotation.

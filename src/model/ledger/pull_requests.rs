@@ -52,6 +52,9 @@ pub struct HeadPlan {
     /// Equal for two plans of this Configuration exactly when they have the same changes.
     pub fingerprint: Option<String>,
     pub failure: Option<PlanFailure>,
+    /// A dependency was not ready, so the plan has the outputs that the last apply took from it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_last_outputs: bool,
     /// By then the forge had accepted a comment with it.
     pub shown_at: Option<Timestamp>,
     /// The digest of all besides the head that its result rests on.
@@ -90,11 +93,21 @@ pub struct Sequel {
 
 /// What a run plans.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PullRequestRef {
     pub number: u32,
     pub head: String,
-    /// As in [`HeadPlan`].
+    /// These two are as in [`HeadPlan`].
     pub basis: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_last_outputs: bool,
+}
+
+impl HeadPlan {
+    /// What a reader must know to judge it.
+    pub fn caveat(&self) -> Option<&'static str> {
+        self.has_last_outputs.then_some("with the last outputs of a dependency that was not ready")
+    }
 }
 
 impl PullRequests {

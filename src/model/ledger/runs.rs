@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::pull_requests::PullRequestRef;
 use super::unrecorded::Unrecorded;
+use crate::api::ApprovalPolicy;
+use crate::api::PlanDecision;
 use crate::api::names::ObjectName;
 use crate::api::names::RunnerKind;
 use crate::api::{Operation, Plan, Preview, RunStatus};
@@ -15,10 +17,11 @@ use crate::model::cause::Cause;
 use crate::model::creation::Creation;
 use crate::model::module::backend::Backend;
 use crate::model::record::Outcome;
+use crate::model::review::Decision;
 use crate::model::review::Review;
 use crate::text;
 
-const MAX_RECENT: usize = 5;
+pub const MAX_RECENT: usize = 5;
 /// How many unrecorded resources status names.
 const MAX_NAMED: usize = 20;
 
@@ -34,6 +37,8 @@ pub struct Runs {
     pub plan: Option<Plan>,
     /// The plan that was last turned down. While a run makes that same plan, it is not offered again.
     pub rejection: Option<Review>,
+    /// `None` while no plan needs approval.
+    pub required_approval: Option<RequiredApproval>,
     /// The version of the engine that the last run chose, which the next is likely to choose too.
     pub engine_version: Option<Version>,
     /// That run gave way, since its pod did not have that version.
@@ -78,13 +83,18 @@ pub struct Run {
     /// Noted before its pod is told to stop, so that this is not taken for an eviction.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cancelled: bool,
+    /// The Provider and the region that its plan is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ObjectName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
     /// The Provider that it was given, if that is not the Configuration's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_provider: Option<ObjectName>,
     /// The digest of the policies and windows that it was started under, if there were any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guardrails: Option<String>,
-    /// Those have changed since. Noted before its record is closed for that.
+    /// Those have changed since, or its plan was rejected. Noted before its record is closed for that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_overtaken: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -92,6 +102,15 @@ pub struct Run {
     /// Its pod runs as its own ServiceAccount. Release 0.1.0 did not say.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub borrows_no_token: bool,
+}
+
+/// Admission sees that only an approver lowers `requireApproval` on an object. This carries it over to another
+/// object that takes the state.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct RequiredApproval {
+    pub policy: ApprovalPolicy,
+    /// Of the Configuration that asked for it.
+    pub uid: Option<String>,
 }
 
 /// One version of a Preview.
@@ -154,6 +173,15 @@ impl Runs {
         self.rejection.as_ref().filter(|it| Some(&*it.plan) == self.offered_plan())
     }
 
+    /// The answer that has counted for [`Self::offered_plan`], if someone has rejected it.
+    pub fn decision(&self) -> Option<PlanDecision> {
+        let mut reviews = self.current.iter().flat_map(|run| &run.approvals);
+        if reviews.any(|review| review.decision == Decision::RejectedTooLate) {
+            return Some(PlanDecision::Approved);
+        }
+        self.current_rejection().map(|_| PlanDecision::Rejected)
+    }
+
     pub fn last_number(&self) -> Option<u32> {
         self.recent.first().map(|run| run.number)
     }
@@ -176,6 +204,18 @@ impl Runs {
             self.namespaces.push(run.job.namespace.clone());
         }
         (self.current, self.unreported) = (Some(run), None);
+    }
+
+    /// Takes in runs that a ledger which was rolled back does not know, newest first. No later run gets the number
+    /// of one of them, and no later plan the id.
+    pub fn catch_up(&mut self, later: Vec<RunStatus>) {
+        let skipped =
+            later.first().map_or(0, |newest| newest.number.saturating_sub(self.last_number().unwrap_or(0)));
+        self.applies = self.applies.wrapping_add(skipped).wrapping_add(1);
+        self.recent.retain(|known| later.iter().all(|run| run.number != known.number));
+        self.recent.splice(..0, later);
+        self.recent.truncate(MAX_RECENT);
+        (self.current, self.unreported, self.plan) = (None, None, None);
     }
 
     pub fn finish(&mut self, outcome: &Outcome, now: Timestamp) {

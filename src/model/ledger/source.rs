@@ -21,6 +21,9 @@ pub struct SourceRecord {
     /// How the last poll went. `None` while polling is off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll: Option<PollResult>,
+    /// The ref that `HEAD` stood for when it was last polled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_branch: Option<String>,
     /// The digests of the Flux artifacts that may have a copy, with the last run's at the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<String>,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::names::ObjectName;
+use crate::model::claim::Sample;
 use crate::model::inputs::Expected;
 use crate::model::module::backend::Backend;
 use crate::model::state::{Location, RequestedLocation};
@@ -22,6 +23,16 @@ pub struct StateRecord {
     pub is_moving: bool,
     /// The value of the `abandon-state` annotation, once it has been acted on.
     pub abandoned: Option<String>,
+    pub rollback: Option<Rollback>,
+}
+
+/// The ledger was found to be older than a run, and so a state in Secrets is likely to be too.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Rollback {
+    /// The number of that run.
+    pub run: u32,
+    /// That of the state that was found.
+    pub serial: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,6 +68,8 @@ pub struct ExternalState {
     pub expected: Expected,
     /// `None` if a run may have changed it without reporting.
     pub resources: Option<usize>,
+    #[serde(default, skip_serializing_if = "Sample::is_empty")]
+    pub sample: Sample,
     /// As in [`KnownState`].
     pub unverified: bool,
     /// The backend is the chart's default, and follows changes to that.
@@ -84,6 +97,15 @@ impl StateRecord {
             StateStore::Unknown => false,
             StateStore::Secrets(known) => known.unverified,
             StateStore::External(known) => known.unverified,
+        }
+    }
+
+    /// From now on plans need approval, until one of the whole module is applied.
+    pub fn mark_unverified(&mut self) {
+        match &mut self.store {
+            StateStore::Unknown => {}
+            StateStore::Secrets(known) => (known.in_use, known.unverified) = (true, true),
+            StateStore::External(known) => known.unverified = true,
         }
     }
 
@@ -118,6 +140,7 @@ impl ExternalState {
             backend,
             expected: Expected::Something,
             resources: None,
+            sample: Sample::default(),
             unverified: true,
             is_default,
             module_type: None,

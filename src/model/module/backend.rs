@@ -11,6 +11,21 @@ use crate::api::Engine;
 use crate::api::names::{ObjectName, is_dns_label};
 
 const MAX_TEXT: usize = 16 * 1024;
+/// The settings of the common backends that say where a state is, and can hold no credential.
+const LOCATING_SETTINGS: [&str; 12] = [
+    "bucket",
+    "container_name",
+    "dynamodb_table",
+    "endpoints",
+    "key",
+    "path",
+    "prefix",
+    "region",
+    "resource_group_name",
+    "schema_name",
+    "storage_account_name",
+    "workspace_key_prefix",
+];
 
 /// Its settings may hold credentials, so only its type is ever shown.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -77,6 +92,10 @@ impl Backend {
         }
         let type_ = label.as_str().to_owned();
         Ok(Self::new(type_, settings(block.body(), context)?))
+    }
+
+    pub fn remove_credentials(&mut self) {
+        self.settings.retain(|name, value| value.is_boolean() || LOCATING_SETTINGS.contains(&name.as_str()));
     }
 
     pub fn text(&self, setting: &str) -> Option<&str> {

@@ -50,6 +50,15 @@ impl Source {
         if let Self::Git(module) = self { Some(module) } else { None }
     }
 
+    /// Whether two runs may fetch different code although the spec is the same.
+    pub fn can_move(&self) -> bool {
+        match self {
+            Self::Git(module) => !matches!(module.revision, git::Revision::Commit(_)),
+            Self::Oci(_) | Self::Registry(_) => true,
+            Self::Hcl(_) | Self::Json(_) | Self::Object(_) | Self::Flux(_) => false,
+        }
+    }
+
     /// The digest of its Flux artifact.
     pub fn artifact(&self) -> Option<&str> {
         if let Self::Flux(module) = self { Some(&module.artifact.as_ref()?.digest) } else { None }

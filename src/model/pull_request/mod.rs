@@ -28,7 +28,7 @@ pub struct Subscription {
     pub last_account: Option<i64>,
     /// `None` is the repository's default.
     pub branch: Option<String>,
-    pub style: CommentStyle,
+    pub style: Option<CommentStyle>,
     /// How git reaches the repository, and how often.
     pub git: poll::Subscription,
 }
@@ -106,6 +106,11 @@ pub fn target(
         }
     };
     source::poll_interval(spec).map_err(|it| it.message)?.ok_or_else(|| needs("spec.git.pollInterval"))?;
+    if spec.provider().is_some() && options.provider_ref.is_none() {
+        return Err(needs(
+            "a providerRef, since code that nobody has reviewed gets its credentials. Name one that can only read, or the Configuration's own",
+        ));
+    }
     let name = options.secret_ref.name.as_str();
     let for_git = spec.git_credentials_secret_reference.as_ref().and_then(|it| it.name.as_deref());
     if for_git == Some(name) || spec.input_secrets().contains(name) {
@@ -136,7 +141,7 @@ impl Subscription {
         let git = git.ok_or_else(|| {
             ForgeHealth::new(ForgeReason::ReferenceNotFound, "The repository cannot be polled; see Ready.")
         })?;
-        let style = options.comment.unwrap_or(CommentStyle::Plan);
+        let style = options.comment;
         Ok(Self { project, secret: name, login: login.digest(), last_account: None, branch, style, git })
     }
 }
@@ -148,7 +153,7 @@ mod tests {
     use super::*;
 
     fn subscribe(edit: Value, token: &str, given: &str) -> Result<Subscription, String> {
-        let git = json!({"pollInterval": "1m", "pullRequests": {"forge": "github", "secretRef": {"name": "forge"}}});
+        let git = json!({"pollInterval": "1m", "pullRequests": {"forge": "github", "secretRef": {"name": "forge"}, "providerRef": {"name": "reader"}}});
         let mut spec = json!({"remote": "https://github.com/a/b.git", "git": git});
         json_patch::merge(&mut spec, &edit);
         let (owner, spec): (_, ConfigurationSpec) =
@@ -172,6 +177,7 @@ mod tests {
         for (edit, token, given, words) in [
             (json!({"gitRef": {"tag": "v1"}}), "t0ken", "", "a branch"),
             (json!({"git": {"pollInterval": null}}), "t0ken", "", "pollInterval"),
+            (json!({"git": {"pullRequests": {"providerRef": null}}}), "t0ken", "", "needs a providerRef"),
             (json!({"remote": null, "hcl": "#"}), "t0ken", "", "spec.remote"),
             (json!({"gitCredentialsSecretReference": {"name": "forge"}}), "t0ken", "", "a Secret of its own"),
             (json!({}), "t0ken", "https://u:t0ken@github.com", "among what runs are given"),

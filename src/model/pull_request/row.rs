@@ -39,6 +39,13 @@ impl Row {
 
     /// A few words, none of them a run's own.
     pub fn result(&self) -> String {
+        match self.entry.preview.as_ref().and_then(HeadPlan::caveat) {
+            Some(caveat) => format!("{}, {caveat}", self.outcome()),
+            None => self.outcome(),
+        }
+    }
+
+    fn outcome(&self) -> String {
         match &self.entry.preview {
             None if self.entry.merge.is_some() => "Not planned before the merge".into(),
             None if self.entry.obstacle.is_some() => "Waiting".into(),

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::api::Configuration;
+use crate::api::names::ObjectName;
 use crate::api::{ConnectionKey, ConnectionSecretReference, given};
 use crate::model::data::{Data, MAX_SECRET};
 use crate::model::invalid::{Checked, Invalid, invalid};
+use crate::model::ledger::Ledger;
 use crate::model::module::outputs::{Outputs, secret_key};
 use crate::text;
 
@@ -67,6 +70,19 @@ impl Content {
             && contains(&self.labels, &wanted.labels)
             && contains(&self.annotations, &wanted.annotations)
     }
+}
+
+/// A reference with no namespace means `own`, the Configuration's. But a Secret that is in `default` stays there, since
+/// workloads use it. That is where kubevela/terraform-controller and earlier releases have put it.
+pub fn secret_of(configuration: &Configuration, own: &str, ledger: Option<&Ledger>) -> Option<ObjectName> {
+    let in_default = configuration.spec.connection_secret("default")?;
+    let is_there = match ledger {
+        Some(ledger) => {
+            ledger.outputs.published.as_ref().is_some_and(|published| published.secret == in_default)
+        }
+        None => configuration.has_finalizer(),
+    };
+    if is_there { Some(in_default) } else { configuration.spec.connection_secret(own) }
 }
 
 /// What can be told without the outputs. The API server judges the rest.

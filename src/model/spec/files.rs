@@ -17,6 +17,8 @@ pub struct FileReference {
     needs: &'static [&'static [&'static str]],
 }
 
+const HELPERS: &str = ".terraform.d/plugins/";
+
 pub const GIT: FileReference = FileReference {
     field: "gitCredentialsSecretReference",
     kind: Kind::Secret,
@@ -61,7 +63,7 @@ const REFERENCES: &[FileReference] = &[
         field: "terraformCredentialsHelperConfigMapReference",
         kind: Kind::ConfigMap,
         of: |spec| spec.terraform_credentials_helper_config_map_reference.clone(),
-        directory: ".terraform.d/plugins/",
+        directory: HELPERS,
         needs: &[&[]],
     },
 ];
@@ -69,6 +71,11 @@ const REFERENCES: &[FileReference] = &[
 /// Those that the spec sets. `own` is the Configuration's namespace.
 pub fn references(spec: &ConfigurationSpec, own: &str) -> Vec<(&'static FileReference, ObjectName)> {
     REFERENCES.iter().filter_map(|it| Some((it, it.name_in(spec, own)?))).collect()
+}
+
+/// Whether the file at this path in a run's home directory has a say in which programs run. The others are credentials.
+pub fn can_run_code(path: &str) -> bool {
+    path == ".terraformrc" || path.starts_with(HELPERS)
 }
 
 impl FileReference {

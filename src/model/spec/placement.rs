@@ -4,8 +4,10 @@ use super::validation;
 use crate::api::names::{ObjectName, is_dns_label, is_dns_subdomain};
 use crate::api::{BackendType, ConfigurationSpec, given};
 use crate::model::invalid::{Checked, Invalid, invalid, parse};
+use crate::model::module::Declarations;
 use crate::model::module::backend::Backend;
 use crate::model::state::{Location, RequestedLocation};
+use crate::text;
 
 /// A place in Secrets, and how much of that the spec itself says.
 pub type Place = (Location, RequestedLocation);
@@ -53,6 +55,33 @@ pub fn wanted(owner: &ObjectName, spec: &ConfigurationSpec, usual: &str) -> Chec
         ));
     }
     Ok(Wanted::Secret((location, request)))
+}
+
+/// Whether the spec says where the state goes, if only by `fromModule: false`.
+pub fn is_chosen(spec: &ConfigurationSpec) -> bool {
+    let says_whose = spec.backend.as_ref().is_some_and(|backend| backend.from_module.is_some());
+    says_whose
+        || !matches!(request(spec), Ok(Wanted::Secret(request)) if request == RequestedLocation::default())
+}
+
+/// For a Configuration that has made nothing, and whose spec has not chosen. A module with a backend of its own most
+/// likely has a state there, and overriding that would create everything a second time.
+pub fn refuse_module_backend(declared: Option<&Declarations>) -> Checked {
+    let Some(type_) = declared.and_then(|declared| declared.backend.as_deref()) else { return Ok(()) };
+    let block = if type_ == "cloud" {
+        "a cloud block".into()
+    } else {
+        format!("a backend {:?}", text::line(type_, 40))
+    };
+    let way_to_keep_it = match type_ {
+        "cloud" | "local" => "To bring that state along, use `kubectl tf state push`",
+        _ => "To use that state, set spec.backend.fromModule to true",
+    };
+    let message = format!(
+        "The module has {block}, where a state may exist already. {way_to_keep_it}. To start with an empty state and \
+create everything, set spec.backend.fromModule to false, or name another backend."
+    );
+    Err(Invalid::new(message).at(&["hcl", "JSON"]))
 }
 
 fn workspace(spec: &ConfigurationSpec) -> Checked<Option<String>> {

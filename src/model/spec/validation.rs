@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::files;
 use crate::api::ConfigurationSpec;
+use crate::api::EnvSource;
 use crate::api::names::{self, ObjectName};
 use crate::model::data::MAX_ENTRIES;
 use crate::model::gzip::gzip;
@@ -33,7 +34,7 @@ pub fn references(spec: &ConfigurationSpec, own: &str) -> Checked {
         .into_iter()
         .try_for_each(|(reference, it)| name(reference.field, Some(it)))?;
     name("providerRef", spec.provider())?;
-    name("writeConnectionSecretToRef", spec.connection_secret())
+    name("writeConnectionSecretToRef", spec.connection_secret(own))
 }
 
 fn name(field: &str, name: Option<ObjectName>) -> Checked {
@@ -47,7 +48,21 @@ fn name(field: &str, name: Option<ObjectName>) -> Checked {
     }
 }
 
+/// An entry with `valueFrom` still has that text as its value.
 pub fn env(spec: &ConfigurationSpec) -> Checked<BTreeMap<String, String>> {
+    let sources =
+        spec.job_env.iter().flatten().filter_map(|(name, value)| Some((name, EnvSource::of(value)?)));
+    for (index, (name, source)) in sources.enumerate() {
+        if index == EnvSource::MAX {
+            return invalid(format!("spec.JobEnv has more than {} entries with valueFrom.", EnvSource::MAX));
+        }
+        if source.is_err() {
+            return invalid(format!(
+                "The valueFrom of spec.JobEnv entry {:?} must be one secretKeyRef or configMapKeyRef, with a name and a key.",
+                text::line(name, 100)
+            ));
+        }
+    }
     let env: BTreeMap<_, _> =
         spec.job_env.iter().flatten().map(|(name, value)| (name.clone(), value.text())).collect();
     match env.iter().find(|(name, value)| !variables::fits_env(name, value)) {

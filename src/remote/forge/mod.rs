@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use self::transport::Transport;
 pub use self::transport::{Failure, Memory, Tally};
-pub use self::wire::{Comment, Fate, Request, User};
+pub use self::wire::{Comment, Fate, Repository, Request, User};
 use crate::api::Forge;
 use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
@@ -44,8 +44,9 @@ impl<'a> Client<'a> {
         self.transport.get("/user", wire::user).await
     }
 
-    pub async fn default_branch(&mut self) -> Result<String> {
-        self.transport.get(&self.root, |it| Some(it["default_branch"].as_str()?.into())).await
+    pub async fn repository(&mut self) -> Result<Repository> {
+        let forge = self.forge;
+        self.transport.get(&self.root, |reply| wire::repository(forge, reply)).await
     }
 
     pub async fn open_requests(&mut self) -> Result<Vec<Request>> {
@@ -187,7 +188,9 @@ mod tests {
             let (server, mut memory) = (StandIn::start(forge).await, Memory::default());
             let mut client = client(&server, TOKEN, &mut memory);
             let me = client.user().await.unwrap();
-            assert_eq!((me.id, &*me.name, &*client.default_branch().await.unwrap()), (1, "bot", "main"));
+            assert_eq!((me.id, &*me.name), (1, "bot"));
+            let repository = client.repository().await.unwrap();
+            assert_eq!((&*repository.default_branch, repository.is_private), ("main", true));
 
             let open = client.open_requests().await.unwrap();
             let forks: Vec<_> = open.iter().filter(|it| it.is_fork).map(|it| it.number).collect();

@@ -166,7 +166,8 @@ impl State {
             _ if path.ends_with("/pulls") || path.ends_with("/merge_requests") => {
                 (1..=130).map(|it| request(it, is_gitlab)).collect()
             }
-            _ => json!({"default_branch": "main"}),
+            _ if is_gitlab => json!({"default_branch": "main", "visibility": "private"}),
+            _ => json!({"default_branch": "main", "private": true}),
         })
     }
 }

@@ -106,3 +106,18 @@ pub fn comment(it: &Value, marker: &str) -> Option<Comment> {
         body: it["body"].as_str().filter(|it| it.starts_with(marker)).map(Into::into),
     })
 }
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub default_branch: String,
+    /// Only its members can read its comments.
+    pub is_private: bool,
+}
+
+pub fn repository(forge: Forge, reply: &Value) -> Option<Repository> {
+    let is_private = match forge {
+        Forge::GitLab => reply["visibility"] == "private",
+        Forge::GitHub | Forge::Gitea => reply["private"] == true,
+    };
+    Some(Repository { default_branch: reply["default_branch"].as_str()?.into(), is_private })
+}

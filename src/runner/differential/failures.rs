@@ -237,6 +237,25 @@ async fn a_file_in_git_lfs_is_named_if_the_module_needs_it_and_is_no_trouble_oth
 }
 
 #[tokio::test]
+async fn a_destroy_never_takes_a_pointer_to_git_lfs_for_the_content() {
+    let case = module(
+        r#"resource "terraform_data" "a" {
+             input = "names.txt"
+             provisioner "local-exec" {
+               when    = destroy
+               command = "echo ${filemd5(self.input)}"
+             }
+           }"#,
+    );
+    let case = case.file("names.txt", POINTER);
+    let mut ours = Ours::new(Build::TERRAFORM).await;
+    ours.apply(&case).await;
+    let record = ours.run(&ours.inputs(Operation::Destroy, &case)).await;
+    assert_failed(&record, Reason::DestroyFailed, &["names.txt", "spec.git.lfs"]);
+    ours.destroy(&case.file("names.txt", "the content")).await;
+}
+
+#[tokio::test]
 async fn a_repository_may_have_sha_256_hashes() {
     let mut ours = Ours::new(Build::TERRAFORM).await;
     ours.git("init --object-format=sha256");

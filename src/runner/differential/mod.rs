@@ -33,6 +33,7 @@ macro_rules! table {
     };
 }
 
+mod approvals;
 mod case;
 mod direct;
 mod failures;

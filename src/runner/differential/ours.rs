@@ -13,10 +13,10 @@ use tokio::net::TcpListener;
 use super::case::Case;
 use super::machine::{Build, Machine, run, write_files};
 use super::{Counts, Result, values_of};
-use crate::api::{ApprovalPolicy, Operation};
+use crate::api::Operation;
 use crate::model::creation::Creation;
 use crate::model::gzip::{gunzip, gzip};
-use crate::model::inputs::{Access, ApprovalRule, Expected, External, Inputs, Key, Recipe, Work};
+use crate::model::inputs::{Access, ApprovalRule, Expected, External, Inputs, Recipe, Work};
 use crate::model::module::backend::Backend;
 use crate::model::module::providers::Pins;
 use crate::model::module::{Source, git};
@@ -160,7 +160,8 @@ impl Ours {
             pins: self.pins.clone(),
             engines: Default::default(),
             provider_cache: None,
-            approval: ApprovalRule { policy: ApprovalPolicy::Never, key: Key::default(), approved: None },
+            approval: ApprovalRule::default(),
+            refuses_module_backend: false,
             guard: Default::default(),
             options: Options::default(),
             timeout: Duration::MAX,

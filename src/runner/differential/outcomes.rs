@@ -147,7 +147,7 @@ async fn a_ref_or_a_path_that_leads_to_no_module_is_named() {
 }
 
 #[tokio::test]
-async fn imports_moves_and_removals_show_in_the_plan_and_only_deletions_are_destructive() {
+async fn imports_moves_and_removals_show_in_the_plan_and_a_removal_is_destructive() {
     let data = |name| format!("resource \"terraform_data\" {name:?} {{}}\n");
     let id =
         "resource \"random_id\" \"id\" { byte_length = 8 }\noutput \"id\" { value = random_id.id.hex }\n";
@@ -156,7 +156,7 @@ async fn imports_moves_and_removals_show_in_the_plan_and_only_deletions_are_dest
     let removed = "removed {\nfrom = terraform_data.db\nlifecycle { destroy = false }\n}\n";
     let db = "resource \"terraform_data\" \"db\" {\nprovisioner \"local-exec\" {\nwhen = destroy\ncommand = \"touch $CLOUD/gone\"\n}\n}\n";
     let refactored = [&data("new"), id, import, moved, removed].concat();
-    for (build, is_approved) in [(Build::TERRAFORM, true), (Build::TOFU, false)] {
+    for build in Build::CURRENT {
         let mut ours = Ours::new(build).await;
         let mut run = async |hcl: &str, policy, approved, expected| -> Record {
             let mut inputs = ours.inputs(Operation::Apply, &module(hcl));
@@ -173,9 +173,8 @@ async fn imports_moves_and_removals_show_in_the_plan_and_only_deletions_are_dest
             "0 to add, 0 to change, 0 to destroy, 1 to import, 1 to move, 1 to forget"
         );
         assert_eq!(plan.addresses.len(), 3);
-        let (policy, approved) =
-            if is_approved { (ApprovalPolicy::Always, plan.id) } else { (ApprovalPolicy::Destructive, None) };
-        run(&refactored, policy, approved, Outcome::Succeeded).await;
+        run(&refactored, ApprovalPolicy::Destructive, None, Outcome::AwaitingApproval).await;
+        run(&refactored, ApprovalPolicy::Destructive, plan.id, Outcome::Succeeded).await;
         let deleting = run(id, ApprovalPolicy::Destructive, None, Outcome::AwaitingApproval).await;
         assert_eq!(deleting.plan.unwrap().addresses, ["terraform_data.new"]);
         assert_eq!((&*stored_output(&ours, "id"), ours.machine.cloud().len()), ("0000000000000001", 0));

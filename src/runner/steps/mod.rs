@@ -16,6 +16,7 @@ use std::time::Duration;
 use super::error::{Error, Halt};
 use super::failure::Evidence;
 use super::home::Home;
+use super::lfs;
 use super::mask::Mask;
 use super::reporter::Reporter;
 use super::stop::{Cause, Stop};
@@ -100,7 +101,7 @@ impl<'a, S: Store> Steps<'a, S> {
         let pins = self.init(&engine, &workspace).await?;
         let paths = recipe.source.git().map(|_| tree.paths(&recipe.var_files));
         self.reporter.update(|record| record.paths = paths);
-        self.block_lfs_pointers(&workspace.module().join(".terraform/modules"), evidence)?;
+        evidence.lfs_pointers.extend(lfs::block_pointers(&workspace.module().join(".terraform/modules"))?);
         downloads.abort();
         self.judge_usage(&tree, &workspace, Some(&pins))?;
 

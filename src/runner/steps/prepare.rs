@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::Steps;
-use crate::api::{self, Operation, Reason};
+use crate::api::{self, Reason};
 use crate::model::module::providers::Pins;
 use crate::model::record::Outcome;
 use crate::module_directory;
@@ -36,7 +36,7 @@ impl<S: Store> Steps<'_, S> {
         let what = if recipe.source.git().is_some() { "repository" } else { "source" };
         let tree = Tree::confine(&directory, &base, recipe.source.path(), what)?;
         if recipe.source.file().is_none() {
-            self.block_lfs_pointers(&tree.root, evidence)?;
+            evidence.lfs_pointers.extend(lfs::block_pointers(&tree.root)?);
         }
 
         let var_files = recipe.var_files.iter().map(|it| tree.var_file(it)).collect::<Result<Vec<_>, _>>()?;
@@ -60,14 +60,6 @@ impl<S: Store> Steps<'_, S> {
         let token = sign_in.await.map_err(|why| Halt::failed(Reason::SourceFailed, why))?;
         self.mask.borrow_mut().hide(&token);
         Ok(Some(token))
-    }
-
-    /// What was made from a pointer must still be destroyed.
-    pub(super) fn block_lfs_pointers(&self, directory: &Path, evidence: &mut Evidence) -> Result<(), Halt> {
-        if self.inputs.operation != Operation::Destroy {
-            evidence.lfs_pointers.extend(lfs::block_pointers(directory)?);
-        }
-        Ok(())
     }
 
     /// The image's engine, or the version that the spec or the module asks for.

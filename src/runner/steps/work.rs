@@ -5,18 +5,22 @@ use std::process::ExitStatus;
 
 use super::Steps;
 use super::consent::Consent;
+use crate::api::Plan;
 use crate::api::{ApprovalPolicy, Operation, Reason};
+use crate::model::inputs::Key;
 use crate::model::inputs::{ApprovalRule, Expected};
 use crate::model::options::Task;
 use crate::model::policy::change::Change;
+use crate::model::spec::placement;
 use crate::model::tfstate::MAX_OUTPUT_COUNT;
 use crate::runner::changes::Changes;
 use crate::runner::engine::Engine;
 use crate::runner::error::Halt;
+use crate::runner::source::Tree;
 use crate::runner::store::Store;
 use crate::runner::task::{self, Edit, Proposal};
 use crate::runner::workspace::Workspace;
-use crate::runner::{external, plan};
+use crate::runner::{code, external, plan};
 use crate::text;
 
 impl<S: Store> Steps<'_, S> {
@@ -24,9 +28,30 @@ impl<S: Store> Steps<'_, S> {
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
-        _tree: &crate::runner::source::Tree,
+        tree: &Tree,
     ) -> Result<(), Halt> {
-        let gate = self.verify_state(engine, workspace).await?;
+        if self.inputs.refuses_module_backend {
+            placement::refuse_module_backend(Some(&workspace.declared))
+                .map_err(|invalid| Halt::failed(Reason::InvalidSpec, invalid.message))?;
+        }
+        let mut gate = self.inputs.approval.clone();
+        if gate.requested_revision.is_some()
+            && self.reporter.read(|record| record.revision != gate.requested_revision)
+        {
+            gate.policy = gate.policy.max(ApprovalPolicy::Destructive);
+        }
+        self.verify_state(engine, workspace, &mut gate).await?;
+        let code = if self.may_need_an_id(&gate) {
+            code::digest(tree, workspace, &self.inputs.work.recipe)?
+        } else {
+            String::new()
+        };
+        gate.key = Key(gate.key.digest(&code));
+        if let Some(Task::Import { address, id }) = &self.inputs.options.task
+            && task::may_have_secret_id(address)
+        {
+            self.mask.borrow_mut().hide(id);
+        }
         match &self.inputs.options.task {
             Some(Task::Show { address }) => {
                 self.mask
@@ -38,8 +63,25 @@ impl<S: Store> Steps<'_, S> {
             Some(task) if let Some(edit) = Edit::rehearse(engine, task).await? => {
                 self.edit_state(engine, workspace, &edit, &gate).await
             }
-            _ => self.plan_and_apply(engine, workspace, gate).await,
+            _ => self.plan_and_apply(engine, workspace, gate, &code).await,
         }
+    }
+
+    fn may_wait(&self, gate: &ApprovalRule) -> bool {
+        gate.policy != ApprovalPolicy::Never
+            || self.inputs.guard.window.is_some()
+            || self.inputs.guard.rejected.is_some()
+    }
+
+    fn may_need_an_id(&self, gate: &ApprovalRule) -> bool {
+        self.may_wait(gate)
+            || self.is_judged()
+            || self.expects_no_state()
+            || self.inputs.fingerprint_key.is_some()
+    }
+
+    fn expects_no_state(&self) -> bool {
+        self.inputs.external.as_ref().is_some_and(|state| state.expected == Expected::Nothing)
     }
 
     fn report_text(&self, text: &str, beside: &str) -> Result<(), Halt> {
@@ -99,10 +141,18 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
         mut gate: ApprovalRule,
+        code: &str,
     ) -> Result<(), Halt> {
         let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
         let has_changes = self.plan(engine, workspace, reason).await?;
-        let mut json = if has_changes { self.show_plan(engine, workspace, reason).await? } else { None };
+        let orphans = if gate.is_other_account {
+            self.find_orphans(engine, workspace, reason).await?
+        } else {
+            Vec::new()
+        };
+        let has_changes = has_changes || !orphans.is_empty();
+        let mut json =
+            if has_changes { self.show_plan(engine, workspace, reason, &orphans).await? } else { None };
         match operation {
             // A destroy with nothing to do must still store that the resources are gone.
             _ if has_changes || operation == Operation::Destroy => {}
@@ -111,24 +161,24 @@ impl<S: Store> Steps<'_, S> {
         }
 
         // The plan may have waited for the lock of someone who was filling the backend.
-        let expects_nothing =
-            self.inputs.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
-        if expects_nothing && operation.writes_state() {
-            gate = self.verify_state(engine, workspace).await?;
+        if self.expects_no_state() && operation.writes_state() {
+            self.verify_state(engine, workspace, &mut gate).await?;
         }
         if operation.is_preview() && self.inputs.head_to_merge.is_none() {
             return Ok(());
         }
-        let guard = &self.inputs.guard;
-        let may_wait =
-            gate.policy != ApprovalPolicy::Never || guard.window.is_some() || guard.rejected.is_some();
-        if has_changes && may_wait && json.is_none() {
+        if has_changes && self.may_wait(&gate) && json.is_none() {
             json = Some(plan::json(engine, workspace, reason).await?);
         }
-        let changes =
+        let mut changes =
             json.map(|it| Changes::read(&it, operation)).transpose().map_err(|_| plan::unreadable(reason))?;
-        let fingerprint =
-            self.inputs.fingerprint_key.as_ref().zip(changes.as_ref()).map(|(key, it)| key.digest(it));
+        changes.iter_mut().for_each(|changes| changes.add_orphans(&orphans));
+        let fingerprint = self
+            .inputs
+            .fingerprint_key
+            .as_ref()
+            .zip(changes.as_ref())
+            .map(|(key, changes)| key.digest(&(code, changes)));
         self.reporter.update(|record| record.fingerprint = fingerprint);
         let id = |gate: &_| changes.as_ref()?.id(gate);
         if !operation.writes_state() {
@@ -148,22 +198,38 @@ impl<S: Store> Steps<'_, S> {
         .await
     }
 
+    async fn find_orphans(
+        &self,
+        engine: &Engine<'_>,
+        workspace: &Workspace,
+        reason: Reason,
+    ) -> Result<Vec<String>, Halt> {
+        let orphans = plan::missing_resources(engine, workspace, self.inputs.operation, reason).await?;
+        self.reporter.update(|record| {
+            record.has_changes |= !orphans.is_empty();
+            record.plan.get_or_insert_default().orphaned =
+                orphans.iter().take(Plan::MAX_ADDRESSES).cloned().collect();
+        });
+        Ok(orphans)
+    }
+
     /// Reports the plan, with what the policies make of it. Returns its JSON, if they or a pull request need that.
     async fn show_plan(
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
         reason: Reason,
+        orphans: &[String],
     ) -> Result<Option<Vec<u8>>, Halt> {
+        let mut beside = plan::describe_orphans(orphans);
         let text = plan::readable(engine, workspace, reason);
         if !self.is_judged() && self.inputs.head_to_merge.is_none() {
-            return self.report_text(&text.await?, "").map(|()| None);
+            return self.report_text(&text.await?, &beside).map(|()| None);
         }
         let (text, json) = tokio::try_join!(text, plan::json(engine, workspace, reason))?;
-        let mut beside = String::new();
         if self.is_judged() {
             let changes = Change::all_in(&json).map_err(|_| plan::unreadable(reason))?;
-            beside = self.judge_changes(&changes, Some(&json)).await?;
+            beside += &self.judge_changes(&changes, Some(&json)).await?;
         }
         self.report_text(&text, &beside)?;
         Ok(Some(json))
@@ -193,9 +259,13 @@ impl<S: Store> Steps<'_, S> {
         Ok(has_changes)
     }
 
-    /// Returns the gate, closed further if an external state turns out to be of unknown origin.
-    async fn verify_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<ApprovalRule, Halt> {
-        let mut gate = self.inputs.approval.clone();
+    /// Closes the gate further if an external state turns out to be of unknown origin.
+    async fn verify_state(
+        &self,
+        engine: &Engine<'_>,
+        workspace: &Workspace,
+        gate: &mut ApprovalRule,
+    ) -> Result<(), Halt> {
         if let Some(state) = &self.inputs.external {
             let found = external::verify(
                 engine,
@@ -210,6 +280,6 @@ impl<S: Store> Steps<'_, S> {
                 gate.policy = ApprovalPolicy::Always;
             }
         }
-        Ok(gate)
+        Ok(())
     }
 }

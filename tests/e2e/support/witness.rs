@@ -19,8 +19,8 @@ struct Seen {
     /// Every version of every Configuration.
     configurations: Vec<Value>,
     pods: Vec<Value>,
-    /// The Configuration and the Job of each pod whose runner is running.
-    running: BTreeMap<String, (String, String)>,
+    /// The metadata of each pod whose runner is running.
+    running: BTreeMap<String, Value>,
     overlaps: Vec<String>,
     most_at_once: usize,
 }
@@ -103,17 +103,27 @@ impl Witness {
 
 impl Seen {
     fn note_pod(&mut self, pod: Value, exists: bool) {
-        let owner = pod["metadata"]["annotations"]["terraform.core.oam.dev/configuration"].text();
+        let metadata = &pod["metadata"];
         let mut containers = pod["status"]["containerStatuses"].items().iter();
         self.pods.push(pod.clone());
         self.running.remove(pod.name());
         if exists && containers.any(|it| it["name"] == "runner" && it["state"]["running"].is_object()) {
-            // Kubernetes may start two pods for one Job. Only one of them can claim the run.
-            let job = pod["metadata"]["labels"]["job-name"].text();
-            let others = self.running.iter().filter(|(_, other)| other.0 == owner && other.1 != job);
-            self.overlaps.extend(others.map(|(other, _)| format!("{other} and {}", pod.name())));
-            self.running.insert(pod.name().into(), (owner.into(), job.into()));
+            let others = self.running.values().filter(|other| is_overlap(other, metadata));
+            self.overlaps.extend(others.map(|other| format!("{other} and {metadata}")));
+            self.running.insert(pod.name().into(), metadata.clone());
             self.most_at_once = self.most_at_once.max(self.running.len());
         }
     }
+}
+
+fn is_overlap(first: &Value, second: &Value) -> bool {
+    const OWNER: &str = "terraform.core.oam.dev/configuration";
+    let seconds = |time: &Value| time.text().parse::<jiff::Timestamp>().ok().map(|time| time.as_second());
+    // The controller waits 30 seconds past a grace period for a kubelet to say that it has killed the pod.
+    let was_given_up = seconds(&first["deletionTimestamp"])
+        .zip(seconds(&second["creationTimestamp"]))
+        .is_some_and(|(killed, created)| created >= killed + 30);
+    // Kubernetes may start two pods for one Job. Only one of them can claim the run.
+    let is_of_one_job = first["labels"]["job-name"] == second["labels"]["job-name"];
+    first["annotations"][OWNER] == second["annotations"][OWNER] && !is_of_one_job && !was_given_up
 }

@@ -63,7 +63,7 @@ async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() 
     let other = s.beside("console-other").await;
     let console = json!({"enabled": true, "url": url, "oidc": register(&s, &gitea, &url).await});
     helm_install_with(
-        &json!({"console": console, "rbac": {"reviewerRoles": true}, "admissionPolicies": {"restrictApproveAnnotation": true}, "networkPolicy": {"enabled": true}}),
+        &json!({"console": console, "rbac": {"reviewerRoles": true}, "networkPolicy": {"enabled": true}}),
     )
     .await;
     let (audit, service) = (Audit::from_now(), Some(service_address(CONSOLE).await));
@@ -184,7 +184,7 @@ async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() 
     browser.sees(&["Sign in", "!Sign out"]).await;
     assert_eq!(browser.fetch("/api/user", Value::Null).await.0, 401);
 
-    // An editor may not approve where the annotation is restricted.
+    // An editor may not approve.
     kubectl("create rolebinding edit -n console-other --clusterrole edit --user oidc:editor@example.com")
         .await;
     other.create("gated", json!({"hcl": ID, "requireApproval": "Always"})).await;

@@ -121,6 +121,12 @@ async fn a_new_controller_looks_only_at_what_has_changed_and_moves_no_state() {
     changed.at_rest("c").await;
     s.uninstall().await;
 
+    let delete_namespace = format!("kubectl delete namespace {HOME} --dry-run=server");
+    assert_contains(&cluster::try_run(&delete_namespace, "").await.unwrap_err(), "helm install carries on");
+    kubectl(&format!("annotate namespace {HOME} terraform.core.oam.dev/abandon-state={HOME}")).await;
+    cluster::run(&delete_namespace).await;
+    kubectl(&format!("annotate namespace {HOME} terraform.core.oam.dev/abandon-state-")).await;
+
     changed.api(SECRETS).delete("out").await;
     let since = Audit::from_now();
     helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;

@@ -2,6 +2,7 @@
 
 use crate::support::cluster;
 use crate::support::forge::{Forge, REPOSITORY};
+use crate::support::gitea::USER;
 use crate::support::plugin::Plugin;
 use crate::support::tenant::{PODS_TOKEN, Tenant, call};
 use crate::support::*;
@@ -211,5 +212,58 @@ async fn a_plan_cannot_write_gives_way_leaves_nothing_and_is_not_made_for_strang
     s.edit("c", json!({"git": {"pullRequests": {"apiUrl": format!("{}/api/v1", s.cloud.url)}}})).await;
     assert_eq!(until_the_forge_is(&s, "c", "HostNotAllowed", "git.allowedHosts").await.reason(), "Applied");
     assert_eq!(s.cloud.count("api/v1/user"), 0);
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_public_repository_gets_only_the_summary_unless_the_spec_asks_for_the_plan() {
+    let first = resource("a", "1");
+    let (s, forge) =
+        begin("public", &[("unset/main.tf", &first), ("asked/main.tf", &first)], json!({})).await;
+    let repository = format!("/repos/{}/{REPOSITORY}", USER);
+    forge.gitea.api(USER, "PATCH", &repository, json!({"private": false})).await;
+    let mut asked = forge.spec("asked", "24h");
+    asked["git"]["pullRequests"]["comment"] = json!("Plan");
+    s.create("asked", asked).await;
+    s.create_ready("unset", forge.spec("unset", "24h")).await;
+
+    forge
+        .push("one", &[("unset/b.tf", &resource("unseen", "1")), ("asked/b.tf", &resource("shown", "1"))])
+        .await;
+    let number = forge.open("ann", "one").await;
+    let comment =
+        forge.says(number, &["`public/unset` | 1 to add", "terraform_data.shown will be created"]).await;
+    assert!(!comment.contains("unseen"), "{comment}");
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_planned() {
+    let module = |command: &str| {
+        format!(
+            "resource \"terraform_data\" \"t\" {{\ntriggers_replace = {command:?}\nprovisioner \"local-exec\" {{ command = {command:?} }}\n}}\n\
+             output \"command\" {{ value = {command:?} }}"
+        )
+    };
+    let root = "variable \"v\" { default = \"\" }\nmodule \"m\" { source = \"../shared\" }\noutput \"command\" { value = module.m.command }";
+    let files = [("shared/main.tf", &*module("true")), ("dev/main.tf", root), ("prod/main.tf", root)];
+    let (s, forge) = begin("in-order", &files, json!({})).await;
+    let mut prod = forge.spec("prod", "24h");
+    prod["variablesFrom"] = json!([{"name": "v", "outputRef": {"name": "dev", "output": "command"}}]);
+    // One names the branch that the other follows by default.
+    prod["gitRef"] = json!({"branch": "main"});
+    s.create("dev", forge.spec("dev", "24h")).await;
+    s.create_ready("prod", prod).await;
+
+    forge.push("main", &[("shared/main.tf", &module("false"))]).await;
+    s.reason("dev", "ApplyFailed").await;
+    assert_eq!(s.says("prod", "DependencyNotReady", "dev").await.runs(), 1);
+
+    forge.push("fix", &[("shared/main.tf", &module("true fixed"))]).await;
+    let fix = forge.open("ann", "fix").await;
+    forge.says(fix, &["`in-order/prod` | 1 to add, 0 to change, 1 to destroy, with the last outputs"]).await;
+    forge.merge(fix).await;
+    let prod = s.shows("prod", "command", "true fixed").await;
+    assert!(prod["status"]["runs"].items().iter().all(|run| run["result"] != "ApplyFailed"), "{prod}");
     s.finish().await;
 }

@@ -24,8 +24,7 @@ async fn person(name: &str, role: &str) -> (Tenant, Plugin) {
 
 #[tokio::test]
 async fn approving_editing_and_reading_plans_are_three_rights_and_the_history_says_who_approved() {
-    let values =
-        "--set rbac.reviewerRoles=true,admissionPolicies.restrictApproveAnnotation=true,runHistoryLimit=4";
+    let values = "--set rbac.reviewerRoles=true,runHistoryLimit=4";
     let s = Scenario::alone_with("reviews", values).await;
     let (author, as_author) = person("author", "--clusterrole edit").await;
     let (approver, as_approver) = person("approver", "--clusterrole terraform-controller-approve").await;

@@ -19,6 +19,7 @@ use super::decide::{Effect, Verdict};
 use super::observe::Originals;
 use crate::api::names::ObjectName;
 use crate::api::names::RunnerKind;
+use crate::api::names::{AT_REST, STORED_BYTES};
 use crate::api::{Approval, Configuration, Preview, PreviewSpec, Reason};
 use crate::controller::reporting::{events, notifications, patches};
 use crate::controller::runtime::context::Context;
@@ -156,7 +157,7 @@ impl Actor<'_> {
             Effect::RemoveOutputs => {
                 objects::remove::<Secret>(client, &self.name.outputs(own_namespace)).await
             }
-            Effect::Claim(claim) => self.claim(claim).await,
+            Effect::Claim { name, first, sample } => self.claim(name, first, sample).await,
             Effect::Unclaim(claim) => self.unclaim(claim).await,
             Effect::RemoveUpstreamObjects(prefixes) => {
                 crate::upstream::remove(client, prefixes).await.map(drop)
@@ -206,11 +207,13 @@ impl Actor<'_> {
         )?;
         let saved = match (seen, &wanted.data) {
             (Some(seen), Some(data)) => {
+                let annotations =
+                    serde_json::json!({AT_REST: null, STORED_BYTES: wanted.annotations().get(STORED_BYTES)});
                 objects::swap_with_metadata(
                     self.client,
                     seen,
                     data,
-                    &serde_json::json!({"annotations": {crate::api::names::AT_REST: null}}),
+                    &serde_json::json!({"annotations": annotations}),
                 )
                 .await?
             }

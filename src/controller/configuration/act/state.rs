@@ -1,13 +1,14 @@
 //! The controller's writes to state and its history. They happen between runs.
 
+use k8s_openapi::ByteString;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::Actor;
-use crate::api::names::RunnerKind;
-use crate::api::names::{ObjectName, STATE_FINALIZER};
+use crate::api::names::{LINEAGE_LABEL, ObjectName, RunnerKind, STATE_FINALIZER};
+use crate::model::claim::Sample;
 use crate::model::data::MAX_SECRET;
 use crate::model::state::{Location, MAX_PIECES, piece_of};
 use crate::store::objects::Found;
@@ -85,10 +86,21 @@ impl Actor<'_> {
         objects::remove::<Lease>(self.client, &at.lease()).await
     }
 
-    pub(super) async fn claim(&self, claim: &ObjectName) -> Result<()> {
-        let secret =
-            Secret { metadata: self.name.mark(claim), type_: Some(CLAIM_TYPE.into()), ..Secret::default() };
-        objects::create(self.client, &secret).await.map(drop)
+    pub(super) async fn claim(&self, name: &ObjectName, first: &str, sample: &Sample) -> Result<()> {
+        let mut secret = Secret {
+            metadata: self.name.mark(name),
+            type_: Some(CLAIM_TYPE.into()),
+            data: Some([(Sample::KEY.into(), ByteString(json!(sample).to_string().into()))].into()),
+            ..Secret::default()
+        };
+        secret.labels_mut().insert(LINEAGE_LABEL.into(), first.into());
+        match objects::create_or_get(self.client, &secret).await? {
+            Found::Created(_) => Ok(()),
+            Found::Existing(seen) if self.owns(&seen) => {
+                objects::put(self.client, Some(&seen), &secret).await.map(drop)
+            }
+            Found::Existing(_) => Err(Error::LostRace),
+        }
     }
 
     pub(super) async fn unclaim(&self, claim: &ObjectName) -> Result<()> {

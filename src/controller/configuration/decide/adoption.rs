@@ -113,7 +113,7 @@ fn take_over(
     // Its Jobs set only `AWS_DEFAULT_REGION`, so what they made may be in the cluster's region.
     draft.ledger.deployed.aws_region.take_if(|_| past != Past::NeverRan || view.is_some());
     if past == Past::Applied {
-        adopt_connection(facts, draft, configuration);
+        adopt_connection(facts, draft);
     }
     draft.announce(Notice::normal(
         "Adopted",
@@ -150,9 +150,9 @@ fn adopt_state(
 }
 
 /// Its early releases set no labels, so only after an apply is such a Secret known to be the right one.
-fn adopt_connection(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
+fn adopt_connection(facts: &Facts, draft: &mut Draft) {
     let found = facts.seen.connection.as_ref().filter(|it| it.is_claimable);
-    if let Some((secret, found)) = configuration.spec.connection_secret().zip(found) {
+    if let Some((secret, found)) = facts.connection_secret().zip(found) {
         draft.emit_all((!found.is_ours).then_some(Effect::ClaimConnection));
         draft.owns_connection = true;
         let digest = outputs::digest(&draft.ledger.key, &found.content.data);

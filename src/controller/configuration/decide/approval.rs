@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
+use super::desired::preferences::Preferences;
 use super::draft::Draft;
 use super::effect::Effect;
 use super::facts::{Facts, after};
 use super::merges;
+use crate::api::ApprovalPolicy;
 use crate::api::ApprovalStatus;
+use crate::api::RunStatus;
 use crate::api::Writes;
 use crate::api::names::APPROVE;
 use crate::controller::configuration::observed::ApprovalView;
 use crate::controller::reporting::notice::Notice;
+use crate::model::ledger::{LastAttempt, RequiredApproval};
 use crate::model::ledger::{Ledger, Run};
 use crate::model::options::Options;
 use crate::model::policy::approvers::{Approver, Quorum};
@@ -90,12 +94,68 @@ fn answers<'a>(
     facts.seen.approvals.iter().filter(is_answer)
 }
 
-/// A rejection wins over any approval of the same plan that no run has started with yet.
+/// The rejection of the plan that `run` was started to apply.
+pub fn rejection_of<'a>(facts: &Facts<'a>, ledger: &Ledger, run: &Run) -> Option<&'a Review> {
+    let rejection = &answers(facts, ledger, Decision::Rejected).next()?.review;
+    run.operation.writes_state().then_some(rejection)
+}
+
+/// For a `run` that a rejection has called off before it began to apply. Its plan is as if it had never been approved.
+pub fn reject_after_start(facts: &Facts, draft: &mut Draft, run: &Run) {
+    if run.approvals.iter().any(|review| Some(&*review.plan) == draft.ledger.runs.offered_plan()) {
+        draft.ledger.sync.last_attempt = LastAttempt::AwaitingApproval { attempt: run.attempt.clone() };
+    }
+    take_rejection(facts, draft);
+}
+
+/// A rejection that finds the run applying has not counted, and the history and status say so.
+pub fn note_late_rejection(facts: &Facts, draft: &mut Draft) {
+    let record = facts.seen.run.as_ref().and_then(|view| view.record.as_ref());
+    let run = draft.ledger.runs.current.as_ref().filter(|_| record.is_some_and(|record| record.applying));
+    let Some(rejection) = run.and_then(|run| rejection_of(facts, &draft.ledger, run)) else { return };
+    let late = Review { decision: Decision::RejectedTooLate, ..rejection.clone() };
+    if let Some(run) = draft.ledger.runs.current.as_mut().filter(|run| !run.approvals.contains(&late)) {
+        run.approvals.truncate(MAX_REVIEWS - 1);
+        run.approvals.push(late.clone());
+        let command = facts.seen.name.command("cancel");
+        draft.announce(Notice::warning("RejectedTooLate", format!("{late} To stop it, run `{command}`.")));
+    }
+}
+
+/// Keeps the ledger's note of how much approval the Configuration asks for.
+pub fn note_requirement(facts: &Facts, ledger: &mut Ledger) {
+    let Some(configuration) = &facts.seen.configuration else { return };
+    if facts.seen.ledger.is_none()
+        || ledger.transfer.is_some()
+        || inherited_requirement(facts, ledger).is_some()
+    {
+        return;
+    }
+    if let Ok(Preferences { approval, .. }) = Preferences::of(configuration, facts.settings) {
+        let required = RequiredApproval { policy: approval, uid: configuration.metadata.uid.clone() };
+        ledger.runs.required_approval = (approval != ApprovalPolicy::Never).then_some(required);
+    }
+}
+
+/// What an earlier Configuration with this state asked for, if that is more than this one does.
+pub fn inherited_requirement(facts: &Facts, ledger: &Ledger) -> Option<ApprovalPolicy> {
+    let (configuration, required) =
+        (facts.seen.configuration.as_ref()?, ledger.runs.required_approval.as_ref()?);
+    let own = Preferences::of(configuration, facts.settings).ok()?.approval;
+    (required.uid != configuration.metadata.uid && required.policy > own).then_some(required.policy)
+}
+
+/// A rejection wins over any approval of the same plan that no run has begun to apply.
 pub fn take_rejection(facts: &Facts, draft: &mut Draft) {
     let ledger = &draft.ledger;
     let rejection = answers(facts, ledger, Decision::Rejected).next().filter(|_| !ledger.runs.is_changing());
     let Some(ApprovalView { review, .. }) = rejection else { return };
-    if let Some(run) = ledger.runs.last_writer().filter(|_| facts.seen.refusals.report.is_none()) {
+    // A run that was called off is in no history.
+    let is_in_the_history =
+        |run: &&RunStatus| run.operation.writes_state() && run.result != Some(Outcome::Withdrawn.word());
+    if let Some(run) =
+        ledger.runs.recent.iter().find(is_in_the_history).filter(|_| facts.seen.refusals.report.is_none())
+    {
         let entries = run_history::rejection(run.number, review);
         draft.emit(Effect::WriteReport { secret: facts.report_secret(), entries });
     }
@@ -125,7 +185,11 @@ pub fn spent(run: &Run, record: &Record, outcome: &Outcome) -> Vec<Review> {
     let decision = if record.was_approved { Decision::Approved } else { Decision::Outdated };
     // The annotation may be left over from any earlier plan.
     let is_told = |it: &&Review| has_planned && (record.was_approved || it.identity != Identity::Anonymous);
-    run.approvals.iter().filter(is_told).map(|it| Review { decision, ..it.clone() }).collect()
+    let settle = |review: &Review| match review.decision {
+        Decision::RejectedTooLate => review.clone(),
+        _ => Review { decision, ..review.clone() },
+    };
+    run.approvals.iter().filter(is_told).map(settle).collect()
 }
 
 /// Removes every Approval of this plan.

@@ -14,6 +14,9 @@ pub fn take(facts: &Facts, draft: &mut Draft) {
         Polling::Done(poll) => poll,
     };
     draft.ledger.source.poll = Some(poll.result.clone());
+    if poll.default_branch.is_some() {
+        draft.ledger.source.default_branch.clone_from(&poll.default_branch);
+    }
     let (Some(new), Some(tracked)) = (&poll.new_commit, draft.ledger.tracked()) else { return };
     // A run that has just been concluded may have fetched a later one.
     if (&new.base.commit, new.base.since) != (&tracked.commit, tracked.since) {

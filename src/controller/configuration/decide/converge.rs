@@ -11,6 +11,7 @@ use super::run::candidate::Candidate;
 use super::run::{follow, start};
 use super::state::verify::{self, VerifiedState};
 use super::{commits, drift, merges, outputs, preview, pull_requests, reader, request};
+use crate::api::duration;
 use crate::api::{Configuration, Reason, Writes};
 use crate::model::inputs::Work;
 use crate::model::invalid::{Checked, Invalid};
@@ -18,6 +19,7 @@ use crate::model::ledger::{Deletion, Ledger, StateStore};
 use crate::model::policy::results;
 use crate::model::record::AwsRegion;
 use crate::model::spec::ignored;
+use crate::model::spec::placement;
 use crate::text;
 
 /// Returns `Ok` once the spec is applied and its outputs are published.
@@ -35,6 +37,12 @@ pub fn converge(facts: &Facts, draft: &mut Draft, configuration: &Configuration)
     request::take(facts, draft, configuration)?;
     for sentence in ignored_fields(facts, &draft.ledger, configuration)? {
         draft.note(sentence);
+    }
+    if let Some(limit) = preferences.as_ref().ok().and_then(|preferences| preferences.timeout_cut_to) {
+        draft.note(format!(
+            "A run is stopped after {}, which is the chart's runner.maxTimeout.",
+            duration::show(limit)
+        ));
     }
     let state = verify::verify(facts, draft)?;
     let result = apply(facts, draft, configuration, preferences, &state);
@@ -62,7 +70,7 @@ fn apply(
         let candidate = Candidate::change(facts, &draft.ledger, configuration, &desired);
         return Err(start::start(facts, draft, &candidate, state));
     }
-    let corrects_drift = drift::wants_correction(&draft.ledger, configuration, &desired, &preferences);
+    let corrects_drift = drift::wants_correction(facts, &draft.ledger, configuration, &desired, &preferences);
     if corrects_drift {
         draft.ledger.sync.want_correction();
     } else {
@@ -116,10 +124,17 @@ fn ignored_fields(facts: &Facts, ledger: &Ledger, configuration: &Configuration)
 /// lost before the run was concluded.
 fn note_deployed(facts: &Facts, draft: &mut Draft, configuration: &Configuration, desired: &DesiredState) {
     match desired.runnable_work() {
+        Ok(work) if let Some(differences) = draft.ledger.deployed.differences_in_account(&work) => {
+            draft.note(format!("The next plan would wait for approval, since {differences}."));
+        }
         Ok(work) => {
             let revision = draft.ledger.deployed.revision().cloned();
-            draft.ledger.deployed.work = Some(Work { revision, ..work });
+            draft.ledger.note_work(Work { revision, ..work });
         }
+        // Naming an indirect dependency would rewrite every status down a chain, for each of its links that runs.
+        Err(_)
+            if desired.work().is_ok()
+                && dependencies::are_direct_ones_ready(facts.seen, &configuration.spec) => {}
         Err(waiting) => draft.note(format!("The next run would wait: {}", waiting.message)),
     }
     if desired.dependencies.is_ok() {
@@ -141,7 +156,8 @@ fn caveats(ledger: &Ledger, configuration: &Configuration) -> Vec<String> {
             run.number, run.operation
         ));
     }
-    let is_overridden = ledger.state.external().is_none_or(|it| !it.backend.from_module);
+    let is_overridden = !placement::is_chosen(&configuration.spec)
+        && ledger.state.external().is_none_or(|it| !it.backend.from_module);
     if let Some(backend) = ledger.deployed.overridden_backend.as_ref().filter(|_| is_overridden) {
         let backend = text::line(backend, 40);
         sentences.push(format!(

@@ -46,7 +46,13 @@ pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) 
     }
     let state = match verify::verify(facts, draft) {
         Ok(state) => state,
-        Err(halt) if halt.is_brief() || draft.ledger.state.in_secrets().is_some() => return Err(halt),
+        Err(halt)
+            if halt.is_brief()
+                || draft.ledger.state.in_secrets().is_some()
+                || draft.ledger.state.rollback.is_some() =>
+        {
+            return Err(halt);
+        }
         // The trouble is with a state that never was this Configuration's.
         Err(_) => return Ok(erase(facts, draft)),
     };
@@ -111,7 +117,8 @@ pub fn await_restore(draft: &mut Draft, until: Timestamp) -> Verdict {
 }
 
 pub fn released(draft: &mut Draft) -> Verdict {
-    // Release 0.1.0 went on claiming a state that it had kept.
+    // Earlier releases left the claim and the credentials with a state that they kept.
+    draft.ledger.remove_credentials();
     unclaim(draft);
     let_go()
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::desired::DesiredState;
+use super::desired::commit_order;
 use super::desired::preferences::Preferences;
 use super::draft::Draft;
 use super::facts::{Facts, after};
@@ -22,6 +23,7 @@ const CATCH_UP: Duration = Duration::from_secs(3600);
 
 /// Drift that no run could correct now leaves the Configuration `Ready`.
 pub fn wants_correction(
+    facts: &Facts,
     ledger: &Ledger,
     configuration: &Configuration,
     desired: &DesiredState,
@@ -32,6 +34,7 @@ pub fn wants_correction(
         && ledger.is_drifted()
         && configuration.spec.suspend != Some(true)
         && desired.runnable_work().is_ok()
+        && commit_order::commit_to_apply(facts, ledger, &configuration.spec).is_ok()
 }
 
 /// For a Configuration that is applied, or whose plan waits for approval.

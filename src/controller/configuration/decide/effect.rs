@@ -9,6 +9,7 @@ use crate::api::names::RunnerKind;
 use crate::api::{PreviewStatus, RunnerSpec};
 use crate::controller::configuration::observed::refusals::OptionalWrite;
 use crate::controller::reporting::notice::Notice;
+use crate::model::claim::Sample;
 use crate::model::engines::Offer;
 use crate::model::inputs::Inputs;
 use crate::model::ledger::{History, Ledger, PreviewRef};
@@ -143,7 +144,12 @@ pub enum Effect {
     KeepOutputs(Outputs),
     RemoveOutputs,
     /// Creates the Secret that makes an external state ours. Fails if it exists.
-    Claim(ObjectName),
+    Claim {
+        name: ObjectName,
+        /// The name of the first claim to the lineage.
+        first: String,
+        sample: Sample,
+    },
     /// Deletes that Secret if it is ours.
     Unclaim(ObjectName),
     /// Removes the Jobs, ConfigMaps and Secrets that kubevela/terraform-controller named after these.

@@ -12,6 +12,7 @@ use crate::controller::runtime::settings::Settings;
 use crate::model::invalid::Checked;
 use crate::model::module::backend::Backend;
 use crate::model::policy::guardrails::Guardrails;
+use crate::model::spec::connection;
 use crate::model::spec::placement::{self, Wanted};
 use crate::model::state::Content;
 use crate::text;
@@ -67,6 +68,14 @@ impl<'a> Facts<'a> {
         } else {
             name.report()
         }
+    }
+
+    pub fn connection_secret(&self) -> Option<ObjectName> {
+        connection::secret_of(
+            self.seen.configuration.as_ref()?,
+            &self.seen.name.namespace,
+            self.seen.ledger.as_ref(),
+        )
     }
 
     pub fn default_backend(&self) -> Option<Backend> {

@@ -44,6 +44,7 @@ use self::facts::Facts;
 pub use self::notify::FAILURES_UNTIL_STALLED;
 use self::phase::Phase;
 use self::run::{report, tidy};
+use self::state::{ownership, rollback};
 use super::observed::Observed;
 use crate::api::{Configuration, Reason};
 use crate::controller::runtime::settings::Settings;
@@ -51,9 +52,24 @@ use crate::controller::runtime::settings::Settings;
 pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
     let facts = &Facts::new(seen, settings, now);
     let mut draft = Draft::new(facts);
+    if let Some(configuration) =
+        seen.configuration.as_ref().filter(|_| ownership::is_of_an_earlier_namespace(seen))
+    {
+        if !configuration.has_finalizer() {
+            // Status is derived from the ledger, and must show nothing of this one.
+            let verdict = Verdict::new(Reason::StateConflict, ownership::how_to_hand_on(&seen.name));
+            return Decision { verdict: Some(verdict), ..Decision::default() };
+        }
+        if seen.ledger.is_some() {
+            draft.ledger.handed_to.clone_from(&seen.namespace_uid);
+        }
+    }
+    rollback::detect(facts, &mut draft);
     desired::refresh_credentials(facts, &mut draft.ledger.deployed);
     adoption::refresh_account(facts, &mut draft.ledger);
     report::catch_up(facts, &mut draft);
+    approval::note_requirement(facts, &mut draft.ledger);
+    approval::note_late_rejection(facts, &mut draft);
     approval::take_rejection(facts, &mut draft);
     pull_requests::take(facts, &mut draft);
 

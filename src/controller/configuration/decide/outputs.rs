@@ -78,7 +78,7 @@ fn write_connection(
     configuration: &Configuration,
     outputs: &Outputs,
 ) -> Step {
-    let wanted = configuration.spec.connection_secret();
+    let wanted = facts.connection_secret();
     // A mistyped name must not cost the workloads the Secret that they have.
     if wanted.as_ref().is_some_and(|name| !name.is_valid()) {
         return Ok(());
@@ -143,7 +143,7 @@ pub fn repair(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
         .connection
         .as_ref()
         .is_some_and(|found| digest(key, &found.content.data) == published.digest);
-    if is_intact || configuration.spec.connection_secret().as_ref() != Some(&published.secret) {
+    if is_intact || facts.connection_secret().as_ref() != Some(&published.secret) {
         return;
     }
     let is_ours =

@@ -3,6 +3,7 @@
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::runtime::settings::Settings;
 use crate::model::inputs::Access;
+use crate::model::invalid::{Checked, invalid};
 use crate::model::spec::credentials;
 
 #[derive(Debug)]
@@ -28,6 +29,18 @@ pub fn offer(view: &ProviderView, namespace: &str, settings: &Settings) -> Resul
     match credentials::resolve(provider, view.secret.as_ref()) {
         Ok(access) => Ok(Offer { access, region: provider.spec.region.clone().unwrap_or_default() }),
         Err(why) => Err(unavailable(&format!("is not ready: {why}"), false)),
+    }
+}
+
+/// `field` names the Provider. With no namespace it means the one in `default`, which may be another account than
+/// the one that its author had in mind.
+pub fn unambiguous(field: &str, view: &ProviderView) -> Checked {
+    match view.namesake.as_ref().filter(|_| view.provider.is_some()) {
+        Some(namesake) => invalid(format!(
+            "{field} could mean Provider {namesake} or Provider {}. Set its name and its namespace.",
+            view.name
+        )),
+        None => Ok(()),
     }
 }
 
@@ -57,6 +70,7 @@ mod tests {
             let mut spec = more.clone();
             (spec["provider"], spec["credentials"]) = (json!("aws"), json!({"source": "InjectedIdentity"}));
             let view = ProviderView {
+                namesake: None,
                 name: ObjectName::new(its_namespace, "p"),
                 provider: Some(Provider::new("p", serde_json::from_value(spec).unwrap())),
                 secret: None,

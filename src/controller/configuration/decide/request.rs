@@ -9,6 +9,7 @@ use super::draft::Draft;
 use super::facts::Facts;
 use super::run::unrecorded;
 use crate::api::Configuration;
+use crate::api::names::IMPORT;
 use crate::api::{Operation, Reason};
 use crate::controller::reporting::notice::Notice;
 use crate::model::invalid::Checked;
@@ -31,7 +32,11 @@ pub fn take(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> 
     };
     // `kubectl tf run` sets or removes every option, and an option that is still due is not used up.
     used.retain(|name, _| !configuration.is_requested_by_the_plugin() && !request.options.has(name));
-    let options = Options::parse(|name| configuration.annotation(name).filter(|_| !used.contains_key(name)))?;
+    let import =
+        facts.seen.import.as_ref().filter(|(address, _)| configuration.annotation(IMPORT) == Some(address));
+    let import = import.map(|(address, id)| format!("{address} {id}"));
+    let value = |name: &str| import.as_deref().filter(|_| name == IMPORT).or(configuration.annotation(name));
+    let options = Options::parse(|name| value(name).filter(|_| !used.contains_key(name)))?;
     let is_pending = options.task.is_none();
     let is_targeted = request.options.task.is_none() && !request.options.target.is_empty();
     // The task takes the place of a targeted apply, which must not be followed by a whole one.

@@ -1,51 +1,92 @@
 //! The Configurations that this one comes after, and those that come after it.
+//!
+//! In a chain, each link comes after all the links before it. So that its cost grows only with its length, what is read
+//! of an indirect dependency is shared among reconciles, and a Configuration watches only the one that holds it up.
 
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, VecDeque};
 
+use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
 
 use super::Observer;
 use crate::api::names::{MOVED_FROM, ObjectName};
 use crate::api::{Configuration, ConfigurationSpec};
 use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
+use crate::controller::configuration::observed::dependency::{first_not_ready, on_the_branch_of};
+use crate::controller::configuration::observed::follower::Follower;
+use crate::controller::runtime::subject::{Kind, Subject};
 use crate::model::ledger::Ledger;
 use crate::model::module::outputs::{Output, Outputs};
 use crate::model::spec::sharing;
 use crate::model::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS};
+use crate::store::objects;
 use crate::store::{Result, configurations, ledger, state};
 use crate::text;
 
 impl Observer<'_> {
-    /// `None` if there are too many, or the outputs that are referred to are too large.
+    /// `None` if there are too many, or the outputs that are referred to are too large. `follower` is this Configuration.
     pub(super) async fn dependencies(
         &self,
         spec: &ConfigurationSpec,
+        follower: Option<&Follower>,
     ) -> Result<Option<BTreeMap<String, Dependency>>> {
         let own = &self.name.namespace;
         let wired = spec.variables_from.iter().flatten().filter_map(|it| it.output_ref.as_ref());
-        let mut named = spec.dependencies(own);
+        let direct = spec.dependencies(own);
+        let mut named = direct.clone();
         // Each with the namespace that refers to it, which it must be shared with.
         let mut unread: VecDeque<_> = named.iter().map(|name| (name.clone(), own.clone())).collect();
-        let (mut found, mut size) = (BTreeMap::new(), 0);
+        let (mut found, mut unwatched, mut size) = (BTreeMap::new(), BTreeSet::new(), 0);
         while let Some((name, referrer)) = unread.pop_front() {
-            let wanted: Vec<_> =
-                wired.clone().filter(|it| it.producer(own) == name).map(|it| &it.output).collect();
-            let configuration = if name == *self.name { None } else { self.configuration(&name).await? };
-            let Some(configuration) = configuration else { continue };
-            if name.namespace != referrer && !self.is_shared(&configuration.spec, &referrer, &wanted).await? {
-                continue;
-            }
-            let dependency = self.dependency(&name, &configuration, &wanted).await?;
+            let dependency = if name == *self.name {
+                None
+            } else if !direct.contains(&name) && name.namespace == *own && referrer == *own {
+                unwatched.insert(name.name.clone());
+                self.unwatched_dependency(&name).await?
+            } else {
+                let wanted: Vec<_> =
+                    wired.clone().filter(|it| it.producer(own) == name).map(|it| &it.output).collect();
+                self.dependency(&name, &referrer, &wanted).await?
+            };
+            let Some(dependency) = dependency else { continue };
             let texts = dependency.outputs.values().map(|it| &it.text).chain(&dependency.depends_on);
             size += texts.map(String::len).sum::<usize>();
-            let further = configuration.dependencies().into_iter().filter(|it| named.insert(it.clone()));
-            unread.extend(further.map(|it| (it, name.namespace.clone())));
+            let further =
+                dependency.depends_on.iter().map(|key| key.parse().unwrap_or_else(|_| self.name.beside(key)));
+            unread
+                .extend(further.filter(|it| named.insert(it.clone())).map(|it| (it, name.namespace.clone())));
             if size > MAX_INPUTS || named.len() > MAX_DEPENDENCIES {
                 return Ok(None);
             }
             found.insert(name.seen_from(own), dependency);
         }
+
+        let direct = direct.iter().map(|name| name.seen_from(own)).collect();
+        while let Some(name) =
+            obstacles(&direct, &found, follower).into_iter().find(|name| unwatched.contains(name))
+        {
+            unwatched.remove(&name);
+            found.remove(&name);
+            found.extend(
+                self.dependency(&self.name.beside(&name), own, &[])
+                    .await?
+                    .map(|dependency| (name, dependency)),
+            );
+        }
         Ok(Some(found))
+    }
+
+    async fn unwatched_dependency(&self, name: &ObjectName) -> Result<Option<Dependency>> {
+        let ledger = name.ledger(&self.settings.own_namespace);
+        let read = async {
+            let Some(configuration) = configurations::get(self.client, name).await? else { return Ok(None) };
+            let ledger = decode(objects::get(self.client, &ledger).await?);
+            Ok(Some(self.summarize(name, &configuration, &ledger)))
+        };
+        self.interest
+            .read_shared([Subject::new(Kind::Configuration, name), Subject::new(Kind::Secret, &ledger)], read)
+            .await
     }
 
     /// Whether `producer` lets that namespace depend on it, and read all of `outputs`.
@@ -60,20 +101,13 @@ impl Observer<'_> {
             .is_some_and(|shared| outputs.iter().all(|it| shared.contains(it))))
     }
 
-    /// Status is written after the ledger, and so `configuration` is read before it.
-    async fn dependency(
-        &self,
-        name: &ObjectName,
-        configuration: &Configuration,
-        wanted: &[&String],
-    ) -> Result<Dependency> {
+    /// All but its outputs.
+    fn summarize(&self, name: &ObjectName, configuration: &Configuration, ledger: &Ledger) -> Dependency {
         let own = &self.name.namespace;
         let rename = |(key, digest): (String, _)| {
             (key.parse().unwrap_or_else(|_| name.beside(key)).seen_from(own), digest)
         };
-        let ledger = self.secret(&name.ledger(&self.settings.own_namespace)).await?;
-        let ledger = ledger.and_then(|it| ledger::from_secret(&it).ok()).unwrap_or_default();
-        let mut dependency = Dependency {
+        Dependency {
             depends_on: configuration.dependencies().iter().map(|it| it.seen_from(own)).collect(),
             is_deleted: configuration.is_deleted(),
             readiness: match configuration.readiness() {
@@ -83,6 +117,7 @@ impl Observer<'_> {
             },
             is_applied: ledger.sync.applied.recipe().is_some(),
             is_running: ledger.runs.is_changing(),
+            follower: Follower::of(&configuration.spec, ledger, self.settings),
             outputs_digest: ledger.outputs.digest.clone(),
             consumed: ledger
                 .deployed
@@ -93,8 +128,28 @@ impl Observer<'_> {
                 .map(rename)
                 .collect(),
             ..Dependency::default()
-        };
-        if !wanted.is_empty() && dependency.has_usable_outputs() {
+        }
+    }
+
+    /// `None` if it does not exist, or is not shared with the namespace `referrer`. Status is written after the ledger,
+    /// and so is read before it.
+    async fn dependency(
+        &self,
+        name: &ObjectName,
+        referrer: &str,
+        wanted: &[&String],
+    ) -> Result<Option<Dependency>> {
+        let own = &self.name.namespace;
+        let Some(configuration) = self.configuration(name).await? else { return Ok(None) };
+        if name.namespace != referrer && !self.is_shared(&configuration.spec, referrer, wanted).await? {
+            return Ok(None);
+        }
+        let ledger = name.ledger(&self.settings.own_namespace);
+        self.interest.note_others_ledger(&ledger);
+        let ledger = decode(self.secret(&ledger).await?);
+        let mut dependency = self.summarize(name, &configuration, &ledger);
+        // With no finalizer, the ledger may be one that an earlier namespace of this name has left.
+        if !wanted.is_empty() && dependency.has_usable_outputs() && configuration.has_finalizer() {
             let mut outputs = self.outputs(name, &ledger).await?;
             dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
             // The ledger's list of null outputs goes with its digest.
@@ -109,7 +164,7 @@ impl Observer<'_> {
             outputs.retain(|name, _| wanted.contains(&name));
             dependency.outputs = outputs;
         }
-        Ok(dependency)
+        Ok(Some(dependency))
     }
 
     async fn outputs(&self, owner: &ObjectName, ledger: &Ledger) -> Result<Outputs> {
@@ -142,5 +197,29 @@ impl Observer<'_> {
             }
         }
         Ok(remaining)
+    }
+}
+
+fn decode(ledger: Option<Secret>) -> Ledger {
+    ledger.and_then(|secret| ledger::from_secret(&secret).ok()).unwrap_or_default()
+}
+
+/// The dependencies whose change could let a run start that cannot now: the first that holds it up, and those that
+/// this one is compared with.
+fn obstacles(
+    direct: &BTreeSet<String>,
+    all: &BTreeMap<String, Dependency>,
+    own: Option<&Follower>,
+) -> Vec<String> {
+    if let Some((name, _)) = first_not_ready(direct, all) {
+        let before = all.get(name).into_iter().flat_map(|dependency| &dependency.depends_on);
+        return [name].into_iter().chain(before).cloned().collect();
+    }
+    let Some(own) = own else { return Vec::new() };
+    let Some((first, follower)) = on_the_branch_of(own, all).next() else { return Vec::new() };
+    let commit = own.commit.as_ref().or(follower.commit.as_ref());
+    match on_the_branch_of(own, all).find(|(_, follower)| follower.commit.as_ref() != commit) {
+        Some((name, _)) => vec![name.clone(), first.clone()],
+        None => Vec::new(),
     }
 }

@@ -24,6 +24,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 
+use super::observed::follower::Follower;
 use super::observed::refusals::Refusals;
 use super::observed::{Connection, Observed};
 use crate::api::names::{ObjectName, RunnerKind};
@@ -36,6 +37,7 @@ use crate::controller::runtime::slots::Turn;
 use crate::controller::runtime::subject::Kind;
 use crate::model::data::{self, is_connection_of};
 use crate::model::inputs::Key;
+use crate::model::ledger::Ledger;
 use crate::model::spec::connection;
 use crate::store::meta::Meta;
 use crate::store::{self, Error, Result, configurations, ledger, objects};
@@ -69,6 +71,8 @@ impl Observer<'_> {
         let nothing = ConfigurationSpec { inline_credentials: Some(true), ..ConfigurationSpec::default() };
         let spec = configuration.as_ref().map_or(&nothing, |it| &it.spec);
         let is_deleted = configuration.as_ref().is_some_and(Configuration::is_deleted);
+        let follower = Follower::of(spec, ledger.as_ref().unwrap_or(&Ledger::default()), self.settings);
+
         let run_and_state = async {
             let (leftovers, inherited) = self.leftovers(configuration.as_ref(), ledger.as_ref()).await?;
             let noted = ledger.as_ref().and_then(|ledger| ledger.runs.current.as_ref());
@@ -91,7 +95,7 @@ impl Observer<'_> {
         let inputs = async {
             let successor = self.successor(configuration.as_ref(), ledger.as_ref());
             tokio::try_join!(
-                self.references(spec),
+                self.references(spec, follower.as_ref()),
                 self.approvals(configuration.as_ref()),
                 self.previews(),
                 successor
@@ -99,10 +103,14 @@ impl Observer<'_> {
         };
         let results = async {
             tokio::try_join!(
-                self.connection(spec.connection_secret()),
+                self.connection(configuration.as_ref().and_then(|it| connection::secret_of(
+                    it,
+                    &self.name.namespace,
+                    ledger.as_ref()
+                ))),
                 self.kept_outputs(self.name, ledger.as_ref()),
                 self.last_good_outputs(ledger.as_ref()),
-                self.claimant(ledger.as_ref()),
+                self.claims(ledger.as_ref()),
                 self.last_inputs(ledger.as_ref()),
                 self.unreported(ledger.as_ref()),
             )
@@ -115,7 +123,7 @@ impl Observer<'_> {
         let (
             (leftovers, record, pods, run, (state, destination)),
             (references, (approvals, author), (previews, preview_references), successor),
-            (connection, kept_outputs, last_good_outputs, claimant, last_inputs, unreported),
+            (connection, kept_outputs, last_good_outputs, claims, last_inputs, unreported),
             (namespace, crd_is_deleted, dependants),
         ) = tokio::try_join!(
             Box::pin(run_and_state),
@@ -126,7 +134,19 @@ impl Observer<'_> {
 
         let (polling, pull_requests, pull_request_provider) =
             self.polling(configuration.as_ref(), &references, ledger.as_ref()).await?;
+        let import = self.import(configuration.as_ref(), ledger.as_ref()).await?;
+        let kept_since = match (&ledger_secret, &ledger) {
+            // An administrator has restored it, and its namespace may have come later.
+            (Some(_), Some(ledger)) if ledger_restored_at.is_some() && !ledger.deletion.is_released => None,
+            (Some(secret), _) => secret.creation_timestamp(),
+            (None, _) => state.as_ref().and_then(|view| view.created_for(self.name)),
+        };
         let observed = Observed {
+            import,
+            predates_namespace: kept_since
+                .zip(namespace.creation_timestamp)
+                .is_some_and(|(kept, created)| kept < created),
+            namespace_uid: namespace.uid,
             name: self.name.clone(),
             connection: connection.as_ref().map(|secret| self.view_of_connection(secret)),
             fresh_key: fresh_key()?,
@@ -149,6 +169,7 @@ impl Observer<'_> {
             ledger_restored_at,
             run,
             pods,
+            namespace_bytes: self.leader.storage.bytes_of(&self.name.namespace),
             has_record: self.leader.roster.has_extra(&self.name.record(&self.settings.own_namespace)),
             has_inputs: self
                 .leader
@@ -161,7 +182,7 @@ impl Observer<'_> {
             last_inputs,
             unreported,
             refusals: Refusals::default(),
-            claimant,
+            claims,
             leftovers,
             namespace_is_deleted: namespace.deletion_timestamp.is_some(),
             namespace_labels: namespace.labels.unwrap_or_default(),

@@ -29,7 +29,13 @@ impl Observer<'_> {
         let (mut wanted, mut provider) = (None, None);
         if let Some((spec, options)) = spec.and_then(|it| Some((it, it.pull_requests()?))) {
             let name = self.name.beside(&options.secret_ref.name);
-            let (secret, found) = tokio::try_join!(self.secret(&name), self.provider(options.provider()))?;
+            let (secret, found) = tokio::try_join!(
+                self.secret(&name),
+                self.provider(
+                    options.provider(),
+                    options.provider_ref.as_ref().and_then(|reference| reference.namespace.as_deref())
+                )
+            )?;
             let text = serde_json::to_vec(spec).unwrap_or_default();
             let in_files = files.into_iter().flatten().map(|(_, it)| &it.0[..]);
             let in_variables = references.secrets.values().chain(references.config_maps.values()).flatten();

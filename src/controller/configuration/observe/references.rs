@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Observer;
+use crate::api::given;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Provider};
+use crate::controller::configuration::observed::follower::Follower;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{FluxView, References};
 use crate::controller::runtime::subject;
@@ -16,13 +18,20 @@ use crate::model::spec::validation::MAX_INPUTS;
 use crate::store::{Result, flux, objects};
 
 impl Observer<'_> {
-    pub(super) async fn references(&self, spec: &ConfigurationSpec) -> Result<References> {
+    pub(super) async fn references(
+        &self,
+        spec: &ConfigurationSpec,
+        follower: Option<&Follower>,
+    ) -> Result<References> {
         let (provider, files, secrets, config_maps, dependencies, flux) = tokio::try_join!(
-            self.provider(spec.provider()),
+            self.provider(
+                spec.provider(),
+                spec.provider_ref.as_ref().and_then(|reference| given(&reference.namespace))
+            ),
             self.files(spec),
             self.sources(spec, Kind::Secret),
             self.sources(spec, Kind::ConfigMap),
-            self.dependencies(spec),
+            self.dependencies(spec, follower),
             self.flux(spec),
         )?;
         Ok(References {
@@ -36,11 +45,24 @@ impl Observer<'_> {
         })
     }
 
-    pub(super) async fn provider(&self, name: Option<ObjectName>) -> Result<Option<ProviderView>> {
+    /// `written` is the namespace as the spec has it.
+    pub(super) async fn provider(
+        &self,
+        name: Option<ObjectName>,
+        written: Option<&str>,
+    ) -> Result<Option<ProviderView>> {
         let Some(name) = name else { return Ok(None) };
-        let get = objects::get::<Provider>(self.client, &name);
-        let provider = self.interest.read(subject::Kind::Provider, &name, get).await?;
-        let mut view = ProviderView { name, provider, secret: None, namespace_labels: BTreeMap::new() };
+        let read = async |name| {
+            self.interest
+                .read(subject::Kind::Provider, name, objects::get::<Provider>(self.client, name))
+                .await
+        };
+        let local = self.name.beside(&name.name);
+        let has_namesake = written.is_none() && local != name && read(&local).await?.is_some();
+        let provider = read(&name).await?;
+        let namesake = has_namesake.then_some(local);
+        let mut view =
+            ProviderView { name, provider, namesake, secret: None, namespace_labels: BTreeMap::new() };
         if view.provider.as_ref().is_some_and(|it| it.spec.allowed_namespaces.is_some()) {
             let namespace = self.namespace(&self.name.namespace).await?;
             view.namespace_labels = namespace.and_then(|it| it.metadata.labels).unwrap_or_default();
@@ -83,7 +105,7 @@ impl Observer<'_> {
     async fn sources(&self, spec: &ConfigurationSpec, kind: Kind) -> Result<Option<BTreeMap<String, Data>>> {
         let mut found = BTreeMap::new();
         for name in if kind == Kind::Secret { spec.input_secrets() } else { spec.input_config_maps() } {
-            found.extend(self.data(kind, &self.name.beside(name)).await?.map(|data| (name.to_owned(), data)));
+            found.extend(self.data(kind, &self.name.beside(&name)).await?.map(|data| (name, data)));
             let entries = || found.values().flat_map(Data::iter);
             let size: usize = entries().map(|(key, value)| key.len() + value.len()).sum();
             if size > MAX_INPUTS || entries().count() > MAX_ENTRIES {

@@ -11,11 +11,13 @@ use kube::{Api, ResourceExt};
 use super::Observer;
 use crate::api::names::AUTHOR;
 use crate::api::names::{APPROVAL_POLICY, MOVE_TO};
+use crate::api::names::{IMPORT, RECONCILE};
 use crate::api::{Approval, Configuration, Preview};
 use crate::controller::configuration::observed::{self, ApprovalView, References, Successor};
 use crate::controller::runtime::subject::Kind;
 use crate::model::ledger::{Ledger, Transfer};
 use crate::model::review::{Identity, Review};
+use crate::store::import;
 use crate::store::{Result, ledger, objects, previews};
 
 /// The rest are read once some of these are gone.
@@ -90,10 +92,24 @@ impl Observer<'_> {
         }
         let references =
             match observed::next_preview(&found).and_then(|it| it.spec.configuration_spec.as_ref()) {
-                Some(spec) => Some(self.references(spec).await?),
+                Some(spec) => Some(self.references(spec, None).await?),
                 None => None,
             };
         Ok((found, references))
+    }
+
+    pub(super) async fn import(
+        &self,
+        configuration: Option<&Configuration>,
+        ledger: Option<&Ledger>,
+    ) -> Result<Option<(String, String)>> {
+        let handled = ledger.and_then(|ledger| ledger.request.handled.as_deref());
+        if configuration
+            .is_none_or(|it| it.annotation(IMPORT).is_none() || it.annotation(RECONCILE) == handled)
+        {
+            return Ok(None);
+        }
+        Ok(self.secret(&self.name.import()).await?.as_ref().and_then(import::read))
     }
 
     pub(super) async fn successor(

@@ -1,14 +1,16 @@
 //! The state, its lock, and what stands in for a state that cannot be read.
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::Api;
+use kube::api::ListParams;
 
 use super::Observer;
 use crate::api::Configuration;
-use crate::api::names::ObjectName;
+use crate::api::names::{LINEAGE_LABEL, ObjectName};
 use crate::controller::configuration::observed::StateView;
 use crate::controller::configuration::observed::placement::Placement;
 use crate::controller::runtime::subject::{Kind, Subject, Version};
+use crate::model::claim::{Claim, Sample};
 use crate::model::ledger::Ledger;
 use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;
@@ -96,9 +98,38 @@ impl Observer<'_> {
         Ok(state::assemble(&pieces, false).await?.and_then(|it| it.summary.outputs))
     }
 
-    pub(super) async fn claimant(&self, ledger: Option<&Ledger>) -> Result<Option<ObjectName>> {
-        let Some(lineage) = ledger.and_then(|it| it.state.external()?.lineage()) else { return Ok(None) };
-        let claim = self.secret(&ObjectName::claim(&self.settings.own_namespace, lineage)).await?;
-        Ok(claim.and_then(|it| ObjectName::owner_of(&it.metadata)))
+    pub(super) async fn claims(&self, ledger: Option<&Ledger>) -> Result<Vec<Claim>> {
+        let state = ledger.map(|ledger| &ledger.state);
+        let Some(lineage) = state.and_then(|state| state.external()?.lineage()) else {
+            return Ok(Vec::new());
+        };
+        let first = ObjectName::claim(&self.settings.own_namespace, lineage);
+        if let Some(name) = state.and_then(|state| state.claim.as_ref())
+            && name.name.starts_with(&first.name)
+            && let Some(own) = self.claim(name).await?.filter(|claim| claim.owner == *self.name)
+        {
+            return Ok(vec![own]);
+        }
+        let selector = ListParams::default().labels(&format!("{LINEAGE_LABEL}={}", first.name));
+        let listed = objects::list(&objects::api::<Secret>(self.client, &first.namespace), selector).await?;
+        let further =
+            listed.iter().map(|secret| ObjectName::of(&secret.metadata)).filter(|name| *name != first);
+        let mut claims = Vec::new();
+        // Each is read by name, so that its change is news.
+        for name in further.chain([first.clone()]).collect::<Vec<_>>() {
+            claims.extend(self.claim(&name).await?);
+        }
+        Ok(claims)
+    }
+
+    async fn claim(&self, name: &ObjectName) -> Result<Option<Claim>> {
+        Ok(self.secret(name).await?.and_then(|secret| {
+            let sample = secret.data.as_ref().and_then(|data| data.get(Sample::KEY));
+            Some(Claim {
+                name: name.clone(),
+                owner: ObjectName::owner_of(&secret.metadata)?,
+                sample: sample.and_then(|json| serde_json::from_slice(&json.0).ok()).unwrap_or_default(),
+            })
+        }))
     }
 }

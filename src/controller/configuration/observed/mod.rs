@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod dependency;
+pub mod follower;
 pub mod placement;
 pub mod pod;
 pub mod provider;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use self::check::CheckView;
 use self::dependency::Dependency;
@@ -21,6 +23,7 @@ use self::refusals::Refusals;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec, Preview};
 use crate::controller::runtime::slots::Turn;
+use crate::model::claim::Claim;
 use crate::model::data::{Data, Files};
 use crate::model::inputs::{Inputs, Key, Work};
 use crate::model::ledger::{ForgeHealth, KnownState, Ledger};
@@ -79,6 +82,8 @@ pub struct Observed {
     pub pods: Vec<PodView>,
     /// As far as the watch has told. A runner's identity and rights exist only while its record does.
     pub has_record: bool,
+    /// What all the states of its namespace take in etcd, with their copies.
+    pub namespace_bytes: u64,
     pub has_inputs: bool,
     /// `None` if there is no state yet and the spec names no usable place for one.
     pub state: Option<StateView>,
@@ -88,8 +93,8 @@ pub struct Observed {
     pub kept_outputs: Option<Outputs>,
     /// The outputs in the copy of the state that the last apply to succeed left, while a later one has failed halfway.
     pub last_good_outputs: Option<Outputs>,
-    /// Whose the external state is, by its claim.
-    pub claimant: Option<ObjectName>,
+    /// Its own claim to its external state's lineage, or else all the others.
+    pub claims: Vec<Claim>,
     /// Present if kubevela/terraform-controller has had the Configuration.
     pub leftovers: Option<Leftovers>,
     pub turn: Turn,
@@ -97,6 +102,11 @@ pub struct Observed {
     pub since: Timestamp,
     /// The Secret that the spec names for the outputs, if it exists.
     pub connection: Option<Connection>,
+    /// The address and the id that `kubectl tf import` has left in a Secret. Looked for only while a request is new.
+    pub import: Option<(String, String)>,
+    pub namespace_uid: Option<String>,
+    /// The ledger, or with no ledger the state, was there before the namespace.
+    pub predates_namespace: bool,
     pub namespace_is_deleted: bool,
     pub crd_is_deleted: bool,
 }
@@ -219,6 +229,12 @@ impl StateView {
     /// The Secrets exist, and do not hold a state.
     pub fn is_unreadable(&self) -> bool {
         self.stored.as_ref().is_some_and(|stored| stored.content.is_none())
+    }
+
+    /// When its Secret was created, if that says that it is `owner`'s.
+    pub fn created_for(&self, owner: &ObjectName) -> Option<Time> {
+        let stored = self.stored.as_ref().filter(|stored| stored.owner().as_ref() == Some(owner))?;
+        stored.pieces.first()?.creation_timestamp.clone()
     }
 
     /// What the ledger notes of a state that is seen here for the first time.

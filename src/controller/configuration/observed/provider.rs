@@ -12,6 +12,8 @@ use crate::controller::runtime::settings::Settings;
 pub struct ProviderView {
     pub name: ObjectName,
     pub provider: Option<Provider>,
+    /// The Provider of the same name in the Configuration's namespace, if the reference names no namespace.
+    pub namesake: Option<ObjectName>,
     /// The one with its credentials. It is not read if the Provider is withheld.
     pub secret: Option<Secret>,
     /// Those of the Configuration's namespace, if the Provider selects by them.

@@ -7,6 +7,7 @@ use crate::api::names::FINALIZER;
 use crate::api::{Configuration, NotifierEvent};
 use crate::controller::configuration::decide::Effect;
 use crate::controller::configuration::observed::Connection;
+use crate::model::claim::Claim;
 
 pub enum Rejection {
     /// The object is no longer as it was read.
@@ -126,8 +127,13 @@ impl World {
             Effect::RemoveSnapshot { number } => drop(self.snapshots.remove(number)),
             Effect::KeepOutputs(outputs) => self.kept_outputs = Some(outputs.clone()),
             Effect::RemoveOutputs => self.kept_outputs = None,
-            Effect::Claim(claim) if self.claims.contains_key(claim) => return Err(Rejection::LostRace),
-            Effect::Claim(claim) => drop(self.claims.insert(claim.clone(), self.name.clone())),
+            Effect::Claim { name, sample, .. } => {
+                if self.claims.get(name).is_some_and(|claim| claim.owner != self.name) {
+                    return Err(Rejection::LostRace);
+                }
+                let claim = Claim { name: name.clone(), owner: self.name.clone(), sample: sample.clone() };
+                self.claims.insert(name.clone(), claim);
+            }
             Effect::Unclaim(claim) => drop(self.claims.remove(claim)),
             Effect::RemoveUpstreamObjects(_) => self.upstream = None,
 

@@ -6,9 +6,11 @@ use crate::api::{ApprovalPolicy, Configuration, ConfigurationStatus, Operation, 
 use crate::controller::configuration::decide::Effect;
 use crate::controller::configuration::decide::RunnerNeeds;
 use crate::controller::configuration::observed::Observed;
+use crate::controller::configuration::observed::Polling;
 use crate::controller::configuration::observed::dependency::Readiness;
 use crate::controller::runtime::slots::Turn;
 use crate::model::inputs::Inputs;
+use crate::model::inputs::Work;
 use crate::model::ledger::Run;
 use crate::model::record::Outcome;
 use crate::model::run_history::PastRun;
@@ -120,6 +122,9 @@ impl World {
                 "a retry with no delay"
             );
         }
+        if seen.polling != Polling::Off && !spec.dependencies("").is_empty() {
+            self.witness.ordered.insert(inputs.run.clone());
+        }
         let handled = self.ledger.as_ref().and_then(|it| it.request.handled.as_deref());
         let is_request_pending = configuration.annotation(crate::api::names::RECONCILE) != handled;
         self.witness.undisturbed_job =
@@ -130,17 +135,30 @@ impl World {
     }
 
     /// For a change that is about to be applied. Each approval serves once.
-    pub fn check_approval(&mut self, job: &str, change: &str, is_destructive: bool) {
+    pub fn check_approval(&mut self, inputs: &Inputs, change: &str, is_destructive: bool) {
         let witness = &mut self.witness;
-        let required = witness.required[job];
-        let is_needed =
-            required == ApprovalPolicy::Always || (required == ApprovalPolicy::Destructive && is_destructive);
+        let required = witness.required[&inputs.run];
+        let place = |work: &Work| (work.recipe.provider.clone(), work.recipe.region.clone());
+        let is_elsewhere = !self.cloud.is_empty()
+            && witness.last_applied.as_ref().is_some_and(|last| place(last) != place(&inputs.work));
+        let is_needed = is_elsewhere
+            || required == ApprovalPolicy::Always
+            || (required == ApprovalPolicy::Destructive && is_destructive);
         let approval = witness.approved.iter().find(|id| witness.offered[*id] == change).cloned();
         assert!(
             !is_needed || approval.is_some() || witness.had_disaster,
             "applied with no approval: {change}"
         );
         witness.approved.retain(|id| Some(id) != approval.as_ref() || !is_needed);
+    }
+
+    /// An id stands for one change, made with one set of inputs in one account.
+    pub fn witness_plan(&mut self, id: &str, change: &str) {
+        let earlier = self.witness.offered.insert(id.into(), change.into());
+        assert!(
+            earlier.is_none_or(|earlier| earlier == change) || self.witness.had_disaster,
+            "one id for two plans: {change}"
+        );
     }
 
     pub fn check_replacement(&mut self, replaces: bool) {
@@ -162,6 +180,9 @@ impl World {
         self.witness
             .succeeded
             .extend((has_succeeded && inputs.operation.writes_state()).then(|| inputs.run.clone()));
+        if has_succeeded && inputs.operation == Operation::Apply {
+            self.witness.last_applied = Some(inputs.work.clone());
+        }
         let is_undisturbed = self.witness.undisturbed_job.as_ref() == Some(&inputs.run);
         match outcome {
             _ if inputs.operation.writes() != Writes::Infrastructure => {}
@@ -184,8 +205,10 @@ impl World {
 
     /// `Ready` means that the cloud and the connection Secret are as the spec says.
     pub fn check_status(&self, seen: &Observed, status: &ConfigurationStatus) {
-        let true_conditions =
-            status.conditions.iter().filter(|it| it.status == "True" && it.type_ != "Drifted");
+        let true_conditions = status
+            .conditions
+            .iter()
+            .filter(|it| it.status == "True" && !["Drifted", "Polled"].contains(&&*it.type_));
         let [holds] = true_conditions.collect::<Vec<_>>()[..] else {
             panic!("not exactly one condition is true")
         };

@@ -8,11 +8,15 @@
 
 mod cases;
 mod controller;
+mod doubts;
 mod effects;
 mod guardrails;
+mod inputs;
 mod invariants;
 mod observe;
 mod pod;
+mod repository;
+mod rollback;
 mod runner;
 mod script;
 mod steering;

@@ -15,8 +15,9 @@ use crate::controller::configuration::observed::dependency::{Dependency, Readine
 use crate::controller::configuration::observed::placement::Placement;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{
-    self, FluxView, JobView, Observed, Polling, References, RunView, StateView,
+    self, FluxView, JobView, Observed, References, RunView, StateView,
 };
+use crate::model::claim::Claim;
 use crate::model::inputs::Key;
 use crate::model::ledger::Run;
 use crate::model::module::outputs::Output;
@@ -38,10 +39,11 @@ impl World {
         let is_going = self.namespace_is_deleted && self.known_suffix().is_some_and(|it| it.starts_with('s'));
         let destination = placement.fallback().filter(|_| is_going).or(placement.destination());
         let lineage = ledger.and_then(|it| it.state.external()?.lineage());
-        let claimant = lineage.and_then(|lineage| match self.has_rival {
-            true => Some(ObjectName::new("n", "rival")),
-            false => self.claims.get(&ObjectName::claim(&self.settings.own_namespace, lineage)).cloned(),
-        });
+        let first = lineage.map(|lineage| ObjectName::claim(&self.settings.own_namespace, lineage));
+        let claims = Vec::from_iter(first.and_then(|name| match self.has_rival {
+            true => Some(Claim { name, owner: ObjectName::new("n", "rival"), sample: Default::default() }),
+            false => self.claims.get(&name).cloned(),
+        }));
         let last_good = ledger.and_then(|it| self.snapshots.get(&it.outputs.last_good_copy()?));
         Observed {
             name: self.name.clone(),
@@ -60,17 +62,18 @@ impl World {
             dependants: Vec::from_iter((self.has_dependant && is_deleted).then(|| "app".into())),
             kept_outputs: self.kept_outputs.clone().filter(|_| ledger.is_some_and(|it| it.outputs.are_kept)),
             last_good_outputs: last_good.and_then(|it| it.summary.outputs.clone()),
+            namespace_bytes: 0,
             has_record: self.record.is_some(),
             has_inputs: self.inputs.is_some(),
             last_inputs: self.inputs.clone(),
             unreported: ledger.and_then(|it| self.record_of(it.runs.unreported.as_ref()?)),
             refusals: Default::default(),
-            claimant,
+            claims,
             leftovers: self.upstream.clone().filter(|_| match ledger {
                 Some(ledger) => ledger.upstream.is_some(),
                 None => configuration.is_some_and(Configuration::has_finalizer),
             }),
-            polling: Polling::Off,
+            polling: self.polling(),
             pull_requests: Following::Off,
             pull_request_provider: None,
             turn: self.turn,
@@ -83,6 +86,9 @@ impl World {
             state: current.map(|place| self.state_view(place)),
             destination: destination.map(|place| self.state_view(place)),
             connection: self.connection.clone().filter(|_| configuration.is_some()),
+            import: None,
+            namespace_uid: Some("n".into()),
+            predates_namespace: false,
             namespace_is_deleted: self.namespace_is_deleted,
             crd_is_deleted: self.crd_is_deleted && is_deleted,
         }
@@ -121,6 +127,7 @@ impl World {
         ProviderView {
             name: ObjectName::new("default", "default"),
             provider,
+            namesake: None,
             secret,
             namespace_labels: BTreeMap::new(),
         }
@@ -138,6 +145,7 @@ impl World {
                 )]
                 .into(),
                 output_names: "o".into(),
+                follower: Some(self.dependency_as_follower()),
                 ..Dependency::default()
             },
             DependencyState::Failing => Dependency {

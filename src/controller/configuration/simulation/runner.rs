@@ -125,7 +125,9 @@ impl World {
         if effect == Some(PolicyEffect::Deny) {
             return Err(Reason::PolicyDenied);
         }
+        let (requested, commit) = (&inputs.approval.requested_revision, self.commit_for(inputs));
         let needs_approval = match inputs.approval.policy {
+            _ if is_destructive && requested.as_ref().is_some_and(|requested| *requested != commit) => true,
             _ if is_unknown && recorded.is_some() => true,
             _ if effect == Some(PolicyEffect::RequireApproval) => true,
             ApprovalPolicy::Never => false,
@@ -138,7 +140,10 @@ impl World {
             format!("{actual:?} to {wanted:?}, replacing: {replaces}")
         };
         let id = inputs.approval.key.digest(&change)[..12].to_owned();
-        self.witness.offered.insert(id.clone(), change.clone());
+        // Like an engine's plan, the id's own text has none of these.
+        let recipe = &inputs.work.recipe;
+        let change = format!("{change}, with {:?} in {:?} {:?}", recipe.env, recipe.provider, recipe.region);
+        self.witness_plan(&id, &change);
         let (needs_approval, window) =
             (has_changes && needs_approval, inputs.guard.window.as_ref().filter(|_| has_changes));
         let is_emergency = window.is_some_and(|it| it.emergency.as_ref() == Some(&id));
@@ -152,8 +157,12 @@ impl World {
         let applies = !is_check && pod.wait.is_none() && (has_changes || wanted.is_none());
         if applies && has_changes {
             self.check_guardrail(inputs, &id, is_destructive);
-            self.check_approval(&pod.job, &change, is_destructive);
+            self.check_approval(inputs, &change, is_destructive);
             self.check_replacement(replaces);
+            if inputs.operation == Operation::Apply {
+                self.check_order(&pod.job, &commit);
+                self.witness.last_applied = Some(inputs.work.clone());
+            }
         }
         let addresses = Vec::from_iter(has_changes.then(|| "t.saved".into()));
         let was_approved = !is_check && (is_approved || (applies && is_emergency));
@@ -270,6 +279,7 @@ fn locked_suffix(inputs: &Inputs) -> Option<&str> {
 fn reported(state: Option<&Content>) -> Reported {
     match state.map(|it| &it.summary).filter(|it| !it.is_blank()) {
         Some(it) => Reported {
+            sample: Default::default(),
             addresses: None,
             version: Some(it.version.clone()),
             resources: it.resources.unwrap(),

@@ -77,6 +77,9 @@ impl World {
                 let sources = json!([{"name": "w", "outputRef": {"name": "network", "output": "o"}}]);
                 self.edit(json!({"variablesFrom": on.then_some(sources)}));
             }
+            User::Follow(on) => self.follow(on),
+            User::SetEnv(value) => self.edit(json!({"JobEnv": {"E": value.to_string()}})),
+            User::SetRegion(region) => self.edit(json!({"customRegion": format!("region-{region}")})),
             User::RequireApproval(approval) => self.edit(json!({"requireApproval": approval})),
             User::Approve => self.approve(),
             User::Review { reject } => self.review(reject),
@@ -123,6 +126,9 @@ impl World {
             }
             Surroundings::Drift => self.cloud.iter_mut().for_each(|it| *it = DRIFTED.into()),
             Surroundings::PushCommit => self.head += 1,
+            Surroundings::Poll => self.polled_head = self.head,
+            Surroundings::AdvanceDependency => self.dependency_head = self.head,
+            Surroundings::SnapshotSecrets => self.snapshot_secrets(),
             Surroundings::KillPod => self.pods.iter_mut().for_each(|pod| pod.next = Stage::Ended),
             Surroundings::UpgradeController => self.settings.image = format!("ours-{}", self.serial),
         }
@@ -144,6 +150,7 @@ impl World {
                 self.states.values_mut().chain(&mut self.bucket).for_each(|it| *it = other())
             }
             Disaster::LoseLedger => (self.ledger, self.late_write) = (None, None),
+            Disaster::RollBack => self.roll_back(),
             Disaster::LoseKeptOutputs => self.kept_outputs = None,
             Disaster::KillPodWithUnsavedState => {
                 self.locks
@@ -232,6 +239,8 @@ impl World {
             Surroundings::SetTurn(Turn::Granted),
             Surroundings::SetProvider(ProviderState::Ready { token: 0 }),
             Surroundings::SetDependency(DependencyState::Ready { output: 0 }),
+            Surroundings::Poll,
+            Surroundings::AdvanceDependency,
             Surroundings::SetDependant(false),
             Surroundings::SetGuardrail(None),
             Surroundings::SetTrouble(None),
@@ -263,7 +272,7 @@ impl World {
         }
     }
 
-    fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         self.pods.iter().all(|pod| pod.next == Stage::Ended)
             && self.jobs.values().all(|has_made_pod| *has_made_pod)
     }

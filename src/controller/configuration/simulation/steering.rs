@@ -22,7 +22,7 @@ impl World {
         option.into_iter().for_each(|(key, value)| self.annotate(key, Some(value)));
     }
 
-    fn waiting_plan(&self) -> Option<String> {
+    pub fn waiting_plan(&self) -> Option<String> {
         let waiting = self.configuration.as_ref().filter(|it| it.reason() == Some(Reason::AwaitingApproval));
         waiting?.status.as_ref()?.plan.as_ref()?.id.clone()
     }
@@ -47,7 +47,7 @@ impl World {
         }
     }
 
-    fn answer(&mut self, approver: &str, review: Review) {
+    pub fn answer(&mut self, approver: &str, review: Review) {
         if review.decision == Decision::Approved {
             self.witness.approved.insert(review.plan.clone());
             self.witness.approvers.entry(review.plan.clone()).or_default().insert(approver.into());
@@ -88,7 +88,7 @@ impl World {
     }
 
     /// Oldest first.
-    fn history(&self) -> Vec<String> {
+    pub fn history(&self) -> Vec<String> {
         let describe = |run: &PastRun| {
             let causes = run.causes.iter().map(ToString::to_string);
             let reviews = run.reviews.iter().map(|it| format!("{:?} by {}", it.decision, it.who()));

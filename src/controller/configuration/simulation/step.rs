@@ -45,6 +45,11 @@ pub enum User {
     UseGit(bool),
     UseProvider(bool),
     UseDependency(bool),
+    /// Polls the repository, which the dependency follows too.
+    Follow(bool),
+    /// An input that shows in no plan.
+    SetEnv(u8),
+    SetRegion(u8),
     RequireApproval(ApprovalPolicy),
     /// Of the plan that status shows.
     Approve,
@@ -94,6 +99,11 @@ pub enum Surroundings {
     SetForeignLock(bool),
     Drift,
     PushCommit,
+    Poll,
+    /// The dependency hears of the newest commit, and applies it or is untouched by it.
+    AdvanceDependency,
+    /// For [`Disaster::RollBack`].
+    SnapshotSecrets,
     KillPod,
     UpgradeController,
 }
@@ -104,6 +114,8 @@ pub enum Disaster {
     ReplaceState,
     LoseLedger,
     LoseKeptOutputs,
+    /// The Secrets in the controller's namespace are put back as they were, and nothing else is.
+    RollBack,
     KillPodWithUnsavedState,
     /// Another Configuration has claimed the external state, or no longer does.
     SetRival(bool),
@@ -177,31 +189,34 @@ fn step() -> impl Strategy<Value = Step> {
 fn user() -> impl Strategy<Value = User> {
     let rarely = || prop::bool::weighted(0.25);
     prop_oneof![
-        10 => (0..3_u8).prop_map(|value| User::Edit { value }),
-        2 => (0..3_u8).prop_map(|suffix| User::MoveState { suffix }),
-        1 => Just(User::UseExternalBackend),
-        1 => prop::bool::weighted(0.8).prop_map(User::UseGit),
-        2 => any::<bool>().prop_map(User::UseProvider),
-        2 => any::<bool>().prop_map(User::UseDependency),
-        3 => select(&[ApprovalPolicy::Never, ApprovalPolicy::Destructive, ApprovalPolicy::Always]).prop_map(User::RequireApproval),
-        2 => Just(User::Approve),
-        3 => rarely().prop_map(|reject| User::Review { reject }),
-        3 => (0..2_u8, rarely()).prop_map(|(by, emergency)| User::Vouch { by, emergency }),
-        3 => Just(User::Cancel),
-        1 => Just(User::RequestTargetedRun),
-        1 => Just(User::RequestTask),
-        2 => any::<bool>().prop_map(|is_diff| User::Preview { is_diff }),
-        1 => Just(User::DeletePreviews),
-        4 => prop::option::weighted(0.8, select(&[DriftPolicy::Report, DriftPolicy::Correct])).prop_map(User::SetChecks),
-        2 => rarely().prop_map(User::Suspend),
-        1 => rarely().prop_map(User::Protect),
-        2 => prop::bool::weighted(0.1).prop_map(User::Mistype),
-        2 => any::<bool>().prop_map(|replace| User::RequestRun { replace }),
-        2 => rarely().prop_map(|keep| User::Delete { keep }),
-        1 => Just(User::WipeStatus),
-        1 => Just(User::DeleteConnection),
-        2 => Just(User::DeleteJobs),
-    ]
+            10 => (0..3_u8).prop_map(|value| User::Edit { value }),
+            2 => (0..3_u8).prop_map(|suffix| User::MoveState { suffix }),
+            1 => Just(User::UseExternalBackend),
+            1 => prop::bool::weighted(0.8).prop_map(User::UseGit),
+            2 => any::<bool>().prop_map(User::UseProvider),
+            2 => any::<bool>().prop_map(User::UseDependency),
+    2 => prop::bool::weighted(0.8).prop_map(User::Follow),
+    2 => (0..2_u8).prop_map(User::SetEnv),
+    1 => (0..2_u8).prop_map(User::SetRegion),
+            3 => select(&[ApprovalPolicy::Never, ApprovalPolicy::Destructive, ApprovalPolicy::Always]).prop_map(User::RequireApproval),
+            2 => Just(User::Approve),
+            3 => rarely().prop_map(|reject| User::Review { reject }),
+            3 => (0..2_u8, rarely()).prop_map(|(by, emergency)| User::Vouch { by, emergency }),
+            3 => Just(User::Cancel),
+            1 => Just(User::RequestTargetedRun),
+            1 => Just(User::RequestTask),
+            2 => any::<bool>().prop_map(|is_diff| User::Preview { is_diff }),
+            1 => Just(User::DeletePreviews),
+            4 => prop::option::weighted(0.8, select(&[DriftPolicy::Report, DriftPolicy::Correct])).prop_map(User::SetChecks),
+            2 => rarely().prop_map(User::Suspend),
+            1 => rarely().prop_map(User::Protect),
+            2 => prop::bool::weighted(0.1).prop_map(User::Mistype),
+            2 => any::<bool>().prop_map(|replace| User::RequestRun { replace }),
+            2 => rarely().prop_map(|keep| User::Delete { keep }),
+            1 => Just(User::WipeStatus),
+            1 => Just(User::DeleteConnection),
+            2 => Just(User::DeleteJobs),
+        ]
 }
 
 fn surroundings() -> impl Strategy<Value = Surroundings> {
@@ -226,18 +241,21 @@ fn surroundings() -> impl Strategy<Value = Surroundings> {
         NodeIsUnreachable,
     ]);
     prop_oneof![
-        3 => select(&[Turn::Granted, Turn::Granted, Turn::Granted, Turn::Granted, Turn::No, Turn::Yield]).prop_map(Surroundings::SetTurn),
-        2 => provider.prop_map(Surroundings::SetProvider),
-        2 => dependency.prop_map(Surroundings::SetDependency),
-        1 => prop::bool::weighted(0.3).prop_map(Surroundings::SetDependant),
-        5 => prop::option::weighted(0.5, trouble).prop_map(Surroundings::SetTrouble),
-        2 => prop::bool::weighted(0.2).prop_map(Surroundings::SetForeignLock),
-        3 => prop::option::weighted(0.6, select(&[DenyDeletions, TwoApprovers, Window, Window, Broken])).prop_map(Surroundings::SetGuardrail),
-        2 => Just(Surroundings::Drift),
-        2 => Just(Surroundings::PushCommit),
-        2 => Just(Surroundings::KillPod),
-        1 => Just(Surroundings::UpgradeController),
-    ]
+            3 => select(&[Turn::Granted, Turn::Granted, Turn::Granted, Turn::Granted, Turn::No, Turn::Yield]).prop_map(Surroundings::SetTurn),
+            2 => provider.prop_map(Surroundings::SetProvider),
+            2 => dependency.prop_map(Surroundings::SetDependency),
+            1 => prop::bool::weighted(0.3).prop_map(Surroundings::SetDependant),
+            5 => prop::option::weighted(0.5, trouble).prop_map(Surroundings::SetTrouble),
+            2 => prop::bool::weighted(0.2).prop_map(Surroundings::SetForeignLock),
+            3 => prop::option::weighted(0.6, select(&[DenyDeletions, TwoApprovers, Window, Window, Broken])).prop_map(Surroundings::SetGuardrail),
+            2 => Just(Surroundings::Drift),
+            3 => Just(Surroundings::PushCommit),
+    2 => Just(Surroundings::Poll),
+    2 => Just(Surroundings::AdvanceDependency),
+    2 => Just(Surroundings::SnapshotSecrets),
+            2 => Just(Surroundings::KillPod),
+            1 => Just(Surroundings::UpgradeController),
+        ]
 }
 
 fn disaster() -> impl Strategy<Value = Disaster> {
@@ -247,6 +265,9 @@ fn disaster() -> impl Strategy<Value = Disaster> {
         ReplaceState,
         LoseLedger,
         LoseKeptOutputs,
+        RollBack,
+        RollBack,
+        RollBack,
         KillPodWithUnsavedState,
         KillPodWithUnsavedState,
         SetRival(true),

@@ -9,14 +9,17 @@ use serde_json::json;
 
 use super::guardrails::Guardrail;
 use super::pod::Pod;
+use super::rollback::SecretsSnapshot;
 use super::step::{DependencyState, ProviderState, Trouble};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Preview, Reason};
 use crate::controller::configuration::observed::{ApprovalView, Connection, Observed};
 use crate::controller::runtime::settings::Settings;
 use crate::controller::runtime::slots::Turn;
+use crate::model::claim::Claim;
 use crate::model::gzip::gzip;
 use crate::model::inputs::Inputs;
+use crate::model::inputs::Work;
 use crate::model::ledger::Ledger;
 use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;
@@ -50,8 +53,7 @@ pub struct World {
     pub locks: BTreeMap<String, Lock>,
     pub snapshots: BTreeMap<u32, Content>,
     pub kept_outputs: Option<Outputs>,
-    /// The owner that each claim names.
-    pub claims: BTreeMap<ObjectName, ObjectName>,
+    pub claims: BTreeMap<ObjectName, Claim>,
     pub connection: Option<Connection>,
     pub approvals: Vec<ApprovalView>,
     pub previews: Vec<Preview>,
@@ -76,6 +78,10 @@ pub struct World {
     pub crd_is_deleted: bool,
     /// The number of the newest commit.
     pub head: u32,
+    /// Those of the commit that the last poll has found, and of the one that the dependency has passed.
+    pub polled_head: u32,
+    pub dependency_head: u32,
+    pub secrets_snapshot: Option<SecretsSnapshot>,
 
     /// The state in the external backend.
     pub bucket: Option<Content>,
@@ -139,6 +145,10 @@ pub struct Witness {
     pub succeeded: Vec<String>,
     /// What the last run was given, if a person has cut it short or narrowed it and nobody has done anything since.
     pub held: Option<Inputs>,
+    /// What the last apply was given, which says in which account the cloud is.
+    pub last_applied: Option<Work>,
+    /// The Jobs that were started while the Configuration and its dependency both followed the branch.
+    pub ordered: BTreeSet<String>,
     /// How many replacements were asked for and not made yet.
     pub replacements: u32,
 }
@@ -179,6 +189,9 @@ impl World {
             namespace_is_deleted: false,
             crd_is_deleted: false,
             head: 0,
+            polled_head: 0,
+            dependency_head: 0,
+            secrets_snapshot: None,
             bucket: None,
             cloud: Vec::new(),
             stale: None,

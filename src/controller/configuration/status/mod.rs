@@ -10,6 +10,7 @@ use kube::ResourceExt;
 
 use super::decide::{Decision, FAILURES_UNTIL_STALLED, Verdict};
 use crate::api::Attention;
+use crate::api::Plan;
 use crate::api::names::ObjectName;
 use crate::api::{
     ADOPTED, ApplyStatus, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus, DriftReason,
@@ -82,7 +83,8 @@ pub fn render(
             state: Some(destroy_state.legacy_state().into()),
             message: Some(message.clone()),
         }),
-        plan: ledger.runs.plan.clone(),
+        plan: ledger.runs.plan.clone().map(|plan| Plan { decision: ledger.runs.decision(), ..plan }),
+        connection_secret: ledger.outputs.published.as_ref().map(|published| published.secret.to_string()),
         approval: decision.approval.clone(),
         attention: Attention::of(reason, ledger.is_drifted()),
         pull_requests: pull_requests::all(ledger),

@@ -34,7 +34,7 @@ fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
     let (result, message) = match &entry.preview {
         None => ("Pending".into(), entry.obstacle.clone()),
         Some(HeadPlan { failure: Some(it), .. }) => (it.reason.to_string(), Some(it.message.clone())),
-        Some(_) => ("Planned".into(), None),
+        Some(plan) => ("Planned".into(), plan.caveat().map(|caveat| format!("It was planned {caveat}."))),
     };
     PullRequestStatus {
         number,

@@ -22,7 +22,7 @@ pub fn fill(
     spec: &ConfigurationSpec,
     recipe: &mut Recipe,
 ) -> Step<Result<(), Waiting>> {
-    let deployed = ledger.deployed.work.as_ref().map(|it| &it.recipe);
+    let deployed = ledger.deployed.whole_work().map(|it| &it.recipe);
     let of_source = match (&mut recipe.source, deployed.map(|it| &it.source)) {
         (Source::Object(object), last) => {
             let last = if let Some(Source::Object(last)) = last { Some(last) } else { None };

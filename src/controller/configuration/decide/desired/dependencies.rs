@@ -7,7 +7,9 @@ use crate::api::{ConfigurationSpec, Reason};
 use crate::controller::configuration::decide::facts::{Facts, after};
 use crate::controller::configuration::decide::halt::{Blocked, Waiting};
 use crate::controller::configuration::observed::Observed;
-use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
+use crate::controller::configuration::observed::dependency::{
+    Dependency, first_not_ready, is_foreign, problem,
+};
 use crate::model::inputs::Key;
 use crate::model::ledger::Consumed;
 use crate::text;
@@ -50,10 +52,7 @@ fn cycle<'a>(
 /// own. If `app` depends on `db` and `cache`, and both depend on `network`, a change to `network`
 /// therefore runs `app` once, after both.
 pub fn ready(seen: &Observed, spec: &ConfigurationSpec) -> Result<(), Waiting> {
-    let all = &seen.references.dependencies;
-    let direct = seen.dependencies_of(spec);
-    let mut names = direct.iter().chain(all.values().flat_map(|it| &it.depends_on));
-    match names.find_map(|name| Some((name, problem(name, all)?))) {
+    match first_not_ready(&seen.dependencies_of(spec), &seen.references.dependencies) {
         Some((name, problem)) => {
             Err(Waiting::new(Reason::DependencyNotReady, format!("Configuration {name} {problem}.")))
         }
@@ -61,21 +60,9 @@ pub fn ready(seen: &Observed, spec: &ConfigurationSpec) -> Result<(), Waiting> {
     }
 }
 
-fn problem(name: &str, all: &BTreeMap<String, Dependency>) -> Option<String> {
-    let Some(it) = all.get(name) else {
-        // One message for both, so that a namespace cannot find out what another has.
-        let or_withheld = ", or its spec.shareOutputs does not offer what is asked of it to this namespace";
-        return Some(format!("does not exist{}", if is_foreign(name) { or_withheld } else { "" }));
-    };
-    let is_behind = |before: &String| it.consumed.get(before) != all.get(before).map(|it| &it.outputs_digest);
-    Some(match &it.readiness {
-        _ if it.is_deleted => "is being deleted".into(),
-        Readiness::NotReady { reason } => format!("is not ready ({reason})"),
-        Readiness::Unknown if !it.is_running => "has yet to be reconciled".into(),
-        _ if it.is_running || !it.is_applied || it.has_newer_outputs => "is being changed".into(),
-        _ if it.depends_on.iter().any(is_behind) => "has yet to take in new outputs".into(),
-        _ => return None,
-    })
+/// Whether those that the spec itself names are ready.
+pub fn are_direct_ones_ready(seen: &Observed, spec: &ConfigurationSpec) -> bool {
+    seen.dependencies_of(spec).iter().all(|name| problem(name, &seen.references.dependencies).is_none())
 }
 
 /// The digest of the spec's references to other Configurations.
@@ -116,13 +103,10 @@ pub fn no_dependants(Facts { seen, now, .. }: &Facts) -> Result<(), Waiting> {
     Err(Waiting::new(Reason::DependencyNotReady, message).recheck_at(deadline))
 }
 
-fn is_foreign(name: &str) -> bool {
-    name.contains('/')
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::controller::configuration::observed::dependency::Readiness;
 
     fn cycle_of_a(edges: &[(&str, &str)]) -> Option<String> {
         let mut all = BTreeMap::<String, Dependency>::new();

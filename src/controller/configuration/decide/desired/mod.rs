@@ -1,15 +1,19 @@
 //! What the spec asks for, with all that it refers to filled in. These are all rules: none writes anything.
 
+pub mod commit_order;
 mod contents;
 pub mod dependencies;
+mod environment;
 pub mod pod;
 pub mod preferences;
 pub mod variables;
 
 use super::facts::Facts;
 use super::halt::{Step, Waiting};
+use super::provider;
 use super::provider::Unavailable;
 use crate::api::{Configuration, Reason};
+use crate::model::account::Account;
 use crate::model::data::Files;
 use crate::model::inputs::{Access, Recipe, Work};
 use crate::model::invalid::Checked;
@@ -35,6 +39,13 @@ impl DesiredState {
         let dependencies = dependencies::ready(seen, spec);
         variables::Sources { facts, ledger, spec, dependencies: &dependencies }.fill(&mut recipe)?;
         let contents = contents::fill(facts, ledger, spec, &mut recipe)?;
+        environment::fill(facts, ledger, spec, &mut recipe)?;
+        if !ledger.may_have_made_something() && seen.leftovers.is_none() {
+            seen.references
+                .provider
+                .iter()
+                .try_for_each(|view| provider::unambiguous("spec.providerRef", view))?;
+        }
         let files = seen.references.files.clone().map_err(|why| Waiting::new(Reason::ReferenceNotFound, why));
         Ok(Self {
             recipe,
@@ -88,6 +99,16 @@ fn access(facts: &Facts, configuration: &Configuration) -> Result<Access, Waitin
         Some(Err(Unavailable { why, .. })) => {
             let hint = match configuration.spec.provider_ref {
                 None => " Set spec.providerRef to use another, or spec.inlineCredentials to use none.",
+                Some(_)
+                    if facts
+                        .seen
+                        .references
+                        .provider
+                        .as_ref()
+                        .is_some_and(|view| view.namesake.is_some()) =>
+                {
+                    " To use the one in this namespace, set spec.providerRef.namespace."
+                }
                 Some(_) => "",
             };
             Err(Waiting::new(Reason::ProviderNotReady, format!("{why}.{hint}")))
@@ -100,7 +121,9 @@ pub fn refresh_credentials(facts: &Facts, deployed: &mut Deployed) {
     let (Some(configuration), Some(work)) = (&facts.seen.configuration, &mut deployed.work) else { return };
     // Credentials for another account would find nothing, and call that destroyed.
     match facts.offer.as_ref().filter(|_| work.recipe.provider == configuration.spec.provider()) {
-        Some(Ok(offer)) => work.access = offer.access.clone(),
+        Some(Ok(offer)) if Account::of(&work.recipe, &offer.access) == work.account() => {
+            work.access = offer.access.clone()
+        }
         // The files can run code, so new ones must not meet credentials that are no longer offered.
         _ if work.recipe.provider.is_some() => return,
         _ => {}

@@ -17,6 +17,8 @@ pub struct Preferences {
     pub check_interval: Option<Duration>,
     pub drift: DriftPolicy,
     pub timeout: Duration,
+    /// The chart's ceiling, if the spec asks for more.
+    pub timeout_cut_to: Option<Duration>,
 }
 
 impl Preferences {
@@ -34,6 +36,9 @@ impl Preferences {
             parse(&what(CHECK_INTERVAL), configuration.annotation(CHECK_INTERVAL), duration::interval)?,
         ];
         let default = intervals.iter().all(Option::is_none).then_some(settings.check_interval);
+        let timeout =
+            parse("spec.timeout", given(&spec.timeout), duration::timeout)?.unwrap_or(settings.timeout);
+        let ceiling = settings.max_timeout.max(settings.timeout);
         Ok(Self {
             approval: spec
                 .require_approval
@@ -42,8 +47,8 @@ impl Preferences {
                 .max(settings.minimum_approval),
             check_interval: intervals.into_iter().chain([default]).flatten().filter(|it| !it.is_zero()).min(),
             drift: spec.drift.unwrap_or(settings.drift),
-            timeout: parse("spec.timeout", given(&spec.timeout), duration::timeout)?
-                .unwrap_or(settings.timeout),
+            timeout: timeout.min(ceiling),
+            timeout_cut_to: (timeout > ceiling).then_some(ceiling),
         })
     }
 }

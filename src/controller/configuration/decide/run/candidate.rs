@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::unrecorded;
 use crate::api::names::ObjectName;
 use crate::api::{ApprovalPolicy, Configuration, Operation, Preview, Reason, RunnerSpec};
+use crate::controller::configuration::decide::desired::commit_order;
 use crate::controller::configuration::decide::desired::preferences::Preferences;
 use crate::controller::configuration::decide::desired::{self, DesiredState, pod};
 use crate::controller::configuration::decide::facts::Facts;
@@ -12,13 +13,16 @@ use crate::controller::configuration::decide::halt::{Halt, Step, Waiting};
 use crate::controller::configuration::decide::provider::{self, Unavailable};
 use crate::controller::configuration::decide::state::external;
 use crate::controller::configuration::observed::FluxView;
+use crate::model::account::Account;
 use crate::model::addresses;
 use crate::model::inputs::{Recipe, Work};
 use crate::model::invalid::parse;
 use crate::model::ledger::{Ledger, PreviewRef, PullRequestRef};
+use crate::model::module::Declarations;
 use crate::model::module::backend::Backend;
 use crate::model::options::{Options, Task};
 use crate::model::policy::rules::RuleSet;
+use crate::model::spec::placement;
 use crate::model::spec::validation;
 
 pub struct Candidate {
@@ -35,6 +39,10 @@ pub struct RunSpec {
     pub work: Work,
     /// `None` for a state in Secrets.
     pub backend: Option<Backend>,
+    /// As in [`crate::model::inputs::Inputs`].
+    pub refuses_module_backend: bool,
+    /// The commit that its dependencies have passed. It fetches that, since the branch may have moved on.
+    pub commit: Option<String>,
     /// Where its Flux artifact is, for as long as Flux has it.
     pub artifact_url: Option<String>,
     pub approval: ApprovalPolicy,
@@ -65,21 +73,26 @@ impl Candidate {
         let operation = ledger.request.options.task.as_ref().map_or(Operation::Apply, Task::operation);
         let spec = valid_work(facts, desired)
             .and_then(|work| RunSpec::new(facts, ledger, configuration, operation, work));
-        Self { operation, dependencies: desired.dependencies.clone(), spec }
+        let commit = match operation {
+            Operation::Apply => commit_order::commit_to_apply(facts, ledger, &configuration.spec),
+            _ => Ok(None),
+        };
+        let spec = spec.map(|spec| RunSpec { commit: commit.clone().unwrap_or_default(), ..spec });
+        Self { operation, dependencies: desired.dependencies.clone().and(commit.map(drop)), spec }
     }
 
     /// `configuration` has the Preview's spec, if that has one.
     pub fn preview(facts: &Facts, ledger: &Ledger, configuration: &Configuration, preview: &Preview) -> Self {
         let operation = preview.operation();
         // What made the state can read it, even while the spec is broken.
-        let (dependencies, work) = match ledger.deployed.work.clone().filter(|_| operation == Operation::Show)
-        {
-            Some(work) => (Ok(()), Ok(without_backend(work))),
-            None => match DesiredState::of(facts, ledger, configuration) {
-                Ok(desired) => (desired.dependencies.clone(), valid_work(facts, &desired)),
-                Err(halt) => (Ok(()), Err(halt)),
-            },
-        };
+        let (dependencies, work) =
+            match ledger.deployed.whole_work().cloned().filter(|_| operation == Operation::Show) {
+                Some(work) => (Ok(()), Ok(without_backend(work))),
+                None => match DesiredState::of(facts, ledger, configuration) {
+                    Ok(desired) => (desired.dependencies.clone(), valid_work(facts, &desired)),
+                    Err(halt) => (Ok(()), Err(halt)),
+                },
+            };
         let spec = work.and_then(|work| {
             let address =
                 parse("spec.showAddress", preview.spec.show_address.as_deref(), addresses::address)?;
@@ -91,7 +104,7 @@ impl Candidate {
         Self { operation, dependencies, spec }
     }
 
-    /// A plan of what merging `head` would give.
+    /// A plan of what merging `head` would give. It does not wait for dependencies, since it may be the fix for one.
     pub fn pull_request(
         facts: &Facts,
         ledger: &Ledger,
@@ -101,8 +114,11 @@ impl Candidate {
     ) -> Self {
         let (operation, provider) = (Operation::Plan, facts.seen.pull_request_provider.as_ref());
         let desired = DesiredState::of(facts, ledger, configuration);
-        let dependencies = desired.as_ref().map_or(Ok(()), |it| it.dependencies.clone());
         let spec = desired.and_then(|mut desired| {
+            provider
+                .iter()
+                .try_for_each(|view| provider::unambiguous("spec.git.pullRequests.providerRef", view))?;
+            let provider = provider.filter(|view| Some(&view.name) != desired.recipe.provider.as_ref());
             if let Some(view) = provider {
                 let offer = provider::offer(view, &facts.seen.name.namespace, facts.settings);
                 desired.access = offer
@@ -119,9 +135,13 @@ impl Candidate {
             }
             let branch = ledger.tracked().map(|it| it.commit);
             let basis = ledger.key.digest(&(&spec.attempt, &spec.rule_sets, branch, ledger.runs.applies));
-            Ok(RunSpec { pull_request: Some(PullRequestRef { number, head: head.into(), basis }), ..spec })
+            let has_last_outputs = desired.dependencies.is_err();
+            Ok(RunSpec {
+                pull_request: Some(PullRequestRef { number, head: head.into(), basis, has_last_outputs }),
+                ..spec
+            })
         });
-        Self { operation, dependencies, spec }
+        Self { operation, dependencies: Ok(()), spec }
     }
 
     pub fn check(
@@ -150,7 +170,8 @@ impl Candidate {
 
     /// It has the module and the values of the killed run, whatever the spec says by now.
     fn recovery(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Option<Self> {
-        let (task, work) = (unrecorded::recovery(ledger)?, without_backend(ledger.deployed.work.clone()?));
+        let (task, work) =
+            (unrecorded::recovery(ledger)?, without_backend(ledger.deployed.whole_work()?.clone()));
         let operation = task.operation();
         let spec = RunSpec::new(facts, ledger, configuration, operation, work).map(|spec| RunSpec {
             attempt: ledger.key.digest(&(&spec.attempt, &task)),
@@ -176,7 +197,7 @@ fn without_backend(mut work: Work) -> Work {
 
 /// That of the last apply, unless the spec was edited after destroying began, to mend a failing destroy.
 fn work_to_destroy(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Step<Work> {
-    let Some(mut work) = ledger.deployed.work.clone().map(without_backend) else {
+    let Some(mut work) = ledger.deployed.whole_work().cloned().map(without_backend) else {
         return Ok(DesiredState::of(facts, ledger, configuration)?.work()?);
     };
     if ledger.deletion.destroy.spec().is_some_and(|first| first != spec_digest(facts, ledger, configuration))
@@ -184,7 +205,12 @@ fn work_to_destroy(facts: &Facts, ledger: &Ledger, configuration: &Configuration
         let desired = DesiredState::of(facts, ledger, configuration)?;
         // Credentials that were taken away must not serve a module that they were not given for.
         let is_withheld = matches!(facts.offer, Some(Err(Unavailable { is_withheld: true, .. })));
-        if desired.recipe.provider != work.recipe.provider || is_withheld {
+        let is_other_account = desired.recipe.provider != work.recipe.provider
+            || desired
+                .access
+                .as_ref()
+                .is_ok_and(|access| Account::of(&desired.recipe, access) != work.account());
+        if is_other_account || is_withheld {
             work.access = desired.access?;
         }
         // The state may have moved to a backend block that the last applied revision does not have.
@@ -246,6 +272,14 @@ impl RunSpec {
         if !options.target.is_empty() || options.task.is_some() {
             attempt = ledger.key.digest(&(attempt, &options.target, &options.task));
         }
+        let is_backend_chosen = placement::is_chosen(&configuration.spec);
+        if is_backend_chosen {
+            attempt = ledger.key.digest(&(attempt, is_backend_chosen));
+        }
+        let refuses_module_backend = !is_backend_chosen && !ledger.may_have_made_something();
+        if refuses_module_backend {
+            placement::refuse_module_backend(Declarations::read(&work.recipe.source).as_ref())?;
+        }
         let rule_sets = facts.guardrails.rule_sets();
         if !rule_sets.is_empty() {
             attempt = ledger.key.digest(&(attempt, &rule_sets, facts.guardrails.checks()));
@@ -257,6 +291,8 @@ impl RunSpec {
             _ => None,
         };
         Ok(Self {
+            refuses_module_backend,
+            commit: None,
             artifact_url,
             operation,
             work,

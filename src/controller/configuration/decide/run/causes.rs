@@ -1,10 +1,13 @@
 //! Why the run that is about to start is due.
 
 use super::candidate::RunSpec;
+use super::outcome;
 use crate::api::{DriftReason, Operation};
 use crate::model::cause::Cause;
 use crate::model::inputs::Recipe;
 use crate::model::ledger::Ledger;
+use crate::model::ledger::Run;
+use crate::model::record::Record;
 
 pub fn causes(ledger: &Ledger, spec: &RunSpec) -> Vec<Cause> {
     let mut causes = match spec.operation {
@@ -18,6 +21,17 @@ pub fn causes(ledger: &Ledger, spec: &RunSpec) -> Vec<Cause> {
     causes
         .extend((ledger.sync.failures_of(&ledger.key.digest(&spec.work.recipe)) > 0).then_some(Cause::Retry));
     if causes.is_empty() { vec![Cause::Recovery] } else { causes }
+}
+
+/// Only the finished run can tell that its branch or tag had moved on. `ledger` does not have its result yet.
+pub fn with_new_commit(ledger: &Ledger, run: &Run, record: &Record) -> Run {
+    let mut run = run.clone();
+    let has_moved =
+        ledger.deployed.revision().zip(outcome::revision(record)).is_some_and(|(old, new)| *old != new);
+    if run.operation == Operation::Apply && has_moved && !run.causes.iter().any(Cause::brings_new_code) {
+        run.causes.push(Cause::NewCommit);
+    }
+    run
 }
 
 fn of_apply(ledger: &Ledger, recipe: &Recipe) -> Vec<Cause> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::causes;
 use super::{answer, engines, finding, head_plan, outcome, pods, report, task, unrecorded};
 use crate::api::{DriftReason, Operation, Reason, Writes};
 use crate::controller::configuration::decide::draft::Draft;
@@ -38,6 +39,7 @@ pub fn withdraw_reader(facts: &Facts, draft: &mut Draft) {
 
 /// `work` is what the run was given, if that is still known.
 pub fn conclude(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, work: Option<&Work>) {
+    let run = &causes::with_new_commit(&draft.ledger, run, record);
     let outcome = outcome::checked(run, record, facts.state_content());
     draft.emit_all(run.has_checks.then_some(Effect::RemoveChecks));
     if let Some(wanted) = &run.pull_request {
@@ -217,6 +219,16 @@ fn note_half_applied(ledger: &mut Ledger) {
 /// Only a run that has got as far as applying moves these on, since a plan may never be approved.
 fn note_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&Work>) {
     ledger.note_apply_began(run.targets.is_empty());
+    let changes_account =
+        work.zip(ledger.deployed.work.as_ref()).is_some_and(|(new, old)| new.account() != old.account());
+    if changes_account && !run.targets.is_empty() {
+        // Its plan has not shown what becomes of the other resources.
+        ledger.state.mark_unverified();
+    }
+    if record.was_approved && run.targets.is_empty() {
+        // The next reconcile notes what the Configuration itself asks for.
+        ledger.runs.required_approval = None;
+    }
     // From here on no plan has its id.
     ledger.runs.rejection.take_if(|_| record.applying);
     ledger.runs.applies = ledger.runs.applies.wrapping_add(u32::from(record.applying));
@@ -228,7 +240,7 @@ fn note_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&
     }
     ledger.deployed.engine_version = engines::reported(record).or(ledger.deployed.engine_version.take());
     if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
-        ledger.deployed.work = Some(Work { revision: outcome::revision(record), ..work.clone() });
+        ledger.note_work(Work { revision: outcome::revision(record), ..work.clone() });
     }
 }
 

@@ -10,6 +10,7 @@ use super::phase::{CurrentRun, RunPhase, Trouble};
 use super::{conclude, pods, report, start};
 use crate::api::Reason;
 use crate::api::names::CANCEL;
+use crate::controller::configuration::decide::approval;
 use crate::controller::configuration::decide::draft::Draft;
 use crate::controller::configuration::decide::effect::Effect;
 use crate::controller::configuration::decide::facts::{Facts, after};
@@ -52,9 +53,21 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
     let phase = current.phase(facts);
     let is_open = !matches!(phase, RunPhase::Lost(_) | RunPhase::Reported);
     let guardrails = guardrails::digest(facts, &draft.ledger, current.run.other_provider.as_ref());
-    if is_open && !current.record.applying && current.run.guardrails != guardrails {
-        overtake(facts, draft, current);
-        return Ok(());
+    if is_open && !current.record.applying {
+        if approval::rejection_of(facts, &draft.ledger, &current.run).is_some() {
+            overtake(facts, draft, current);
+            approval::reject_after_start(facts, draft, &current.run);
+            return Ok(());
+        }
+        if current.run.guardrails != guardrails {
+            overtake(facts, draft, current);
+            let message = format!(
+                "Run {} is called off, since its policies or windows have changed.",
+                current.run.number
+            );
+            draft.announce(Notice::normal("PolicyChanged", message));
+            return Ok(());
+        }
     }
     let closing = match phase {
         RunPhase::JobMissing | RunPhase::Starting { .. } if current.run.is_cancelled => {
@@ -86,14 +99,13 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
     Ok(())
 }
 
-/// Calls off a run whose policies have changed. It must store that it is applying before it may, and cannot
-/// once its record is closed. So either it applies under the policies that it started with, having begun
-/// before the controller heard of others, or not at all.
+/// Calls off a run whose policies have changed, or whose plan was rejected. It must store that it is applying before
+/// it may, and cannot once its record is closed. So either it had begun before the controller heard of that, or
+/// it applies nothing.
 fn overtake(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
     let run = Run { is_overtaken: true, ..current.run.clone() };
     draft.ledger.runs.current = Some(run.clone());
     draft.commit();
-    let message = format!("Run {} is called off, since its policies or windows have changed.", run.number);
     finish(
         facts,
         draft,
@@ -102,7 +114,6 @@ fn overtake(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
     );
     let working = current.pod.filter(|pod| current.record.pod.is_some() && pod.deleted_by.is_none());
     draft.emit_all(working.map(|pod| Effect::StopPod(pod.name.clone())));
-    draft.announce(Notice::normal("PolicyChanged", message));
 }
 
 /// The run passes the gates anew. Returns its outcome if it is withdrawn instead.

@@ -3,7 +3,10 @@
 //! They are tried in the order of [`GATES`], and status names the first that is closed. To add one,
 //! write a function and list it there.
 
+use std::time::Duration;
+
 use super::candidate::{Candidate, RunSpec};
+use super::doubt::Doubts;
 use super::guardrails;
 use super::{pods, unrecorded};
 use crate::api::names::RECONCILE;
@@ -28,6 +31,7 @@ const GATES: &[(Stage, Gate)] = &[
     (Stage::Consent, no_dependants),
     (Stage::Consent, plan_approved),
     (Stage::Consent, no_foreign_lock),
+    (Stage::Consent, room_for_state),
     (Stage::Timing, window_open),
     (Stage::Timing, retry_due),
     (Stage::Timing, state_copied),
@@ -36,6 +40,9 @@ const GATES: &[(Stage, Gate)] = &[
     (Stage::Timing, no_upstream_job),
     (Stage::Queue, slot_granted),
 ];
+
+/// Nothing tells a Configuration that another's state has gone.
+const STORAGE_RECHECK: Duration = Duration::from_secs(30);
 
 type Gate = fn(&GateContext) -> Step;
 
@@ -176,8 +183,14 @@ fn plan_approved(it: &GateContext) -> Step {
     let needs_approval =
         |id: &&str| it.ledger.sync.awaiting_approval().is_some() && approved.as_deref() != Some(id);
     let Some(id) = plan.id.as_deref().filter(needs_approval) else { return Ok(()) };
-    let why = if it.ledger.state.is_unverified() {
-        "The state has resources that no run of this controller has vouched for, and the plan would change things"
+    let doubt = it
+        .candidate
+        .spec
+        .as_ref()
+        .ok()
+        .and_then(|spec| Doubts::about(it.facts, it.ledger, spec).explain(plan));
+    let why = if let Some(doubt) = &doubt {
+        doubt
     } else if it.candidate.operation == Operation::Destroy {
         "The destroy needs approval"
     } else if it.candidate.operation.writes() == Writes::State {
@@ -199,6 +212,24 @@ fn no_foreign_lock(it: &GateContext) -> Step {
         LockStatus::Held(waiting) => Err(waiting.clone().into()),
         LockStatus::Free | LockStatus::BeingReleased(_) => Ok(()),
     }
+}
+
+/// A run that has begun always gets to save its state, so the limit can hold only before one.
+fn room_for_state(context: &GateContext) -> Step {
+    let (used, limit) =
+        (context.facts.seen.namespace_bytes >> 20, context.facts.settings.state_mib_per_namespace);
+    let is_in_secrets = context.candidate.spec.as_ref().is_ok_and(|spec| spec.backend.is_none());
+    if context.candidate.operation != Operation::Apply || !is_in_secrets || used < limit {
+        return Ok(());
+    }
+    let message = format!(
+        "The states of this namespace take {used} MiB with their copies, and the chart's backend.maxMiBPerNamespace \
+         is {limit}. Nothing is applied until there is room. Move large states to another backend with spec.backend, \
+         or delete Configurations."
+    );
+    Err(Waiting::new(Reason::JobRejected, message)
+        .recheck_at(after(context.facts.now, STORAGE_RECHECK))
+        .into())
 }
 
 /// A run plans at any time, and stops after that if no window is open.
@@ -265,7 +296,8 @@ fn slot_granted(it: &GateContext) -> Step {
     }
     let Settings { max_runs, max_runs_per_namespace, .. } = it.facts.settings;
     let message = format!(
-        "Waiting for its turn: {max_runs} runs go at once, and {max_runs_per_namespace} for one namespace."
+        "Waiting for its turn: {max_runs} runs go at once, and {max_runs_per_namespace} for one namespace. \
+         The last few are for namespaces that have no run."
     );
     Err(Waiting { slot: Some(Class::of(it.candidate.operation)), ..Waiting::new(Reason::Queued, message) }
         .into())

@@ -55,6 +55,7 @@ pub fn note_result(
         fingerprint: plan.as_ref().and(outcome::fingerprint(record)),
         plan,
         failure,
+        has_last_outputs: wanted.has_last_outputs,
         shown_at: None,
         basis: wanted.basis.clone(),
     });

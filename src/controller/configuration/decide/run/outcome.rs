@@ -26,7 +26,7 @@ pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome
     let is_unread = record.state.is_none() || (record.applying && reported.is_none());
     let is_a_failure = |reason: Reason| {
         reason.kind() == Kind::Failed
-            || reason == Reason::PolicyDenied
+            || matches!(reason, Reason::PolicyDenied | Reason::InvalidSpec)
             || (is_external && (reason == Reason::StateLocked || external::is_about_state(reason)))
     };
     match record.outcome.clone() {
@@ -101,13 +101,19 @@ pub fn describe_unrecorded(unrecorded: &[Creation]) -> String {
 /// The record's plan, cut to size.
 pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
     let plan = record.plan.as_ref()?;
-    let addresses = plan.addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect();
+    let cut = |addresses: &[String]| {
+        addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect()
+    };
     let id = plan.id.as_deref().map(|id| text::line(id, 64));
     Some(Plan {
         id,
         run: Some(run.number),
         revision: revision(record),
-        addresses,
+        provider: run.provider.as_ref().map(ToString::to_string),
+        region: run.region.clone(),
+        decision: None,
+        addresses: cut(&plan.addresses),
+        orphaned: cut(&plan.orphaned),
         policy_results: results::brief(&plan.policy_results),
         monthly_cost_change: plan.monthly_cost_change.as_deref().map(|it| text::line(it, 32)),
         ..*plan
@@ -184,6 +190,8 @@ mod tests {
             ),
         ] {
             let run = Run {
+                provider: None,
+                region: None,
                 job: ObjectName::new("n", "j"),
                 number: 1,
                 operation,

@@ -1,9 +1,12 @@
 //! Starting a run: pass the gates, note it in the ledger, and create its Job.
 
 use super::candidate::{Candidate, RunSpec};
+use super::doubt::Doubts;
 use super::gates::{self, Cleared, Stage};
 use super::guardrails;
+use super::scope;
 use super::{causes, conclude, engines, upgrade};
+use crate::api::given;
 use crate::api::names::ObjectName;
 use crate::api::{ApprovalPolicy, Operation, Plan};
 use crate::controller::configuration::decide::approval;
@@ -18,6 +21,7 @@ use crate::controller::configuration::decide::state::{external, ownership, reloc
 use crate::model::data::MAX_SECRET;
 use crate::model::engines::Engines;
 use crate::model::gzip::gzip;
+use crate::model::inputs::Work;
 use crate::model::inputs::{ApprovalRule, External, InSecrets, Inputs, Key};
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::ledger::{Ledger, Run, StateStore};
@@ -108,7 +112,7 @@ fn create_state_if_absent(facts: &Facts, draft: &mut Draft) -> Checked {
 
 fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
     let number = ledger.runs.last_number().map_or(1, |last| last.saturating_add(1));
-    let name = facts.seen.name.job(spec.operation, number, &ledger.key.digest(&("job", number)));
+    let name = facts.seen.name.job(spec.operation, number, &ledger.job_salt(number));
     Run {
         job: ObjectName::new(&spec.namespace, name),
         number,
@@ -131,6 +135,8 @@ fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
             None => ledger.runs.lacked_engine,
         },
         is_cancelled: false,
+        provider: spec.work.recipe.provider.clone(),
+        region: given(&spec.work.recipe.region).map(|region| text::line(region, 64)),
         other_provider: spec.other_provider.clone(),
         guardrails: guardrails::digest(facts, ledger, spec.other_provider.as_ref()),
         is_overtaken: false,
@@ -177,17 +183,19 @@ pub fn create_job(facts: &Facts, ledger: &Ledger, run: &Run, cleared: &Cleared) 
 }
 
 fn inputs(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec, engines: Engines) -> Inputs {
+    let rule = Doubts::about(facts, ledger, spec).rule(spec.approval);
+    let scope = scope::digest(facts, ledger, spec);
     let approval = ApprovalRule {
         policy: match run.operation {
             // A check finds its plan's id only to compare it with that of a plan that waits.
             Operation::Check if ledger.sync.waiting_plan().is_none() => ApprovalPolicy::Never,
             Operation::Check => ApprovalPolicy::Always,
             operation if operation.is_preview() => ApprovalPolicy::Never,
-            _ if ledger.state.is_unverified() => ApprovalPolicy::Always,
-            _ => spec.approval,
+            _ => rule.policy,
         },
-        key: Key(ledger.key.digest(&("plan", ledger.runs.applies))),
+        key: Key(ledger.key.digest(&("plan", ledger.runs.applies, &scope))),
         approved: approval::approved_plan(facts, ledger, &run.approvals),
+        ..rule
     };
     let has_made_nothing = ledger.deployed.work.is_none() && ledger.upstream.is_none();
     let has_pull_requests =
@@ -196,7 +204,7 @@ fn inputs(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec, engines: En
     Inputs {
         run: run.job.name.clone(),
         operation: run.operation,
-        work: spec.work.clone(),
+        work: Work { revision: spec.commit.clone().or(spec.work.revision.clone()), ..spec.work.clone() },
         is_github_blocked: facts.settings.upstream.is_github_blocked(),
         binds_region: has_made_nothing || ledger.deployed.aws_region == Some(AwsRegion::AsSpecified),
         state: ledger
@@ -214,7 +222,8 @@ fn inputs(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec, engines: En
         approval,
         guard: guardrails::for_run(facts, ledger, run, spec),
         head_to_merge: spec.pull_request.as_ref().map(|it| it.head.clone()),
-        fingerprint_key: is_compared.then(|| Key(ledger.key.digest(&"fingerprint"))),
+        fingerprint_key: is_compared.then(|| Key(ledger.key.digest(&("fingerprint", &scope)))),
+        refuses_module_backend: spec.refuses_module_backend,
         options: spec.options.clone(),
         timeout: spec.timeout,
         grace: facts.settings.grace_period,

@@ -4,9 +4,11 @@
 //! An upgrade changes those, and would otherwise run every such Configuration again at once.
 
 use super::candidate::RunSpec;
-use crate::api::{ApprovalPolicy, Reason};
+use super::doubt::Doubts;
+use crate::api::Reason;
 use crate::controller::configuration::decide::facts::Facts;
 use crate::model::inputs::Inputs;
+use crate::model::inputs::Work;
 use crate::model::ledger::{Failure, LastAttempt, Ledger};
 
 pub fn carry_over(facts: &Facts, ledger: &mut Ledger, spec: &RunSpec) {
@@ -15,12 +17,14 @@ pub fn carry_over(facts: &Facts, ledger: &mut Ledger, spec: &RunSpec) {
         return;
     }
     let is_the_same = |last: &&Inputs| {
-        (last.operation, &last.work, last.timeout) == (spec.operation, &spec.work, spec.timeout)
+        // The commit that dependencies have passed is no part of an attempt.
+        let work = Work { revision: spec.work.revision.clone(), ..last.work.clone() };
+        (last.operation, &work, last.timeout) == (spec.operation, &spec.work, spec.timeout)
             && last.guard.rule_sets == spec.rule_sets
             && last.external.as_ref().map(|it| &it.backend) == spec.backend.as_ref()
     };
     let Some(last) = facts.seen.last_inputs.as_ref().filter(is_the_same) else { return };
-    let approval = if ledger.state.is_unverified() { ApprovalPolicy::Always } else { spec.approval };
+    let approval = Doubts::about(facts, ledger, spec).rule(spec.approval).policy;
     match &mut ledger.sync.last_attempt {
         LastAttempt::AwaitingApproval { attempt } | LastAttempt::WaitingForWindow { attempt }
             if last.approval.policy == approval =>

@@ -1,6 +1,6 @@
 //! A state that the engine stores outside the cluster. Only runs can see it, and they report.
 
-use super::history;
+use super::{history, ownership};
 use crate::api::names::{ABANDON_STATE, ObjectName};
 use crate::api::{Operation, Reason, Writes};
 use crate::controller::configuration::decide::draft::Draft;
@@ -63,12 +63,14 @@ fn wants_backup(ledger: &Ledger) -> bool {
 /// Makes sure that the state is this Configuration's alone, and still where the spec wants it.
 pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     let abandon = draft.ledger.state.take_abandon_request(facts.annotation(ABANDON_STATE));
-    let claim = known.lineage().map(|lineage| ObjectName::claim(&facts.settings.own_namespace, lineage));
-    if let Some(former) = draft.ledger.state.claim.take_if(|it| Some(&*it) != claim.as_ref()) {
+    let first = known.lineage().map(|lineage| ObjectName::claim(&facts.settings.own_namespace, lineage));
+    let is_current =
+        |claim: &ObjectName| first.as_ref().is_some_and(|first| claim.name.starts_with(&first.name));
+    if let Some(former) = draft.ledger.state.claim.take_if(|claim| !is_current(claim)) {
         draft.emit(Effect::Unclaim(former));
     }
-    // The claim that was read is that of the lineage which the ledger had then.
-    if claim.is_some()
+    // The claims that were read are those to the lineage which the ledger had then.
+    if first.is_some()
         && known.lineage() != facts.seen.ledger.as_ref().and_then(|it| it.state.external()?.lineage())
     {
         return Err(Halt::LookAgain("Finding out whether the state is another Configuration's.".into()));
@@ -91,23 +93,44 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     }
     // A Configuration that has only found the state may have seen another's first run under way.
     let is_entitled = !known.unverified || draft.ledger.upstream.is_some();
-    if let Some(claim) = claim.filter(|_| is_entitled && facts.seen.claimant.is_none() && !facts.is_deleted())
-    {
-        draft.ledger.state.claim = Some(claim.clone());
-        draft.commit();
-        draft.emit(Effect::Claim(claim));
+    if let Some(first) = first.filter(|_| is_entitled && !facts.is_deleted()) {
+        claim(facts, draft, known, &first);
     }
     Ok(())
+}
+
+/// Makes its claim, or brings that up to date. Two that race for one state choose the same name, so one of them loses.
+fn claim(facts: &Facts, draft: &mut Draft, known: &ExternalState, first: &ObjectName) {
+    let claims = &facts.seen.claims;
+    let name = match claims.iter().find(|claim| claim.owner == facts.seen.name) {
+        Some(own) if own.sample == known.sample => return,
+        Some(own) => Some(own.name.clone()),
+        None => {
+            let further = (1..=claims.len()).map(|number| first.beside(format!("{}-{number}", first.name)));
+            [first.clone()]
+                .into_iter()
+                .chain(further)
+                .find(|name| claims.iter().all(|claim| claim.name != *name))
+        }
+    };
+    if let Some(name) = name {
+        draft.ledger.state.claim = Some(name.clone());
+        draft.commit();
+        draft.emit(Effect::Claim { name, first: first.name.clone(), sample: known.sample.clone() });
+    }
 }
 
 /// Returns why the state cannot be used, or else whatever a user should know about it.
 fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, String> {
     let type_ = &known.backend.type_;
-    if let Some(other) =
-        facts.seen.claimant.as_ref().filter(|it| **it != facts.seen.name && known.lineage().is_some())
+    let claims = if known.lineage().is_some() { &facts.seen.claims[..] } else { &[] };
+    if claims.iter().all(|claim| claim.owner != facts.seen.name)
+        && let Some(rival) = claims.iter().find(|claim| !claim.sample.is_of_another_state_than(&known.sample))
     {
         return Err(format!(
-            "The state in the {type_} backend belongs to Configuration {other}. Choose another spec.backend."
+            "The state in the {type_} backend belongs to {}, or is a copy of its state. Choose another spec.backend. \
+             If the two were split from one, remove from each what the other manages, and run that Configuration.",
+            ownership::describe_owner(facts, &rival.owner)
         ));
     }
     let live = facts.seen.configuration.as_ref().filter(|it| !it.is_deleted());
@@ -189,6 +212,7 @@ pub fn note_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record,
     let known = ExternalState {
         expected,
         resources: Some(reported.resources).filter(|_| record.is_state_final || !record.applying),
+        sample: reported.sample.bounded(),
         unverified: !(is_whole && has_written)
             && (ledger.state.is_unverified() || ((is_new || is_filled_by_another) && reported.resources > 0)),
         is_default: facts.default_backend().as_ref() == Some(&backend)

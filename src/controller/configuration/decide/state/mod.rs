@@ -6,4 +6,5 @@ pub mod history;
 pub mod lock;
 pub mod ownership;
 pub mod relocation;
+pub mod rollback;
 pub mod verify;

@@ -1,9 +1,11 @@
 //! Keeping a Configuration from reading, or taking the place of, another's state.
 
+use crate::api::names::FINALIZER;
 use crate::api::names::{OWNER, ObjectName, is_like_an_id};
 use crate::api::{Configuration, Reason};
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::halt::Blocked;
+use crate::controller::configuration::observed::Observed;
 use crate::controller::configuration::observed::StateView;
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::ledger::Ledger;
@@ -13,7 +15,8 @@ use crate::model::state::{Content, Location, Stored};
 pub fn readable<'a>(facts: &Facts, ledger: &Ledger, view: &'a StateView) -> Result<&'a Content, Blocked> {
     let problem = match (view.stored.as_ref().and_then(Stored::owner), view.content()) {
         (Some(owner), _) if owner != facts.seen.name => format!(
-            "belongs to Configuration {owner}, says its annotation {OWNER}. Choose another spec.backend"
+            "belongs to {}, says its annotation {OWNER}. Choose another spec.backend",
+            describe_owner(facts, &owner)
         ),
         (None, _) if !may_claim(facts, ledger, view) => {
             "holds a state that this controller did not make. To claim it, name its namespace too, in \
@@ -24,6 +27,31 @@ pub fn readable<'a>(facts: &Facts, ledger: &Ledger, view: &'a StateView) -> Resu
         (_, Some(content)) => return Ok(content),
     };
     Err(Blocked::new(Reason::StateConflict, format!("Secret {} {problem}.", view.location)))
+}
+
+/// Whoever reads the message may have no right to know what another namespace has.
+pub fn describe_owner(facts: &Facts, owner: &ObjectName) -> String {
+    if owner.namespace == facts.seen.name.namespace {
+        format!("Configuration {owner}")
+    } else {
+        "a Configuration of another namespace".into()
+    }
+}
+
+/// Whether the ledger or the state was left by an earlier namespace of this name, whose tenant may have been another.
+pub fn is_of_an_earlier_namespace(seen: &Observed) -> bool {
+    seen.predates_namespace
+        && seen.ledger.as_ref().is_none_or(|ledger| ledger.handed_to != seen.namespace_uid)
+}
+
+/// Admission lets only someone who can read every Secret add the finalizer.
+pub fn how_to_hand_on(name: &ObjectName) -> String {
+    format!(
+        "An earlier namespace of this name has left a state for a Configuration of this name. Choose another name. Or, if \
+the state is yours, have an administrator hand it on: `kubectl patch configuration {} -n {} --type merge -p \
+'{{\"metadata\":{{\"finalizers\":[\"{FINALIZER}\"]}}}}'`.",
+        name.name, name.namespace
+    )
 }
 
 /// Anyone may name a suffix, so that alone proves no right to a state that has no owner. Admission checks

@@ -3,6 +3,7 @@
 use kube::api::ObjectMeta;
 
 use super::lock::{self, LockStatus};
+use super::rollback;
 use super::{external, history, ownership, relocation};
 use crate::api::Reason;
 use crate::api::names::{ABANDON_STATE, STATE_FINALIZER};
@@ -31,8 +32,10 @@ impl VerifiedState<'_> {
 }
 
 pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a>> {
+    rollback::settle(facts, draft)?;
     let destination = facts.seen.destination.as_ref().map(|view| &view.location);
-    if let Some(location) = draft.ledger.state.discarded.clone().filter(|it| Some(it) != destination) {
+    let discarded = draft.ledger.state.discarded.clone().filter(|location| Some(location) != destination);
+    if let Some(location) = discarded.filter(|_| !is_known_state_lost(facts, &draft.ledger)) {
         // A run that was called off after it had moved the state is over before its pod has released the lock.
         lock::no_pod_left(facts)?;
         relocation::remove_discarded(draft, location);
@@ -45,6 +48,14 @@ pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a
         (None, None) => {}
     }
     Ok(VerifiedState { content: None, lock: LockStatus::Free })
+}
+
+/// A discarded state may then be the last copy.
+fn is_known_state_lost(facts: &Facts, ledger: &Ledger) -> bool {
+    let is_there = |known: &KnownState| {
+        facts.state_content().is_some_and(|content| content.summary.version.continues(&known.version))
+    };
+    ledger.state.in_secrets().is_some_and(|known| known.in_use && !is_there(known))
 }
 
 fn verify_secrets<'a>(facts: &Facts<'a>, draft: &mut Draft, view: &'a StateView) -> Step<VerifiedState<'a>> {
@@ -126,11 +137,26 @@ fn abandon_or_block(
     if known.in_use {
         let lineage = text::line(&known.version.lineage, 64);
         if abandon.as_ref() != Some(&lineage) {
-            let message = format!("{} {}", problem.message, way_out(facts, &draft.ledger.history, &lineage));
+            let copy = draft
+                .ledger
+                .state
+                .discarded
+                .iter()
+                .map(|location| format!(" Secret {location} has a copy from a move, and is kept."));
+            let message = format!(
+                "{}{} {}",
+                problem.message,
+                String::from_iter(copy),
+                way_out(facts, &draft.ledger.history, &lineage)
+            );
             return Blocked { message, ..problem }.into();
         }
         let message = format!("Gave up the state with {}, as the annotation asks.", known.version);
         draft.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
+        // The last copy stays, for a person to remove.
+        let copy = draft.ledger.state.discarded.take();
+        draft.emit_all(copy.map(Effect::UnprotectState));
+        draft.ledger.state.is_moving = false;
     }
     draft.ledger.forget_state();
     if view.is_unreadable() {

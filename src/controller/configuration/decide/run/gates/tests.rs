@@ -103,6 +103,7 @@ fn each_gate_holds_up_the_runs_that_it_is_for() {
     assert_eq!(held_up_by(|it| it.approve("another")), changes(AwaitingApproval));
     assert_eq!(held_up_by(|it| it.approve("id")), [None; 3]);
     assert_eq!(held_up_by(|it| it.lock = LockStatus::Held(waiting(StateLocked))), all(StateLocked));
+    assert_eq!(held_up_by(|it| it.seen.namespace_bytes = 256 << 20), [Some(JobRejected), None, None]);
     assert_eq!(held_up_by(Case::plan_in_a_freeze), changes(WaitingForWindow));
     assert_eq!(
         held_up_by(|it| it.select_by(json!({"namespaceSelector": {}, "windows": [{"from": "", "to": ""}]}))),

@@ -2,12 +2,16 @@
 //!
 //! An interest is noted before the object is read, so a change is either read or reported.
 
+mod shared;
+
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use kube::Resource;
 
+use self::shared::SharedReads;
 use super::copies::Copies;
 use super::mutex::lock;
 use super::subject::{Kind, Subject, Version};
@@ -25,12 +29,14 @@ struct Index {
     by_subject: BTreeMap<(Subject, Option<Arc<ObjectName>>), Option<Version>>,
     by_dependant: HashMap<Arc<ObjectName>, Vec<Subject>>,
     copies: HashMap<Arc<ObjectName>, Copies>,
+    shared: SharedReads,
     /// The news of subjects that are being written, in order.
     held: HashMap<Subject, Vec<Option<Version>>>,
 }
 
 impl Index {
     fn hear(&mut self, subject: Subject, version: Option<Version>) -> Vec<ObjectName> {
+        self.shared.forget(subject);
         if let Some(held) = self.held.get_mut(&subject) {
             held.push(version);
             return Vec::new();
@@ -50,6 +56,7 @@ pub struct Interest<'a> {
     interests: &'a Interests,
     dependant: Arc<ObjectName>,
     read: Mutex<Versions>,
+    others_ledgers: Mutex<BTreeSet<Subject>>,
     /// If the last reconcile has left none, any copy is this one's own.
     has_inherited_copies: bool,
     has_used_copies: AtomicBool,
@@ -66,6 +73,7 @@ impl Interests {
             has_inherited_copies: index.copies.contains_key(&dependant),
             dependant,
             read: Mutex::default(),
+            others_ledgers: Mutex::default(),
             has_used_copies: AtomicBool::default(),
         }
     }
@@ -95,6 +103,7 @@ impl Interests {
     pub fn behind_list(&self, kind: Kind, listed: &HashMap<Subject, Version>) -> Vec<ObjectName> {
         let mut index = lock(&self.0);
         index.copies.clear();
+        index.shared = SharedReads::default();
         let behind = index.by_subject.iter().filter(|((subject, _), read)| {
             subject.is(kind) && **read != Some(listed.get(subject).copied().unwrap_or(Version::ABSENT))
         });
@@ -139,6 +148,28 @@ impl Interest<'_> {
             get.await.inspect(|object| self.keep_copy(kind, name, object.clone()))
         };
         self.read(kind, name, copy_or_get).await
+    }
+
+    /// What `read` makes of `subjects`, or has made of them for any reconcile since their watches last reported. It
+    /// notes no interest in them.
+    pub async fn read_shared<T: Clone + Send + Sync + 'static>(
+        &self,
+        subjects: [Subject; 2],
+        read: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let slot = lock(&self.interests.0).shared.slot(subjects);
+        match slot.get() {
+            Some(value) => Ok(value),
+            None => read.await.inspect(|value| slot.fill(value.clone())),
+        }
+    }
+
+    pub fn note_others_ledger(&self, ledger: &ObjectName) {
+        lock(&self.others_ledgers).insert(Subject::new(Kind::Secret, ledger));
+    }
+
+    pub fn is_others_ledger(&self, subject: Subject) -> bool {
+        lock(&self.others_ledgers).contains(&subject)
     }
 
     /// For an object that [`Self::read_or_copy`] has read, and that the reconcile has written since.

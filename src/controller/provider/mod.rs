@@ -1,7 +1,10 @@
 //! The Provider's reconciler. Its status is for people: Configurations read the Secret themselves.
 
+mod sharing;
+
 use std::time::Duration;
 
+use self::sharing::offer_to_allowed_namespaces;
 use super::reporting::notice::Notice;
 use super::reporting::{condition, events, patches};
 use super::runtime::clock;
@@ -29,6 +32,8 @@ pub async fn reconcile(
     interest.settle(provider.is_some());
     let Some(provider) = provider else { return Ok(None) };
 
+    // Once it is `Ready`, others can name it. A refusal must not keep its status from being written.
+    let offered = offer_to_allowed_namespaces(context, &provider).await;
     let problem = credentials::resolve(&provider, secret.as_ref()).err().map(|why| text::line(&why, 1000));
     let (state, reason, message) = match &problem {
         None => ("ready", "CredentialsFound", "the credentials can be read"),
@@ -47,11 +52,11 @@ pub async fn reconcile(
         message: problem.clone(),
     };
     if status == before {
-        return Ok(None);
+        return offered.map(|()| None);
     }
     patches::write_status(client, &provider, &status).await?;
     if (&status.state, &status.message) != (&before.state, &before.message) {
         events::announce(client, name, Some(&provider), None, &Notice::normal(reason, message.into())).await;
     }
-    Ok(None)
+    offered.map(|()| None)
 }

@@ -1,0 +1,27 @@
+//! Entries of `JobEnv` whose value is in a Secret or a ConfigMap, written as in a pod's `env`.
+
+use serde::Deserialize;
+
+use super::json::Json;
+use super::wiring::KeyReference;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EnvSource {
+    SecretKeyRef(KeyReference),
+    ConfigMapKeyRef(KeyReference),
+}
+
+impl EnvSource {
+    /// How many a spec may have. Each is read in every reconcile.
+    pub const MAX: usize = 200;
+
+    /// `None` for a value that stands for itself.
+    pub fn of(value: &Json) -> Option<serde_json::Result<Self>> {
+        // Most values are plain, and need not be decoded.
+        if !value.text().contains("valueFrom") {
+            return None;
+        }
+        Some(Self::deserialize(value.to_tree().get("valueFrom")?))
+    }
+}

@@ -1,0 +1,49 @@
+//! Filling in the entries of `JobEnv` that have `valueFrom`.
+
+use crate::api::{ConfigurationSpec, EnvSource, Reason};
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::halt::{Step, Waiting};
+use crate::model::inputs::Recipe;
+use crate::model::invalid::Invalid;
+use crate::model::ledger::Ledger;
+use crate::model::module::variables::{ENV_PREFIX, fits_env};
+
+/// `recipe` is whole otherwise, and has the text of each `valueFrom` as the value.
+pub fn fill(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec, recipe: &mut Recipe) -> Step {
+    // What was applied with that text stays as it is until a run is due anyway, since an upgrade starts no apply.
+    if spec.env_sources().next().is_none() || ledger.sync.applied.recipe() == Some(&ledger.key.digest(recipe))
+    {
+        return Ok(());
+    }
+    let references = &facts.seen.references;
+    for (name, source) in spec.env_sources() {
+        let (kind, objects, reference) = match &source {
+            EnvSource::SecretKeyRef(reference) => ("Secret", &references.secrets, reference),
+            EnvSource::ConfigMapKeyRef(reference) => ("ConfigMap", &references.config_maps, reference),
+        };
+        let (what, key) = (format!("{kind} {}, which spec.JobEnv names,", reference.name), &reference.key);
+        let missing =
+            |why: String| Err(Waiting::new(Reason::ReferenceNotFound, format!("{what} {why}.")).into());
+        let bytes = match objects.get(&reference.name).map(|data| data.get(key)) {
+            Some(Some(bytes)) => bytes,
+            _ if reference.optional == Some(true) => {
+                recipe.env.remove(name);
+                continue;
+            }
+            Some(None) => return missing(format!("has no key {key:?}")),
+            None => return missing("does not exist".into()),
+        };
+        let unfit = || {
+            Invalid::new(format!(
+                "{what} has a value in its key {key:?} that no environment variable can hold."
+            ))
+        };
+        let value =
+            std::str::from_utf8(bytes).ok().filter(|value| fits_env(name, value)).ok_or_else(unfit)?;
+        recipe.env.insert(name.clone(), value.into());
+        if let (EnvSource::SecretKeyRef(_), Some(variable)) = (&source, name.strip_prefix(ENV_PREFIX)) {
+            recipe.sensitive.insert(variable.into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! A Configuration that applies the commits of a branch by itself, and how far it has come.
+
+use crate::api::{ConfigurationSpec, DriftPolicy, PollReason};
+use crate::controller::runtime::settings::Settings;
+use crate::model::ledger::Ledger;
+use crate::model::module::git::{Revision, Url};
+use crate::model::spec::source;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Follower {
+    /// The same however the URL is spelt, and whether it is reached by SSH or HTTPS.
+    pub repository: String,
+    /// Each name of its branch. The default branch has two, once a poll has told which that is.
+    pub refspecs: Vec<String>,
+    /// Otherwise its drift checks find the commits.
+    pub is_polled: bool,
+    /// The newest that it has taken in. While it is applied, it has applied that commit or is untouched by it.
+    pub commit: Option<String>,
+}
+
+impl Follower {
+    pub fn of(spec: &ConfigurationSpec, ledger: &Ledger, settings: &Settings) -> Option<Self> {
+        let source = source::of(spec).ok()?;
+        let module = source.git().filter(|module| !matches!(module.revision, Revision::Commit(_)))?;
+        let is_forbidden =
+            ledger.source.poll.as_ref().is_some_and(|poll| poll.reason == PollReason::HostNotAllowed);
+        let is_polled = source::poll_interval(spec).ok()?.is_some() && !is_forbidden;
+        let is_corrected =
+            ledger.drift.is_some() && spec.drift.unwrap_or(settings.drift) == DriftPolicy::Correct;
+        let commit = match (is_polled, is_corrected) {
+            (true, _) => ledger.tracked().map(|tracked| tracked.commit),
+            (false, true) => ledger.deployed.revision().cloned(),
+            (false, false) => return None,
+        };
+        let url = Url::parse(&module.url).ok()?;
+        let host = url.host.rsplit_once(':').map_or(url.host, |(name, _port)| name);
+        let path = url.path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
+        let repository = format!("{host}/{path}").to_lowercase();
+        let mut refspecs = vec![module.revision.refspec()];
+        refspecs.extend(
+            ledger.source.default_branch.clone().filter(|_| module.revision == Revision::DefaultBranch),
+        );
+        Some(Self { repository, refspecs, is_polled, commit })
+    }
+
+    pub fn has_branch_of(&self, other: &Self) -> bool {
+        self.repository == other.repository && self.refspecs.iter().any(|name| other.refspecs.contains(name))
+    }
+}
