@@ -345,6 +345,13 @@ mod tests {
     }
 
     #[test]
+    fn a_backup_by_an_earlier_release_is_written_back_as_it_was() {
+        let json = include_str!("../../tests/formats/0.2.0/backup-all.json");
+        let stored: serde_json::Value = serde_json::from_str(json).unwrap();
+        assert!(serde_json::to_value(Backup::parse(json).unwrap()).unwrap() == stored);
+    }
+
+    #[test]
     fn a_wrong_value_is_placed_but_not_quoted() {
         let message = Backup::parse("{\"version\": 1,\n\"secrets\": \"hunter2\"}").err().unwrap().to_string();
         assert!(message.contains("at line 2, column") && !message.contains("hunter2"), "{message}");

@@ -100,7 +100,16 @@ impl Document for Record {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::{Value, json};
+
     use super::*;
+    use crate::model::ledger::Ledger;
+    use crate::model::notification::Notification;
+    use crate::model::review::Review;
+    use crate::model::run_history::PastRun;
+    use crate::store::ledger::LedgerV1;
 
     fn stored<D: Document>(json: &str) -> Secret {
         objects::secret(ObjectMeta::default(), D::TYPE, D::KEY, gzip(json.as_bytes()).unwrap())
@@ -114,10 +123,44 @@ mod tests {
 
     #[test]
     fn every_stored_format_opens_whole() {
-        opens_whole::<crate::store::ledger::LedgerV1>("ledger-1");
+        opens_whole::<LedgerV1>("ledger-1");
         opens_whole::<Inputs>("inputs-1");
         opens_whole::<Record>("record-1");
         opens_whole::<KeptOutputs>("outputs-1");
+    }
+
+    /// `tests/formats/0.2.0` has what that release stored for Configurations in every condition.
+    #[test]
+    fn what_an_earlier_release_stored_is_written_back_as_it_was() {
+        fn plain<T: Serialize + DeserializeOwned>(json: &str) -> Value {
+            json!(serde_json::from_str::<T>(json).unwrap())
+        }
+        fn document<D: Document>(document: D) -> Value {
+            json!({"version": D::VERSION, "content": document})
+        }
+        let mut kinds = BTreeSet::new();
+        for file in std::fs::read_dir("tests/formats/0.2.0").unwrap().map(|entry| entry.unwrap()) {
+            let (name, json) =
+                (file.file_name().into_string().unwrap(), std::fs::read_to_string(file.path()).unwrap());
+            let kind = name.split('-').next().unwrap();
+            let written = match kind {
+                "ledger" => document(LedgerV1::from(Ledger::from(
+                    LedgerV1::from_secret(&stored::<LedgerV1>(&json)).unwrap(),
+                ))),
+                "inputs" => document(Inputs::from_secret(&stored::<Inputs>(&json)).unwrap()),
+                "record" => document(Record::from_secret(&stored::<Record>(&json)).unwrap()),
+                "outputs" => document(KeptOutputs::from_secret(&stored::<KeptOutputs>(&json)).unwrap()),
+                "run" => plain::<PastRun>(&json),
+                "rejection" => plain::<Review>(&json),
+                "message" => plain::<Notification>(&json),
+                // The plugin has the test for it.
+                "backup" => continue,
+                _ => panic!("{name} is of no known format"),
+            };
+            assert_eq!(written, serde_json::from_str::<Value>(&json).unwrap(), "{name}");
+            kinds.insert(kind.to_owned());
+        }
+        assert_eq!(kinds.len(), 7);
     }
 
     #[test]

@@ -29,6 +29,16 @@ async fn an_upgrade_from_the_last_release_disturbs_nothing() {
     let running = s.reason("running", "Applying").await;
     let (jobs, seen) = (job_names(&s).await, s.witness.history().len());
 
+    let forecast = squeezed(&Plugin::new("").ok("doctor").await);
+    for name in ["gated", "edited"] {
+        assert_contains(
+            &forecast,
+            &format!("promise-upgrade/{name} after the upgrade, the plan that waits will ask again"),
+        );
+    }
+    assert_contains(&forecast, "promise-upgrade/kept after the upgrade, its kept state loses");
+    assert!(!forecast.contains("promise-upgrade/applied"), "{forecast}");
+
     upgrade(&s).await;
     estate.assert_unchanged(&s).await;
     assert_eq!(essence(&s.after_a_reconcile("running").await), essence(&running));
@@ -67,7 +77,10 @@ async fn a_backup_by_the_last_release_is_restored_and_nothing_is_made_again() {
     let mut jobs = BTreeSet::new();
     for before in estate.live.iter_mut().filter(|it| it.reason() != "Applied") {
         let after = after_one_more_run(&s, before).await;
-        assert_eq!((after.reason(), &after.plan()["id"]), (before.reason(), &before.plan()["id"]));
+        assert_eq!(after.reason(), before.reason());
+        if after.reason() == "AwaitingApproval" {
+            assert_eq!(after.plan()["addresses"], before.plan()["addresses"]);
+        }
         jobs.insert(after["status"]["runs"][0]["job"].text().to_owned());
         *before = after;
     }
@@ -180,8 +193,16 @@ impl Estate {
 
     /// This runner takes over what the last release's has planned and made, and destroys it in the end.
     async fn assert_work_goes_on(&self, s: &Scenario) {
+        let mut asked_again = BTreeSet::new();
         for name in ["gated", "edited"] {
             s.annotate(name, "approve", self.get(name).plan()["id"].text()).await;
+            let after = after_one_more_run(s, self.get(name)).await;
+            // An id of the last release does not cover the code or the account, so it approves nothing.
+            if after["status"]["runs"][0]["result"] == "AwaitingApproval" {
+                assert_eq!(after.plan()["addresses"], self.get(name).plan()["addresses"]);
+                s.annotate(name, "approve", after.plan()["id"].text()).await;
+                asked_again.insert(name);
+            }
         }
         s.put("ConfigMap", "settings", json!({"v": "new"})).await;
         s.edit("external", json!({"variable": {"v": "new"}})).await;
@@ -194,7 +215,8 @@ impl Estate {
         let names = ["applied", "wired", "external", "failing", "gated", "edited"];
         for (name, value) in names.into_iter().zip(values) {
             let (before, after) = (self.get(name), s.shows(name, "v", value).await);
-            assert_eq!((after.runs(), s.cloud.life_of(name)), (before.runs() + 1, (1, 0)), "{name}");
+            let runs = before.runs() + if asked_again.contains(name) { 2 } else { 1 };
+            assert_eq!((after.runs(), s.cloud.life_of(name)), (runs, (1, 0)), "{name}");
         }
         for name in ["applied", "wired", "external", "edited"] {
             assert_eq!(s.ready(name).await.output("id"), self.get(name).output("id"), "{name}");
