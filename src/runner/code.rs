@@ -22,7 +22,7 @@ use crate::module_directory;
 /// Functions, data sources and blocks that read a file or start a program.
 const USES_FILES: &str = r#"file\w*\s*\(|path\.(module|root|cwd)|\b(provisioner|external|exec|action|local_file|local_sensitive_file)\b"#;
 /// A path that leads out of a module's directory, as far as it is written out.
-const OUTSIDE_PATH: &str = r"(\.\./)+[\w./-]*";
+const OUTSIDE_PATH: &str = r#"(\.\./)+[\w./-]*|[\s"'/]\.\.[\s"';&)]"#;
 
 /// Call it after `init` and before the plan, which may write files of its own.
 pub fn digest(tree: &Tree, workspace: &Workspace, recipe: &Recipe) -> Result<String, Halt> {
@@ -71,9 +71,10 @@ fn usable_paths(
     for (directory, texts) in modules {
         paths.push(directory.clone());
         for written in texts.values().flat_map(|text| outside_path.find_iter(text)) {
-            for path in [directory, root_module].map(|base| base.join(written.as_str())) {
+            let written = if written.as_str().starts_with("../") { written.as_str() } else { ".." };
+            for path in [directory, root_module].map(|base| base.join(written)) {
                 // Of `../scripts/deploy-${name}.sh`, only the directory is known.
-                let is_cut = !path.exists() && written.as_str().ends_with(['-', '_', '.']);
+                let is_cut = !path.exists() && written.ends_with(['-', '_', '.']);
                 paths.extend(if is_cut { path.parent().map(Path::to_owned) } else { Some(path) });
             }
         }

@@ -52,6 +52,8 @@ pub struct LedgerV1 {
     #[serde(skip_serializing_if = "Not::not")]
     is_redacted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    revision_before_targets: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     rollback: Option<Rollback>,
     retired: bool,
     run: Option<Run>,
@@ -185,6 +187,7 @@ impl From<LedgerV1> for Ledger {
             deployed: Deployed {
                 work: it.retained,
                 is_redacted: it.is_redacted,
+                revision_before_targets: it.revision_before_targets,
                 pins: it.pins,
                 engine_version: it.engine_version,
                 overridden_backend: it.overridden_backend,
@@ -255,6 +258,7 @@ impl From<Ledger> for LedgerV1 {
             saved_in,
             handed_to,
             is_redacted: deployed.is_redacted,
+            revision_before_targets: deployed.revision_before_targets,
             rollback: state.rollback.clone(),
             run: runs.current,
             runs: runs.recent,

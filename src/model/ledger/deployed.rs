@@ -20,6 +20,8 @@ pub struct Deployed {
     pub work: Option<Work>,
     /// `work` has lost all that could be a credential, since its Configuration went and its state was kept.
     pub is_redacted: bool,
+    /// That of the last apply of the whole module, if applies with targets have followed it.
+    pub revision_before_targets: Option<String>,
     /// The versions of its providers.
     pub pins: Pins,
     pub engine_version: Option<Version>,
@@ -78,6 +80,10 @@ impl Deployed {
     pub fn differences_in_account(&self, work: &Work) -> Option<String> {
         let differences = work.account().differences_from(&self.work.as_ref()?.account());
         (!differences.is_empty()).then(|| text::list(&differences, 3))
+    }
+
+    pub fn last_whole_revision(&self) -> Option<&String> {
+        self.revision_before_targets.as_ref().or(self.revision())
     }
 
     /// The exact revision of the source, if it has revisions.

@@ -43,7 +43,7 @@ async fn an_id_covers_the_code_that_would_run_and_no_other_file() {
     let mut ours = Ours::new(Build::TOFU).await;
     let mut id = ours.id_of(&case).await;
     let manifest = "apiVersion: terraform.core.oam.dev/v1beta2\nkind: Configuration";
-    let commits: [(&[(&str, &str)], bool); 6] = [
+    let commits: [(&[(&str, &str)], bool); 8] = [
         (&[("root/notes.txt", "nothing can read this"), ("other/main.tf", "# another module")], false),
         (&[("called/main.tf", &runs("sh own.sh; sh ../scripts/shared.sh"))], true),
         (&[("root/own.sh", "true")], true),
@@ -53,6 +53,8 @@ async fn an_id_covers_the_code_that_would_run_and_no_other_file() {
             false,
         ),
         (&[("called/main.tf", &runs("sh own.sh; sh ../scripts/shared.sh; false"))], true),
+        (&[("called/main.tf", &runs("cd .. && sh deploy.sh"))], true),
+        (&[("deploy.sh", "true")], true),
     ];
     for (files, is_code) in commits {
         case = files.iter().fold(case, |case, (name, text)| case.file(name, text));

@@ -79,7 +79,7 @@ async fn a_backup_by_the_last_release_is_restored_and_nothing_is_made_again() {
         let after = after_one_more_run(&s, before).await;
         assert_eq!(after.reason(), before.reason());
         if after.reason() == "AwaitingApproval" {
-            assert_eq!(after.plan()["addresses"], before.plan()["addresses"]);
+            assert_eq!(planned(&after), planned(before));
         }
         jobs.insert(after["status"]["runs"][0]["job"].text().to_owned());
         *before = after;
@@ -199,7 +199,7 @@ impl Estate {
             let after = after_one_more_run(s, self.get(name)).await;
             // An id of the last release does not cover the code or the account, so it approves nothing.
             if after["status"]["runs"][0]["result"] == "AwaitingApproval" {
-                assert_eq!(after.plan()["addresses"], self.get(name).plan()["addresses"]);
+                assert_eq!(planned(&after), planned(self.get(name)));
                 s.annotate(name, "approve", after.plan()["id"].text()).await;
                 asked_again.insert(name);
             }
@@ -241,6 +241,10 @@ fn essence(it: &Value) -> Value {
         "name": it.name(), "reason": it.reason(), "runs": runs, "plan": it.plan()["id"],
         "id": status["apply"]["outputs"]["id"]["value"], "state": status["backend"]["secretName"],
     })
+}
+
+fn planned(configuration: &Value) -> BTreeSet<&str> {
+    configuration.plan()["addresses"].items().iter().map(|address| address.text()).collect()
 }
 
 async fn after_one_more_run(s: &Scenario, before: &Value) -> Value {

@@ -253,15 +253,20 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
     // One names the branch that the other follows by default.
     prod["gitRef"] = json!({"branch": "main"});
     s.create("dev", forge.spec("dev", "24h")).await;
+    let new = prod.clone();
     s.create_ready("prod", prod).await;
 
     forge.push("main", &[("shared/main.tf", &module("false"))]).await;
     s.reason("dev", "ApplyFailed").await;
     assert_eq!(s.says("prod", "DependencyNotReady", "dev").await.runs(), 1);
 
+    s.create("new", new).await;
+    s.reason("new", "DependencyNotReady").await;
+
     forge.push("fix", &[("shared/main.tf", &module("true fixed"))]).await;
     let fix = forge.open("ann", "fix").await;
     forge.says(fix, &["`in-order/prod` | 1 to add, 0 to change, 1 to destroy, with the last outputs"]).await;
+    forge.says(fix, &["`in-order/new` | 1 to add, 0 to change, 0 to destroy, with the last outputs"]).await;
     forge.merge(fix).await;
     let prod = s.shows("prod", "command", "true fixed").await;
     assert!(prod["status"]["runs"].items().iter().all(|run| run["result"] != "ApplyFailed"), "{prod}");

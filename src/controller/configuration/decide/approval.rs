@@ -97,14 +97,12 @@ fn answers<'a>(
 /// The rejection of the plan that `run` was started to apply.
 pub fn rejection_of<'a>(facts: &Facts<'a>, ledger: &Ledger, run: &Run) -> Option<&'a Review> {
     let rejection = &answers(facts, ledger, Decision::Rejected).next()?.review;
-    run.operation.writes_state().then_some(rejection)
+    run.approvals.iter().any(|review| review.plan == rejection.plan).then_some(rejection)
 }
 
 /// For a `run` that a rejection has called off before it began to apply. Its plan is as if it had never been approved.
 pub fn reject_after_start(facts: &Facts, draft: &mut Draft, run: &Run) {
-    if run.approvals.iter().any(|review| Some(&*review.plan) == draft.ledger.runs.offered_plan()) {
-        draft.ledger.sync.last_attempt = LastAttempt::AwaitingApproval { attempt: run.attempt.clone() };
-    }
+    draft.ledger.sync.last_attempt = LastAttempt::AwaitingApproval { attempt: run.attempt.clone() };
     take_rejection(facts, draft);
 }
 

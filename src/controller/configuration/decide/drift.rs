@@ -34,7 +34,7 @@ pub fn wants_correction(
         && ledger.is_drifted()
         && configuration.spec.suspend != Some(true)
         && desired.runnable_work().is_ok()
-        && commit_order::commit_to_apply(facts, ledger, &configuration.spec).is_ok()
+        && commit_order::may_correct(facts, ledger, &configuration.spec)
 }
 
 /// For a Configuration that is applied, or whose plan waits for approval.

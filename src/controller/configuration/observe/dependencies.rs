@@ -47,7 +47,7 @@ impl Observer<'_> {
             } else {
                 let wanted: Vec<_> =
                     wired.clone().filter(|it| it.producer(own) == name).map(|it| &it.output).collect();
-                self.dependency(&name, &referrer, &wanted).await?
+                self.dependency(&name, &referrer, &wanted, spec.pull_requests().is_some()).await?
             };
             let Some(dependency) = dependency else { continue };
             let texts = dependency.outputs.values().map(|it| &it.text).chain(&dependency.depends_on);
@@ -69,7 +69,7 @@ impl Observer<'_> {
             unwatched.remove(&name);
             found.remove(&name);
             found.extend(
-                self.dependency(&self.name.beside(&name), own, &[])
+                self.dependency(&self.name.beside(&name), own, &[], false)
                     .await?
                     .map(|dependency| (name, dependency)),
             );
@@ -138,6 +138,7 @@ impl Observer<'_> {
         name: &ObjectName,
         referrer: &str,
         wanted: &[&String],
+        takes_any_outputs: bool,
     ) -> Result<Option<Dependency>> {
         let own = &self.name.namespace;
         let Some(configuration) = self.configuration(name).await? else { return Ok(None) };
@@ -148,8 +149,9 @@ impl Observer<'_> {
         self.interest.note_others_ledger(&ledger);
         let ledger = decode(self.secret(&ledger).await?);
         let mut dependency = self.summarize(name, &configuration, &ledger);
+        let are_usable = dependency.has_usable_outputs() || (takes_any_outputs && !dependency.is_running);
         // With no finalizer, the ledger may be one that an earlier namespace of this name has left.
-        if !wanted.is_empty() && dependency.has_usable_outputs() && configuration.has_finalizer() {
+        if !wanted.is_empty() && are_usable && configuration.has_finalizer() {
             let mut outputs = self.outputs(name, &ledger).await?;
             dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
             // The ledger's list of null outputs goes with its digest.

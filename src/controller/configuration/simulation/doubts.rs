@@ -86,6 +86,26 @@ fn a_commit_that_comes_along_unasked_is_named_and_may_destroy_nothing() {
 }
 
 #[test]
+fn a_targeted_run_does_not_make_its_commit_one_that_was_asked_for() {
+    let mut world = World::applied(json!({"hcl": null, "remote": "https://host/m"}));
+    world.play(&[PUSH, Step::User(User::RequestTargetedRun)]);
+    world.play(&[EDIT]);
+    assert!(world.history().last().unwrap().ends_with("new commit"), "{:?}", world.history());
+}
+
+#[test]
+fn a_rejection_leaves_the_run_of_a_later_edit_alone() {
+    let mut world = World::applied(json!({"requireApproval": "Always"}));
+    world.play(&[EDIT]);
+    let id = world.waiting_plan().unwrap();
+    world.edit(json!({"variable": {"v": "2"}}));
+    world.take(&Step::RECONCILE);
+    world.answer("bob", Review { decision: Decision::Rejected, ..Review::by_annotation(&id) });
+    world.play(&[Step::RECONCILE]);
+    assert!(world.history().iter().all(|run| !run.contains("Withdrawn")), "{:?}", world.history());
+}
+
+#[test]
 fn a_rejection_counts_until_the_apply_begins_and_is_in_the_history_either_way() {
     let mut answers = Vec::new();
     for progress in 0..9 {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::step::{DependencyState, Step, Surroundings, User};
+use super::step::{DependencyState, Step, Surroundings, Trouble, User};
 use super::world::World;
 use crate::api::{DriftPolicy, PollReason, Reason};
 use crate::controller::configuration::observed::Polling;
@@ -86,6 +86,40 @@ fn an_edit_does_not_bring_along_a_commit_that_nobody_has_polled_yet() {
     let mut world = following();
     assert_eq!(world.play(&[PUSH, PUSH, Step::User(User::Edit { value: 1 })]), Some(Reason::Applied));
     assert_eq!(world.cloud, ["1,0@0"]);
+}
+
+#[test]
+fn an_edit_does_not_wait_for_a_commit_that_leaves_the_module_as_it_is() {
+    let mut world = following();
+    world.play(&[PUSH, POLL]);
+    assert_eq!(world.play(&[Step::User(User::Edit { value: 1 })]), Some(Reason::Applied));
+    assert_eq!(world.cloud, ["1,0@0"]);
+}
+
+fn following_by_checks() -> World {
+    let mut world = following();
+    world.play(&[Step::User(User::Follow(false)), Step::User(User::SetChecks(Some(DriftPolicy::Correct)))]);
+    world.play(&[Step::Wait { seconds: 1000 }]);
+    world
+}
+
+#[test]
+fn with_no_polls_an_edit_stays_at_its_commit_and_a_request_takes_that_of_the_dependency() {
+    let mut world = following_by_checks();
+    assert_eq!(world.play(&[PUSH, PUSH, Step::User(User::Edit { value: 1 })]), Some(Reason::Applied));
+    assert_eq!(world.cloud, ["1,0@0"]);
+    world.play(&[ADVANCE, PUSH, PUSH, Step::User(User::RequestRun { replace: false })]);
+    assert_eq!(world.cloud, ["1,0@1"]);
+}
+
+#[test]
+fn with_no_polls_a_failed_apply_is_retried_with_the_fix_that_the_dependency_has_passed() {
+    let (mut world, later) = (following_by_checks(), Step::Wait { seconds: 1000 });
+    let trouble = |trouble| Step::Surroundings(Surroundings::SetTrouble(trouble));
+    world.play(&[trouble(Some(Trouble::ApplyFails)), PUSH, PUSH, ADVANCE]);
+    assert_eq!(world.play(std::slice::from_ref(&later)), Some(Reason::ApplyFailed));
+    assert_eq!(world.play(&[PUSH, PUSH, ADVANCE, trouble(None), later]), Some(Reason::Applied));
+    assert_eq!(world.cloud, ["0,0@2"]);
 }
 
 #[test]

@@ -3,15 +3,43 @@
 //! That a dependency is ready says nothing about a commit which it has yet to hear of. So an apply waits until every
 //! such dependency is at the same commit as itself, and then fetches just that commit.
 
-use crate::api::{ConfigurationSpec, DriftReason, Reason};
+use crate::api::{ConfigurationSpec, DriftReason, PollReason, Reason};
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::halt::Waiting;
 use crate::controller::configuration::observed::dependency::on_the_branch_of;
 use crate::controller::configuration::observed::follower::Follower;
 use crate::model::ledger::Ledger;
+use crate::model::spec::source;
 
-/// `None` if no dependency has a say in it, and so the run takes the newest.
+/// `None` if no dependency has a say in it, and so the run takes the newest. A run that is not due for a commit does
+/// not wait for one, and stays at the commit that is applied.
 pub fn commit_to_apply(
+    facts: &Facts,
+    ledger: &Ledger,
+    spec: &ConfigurationSpec,
+) -> Result<Option<String>, Waiting> {
+    passed_commit(facts, ledger, spec).or_else(|waiting| {
+        let wants_the_newest = ledger.source.has_new_commit || ledger.request.is_pending;
+        let deployed = ledger
+            .deployed
+            .work
+            .as_ref()
+            .filter(|work| source::of(spec).is_ok_and(|source| source == work.recipe.source));
+        deployed.and_then(|work| work.revision.clone()).filter(|_| !wants_the_newest).map(Some).ok_or(waiting)
+    })
+}
+
+/// Whether what the last check has found may be applied, as far as the order of commits goes.
+pub fn may_correct(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec) -> bool {
+    found_by_a_check(ledger).is_none() || passed_commit(facts, ledger, spec).is_ok()
+}
+
+/// The newest commit that it has seen for itself.
+pub fn own_commit(own: &Follower, ledger: &Ledger) -> Option<String> {
+    found_by_a_check(ledger).filter(|_| !own.is_polled).or(own.commit.clone())
+}
+
+fn passed_commit(
     facts: &Facts,
     ledger: &Ledger,
     spec: &ConfigurationSpec,
@@ -23,15 +51,18 @@ pub fn commit_to_apply(
     let Some(own) = Follower::of(spec, ledger, facts.settings) else { return Ok(None) };
     let mut followers = on_the_branch_of(&own, all).peekable();
     let Some((_, first)) = followers.peek() else { return Ok(None) };
-    let wanted =
-        if own.is_polled { own.commit.clone().or(first.commit.clone()) } else { found_by_a_check(ledger) };
+    // With no polls, a retry or a request would otherwise never hear of the commit that it is for.
+    let has_polls =
+        own.is_polled && ledger.source.poll.as_ref().is_none_or(|poll| poll.reason == PollReason::Succeeded);
+    let relies_on_them = !has_polls && (ledger.request.is_pending || ledger.sync.failure().is_some());
+    let wanted = own_commit(&own, ledger).filter(|_| !relies_on_them).or(first.commit.clone());
     let Some(wanted) = wanted else { return Ok(None) };
     match followers.find(|(_, follower)| follower.commit.as_ref() != Some(&wanted)) {
         None => Ok(Some(wanted)),
         Some((name, follower)) => {
             let message = format!(
                 "Configuration {name} follows the same branch, and is at commit {:.12}, where this one is at {wanted:.12}. \
-                 It goes on once both have seen the same commit.",
+                 It goes on once both have seen the same commit. `kubectl tf run` on that one makes it take the newest.",
                 follower.commit.as_deref().unwrap_or("none")
             );
             Err(Waiting::new(Reason::DependencyNotReady, message))

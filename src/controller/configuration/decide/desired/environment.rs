@@ -10,8 +10,13 @@ use crate::model::module::variables::{ENV_PREFIX, fits_env};
 
 /// `recipe` is whole otherwise, and has the text of each `valueFrom` as the value.
 pub fn fill(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec, recipe: &mut Recipe) -> Step {
-    // What was applied with that text stays as it is until a run is due anyway, since an upgrade starts no apply.
-    if spec.env_sources().next().is_none() || ledger.sync.applied.recipe() == Some(&ledger.key.digest(recipe))
+    if spec.env_sources().next().is_none() {
+        return Ok(());
+    }
+    // What was applied or held with that text stays as it is until a run is due anyway, since an upgrade starts no apply.
+    let digest = ledger.key.digest(recipe);
+    if ledger.sync.applied.recipe() == Some(&digest)
+        || ledger.sync.hold.as_ref().is_some_and(|hold| hold.recipe == digest)
     {
         return Ok(());
     }

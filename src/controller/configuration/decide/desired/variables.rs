@@ -73,7 +73,9 @@ impl<'a> Sources<'a> {
             (Origin::Output(reference), Ok(())) => self.output(reference)?,
             (Origin::Output(reference), Err(waiting)) => {
                 // A dependency that is being deleted too never becomes ready, and a destroy needs some value.
-                let as_it_is = || self.output(reference).ok().filter(|_| self.facts.is_deleted());
+                // So does the plan for a pull request, which may be the fix for that dependency.
+                let needs_some_value = self.facts.is_deleted() || self.spec.pull_requests().is_some();
+                let as_it_is = || self.output(reference).ok().filter(|_| needs_some_value);
                 self.last_applied(name).or_else(as_it_is).ok_or_else(|| waiting.clone())?
             }
         })

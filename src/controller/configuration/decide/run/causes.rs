@@ -26,8 +26,11 @@ pub fn causes(ledger: &Ledger, spec: &RunSpec) -> Vec<Cause> {
 /// Only the finished run can tell that its branch or tag had moved on. `ledger` does not have its result yet.
 pub fn with_new_commit(ledger: &Ledger, run: &Run, record: &Record) -> Run {
     let mut run = run.clone();
-    let has_moved =
-        ledger.deployed.revision().zip(outcome::revision(record)).is_some_and(|(old, new)| *old != new);
+    let has_moved = ledger
+        .deployed
+        .last_whole_revision()
+        .zip(outcome::revision(record))
+        .is_some_and(|(old, new)| *old != new);
     if run.operation == Operation::Apply && has_moved && !run.causes.iter().any(Cause::brings_new_code) {
         run.causes.push(Cause::NewCommit);
     }

@@ -240,6 +240,8 @@ fn note_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&
     }
     ledger.deployed.engine_version = engines::reported(record).or(ledger.deployed.engine_version.take());
     if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
+        ledger.deployed.revision_before_targets =
+            ledger.deployed.last_whole_revision().filter(|_| !run.targets.is_empty()).cloned();
         ledger.note_work(Work { revision: outcome::revision(record), ..work.clone() });
     }
 }

@@ -4,6 +4,7 @@
 use super::candidate::RunSpec;
 use crate::api::{ApprovalPolicy, Operation, Plan, revision_noun};
 use crate::controller::configuration::decide::approval;
+use crate::controller::configuration::decide::desired::commit_order;
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::observed::follower::Follower;
 use crate::model::inputs::ApprovalRule;
@@ -107,14 +108,18 @@ fn may_have_resources(facts: &Facts, ledger: &Ledger) -> bool {
 
 fn unrequested_revision(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Option<Doubt> {
     let (configuration, deployed) = (facts.seen.configuration.as_ref()?, ledger.deployed.work.as_ref()?);
-    let is_followed = Follower::of(&configuration.spec, ledger, facts.settings).is_some();
+    let follower = Follower::of(&configuration.spec, ledger, facts.settings);
+    let own_commit = follower.as_ref().and_then(|own| commit_order::own_commit(own, ledger));
+    // Nothing tells whether a commit that only a dependency has seen is newer than the applied one.
+    let is_borrowed = spec.commit.is_some() && spec.commit != own_commit;
     // That is how a registry's versions and an artifact's tag are followed too.
     let is_correction = ledger.sync.applied.pending_correction().is_some();
     // Whoever asks for a replacement or a target has that in mind, and no commit.
     let is_requested = ledger.request.is_pending && spec.options == Default::default();
     let is_edited = deployed.recipe.source != spec.work.recipe.source;
-    if spec.operation != Operation::Apply || is_followed || is_correction || is_requested || is_edited {
+    let is_asked_for = follower.is_some() || is_correction || is_requested || is_edited;
+    if spec.operation != Operation::Apply || (is_asked_for && !is_borrowed) {
         return None;
     }
-    deployed.revision.clone().map(Doubt::UnrequestedRevision)
+    ledger.deployed.last_whole_revision().cloned().map(Doubt::UnrequestedRevision)
 }
