@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::act::{self, Actor};
-use super::decide::{Decision, Effect, Verdict, decide, decide_without_ledger};
+use super::decide::{Decision, Effect, Verdict, decide, decide_without_ledger, dependencies_of_no_concern};
 use super::observe::{Observer, Originals};
 use super::observed::refusals::Refusals;
 use super::status;
@@ -19,7 +19,7 @@ use crate::controller::runtime::interests::Interest;
 use crate::controller::runtime::leader_state::LeaderState;
 use crate::controller::runtime::metrics::Shown;
 use crate::controller::runtime::slots::{Class, Demand, Turn};
-use crate::controller::runtime::subject::Kind;
+use crate::controller::runtime::subject::{Kind, Subject};
 use crate::controller::triggers::checkpoint::Checkpoint;
 use crate::store::{Error, Result, configurations};
 
@@ -162,6 +162,12 @@ impl Reconcile<'_> {
             }
         }
         self.limit_slot_of_pod(&mut decision, now);
+        interest.disregard(dependencies_of_no_concern(&observed, &decision).iter().flat_map(|name| {
+            [
+                Subject::new(Kind::Configuration, name),
+                Subject::new(Kind::Secret, &name.ledger(&settings.own_namespace)),
+            ]
+        }));
         Ok((decision, originals))
     }
 

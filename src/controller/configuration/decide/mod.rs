@@ -38,6 +38,7 @@ mod transfer;
 use jiff::Timestamp;
 
 pub use self::decision::{Decision, Verdict};
+use self::desired::dependencies;
 use self::draft::Draft;
 pub use self::effect::{Effect, RunnerNeeds};
 use self::facts::Facts;
@@ -46,8 +47,28 @@ use self::phase::Phase;
 use self::run::{report, tidy};
 use self::state::{ownership, rollback};
 use super::observed::Observed;
+use super::observed::dependency::is_foreign;
+use crate::api::names::ObjectName;
 use crate::api::{Configuration, Reason};
 use crate::controller::runtime::settings::Settings;
+
+/// The indirect dependencies, if nothing is due that they could hold up. If each link of a chain watched the one that
+/// runs, an edit would cost the square of its length.
+pub fn dependencies_of_no_concern(seen: &Observed, decision: &Decision) -> Vec<ObjectName> {
+    let (ledger, all) = (&decision.ledger, &seen.references.dependencies);
+    let Some(configuration) = seen.configuration.as_ref().filter(|_| !all.is_empty()) else {
+        return Vec::new();
+    };
+    let is_check_overdue = ledger.drift.is_some() && decision.requeue_at.is_none();
+    let has_nothing_due = decision.verdict.as_ref().is_some_and(|verdict| verdict.reason == Reason::Applied)
+        && !is_check_overdue
+        && !ledger.is_drifted()
+        && seen.previews.is_empty()
+        && dependencies::has_consumed_all(seen, ledger, &configuration.spec);
+    let direct = seen.dependencies_of(&configuration.spec);
+    let indirect = all.keys().filter(|name| has_nothing_due && !direct.contains(*name) && !is_foreign(name));
+    indirect.map(|name| seen.name.beside(name)).collect()
+}
 
 pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
     let facts = &Facts::new(seen, settings, now);

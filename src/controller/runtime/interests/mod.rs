@@ -223,6 +223,16 @@ impl Interest<'_> {
         lock(&self.read).iter().map(|(subject, version)| Some((*subject, (*version)?))).collect()
     }
 
+    /// For subjects that it has read, and whose change would make no difference after all.
+    pub fn disregard(&self, subjects: impl IntoIterator<Item = Subject>) {
+        let mut read = lock(&self.read);
+        let forgotten = subjects.into_iter().filter_map(|subject| read.remove(&subject)).count();
+        drop(read);
+        if forgotten > 0 {
+            self.settle(true);
+        }
+    }
+
     /// Forgets what earlier reconciles read and this one did not; or everything, if the object is gone.
     pub fn settle(&self, exists: bool) {
         let read = lock(&self.read);

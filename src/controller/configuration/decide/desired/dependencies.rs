@@ -11,7 +11,7 @@ use crate::controller::configuration::observed::dependency::{
     Dependency, first_not_ready, is_foreign, problem,
 };
 use crate::model::inputs::Key;
-use crate::model::ledger::Consumed;
+use crate::model::ledger::{Consumed, Ledger};
 use crate::text;
 
 /// How long another namespace can keep a deleted Configuration from being destroyed.
@@ -77,6 +77,11 @@ pub fn consumed(seen: &Observed, key: &Key, spec: &ConfigurationSpec) -> Option<
     };
     let outputs: BTreeMap<_, _> = seen.dependencies_of(spec).into_iter().map(digest).collect();
     (!outputs.is_empty()).then(|| Consumed { wiring: wiring(key, spec), outputs })
+}
+
+/// Whether it has taken in the outputs that its direct dependencies have now.
+pub fn has_consumed_all(seen: &Observed, ledger: &Ledger, spec: &ConfigurationSpec) -> bool {
+    ledger.deployed.consumed == consumed(seen, &ledger.key, spec)
 }
 
 pub fn no_dependants(Facts { seen, now, .. }: &Facts) -> Result<(), Waiting> {
