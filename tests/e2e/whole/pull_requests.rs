@@ -263,7 +263,8 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
     s.create("new", new).await;
     s.reason("new", "DependencyNotReady").await;
 
-    forge.push("fix", &[("shared/main.tf", &module("true fixed"))]).await;
+    // Until its first run, a Configuration knows of no module that it calls, so its own directory must change too.
+    forge.push("fix", &[("shared/main.tf", &module("true fixed")), ("prod/notes.tf", "# Fixed.")]).await;
     let fix = forge.open("ann", "fix").await;
     forge.says(fix, &["`in-order/prod` | 1 to add, 0 to change, 1 to destroy, with the last outputs"]).await;
     forge.says(fix, &["`in-order/new` | 1 to add, 0 to change, 0 to destroy, with the last outputs"]).await;
