@@ -38,6 +38,7 @@ pub struct Ours {
     pub machine: Machine,
     pub home: Home,
     pub stored: Arc<Stored>,
+    pub stop: Stop,
     pins: Pins,
     url: String,
 }
@@ -97,7 +98,7 @@ impl Ours {
         let blank = gzip(&Version { lineage: "seeded".into(), serial: 0 }.empty_state()).unwrap();
         let stored = Arc::new(Stored { record: Mutex::default(), state: Mutex::new(blank.into()) });
         let url = serve_git(machine.directory("git")).await;
-        Self { build, machine, home, stored, pins: Pins::default(), url }
+        Self { build, machine, home, stored, stop: Stop::default(), pins: Pins::default(), url }
     }
 
     pub fn git(&self, words: &str) -> String {
@@ -175,8 +176,9 @@ impl Ours {
         let content = Content { summary: Summary::unpack(&packed).unwrap().0, packed, torn: false };
         // A state that has held something moves to an external backend.
         let content = Some(&content).filter(|it| inputs.external.is_none() || it.summary.version.serial > 0);
-        let (reporter, stop) = (Reporter::new(Record::default()), Stop::default());
-        let outcome = Steps::new(&*self.stored, inputs, &self.home, content, &reporter, &stop).run().await;
+        let reporter = Reporter::new(Record::default());
+        let outcome =
+            Steps::new(&*self.stored, inputs, &self.home, content, &reporter, &self.stop).run().await;
         reporter.update(|record| record.outcome = Some(outcome.unwrap()));
         reporter.save(&*self.stored).await.unwrap();
         let record = self.stored.record.lock().unwrap().clone();

@@ -2,7 +2,10 @@
 
 use std::cell::RefCell;
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
+use rustix::process::Signal;
 use tokio::sync::watch;
 
 use super::Steps;
@@ -63,7 +66,10 @@ impl<S: Store> Steps<'_, S> {
             never = self.follow_creations() => match never {},
         };
         // An engine that ended in good order has put into its state all that it heard of.
-        let is_in_good_order = !matches!(&result, Err(Halt::Exited(_, status)) if status.code() != Some(1));
+        let is_in_good_order = match &result {
+            Err(Halt::Exited(_, status)) => status.code() == Some(1) || was_stopped_while_starting(*status),
+            _ => true,
+        };
         if is_in_good_order && is_state_known {
             self.transcript.borrow_mut().release_text();
         } else {
@@ -116,4 +122,9 @@ impl<S: Store> Steps<'_, S> {
         }
         Ok(())
     }
+}
+
+/// The engine handles SIGINT from before it reads its arguments, so one that has died of it has done nothing.
+fn was_stopped_while_starting(status: ExitStatus) -> bool {
+    status.signal() == Some(Signal::INT.as_raw())
 }

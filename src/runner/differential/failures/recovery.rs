@@ -1,6 +1,7 @@
 //! What a killed engine has left, and which of it the next run imports.
 
 use std::process::Command;
+use std::time::Duration;
 
 use super::assert_failed;
 use crate::api::{Operation, Reason};
@@ -12,6 +13,7 @@ use crate::runner::differential::machine::{Build, Server, run, tools};
 use crate::runner::differential::ours::Ours;
 use crate::runner::differential::state::encrypted;
 use crate::runner::differential::tasks::task;
+use crate::runner::stop::Cause;
 
 const PROVISIONER: &str = r#"provisioner "local-exec" { command = "true" }"#;
 
@@ -202,4 +204,24 @@ async fn the_aws_provider_loses_the_secret_of_a_key_and_wants_another_id_for_a_m
     assert_eq!(ours.result(&case, &record).addresses, record.recovered);
     let expected = serde_json::json!({"aws_iam_access_key.k": "losesSecret", "aws_iam_user_group_membership.m": "needsOtherId"});
     assert_eq!(by_address(&record.unrecorded, "obstacle"), expected, "{}", record.log);
+}
+
+#[tokio::test]
+async fn an_apply_that_is_stopped_as_the_engine_starts_leaves_nothing_in_doubt() {
+    for build in Build::CURRENT {
+        let mut ours = Ours::new(build).await;
+        let case = module(&format!("resource \"terraform_data\" \"this\" {{\n{PROVISIONER}\n}}"));
+        let (inputs, stored, stop) =
+            (ours.inputs(Operation::Apply, &case), ours.stored.clone(), ours.stop.clone());
+        // The engine takes some tens of milliseconds to set up its handler.
+        let stop_at_once = async {
+            while !stored.record.lock().unwrap().applying {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            stop.request(Cause::Timeout(Duration::from_secs(1)));
+        };
+        let (record, ()) = tokio::join!(ours.run(&inputs), stop_at_once);
+        assert_failed(&record, Reason::TimedOut, &[]);
+        assert_eq!(record.unrecorded, []);
+    }
 }
