@@ -218,10 +218,32 @@ fn obstacles(
         return [name].into_iter().chain(before).cloned().collect();
     }
     let Some(own) = own else { return Vec::new() };
-    let Some((first, follower)) = on_the_branch_of(own, all).next() else { return Vec::new() };
-    let commit = own.commit.as_ref().or(follower.commit.as_ref());
-    match on_the_branch_of(own, all).find(|(_, follower)| follower.commit.as_ref() != commit) {
-        Some((name, _)) => vec![name.clone(), first.clone()],
-        None => Vec::new(),
+    // Whichever commit is wanted, all must be at it. So if two differ, one of them must move, and otherwise all must.
+    let mut followers = on_the_branch_of(own, all);
+    let Some((first, reference)) = followers.next() else { return Vec::new() };
+    let differing = followers.find(|(_, follower)| follower.commit != reference.commit).map(|(name, _)| name);
+    differing.into_iter().chain([first]).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dependency_on_the_same_branch_is_watched_whichever_commit_is_wanted() {
+        let at = |commit: &str| Follower {
+            repository: "host/repository".into(),
+            refspecs: vec!["main".into()],
+            is_polled: false,
+            commit: Some(commit.into()),
+        };
+        let watched = |commits: [&str; 3]| {
+            let dependency = |commit| Dependency { follower: Some(at(commit)), ..Dependency::default() };
+            let all = ["a", "b", "c"].map(String::from).into_iter().zip(commits.map(dependency)).collect();
+            obstacles(&BTreeSet::new(), &all, Some(&at("old")))
+        };
+        // A check may have found a newer commit than the one that all have applied.
+        assert_eq!(watched(["old", "old", "old"]), ["a"]);
+        assert_eq!(watched(["new", "new", "old"]), ["c", "a"]);
     }
 }
