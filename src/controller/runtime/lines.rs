@@ -1,8 +1,9 @@
 //! The order in which the objects that are due get their reconciles: namespaces take turns, and within each it is
 //! first come, first served. Pure.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
+use super::rotation::Rotation;
 use crate::api::names::ObjectName;
 
 pub struct Lines {
@@ -11,16 +12,14 @@ pub struct Lines {
     due: HashSet<ObjectName>,
     /// Those that have a reconcile, or pause after one.
     busy: HashSet<ObjectName>,
-    /// The namespaces in which someone waits, in the order of their turns.
-    rotation: VecDeque<String>,
-    waiting: HashMap<String, VecDeque<ObjectName>>,
+    waiting: Rotation<String, ObjectName>,
     running: HashMap<String, usize>,
 }
 
 impl Lines {
     pub fn new(limit_per_namespace: usize) -> Self {
-        let (due, busy, rotation, waiting, running) = Default::default();
-        Self { limit_per_namespace, due, busy, rotation, waiting, running }
+        let (due, busy, waiting, running) = Default::default();
+        Self { limit_per_namespace, due, busy, waiting, running }
     }
 
     pub fn is_due(&self, name: &ObjectName) -> bool {
@@ -36,16 +35,11 @@ impl Lines {
     /// The one whose turn it is. It counts against its namespace until [`Self::finish`], and gets no other reconcile
     /// until [`Self::allow_again`].
     pub fn start_next(&mut self) -> Option<ObjectName> {
-        let has_room =
-            |namespace| self.running.get(namespace).is_none_or(|count| *count < self.limit_per_namespace);
-        let namespace = self.rotation.remove(self.rotation.iter().position(has_room)?)?;
-        let line = self.waiting.get_mut(&namespace)?;
-        let name = line.pop_front()?;
-        if line.is_empty() {
-            self.waiting.remove(&namespace);
-        } else {
-            self.rotation.push_back(namespace.clone());
-        }
+        let has_room = |namespace: &String| {
+            self.running.get(namespace).is_none_or(|count| *count < self.limit_per_namespace)
+        };
+        let namespace = self.waiting.next_key(has_room)?;
+        let name = self.waiting.pop(&namespace)?;
         *self.running.entry(namespace).or_default() += 1;
         self.due.remove(&name);
         self.busy.insert(name.clone());
@@ -65,10 +59,6 @@ impl Lines {
     }
 
     fn line_up(&mut self, name: ObjectName) {
-        let line = self.waiting.entry(name.namespace.clone()).or_default();
-        if line.is_empty() {
-            self.rotation.push_back(name.namespace.clone());
-        }
-        line.push_back(name);
+        self.waiting.push(name.namespace.clone(), name);
     }
 }

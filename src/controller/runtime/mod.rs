@@ -18,6 +18,7 @@ pub mod projects;
 pub mod queue;
 pub mod repositories;
 pub mod roster;
+mod rotation;
 pub mod settings;
 pub mod slots;
 pub mod storage;

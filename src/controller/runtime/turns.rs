@@ -4,7 +4,7 @@
 //! all turns, so a slow one holds up only its own work. A reconcile never waits for its turn: it keeps its place,
 //! returns, and is triggered when the turn has come.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::mutex::lock;
 use super::queue::Trigger;
+use super::rotation::Rotation;
 use crate::api::names::ObjectName;
 
 /// A wait this long is shown in status.
@@ -45,9 +46,8 @@ struct State {
     limits: Limits,
     holders: HashMap<ObjectName, Lane>,
     places: HashMap<ObjectName, Place>,
-    lines: HashMap<Lane, VecDeque<ObjectName>>,
-    /// The lanes in which someone waits, in the order of their turns. None of them has room.
-    rotation: VecDeque<Lane>,
+    /// None of the lanes in which someone waits has room.
+    waiting: Rotation<Lane, ObjectName>,
 }
 
 struct Place {
@@ -90,8 +90,8 @@ impl Wait {
 
 impl Turns {
     pub fn new(limits: Limits) -> Self {
-        let (holders, places, lines, rotation) = Default::default();
-        Self(Mutex::new(State { limits, holders, places, lines, rotation }))
+        let (holders, places, waiting) = Default::default();
+        Self(Mutex::new(State { limits, holders, places, waiting }))
     }
 
     pub fn ticket<'a>(&'a self, name: &'a ObjectName, triggers: &'a UnboundedSender<Trigger>) -> Ticket<'a> {
@@ -139,37 +139,21 @@ impl State {
             self.holders.insert(name.clone(), place.lane);
             return;
         }
-        let line = self.lines.entry(place.lane.clone()).or_default();
-        if line.is_empty() {
-            self.rotation.push_back(place.lane.clone());
-        }
-        line.push_back(name.clone());
+        self.waiting.push(place.lane.clone(), name.clone());
         self.places.insert(name.clone(), place);
     }
 
     fn leave(&mut self, name: &ObjectName) {
         if self.holders.remove(name).is_some() {
             while self.grant_next().is_some() {}
-        } else if let Some(Place { lane, .. }) = self.places.remove(name)
-            && let Some(line) = self.lines.get_mut(&lane)
-        {
-            line.retain(|other| other != name);
-            if line.is_empty() {
-                self.lines.remove(&lane);
-                self.rotation.retain(|other| *other != lane);
-            }
+        } else if let Some(Place { lane, .. }) = self.places.remove(name) {
+            self.waiting.remove(&lane, name);
         }
     }
 
     fn grant_next(&mut self) -> Option<()> {
-        let lane = self.rotation.remove(self.rotation.iter().position(|lane| self.has_room(lane))?)?;
-        let line = self.lines.get_mut(&lane)?;
-        let name = line.pop_front()?;
-        if line.is_empty() {
-            self.lines.remove(&lane);
-        } else {
-            self.rotation.push_back(lane.clone());
-        }
+        let lane = self.waiting.next_key(|lane| self.has_room(lane))?;
+        let name = self.waiting.pop(&lane)?;
         let place = self.places.remove(&name)?;
         self.holders.insert(name.clone(), lane);
         // Sending fails only when the queue is being shut down.
@@ -257,7 +241,8 @@ mod tests {
         assert_eq!(queue.end("a/s-late").unwrap(), "a/s-last");
         assert_eq!(queue.end("a/s-last"), None);
         let state = lock(&queue.turns.0);
-        assert_eq!(state.holders.len() + state.places.len() + state.lines.len() + state.rotation.len(), 0);
+        assert_eq!((state.holders.len(), state.places.len()), (0, 0));
+        assert_eq!(state.waiting.next_key(|_| true), None);
     }
 
     #[test]

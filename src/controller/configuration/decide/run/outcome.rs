@@ -98,12 +98,14 @@ pub fn describe_unrecorded(unrecorded: &[Creation]) -> String {
         .collect()
 }
 
+/// As many as status shows, each on a line of limited length.
+pub fn cut_addresses(addresses: &[String]) -> Vec<String> {
+    addresses.iter().take(Plan::MAX_ADDRESSES).map(|address| text::line(address, 200)).collect()
+}
+
 /// The record's plan, cut to size.
 pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
     let plan = record.plan.as_ref()?;
-    let cut = |addresses: &[String]| {
-        addresses.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect()
-    };
     let id = plan.id.as_deref().map(|id| text::line(id, 64));
     Some(Plan {
         id,
@@ -112,8 +114,8 @@ pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
         provider: run.provider.as_ref().map(ToString::to_string),
         region: run.region.clone(),
         decision: None,
-        addresses: cut(&plan.addresses),
-        orphaned: cut(&plan.orphaned),
+        addresses: cut_addresses(&plan.addresses),
+        orphaned: cut_addresses(&plan.orphaned),
         policy_results: results::brief(&plan.policy_results),
         monthly_cost_change: plan.monthly_cost_change.as_deref().map(|it| text::line(it, 32)),
         ..*plan

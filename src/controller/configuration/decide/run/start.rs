@@ -5,10 +5,10 @@ use super::doubt::Doubts;
 use super::gates::{self, Cleared, Stage};
 use super::guardrails;
 use super::scope;
-use super::{causes, conclude, engines, upgrade};
+use super::{causes, conclude, engines, outcome, upgrade};
 use crate::api::given;
 use crate::api::names::ObjectName;
-use crate::api::{ApprovalPolicy, Operation, Plan};
+use crate::api::{ApprovalPolicy, Operation};
 use crate::controller::configuration::decide::approval;
 use crate::controller::configuration::decide::draft::Draft;
 use crate::controller::configuration::decide::effect::Effect;
@@ -122,7 +122,7 @@ fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
         started_at: facts.now,
         backend: spec.backend.clone(),
         causes: causes::causes(ledger, spec),
-        targets: spec.options.target.iter().take(Plan::MAX_ADDRESSES).map(|it| text::line(it, 200)).collect(),
+        targets: outcome::cut_addresses(&spec.options.target),
         approvals: if spec.operation.writes_state() {
             approval::approvals(facts, ledger)
         } else {
