@@ -20,8 +20,8 @@ use crate::support::*;
 const WAVES: usize = 20;
 const FAULTS_PER_WAVE: usize = 25;
 const MAX_PAUSE_MILLIS: u64 = 1200;
-/// What is neither done nor gone after so long is stuck.
-const PATIENCE: Duration = Duration::from_secs(300);
+/// What is neither done nor gone after so long is stuck. It is five minutes more than the chart's `retry.max`.
+const PATIENCE: Duration = Duration::from_mins(20);
 
 #[tokio::test]
 #[ignore = "`make chaos` runs it"]

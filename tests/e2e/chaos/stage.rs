@@ -68,11 +68,13 @@ impl Stage {
             "volumeMounts": [{"name": "cloud", "mountPath": "/cloud"}],
         });
         let values = json!({
-            "replicaCount": 2, "retry": {"max": "4s"}, "runner": runner,
+            "image": {"tag": cluster::image_tag()}, "runner": runner,
             "caBundle": servers::certificate(), "git": {"allowedHosts": git.hosts()},
             "notifications": {"allowedHosts": [receiver.host()]},
         });
-        let s = Scenario::alone_with_values("chaos", &values).await;
+        let s = Scenario::alone("chaos").await;
+        // All else is as the chart has it, without the other scenarios' short retries and small requests.
+        cluster::helm_install_with_only(&values).await;
         let labels = json!({"pod-security.kubernetes.io/enforce": "privileged"});
         s.api_in(NAMESPACES, "").patch(&s.namespace, json!({"metadata": {"labels": labels}})).await;
         s.put("Secret", "git", git.https_credentials()).await;

@@ -50,10 +50,13 @@ pub async fn control(args: &str) -> String {
     run(&format!("tests/cluster/cluster {args}")).await
 }
 
+pub fn image_tag() -> String {
+    setting("TEST_IMAGE").rsplit(':').next().unwrap().into()
+}
+
 /// The values that all scenarios use, as arguments for Helm. `prefix` is for a subchart.
 pub fn values(prefix: &str) -> String {
-    let image = setting("TEST_IMAGE");
-    let tag = format!("image.tag={}", image.rsplit(':').next().unwrap());
+    let tag = format!("image.tag={}", image_tag());
     let values = [&tag, "retry.initial=2s", "resources.requests.cpu=1m", "resources.requests.memory=16Mi"];
     values.map(|value| format!("--set {prefix}{value}")).join(" ")
 }
@@ -68,9 +71,17 @@ pub async fn helm_install(more: &str) {
 
 /// Installs the chart with a values file, and waits for it.
 pub async fn helm_install_with(file: &Value) {
+    install_from(file, &values("")).await;
+}
+
+/// The same, without the values that all other scenarios use.
+pub async fn helm_install_with_only(file: &Value) {
+    install_from(file, "").await;
+}
+
+async fn install_from(file: &Value, arguments: &str) {
     let install = format!(
-        "helm upgrade --install terraform-controller {CHART} -n {HOME} --reset-values --wait {} -f -",
-        values("")
+        "helm upgrade --install terraform-controller {CHART} -n {HOME} --reset-values --wait {arguments} -f -"
     );
     try_run(&install, &file.to_string()).await.unwrap();
 }
