@@ -4,6 +4,7 @@ SHELL := bash
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= localhost/terraform-controller:$(VERSION)
+CONTAINER_TOOL ?= docker
 DEMO_IMAGE := localhost/terraform-controller:demo
 BENCH_IMAGE := localhost/terraform-controller:bench
 CHART := charts/terraform-controller
@@ -26,9 +27,8 @@ demo: demo-image ## Start a local cluster, install the chart and apply some exam
 down: ## Stop the demo's cluster
 	tests/cluster/cluster down
 
-image: cluster-tools tools ## Build the release image as IMAGE
-	cargo build --locked --release --bin terraform-controller
-	tests/cluster/build-image $(IMAGE) $(call binary,release) plain
+image: ## Build the release image as IMAGE, with CONTAINER_TOOL
+	$(CONTAINER_TOOL) build --tag $(IMAGE) .
 
 test: cluster-tools check scenarios ## Run the linters and the tests
 
@@ -56,7 +56,7 @@ bench: cluster-tools tools ## Measure latency and scale on release builds; ONLY 
 lint: build ## Run the linters, and check the generated files
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck .ci/run $$(find tests benches -type f -executable)
+	shellcheck .ci/run $$(find tests benches examples -type f -executable)
 	tsc --project src/console/page
 	cd src/console/page && biome ci --error-on-warnings
 	helm lint --strict $(CHART)
@@ -100,4 +100,4 @@ build: tools
 	cargo build --locked $(TARGETS)
 
 demo-image: cluster-tools build
-	tests/cluster/build-image $(DEMO_IMAGE) $(call binary,debug) mirror
+	tests/cluster/build-image $(DEMO_IMAGE) $(call binary,debug)

@@ -10,8 +10,6 @@ permissions:
 
 env:
   RUSTUP_TOOLCHAIN: "1.95"
-  TERRAFORM: 1.15.5
-  OPENTOFU: 1.11.5
 
 jobs:
   version:
@@ -64,22 +62,6 @@ jobs:
       ARCH: ${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v4
-      - name: Build the controller
-        run: |
-          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-          cargo build --locked --release --bin terraform-controller
-          mkdir context
-          cp "target/$(rustc --print host-tuple)/release/terraform-controller" context
-      - name: Fetch the engines
-        working-directory: context
-        run: |
-          fetch() {
-            curl -fsSL --remote-name-all "$1/$2_$3_linux_$ARCH.zip" "$1/$2_$3_SHA256SUMS"
-            sha256sum --check --ignore-missing "$2_$3_SHA256SUMS"
-            unzip "$2_$3_linux_$ARCH.zip" "$2"
-          }
-          fetch "https://releases.hashicorp.com/terraform/$TERRAFORM" terraform "$TERRAFORM"
-          fetch "https://github.com/opentofu/opentofu/releases/download/v$OPENTOFU" tofu "$OPENTOFU"
       - name: Build and push the image
         env:
           REGISTRY: ${{ vars.REGISTRY }}
@@ -87,7 +69,7 @@ jobs:
         run: |
           image=${REGISTRY:?set the repository variable REGISTRY}/terraform-controller:${GITHUB_REF_NAME#v}-$ARCH
           docker login "${REGISTRY%%/*}" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          docker buildx build --push --file Dockerfile --tag "$image" context
+          docker buildx build --push --tag "$image" .
 
   publish:
     needs: [plugin, image]

@@ -1,0 +1,3 @@
+# The programs, for the Dockerfile to package.
+FROM scratch
+COPY terraform tofu terraform-controller /
