@@ -59,6 +59,7 @@ lint: build ## Run the linters, and check the generated files
 	shellcheck .ci/run $$(find tests benches examples -type f -executable)
 	tsc --project src/console/page
 	cd src/console/page && biome ci --error-on-warnings
+	biome ci --error-on-warnings --config-path src/console/page tests/oidc
 	helm lint --strict $(CHART)
 	promtool check rules $(CHART)/files/alerts.yaml
 	actionlint .github/workflows/*.yaml

@@ -1807,6 +1807,12 @@ spec:
                       type: object
                     description: The module's outputs, by name.
                     type: object
+                  outputsLeftOut:
+                    description: >-
+                      How many more outputs there are than status has room for. `kubectl tf outputs`
+                      lists them all.
+                    minimum: 0.0
+                    type: integer
                   region:
                     description: The region that the infrastructure was applied in.
                     type: string
@@ -1834,13 +1840,18 @@ spec:
                 type: object
               attention:
                 description: >-
-                  Why it needs a person, if it does. From Kubernetes 1.31 on, `--field-selector
+                  Why it needs a person, if it does. `Failed` lasts until a run succeeds, and
+                  `Stalled` is the condition of that name. From Kubernetes 1.31 on, `--field-selector
                   status.attention!=` lists all that do.
                 enum:
                 - AwaitingApproval
                 - Failed
                 - Stalled
+                - MissingReference
                 - Drifted
+                type: string
+              attentionMessage:
+                description: The error, the missing object or the difference that `attention` is about.
                 type: string
               backend:
                 description: Where the state is stored.
@@ -1927,6 +1938,10 @@ spec:
               engineVersion:
                 description: The version of the engine that made the last apply.
                 type: string
+              failedRun:
+                description: The number of the last apply or destroy that has failed, until one succeeds.
+                minimum: 0.0
+                type: integer
               lastHandledReconcile:
                 description: The value of the `reconcile` annotation that was last acted on.
                 type: string
@@ -1934,6 +1949,11 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              partiallyApplied:
+                description: >-
+                  An apply or a destroy has begun and was not completed, so `revision` is only
+                  partly in place.
+                type: boolean
               plan:
                 description: The most recent plan.
                 properties:
@@ -2043,6 +2063,11 @@ spec:
                     description: The number of the run that made it.
                     minimum: 0.0
                     type: integer
+                  usesPlantimestamp:
+                    description: >-
+                      The module calls `plantimestamp()`, so the next plan may have other changes,
+                      and with them another id.
+                    type: boolean
                 required:
                 - add
                 - change
@@ -2055,7 +2080,9 @@ spec:
                 items:
                   properties:
                     applied:
-                      description: The result of the run that has followed the merge.
+                      description: >-
+                        The result of the last run since the merge. A failure stays until a run
+                        succeeds.
                       type: string
                     head:
                       description: The commit that its branch is at.
@@ -2182,13 +2209,18 @@ spec:
                           description: The number of the run that made it.
                           minimum: 0.0
                           type: integer
+                        usesPlantimestamp:
+                          description: >-
+                            The module calls `plantimestamp()`, so the next plan may have other changes,
+                            and with them another id.
+                          type: boolean
                       required:
                       - add
                       - change
                       - destroy
                       type: object
                     result:
-                      description: "`Pending`, `Planned`, or the reason that its plan has failed for."
+                      description: "`Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for."
                       type: string
                     url:
                       description: Its page in the forge.
@@ -4050,6 +4082,12 @@ spec:
                       type: object
                     description: The module's outputs, by name.
                     type: object
+                  outputsLeftOut:
+                    description: >-
+                      How many more outputs there are than status has room for. `kubectl tf outputs`
+                      lists them all.
+                    minimum: 0.0
+                    type: integer
                   region:
                     description: The region that the infrastructure was applied in.
                     type: string
@@ -4077,13 +4115,18 @@ spec:
                 type: object
               attention:
                 description: >-
-                  Why it needs a person, if it does. From Kubernetes 1.31 on, `--field-selector
+                  Why it needs a person, if it does. `Failed` lasts until a run succeeds, and
+                  `Stalled` is the condition of that name. From Kubernetes 1.31 on, `--field-selector
                   status.attention!=` lists all that do.
                 enum:
                 - AwaitingApproval
                 - Failed
                 - Stalled
+                - MissingReference
                 - Drifted
+                type: string
+              attentionMessage:
+                description: The error, the missing object or the difference that `attention` is about.
                 type: string
               backend:
                 description: Where the state is stored.
@@ -4170,6 +4213,10 @@ spec:
               engineVersion:
                 description: The version of the engine that made the last apply.
                 type: string
+              failedRun:
+                description: The number of the last apply or destroy that has failed, until one succeeds.
+                minimum: 0.0
+                type: integer
               lastHandledReconcile:
                 description: The value of the `reconcile` annotation that was last acted on.
                 type: string
@@ -4177,6 +4224,11 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              partiallyApplied:
+                description: >-
+                  An apply or a destroy has begun and was not completed, so `revision` is only
+                  partly in place.
+                type: boolean
               plan:
                 description: The most recent plan.
                 properties:
@@ -4286,6 +4338,11 @@ spec:
                     description: The number of the run that made it.
                     minimum: 0.0
                     type: integer
+                  usesPlantimestamp:
+                    description: >-
+                      The module calls `plantimestamp()`, so the next plan may have other changes,
+                      and with them another id.
+                    type: boolean
                 required:
                 - add
                 - change
@@ -4298,7 +4355,9 @@ spec:
                 items:
                   properties:
                     applied:
-                      description: The result of the run that has followed the merge.
+                      description: >-
+                        The result of the last run since the merge. A failure stays until a run
+                        succeeds.
                       type: string
                     head:
                       description: The commit that its branch is at.
@@ -4425,13 +4484,18 @@ spec:
                           description: The number of the run that made it.
                           minimum: 0.0
                           type: integer
+                        usesPlantimestamp:
+                          description: >-
+                            The module calls `plantimestamp()`, so the next plan may have other changes,
+                            and with them another id.
+                          type: boolean
                       required:
                       - add
                       - change
                       - destroy
                       type: object
                     result:
-                      description: "`Pending`, `Planned`, or the reason that its plan has failed for."
+                      description: "`Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for."
                       type: string
                     url:
                       description: Its page in the forge.

@@ -7,9 +7,8 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use crate::evaluator;
 use crate::remote::git_relay;
-use crate::{api, cache, console, controller, runner, text};
+use crate::{api, cache, console, controller, evaluator, runner, text};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum LogFormat {

@@ -14,8 +14,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use crate::api::Plan;
-use crate::api::names::ObjectName;
-use crate::api::names::RunnerKind;
+use crate::api::names::{ObjectName, RunnerKind};
 use crate::model::gzip::gzip;
 use crate::model::inputs::Inputs;
 use crate::model::lock::Info;

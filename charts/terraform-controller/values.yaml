@@ -42,14 +42,14 @@ minimumApproval: Never
 runHistoryLimit: 10
 
 notifications:
-  # The hosts that Notifiers may post to, such as hooks.slack.com, "*.logic.azure.com" or audit.internal:8443.
+  # The hosts that Notifiers may post to, such as hooks.slack.com, "*.environment.api.powerplatform.com" for Teams, or audit.internal:8443.
   allowedHosts: []
   # Notifiers for every namespace, by name. Each is a Notifier's spec, whose Secret is in the release's namespace.
   notifiers: {}
 
 git:
   # The hosts that the controller may poll for spec.git.pollInterval and pullRequests, in the form of notifications.allowedHosts.
-  allowedHosts: [github.com, api.github.com, gitlab.com, bitbucket.org]
+  allowedHosts: [github.com, api.github.com, "ssh.github.com:443", gitlab.com, "altssh.gitlab.com:443", bitbucket.org]
   webhook:
     # A Secret in the release's namespace, whose key `token` forges sign their news of a push with. With it
     # there is a Service, terraform-controller-webhook, for you to expose.
@@ -74,8 +74,8 @@ console:
     clientID: ""
     # A Secret in the release's namespace, with the keys `clientSecret` and `sessionKey`. The latter is 32 or more random characters.
     secretName: ""
-    # What it asks for besides openid. Some identity providers refuse the scope groups.
-    scopes: [email, profile, groups]
+    # What it asks for besides openid. Empty means email and profile, and groups if the provider lists that scope.
+    scopes: []
     usernameClaim: email
     groupsClaim: groups
     # Goes before each user's and group's name. Bind roles to the names with it.

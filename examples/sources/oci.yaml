@@ -2,7 +2,7 @@
 apiVersion: terraform.core.oam.dev/v1beta2
 kind: Configuration
 metadata:
-  name: database
+  name: inventory-db
   namespace: shop
 spec:
   source:
@@ -15,7 +15,7 @@ spec:
       outputRef: {namespace: platform, name: network, output: vpc_id}
   writeConnectionSecretToRef:
     namespace: shop
-    name: database
+    name: inventory-db
     type: kubernetes.io/basic-auth
     keys:
       - {output: admin_name, key: username}

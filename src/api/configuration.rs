@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ManagedFieldsEntry};
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -329,7 +329,31 @@ impl Configuration {
 
     /// Whether the `reconcile` annotation was last written by `kubectl tf`.
     pub fn is_requested_by_the_plugin(&self) -> bool {
-        self.managed_fields().iter().any(|it| it.manager.as_deref() == Some(names::PLUGIN))
+        self.request_manager() == Some(names::PLUGIN)
+    }
+
+    /// Who says that they have written the `reconcile` annotation as it is now.
+    pub fn requester(&self) -> Option<&str> {
+        self.annotation(names::REQUESTED_BY)?
+            .strip_suffix(self.annotation(names::RECONCILE)?)?
+            .strip_suffix(' ')
+    }
+
+    /// The field manager that has written the `reconcile` annotation.
+    pub fn request_manager(&self) -> Option<&str> {
+        self.manager_of(names::RECONCILE)
+    }
+
+    /// Of the field managers that own a part of the spec, the last one to write.
+    pub fn spec_manager(&self) -> Option<&str> {
+        self.manager_of("spec")
+    }
+
+    /// Reading a Configuration cuts `managedFields` down to one entry for each of these two fields.
+    fn manager_of(&self, field: &str) -> Option<&str> {
+        let owns =
+            |entry: &&ManagedFieldsEntry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0 == field);
+        self.managed_fields().iter().find(owns)?.manager.as_deref()
     }
 
     pub fn condition(&self, type_: &str) -> Option<&Condition> {

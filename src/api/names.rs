@@ -60,6 +60,8 @@ pub const CHECK_CONTAINER: &str = "check";
 pub const ABANDON_STATE: &str = "terraform.core.oam.dev/abandon-state";
 pub const APPROVE: &str = "terraform.core.oam.dev/approve";
 pub const AUTHOR: &str = "terraform.core.oam.dev/author";
+/// A user's name, a space, and the value of [`RECONCILE`] that they have set. Admission checks the name.
+pub const REQUESTED_BY: &str = "terraform.core.oam.dev/requested-by";
 pub const CANCEL: &str = "terraform.core.oam.dev/cancel";
 pub const CHECK_INTERVAL: &str = "terraform.core.oam.dev/check-interval";
 pub const DELETION_PROTECTION: &str = "terraform.core.oam.dev/deletion-protection";

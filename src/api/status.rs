@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::operation::Operation;
-use super::reason::{Kind, Reason};
 use super::rule::PolicyResult;
 
 /// What the controller last saw. It is only a view: changing or removing it starts no run.
@@ -35,9 +34,19 @@ pub struct ConfigurationStatus {
     /// Who has approved the plan that waits, and who still must. Present if a policy names approvers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalStatus>,
-    /// Why it needs a person, if it does. From Kubernetes 1.31 on, `--field-selector status.attention!=` lists all that do.
+    /// Why it needs a person, if it does. `Failed` lasts until a run succeeds, and `Stalled` is the condition of that name.
+    /// From Kubernetes 1.31 on, `--field-selector status.attention!=` lists all that do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attention: Option<Attention>,
+    /// The error, the missing object or the difference that `attention` is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attention_message: Option<String>,
+    /// The number of the last apply or destroy that has failed, until one succeeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_run: Option<u32>,
+    /// An apply or a destroy has begun and was not completed, so `revision` is only partly in place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partially_applied: Option<bool>,
     /// The open pull requests that touch it, and those that were merged in the last week.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pull_requests: Vec<PullRequestStatus>,
@@ -73,6 +82,9 @@ pub struct ApplyStatus {
     /// The module's outputs, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, OutputStatus>,
+    /// How many more outputs there are than status has room for. `kubectl tf outputs` lists them all.
+    #[serde(rename = "outputsLeftOut", skip_serializing_if = "Option::is_none")]
+    pub outputs_left_out: Option<u32>,
     /// The region that the infrastructure was applied in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
@@ -149,6 +161,9 @@ pub struct Plan {
     /// The strictest 20 things that the rules and checks of policies have found.
     #[serde(default, rename = "policyResults", skip_serializing_if = "Vec::is_empty")]
     pub policy_results: Vec<PolicyResult>,
+    /// The module calls `plantimestamp()`, so the next plan may have other changes, and with them another id.
+    #[serde(default, rename = "usesPlantimestamp", skip_serializing_if = "std::ops::Not::not")]
+    pub uses_plantimestamp: bool,
     /// What a check expects it to add to the monthly bill, such as `+12.50`.
     #[serde(rename = "monthlyCostChange", skip_serializing_if = "Option::is_none")]
     pub monthly_cost_change: Option<String>,
@@ -180,7 +195,7 @@ pub struct PullRequestStatus {
     pub url: String,
     /// The commit that its branch is at.
     pub head: String,
-    /// `Pending`, `Planned`, or the reason that its plan has failed for.
+    /// `Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for.
     pub result: String,
     /// Why it waits, or has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -191,7 +206,7 @@ pub struct PullRequestStatus {
     /// When it was merged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_at: Option<Time>,
-    /// The result of the run that has followed the merge.
+    /// The result of the last run since the merge. A failure stays until a run succeeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<String>,
 }
@@ -301,17 +316,17 @@ pub enum Attention {
     AwaitingApproval,
     Failed,
     Stalled,
+    MissingReference,
     Drifted,
 }
 
 impl Attention {
-    pub fn of(reason: Reason, is_drifted: bool) -> Option<Self> {
-        match reason.kind() {
-            Kind::Failed => Some(Self::Failed),
-            Kind::Blocked => Some(Self::Stalled),
-            _ if reason == Reason::AwaitingApproval => Some(Self::AwaitingApproval),
-            Kind::Working => None,
-            Kind::Ready | Kind::Waiting => is_drifted.then_some(Self::Drifted),
-        }
+    pub const ALL: [Self; 5] =
+        [Self::AwaitingApproval, Self::Failed, Self::Stalled, Self::MissingReference, Self::Drifted];
+}
+
+impl fmt::Display for Attention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
     }
 }

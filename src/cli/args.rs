@@ -230,12 +230,18 @@ pub enum Command {
 pub struct RootModule {
     #[arg(value_name = "DIR")]
     pub directory: PathBuf,
-    /// The Configuration's name [default: the directory's, and the workspace]
+    /// The Configuration's name [default: from the path within the repository, the workspace and the variables files]
     #[arg(long)]
     pub name: Option<String>,
-    /// As for the engine, from DIR; may be repeated [default: the only one, or the workspace's]
+    /// As for the engine, from DIR; may be repeated [default: the one that is named after the workspace]
     #[arg(long, value_name = "FILE")]
     pub var_file: Vec<PathBuf>,
+    /// Use none of the variables files that the engine does not load by itself
+    #[arg(long, conflicts_with = "var_file")]
+    pub no_var_file: bool,
+    /// [default: the one that the checkout's files point to]
+    #[arg(long, value_enum)]
+    pub engine: Option<crate::api::Engine>,
     /// As for the engine, from DIR; may be repeated
     #[arg(long, value_name = "FILE | KEY=VALUE")]
     pub backend_config: Vec<String>,
@@ -281,7 +287,10 @@ pub struct Limit {
 
 #[derive(clap::Args)]
 pub struct Filters {
-    /// Only those that have failed or are stalled; filters add up
+    /// Only those that need a person, for whatever reason; filters add up
+    #[arg(long)]
+    pub needs_attention: bool,
+    /// Only those that are Failed or Stalled
     #[arg(long)]
     pub failed: bool,
     /// Only those that have drifted

@@ -10,10 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use super::terminal;
-use crate::api::ConfigurationPolicy;
-use crate::api::names::AUTHOR;
-use crate::api::names::{AT_REST, ObjectName};
-use crate::api::{Configuration, Notifier, Provider, given};
+use crate::api::names::{AT_REST, AUTHOR, ObjectName, REQUESTED_BY};
+use crate::api::{Configuration, ConfigurationPolicy, Notifier, Provider, given};
 use crate::cli::ledgers;
 use crate::model::data::{self, Kind};
 use crate::model::ledger::{Ledger, Transfer};
@@ -314,7 +312,9 @@ where
         let ObjectMeta { namespace, name, labels, mut annotations, finalizers, .. } =
             std::mem::take(object.meta_mut());
         // Admission takes no author's name from anyone else.
-        annotations.iter_mut().for_each(|it| it.retain(|key, _| key != AT_REST && key != AUTHOR));
+        annotations
+            .iter_mut()
+            .for_each(|it| it.retain(|key, _| ![AT_REST, AUTHOR, REQUESTED_BY].contains(&key.as_str())));
         let api = api(namespace.as_deref().unwrap_or_default());
         *object.meta_mut() =
             ObjectMeta { namespace, name, labels, annotations, finalizers, ..ObjectMeta::default() };

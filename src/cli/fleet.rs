@@ -7,11 +7,11 @@ use super::args::{Filters, Selection};
 use super::session::Session;
 use super::status::{health, message, summary};
 use super::terminal::{self, NOTABLE, PLAIN, Span};
-use crate::api::{Configuration, Kind, Reason};
+use crate::api::{Attention, Configuration, Reason};
 use crate::store::configurations;
 use crate::text;
 use crate::view::error::Result;
-use crate::view::status::is_drifted;
+use crate::view::status::{attention, attention_message, is_drifted};
 
 pub async fn show(session: &Session, selection: &Selection, filters: &Filters) -> Result {
     let (namespace, params) = session.scope(selection);
@@ -25,7 +25,7 @@ pub async fn show(session: &Session, selection: &Selection, filters: &Filters) -
         return Ok(());
     }
     let skipped = usize::from(!selection.all_namespaces);
-    let header = ["NAMESPACE", "NAME", "STATUS", "DRIFT", "LAST RUN", "MESSAGE"];
+    let header = ["NAMESPACE", "NAME", "STATUS", "DRIFT", "LAST RUN", "ATTENTION", "MESSAGE"];
     terminal::table(
         &header[skipped..],
         all.iter().map(|it| row(it).into_iter().skip(skipped).collect()).collect(),
@@ -36,7 +36,8 @@ impl Filters {
     /// Several filters add up.
     fn admit(&self, it: &Configuration) -> bool {
         let filters = [
-            (self.failed, it.reason().is_some_and(|it| matches!(it.kind(), Kind::Failed | Kind::Blocked))),
+            (self.needs_attention, attention(it).is_some()),
+            (self.failed, matches!(attention(it), Some(Attention::Failed | Attention::Stalled))),
             (self.drifted, is_drifted(it)),
             (self.awaiting_approval, it.reason() == Some(Reason::AwaitingApproval)),
         ];
@@ -44,9 +45,9 @@ impl Filters {
     }
 }
 
-fn row(it: &Configuration) -> [Span; 6] {
+fn row(it: &Configuration) -> [Span; 7] {
     let last_run = it.runs().first().map(|run| terminal::age(run.started_at.0) + " ago");
-    let message = message(it).filter(|_| it.reason() != Some(Reason::Applied));
+    let message = attention_message(it).or(message(it).filter(|_| it.reason() != Some(Reason::Applied)));
     let drift = it
         .condition("Drifted")
         .map(|it| Span(if it.status == "False" { PLAIN } else { NOTABLE }, it.reason.clone()));
@@ -56,6 +57,7 @@ fn row(it: &Configuration) -> [Span; 6] {
         health(it),
         drift.unwrap_or("-".into()),
         last_run.unwrap_or("-".into()).into(),
+        attention(it).map_or("-".into(), super::status::attention_span),
         text::line(message.unwrap_or_default(), 80).into(),
     ]
 }

@@ -7,11 +7,11 @@ use serde_json::json;
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
 use crate::api::{Configuration, Operation, Reason};
+use crate::model::addresses::first_word;
 use crate::model::report::{CHECK_LOG, LOG, Text};
 use crate::model::run_history::Part;
 use crate::store::configurations;
 use crate::view::error::{Result, fail};
-use crate::view::log::Step;
 use crate::view::report::Report;
 
 pub const POLL: Duration = Duration::from_millis(500);
@@ -84,8 +84,16 @@ impl Follower {
     }
 }
 
+/// The last word of a line such as `aws_instance.a: create started`, which the runner writes for each step.
+pub fn stage_of(line: &str) -> Option<&str> {
+    let (address, words) = first_word(line);
+    let (action, stage) = words.split_once(' ').filter(|_| address.ends_with(':'))?;
+    let is_step = action.bytes().all(|byte| byte.is_ascii_lowercase());
+    (is_step && ["planned", "started", "done", "failed"].contains(&stage)).then_some(stage)
+}
+
 pub fn paint(line: String) -> Span {
-    let style = match Step::of(&line).map(|it| it.stage) {
+    let style = match stage_of(&line) {
         Some("done") => GOOD,
         Some("failed") => BAD,
         _ if line.starts_with("Error: ") => BAD,

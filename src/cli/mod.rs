@@ -34,8 +34,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::Policy;
-use self::args::{Args, Command, Migrate, State};
+use self::args::{Args, Command, Migrate, Policy, State};
 use crate::view::error::{Error, Result};
 
 #[cfg(test)]

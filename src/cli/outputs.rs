@@ -3,17 +3,26 @@
 use super::session::Session;
 use super::terminal::{self, NOTABLE, Span};
 use crate::api::{OutputStatus, Reason};
+use crate::model::output_listing::OutputListing;
 use crate::text;
 use crate::view::error::{Result, fail};
 use crate::view::outputs::ConnectionSecret;
 
 pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensitive: bool) -> Result {
     let it = session.configuration(name).await?;
-    let mut outputs = it.status.clone().and_then(|status| status.apply).unwrap_or_default().outputs;
+    let OutputListing { mut outputs, left_out } = crate::view::outputs::all(session, &it).await?;
+    if let Some(count) = left_out {
+        terminal::note(&format!("warning: {count} more outputs are only in the connection Secret"));
+    }
     if let Some(key) = key {
         let names: Vec<_> = outputs.keys().cloned().collect();
         outputs.retain(|name, _| name == key);
         match outputs.get(key) {
+            None if left_out.is_some() => {
+                let value = ConnectionSecret::of(session, &it).await?.value(key).filter(|_| show_sensitive);
+                let unknown = "it is not among the outputs that are listed; pass --show-sensitive to look in the Secret";
+                return value.map_or_else(|| fail(unknown), |value| terminal::raw(value.as_bytes()));
+            }
             None => return fail(format!("there is no output {key:?} among [{}]", text::list(&names, 20))),
             Some(output) if output.sensitive.is_some() && !show_sensitive => {
                 return fail("it is sensitive; pass --show-sensitive");

@@ -47,6 +47,9 @@ async fn show_and_answer(
     let it = session.configuration(&verdict.name).await?;
     let id = review::answerable_id(&it, answer, verdict.id.as_deref())?.to_owned();
     show(session, &it, &id).await?;
+    if let Some(notice) = crate::view::status::deletion_notice(&it) {
+        terminal::note(notice);
+    }
     let question = match answer {
         Answer::Approve => "Approve",
         Answer::Override => "Override the windows for",

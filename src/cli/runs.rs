@@ -9,7 +9,7 @@ use crate::api::Plan;
 use crate::model::run_history::PastRun;
 use crate::view::error::Result;
 use crate::view::report::Report;
-use crate::view::runs::{all, reviewer};
+use crate::view::runs::{all, causes, explain_gaps, reviewer};
 
 pub async fn list(session: &Session, name: &str) -> Result {
     let it = session.configuration(name).await?;
@@ -17,7 +17,9 @@ pub async fn list(session: &Session, name: &str) -> Result {
     session.print(&json!({"items": runs}), || {
         let header =
             ["RUN", "OPERATION", "RESULT", "STARTED", "TOOK", "CHANGES", "COMMIT", "APPROVER", "CAUSE"];
-        terminal::table(&header, runs.iter().map(row).collect())
+        terminal::table(&header, runs.iter().map(row).collect())?;
+        explain_gaps(&runs).iter().for_each(|sentence| terminal::note(sentence));
+        Ok(())
     })
 }
 
@@ -31,14 +33,31 @@ fn row(run: &PastRun) -> Vec<Span> {
         format!("{} ago", terminal::age(run.started_at)).into(),
         or_dash(run.finished_at.map(|end| terminal::span_of(run.started_at, end)).unwrap_or_default()),
         or_dash(run.plan.as_ref().map(counts).unwrap_or_default()),
-        or_dash(format!("{:.8}", run.revision.as_deref().unwrap_or_default())),
+        or_dash(short_revision(run.revision.as_deref().unwrap_or_default())),
         or_dash(run.reviews.iter().map(reviewer).collect::<Vec<_>>().join("; ")),
-        or_dash(run.causes.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
+        or_dash(causes(run).join("; ")),
     ]
+}
+
+/// Flux and OCI registries put the name of the algorithm before a hash.
+fn short_revision(revision: &str) -> String {
+    revision.rsplit_once(':').map_or(revision, |(_, hash)| hash).chars().take(8).collect()
 }
 
 fn counts(plan: &Plan) -> String {
     let rare = [(plan.import, "imported"), (plan.move_, "moved"), (plan.forget, "forgotten")];
     let rare = rare.iter().filter(|(count, _)| *count > 0).map(|(count, verb)| format!(", {count} {verb}"));
     format!("+{} ~{} -{}{}", plan.add, plan.change, plan.destroy, rare.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_revision_is_cut_to_the_start_of_its_hash() {
+        for revision in ["ae0ff15ce6a2", "main@sha1:ae0ff15ce6a2", "sha256:ae0ff15ce6a2"] {
+            assert_eq!(short_revision(revision), "ae0ff15c");
+        }
+    }
 }

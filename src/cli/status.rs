@@ -4,7 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
+use crate::api::Attention;
 use crate::view::error::Result;
+use crate::view::status::{deletion_notice, further_message};
 
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Kind, Reason, RunStatus, revision_noun};
@@ -26,10 +28,15 @@ pub async fn one(session: &Session, name: &str) -> Result {
             |it: &Condition| Span(if it.status == "True" { PLAIN } else { BAD }, it.message.clone());
         let cost = status.plan.as_ref().and_then(|it| it.monthly_cost_change.clone());
         let approved_by = status.approval.map(|it| it.approved_by.join(", ")).filter(|it| !it.is_empty());
+        let failure = further_message(it).filter(|_| status.failed_run.is_some());
+        let how_far =
+            if status.partially_applied == Some(true) { "is partly applied" } else { "was last applied" };
         let fields = [
             ("Name", Some(Span(BOLD, ObjectName::of(&it.metadata).to_string()))),
             ("Status", Some(health(it))),
+            ("Deleted", deletion_notice(it).map(|notice| Span(BAD, notice.into()))),
             ("Why", message(it).map(Span::from)),
+            ("Failed", failure.map(|why| Span(BAD, why.into()))),
             ("Next", next_step(it).map(|step| Span(BOLD, step.with_command(it)))),
             ("Drift", drifted),
             ("Plan", status.plan.map(|plan| format!("{plan}{}", plan.origin()).into())),
@@ -37,7 +44,7 @@ pub async fn one(session: &Session, name: &str) -> Result {
             ("Reviews", approved_by.map(|it| format!("approved by {it}").into())),
             (
                 revision_noun(status.revision.as_deref().unwrap_or_default()),
-                status.revision.as_ref().map(|it| format!("{it} was last applied").into()),
+                status.revision.as_ref().map(|it| format!("{it} {how_far}").into()),
             ),
             ("Polling", it.condition("Polled").map(health_of)),
             ("Forge", it.condition("PullRequests").map(health_of)),
@@ -63,11 +70,20 @@ pub async fn one(session: &Session, name: &str) -> Result {
 
 pub fn health(it: &Configuration) -> Span {
     let style = match it.reason().map(Reason::kind) {
+        _ if let Some(attention) = crate::view::status::attention(it) => attention_span(attention).0,
         Some(Kind::Ready) => GOOD,
         Some(Kind::Failed | Kind::Blocked) => BAD,
         Some(Kind::Working | Kind::Waiting) | None => NOTABLE,
     };
     Span(style, reason(it).into())
+}
+
+pub fn attention_span(attention: Attention) -> Span {
+    let style = match attention {
+        Attention::Failed | Attention::Stalled => BAD,
+        Attention::AwaitingApproval | Attention::MissingReference | Attention::Drifted => NOTABLE,
+    };
+    Span(style, attention.to_string())
 }
 
 pub fn result(result: Option<&str>) -> Span {

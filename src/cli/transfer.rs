@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::{logs, status, terminal};
-use crate::api::names::AUTHOR;
-use crate::api::names::{APPROVE, CANCEL, DELETION_PROTECTION, MOVE_TO, MOVED_FROM, ObjectName, RECONCILE};
+use crate::api::names::{
+    APPROVE, AUTHOR, CANCEL, DELETION_PROTECTION, MOVE_TO, MOVED_FROM, ObjectName, RECONCILE, REQUESTED_BY,
+};
 use crate::api::{Configuration, FluxReference, Reason, given};
 use crate::model::options;
 use crate::store::{configurations, flux, objects};
@@ -110,8 +111,15 @@ async fn create_successor(session: &Session, old: &Configuration, to: &ObjectNam
 fn successor(old: &Configuration, to: &ObjectName) -> Value {
     let (from, mut spec, mut annotations) =
         (ObjectName::of(&old.metadata), old.spec.clone(), old.annotations().clone());
-    let spent =
-        [APPROVE, AUTHOR, CANCEL, RECONCILE, MOVE_TO, "kubectl.kubernetes.io/last-applied-configuration"];
+    let spent = [
+        APPROVE,
+        AUTHOR,
+        CANCEL,
+        RECONCILE,
+        REQUESTED_BY,
+        MOVE_TO,
+        "kubectl.kubernetes.io/last-applied-configuration",
+    ];
     annotations
         .retain(|key, _| !spent.contains(&key.as_str()) && !options::ANNOTATIONS.contains(&key.as_str()));
     annotations.insert(MOVED_FROM.into(), from.to_string());

@@ -13,7 +13,6 @@ use crate::api::{Configuration, Kind, Reason, RunStatus, Writes};
 use crate::model::report::LOG;
 use crate::store::configurations;
 use crate::view::error::{Error, Result, fail};
-use crate::view::log::Step;
 use crate::view::report::Report;
 
 /// With an API server that does not answer.
@@ -61,7 +60,8 @@ async fn show_progress(
         let Some(reason) = it.reason() else { continue };
         match (&mut follower, Report::of(session, &it).await.map(|it| it.latest(LOG))) {
             (Some(follower), Ok(Some(log))) => {
-                let mut steps = follower.new_lines(&log).into_iter().filter(|line| Step::of(line).is_some());
+                let mut steps =
+                    follower.new_lines(&log).into_iter().filter(|line| logs::stage_of(line).is_some());
                 steps.try_for_each(|line| terminal::line(["  ".into(), logs::paint(line)]))?;
             }
             (Some(_), Err(error @ Error::Forbidden(_))) => {

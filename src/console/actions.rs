@@ -46,9 +46,10 @@ pub async fn perform(Subject { cluster, it }: Subject, Json(action): Json<Action
                 }
             }
         }
-        Action::Run => steering::request_run(cluster, it, &Options::default())
-            .await
-            .map(|_| "Asked for a run.".into())?,
+        Action::Run => {
+            let request = steering::request_run(cluster, it, &Options::default()).await?;
+            steering::outcome_of(cluster, it, &request).await?
+        }
         Action::Cancel { run } => {
             format!("Asked to cancel run {}.", steering::cancel(cluster, it, Some(run)).await?.number)
         }

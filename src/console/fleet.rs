@@ -23,7 +23,7 @@ use tokio::sync::mpsc::{self, Sender};
 use super::problem::{Problem, Result};
 use super::viewer::{Console, Viewer};
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, Reason};
+use crate::api::{Attention, Configuration, Reason};
 use crate::store::configurations::{Undecoded, cached};
 use crate::store::{self, listing, objects};
 use crate::text;
@@ -167,15 +167,18 @@ fn row(it: Undecoded) -> String {
     let it = it.decode_status();
     let attention = status::attention(&it);
     let message = match it.reason() {
+        _ if attention.is_some_and(|attention| attention != Attention::AwaitingApproval) => {
+            status::attention_message(&it).map(str::to_owned)
+        }
         Some(Reason::AwaitingApproval | Reason::WaitingForWindow) => {
             it.status.as_ref().and_then(|it| Some(it.plan.as_ref()?.to_string()))
         }
-        Some(Reason::Applied) => attention.and(it.condition("Drifted")).map(|it| it.message.clone()),
+        Some(Reason::Applied) => None,
         _ => status::message(&it).map(str::to_owned),
     };
     line(&json!({"row": {
         "namespace": it.namespace(), "name": it.name_any(), "labels": it.labels(),
-        "reason": status::reason(&it), "kind": it.reason().map(Reason::kind), "attention": attention,
+        "reason": status::reason(&it), "kind": it.reason().map(Reason::kind), "attention": attention, "isDeleted": it.is_deleted(),
         "message": text::line(&message.unwrap_or_default(), 200), "lastRun": it.runs().first().map(|it| &it.started_at),
     }}))
 }

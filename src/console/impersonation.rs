@@ -39,12 +39,19 @@ impl Naming {
         let name = name.ok_or_else(|| {
             format!("The identity provider gives no claim {:?} for you.", self.username_claim)
         })?;
-        if self.username_claim == "email"
-            && [Value::from(false), "false".into()].contains(&claims["email_verified"])
-        {
-            return Err("The identity provider has not verified your email address.".into());
+        if self.username_claim == "email" {
+            check_email(claims)?;
         }
         let groups = &claims[&self.groups_claim];
+        let has_overflowed =
+            claims["_claim_names"].get(&self.groups_claim).is_some() || claims["hasgroups"] == true;
+        if groups.is_null() && has_overflowed && !self.groups_claim.is_empty() {
+            return Err(
+                "You are in more groups than the identity provider puts into a token. Have it send only the \
+                        groups that are assigned to this application."
+                    .into(),
+            );
+        }
         let groups =
             groups.as_array().map_or(std::slice::from_ref(groups), |it| it).iter().filter_map(Value::as_str);
         let groups =
@@ -53,6 +60,12 @@ impl Naming {
             name: self.prefixed(name)?,
             groups: groups.map(|it| self.prefixed(it)).collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Whether all is there that [`Self::person`] would look for.
+    pub fn finds_all_in(&self, claims: &Value) -> bool {
+        let has_groups = self.groups_claim.is_empty() || !claims[&self.groups_claim].is_null();
+        has_groups && self.person(claims).is_ok()
     }
 
     fn prefixed(&self, name: &str) -> Result<String, String> {
@@ -65,6 +78,26 @@ impl Naming {
             return Err(format!("The name {name:?} has a character that cannot be passed on."));
         }
         Ok(whole)
+    }
+}
+
+/// With many providers, people can write any address into their own profile.
+fn check_email(claims: &Value) -> Result<(), String> {
+    // Entra ID has no `email_verified`. It can send `xms_edov`, and a sign-in name there is in a domain that is verified.
+    let verified =
+        ["email_verified", "xms_edov"].into_iter().map(|name| &claims[name]).find(|it| !it.is_null());
+    let is_email = |name| {
+        claims[name].as_str().zip(claims["email"].as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+    };
+    let is_entra =
+        claims["iss"].as_str().is_some_and(|issuer| issuer.starts_with("https://login.microsoftonline.com/"));
+    match verified {
+        Some(verified) if *verified == true || *verified == "true" => Ok(()),
+        Some(_) => Err("The identity provider has not verified your email address.".into()),
+        None if is_entra && (is_email("preferred_username") || is_email("upn")) => Ok(()),
+        None => Err("The identity provider does not say that it has verified your email address. Have it send \
+                     email_verified, or set the chart's console.oidc.usernameClaim to a claim that people cannot choose."
+            .into()),
     }
 }
 
@@ -94,7 +127,8 @@ mod tests {
 
     #[test]
     fn every_name_gets_the_prefix_and_none_may_be_the_systems() {
-        let person = |prefix: &str, only: &[&str], claims: Value| {
+        let person = |prefix: &str, only: &[&str], mut claims: Value| {
+            claims.as_object_mut().unwrap().entry("email_verified").or_insert(true.into());
             let groups = only.iter().map(|it| (*it).into()).collect();
             let naming = Naming {
                 username_claim: "email".into(),
@@ -113,6 +147,10 @@ mod tests {
             person("oidc:", &["x"], json!({"email": "a", "groups": ["system:masters", "x"]})).unwrap(),
             "oidc:a oidc:x"
         );
+        let issuer = "https://login.microsoftonline.com/tenant/v2.0";
+        let from_entra =
+            json!({"iss": issuer, "email": "a", "email_verified": null, "preferred_username": "A"});
+        assert_eq!(person("oidc:", &[], from_entra).unwrap(), "oidc:a ");
         for (prefix, claims, words) in [
             ("oidc:", json!({"email": "system:admin"}), "reserved"),
             ("oidc:", json!({"email": "a", "groups": ["system:masters"]}), "reserved"),
@@ -120,6 +158,8 @@ mod tests {
             ("oidc:", json!({"email": "ann "}), "cannot be passed on"),
             ("oidc:", json!({"email": "a\r\nImpersonate-Group: x"}), "cannot be passed on"),
             ("oidc:", json!({"email": "a", "email_verified": false}), "not verified"),
+            ("oidc:", json!({"email": "a", "email_verified": null}), "does not say"),
+            ("oidc:", json!({"email": "a", "email_verified": null, "upn": "a", "tid": "t"}), "does not say"),
             ("oidc:", json!({"sub": "1"}), "no claim"),
         ] {
             assert!(person(prefix, &[], claims.clone()).unwrap_err().contains(words), "{claims}");

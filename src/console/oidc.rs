@@ -8,12 +8,13 @@ use cookie::{Cookie, CookieJar, Key, SameSite};
 use jiff::{SignedDuration, Timestamp};
 use openidconnect::core::{CoreAuthenticationFlow, CoreClient, CoreProviderMetadata};
 use openidconnect::{
-    AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet,
-    HttpRequest, HttpResponse, IssuerUrl, Nonce, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope,
-    TokenResponse,
+    AccessToken, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
+    EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge,
+    PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::impersonation::{Naming, Person};
 use crate::remote::http as web;
@@ -43,6 +44,7 @@ pub struct Oidc {
     pub issuer: IssuerUrl,
     pub client_id: ClientId,
     pub client_secret: ClientSecret,
+    /// With none, it goes by what the provider offers.
     pub scopes: Vec<String>,
     pub naming: Naming,
     /// The console's own.
@@ -66,20 +68,21 @@ pub struct Callback {
     state: Option<String>,
     code: Option<String>,
     error: Option<String>,
+    error_description: Option<String>,
 }
 
 impl Oidc {
     /// Returns where to send the browser. `next` is the path that it comes back to.
     pub async fn begin(&self, next: &str) -> Result<(SetCookie, String), String> {
-        let (client, (challenge, verifier)) =
-            (self.discover().await?, PkceCodeChallenge::new_random_sha256());
+        let (client, provider) = self.discover().await?;
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let (url, state, nonce) = client
             .authorize_url(
                 CoreAuthenticationFlow::AuthorizationCode,
                 CsrfToken::new_random,
                 Nonce::new_random,
             )
-            .add_scopes(self.scopes.iter().cloned().map(Scope::new))
+            .add_scopes(self.scopes_for(&provider))
             .set_pkce_challenge(challenge)
             .url();
         let is_a_path =
@@ -104,13 +107,13 @@ impl Oidc {
             .map(|it| it.0)
             .filter(|it| Some(&it.state) == callback.state.as_ref());
         let attempt = attempt.ok_or("Signing in took too long, or was begun in another tab.")?;
-        let declined = || {
-            format!(
-                "The identity provider answers {:?}.",
-                text::line(&callback.error.unwrap_or_default(), 100)
-            )
+        let Some(code) = callback.code else {
+            let error = text::line(&callback.error.unwrap_or_default(), 100);
+            let why =
+                callback.error_description.map(|why| format!(" {}", text::sentence(&text::line(&why, 500))));
+            return Err(format!("The identity provider answers {error:?}.{}", why.unwrap_or_default()));
         };
-        let (code, client) = (callback.code.ok_or_else(declined)?, self.discover().await?);
+        let (client, provider) = self.discover().await?;
 
         let refused = |error: &dyn std::error::Error| {
             format!("The identity provider's answer is refused: {}.", text::line(&text::causes(error), 300))
@@ -123,12 +126,27 @@ impl Oidc {
             .await
             .map_err(|it| refused(&it))?;
         let token = tokens.id_token().ok_or("The identity provider has sent no ID token.")?;
-        token.claims(&client.id_token_verifier(), &attempt.nonce).map_err(|it| refused(&it))?;
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let verified = token.claims(&verifier, &attempt.nonce).map_err(|it| refused(&it))?;
+        // The token has come straight from the provider, for this client's code. A further audience takes nothing from that.
+        if verified.authorized_party().is_some_and(|party| *party != self.client_id) {
+            return Err("The identity provider's token was issued to another client.".into());
+        }
 
         // The crate has verified them, but types only the standard ones.
         let payload =
             token.to_string().split('.').nth(1).and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
-        let claims = payload.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let mut claims: Value = payload.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        if let Some(url) = provider.userinfo_endpoint().filter(|_| !self.naming.finds_all_in(&claims)) {
+            match self.with_user_info(claims.clone(), url.as_str(), tokens.access_token()).await {
+                Ok(more) => claims = more,
+                // Only the groups are missing, and a person may well have none.
+                Err(why) if self.naming.person(&claims).is_ok() => {
+                    tracing::warn!("Signing in without groups. {why}")
+                }
+                Err(why) => return Err(why),
+            }
+        }
         let cookie = self.seal(SESSION, &self.naming.person(&claims)?, self.session_lasts);
         if cookie.1.len() > MAX_COOKIE {
             return Err("You are in more groups than a cookie holds. Have the chart's console.oidc.groups name those that count.".into());
@@ -154,8 +172,47 @@ impl Oidc {
         Some(self.open(REFUSAL, headers)?.0)
     }
 
+    /// `groups` is no standard scope, and most providers refuse one that they do not know.
+    fn scopes_for(&self, provider: &CoreProviderMetadata) -> Vec<Scope> {
+        if !self.scopes.is_empty() {
+            return self.scopes.iter().cloned().map(Scope::new).collect();
+        }
+        let groups =
+            provider.scopes_supported().into_iter().flatten().find(|scope| scope.as_str() == "groups");
+        ["email", "profile"].map(|name| Scope::new(name.into())).into_iter().chain(groups.cloned()).collect()
+    }
+
+    /// The standard lets a provider keep claims out of the ID token. Those that are in it win.
+    async fn with_user_info(
+        &self,
+        mut claims: Value,
+        url: &str,
+        token: &AccessToken,
+    ) -> Result<Value, String> {
+        let ask = async {
+            let response =
+                self.http.get(url).bearer_auth(token.secret()).send().await.map_err(web::explain)?;
+            serde_json::from_slice::<Value>(&web::body(response, MAX_ANSWER).await?)
+                .map_err(|_| "it is not JSON".to_owned())
+        };
+        let mut info = ask.await.map_err(|why| {
+            format!("The ID token lacks your name or your groups, and the provider's UserInfo cannot be read: {why}.")
+        })?;
+        if info["sub"] != claims["sub"] {
+            return Err("The identity provider's UserInfo is about someone else.".into());
+        }
+        // That one address is verified says nothing about another.
+        if claims["email"].is_null() {
+            claims["email_verified"] = info["email_verified"].clone();
+        } else if info["email"] != claims["email"] {
+            info["email_verified"] = Value::Null;
+        }
+        json_patch::merge(&mut info, &claims);
+        Ok(info)
+    }
+
     /// Asking each time keeps up with the provider's keys.
-    async fn discover(&self) -> Result<Client, String> {
+    async fn discover(&self) -> Result<(Client, CoreProviderMetadata), String> {
         let send = |request| send(self.http.clone(), request);
         let unreached = |error: &dyn std::error::Error| {
             format!("The identity provider cannot be asked: {}.", text::line(&text::causes(error), 300))
@@ -165,11 +222,11 @@ impl Oidc {
             .map_err(|it| unreached(&it))?;
         let back = RedirectUrl::new(format!("{}{CALLBACK}", self.origin)).map_err(|it| unreached(&it))?;
         let client = CoreClient::from_provider_metadata(
-            provider,
+            provider.clone(),
             self.client_id.clone(),
             Some(self.client_secret.clone()),
         );
-        Ok(client.set_redirect_uri(back))
+        Ok((client.set_redirect_uri(back), provider))
     }
 
     /// With this prefix, a browser takes a cookie from no other host of the domain.
@@ -216,6 +273,9 @@ async fn send(client: reqwest::Client, request: HttpRequest) -> std::io::Result<
     (*whole.status_mut(), *whole.headers_mut()) = (status, headers);
     Ok(whole)
 }
+
+#[cfg(test)]
+mod real_provider;
 
 #[cfg(test)]
 mod tests {

@@ -37,9 +37,12 @@ macro_rules! embed {
 const FILES: &[(&str, &str)] = embed![
     "api.js",
     "app.js",
+    "attributes.js",
+    "boot.js",
     "changes.js",
     "configuration.js",
     "controls.css",
+    "connections.js",
     "dom.js",
     "fleet.js",
     "graph.js",
@@ -68,6 +71,7 @@ pub fn router(console: Arc<Console>) -> Router {
         .route("/graph", get(screens::graph))
         .route("/resources", get(screens::resources))
         .route("/runs", get(screens::runs))
+        .route("/answers", get(screens::answers))
         .route("/log", get(screens::log))
         .route("/plan", get(screens::plan))
         .route("/actions", post(actions::perform));

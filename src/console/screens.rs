@@ -6,24 +6,27 @@ use axum::Json;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::problem::{Problem, Result};
 use super::viewer::{Console, Viewer};
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, ConfigurationSpec, Reason, given};
+use crate::api::{Configuration, ConfigurationSpec, Operation, Reason, given};
+use crate::model::diff::Diff;
 use crate::model::module::git::for_display;
 use crate::model::pull_request::texts;
-use crate::model::report::{CHECK_LOG, CUT, LOG};
+use crate::model::report::{CHECK_LOG, LOG};
+use crate::model::review::Review;
 use crate::model::run_history::{Part, PastRun};
+use crate::text;
 use crate::view::cluster::Cluster;
 use crate::view::error::Error;
 use crate::view::plan::Shown;
 use crate::view::policies::Standing;
 use crate::view::report::Report;
-use crate::view::{self, plan_text, status};
+use crate::view::{self, status};
 
 /// The Configuration that the path names, as the viewer has just read it.
 pub struct Subject {
@@ -56,14 +59,36 @@ impl Subject {
 /// With neither, the latest.
 #[derive(Deserialize)]
 pub struct Which {
-    run: Option<u32>,
-    pr: Option<u32>,
+    run: Option<String>,
+    pr: Option<String>,
+}
+
+impl Which {
+    /// The numbers of the run and of the pull request.
+    fn numbers(&self) -> Result<(Option<u32>, Option<u32>)> {
+        let parse = |given: &Option<String>, what: &str| {
+            let unknown = |given| {
+                Problem(
+                    StatusCode::NOT_FOUND,
+                    format!("{:?} is not the number of a {what}.", text::line(given, 40)),
+                )
+            };
+            given.as_deref().map(|given| given.parse().map_err(|_| unknown(given))).transpose()
+        };
+        Ok((parse(&self.run, "run")?, parse(&self.pr, "pull request")?))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct PlanId {
+    id: String,
 }
 
 pub async fn overview(Subject { it, .. }: Subject) -> Json<Value> {
     Json(json!({
         "reason": status::reason(&it), "kind": it.reason().map(Reason::kind),
-        "attention": status::attention(&it),
+        "attention": status::attention(&it), "attentionMessage": status::further_message(&it),
+        "deletion": status::deletion_notice(&it), "runToRead": run_to_read(&it),
         "headline": status::headline(&it), "message": status::message(&it), "next": status::next_step(&it),
         "source": source(&it.spec), "engine": it.spec.engine, "provider": it.spec.provider().map(|it| it.to_string()),
         "connectionSecret": it.connection_secret().map(|it| it.to_string()),
@@ -71,6 +96,13 @@ pub async fn overview(Subject { it, .. }: Subject) -> Json<Value> {
         "waitingId": view::plan::waiting_id(&it), "unappliedId": view::plan::unapplied_id(&it),
         "status": it.status.clone().unwrap_or_default(),
     }))
+}
+
+/// The run whose log explains a failure. Later previews do not.
+fn run_to_read(it: &Configuration) -> Option<u32> {
+    let last_check = it.runs().iter().find(|run| run.operation == Operation::Check && run.result.is_some());
+    let has_check_failed = it.condition("Drifted").is_some_and(|drifted| drifted.reason == "CheckFailed");
+    it.status.as_ref()?.failed_run.or(last_check.filter(|_| has_check_failed).map(|run| run.number))
 }
 
 fn source(spec: &ConfigurationSpec) -> Value {
@@ -116,7 +148,7 @@ pub async fn runs(subject: Subject) -> Result<Json<Value>> {
     let row = |run: &PastRun| {
         let mut row = json!(run);
         row["operation"] = json!(run.operation.to_string());
-        row["causes"] = run.causes.iter().map(ToString::to_string).collect();
+        row["causes"] = json!(view::runs::causes(run));
         row["reviews"] = run
             .reviews
             .iter()
@@ -124,15 +156,23 @@ pub async fn runs(subject: Subject) -> Result<Json<Value>> {
             .collect();
         row
     };
-    Ok(Json(
-        json!({"runs": Vec::from_iter(view::runs::all(&subject.it, history).iter().map(row)), "withheld": withheld}),
-    ))
+    let runs = view::runs::all(&subject.it, history);
+    let gaps = view::runs::explain_gaps(&runs);
+    Ok(Json(json!({"runs": Vec::from_iter(runs.iter().map(row)), "gaps": gaps, "withheld": withheld})))
+}
+
+pub async fn answers(Subject { cluster, it }: Subject, Query(plan): Query<PlanId>) -> Result<Json<Value>> {
+    let answers = view::review::answers(&cluster, &it, &plan.id).await?;
+    let row = |review: &Review| json!({"who": review.approver, "decision": review.decision, "comment": review.comment, "at": review.at});
+    Ok(Json(answers.iter().map(row).collect()))
 }
 
 pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
     let (it, report) = (&subject.it, subject.report().await?);
     let is_under_way = |number| it.runs().iter().any(|run| run.number == number && run.result.is_none());
-    let text = match (which.pr, which.run.or(it.runs().first().map(|it| it.number))) {
+    let (run, pull_request) = which.numbers()?;
+    let run = run.or(it.runs().first().map(|it| it.number));
+    let text = match (pull_request, run) {
         (Some(number), _) => view::plan::of_pull_request(it, &report, number, texts::Part::Log)?.text,
         (None, Some(number)) => match report.text(number, Part::Log, &[LOG, CHECK_LOG]) {
             Err(_) if is_under_way(number) => String::new(),
@@ -140,35 +180,37 @@ pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Va
         },
         (None, None) => String::new(),
     };
-    Ok(Json(json!({"progress": view::log::progress(&text), "text": text})))
+    let progress = run.filter(|_| pull_request.is_none()).and_then(|number| report.progress(number));
+    Ok(Json(json!({"progress": progress, "text": text})))
 }
 
 /// Whoever may not read the report still sees the summary that status has, and can answer it.
-pub async fn plan(subject: Subject, Query(which): Query<Which>) -> Result<Response> {
-    #[derive(serde::Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Plan<'a> {
-        run: u32,
-        summary: Option<crate::api::Plan>,
-        text: &'a str,
-        is_cut: bool,
-        withheld: Option<String>,
-        #[serde(flatten)]
-        parsed: plan_text::Parsed<'a>,
-    }
-    let it = &subject.it;
+pub async fn plan(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
+    let (it, (run, pull_request)) = (&subject.it, which.numbers()?);
     let in_status = view::plan::summary(it)
-        .filter(|plan| which.pr.is_none() && which.run.is_none_or(|run| plan.run == Some(run)));
-    let (Shown { run, text, summary }, withheld) = match (subject.report().await, which.pr) {
-        (Err(Error::Forbidden(why)), _) if let Some(plan) = in_status => {
-            let run = plan.run.unwrap_or_default();
-            (Shown { run, text: String::new(), summary: Some(plan.clone()) }, Some(why))
+        .filter(|plan| pull_request.is_none() && run.is_none_or(|run| plan.run == Some(run)));
+    let report = match (subject.report().await, in_status) {
+        (Err(Error::Forbidden(why)), Some(plan)) => {
+            return Ok(Json(json!({"run": plan.run, "summary": plan, "text": "", "withheld": why})));
         }
-        (report, Some(number)) => {
-            (view::plan::of_pull_request(it, &report?, number, texts::Part::Plan)?, None)
-        }
-        (report, None) => (view::plan::of_run(it, &report?, which.run)?, None),
+        (report, _) => report?,
     };
-    let (is_cut, parsed) = (text.contains(CUT), plan_text::parse(&text));
-    Ok(Json(Plan { run, summary, text: &text, is_cut, withheld, parsed }).into_response())
+    let (shown, diff) = match pull_request {
+        Some(number) => {
+            let diff = report.of_pull_request(number, texts::Part::Diff).map(|(_, json)| json);
+            (
+                view::plan::of_pull_request(it, &report, number, texts::Part::Plan)?,
+                diff.and_then(|json| serde_json::from_str(&json).ok()),
+            )
+        }
+        None => {
+            let shown = view::plan::of_run(it, &report, run)?;
+            let diff = report.attachment::<Diff>(shown.run, Part::Diff);
+            (shown, diff)
+        }
+    };
+    let Shown { run, text, summary } = shown;
+    let is_destroy =
+        it.runs().iter().any(|known| known.number == run && known.operation == Operation::Destroy);
+    Ok(Json(json!({"run": run, "summary": summary, "isDestroy": is_destroy, "diff": diff, "text": text})))
 }

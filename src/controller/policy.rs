@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use kube::Api;
 
-use super::reporting::{condition::condition, patches};
+use super::reporting::condition::condition;
+use super::reporting::patches;
 use super::runtime::clock;
 use super::runtime::context::Context;
 use crate::api::names::ObjectName;

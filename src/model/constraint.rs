@@ -17,6 +17,8 @@ struct Term {
     /// How many of the three numbers were written.
     precision: usize,
     text: String,
+    /// From this version on, the term does not count.
+    ignored_since: Option<Version>,
 }
 
 const OPERATORS: [&str; 7] = ["~>", ">=", "<=", "!=", ">", "<", "="];
@@ -48,6 +50,12 @@ impl Constraint {
         self
     }
 
+    /// The same, for versions before `version`. It allows that one and all later ones.
+    pub fn ignored_since(mut self, version: &Version) -> Self {
+        self.0.iter_mut().for_each(|term| term.ignored_since = Some(version.clone()));
+        self
+    }
+
     /// The one version that it names, if it names one.
     pub fn exact(&self) -> Option<&Version> {
         self.0.iter().find(|term| term.operator == "=").map(|term| &term.version)
@@ -64,10 +72,23 @@ impl Term {
         let number = |index: usize| numbers.get(index).copied().unwrap_or(0);
         let version =
             Version { pre: Prerelease::new(pre).ok()?, ..Version::new(number(0), number(1), number(2)) };
-        (numbers.len() <= 3).then(|| Self { operator, version, precision: numbers.len(), text: text.into() })
+        (numbers.len() <= 3).then(|| Self {
+            operator,
+            version,
+            precision: numbers.len(),
+            text: text.into(),
+            ignored_since: None,
+        })
     }
 
     fn allows(&self, version: &Version) -> bool {
+        if self
+            .ignored_since
+            .as_ref()
+            .is_some_and(|first| (version.major, version.minor) >= (first.major, first.minor))
+        {
+            return true;
+        }
         let order = version.cmp_precedence(&self.version);
         let start = |it: &Version| [it.major, it.minor][..self.precision - 1].to_vec();
         match self.operator {

@@ -11,6 +11,7 @@ use super::ledger::{Ledger, PollResult};
 use super::module::git::Url;
 use super::module::git_credentials::DIRECTORY;
 use super::spec::{files, source};
+use super::watched_paths::WatchedPaths;
 use crate::api::ConfigurationSpec;
 use crate::api::names::ObjectName;
 
@@ -23,7 +24,7 @@ pub struct Subscription {
     pub refspec: String,
     pub interval: Duration,
     /// As in [`Base`]. Until a run has told which local modules it calls, they are those that the spec names.
-    pub pathspecs: Vec<String>,
+    pub paths: WatchedPaths,
     /// `None` until an apply has fetched a commit.
     pub base: Option<Base>,
 }
@@ -33,8 +34,7 @@ pub struct Subscription {
 pub struct Base {
     pub commit: String,
     pub since: Timestamp,
-    /// Git pathspecs for all that matters. With none, everything does.
-    pub pathspecs: Vec<String>,
+    pub paths: WatchedPaths,
 }
 
 /// What a server has listed.
@@ -83,12 +83,13 @@ impl Subscription {
         let called = tracked.iter().flat_map(|it| it.paths.iter().flatten());
         let literals = called.chain(&var_files).chain([&module.path]).chain(&globs);
         let is_everything = literals.clone().any(String::is_empty);
-        let patterns = globs.iter().flat_map(|it| [format!(":(glob){it}"), format!(":(glob){it}/**")]);
-        let pathspecs = literals.map(|it| format!(":(literal){it}")).chain(patterns);
-        let pathspecs = if is_everything { Vec::new() } else { pathspecs.collect() };
+        let paths = match is_everything {
+            true => WatchedPaths::default(),
+            false => WatchedPaths { literals: literals.cloned().collect(), globs: globs.clone() },
+        };
         let base = tracked.clone().map(|it| {
-            let pathspecs = if it.paths.is_some() { pathspecs.clone() } else { Vec::new() };
-            Base { commit: it.commit, since: it.since, pathspecs }
+            let paths = if it.paths.is_some() { paths.clone() } else { WatchedPaths::default() };
+            Base { commit: it.commit, since: it.since, paths }
         });
         let credentials: Vec<_> = files.iter().filter(|(path, _)| path.starts_with(DIRECTORY)).collect();
         Some(Self {
@@ -97,7 +98,7 @@ impl Subscription {
             secret: files::GIT.name_in(spec, &owner.namespace),
             refspec: module.revision.refspec(),
             interval,
-            pathspecs,
+            paths,
             base,
         })
     }

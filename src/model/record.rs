@@ -15,6 +15,7 @@ use super::claim::Sample;
 pub use super::creation::{Creation, Progress};
 use super::module::outputs::Outputs;
 use super::module::providers::Pins;
+use super::progress::RunProgress;
 use super::tfstate::Version;
 use crate::api::{Plan, Reason};
 
@@ -36,6 +37,9 @@ pub struct Record {
     /// The exact revision of the source that was fetched.
     #[serde(rename = "commit")]
     pub revision: Option<String>,
+    /// As the commit names them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit_author: Option<String>,
     /// The local modules that the module calls, and the targets of its links, from the repository's root.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paths: Option<Vec<String>>,
@@ -58,6 +62,11 @@ pub struct Record {
     pub awaits_checks: bool,
     /// The plan as the engine shows it, gzipped.
     pub readable_plan: Option<ByteString>,
+    /// A [`super::diff::Diff`], packed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<ByteString>,
+    #[serde(skip_serializing_if = "RunProgress::is_empty")]
+    pub progress: RunProgress,
     /// A state that the controller cannot read itself, because it is external or encrypted.
     pub state: Option<Reported>,
     /// `state` is as the apply left it, not as it was found.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
 
+use super::data::MAX_SECRET;
 use super::gzip::gzip;
 use crate::api::names::ObjectName;
 use crate::text;
@@ -16,6 +17,10 @@ pub const PLAN: &str = "plan";
 pub const WHOLE_PLAN: &str = "plan.gz";
 /// The addresses in the state, gzipped, one to a line. Absent if there is no room for them.
 pub const RESOURCES: &str = "resources.gz";
+/// All outputs but for their sensitive values, as gzipped JSON. Present only if status has no room for them.
+pub const OUTPUTS: &str = "outputs.gz";
+/// While a run is under way, its number and its progress as gzipped JSON.
+pub const PROGRESS: &str = "progress.gz";
 pub const MAX_RESOURCES_BYTES: usize = 24 * 1024;
 /// Ends a plan that the record had no room for.
 pub const CUT: &str = "\n\n(The plan is too long, and is cut here.)\n";
@@ -40,6 +45,14 @@ pub fn trim(report: &mut BTreeMap<String, ByteString>) {
         room.checked_sub(rows.0.len()).inspect(|left| room = *left).is_some()
     };
     report.extend(lists.into_iter().filter(fits).take(MAX_UNRECORDED_RUNS));
+
+    // The texts and the lists can fill a Secret by themselves. The keys of past runs and pull requests make room anyway.
+    let is_fixed = |key: &String| !key.starts_with("run-") && !key.starts_with("pr-");
+    if report.iter().filter(|(key, _)| is_fixed(key)).map(|(_, value)| value.0.len()).sum::<usize>()
+        > MAX_SECRET
+    {
+        report.retain(|key, _| key != OUTPUTS && key != PROGRESS);
+    }
 }
 
 /// The value of [`RESOURCES`].

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
+use super::author::Author;
 use super::cause::Cause;
 use super::data::{Data, MAX_SECRET};
-use super::gzip::{gunzip, gzip};
+use super::gzip::gunzip;
 use super::review::Review;
 use crate::api::{Operation, Plan};
 
@@ -29,6 +30,8 @@ pub struct PastRun {
     pub job: String,
     #[serde(default)]
     pub causes: Vec<Cause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub authors: Vec<Author>,
     /// The first few addresses that it was limited to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
@@ -56,10 +59,21 @@ pub enum Part {
     Rejection,
     Log,
     Plan,
+    Diff,
+    Progress,
+}
+
+/// What a run has shown, each gzipped. One that is empty is not kept.
+#[derive(Default)]
+pub struct Attachments {
+    pub log: Vec<u8>,
+    pub plan: Vec<u8>,
+    pub diff: Vec<u8>,
+    pub progress: Vec<u8>,
 }
 
 impl Part {
-    const ALL: [Self; 4] = [Self::Entry, Self::Rejection, Self::Log, Self::Plan];
+    const ALL: [Self; 6] = [Self::Entry, Self::Rejection, Self::Log, Self::Plan, Self::Diff, Self::Progress];
 
     fn key(self, number: u32) -> String {
         let ending = match self {
@@ -67,6 +81,8 @@ impl Part {
             Self::Rejection => "rejection.json",
             Self::Log => "log.gz",
             Self::Plan => "plan.gz",
+            Self::Diff => "diff.gz",
+            Self::Progress => "progress.gz",
         };
         format!("{PREFIX}{number}.{ending}")
     }
@@ -74,9 +90,8 @@ impl Part {
 
 impl PastRun {
     /// The keys that put it into a report. An empty one removes what a namesake under an earlier ledger left.
-    pub fn entries(&self, log: &str, packed_plan: Option<&[u8]>) -> Data {
-        let log = if log.is_empty() { Vec::new() } else { gzip(log.as_bytes()).unwrap_or_default() };
-        let values = [json(self), Vec::new(), log, packed_plan.unwrap_or_default().into()];
+    pub fn entries(&self, Attachments { log, plan, diff, progress }: Attachments) -> Data {
+        let values = [json(self), Vec::new(), log, plan, diff, progress];
         Part::ALL.map(|part| part.key(self.number)).into_iter().zip(values).collect()
     }
 
@@ -118,7 +133,7 @@ pub fn read(report: &Report) -> Vec<PastRun> {
     runs
 }
 
-/// A run's log or plan.
+/// One of a run's attachments.
 pub fn text(report: &Report, number: u32, part: Part) -> Option<String> {
     Some(String::from_utf8_lossy(&gunzip(&report.get(&part.key(number))?.0, MAX_UNPACKED)).into_owned())
 }
@@ -139,9 +154,15 @@ pub fn trim(report: &mut Report, limit: usize) {
     let mut history: Report = report.extract_if(.., |key, _| key.starts_with(PREFIX)).collect();
     let others: usize = report.values().map(|it| it.0.len()).sum();
     let mut room = MAX_BYTES.min(MAX_SECRET.saturating_sub(others));
-    let keys =
-        |parts: [Part; 2]| runs.iter().flat_map(move |(_, run)| parts.map(|part| part.key(run.number)));
-    for key in keys([Part::Entry, Part::Rejection]).chain(keys([Part::Plan, Part::Log])) {
+    let keys = |parts: &'static [Part]| {
+        runs.iter().flat_map(move |(_, run)| parts.iter().map(|part| part.key(run.number)))
+    };
+    for key in keys(&[Part::Entry, Part::Rejection]).chain(keys(&[
+        Part::Plan,
+        Part::Diff,
+        Part::Log,
+        Part::Progress,
+    ])) {
         if let Some(value) = history.remove(&key).filter(|it| it.0.len() <= room) {
             room -= value.0.len();
             report.insert(key, value);
@@ -165,6 +186,7 @@ mod tests {
             operation,
             job: String::new(),
             causes: Vec::new(),
+            authors: Vec::new(),
             targets: Vec::new(),
             revision: None,
             plan: Some(Plan { run: Some(number), change: u32::from(kind != 'q'), ..Plan::default() }),
@@ -175,7 +197,15 @@ mod tests {
             message: None,
             reviews: Vec::new(),
         };
-        report.extend(run.entries("a log", Some(plan)).into_iter().map(|(key, it)| (key, ByteString(it))));
+        report.extend(
+            run.entries(Attachments {
+                log: crate::model::gzip::gzip(b"a log").unwrap(),
+                plan: plan.into(),
+                ..Attachments::default()
+            })
+            .into_iter()
+            .map(|(key, it)| (key, ByteString(it))),
+        );
         report.retain(|_, it| !it.0.is_empty());
         trim(report, limit);
     }

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use rustls::SignatureScheme;
 use rustls::pki_types::PrivateKeyDer;
@@ -12,8 +12,24 @@ use serde_json::{Value, json};
 use super::http;
 use crate::model::module::git_credentials::GithubApp;
 
-/// A token that can read the installation's repositories for an hour, or a sentence that says why not.
+/// How long a token is used. It lasts an hour.
+pub const TOKEN_REUSE: SignedDuration = SignedDuration::from_mins(45);
+
+/// A token that can read the installation's repositories, or a sentence that says why not.
 pub async fn token(client: &reqwest::Client, app: &GithubApp<'_>) -> Result<String, String> {
+    request_token(client, app, json!({"permissions": {"contents": "read"}})).await
+}
+
+/// One with all the permissions that the App has, for the controller alone.
+pub async fn unrestricted_token(client: &reqwest::Client, app: &GithubApp<'_>) -> Result<String, String> {
+    request_token(client, app, json!({})).await
+}
+
+async fn request_token(
+    client: &reqwest::Client,
+    app: &GithubApp<'_>,
+    limits: Value,
+) -> Result<String, String> {
     let installation: u64 =
         app.installation.parse().map_err(|_| "githubAppInstallationID is not a number.")?;
     let assertion = assertion(app).ok_or("githubAppPrivateKey is not an RSA key in PEM form.")?;
@@ -22,7 +38,7 @@ pub async fn token(client: &reqwest::Client, app: &GithubApp<'_>) -> Result<Stri
         .bearer_auth(assertion)
         .header(ACCEPT, "application/vnd.github+json")
         .header(CONTENT_TYPE, "application/json")
-        .body(json!({"permissions": {"contents": "read"}}).to_string());
+        .body(limits.to_string());
     let answer = async {
         let body = http::body(request.send().await.map_err(http::explain)?, 1 << 20).await?;
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();

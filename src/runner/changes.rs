@@ -50,6 +50,12 @@ impl Changes {
                 (name, _) if BACKGROUND.contains(&name) => {}
                 ("resource_changes", json) => changes.resource_changes = serde_json::from_str(json)?,
                 ("output_changes", json) => changes.output_changes = serde_json::from_str(json)?,
+                // Terraform lists them in any order.
+                ("action_invocations", json) => {
+                    let mut invocations: Vec<Value> = serde_json::from_str(json)?;
+                    invocations.sort_by_cached_key(Value::to_string);
+                    changes.others.insert(name, invocations.into());
+                }
                 (_, json) => drop(changes.others.insert(name, serde_json::from_str(json)?)),
             }
         }

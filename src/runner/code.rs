@@ -24,33 +24,46 @@ const USES_FILES: &str = r#"file\w*\s*\(|path\.(module|root|cwd)|\b(provisioner|
 /// A path that leads out of a module's directory, as far as it is written out.
 const OUTSIDE_PATH: &str = r#"(\.\./)+[\w./-]*|[\s"'/]\.\.[\s"';&)]"#;
 
-/// Call it after `init` and before the plan, which may write files of its own.
-pub fn digest(tree: &Tree, workspace: &Workspace, recipe: &Recipe) -> Result<String, Halt> {
-    let mut modules = BTreeMap::from([(tree.module.clone(), workspace.files.clone())]);
-    for (_, directory) in tree.called_modules() {
-        let directory = directory.canonicalize()?;
-        if directory != tree.module {
-            let files = module_directory::read(&directory, recipe.engine == Engine::OpenTofu)?;
-            modules.insert(directory, files);
-        }
-    }
+#[derive(Default)]
+pub struct Code {
+    pub digest: String,
+    pub uses_plantimestamp: bool,
+}
 
-    let mut files = Files { root: &tree.root, visited: BTreeSet::new(), digests: BTreeMap::new() };
-    for path in &recipe.var_files {
-        files.add(&tree.var_file(path)?)?;
-    }
-    for entry in fs::read_dir(&tree.module)? {
-        let entry = entry?;
-        if is_loaded_by_itself(&entry.file_name().to_string_lossy()) {
-            files.add(&entry.path())?;
+impl Code {
+    /// Call it after `init` and before the plan, which may write files of its own.
+    pub fn read(tree: &Tree, workspace: &Workspace, recipe: &Recipe) -> Result<Self, Halt> {
+        let mut modules = BTreeMap::from([(tree.module.clone(), workspace.files.clone())]);
+        for (_, directory) in tree.called_modules() {
+            let directory = directory.canonicalize()?;
+            if directory != tree.module {
+                let files = module_directory::read(&directory, recipe.engine == Engine::OpenTofu)?;
+                modules.insert(directory, files);
+            }
         }
+
+        let mut files = Files { root: &tree.root, visited: BTreeSet::new(), digests: BTreeMap::new() };
+        for path in &recipe.var_files {
+            files.add(&tree.var_file(path)?)?;
+        }
+        for entry in fs::read_dir(&tree.module)? {
+            let entry = entry?;
+            if is_loaded_by_itself(&entry.file_name().to_string_lossy()) {
+                files.add(&entry.path())?;
+            }
+        }
+        for path in usable_paths(&modules, &tree.module).map_err(io::Error::other)? {
+            files.add(&path)?;
+        }
+        let uses_plantimestamp =
+            modules.values().flat_map(BTreeMap::values).any(|text| text.contains("plantimestamp("));
+        let modules: Vec<_> =
+            modules.iter().map(|(directory, texts)| (files.name_of(directory), texts)).collect();
+        Ok(Self {
+            digest: Key::default().digest(&(modules, &files.digests, workspace.pins()?)),
+            uses_plantimestamp,
+        })
     }
-    for path in usable_paths(&modules, &tree.module).map_err(io::Error::other)? {
-        files.add(&path)?;
-    }
-    let modules: Vec<_> =
-        modules.iter().map(|(directory, texts)| (files.name_of(directory), texts)).collect();
-    Ok(Key::default().digest(&(modules, &files.digests, workspace.pins()?)))
 }
 
 fn is_loaded_by_itself(name: &str) -> bool {

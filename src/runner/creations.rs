@@ -33,6 +33,13 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// It is neither a data source nor ephemeral.
+    pub fn is_managed(&self) -> bool {
+        self.addr
+            .strip_prefix(&self.module)
+            .is_some_and(|own| own.trim_start_matches('.').starts_with(&self.resource_type))
+    }
+
     pub fn loss(&self, effects: &SideEffects) -> Loss {
         effects.loss_of(&self.module, &self.resource_type, &self.resource_name)
     }

@@ -152,6 +152,11 @@ impl Diagnostic {
         self.summary.starts_with("Failed to select workspace")
     }
 
+    /// OpenTofu ends a destroy with this error if it has left in place what the module says to.
+    pub fn is_about_forgetting(&self) -> bool {
+        self.summary == "Destroy was successful but left behind forgotten instances"
+    }
+
     pub fn is_about_replace(&self) -> bool {
         self.summary.starts_with("Invalid force-replace address")
     }

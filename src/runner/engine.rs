@@ -26,6 +26,8 @@ pub struct Engine<'a> {
     program: Program<'a>,
     workspace: &'a Workspace,
     stop: &'a Stop,
+    /// The backend is not ours, so a killed engine would leave its lock held.
+    takes_a_lock: bool,
     pub transcript: &'a RefCell<Transcript>,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Engine<'a> {
             program,
             workspace,
             stop,
+            takes_a_lock: inputs.external.is_some(),
             transcript,
         }
     }
@@ -101,7 +104,12 @@ impl<'a> Engine<'a> {
             Channel::None => (&[][..], None),
         };
         let words = command.split(' ').chain(flags.iter().map(String::as_str)).chain(args.iter().copied());
-        Ok(self.program.run(&words.collect::<Vec<_>>(), env, on_line).await?)
+        let mut program = self.program.clone();
+        // A SIGINT that comes while the engine loads its providers can get lost, and it then applies the whole plan.
+        if command == "apply" && !self.takes_a_lock {
+            program.is_preamble = Some(precedes_any_change);
+        }
+        Ok(program.run(&words.collect::<Vec<_>>(), env, on_line).await?)
     }
 
     /// `init` learned `-json` in Terraform 1.9. An older one rejects the flag before it does anything.
@@ -130,6 +138,18 @@ impl<'a> Engine<'a> {
         let found: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
         Ok(found["terraform_version"].as_str().and_then(|it| it.parse().ok()))
     }
+}
+
+/// The engine writes an event before it calls a provider to change anything.
+fn precedes_any_change(line: &Line) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Event {
+        r#type: String,
+    }
+    let Line::Out(json) = line else { return true };
+    serde_json::from_slice::<Event>(json).is_ok_and(|event| {
+        ["version", "diagnostic", "planned_change", "change_summary"].contains(&event.r#type.as_str())
+    })
 }
 
 /// How a command takes the values of variables.

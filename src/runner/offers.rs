@@ -44,7 +44,7 @@ impl Wanted {
         if inputs.engines.offered.is_empty() && pinned == Constraint::default() {
             return Ok(None);
         }
-        let required = declared.required_version();
+        let required = declared.required_version(recipe.engine);
         let askers = [(file, &pinned), ("required_version", &required)].into_iter();
         let by: Vec<_> = askers.filter(|it| *it.1 != Constraint::default()).map(|it| it.0).collect();
         Ok(Some(Self { by: by.join(" and "), constraint: pinned.and(required) }))

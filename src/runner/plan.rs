@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::ByteString;
 
-use super::changes::{self, Changes};
 use super::engine::{Engine, HAS_CHANGES};
 use super::error::Halt;
-use super::external;
 use super::workspace::Workspace;
+use super::{changes, external};
 use crate::api::{Operation, Reason};
 use crate::model::gzip::gzip;
 use crate::model::inputs::Inputs;
@@ -18,7 +17,7 @@ use crate::model::tfstate::MAX_UNPACKED;
 
 const MAX_READABLE: u64 = 16 * 1024 * 1024;
 
-/// Returns whether there is anything to apply.
+/// Returns whether the engine sees anything to apply.
 pub async fn make(
     engine: &Engine<'_>,
     workspace: &Workspace,
@@ -59,18 +58,7 @@ pub async fn make(
             _ => return Err(failure),
         }
     };
-    if status.code() != Some(HAS_CHANGES) {
-        return Ok(false);
-    }
-    if inputs.operation == Operation::Refresh {
-        engine.transcript.borrow_mut().take_drift_for_the_plan();
-        return Ok(true);
-    }
-    let names_a_change = !engine.transcript.borrow().plan.addresses.is_empty();
-    Ok(names_a_change
-        || !Changes::read(&json(engine, workspace, reason).await?, inputs.operation)
-            .map_err(|_| unreadable(reason))?
-            .is_empty())
+    Ok(status.code() == Some(HAS_CHANGES))
 }
 
 /// The plan as the engine shows it to people.

@@ -1,15 +1,17 @@
 //! Running a program so that it can be stopped gracefully.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
 use super::stop::Stop;
@@ -18,6 +20,9 @@ use super::stop::Stop;
 const MAX_LINE: u64 = 4 * 1024 * 1024;
 /// A process that a module left behind may hold the pipes open long after the engine has gone.
 const DRAIN: Duration = Duration::from_secs(2);
+
+/// What a frozen program has written arrives within this.
+const SETTLE: Duration = Duration::from_millis(200);
 
 pub type Env = BTreeMap<String, String>;
 
@@ -31,6 +36,9 @@ pub struct Program<'a> {
     grace: Duration,
     /// All that it can read from standard input.
     pub input: &'static str,
+    /// Tells a line that the program writes before it begins its work. Until it has written another, a stop kills it,
+    /// and it counts as having died of SIGINT.
+    pub is_preamble: Option<fn(&Line) -> bool>,
 }
 
 pub enum Line {
@@ -40,7 +48,7 @@ pub enum Line {
 
 impl<'a> Program<'a> {
     pub fn new(path: PathBuf, directory: &Path, env: Env, stop: &'a Stop, grace: Duration) -> Self {
-        Self { path, directory: directory.into(), env, stop, grace, input: "" }
+        Self { path, directory: directory.into(), env, stop, grace, input: "", is_preamble: None }
     }
 
     pub fn with_stop<'b>(&'b self, stop: &'b Stop) -> Program<'b> {
@@ -76,23 +84,57 @@ impl<'a> Program<'a> {
             lines(child.stderr.take()).map(Line::Err),
         );
         let signal = |signal| pid.map(|pid| kill_process(pid, signal));
-        let escalate = async {
-            self.stop.requested().await;
-            signal(Signal::INT);
-            sleep(self.grace).await;
-            signal(Signal::KILL);
-            std::future::pending::<()>().await;
+        let may_be_killed = Cell::new(self.is_preamble.is_some());
+        let mut on_line = |line: Line| {
+            may_be_killed
+                .set(may_be_killed.get() && self.is_preamble.is_some_and(|is_preamble| is_preamble(&line)));
+            on_line(line);
         };
-        tokio::pin!(output, escalate);
-        let status = loop {
-            tokio::select! {
-                status = child.wait() => break status?,
-                Some(line) = output.next() => on_line(line),
-                () = &mut escalate => {}
+        tokio::pin!(output);
+        let mut status = read_until(self.stop.requested(), &mut child, &mut output, &mut on_line).await?;
+        if status.is_none() && may_be_killed.get() {
+            // Frozen, it cannot begin between the last line that is read and the kill.
+            signal(Signal::STOP);
+            while let Ok(Some(line)) = timeout(SETTLE, output.next()).await {
+                on_line(line);
+            }
+            if let Some(group) = pid.filter(|_| may_be_killed.get()) {
+                kill_process_group(group, Signal::KILL)?;
+                child.wait().await?;
+                return Ok(ExitStatus::from_raw(Signal::INT.as_raw()));
+            }
+            signal(Signal::CONT);
+        }
+        if status.is_none() {
+            signal(Signal::INT);
+            status = read_until(sleep(self.grace), &mut child, &mut output, &mut on_line).await?;
+        }
+        let status = match status {
+            Some(status) => status,
+            None => {
+                signal(Signal::KILL);
+                child.wait().await?
             }
         };
         let _ = timeout(DRAIN, output.map(on_line).collect::<()>()).await;
         Ok(status)
+    }
+}
+
+/// Returns the program's status if it ends before `event`.
+async fn read_until(
+    event: impl Future,
+    child: &mut Child,
+    output: &mut (impl Stream<Item = Line> + Unpin),
+    on_line: &mut impl FnMut(Line),
+) -> io::Result<Option<ExitStatus>> {
+    tokio::pin!(event);
+    loop {
+        tokio::select! {
+            status = child.wait() => return status.map(Some),
+            Some(line) = output.next() => on_line(line),
+            _ = &mut event => return Ok(None),
+        }
     }
 }
 

@@ -15,10 +15,9 @@ use crate::model::inputs::{InSecrets, Inputs};
 use crate::model::policy::checks::Report;
 use crate::model::record::{Creation, Record};
 use crate::model::state::{Content, Location, Stored};
-use crate::store::checks;
 use crate::store::document::Document;
 use crate::store::state_writer::StateWriter;
-use crate::store::{Result, artifact, lock, objects, state};
+use crate::store::{Result, artifact, checks, lock, objects, state};
 
 /// All that the steps need of the cluster. Each call is one attempt, and may be repeated.
 pub trait Store {

@@ -2,8 +2,8 @@
 
 use super::engine::Engine;
 use super::error::Halt;
-use crate::api::Action;
-use crate::api::{ApprovalPolicy, Plan, Reason};
+use crate::api::{Action, ApprovalPolicy, Plan, Reason};
+use crate::model::diff::{self, Diff};
 use crate::model::inputs::ApprovalRule;
 use crate::model::options::Task;
 use crate::model::policy::change::Change;
@@ -81,6 +81,23 @@ impl Proposal {
             },
             changes: imports.iter().map(|(address, _)| Change::of_state(Action::Import, address)).collect(),
         }
+    }
+
+    /// No plan tells the resources' values.
+    pub fn diff(&self) -> Diff {
+        let describe = |change: &Change| diff::Change {
+            action: match change.actions[..] {
+                [Action::Import] => diff::Action::Import,
+                [Action::Move] => diff::Action::Move,
+                _ => diff::Action::Forget,
+            },
+            address: change.address.clone(),
+            notes: Vec::from_iter(
+                change.previous_address.iter().map(|address| format!("moved from {address}")),
+            ),
+            attributes: Vec::new(),
+        };
+        Diff { changes: self.changes.iter().map(describe).collect(), ..Diff::default() }
     }
 
     /// Its id, if the policy asks for an approval of it. A removal counts as destructive, since it leaves a

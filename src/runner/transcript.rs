@@ -4,6 +4,7 @@
 //! put together from addresses and actions; the text goes to the report.
 
 mod tail;
+mod tracker;
 
 use std::collections::BTreeMap;
 
@@ -12,13 +13,13 @@ use serde::de::IgnoredAny;
 use tracing::info;
 
 use self::tail::Tail;
+use self::tracker::Tracker;
 use super::creations::{Creations, Instance, SideEffects};
 use super::diagnostic::Diagnostic;
 use super::mask::Mask;
 use super::names::Names;
 use super::pace::Tally;
 use super::process::Line;
-use crate::api::Plan;
 use crate::model::record::Progress;
 use crate::model::report;
 use crate::remote::git;
@@ -40,7 +41,6 @@ struct Message {
     #[serde(rename = "terraform", alias = "tofu")]
     version: Option<String>,
     outputs: BTreeMap<String, OutputChange>,
-    invocation: Option<Invocation>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,15 +51,10 @@ struct OutputChange {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Invocation {
-    action_addr: Instance,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
 struct Hook {
     resource: Instance,
-    action: String,
+    /// In the events of an `action` block, it is that block's address.
+    action: serde_json::Value,
     id_value: Option<String>,
     importing: Option<IgnoredAny>,
     previous_resource: Option<IgnoredAny>,
@@ -67,9 +62,7 @@ struct Hook {
 
 #[derive(Default)]
 pub struct Transcript {
-    pub plan: Plan,
-    /// What the plan has found changed outside the engine.
-    drift: Plan,
+    pub tracker: Tracker,
     pub creations: Creations,
     pub side_effects: SideEffects,
     pub tally: Tally,
@@ -93,7 +86,7 @@ impl Transcript {
         self.forget_errors();
         self.is_planning = command == "plan";
         if self.is_planning {
-            (self.plan, self.drift, self.creations, self.tally, self.output_names) = Default::default();
+            (self.tracker, self.creations, self.tally, self.output_names) = Default::default();
         }
         let heading = format!("\n== {command}");
         if command == "apply" { self.log.push(&heading) } else { self.write(&heading) }
@@ -128,11 +121,6 @@ impl Transcript {
             self.write(&format!("Error: {}{}\n{}", error.summary, error.place(), error.detail));
         }
         self.errors = other.errors;
-    }
-
-    /// A refresh changes, in the state alone, what has drifted.
-    pub fn take_drift_for_the_plan(&mut self) {
-        self.plan = std::mem::take(&mut self.drift);
     }
 
     /// For the start of a command.
@@ -192,25 +180,16 @@ impl Transcript {
         }
         let Hook { resource, action, id_value, importing, previous_resource } = message.hook;
         let address = text::line(&resource.addr, 200);
+        let action = match action.as_str().unwrap_or_default() {
+            // OpenTofu has no word here for a resource that it forgets and creates again.
+            "noop" if importing.is_none() && previous_resource.is_none() && resource.is_managed() => "create",
+            action => action,
+        };
         self.names.note(&resource);
         let (step, progress) = match message.type_.as_str() {
             "outputs" if self.is_planning => {
                 let kept = message.outputs.into_iter().filter(|(_, change)| change.action != "delete");
                 return self.output_names.extend(kept.map(|(name, _)| name));
-            }
-            "planned_action_invocation" if self.is_planning => {
-                self.count(
-                    "invoke",
-                    text::line(&message.invocation.unwrap_or_default().action_addr.addr, 200),
-                );
-                return self.write(&message.text);
-            }
-            "resource_drift" if self.is_planning => {
-                *(if action == "delete" { &mut self.drift.forget } else { &mut self.drift.change }) += 1;
-                self.drift
-                    .addresses
-                    .extend(Some(address).filter(|_| self.drift.addresses.len() < Plan::MAX_ADDRESSES));
-                return self.write(&message.text);
             }
             // An apply begins by repeating its plan.
             "planned_change" if !self.is_planning => return,
@@ -223,13 +202,13 @@ impl Transcript {
             "apply_progress" | "provision_start" => return self.log.push(&message.text),
             _ => return self.write(&message.text),
         };
-        let summary = format!("{address}: {} {step}", text::line(&action, 20));
+        let summary = format!("{address}: {} {step}", text::line(action, 20));
         info!("{summary}");
         self.log.push(&summary);
         if progress == Some(Progress::Planned) {
-            self.count(&action, address);
-            self.plan.import += u32::from(importing.is_some());
-            self.plan.move_ += u32::from(previous_resource.is_some());
+            self.tracker.plan(&address, &text::line(action, 20));
+        } else if !self.is_planning {
+            self.tracker.note(&address, &message.type_);
         }
         match progress {
             Some(Progress::Planned) => self.tally.planned += 1,
@@ -238,17 +217,7 @@ impl Transcript {
         }
         if let Some(progress) = progress {
             let loss = resource.loss(&self.side_effects);
-            self.creations.note(resource, loss, &action, progress, id_value);
-        }
-    }
-
-    fn count(&mut self, action: &str, address: String) {
-        self.plan.add += u32::from(matches!(action, "create" | "replace"));
-        self.plan.change += u32::from(action == "update");
-        self.plan.destroy += u32::from(matches!(action, "delete" | "replace"));
-        self.plan.forget += u32::from(action == "remove");
-        if !matches!(action, "read" | "open") && self.plan.addresses.len() < Plan::MAX_ADDRESSES {
-            self.plan.addresses.push(address);
+            self.creations.note(resource, loss, action, progress, id_value);
         }
     }
 
@@ -316,8 +285,8 @@ mod tests {
     fn a_huge_plan_is_counted_in_full_and_kept_small() {
         let change = |n| json!({"type": "planned_change", "change": {"action": "replace", "resource": {"addr": format!("a.b[{n}]")}}});
         let transcript = transcript((0..10_000).map(change));
-        assert_eq!((transcript.plan.add, transcript.plan.destroy), (10_000, 10_000));
-        assert_eq!(transcript.plan.addresses.len(), Plan::MAX_ADDRESSES);
+        let progress = transcript.tracker.report();
+        assert_eq!((progress.planned, progress.resources.len()), (10_000, 200));
         let log = transcript.log(&Mask::default());
         let (note, kept) = log.split_once('\n').unwrap();
         assert!(kept.len() <= tail::MAX_BYTES && kept.ends_with("a.b[9999]: replace planned\n"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry};
 use kube::api::{ListParams, ObjectMeta, VersionMatch};
 use kube::{Api, Client, Resource};
 use serde::de::Error;
@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{Result, meta, objects};
 use crate::api::json::count_values;
-use crate::api::names::{ObjectName, PLUGIN, RECONCILE};
+use crate::api::names::{ObjectName, RECONCILE};
 use crate::api::{Configuration, ConfigurationSpec};
 use crate::model::data::MAX_ENTRIES;
 
@@ -25,7 +25,7 @@ pub struct Undecoded {
     status: Option<Box<RawValue>>,
 }
 
-/// Of `managedFields`, only the plugin's name is kept, and only if it wrote the `reconcile` annotation.
+/// Of `managedFields`, only two names are kept: those of the last to write the spec and the `reconcile` annotation.
 fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     struct Managed<'a> {
@@ -35,20 +35,26 @@ fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
     #[derive(Deserialize)]
     struct Entry<'a> {
         manager: Option<String>,
+        time: Option<String>,
         #[serde(borrow, rename = "fieldsV1")]
         fields: Option<&'a RawValue>,
     }
     let json = Box::<RawValue>::deserialize(deserializer)?;
-    let has_requested = |entry: &Entry| {
-        entry.manager.as_deref() == Some(PLUGIN)
-            && entry.fields.is_some_and(|it| it.get().contains(RECONCILE))
+    let entries =
+        serde_json::from_str::<Managed>(json.get()).map(|managed| managed.entries).unwrap_or_default();
+    let last_owner = |field: &str| {
+        let key = format!("\"f:{field}\"");
+        let owners =
+            entries.iter().filter(|entry| entry.fields.is_some_and(|fields| fields.get().contains(&key)));
+        let manager = owners.max_by_key(|entry| &entry.time)?.manager.clone();
+        Some(ManagedFieldsEntry {
+            manager,
+            fields_v1: Some(FieldsV1(field.into())),
+            ..ManagedFieldsEntry::default()
+        })
     };
-    let is_requester =
-        serde_json::from_str::<Managed>(json.get()).is_ok_and(|it| it.entries.iter().any(has_requested));
-    let plugin =
-        || vec![ManagedFieldsEntry { manager: Some(PLUGIN.into()), ..ManagedFieldsEntry::default() }];
     Ok(ObjectMeta {
-        managed_fields: is_requester.then(plugin),
+        managed_fields: Some(["spec", RECONCILE].into_iter().filter_map(last_owner).collect()),
         ..meta::slim(&*json).map_err(D::Error::custom)?
     })
 }

@@ -129,6 +129,17 @@ mod tests {
         opens_whole::<KeptOutputs>("outputs-1");
     }
 
+    #[test]
+    fn what_a_run_attaches_to_the_report_opens_whole() {
+        fn check<T: Serialize + DeserializeOwned>(fixture: &str) {
+            let text = std::fs::read_to_string(format!("tests/formats/{fixture}.json")).unwrap();
+            let stored: Value = serde_json::from_str(&text).unwrap();
+            assert_eq!(json!(T::deserialize(&stored).unwrap()), stored, "{fixture}");
+        }
+        check::<crate::model::diff::Diff>("diff-1");
+        check::<crate::model::progress::RunProgress>("progress-1");
+    }
+
     /// `tests/formats/0.2.0` has what that release stored for Configurations in every condition.
     #[test]
     fn what_an_earlier_release_stored_is_written_back_as_it_was() {

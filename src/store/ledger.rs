@@ -9,17 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::document::Document;
-use crate::api::names::ObjectName;
-use crate::api::names::STORED_BYTES;
+use crate::api::names::{ObjectName, STORED_BYTES};
 use crate::api::{Plan, RunStatus};
+use crate::model::author::Author;
 use crate::model::inputs::{Key, Work};
-use crate::model::ledger::PullRequests;
-use crate::model::ledger::RequiredApproval;
-use crate::model::ledger::Rollback;
 use crate::model::ledger::{
-    Applied, Consumed, Deletion, Deployed, Destroy, Drift, ExternalState, Failure, HalfApplied, History,
-    Hold, KnownState, LastAttempt, Ledger, OutputsRecord, Published, Run, RunRequest, Runs, Snapshot,
-    SourceRecord, StateRecord, StateStore, Streak, SyncStatus, Transfer, Unrecorded, UpstreamNames,
+    Applied, Consumed, Deletion, Deployed, Destroy, Drift, ExternalState, FailedRun, Failure, HalfApplied,
+    History, Hold, KnownState, LastAttempt, Ledger, OutputsRecord, Published, PullRequests, RequiredApproval,
+    Rollback, Run, RunRequest, Runs, Snapshot, SourceRecord, StateRecord, StateStore, Streak, SyncStatus,
+    Transfer, Unrecorded, UpstreamNames,
 };
 use crate::model::module::providers::Pins;
 use crate::model::options::Options;
@@ -115,6 +113,10 @@ pub struct LedgerV1 {
     #[serde(skip_serializing_if = "Option::is_none")]
     hold: Option<Hold>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    failed_run: Option<FailedRun>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requester: Option<Author>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     rejection: Option<Review>,
     #[serde(skip_serializing_if = "Option::is_none")]
     required_approval: Option<RequiredApproval>,
@@ -183,7 +185,14 @@ impl From<LedgerV1> for Ledger {
                 unrecorded: it.unrecorded,
                 left_unrecorded: it.has_strays,
             },
-            sync: SyncStatus { applied, last_attempt, streak: it.streak, hold: it.hold, image: it.image },
+            sync: SyncStatus {
+                applied,
+                last_attempt,
+                streak: it.streak,
+                hold: it.hold,
+                failed_run: it.failed_run,
+                image: it.image,
+            },
             deployed: Deployed {
                 work: it.retained,
                 is_redacted: it.is_redacted,
@@ -198,6 +207,7 @@ impl From<LedgerV1> for Ledger {
             pull_requests: it.pull_requests,
             request: RunRequest {
                 handled: it.handled,
+                by: it.requester,
                 is_pending: it.is_request_pending,
                 options: it.options,
                 options_for: it.options_for,
@@ -309,6 +319,8 @@ impl From<Ledger> for LedgerV1 {
             predecessor: upstream,
             streak: sync.streak,
             hold: sync.hold,
+            failed_run: sync.failed_run,
+            requester: request.by,
             rejection: runs.rejection,
             required_approval: runs.required_approval,
             is_request_pending: request.is_pending,

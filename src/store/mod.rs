@@ -80,6 +80,11 @@ impl From<kube::Error> for Error {
                 let message = format!("the object cannot be decoded ({:?} error)", error.classify());
                 return Self::Refused { code: 400, message };
             }
+            // These wrappers only name their own types.
+            kube::Error::Service(inner) => match inner.downcast::<kube::Error>() {
+                Ok(nested) => return Self::from(*nested),
+                Err(inner) => return Self::Unavailable(text::causes(&*inner)),
+            },
             other => return Self::Unavailable(text::causes(&other)),
         };
         // A JSON patch whose `test` fails is answered with a 422 that names no cause.

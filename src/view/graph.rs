@@ -9,7 +9,7 @@ use super::cluster::Cluster;
 use super::error::{Error, Result};
 use super::status;
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, Kind, Reason};
+use crate::api::{Attention, Configuration, Kind, Reason};
 use crate::store::configurations;
 
 /// In each direction.
@@ -23,6 +23,7 @@ pub struct Node {
     /// That of `Ready`, or `Missing` or `Forbidden`.
     reason: String,
     kind: Option<Kind>,
+    attention: Option<Attention>,
     /// Each as `namespace/name`.
     depends_on: Vec<String>,
     #[serde(skip)]
@@ -34,7 +35,13 @@ impl Node {
         let dependencies = it.dependencies();
         let depends_on = dependencies.iter().map(ToString::to_string).collect();
         let unseen = Self::unseen(ObjectName::of(&it.metadata), status::reason(it));
-        Self { kind: it.reason().map(Reason::kind), depends_on, dependencies, ..unseen }
+        Self {
+            kind: it.reason().map(Reason::kind),
+            attention: status::attention(it),
+            depends_on,
+            dependencies,
+            ..unseen
+        }
     }
 
     fn unseen(ObjectName { namespace, name }: ObjectName, reason: &str) -> Self {
@@ -43,6 +50,7 @@ impl Node {
             name,
             reason: reason.into(),
             kind: None,
+            attention: None,
             depends_on: Vec::new(),
             dependencies: BTreeSet::new(),
         }

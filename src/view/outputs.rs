@@ -3,9 +3,11 @@
 use k8s_openapi::api::core::v1::Secret;
 
 use super::cluster::Cluster;
-use super::error::{Result, fail};
+use super::error::{Error, Result, fail};
+use super::report::Report;
 use crate::api::{Configuration, ConnectionSecretReference};
 use crate::model::data;
+use crate::model::output_listing::OutputListing;
 use crate::model::spec::connection::key_of;
 use crate::store::objects;
 
@@ -34,5 +36,18 @@ impl<'a> ConnectionSecret<'a> {
             String::from_utf8_lossy(data::bytes(&self.secret, &key_of(self.reference, output)?)?)
                 .into_owned(),
         )
+    }
+}
+
+/// Those in status or, if that has no room for all and the person may read it, those in the report.
+pub async fn all(cluster: &Cluster, it: &Configuration) -> Result<OutputListing> {
+    let apply = it.status.clone().and_then(|status| status.apply).unwrap_or_default();
+    let in_status = OutputListing { outputs: apply.outputs, left_out: apply.outputs_left_out };
+    if in_status.left_out.is_none() {
+        return Ok(in_status);
+    }
+    match Report::of(cluster, it).await {
+        Err(Error::Forbidden(_)) => Ok(in_status),
+        report => Ok(report?.outputs().unwrap_or(in_status)),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use serde::de::DeserializeOwned;
 
 use super::cluster::Cluster;
 use super::error::{Error, Result, fail};
@@ -11,8 +12,10 @@ use super::installation;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::model::gzip::gunzip;
+use crate::model::output_listing::OutputListing;
+use crate::model::progress::RunProgress;
 use crate::model::pull_request::texts;
-use crate::model::report::{PLAN, RESOURCES, Text, WHOLE_PLAN};
+use crate::model::report::{OUTPUTS, PLAN, PROGRESS, RESOURCES, Text, WHOLE_PLAN};
 use crate::model::run_history::{self, Part, PastRun};
 use crate::store::objects;
 use crate::text;
@@ -49,6 +52,26 @@ impl Report {
     pub fn resources(&self) -> Option<Vec<String>> {
         let text = gunzip(&self.0.get(RESOURCES)?.0, MAX_PLAN);
         Some(String::from_utf8_lossy(&text).lines().map(str::to_owned).collect())
+    }
+
+    /// All of them, if status has no room for that many.
+    pub fn outputs(&self) -> Option<OutputListing> {
+        self.unpack(OUTPUTS)
+    }
+
+    /// That of a run that is applying, or has applied.
+    pub fn progress(&self, number: u32) -> Option<RunProgress> {
+        let under_way = self.unpack::<(u32, RunProgress)>(PROGRESS).filter(|(run, _)| *run == number);
+        self.attachment(number, Part::Progress).or(under_way.map(|(_, progress)| progress))
+    }
+
+    /// A part of a past run that is JSON.
+    pub fn attachment<T: DeserializeOwned>(&self, number: u32, part: Part) -> Option<T> {
+        serde_json::from_str(&run_history::text(&self.0, number, part)?).ok()
+    }
+
+    fn unpack<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_slice(&gunzip(&self.0.get(key)?.0, MAX_PLAN)).ok()
     }
 
     /// With the number of the run that it is of.

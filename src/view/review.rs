@@ -2,21 +2,19 @@
 
 use std::time::Duration;
 
-use kube::api::ListParams;
-use kube::api::ObjectMeta;
+use kube::api::{ListParams, ObjectMeta};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::error::{Error, Result, fail};
-use super::plan::summary;
-use super::plan::{unapplied_id, waiting_id};
+use super::plan::{summary, unapplied_id, waiting_id};
+use super::report::Report;
 use super::status;
-use crate::api::PlanDecision;
 use crate::api::names::{self, APPROVE, ObjectName};
-use crate::api::{Approval, ApprovalSpec, Configuration};
-use crate::store::configurations;
-use crate::store::{self, objects};
+use crate::api::{Approval, ApprovalSpec, Configuration, PlanDecision};
+use crate::model::review::{Identity, Review};
+use crate::store::{self, configurations, objects};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,6 +84,33 @@ pub async fn give(
         Answer::Approve | Answer::Override => confirm_approval(cluster, it, id).await?,
     }
     Ok(recorded)
+}
+
+/// The answers to one plan, as far as the person may see them. An Approval exists until the history has its copy.
+pub async fn answers(cluster: &Cluster, it: &Configuration, id: &str) -> Result<Vec<Review>> {
+    let name = ObjectName::of(&it.metadata);
+    let api = objects::api::<Approval>(&cluster.client, &name.namespace);
+    let approvals = match objects::list(&api, ListParams::default()).await.map_err(Error::from) {
+        Err(Error::Forbidden(_)) => Vec::new(),
+        listed => listed?,
+    };
+    let history = match Report::of(cluster, it).await {
+        Err(Error::Forbidden(_)) => Vec::new(),
+        report => report?.runs(),
+    };
+    let mut answers: Vec<_> =
+        history.into_iter().flat_map(|run| run.reviews).filter(|review| review.plan == id).collect();
+    for approval in approvals.iter().filter(|it| it.spec.configuration == name.name && it.spec.plan == id) {
+        // Only the controller can tell whether admission has checked the name.
+        let review = Review::of(approval, Identity::Unproven);
+        if !answers.iter().any(|known| (&known.approver, known.at) == (&review.approver, review.at)) {
+            answers.push(review);
+        }
+    }
+    if answers.is_empty() && it.annotation(APPROVE) == Some(id) {
+        answers.push(Review::by_annotation(id));
+    }
+    Ok(answers)
 }
 
 /// A rejection that was there first always wins.

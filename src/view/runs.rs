@@ -1,8 +1,11 @@
 //! A Configuration's runs, past and present.
 
+use std::collections::BTreeSet;
+
 use crate::api::{Configuration, RunStatus};
 use crate::model::review::{Decision, Review};
 use crate::model::run_history::PastRun;
+use crate::text;
 
 /// Newest first. Status alone has the run under way, and those of a release that kept no `history`.
 pub fn all(it: &Configuration, history: Vec<PastRun>) -> Vec<PastRun> {
@@ -29,6 +32,7 @@ fn from_status(run: &RunStatus) -> PastRun {
         operation: run.operation,
         job: run.job.clone(),
         causes: Vec::new(),
+        authors: Vec::new(),
         targets: Vec::new(),
         revision: None,
         plan: None,
@@ -39,4 +43,28 @@ fn from_status(run: &RunStatus) -> PastRun {
         message: None,
         reviews: Vec::new(),
     }
+}
+
+/// Why it ran, and then who is behind that.
+pub fn causes(run: &PastRun) -> Vec<String> {
+    run.causes.iter().map(ToString::to_string).chain(run.authors.iter().map(ToString::to_string)).collect()
+}
+
+/// A sentence on the numbers that are missing between those of `runs`, if any are.
+pub fn explain_gaps(runs: &[PastRun]) -> Option<String> {
+    let numbers: BTreeSet<_> = runs.iter().map(|run| run.number).collect();
+    let gaps =
+        numbers.iter().zip(numbers.iter().skip(1)).filter_map(|(earlier, later)| match later - earlier {
+            1 => None,
+            2 => Some((earlier + 1).to_string()),
+            _ => Some(format!("{} to {}", earlier + 1, later - 1)),
+        });
+    let gaps: Vec<_> = gaps.collect();
+    (!gaps.is_empty()).then(|| {
+        format!(
+            "Not listed: {}. Those were plans of pull requests, previews or checks that have made room, or runs that \
+             were called off. None of them changed anything.",
+            text::list(&gaps, 10)
+        )
+    })
 }

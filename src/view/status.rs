@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::names::ObjectName;
-use crate::api::{Attention, Configuration, Reason};
+use crate::api::{Attention, Configuration, Kind, Reason};
 
 #[derive(Serialize)]
 pub struct NextStep {
@@ -31,6 +31,7 @@ pub fn summary(it: &Configuration) -> Value {
     json!({
         "namespace": it.namespace(), "name": it.name_any(), "ready": it.reason() == Some(Reason::Applied),
         "reason": reason(it), "message": message(it), "next": next_step(it).map(|step| step.with_command(it)),
+        "attention": attention(it), "attentionMessage": attention_message(it), "deleted": it.is_deleted(),
         "status": it.status, "connectionSecret": it.connection_secret(),
     })
 }
@@ -49,7 +50,33 @@ pub fn is_drifted(it: &Configuration) -> bool {
 }
 
 pub fn attention(it: &Configuration) -> Option<Attention> {
-    Attention::of(it.reason()?, is_drifted(it))
+    it.status.as_ref()?.attention
+}
+
+pub fn attention_message(it: &Configuration) -> Option<&str> {
+    it.status.as_ref()?.attention_message.as_deref()
+}
+
+/// [`attention_message`], unless that of `Ready` says the same.
+pub fn further_message(it: &Configuration) -> Option<&str> {
+    attention_message(it).filter(|why| message(it).is_none_or(|message| !message.contains(why)))
+}
+
+/// What has failed, although `Ready` is about something else by now.
+fn earlier_failure(it: &Configuration) -> Option<u32> {
+    let is_told = it.reason().is_some_and(|reason| matches!(reason.kind(), Kind::Failed | Kind::Blocked));
+    it.status.as_ref()?.failed_run.filter(|_| !is_told && attention(it) != Some(Attention::MissingReference))
+}
+
+/// For every screen of a Configuration that is deleted.
+pub fn deletion_notice(it: &Configuration) -> Option<&'static str> {
+    let is_kept =
+        it.spec.delete_resource == Some(false) || it.is_forced() || it.reason() == Some(Reason::Released);
+    it.is_deleted().then_some(if is_kept {
+        "This Configuration is deleted. Its infrastructure is kept."
+    } else {
+        "This Configuration is deleted. All of its infrastructure is to be destroyed."
+    })
 }
 
 /// One short sentence. [`message`] has the details.
@@ -57,11 +84,28 @@ pub fn headline(it: &Configuration) -> &'static str {
     use Reason::*;
     match it.reason() {
         None => "The controller has not seen the latest change yet.",
+        Some(Applied) if attention(it) == Some(Attention::Failed) => {
+            "The last drift check failed, so it is not known whether the infrastructure matches the module."
+        }
+        Some(Applied) if attention(it) == Some(Attention::MissingReference) => {
+            "It is applied, but something that it refers to is missing."
+        }
         Some(Applied) if is_drifted(it) => "The infrastructure no longer matches the module.",
+        Some(Queued | Applying | Destroying) if earlier_failure(it).is_some() => {
+            "A run failed, and it is being tried again."
+        }
+        Some(AwaitingApproval) if earlier_failure(it).is_some() => {
+            "A run failed, and the plan of the next is waiting for approval."
+        }
+        Some(Suspended) if earlier_failure(it).is_some() => "A run failed, and it is suspended.",
+        Some(AwaitingApproval) if it.is_deleted() => "Nothing is destroyed until the plan is approved.",
+        Some(DependencyNotReady) if attention(it) == Some(Attention::MissingReference) => {
+            "Something that it refers to is missing."
+        }
         Some(Applied) => "The infrastructure matches the module.",
         Some(Queued) => "A run is waiting for its turn.",
         Some(Applying) => "A run is under way.",
-        Some(Destroying) => "The infrastructure is being destroyed.",
+        Some(Destroying) => "The run that destroys it is under way. It plans first.",
         Some(AwaitingApproval) => "A plan is waiting for approval.",
         Some(WaitingForWindow) => "A plan is waiting for its change window.",
         Some(PolicyDenied) => "A policy forbids this change.",
@@ -98,6 +142,9 @@ pub fn next_step(it: &Configuration) -> Option<NextStep> {
         return Some("If this lasts, check the controller: kubectl tf doctor".into());
     };
     match reason {
+        Applied if attention(it) == Some(Attention::MissingReference) => {
+            Some("Restore what is named above. Until then no run or check can start.".into())
+        }
         Applied if is_drifted(it) => {
             step(&format!("See what differs with `{}`, and apply it", command(it, "plan")), "run")
         }
@@ -127,6 +174,7 @@ pub fn next_step(it: &Configuration) -> Option<NextStep> {
         AwaitingApproval => step("Review the plan and approve it", "approve"),
         WaitingForWindow | PolicyDenied => step("See what its policies ask", "policy explain"),
         StateLocked => step("If the holder has died, release the lock", "state unlock"),
+        Cancelled if it.is_deleted() => step("Destroy the rest", "run"),
         Cancelled | PartiallyApplied => step("Carry out the rest", "run"),
         Rejected => step("Edit it, or have the same plan offered again", "run"),
         Moving => Some("Annotate both Configurations as is said above, or run kubectl tf move again.".into()),

@@ -1,6 +1,7 @@
 //! Asking for a run, cancelling one, and suspending. Each sets an annotation or a field.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -8,11 +9,9 @@ use serde_json::json;
 use super::cluster::Cluster;
 use super::error::{Result, fail};
 use super::status;
-use crate::api::names::IMPORT;
-use crate::api::names::{CANCEL, RECONCILE};
-use crate::api::{Configuration, Operation, Reason, RunStatus};
-use crate::model::options::Options;
-use crate::model::options::Task;
+use crate::api::names::{CANCEL, IMPORT, ObjectName, RECONCILE, REQUESTED_BY};
+use crate::api::{Configuration, Kind, Operation, Reason, RunStatus};
+use crate::model::options::{Options, Task};
 use crate::store::import;
 
 /// Returns the value that the `reconcile` annotation now has.
@@ -46,8 +45,29 @@ pub async fn request_run(cluster: &Cluster, it: &Configuration, options: &Option
     }
     let request = Timestamp::now().to_string();
     annotations.insert(RECONCILE, Some(request.clone()));
+    annotations.insert(REQUESTED_BY, cluster.user().await?.username.map(|user| format!("{user} {request}")));
     cluster.patch(it, json!({"metadata": {"annotations": annotations}})).await?;
     Ok(request)
+}
+
+/// A sentence on what has come of a `request`. It gives the controller a few seconds to take that up.
+pub async fn outcome_of(cluster: &Cluster, before: &Configuration, request: &str) -> Result<String> {
+    for _ in 0..20 {
+        tokio::time::sleep(Duration::from_millis(150)).await;
+        let now = cluster.configuration_named(&ObjectName::of(&before.metadata)).await?;
+        if now.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref()) != Some(request) {
+            continue;
+        }
+        let is_new = |run: &&RunStatus| before.runs().iter().all(|known| known.number < run.number);
+        match (now.runs().iter().find(is_new), now.reason().map(Reason::kind)) {
+            (Some(run), _) => return Ok(format!("Run {} has started.", run.number)),
+            (None, Some(Kind::Working) | None) => {}
+            (None, Some(_)) => {
+                return Ok(format!("No run can start yet. {}", status::message(&now).unwrap_or_default()));
+            }
+        }
+    }
+    Ok("Asked for a run. It has not started yet.".into())
 }
 
 /// Returns the run that is asked to stop. It fails if that is not the one with the `expected` number.

@@ -16,7 +16,7 @@ async fn a_tenant_reviews_approves_runs_and_reads_with_rights_in_one_namespace()
 
     assert_contains(
         &squeezed(&tf.ok("status").await),
-        "NAME STATUS DRIFT LAST RUN MESSAGE c AwaitingApproval -",
+        "NAME STATUS DRIFT LAST RUN ATTENTION MESSAGE c AwaitingApproval -",
     );
     assert_contains(&tf.ok("status c").await, "Review the plan and approve it: kubectl tf approve c -n cli");
     assert_eq!(

@@ -6,7 +6,9 @@ use crate::support::*;
 async fn a_run_that_passes_its_timeout_is_stopped_with_its_state_saved() {
     let s = Scenario::new("timeout").await;
     s.create_ready("c", json!({"hcl": ([ID, &s.cloud.mark("db")].concat())})).await;
-    s.edit("c", json!({"hcl": s.cloud.slow_module(), "timeout": "4s"})).await;
+    // The engine waits for a provisioner that begins in the very moment of the signal.
+    let hcl = s.cloud.slow_module().replace("exec curl", "exec curl --max-time 30");
+    s.edit("c", json!({"hcl": hcl, "timeout": "4s"})).await;
     s.says("c", "TimedOut", "stopped after 4s").await;
     s.cloud.release();
     s.edit("c", json!({"timeout": null})).await;

@@ -110,7 +110,7 @@ async fn a_destroy_whose_commit_is_gone_fails_visibly_and_can_be_given_another()
     std::fs::remove_dir_all(git.path("a")).unwrap();
     let rewritten = git.commit("a", &[("other.tf", &module)]).await;
     s.delete("c").await;
-    s.says("c", "SourceFailed", "has no commit").await;
+    assert_contains(s.says("c", "SourceFailed", "has no commit").await.message(), "set spec.gitRef.commit");
     s.edit("c", json!({"gitRef": {"commit": rewritten}})).await;
     s.gone("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));

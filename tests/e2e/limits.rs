@@ -110,3 +110,15 @@ async fn a_pod_that_only_has_a_runs_labels_holds_nothing_up() {
     s.api(PODS).delete("copy").await;
     s.finish().await;
 }
+
+#[tokio::test]
+async fn the_plugin_lists_more_outputs_than_status_has_room_for() {
+    let s = Scenario::new("many-outputs").await;
+    let hcl: String = (0..2000).map(|n| format!("output \"o{n:04}\" {{ value = {n} }}\n")).collect();
+    let ready = s.create_ready("c", json!({"hcl": hcl})).await;
+    assert!(ready["status"]["apply"]["outputsLeftOut"].as_u64() > Some(0));
+    let tf = plugin::Plugin::new("-n many-outputs");
+    assert_eq!(tf.ok("outputs c").await.lines().count(), 2001);
+    assert_eq!(tf.ok("outputs c o1999").await.trim(), "1999");
+    s.finish().await;
+}

@@ -98,9 +98,9 @@ async fn a_file_is_decoded_and_divided_as_by_kubectl() {
         format!("\u{feff}{}", valid.replace('\n', "\r\n")),
         format!("---\n# nothing\n--- # comment\n{valid}---\n"),
         format!("{valid}...\n"),
-        format!("{valid}---\n\u{feff}{valid}"),
+        format!("{valid}---\n\u{feff}{}", metadata("name: d")),
         JSON.into(),
-        format!("{JSON}\n{JSON}"),
+        format!("{JSON}\n{}", JSON.replace("\"c\"", "\"d\"")),
         format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{JSON}]}}"#),
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}".into(),
     ];

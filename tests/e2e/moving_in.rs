@@ -158,7 +158,7 @@ async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
         .ok(&format!("init {directory} --var-file envs/prod.tfvars --backend-config prod.s3.tfbackend"))
         .await;
     complete(&s, &git, &manifest).await;
-    let ready = s.ready("infra").await;
+    let ready = s.ready("infra-prod").await;
     assert_nothing_changed(&s, &ready, "large team default");
     assert_eq!(
         (ready["spec"]["engine"].text(), ready["spec"]["engineVersion"].text()),
@@ -168,23 +168,23 @@ async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
     // A commit can point the module's backend elsewhere without any edit to the spec.
     let main = std::fs::read_to_string(git.path("a/infra/main.tf")).unwrap();
     git.commit("a", &[("infra/main.tf", &main.replace("backend \"s3\"", "backend \"local\""))]).await;
-    s.reconcile("infra").await;
-    s.says("infra", "InitFailed", "the module's backend is local").await;
-    s.edit("infra", json!({"requireApproval": null})).await;
+    s.reconcile("infra-prod").await;
+    s.says("infra-prod", "InitFailed", "the module's backend is local").await;
+    s.edit("infra-prod", json!({"requireApproval": null})).await;
     s.finish().await;
 }
 
 #[tokio::test]
 async fn a_local_state_comes_in_by_the_command_that_init_gives() {
     let (s, git) = (Scenario::new("move-in-local").await, Git::start().await);
-    repository(&s, &git, "").await;
-    by_hand(&git, "terraform", &["apply -auto-approve -var-file=envs/prod.tfvars"]).await;
+    repository(&s, &git, "backend \"local\" { path = \"kept.tfstate\" }").await;
+    by_hand(&git, "terraform", &["init", "apply -auto-approve -var-file=envs/prod.tfvars"]).await;
     let tf = Plugin::new("-n move-in-local");
     let init = tf.answering(&format!("init {} --var-file envs/prod.tfvars", git.path("a/infra")), "").await;
     tf.in_shell(&format!("{} --yes", init.err.lines().last().unwrap()), "").await.assert_succeeded();
     complete(&s, &git, &init.out).await;
-    assert_nothing_changed(&s, &s.ready("infra").await, "large team default");
-    s.edit("infra", json!({"requireApproval": null})).await;
+    assert_nothing_changed(&s, &s.ready("infra-prod").await, "large team default");
+    s.edit("infra-prod", json!({"requireApproval": null})).await;
     s.finish().await;
 }
 
@@ -233,7 +233,8 @@ async fn init_names_the_files_that_it_cannot_read() {
     let (git, tf) = (Git::start().await, Plugin::new(""));
     git.commit("a", &[("main.tf", VARIABLES), ("prod.tfvars.json", r#"{"size": 1,}"#)]).await;
     git.run("a", &format!("remote add origin {}", git.ssh_url("a"))).await;
-    let (init, state) = (format!("init {}", git.path("a")), git.path("a/terraform.tfstate"));
+    let (init, state) =
+        (format!("init {} --var-file prod.tfvars.json", git.path("a")), git.path("a/terraform.tfstate"));
 
     std::fs::write(&state, "").unwrap();
     let notes = tf.answering(&init, "").await.err;
@@ -242,4 +243,43 @@ async fn init_names_the_files_that_it_cannot_read() {
 
     std::fs::write(&state, "<<<<<<< HEAD\n{\"version\": 4, \"lineage\": \"a\", \"serial\": 1}").unwrap();
     tf.fails(&init, 1, "terraform.tfstate is not a valid state").await;
+}
+
+#[tokio::test]
+async fn init_guesses_at_nothing_and_lint_refuses_two_objects_of_one_name() {
+    let (git, tf) = (Git::start().await, Plugin::new(""));
+    let s3 = "terraform {\nbackend \"s3\" {}\n}\nmodule \"m\" { source = \"./ignored\" }";
+    let files = [
+        ("db/envs/prod/main.tf", "variable \"size\" { default = 1 }"),
+        ("db/envs/prod/terraform.example.tfvars", "size = 2"),
+        ("net/envs/prod/main.tf", s3),
+        ("net/envs/prod/ignored/main.tf", ""),
+        ("db/envs/prod/vars/blue/eu.tfvars", "size = 3"),
+        (".gitignore", "ignored"),
+        (".tool-versions", "nodejs 22.1.0\nopentofu 1.11.5\n"),
+    ];
+    git.commit("a", &files).await;
+    git.run("a", &format!("remote add origin {}", git.ssh_url("a"))).await;
+    let [db, net] = ["db", "net"].map(|it| format!("init {}", git.path(&format!("a/{it}/envs/prod"))));
+
+    for more in ["", "--workspace prod"] {
+        tf.fails(&format!("{db} {more}"), 1, "terraform.example.tfvars, vars/blue/eu.tfvars. Name those")
+            .await;
+    }
+    assert_eq!(tf.json(&format!("{db} --var-file vars/blue/eu.tfvars")).await.name(), "db-envs-prod-blue-eu");
+    let db = tf.json(&format!("{db} --no-var-file")).await;
+    assert_eq!((db.name(), &db["spec"]["varFiles"]), ("db-envs-prod", &Value::Null));
+    assert_eq!(db["spec"]["engine"], "opentofu");
+    assert_contains(db["spec"]["engineVersion"].text(), "1.11.5");
+
+    let ran = tf
+        .answering(&format!("{net} --backend-config 'endpoints={{s3=\"http://s3.test\"}}' -o json"), "")
+        .await;
+    assert_contains(&ran.err, "net/envs/prod/ignored, which is not in git");
+    let net: Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!(net.name(), "net-envs-prod");
+    assert_contains(&net["spec"]["backend"].to_string(), r#""endpoints":{"s3":"http://s3.test"}"#);
+
+    let twice = tf.answering("lint -", &format!("{db}\n---\n{db}\n")).await;
+    assert!(twice.code != 0 && twice.out.contains("db-envs-prod is also at"), "{twice:?}");
 }

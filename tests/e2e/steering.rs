@@ -95,3 +95,25 @@ async fn so_is_one_in_a_bucket() {
     assert_eq!(s3.object("c").await["resources"].items().len(), 1);
     s.finish().await;
 }
+
+#[tokio::test]
+async fn the_history_names_who_asked_and_only_a_restore_may_name_another() {
+    let s = Scenario::new("who-asked").await;
+    let tenant = tenant::Tenant::new(&s, "edit").await;
+    let mut manifest = s.manifest("c", json!({"hcl": ID}));
+    manifest["metadata"]["annotations"] = json!({"terraform.core.oam.dev/author": "someone"});
+    assert_contains(&tenant.try_out(&manifest).await.unwrap_err(), "their own name");
+    // As a backup tool, which may do anything.
+    cluster::apply(&manifest).await;
+    s.ready("c").await;
+
+    let tf = plugin::Plugin::new(&format!("-n who-asked --as {}", tenant.user));
+    tf.ok("run c --replace random_id.id --wait").await;
+    assert_contains(&tf.ok("runs c").await, "requested by who-asked-edit");
+    for (key, value) in [("reconcile", "again"), ("requested-by", "someone again")] {
+        manifest["metadata"]["annotations"][format!("terraform.core.oam.dev/{key}")] = json!(value);
+    }
+    assert_contains(&tenant.try_out(&manifest).await.unwrap_err(), "must have your own name");
+    tf.fails("run c --target random_id.typo --wait", 1, "the address random_id.typo").await;
+    s.finish().await;
+}

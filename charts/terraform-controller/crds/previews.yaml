@@ -1965,6 +1965,11 @@ spec:
                     description: The number of the run that made it.
                     minimum: 0.0
                     type: integer
+                  usesPlantimestamp:
+                    description: >-
+                      The module calls `plantimestamp()`, so the next plan may have other changes,
+                      and with them another id.
+                    type: boolean
                 required:
                 - add
                 - change

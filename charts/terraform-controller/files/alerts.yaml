@@ -14,11 +14,11 @@ groups:
         annotations:
           summary: "{{ $value }} Configurations are {{ $labels.reason }}. See kubectl tf status -A."
       - alert: TerraformConfigurationsFailing
-        expr: sum by (reason) (terraform_controller_configurations{kind=~"Failed|Blocked"}) > 0
+        expr: sum by (attention) (terraform_controller_configurations_needing_attention{attention=~"Failed|Stalled|MissingReference"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} Configurations are {{ $labels.reason }}. See kubectl tf status -A."
+          summary: "{{ $value }} Configurations are {{ $labels.attention }}. See kubectl tf status -A --needs-attention."
       - alert: TerraformDrift
         expr: sum(terraform_controller_drifted_configurations) > 0
         for: 1h

@@ -80,6 +80,16 @@ spec:
       expression: >-
         [variables.{{ $name }}Asked < 0 ? {{ get $levels $.Values.requireApproval }} : variables.{{ $name }}Asked, {{ get $levels $.Values.minimumApproval }}].max()
     {{- end }}
+    - name: author
+      expression: string(object.metadata.?annotations[?'terraform.core.oam.dev/author'].orValue(request.userInfo.username))
+    # The annotation counts only while it ends in the value of `reconcile`.
+    - name: requestEnding
+      expression: "' ' + string(object.metadata.?annotations[?'terraform.core.oam.dev/reconcile'].orValue(''))"
+    - name: requestedBy
+      expression: string(object.metadata.?annotations[?'terraform.core.oam.dev/requested-by'].orValue(''))
+    # A tool that restores a backup creates objects that name others. One that may impersonate everyone gains nothing by it.
+    - name: isRestore
+      expression: oldObject == null && authorizer.group('').resource('users').check('impersonate').allowed()
     {{- range $verb := list "patch" "update" "delete" "approve" }}
     - name: may{{ title $verb }}
       expression: >-
@@ -96,14 +106,19 @@ spec:
       message: moving a Configuration needs the right to delete it
       reason: Forbidden
     - expression: >-
-        variables.isPreview ||
-        object.metadata.?annotations[?'terraform.core.oam.dev/author'].orValue(request.userInfo.username) == request.userInfo.username ||
-        !('terraform.core.oam.dev/author' in variables.set || object.?spec != oldObject.?spec)
+        variables.isPreview || variables.author == request.userInfo.username ||
+        !('terraform.core.oam.dev/author' in variables.set || object.?spec != oldObject.?spec) || variables.isRestore
       messageExpression: >-
         'whoever changes the spec must remove the annotation terraform.core.oam.dev/author, or set it to their own name, ' + request.userInfo.username
       reason: Forbidden
     - expression: "!('terraform.core.oam.dev/author' in variables.set) || oldObject == null || object.?spec != oldObject.?spec"
       message: the annotation terraform.core.oam.dev/author can be set only together with a change of the spec
+      reason: Forbidden
+    - expression: >-
+        !('terraform.core.oam.dev/requested-by' in variables.set || 'terraform.core.oam.dev/reconcile' in variables.set) ||
+        !variables.requestedBy.endsWith(variables.requestEnding) ||
+        variables.requestedBy == request.userInfo.username + variables.requestEnding || variables.isRestore
+      messageExpression: "'the annotation terraform.core.oam.dev/requested-by must have your own name, ' + request.userInfo.username"
       reason: Forbidden
     - expression: "!('terraform.core.oam.dev/approve' in variables.set) || variables.mayApprove"
       message: the annotation terraform.core.oam.dev/approve needs the right to approve this Configuration

@@ -2,10 +2,13 @@
 
 mod checkout;
 mod draft;
+mod engine;
 mod state;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -15,10 +18,8 @@ use super::args::{Common, RootModule};
 use super::terminal;
 use crate::api::Engine;
 use crate::api::names::{self, ObjectName};
-use crate::model::constraint::Constraint;
 use crate::model::module::Declarations;
-use crate::model::module::providers::Pins;
-use crate::model::{engines, spec};
+use crate::model::spec;
 use crate::module_directory;
 use crate::view::error::{Error, Result, fail};
 
@@ -46,7 +47,7 @@ pub fn write(module: &RootModule, common: &Common) -> Result {
 
 fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
     let checkout = &Checkout::open(&module.directory)?;
-    let engine = engine(checkout)?;
+    let engine = module.engine.map_or_else(|| engine::choose(checkout), Ok)?;
     let files = module_directory::read(&checkout.directory, engine == Engine::OpenTofu)?;
     if files.is_empty() {
         return fail(format!("{} has no .tf file", module.directory.display()));
@@ -60,8 +61,10 @@ fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
         .map(str::trim)
         .filter(|it| !["", "default"].contains(it));
 
-    let name =
-        ObjectName::new(namespace, module.name.clone().unwrap_or_else(|| usual_name(checkout, workspace)));
+    let name = ObjectName::new(
+        namespace,
+        module.name.clone().unwrap_or_else(|| usual_name(checkout, workspace, &module.var_file)),
+    );
     if !names::is_dns_subdomain(&name.name) || !(namespace.is_empty() || names::is_dns_label(namespace)) {
         return fail(format!(
             "{:?} cannot name a Configuration; choose with --name and -n",
@@ -81,11 +84,16 @@ fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
     };
     draft.spec["requireApproval"] = json!("Always");
     draft.spec["engine"] = json!(engine);
-    if let Some(version) = engine_version(checkout, engine, &declared)? {
+    if let Some(version) = engine::version(checkout, engine, &declared)? {
         draft.spec["engineVersion"] = json!(version.to_string());
     }
-    variables::add(&mut draft, checkout, &declared, &module.var_file, workspace)?;
-    state::add(&mut draft, module, declared.backend.as_deref(), workspace)?;
+    variables::add(&mut draft, checkout, &declared, module, workspace)?;
+    state::add(&mut draft, module, &declared, workspace)?;
+    for directory in modules_outside_git(checkout, engine)? {
+        draft
+            .notes
+            .push(format!("The module calls {directory}, which is not in git, so no run will find it."));
+    }
     if checkout.is_unpublished()? {
         draft.notes.push("The module has changes that are not pushed, which no run will see.".into());
     }
@@ -111,29 +119,57 @@ fn source(checkout: &Checkout) -> Result<Value> {
     Ok(spec)
 }
 
-fn engine(checkout: &Checkout) -> Result<Engine> {
-    let Checkout { root, directory, .. } = checkout;
-    let lock_file = fs::read_to_string(directory.join(Pins::FILE)).unwrap_or_default();
-    let is_tofu = module_directory::nearest(root, directory, Engine::OpenTofu.version_file()).is_some()
-        || lock_file.contains("registry.opentofu.org/")
-        || module_directory::read(directory, true)?.keys().any(|name| name.contains(".tofu"));
-    Ok(if is_tofu { Engine::OpenTofu } else { Engine::Terraform })
+/// The local modules that it calls, however indirectly, and that git has nothing of.
+fn modules_outside_git(checkout: &Checkout, engine: Engine) -> Result<Vec<String>> {
+    let (mut pending, mut seen, mut missing) =
+        (vec![checkout.directory.clone()], BTreeSet::new(), Vec::new());
+    while let Some(directory) = pending.pop() {
+        let files = module_directory::read(&directory, engine == Engine::OpenTofu)?;
+        let sources =
+            Declarations::read_files(files.iter().map(|(name, text)| (&**name, &**text))).module_sources;
+        for source in sources.iter().filter(|source| source.starts_with("./") || source.starts_with("../")) {
+            let called = directory.join(source).canonicalize().unwrap_or_else(|_| directory.join(source));
+            // Git lists a submodule as one entry.
+            let is_tracked =
+                checkout.files.iter().any(|file| file.parent() == Some(&called) || called.starts_with(file));
+            match (seen.insert(called.clone()), is_tracked) {
+                (false, _) => {}
+                (true, true) => pending.push(called),
+                (true, false) => missing.push(checkout.relative(&called)),
+            }
+        }
+    }
+    Ok(missing)
 }
 
-fn engine_version(
-    checkout: &Checkout,
-    engine: Engine,
-    declared: &Declarations,
-) -> Result<Option<Constraint>> {
-    let file = engine.version_file();
-    let text = module_directory::nearest(&checkout.root, &checkout.directory, file).unwrap_or_default();
-    let pinned = engines::read_version_file(&text)
-        .map_err(|why| Error::Failed(format!("{file} cannot be read: {why}")))?;
-    Ok([pinned, declared.required_version()].into_iter().find(|it| *it != Constraint::default()))
-}
+/// In the path of a variables file, these do not tell one environment from another.
+const COMMON_WORDS: [&str; 9] =
+    ["env", "envs", "environments", "json", "main", "terraform", "tfvars", "variables", "vars"];
 
-fn usual_name(checkout: &Checkout, workspace: Option<&str>) -> String {
-    let directory = checkout.directory.file_name().unwrap_or_default().to_string_lossy();
-    let text = format!("{directory} {}", workspace.unwrap_or_default()).to_ascii_lowercase();
-    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("-")
+/// Two root modules of one repository, or two environments of one, must not get the same name: the second manifest
+/// would replace the first, and plan to destroy what that has made.
+fn usual_name(checkout: &Checkout, workspace: Option<&str>, var_files: &[PathBuf]) -> String {
+    let path = match checkout.relative(&checkout.directory) {
+        path if path.is_empty() => {
+            checkout.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        }
+        path => path,
+    };
+    let words_of = |text: &str| -> Vec<String> {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        words.map(str::to_ascii_lowercase).collect()
+    };
+    let mut name = words_of(&path);
+    let of_files = var_files.iter().map(|file| {
+        let file = file.strip_prefix(&checkout.directory).unwrap_or(file);
+        let mut words = words_of(&file.to_string_lossy());
+        words.retain(|word| !COMMON_WORDS.contains(&word.as_str()));
+        words
+    });
+    for words in workspace.map(words_of).into_iter().chain(of_files) {
+        if !name.ends_with(&words) {
+            name.extend(words);
+        }
+    }
+    name.join("-")
 }

@@ -1,13 +1,14 @@
 //! Where the module's state is, and how it comes along.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::draft::Draft;
 use crate::cli::args::RootModule;
 use crate::cli::terminal;
+use crate::model::module::Declarations;
 use crate::model::module::backend::Backend;
 use crate::model::tfstate::Summary;
 use crate::text::shell_word;
@@ -26,10 +27,14 @@ const SECRET_WORDS: [&str; 9] = [
     "encryption_key",
 ];
 
-/// `backend` is the type of the module's own.
-pub fn add(draft: &mut Draft, module: &RootModule, backend: Option<&str>, workspace: Option<&str>) -> Result {
-    let below = workspace.map(|it| Path::new("terraform.tfstate.d").join(it)).unwrap_or_default();
-    let file = module.directory.join(below).join("terraform.tfstate");
+pub fn add(
+    draft: &mut Draft,
+    module: &RootModule,
+    declared: &Declarations,
+    workspace: Option<&str>,
+) -> Result {
+    let (backend, settings) = (declared.backend.as_deref(), settings(module)?);
+    let file = module.directory.join(local_state(declared, &settings, workspace)?);
     let has_local_state = holds_a_state(&file)?;
     match backend {
         Some("cloud") => {
@@ -60,7 +65,7 @@ pub fn add(draft: &mut Draft, module: &RootModule, backend: Option<&str>, worksp
             if let Some(workspace) = workspace {
                 draft.spec["workspace"] = json!(workspace);
             }
-            add_settings(draft, settings(module)?);
+            add_settings(draft, settings);
             if has_local_state {
                 let engine = if draft.spec["engine"] == "opentofu" { "tofu" } else { "terraform" };
                 draft.notes.push(format!(
@@ -75,6 +80,48 @@ pub fn add(draft: &mut Draft, module: &RootModule, backend: Option<&str>, worksp
         }
     }
     Ok(())
+}
+
+/// Where the `local` backend keeps the state, from the module's directory. `given` are the `--backend-config` settings.
+fn local_state(
+    declared: &Declarations,
+    given: &BTreeMap<String, Value>,
+    workspace: Option<&str>,
+) -> Result<PathBuf> {
+    let setting = |name: &str, default: &str| {
+        let given = given.get(name).and_then(Value::as_str);
+        match (declared.backend.as_deref(), given, declared.local_backend.get(name)) {
+            (Some("local"), Some(text), _) => Ok(PathBuf::from(text)),
+            (Some("local"), None, Some(Some(text))) => Ok(text.into()),
+            (Some("local"), None, Some(None)) => fail(format!(
+                "the local backend's {name} is an expression; give its value as --backend-config {name}=…"
+            )),
+            _ => Ok(default.into()),
+        }
+    };
+    match workspace {
+        Some(workspace) => {
+            Ok(setting("workspace_dir", "terraform.tfstate.d")?.join(workspace).join("terraform.tfstate"))
+        }
+        None => setting("path", "terraform.tfstate"),
+    }
+}
+
+/// An object may have a secret among its own settings.
+fn is_secret(name: &str, value: &Value) -> bool {
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+        || value.as_object().is_some_and(|fields| fields.iter().any(|(name, field)| is_secret(name, field)))
+}
+
+/// The engine reads a value as HCL if the setting is an object or a list.
+fn value_of(name: &str, text: &str) -> Result<Value> {
+    if !text.trim_start().starts_with(['{', '[']) || is_secret(name, &Value::Null) {
+        return Ok(json!(text));
+    }
+    let block = Backend::parse(&format!("backend \"any\" {{\nvalue = {text}\n}}"));
+    let mut block =
+        block.map_err(|why| Error::Failed(format!("the value of --backend-config {name} {why}")))?;
+    Ok(block.settings.remove("value").unwrap_or_default())
 }
 
 /// The engine leaves an empty file when it has moved a state to a backend.
@@ -94,7 +141,7 @@ fn add_settings(draft: &mut Draft, settings: BTreeMap<String, Value>) {
         );
     }
     let (secret, plain): (BTreeMap<_, _>, BTreeMap<_, _>) =
-        settings.into_iter().partition(|(name, _)| SECRET_WORDS.iter().any(|word| name.contains(word)));
+        settings.into_iter().partition(|(name, value)| is_secret(name, value));
     if !plain.is_empty() {
         draft.spec["backend"]["config"]["values"] = json!(plain);
     }
@@ -111,7 +158,7 @@ fn settings(module: &RootModule) -> Result<BTreeMap<String, Value>> {
     let mut settings = BTreeMap::new();
     for item in &module.backend_config {
         if let Some((name, value)) = item.split_once('=') {
-            settings.insert(name.trim().into(), json!(value));
+            settings.insert(name.trim().into(), value_of(name.trim(), value)?);
             continue;
         }
         let text = terminal::read_text(&module.directory.join(item))?;

@@ -6,21 +6,22 @@ use serde_json::json;
 
 use super::checkout::Checkout;
 use super::draft::Draft;
+use crate::cli::args::RootModule;
 use crate::cli::terminal;
 use crate::model::module::{Declarations, assigned_names};
 use crate::text;
 use crate::view::error::{Error, Result, fail};
 
-/// `named` are the files that the user has named, from the module's directory.
 pub fn add(
     draft: &mut Draft,
     checkout: &Checkout,
     declared: &Declarations,
-    named: &[PathBuf],
+    module: &RootModule,
     workspace: Option<&str>,
 ) -> Result {
-    let chosen = match named {
-        [] => Vec::from_iter(the_obvious_file(checkout, workspace)?),
+    let chosen = match &module.var_file[..] {
+        [] if module.no_var_file => Vec::new(),
+        [] => Vec::from_iter(file_of_the_workspace(checkout, workspace)?),
         named => named.iter().map(|it| tracked(checkout, it)).collect::<Result<_>>()?,
     };
     if !chosen.is_empty() {
@@ -65,8 +66,8 @@ pub fn add(
     Ok(())
 }
 
-/// The wrong file would plan one environment against another's state, so there is no guessing between several.
-fn the_obvious_file(checkout: &Checkout, workspace: Option<&str>) -> Result<Option<PathBuf>> {
+/// The wrong file would plan one environment against another's state, so no other is guessed at, even if it is the only one.
+fn file_of_the_workspace(checkout: &Checkout, workspace: Option<&str>) -> Result<Option<PathBuf>> {
     let is_in_another_module = |file: &Path| {
         let is_beside =
             |it: &PathBuf| it.extension().is_some_and(|it| it == "tf") && it.parent() == file.parent();
@@ -82,7 +83,7 @@ fn the_obvious_file(checkout: &Checkout, workspace: Option<&str>) -> Result<Opti
     let of_workspace: Vec<_> = all.iter().filter(|it| stem(it) == workspace).collect();
     match (&all[..], &of_workspace[..]) {
         ([], _) => Ok(None),
-        ([only], _) | (_, &[only]) => Ok(Some((*only).clone())),
+        (_, &[only]) => Ok(Some((*only).clone())),
         _ => {
             let names: Vec<_> = all
                 .iter()
@@ -90,7 +91,8 @@ fn the_obvious_file(checkout: &Checkout, workspace: Option<&str>) -> Result<Opti
                 .map(|it| it.to_string_lossy())
                 .collect();
             fail(format!(
-                "there are several variables files: {}. Name those to use with --var-file",
+                "the engine does not load these variables files by itself: {}. Name those to use with --var-file, or pass \
+                 --no-var-file",
                 text::list(&names, 10)
             ))
         }

@@ -15,9 +15,8 @@ use crate::model::module::variables::{self, ENV_PREFIX};
 use crate::model::module::{Declarations, Source};
 use crate::model::options::Options;
 use crate::model::policy::schedule::Schedule;
-use crate::model::pull_request;
-use crate::model::spec;
 use crate::model::spec::placement;
+use crate::model::{pull_request, spec};
 use crate::text;
 
 pub fn check(object: &Node) -> Vec<Finding> {

@@ -11,6 +11,7 @@ mod read;
 mod rules;
 mod schema;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -27,8 +28,18 @@ use crate::view::error::{Result, fail};
 pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
     let (mut files, mut found, mut checked, mut objects) = (Vec::new(), Vec::new(), 0, 0);
     paths.iter().try_for_each(|path| collect(path, &mut files))?;
+    let mut places = BTreeMap::new();
+    files.dedup();
     for file in files {
-        let outcome = check_file(&file, paths.contains(&file));
+        let mut outcome = check_file(&file, paths.contains(&file));
+        for (line, identity) in outcome.identities {
+            if let Some(earlier) = places.insert(identity.clone(), format!("{}:{line}", file.display())) {
+                let message = format!(
+                    "{identity} is also at {earlier}. Applying both would replace one with the other."
+                );
+                outcome.findings.push(Finding::error(line, message));
+            }
+        }
         checked += outcome.checked;
         objects += outcome.objects;
         found.extend(outcome.findings.into_iter().map(|it| (file.display().to_string(), it)));

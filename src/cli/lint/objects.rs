@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::finding::Finding;
 use super::node::{Content, Node};
-use super::policy;
-use super::{configuration, metadata, read, rules, schema};
+use super::{configuration, metadata, policy, read, rules, schema};
 use crate::api::crd;
 
 static CRDS: LazyLock<[CustomResourceDefinition; 6]> = LazyLock::new(crd::all);
@@ -21,6 +20,8 @@ pub struct Outcome {
     pub wanted: Option<&'static str>,
     pub manifests: Vec<Value>,
     pub findings: Vec<Finding>,
+    /// For each of ours, its line and a text such as `Configuration shop/database`.
+    pub identities: Vec<(u64, String)>,
     /// Objects of any kind.
     pub objects: usize,
     /// The lines of documents that are not objects.
@@ -88,6 +89,13 @@ impl Outcome {
         };
         self.objects += 1;
         self.checked += 1;
+        if let Some(metadata) = object.get("metadata")
+            && let Some(name) = metadata.text_of("name")
+        {
+            let namespace =
+                metadata.text_of("namespace").map(|namespace| format!("{namespace}/")).unwrap_or_default();
+            self.identities.push((object.line, format!("{kind} {namespace}{name}")));
+        }
         let mut found = schema::check(object, schema, "");
         if !found.iter().any(Finding::is_error) {
             found.extend(rules::check(object, schema));

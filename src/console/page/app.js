@@ -103,6 +103,7 @@ addEventListener("keydown", (event) => {
   search.focus();
 });
 
+sessionStorage.removeItem("attempts");
 await tradeToken();
 showUser();
 show(route);

@@ -1,9 +1,10 @@
-// A plan's changes, grouped by action, each attribute before and after.
+// A plan's changes, grouped by action.
 
-/** @import { Attribute, Change, PolicyResult } from "./types.js" */
+/** @import { Change, PolicyResult } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
+import { attributeTable, textOf } from "./attributes.js";
 import { h } from "./dom.js";
-import { badge, button, card, notice, table } from "./widgets.js";
+import { badge, button, card, notice } from "./widgets.js";
 
 const PAGE = 100;
 /** So many of each group are unfolded at first. */
@@ -13,13 +14,15 @@ export const UNFOLDED = 10;
 const ACTIONS = {
   destroy: ["Destroy", "−", "bad"],
   replace: ["Replace", "±", "bad"],
+  forgetAndCreate: ["Remove from the state and create again", "±", "bad"],
   forget: ["Remove from the state", "·", "warn"],
+  invoke: ["Invoke", "!", "warn"],
   update: ["Change in place", "~", "warn"],
   create: ["Create", "+", "good"],
   import: ["Import", "←", "busy"],
   move: ["Move", "→", "busy"],
   read: ["Read", "≤", "idle"],
-  outputs: ["Outputs", "=", "idle"],
+  output: ["Outputs", "=", "idle"],
   drift: ["Changed outside the engine", "!", "idle"],
 };
 
@@ -78,8 +81,33 @@ export function groups(changes, results) {
     };
     const more = button("", extend, "more");
     extend();
-    return card(action === "outputs" ? title : `${title} (${all.length})`, list, more);
+    return card(`${title} (${all.length})`, list, more);
   });
+}
+
+/**
+ * @param {Change} it
+ * @param {PolicyResult[]} results
+ * @returns {string} All that the screen shows of it, in lower case. A replacement destroys and creates.
+ */
+export function wordsOf(it, results) {
+  const own = results.filter((result) => result.addresses?.includes(it.address));
+  return [
+    ACTIONS[it.action]?.[0],
+    it.action,
+    it.action === "replace" ? "destroy create" : "",
+    it.address,
+    ...it.notes,
+    ...it.attributes.flatMap((row) => [
+      row.path,
+      textOf(row.before),
+      textOf(row.after),
+      row.forces ? "forces replacement" : "",
+    ]),
+    ...own.flatMap((result) => [verdict(result)[0], `${result.policy}/${result.rule}`, result.message]),
+  ]
+    .join(" ")
+    .toLowerCase();
 }
 
 /**
@@ -97,37 +125,15 @@ function change(it, sign, results, isUnfolded) {
     {},
     sign,
     h("code", {}, it.address),
-    h("span", { class: "muted" }, it.notes.join(" ")),
+    h("span", { class: "muted" }, it.notes.join("; ")),
     badges,
   );
   const details = h("details", { class: "change", open: isUnfolded }, summary);
   const unfold = () => {
-    const attributes =
-      it.rows.length > 0 && table("attributes", ["Attribute", "Before", "After"], it.rows.map(attribute));
+    const attributes = it.attributes.length > 0 && attributeTable(it.attributes);
     details.append(h("div", {}, ...own.map((result) => policyResult(result)), attributes));
   };
   if (isUnfolded) unfold();
   else details.addEventListener("toggle", unfold, { once: true });
   return details;
-}
-
-/**
- * @param {Attribute} it
- * @returns {HTMLElement}
- */
-function attribute({ depth, sign, name, before, after, forces }) {
-  const isRemark = name.startsWith("# ");
-  const label = h(
-    "td",
-    { colspan: isRemark && 3 },
-    h("span", { class: "mark" }, sign),
-    isRemark ? name.slice(2) : name,
-  );
-  label.style.setProperty("--depth", String(depth));
-  if (forces) label.append(" ", badge("bad", "forces replacement"));
-  if (isRemark) return h("tr", { class: "muted" }, label);
-  const isSame = before === after && !sign;
-  /** @type {(tag: "del" | "ins", text: string) => HTMLElement} */
-  const side = (tag, text) => h("td", {}, text && (isSame ? text : h(tag, {}, text)));
-  return h("tr", { class: isSame && before !== "" && "same" }, label, side("del", before), side("ins", after));
 }

@@ -3,16 +3,19 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Entry } from "./inventory.js" */
 /** @import { Attention } from "./types.js" */
+import { Problem } from "./api.js";
+import { holdConnection } from "./connections.js";
 import { fill, h, parameter, setParameter } from "./dom.js";
 import { ATTENTIONS, Inventory } from "./inventory.js";
 import { selector } from "./selector.js";
-import { card, empty, pathOf, placeholder, reasonBadge, row, table, time } from "./widgets.js";
+import { card, empty, keyed, notice, pathOf, placeholder, reasonBadge, row, table, time } from "./widgets.js";
 
 const PAGE = 50;
 /** @type {Record<Attention, [string, string]>} */
 const TILES = {
   AwaitingApproval: ["Awaiting approval", "accent"],
   Failed: ["Failed", "bad"],
+  MissingReference: ["Missing a reference", "warn"],
   Drifted: ["Drifted", "warn"],
   Stalled: ["Stalled", "bad"],
 };
@@ -31,6 +34,8 @@ export function fleetScreen(signal) {
   ];
   const [namespaces, reasons] = [h("datalist", { id: "namespaces" }), h("datalist", { id: "reasons" })];
   const limits = { pressing: PAGE, others: PAGE };
+  const paused = notice("idle", "This tab is not being updated, since others are. Click anywhere to go on.");
+  paused.hidden = true;
   let connection = new AbortController();
 
   /** @type {(name: string, value: string) => void} */
@@ -56,7 +61,8 @@ export function fleetScreen(signal) {
       );
     const rows = entries.slice(0, limits[which]).map(fleetRow);
     return (
-      entries.length > 0 && card(title, table("fleet", ["Configuration", "Status", "Details", "Last run"], rows), more)
+      entries.length > 0 &&
+      keyed(which, card(title, table("fleet", ["Configuration", "Status", "Details", "Last run"], rows), more))
     );
   };
 
@@ -70,7 +76,8 @@ export function fleetScreen(signal) {
     fill(tally, describe(shown.length));
     fill(
       tiles,
-      ATTENTIONS.map((it) => tile(it, matching, () => narrow("attention", parameter("attention") === it ? "" : it))),
+      isKnown() &&
+        ATTENTIONS.map((it) => tile(it, matching, () => narrow("attention", parameter("attention") === it ? "" : it))),
     );
     fill(
       lists,
@@ -82,13 +89,19 @@ export function fleetScreen(signal) {
         : nothing(),
     );
     fill(namespaces, options([...inventory.scopes, ...all.map((it) => it.namespace)]));
-    fill(reasons, options(all.map((it) => it.reason)));
+    fill(reasons, options(all.flatMap((it) => [it.reason, it.attention ?? it.reason])));
   };
 
   const connect = () => {
     connection.abort();
     connection = new AbortController();
-    inventory.follow([parameter("namespace").trim()], AbortSignal.any([signal, connection.signal]), draw);
+    holdConnection(
+      AbortSignal.any([signal, connection.signal]),
+      (held) => inventory.follow([parameter("namespace").trim()], held, draw),
+      (isPaused) => {
+        paused.hidden = !isPaused;
+      },
+    );
   };
 
   /** @type {(name: string, label: string, attributes: Record<string, string | (() => void)>) => HTMLElement} */
@@ -108,7 +121,7 @@ export function fleetScreen(signal) {
   connect();
   draw();
   const title = h("div", { class: "title" }, h("h1", {}, "Fleet"), tally);
-  return [title, tiles, h("div", { class: "filters", role: "search" }, filters, namespaces, reasons), lists];
+  return [title, paused, tiles, h("div", { class: "filters", role: "search" }, filters, namespaces, reasons), lists];
 }
 
 /**
@@ -118,13 +131,25 @@ export function fleetScreen(signal) {
 function filtered(entries) {
   const [search = "", namespace, reason] = ["q", "namespace", "reason"].map((it) => parameter(it).trim().toLowerCase());
   const [words, hasLabels] = [search.split(/\s+/), selector(parameter("label"))];
+  const isWholeName = entries.some((it) => it.namespace === namespace);
   return entries.filter(
     (it) =>
-      (!namespace || it.namespace === namespace) &&
-      (!reason || it.reason.toLowerCase() === reason) &&
+      (isWholeName ? it.namespace === namespace : it.namespace.includes(namespace ?? "")) &&
+      `${it.reason} ${it.attention ?? ""}`.toLowerCase().includes(reason ?? "") &&
       hasLabels?.(it.labels) &&
       words.every((word) => it.words.includes(word)),
   );
+}
+
+/** @returns {boolean} Whether the filter names a namespace that the viewer is not known to have rights in. */
+function isOutOfScope() {
+  const namespace = parameter("namespace").trim().toLowerCase();
+  return inventory.scopes.length > 0 && !inventory.scopes.some((it) => it.includes(namespace));
+}
+
+/** @returns {boolean} Whether a count of nought would mean that there is none. */
+function isKnown() {
+  return (inventory.entries.length > 0 || (inventory.isWhole && !inventory.problem)) && !isOutOfScope();
 }
 
 /**
@@ -145,9 +170,12 @@ function nothing() {
   const box = h("div", { class: "card" });
   if (problem?.status === 403) {
     fill(box, placeholder(problem), empty("Type a namespace that you have rights in above, and press Enter."));
+  } else if (isOutOfScope()) {
+    const rights = `You may list Configurations in ${inventory.scopes.join(", ")}. Press Enter to try another namespace.`;
+    fill(box, placeholder(new Problem(403, rights)));
   } else if (!selector(parameter("label"))) {
     fill(box, empty("Write labels as key=value, key!=value, key or !key, with commas between them."));
-  } else if (!isWhole) {
+  } else if (!isWhole || (problem && !entries.length)) {
     fill(box, placeholder(problem));
   } else if (entries.length) {
     fill(box, empty("No Configuration matches. ", h("a", { href: "/" }, "Clear the filters")));
@@ -176,15 +204,11 @@ function tile(attention, entries, click) {
  */
 function fleetRow(it) {
   const name = h("a", { href: pathOf(it) }, h("span", { class: "muted" }, `${it.namespace} / `), it.name);
-  const hasPlan = it.attention === "AwaitingApproval";
+  const hasPlan = it.reason === "AwaitingApproval";
   const review =
     hasPlan && h("a", { href: `${pathOf(it)}/plan`, "aria-label": `Review the plan of ${it.key}` }, "Review");
-  return row(
-    name,
-    reasonBadge(it),
-    h("span", { class: "clamped" }, it.message, " ", review),
-    it.lastRun && time(it.lastRun),
-  );
+  const details = h("div", { class: "details" }, h("span", { class: "clamped" }, it.message), review);
+  return keyed(it.key, row(name, reasonBadge(it), details, it.lastRun && time(it.lastRun)));
 }
 
 /**

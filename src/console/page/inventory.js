@@ -6,7 +6,7 @@ import { Problem, stream } from "./api.js";
 /** @typedef {FleetRow & { key: string, rank: number, words: string }} Entry */
 
 /** @type {Attention[]} The most pressing comes first. */
-export const ATTENTIONS = ["AwaitingApproval", "Failed", "Drifted", "Stalled"];
+export const ATTENTIONS = ["AwaitingApproval", "Failed", "Stalled", "MissingReference", "Drifted"];
 const REDRAW_MS = 150;
 const REMEMBERED_NAMESPACES = 20;
 
@@ -77,7 +77,9 @@ export class Inventory {
   #put(row) {
     const key = `${row.namespace}/${row.name}`;
     const rank = row.attention ? ATTENTIONS.indexOf(row.attention) : ATTENTIONS.length + Number(row.kind === "Ready");
-    const words = [key, row.reason, row.attention, row.message, ...Object.values(row.labels)].join(" ").toLowerCase();
+    const labels = Object.entries(row.labels).map(([name, value]) => `${name}=${value}`);
+    const shown = [key, row.reason, row.attention, row.isDeleted ? "deleted" : "", row.message, ...labels];
+    const words = `${row.namespace} / ${row.name} ${shown.join(" ")}`.toLowerCase();
     this.#byKey.set(key, { ...row, key, rank, words });
     return key;
   }

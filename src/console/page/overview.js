@@ -12,6 +12,7 @@ import {
   card,
   counts,
   empty,
+  keyed,
   prose,
   revision,
   row,
@@ -20,6 +21,7 @@ import {
   table,
   time,
   toneOf,
+  value,
 } from "./widgets.js";
 
 const MAX_RESOURCES = 500;
@@ -71,9 +73,13 @@ function situation(subject, it) {
     verb && ": ",
     verb && h("code", {}, `kubectl tf ${verb} -n ${subject.namespace} ${subject.name}`),
   ];
+  const logPath = `${subject.path}/runs${it.runToRead ? `?run=${it.runToRead}` : ""}`;
+  const isDrifted = it.attention === "Drifted" && it.kind === "Ready";
   if (hasPlanToSee) next = [h("a", { class: "button primary", href: `${subject.path}/plan` }, "Review the plan")];
-  else if (verb?.startsWith("logs"))
+  else if (verb === "logs -f")
     next = [h("a", { class: "button primary", href: `${subject.path}/runs` }, it.next?.what)];
+  else if (verb?.startsWith("logs")) next = [h("a", { class: "button primary", href: logPath }, it.next?.what)];
+  const isOlderFailure = it.status.failedRun && it.kind !== "Failed";
   return h(
     "section",
     { class: `situation ${toneOf(it)}` },
@@ -81,7 +87,10 @@ function situation(subject, it) {
     // The message of a plan that waits says how to answer it with kubectl.
     it.waitingId && it.status.plan
       ? [h("p", {}, counts(it.status.plan)), approvers(it)]
-      : it.message && prose(it.message),
+      : !(it.kind === "Ready" && it.attentionMessage) && it.message && prose(it.message),
+    it.attentionMessage && prose(it.attentionMessage),
+    isOlderFailure && h("p", {}, h("a", { href: logPath }, `Read the output of run ${it.status.failedRun}`)),
+    isDrifted && h("p", {}, "Run now makes it match the module again. To keep the difference, change the module."),
     it.isSuspended && it.reason !== "Suspended" && h("p", {}, "It is suspended, so no run starts until it is resumed."),
     it.next && h("p", {}, next),
   );
@@ -97,7 +106,10 @@ function facts({ source, status, engine, provider, connectionSecret }) {
     ["Module", source.address],
     ["Version", source.version],
     ["Path", source.path],
-    ["Applied revision", status.revision && revision(status.revision)],
+    [
+      status.partiallyApplied ? "Partly applied revision" : "Applied revision",
+      status.revision && revision(status.revision),
+    ],
     ["Engine", [engine, status.engineVersion].filter(Boolean).join(" ")],
     ["Provider", provider],
     ["Backend", status.backend?.type],
@@ -122,8 +134,8 @@ function outputs(subject) {
   let lastEnded;
 
   /** @type {(name: string, output: Output, it: Overview) => Child[]} */
-  const value = (name, output, it) => {
-    if (output.value !== undefined) return [h("code", {}, output.value)];
+  const cell = (name, output, it) => {
+    if (output.value !== undefined) return [value(name, output.value)];
     const toggle = async () => {
       const secret = revealed.delete(name) ? null : await subject.ask({ action: "reveal", output: name });
       if (secret !== null) revealed.set(name, secret);
@@ -131,7 +143,9 @@ function outputs(subject) {
     };
     const verb = revealed.has(name) ? "Hide" : "Show";
     return [
-      revealed.has(name) ? h("code", {}, revealed.get(name)) : badge("idle", output.sensitive ? "Sensitive" : "Large"),
+      revealed.has(name)
+        ? value(name, revealed.get(name) ?? "")
+        : badge("idle", output.sensitive ? "Sensitive" : "Large"),
       it.connectionSecret &&
         subject.button(verb, "reveal", toggle, { class: "small", "data-key": name, "aria-label": `${verb} ${name}` }),
     ];
@@ -144,11 +158,14 @@ function outputs(subject) {
     if (ended !== lastEnded) revealed.clear();
     lastEnded = ended;
     const all = Object.entries(it.status.apply?.outputs ?? {});
-    const rows = all.map(([name, output]) => row(name, value(name, output, it)));
+    const rows = all.map(([name, output]) => keyed(name, row(name, cell(name, output, it))));
+    const leftOut = it.status.apply?.outputsLeftOut;
     const hasHidden = it.connectionSecret && all.some(([, output]) => output.value === undefined);
     fill(
       element,
       rows.length ? table("outputs", ["Name", "Value"], rows) : empty("It has no outputs."),
+      leftOut &&
+        empty(`To see ${leftOut} more: `, h("code", {}, `kubectl tf outputs -n ${subject.namespace} ${subject.name}`)),
       hasHidden && subject.lacking("reveal"),
     );
   };

@@ -2,8 +2,8 @@
 
 /** @import { Live } from "./api.js" */
 /** @import { Subject } from "./subject.js" */
-/** @import { Change, Plan, PolicyResult } from "./types.js" */
-import { groups, policyResult, UNFOLDED } from "./changes.js";
+/** @import { Diff, Plan, PolicyResult } from "./types.js" */
+import { groups, policyResult, UNFOLDED, wordsOf } from "./changes.js";
 import { fill, h, parameter, setParameter } from "./dom.js";
 import { review } from "./review.js";
 import { card, counts, empty, notice, placeholder, revision, scrolling } from "./widgets.js";
@@ -35,6 +35,34 @@ export function planTab(subject) {
 function whole(subject, plan) {
   const { summary } = plan;
   const results = summary?.policyResults ?? [];
+  const diff = plan.diff ?? { changes: [], failedChecks: [], notes: "", isCut: false };
+  const [filter, list] = searchable(diff, results);
+
+  const wanted = parameter("id");
+  const changes = [
+    wanted &&
+      wanted !== summary?.id &&
+      notice("warn", `Your link was for plan ${wanted}, which no longer waits. This is the latest plan.`),
+    diff.isCut && notice("bad", "This plan was too large to keep whole, so not all of it shows. The counts are whole."),
+    h("div", { class: "plan-head" }, heading(plan), diff.changes.length > 0 && filter),
+    ...diff.failedChecks.map(({ address, problems }) =>
+      notice("warn", h("strong", {}, "Check failed:"), " ", h("code", {}, address), ` ${problems.join(" ")}`),
+    ),
+    ...results.filter((it) => !isInSight(it, diff)).map((it) => policyResult(it, concerns(it))),
+    list,
+    diff.notes.trim() && folded("Notes, and the results of policies and checks", diff.notes.trim()),
+    plan.withheld ? outline(plan.withheld, summary?.addresses) : engineText(plan),
+  ];
+  const answers = !parameter("pr") && review(subject, plan);
+  return h("div", { class: answers ? "columns" : "" }, h("div", { class: "stack" }, changes), answers);
+}
+
+/**
+ * @param {Diff} diff
+ * @param {PolicyResult[]} results
+ * @returns {[filter: HTMLElement, list: HTMLElement]}
+ */
+function searchable({ changes }, results) {
   const list = h("div", { class: "stack" });
   const filter = h("input", {
     type: "search",
@@ -43,16 +71,18 @@ function whole(subject, plan) {
     placeholder: "Filter by address, attribute or value",
     "aria-label": "Filter the changes",
   });
+  /** @type {string[] | undefined} */
+  let texts;
   const draw = () => {
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const matching = plan.changes.filter((it) => words.every((word) => mentions(it, word)));
-    const none =
-      plan.changes.length > 0 && !matching.length && h("div", { class: "card" }, empty("No change matches."));
-    const left = plan.changes.length - matching.length;
+    if (words.length) texts ??= changes.map((it) => wordsOf(it, results));
+    const matching = changes.filter((_, index) => words.every((word) => texts?.[index]?.includes(word)));
+    const none = changes.length > 0 && !matching.length && h("div", { class: "card" }, empty("No change matches."));
+    const left = changes.length - matching.length;
     const hidden =
       left > 0 &&
       matching.length > 0 &&
-      notice("warn", `The filter hides ${left} of ${plan.changes.length} changes. An approval covers them all.`);
+      notice("warn", `The filter hides ${left} of ${changes.length} changes. An approval covers them all.`);
     list.replaceChildren(...[hidden, none].filter((it) => it !== false), ...groups(matching, results));
   };
   filter.addEventListener("input", () => {
@@ -60,33 +90,25 @@ function whole(subject, plan) {
     draw();
   });
   draw();
+  return [filter, list];
+}
 
-  const wanted = parameter("id");
-  const changes = [
-    wanted &&
-      wanted !== summary?.id &&
-      notice("warn", `Your link was for plan ${wanted}, which no longer waits. This is the latest plan.`),
-    plan.isCut &&
-      notice("bad", "This plan was too large to keep whole, so not all of its changes show. The counts are whole."),
-    h("div", { class: "plan-head" }, heading(plan), plan.changes.length > 0 && filter),
-    ...results.filter((it) => !isInSight(it, plan)).map((it) => policyResult(it, concerns(it))),
-    list,
-    plan.rest &&
-      (plan.changes.length
-        ? folded("Notes, and the results of policies and checks", plan.rest)
-        : card("Result", scrolling("Result", h("pre", {}, plan.rest)))),
-    plan.withheld ? outline(plan.withheld, summary?.addresses) : folded("The plan as the engine shows it", plan.text),
-  ];
-  const answers = !parameter("pr") && review(subject, plan);
-  return h("div", { class: answers ? "columns" : "" }, h("div", { class: "stack" }, changes), answers);
+/**
+ * @param {Plan} plan
+ * @returns {HTMLElement} It is unfolded if there is no other view.
+ */
+function engineText({ diff, text }) {
+  const title = "The plan as the engine shows it";
+  return diff ? folded(title, text) : card(title, scrolling(title, h("pre", {}, text)));
 }
 
 /**
  * @param {Plan} plan
  * @returns {HTMLElement}
  */
-function heading({ run, summary }) {
-  const title = parameter("pr") ? `Plan of pull request ${parameter("pr")}` : `Plan of run ${run}`;
+function heading({ run, summary, isDestroy }) {
+  const ofRun = `Plan of run ${run}${isDestroy ? ", which destroys everything" : ""}`;
+  const title = parameter("pr") ? `Plan of pull request ${parameter("pr")}` : ofRun;
   const cost = summary?.monthlyCostChange && h("span", { class: "muted" }, `${summary.monthlyCostChange} a month`);
   return h(
     "div",
@@ -122,7 +144,7 @@ function folded(title, text) {
 
 /**
  * @param {PolicyResult} it
- * @param {Plan} plan
+ * @param {Diff} diff
  * @returns {boolean} Whether it stands beside all that it concerns, in a plan so short that nothing is folded.
  */
 function isInSight({ addresses = [] }, { changes }) {
@@ -138,15 +160,4 @@ function concerns({ addresses = [], count }) {
   return (
     addresses.join(", ") + (addresses.length && count > addresses.length ? ` and ${count - addresses.length} more` : "")
   );
-}
-
-/**
- * @param {Change} it
- * @param {string} word In lower case.
- * @returns {boolean}
- */
-function mentions(it, word) {
-  /** @type {(text: string) => boolean} */
-  const has = (text) => text.toLowerCase().includes(word);
-  return has(it.address) || has(it.action) || it.rows.some((row) => has(row.name) || has(row.before) || has(row.after));
 }

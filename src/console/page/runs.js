@@ -2,7 +2,7 @@
 
 /** @import { Live } from "./api.js" */
 /** @import { Subject } from "./subject.js" */
-/** @import { Log, Run, Runs } from "./types.js" */
+/** @import { Log, Progress, Run, Runs } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
 import { fill, h, parameter } from "./dom.js";
 import {
@@ -10,6 +10,7 @@ import {
   card,
   counts,
   empty,
+  keyed,
   notice,
   placeholder,
   prose,
@@ -21,7 +22,6 @@ import {
   time,
 } from "./widgets.js";
 
-const MAX_STEPS = 200;
 /** @type {Record<string, Tone>} */
 const RESULTS = {
   Succeeded: "good",
@@ -30,8 +30,8 @@ const RESULTS = {
   Withdrawn: "idle",
   Cancelled: "warn",
 };
-/** @type {Record<string, Tone>} The most pressing comes first. */
-const STAGES = { failed: "bad", started: "busy", planned: "idle", done: "good" };
+/** @type {Record<string, Tone>} */
+const STAGES = { failed: "bad", halfway: "warn", started: "busy", planned: "idle", done: "good" };
 
 /**
  * Unless the address names a run, it shows the latest, and moves on with each new one.
@@ -50,6 +50,7 @@ export function runsTab(subject) {
       it.withheld &&
         notice("idle", `You see only the runs that status has, without their causes and approvers: ${it.withheld}`),
       rows.length ? table("runs", headings, rows) : empty("Nothing has run yet."),
+      it.gaps && empty(it.gaps),
     ];
   });
 
@@ -57,12 +58,12 @@ export function runsTab(subject) {
   let [shown, reading] = ["", new AbortController()];
   history.follow(() => {
     const run = history.value && chosen(history.value);
-    const now = `${history.value && run?.number} ${run?.result}`;
+    const now = `${Boolean(history.value)} ${run?.number} ${run?.result}`;
     if (now === shown) return;
     reading.abort();
     [shown, reading] = [now, new AbortController()];
     const isForgotten =
-      history.value && parameter("run") && notice("idle", `The history no longer has run ${parameter("run")}.`);
+      history.value && parameter("run") && notice("idle", `The history has no run ${parameter("run")}.`);
     detail.replaceChildren((run ? logCard(subject, run, reading.signal) : isForgotten) || "");
   });
   return [detail, card("History", list)];
@@ -87,7 +88,7 @@ function runRow(subject, run, isChosen) {
     h("p", { class: "muted" }, seconds < 120 ? `took ${seconds} s` : `took ${Math.round(seconds / 60)} min`);
   const plan = run.plan && h("a", { href: `${subject.path}/plan?run=${run.number}` }, counts(run.plan));
   const cause = [run.causes.join("; "), run.revision && h("p", {}, revision(run.revision))];
-  return row(link, result(run), cause, plan, reviews, [time(run.startedAt), took]);
+  return keyed(String(run.number), row(link, result(run), cause, plan, reviews, [time(run.startedAt), took]));
 }
 
 /**
@@ -117,9 +118,9 @@ function logCard(subject, run, signal) {
       scroller.hidden &&
         (log.value ? empty(run.result ? "It left no log." : "Its pod is starting…") : placeholder(log.problem)),
     );
-    fill(steps, log.value?.progress.length ? progress(log.value.progress) : null);
+    fill(steps, log.value?.progress?.planned ? progress(log.value.progress, Boolean(run.result)) : null);
     fill(text, log.value?.text);
-    if (isAtTheEnd) scroller.scrollTop = scroller.scrollHeight;
+    if (isAtTheEnd && getSelection()?.isCollapsed) scroller.scrollTop = scroller.scrollHeight;
   });
   const title = h("h2", {}, `Run ${run.number}: ${run.operation} `, result(run));
   const why = run.message && notice(RESULTS[run.result ?? ""] ?? "bad", prose(run.message));
@@ -127,22 +128,24 @@ function logCard(subject, run, signal) {
 }
 
 /**
- * @param {Log["progress"]} steps
+ * @param {Progress} it
+ * @param {boolean} isOver
  * @returns {HTMLElement[]}
  */
-function progress(steps) {
-  const done = steps.filter((it) => it.stage === "done").length;
-  const inOrder =
-    steps.length > MAX_STEPS ? Object.keys(STAGES).flatMap((stage) => steps.filter((it) => it.stage === stage)) : steps;
-  const items = inOrder
-    .slice(0, MAX_STEPS)
-    .map((it) => h("li", {}, h("code", {}, it.address), badge(STAGES[it.stage] ?? "idle", `${it.action} ${it.stage}`)));
+function progress({ planned, done, resources }, isOver) {
+  const items = resources.map(({ address, action, stage }) => {
+    const isCutShort = isOver && stage === "started";
+    const state = isCutShort
+      ? badge("bad", `${action} cut short`)
+      : badge(STAGES[stage] ?? "idle", `${action} ${stage}`);
+    return keyed(address, h("li", {}, h("code", {}, address), state));
+  });
   return [
     h(
       "label",
       { class: "padded" },
-      h("span", {}, `${done} of ${steps.length} resources done`),
-      h("progress", { value: done, max: steps.length }),
+      h("span", {}, `${done} of ${planned} resources done`),
+      h("progress", { value: done, max: planned }),
     ),
     scrolling("Progress of each resource", h("ul", { class: "lines steps" }, items)),
   ];

@@ -1,12 +1,13 @@
 // The JSON that the server sends. Only the type checker reads this file.
 
 export type Kind = "Ready" | "Working" | "Waiting" | "Failed" | "Blocked";
-export type Attention = "AwaitingApproval" | "Failed" | "Stalled" | "Drifted";
+export type Attention = "AwaitingApproval" | "Failed" | "Stalled" | "MissingReference" | "Drifted";
 
 export interface Standing {
   reason: string;
   kind: Kind | null;
   attention?: Attention | null;
+  isDeleted?: boolean;
 }
 
 export interface FleetRow extends Standing {
@@ -71,6 +72,12 @@ export interface Output {
 export interface Overview extends Standing {
   headline: string;
   message: string | null;
+  /** What `attention` is about, unless `message` says it. */
+  attentionMessage: string | null;
+  /** What becomes of the infrastructure, if it is deleted. */
+  deletion: string | null;
+  /** The run whose log explains a failure. */
+  runToRead: number | null;
   next: { what: string; verb: string | null } | null;
   source: { address: string; version: string | null; path: string | null };
   engine: string | null;
@@ -81,7 +88,9 @@ export interface Overview extends Standing {
   waitingId: string | null;
   unappliedId: string | null;
   status: {
-    apply?: { outputs?: Record<string, Output> };
+    apply?: { outputs?: Record<string, Output>; outputsLeftOut?: number };
+    failedRun?: number;
+    partiallyApplied?: boolean;
     plan?: PlanSummary;
     approval?: { approvedBy: string[]; missing: string[] };
     pullRequests?: PullRequest[];
@@ -128,37 +137,58 @@ export interface Run {
 
 export interface Runs {
   runs: Run[];
+  gaps: string | null;
   withheld: string | null;
+}
+
+export interface Progress {
+  planned: number;
+  done: number;
+  resources: { address: string; action: string; stage: string }[];
 }
 
 export interface Log {
   text: string;
-  progress: { address: string; action: string; stage: string }[];
+  progress: Progress | null;
 }
 
+export interface Answer {
+  who: string | null;
+  decision: "Approved" | "Rejected" | "RejectedTooLate" | "Outdated";
+  comment: string | null;
+  at: string | null;
+}
+
+export type Side = "absent" | "unknown" | "sensitive" | { string: string } | { json: string };
+
 export interface Attribute {
-  depth: number;
-  sign: string;
-  name: string;
-  before: string;
-  after: string;
-  forces: boolean;
+  path: string;
+  before: Side;
+  after: Side;
+  forces?: boolean;
 }
 
 export interface Change {
   action: string;
   address: string;
   notes: string[];
-  rows: Attribute[];
+  attributes: Attribute[];
+}
+
+export interface Diff {
+  changes: Change[];
+  failedChecks: { address: string; problems: string[] }[];
+  notes: string;
+  isCut: boolean;
 }
 
 export interface Plan {
   run: number;
   summary: PlanSummary | null;
+  isDestroy?: boolean;
+  /** A run that changes nothing has none, and nor has one whose history has made room. */
+  diff?: Diff | null;
   text: string;
-  isCut: boolean;
   /** Why there is only the summary. */
-  withheld: string | null;
-  changes: Change[];
-  rest: string;
+  withheld?: string;
 }

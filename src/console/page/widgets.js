@@ -21,11 +21,17 @@ export function badge(tone, text) {
  * @returns {Tone}
  */
 export function toneOf(it) {
-  if (it.reason === "AwaitingApproval") return "accent";
-  if (it.attention === "Drifted") return "warn";
-  /** @type {Record<string, Tone>} */
-  const tones = { Ready: "good", Working: "busy", Failed: "bad", Blocked: "bad" };
-  return tones[it.kind ?? ""] ?? "idle";
+  /** @type {Record<string, Tone>} By the attention, or else by the kind of reason. */
+  const tones = {
+    AwaitingApproval: "accent",
+    Failed: "bad",
+    Stalled: "bad",
+    MissingReference: "warn",
+    Drifted: "warn",
+    Ready: "good",
+    Working: "busy",
+  };
+  return tones[it.attention ?? it.kind ?? ""] ?? "idle";
 }
 
 /**
@@ -33,7 +39,32 @@ export function toneOf(it) {
  * @returns {HTMLElement}
  */
 export function reasonBadge(it) {
-  return badge(toneOf(it), it.attention === "Drifted" && it.kind === "Ready" ? "Drifted" : it.reason);
+  const { attention, reason, kind } = it;
+  // The reason says what is going on now. A failure or a drift may be older.
+  const isTold = attention === reason || kind === "Failed" || kind === "Blocked" || attention === "MissingReference";
+  const words = kind === "Ready" ? [attention ?? reason] : [!isTold && attention, reason];
+  const badges = words.map((word) => word && badge(word === reason && words[0] ? "idle" : toneOf(it), word));
+  return h("span", { class: "badges" }, it.isDeleted && badge("bad", "Deleted"), badges);
+}
+
+/**
+ * @param {string} key What tells it from its siblings when they are brought up to date.
+ * @param {HTMLElement} element
+ * @returns {HTMLElement}
+ */
+export function keyed(key, element) {
+  element.dataset.key = key;
+  return element;
+}
+
+/**
+ * @param {string} label
+ * @param {string} text
+ * @returns {HTMLElement} It scrolls if the text is long.
+ */
+export function value(label, text) {
+  const code = h("code", {}, text);
+  return text.length > 300 || text.split("\n").length > 6 ? scrolling(label, code) : code;
 }
 
 /**
@@ -122,7 +153,7 @@ export function empty(...children) {
  */
 export function placeholder(problem) {
   if (!problem) return h("p", { class: "empty loading" }, "Loading…");
-  if (problem.isOutage) return empty("This shows as soon as the connection is back.");
+  if (problem.isOutage) return empty("This is not known now. It shows as soon as the connection is back.");
   if (problem.status !== 403) return empty(problem.message);
   return h(
     "p",

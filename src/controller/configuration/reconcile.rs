@@ -235,7 +235,11 @@ impl Reconcile<'_> {
         let story = self.configuration.zip(decision.verdict.as_ref());
         self.leader.show(
             self.name,
-            story.map(|(_, it)| Shown { reason: it.reason, is_drifted: decision.ledger.is_drifted() }),
+            story.map(|(_, verdict)| Shown {
+                reason: verdict.reason,
+                is_drifted: decision.ledger.is_drifted(),
+                attention: decision.attention().map(|(attention, _)| attention),
+            }),
         );
         let Some((configuration, verdict)) = story else { return Ok(false) };
         let status = status::render(configuration, decision, verdict, clock::now());

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::CommentStyle;
-use crate::api::ForgeReason;
 use crate::api::names::ObjectName;
+use crate::api::{CommentStyle, Forge, ForgeReason};
 use crate::controller::runtime::context::Context;
 use crate::controller::runtime::outbound;
 use crate::controller::runtime::projects::Subscriber;
@@ -15,9 +14,8 @@ use crate::model::data::data_of;
 use crate::model::hosts;
 use crate::model::ledger::ForgeHealth;
 use crate::model::pull_request::{Login, Subscription};
-use crate::remote::forge::Repository;
-use crate::remote::forge::{Client, Failure, Fate, Memory, Request, User};
-use crate::remote::http;
+use crate::remote::forge::{Client, Failure, Fate, Memory, Repository, Request, User};
+use crate::remote::{github, http};
 use crate::store::objects;
 
 /// The least time between two polls, however many pushes are reported.
@@ -49,6 +47,10 @@ pub struct Listing {
     pub open: BTreeMap<u32, Open>,
     /// Those that a subscriber still takes for open.
     pub ended: BTreeMap<u32, (Request, Fate)>,
+    /// The commits in GitHub's merge queue.
+    pub queued: Vec<String>,
+    /// When the token was last found to lack the right to list those.
+    queue_refused_at: Option<Timestamp>,
 }
 
 #[derive(Clone)]
@@ -63,6 +65,8 @@ pub struct Open {
 pub struct Connection {
     http: reqwest::Client,
     token: String,
+    /// When an App's token must be replaced.
+    renew_at: Option<Timestamp>,
 }
 
 impl Connection {
@@ -85,7 +89,13 @@ impl Connection {
             return Err(failed(format!("Secret {} has just changed", subscription.secret)));
         }
         let certificates = outbound::certificates(context).await.map_err(failed)? + &login.authority;
-        Ok(Self { http: outbound::client(context, &certificates).map_err(failed)?, token: login.token })
+        let http = outbound::client(context, &certificates).map_err(failed)?;
+        let Some(app) = login.github_app(&subscription.project) else {
+            return Ok(Self { http, token: login.secret, renew_at: None });
+        };
+        let token = github::unrestricted_token(&http, &app).await;
+        let token = token.map_err(|why| ForgeHealth::new(ForgeReason::Unauthorized, why))?;
+        Ok(Self { http, token, renew_at: Timestamp::now().checked_add(github::TOKEN_REUSE).ok() })
     }
 
     pub fn client<'a>(&'a self, subscription: &'a Subscription, memory: &'a mut Memory) -> Client<'a> {
@@ -118,6 +128,9 @@ impl Account {
         };
         last.checked_add(delay)
             .unwrap_or(Timestamp::MAX)
+            .min(
+                self.connection.as_ref().and_then(|connection| connection.renew_at).unwrap_or(Timestamp::MAX),
+            )
             .max(self.http.not_before().unwrap_or(Timestamp::MIN))
     }
 
@@ -166,10 +179,11 @@ impl Account {
         now: Timestamp,
     ) -> Result<(), Failure> {
         let Some((_, any)) = subscribers.first() else { return Ok(()) };
-        let connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => Connection::open(context, &any.subscription).await?,
-        };
+        let connection =
+            match self.connection.take().filter(|connection| connection.renew_at.is_none_or(|at| now < at)) {
+                Some(connection) => connection,
+                None => Connection::open(context, &any.subscription).await?,
+            };
         let mut client = self.connection.insert(connection).client(&any.subscription, &mut self.http);
         if self.user.is_none() {
             self.user = Some(client.user().await?);
@@ -193,6 +207,15 @@ impl Account {
                     }
                     ended => drop(listing.ended.insert(number, ended?)),
                 }
+            }
+        }
+        listing.queue_refused_at = before.queue_refused_at.filter(|at| is_recent(*at));
+        if client.forge() == Forge::GitHub && !open.is_empty() && listing.queue_refused_at.is_none() {
+            match client.queued_commits().await {
+                Err(failure) if failure.is_forbidden() || failure.is_not_found() => {
+                    listing.queue_refused_at = Some(now)
+                }
+                queued => listing.queued = queued?,
             }
         }
         for request in open {

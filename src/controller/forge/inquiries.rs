@@ -149,7 +149,7 @@ async fn ask_git(
     let mut answers = Vec::new();
     for question in questions {
         let touches = match &mut clone {
-            Ok(clone) => clone.branch_touches(&question.base, &question.head, &question.pathspecs).await,
+            Ok(clone) => clone.branch_touches(&question.base, &question.head, &question.paths).await,
             Err(why) => Err(why.clone()),
         };
         let answer = match touches {

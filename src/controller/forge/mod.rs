@@ -9,8 +9,10 @@
 
 mod account;
 pub mod inquiries;
+mod pages;
 mod publish;
 mod sightings;
+mod statuses;
 mod touches;
 
 use std::cell::RefCell;
@@ -155,7 +157,8 @@ impl Memory {
         let polls = by_login
             .iter()
             .filter_map(|(login, it)| Some(self.accounts.get(*login)?.next_poll(it, followed.pushed_at)));
-        polls.min()
+        let resumptions = self.boards.values_mut().filter_map(|board| board.resume_at.take());
+        polls.chain(resumptions).min()
     }
 
     async fn publish(
@@ -178,7 +181,7 @@ impl Memory {
             };
             let Some((_, writer)) = subscribers.iter().find(is_well) else { continue };
             let Some(account) = self.accounts.get_mut(&writer.subscription.login) else { continue };
-            let pages = publish::pages(account, touches, &subscribers, news);
+            let pages = pages::pages(account, touches, &subscribers, news, Timestamp::now());
             let result = self
                 .boards
                 .entry(user)

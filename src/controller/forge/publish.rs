@@ -5,110 +5,51 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 
-use super::account::{Account, Subscribers};
-use super::touches::{Answer, Touches};
+use super::account::Account;
+use super::pages::{Page, overall};
+use super::statuses::{Statuses, Wanted};
 use crate::api::names::ObjectName;
-use crate::api::{CommentStyle, ForgeReason};
+use crate::api::{CommentStyle, Forge, ForgeReason};
 use crate::controller::runtime::context::Context;
-use crate::model::ledger::{ForgeHealth, PullRequest};
+use crate::model::ledger::ForgeHealth;
 use crate::model::links::{Screen, link};
 use crate::model::pull_request::comment::{self, Fold};
 use crate::model::pull_request::row::{Row, State};
-use crate::model::pull_request::{News, Sighting, Subscription, texts};
+use crate::model::pull_request::{Subscription, texts};
 use crate::model::run_history::{self, Part};
-use crate::remote::forge::{Client, Failure, User};
+use crate::remote::forge::{Client, Failure, Urgency, User};
 use crate::store::objects;
 
-/// A comment is left alone from this long before its Configurations begin to forget the merge.
-const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 /// No more than this many could have room in a comment.
 const MAX_FOLDS: usize = 60;
+/// How often the comment is edited while many Configurations are planning, and how soon a write that was put off is tried.
+const PACE: SignedDuration = SignedDuration::from_secs(15);
+const STATUSES_ARE_REFUSED: &str = "\nGitLab refuses commit statuses here. If the source branch is protected, allow this \
+                                    account to merge into it.\n";
 
-/// What there is to say on one pull request.
-#[derive(Clone, Default, PartialEq)]
-pub struct Page {
-    head: String,
-    rows: Vec<Row>,
-    is_merged: bool,
-    /// It may touch a Configuration that has no row.
-    is_incomplete: bool,
-    /// Git, or the first poll with some token, has yet to say what it touches. Until then the forge goes on showing what it does.
-    is_undecided: bool,
-}
-
-/// What the forge is known to show, by pull request.
+/// What the forge is known to show.
 #[derive(Default)]
-pub struct Board(BTreeMap<u32, Shown>);
+pub struct Board {
+    pull_requests: BTreeMap<u32, Shown>,
+    /// By the commit in the merge queue.
+    queued: BTreeMap<String, Statuses>,
+    /// When to go on with the writes that were put off.
+    pub resume_at: Option<Timestamp>,
+}
 
 #[derive(Default)]
 struct Shown {
     comment: Option<u64>,
+    commented_at: Option<Timestamp>,
+    /// `None` until the comment has been looked for.
     page: Option<Page>,
-    /// By name: the commit, the state and the description.
-    statuses: BTreeMap<String, (String, State, String)>,
-}
-
-/// A row is pending until its Configuration has a result for that very head, so that nothing passes too early.
-pub fn pages(
-    account: &Account,
-    touches: &Touches,
-    subscribers: &Subscribers,
-    news: &BTreeMap<&ObjectName, News>,
-) -> BTreeMap<u32, Page> {
-    let (mut pages, now) = (BTreeMap::<u32, Page>::new(), Timestamp::now());
-    let Some(listing) = &account.listing else { return pages };
-    for (name, subscriber) in subscribers {
-        let (subscription, entries) = (&subscriber.subscription, &subscriber.entries);
-        let row = |entry| Row { configuration: (*name).clone(), style: listing.style(subscription), entry };
-        let sighting = |number| news.get(name)?.sightings.get(number);
-        for (number, open) in listing
-            .open
-            .iter()
-            .filter(|(_, it)| it.refusal.is_none() && listing.is_against(&it.request, subscription))
-        {
-            let (page, request) = (pages.entry(*number).or_default(), &open.request);
-            page.head.clone_from(&request.head);
-            let answer = touches.get(request, subscription);
-            // One that has not been told anything yet has no sightings, even of what git has answered.
-            page.is_undecided |= answer == Some(&Answer::Pending) || !news.contains_key(name);
-            if matches!(sighting(number), Some(Sighting::Touching { .. })) {
-                let entry = entries.get(number).filter(|it| it.head == request.head).cloned();
-                page.rows.push(row(
-                    entry.unwrap_or_else(|| PullRequest::new(request.url.clone(), request.head.clone()))
-                ));
-            } else {
-                page.is_incomplete |= answer != Some(&Answer::Untouched);
-            }
-        }
-        for (number, entry) in entries.iter().filter(|(number, _)| !listing.open.contains_key(number)) {
-            let sighted = if let Some(Sighting::Touching { merge, .. }) = sighting(number) {
-                merge.as_ref()
-            } else {
-                None
-            };
-            let Some(merge) = entry
-                .merge
-                .as_ref()
-                .or(sighted)
-                .filter(|it| it.expires_at().duration_since(now) > EXPIRY_MARGIN)
-            else {
-                continue;
-            };
-            let page = pages.entry(*number).or_default();
-            (page.head, page.is_merged) = (entry.head.clone(), true);
-            page.rows.push(row(PullRequest { merge: Some(merge.clone()), ..entry.clone() }));
-        }
-    }
-    // That the plan is shown is no reason to show it again.
-    let previews = pages.values_mut().flat_map(|it| &mut it.rows).filter_map(|it| it.entry.preview.as_mut());
-    previews.for_each(|it| it.shown_at = None);
-    pages
+    statuses: Statuses,
 }
 
 impl Board {
     pub fn shown_run(&self, number: u32, configuration: &ObjectName) -> Option<u32> {
-        let mut rows = self.0.get(&number)?.page.iter().filter(|it| !it.is_merged).flat_map(|it| &it.rows);
-        Some(rows.find(|it| it.configuration == *configuration)?.entry.preview.as_ref()?.run)
+        let page = self.pull_requests.get(&number)?.page.as_ref().filter(|page| !page.is_merged)?;
+        Some(page.rows.iter().find(|it| it.configuration == *configuration)?.entry.preview.as_ref()?.run)
     }
 
     /// One pull request that is refused, such as a locked one, holds up no other.
@@ -119,23 +60,79 @@ impl Board {
         writer: &Subscription,
         pages: BTreeMap<u32, Page>,
     ) -> Result<(), Failure> {
-        self.0.retain(|number, _| pages.contains_key(number));
+        let queued = account.listing.as_ref().map(|listing| listing.queued.clone()).unwrap_or_default();
+        self.pull_requests.retain(|number, _| pages.contains_key(number));
+        self.queued.retain(|commit, _| queued.contains(commit));
         let (Some(connection), Some(user)) = (account.connection(), account.user.clone()) else {
             return Ok(());
         };
-        let (mut client, mut result) = (connection.client(writer, &mut account.http), Ok(()));
-        let held_back: BTreeSet<_> = pages.values().filter(|it| it.is_undecided).map(|it| &it.head).collect();
-        for (number, page) in pages.iter().rev().filter(|(_, it)| !held_back.contains(&it.head)) {
-            let shown = self.0.entry(*number).or_default();
-            result = result.and(shown.update_comment(context, &mut client, &user, *number, page).await);
-            let overall = overall(pages.values().filter(|it| it.head == page.head && !it.is_merged));
-            result = result.and(shown.update_statuses(&mut client, &user, page, overall).await);
+        let (mut client, mut results) = (connection.client(writer, &mut account.http), Vec::new());
+        for commit in &queued {
+            let overall = (State::Success, "Not planned again in the merge queue".into());
+            let wanted = Wanted { commit, pull_request: None, overall, each: Vec::new() };
+            results.push(
+                self.queued.entry(commit.clone()).or_default().update(&mut client, &user, wanted).await,
+            );
         }
-        result
+        let held_back: BTreeSet<_> = pages.values().filter(|it| it.is_undecided).map(|it| &it.head).collect();
+        // Anyone can open a request that is not planned, so those come last.
+        let mut due: Vec<_> =
+            pages.iter().rev().filter(|(_, page)| !held_back.contains(&page.head)).collect();
+        due.sort_by_key(|(_, page)| page.refusal.is_some());
+        for (number, page) in due {
+            let others =
+                pages.iter().filter(|(other, it)| *other != number && it.head == page.head && !it.is_merged);
+            let sharing: Vec<_> = others.map(|(_, page)| page).collect();
+            let shown = self.pull_requests.entry(*number).or_default();
+            results.push(shown.update(context, &mut client, &user, (*number, page), &sharing).await);
+        }
+        let is_behind = results.iter().any(|result| matches!(result, Ok(false)));
+        self.resume_at = Timestamp::now().checked_add(PACE).ok().filter(|_| is_behind);
+        results.into_iter().try_for_each(|result| result.map(drop))
     }
 }
 
 impl Shown {
+    /// `sharing` are the other open requests with the same head. Returns `false` if some writes are put off.
+    async fn update(
+        &mut self,
+        context: &Context,
+        client: &mut Client<'_>,
+        user: &User,
+        (number, page): (u32, &Page),
+        sharing: &[&Page],
+    ) -> Result<bool, Failure> {
+        let commented = self.update_comment(context, client, user, number, page).await;
+        let is_needless = match page.is_merged {
+            true => {
+                !sharing.is_empty() || !(page.has_failed_since_merge() || self.statuses.has_any_but_success())
+            }
+            // GitLab requires no status by name, and would put this one into a pipeline of our own branch of that name.
+            false => page.is_fork && client.forge() == Forge::GitLab,
+        };
+        if is_needless {
+            return commented;
+        }
+        let mut page = page.clone();
+        if commented.is_err() {
+            page.unconfirmed.clear();
+        }
+        let overall = overall(&[&[&page], sharing].concat());
+        let wanted = Wanted {
+            commit: &page.head,
+            pull_request: Some(number),
+            overall,
+            each: page.statuses().collect(),
+        };
+        let was_refused = self.statuses.is_refused;
+        let is_complete = self.statuses.update(client, user, wanted).await?;
+        if self.statuses.is_refused && !was_refused {
+            self.page = None;
+            return self.update_comment(context, client, user, number, &page).await;
+        }
+        Ok(commented? && is_complete)
+    }
+
     async fn update_comment(
         &mut self,
         context: &Context,
@@ -143,24 +140,29 @@ impl Shown {
         user: &User,
         number: u32,
         page: &Page,
-    ) -> Result<(), Failure> {
+    ) -> Result<bool, Failure> {
         // A Configuration that has forgotten a merge, or is deleted, must not take its plan out of the record.
         let has_only_lost_rows =
             |before: &Page| before.is_merged && page.rows.iter().all(|it| before.rows.contains(it));
-        if self.page.as_ref().is_some_and(|it| it == page || has_only_lost_rows(it))
-            || (page.rows.is_empty() && self.comment.is_none())
+        let has_nothing_to_say = page.rows.is_empty() && self.page.is_some() && self.comment.is_none();
+        if self.page.as_ref().is_some_and(|it| it.has_same_comment(page) || has_only_lost_rows(it))
+            || page.refusal.is_some()
+            || has_nothing_to_say
         {
-            return Ok(());
+            return Ok(true);
         }
-        let link = |it: &Row| {
-            link(
-                context.settings.console_url.as_deref(),
-                &it.configuration,
-                Screen::PlanOfPullRequest(number),
-            )
-        };
-        let body = comment::render(&page.head, &page.rows, &folds(context, number, page).await?, &link);
+        let is_recent = self.commented_at.is_some_and(|at| Timestamp::now().duration_since(at) < PACE);
+        if !client.may_write(Urgency::High) || (is_recent && page.is_large() && page.is_planning()) {
+            return Ok(false);
+        }
+        let console = context.settings.console_url.as_deref();
+        let link = |row: &Row| link(console, &row.configuration, Screen::PlanOfPullRequest(number));
+        let mut body = comment::render(&page.head, &page.rows, &folds(context, number, page).await?, &link);
+        if self.statuses.is_refused {
+            body += STATUSES_ARE_REFUSED;
+        }
         // After a write that has failed, nobody knows whether it was made.
+        self.page = None;
         let (mut id, mut is_current) = (self.comment.take(), false);
         if id.is_none() {
             let own = client.own_comments(number, user).await?;
@@ -169,8 +171,10 @@ impl Shown {
                 client.delete_comment(number, extra.id).await?;
             }
             id = own.first().map(|it| it.id);
-            is_current =
-                own.first().and_then(|it| it.body.as_deref()).is_some_and(|it| it.trim() == body.trim());
+            is_current = match own.first() {
+                Some(comment) => comment.body.as_deref().is_some_and(|it| it.trim() == body.trim()),
+                None => page.rows.is_empty(),
+            };
         }
         if !is_current {
             id = Some(match client.put_comment(number, id, &body).await {
@@ -180,44 +184,8 @@ impl Shown {
                 result => result?,
             });
         }
-        (self.comment, self.page) = (id, Some(page.clone()));
-        Ok(())
-    }
-
-    async fn update_statuses(
-        &mut self,
-        client: &mut Client<'_>,
-        user: &User,
-        page: &Page,
-        overall: (State, String),
-    ) -> Result<(), Failure> {
-        let each = page
-            .rows
-            .iter()
-            .map(|it| (format!("terraform/{}", it.configuration), (it.state(), it.description())));
-        for (name, (state, description)) in
-            each.chain([(format!("terraform ({})", user.name), overall)]).filter(|_| !page.is_merged)
-        {
-            let status = (page.head.clone(), state, description);
-            if self.statuses.get(&name) != Some(&status) {
-                client.set_status(&status.0, &name, status.1, &status.2).await?;
-                self.statuses.insert(name, status);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A status that a branch requires must be on every pull request, so there is also one for all together. It belongs
-/// to the commit, which several `pages` may share.
-fn overall<'a>(pages: impl Iterator<Item = &'a Page>) -> (State, String) {
-    let states =
-        |it: &'a Page| it.rows.iter().map(Row::state).chain(it.is_incomplete.then_some(State::Pending));
-    let states: Vec<_> = pages.flat_map(states).collect();
-    let fine = states.iter().filter(|it| **it == State::Success).count();
-    match states.iter().max() {
-        None => (State::Success, "It touches no Configuration".into()),
-        Some(worst) => (*worst, format!("{fine} of {} plans are fine", states.len())),
+        (self.comment, self.page, self.commented_at) = (id, Some(page.clone()), Some(Timestamp::now()));
+        Ok(true)
     }
 }
 

@@ -119,7 +119,7 @@ mod tests {
             secret: None,
             refspec: "refs/heads/main".into(),
             interval: Default::default(),
-            pathspecs: Vec::new(),
+            paths: Default::default(),
             base: None,
         };
         let subscription = Subscription {

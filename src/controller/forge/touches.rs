@@ -7,6 +7,7 @@ use super::account::Account;
 use crate::api::names::ObjectName;
 use crate::model::poll;
 use crate::model::pull_request::Subscription;
+use crate::model::watched_paths::WatchedPaths;
 use crate::remote::forge::Request;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,7 +16,7 @@ pub struct Question {
     repository: ObjectName,
     pub base: String,
     pub head: String,
-    pub pathspecs: Vec<String>,
+    pub paths: WatchedPaths,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,9 +32,8 @@ pub struct Touches(BTreeMap<Question, Answer>);
 
 impl Question {
     fn new(request: &Request, subscription: &Subscription) -> Self {
-        let (repository, pathspecs) =
-            (subscription.git.repository.clone(), subscription.git.pathspecs.clone());
-        Self { repository, base: request.base.clone(), head: request.head.clone(), pathspecs }
+        let (repository, paths) = (subscription.git.repository.clone(), subscription.git.paths.clone());
+        Self { repository, base: request.base.clone(), head: request.head.clone(), paths }
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use crate::controller::runtime::settings::Settings;
 use crate::model::module::git::{is_commit, without_login};
 use crate::model::module::git_credentials::Credentials;
 use crate::model::poll::{Base, Refs};
+use crate::model::watched_paths::WatchedPaths;
 use crate::remote::git;
 use crate::text;
 
@@ -99,6 +100,8 @@ pub struct Clone<'a> {
     fetched: BTreeSet<String>,
     /// Why each fetch failed, by what it asked for.
     failed: BTreeMap<String, String>,
+    /// The commits whose differing paths are in the file `changes`. Most Configurations ask about the same two.
+    compared: Option<(String, String)>,
     began: Instant,
 }
 
@@ -155,7 +158,13 @@ impl Remote {
         let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         self.succeed(&["init", "--quiet", "--bare", "--template=", format, "clone"], LIST_TIMEOUT).await?;
         self.succeed(&["-C", "clone", "remote", "add", "--", "origin", &self.url], LIST_TIMEOUT).await?;
-        Ok(Clone { remote: self, fetched: BTreeSet::new(), failed: BTreeMap::new(), began: Instant::now() })
+        Ok(Clone {
+            remote: self,
+            fetched: BTreeSet::new(),
+            failed: BTreeMap::new(),
+            compared: None,
+            began: Instant::now(),
+        })
     }
 
     /// Returns git's output.
@@ -216,22 +225,22 @@ impl Clone<'_> {
         if self.fetch(&[&base.commit], &options).await.is_err() {
             return Ok(true);
         }
-        self.has_changes(&base.commit, commit, &base.pathspecs).await
+        self.has_changes(&base.commit, commit, &base.paths).await
     }
 
-    /// Whether `head` has changed any of `pathspecs` since it left the branch `base`.
+    /// Whether `head` has changed any of `paths` since it left the branch `base`.
     pub async fn branch_touches(
         &mut self,
         base: &str,
         head: &str,
-        pathspecs: &[String],
+        paths: &WatchedPaths,
     ) -> Result<bool, String> {
         self.check_limits()?;
         let branch = format!("refs/heads/{base}");
         // Only the commits. Git fetches the two trees when it compares them.
         self.fetch(&[&format!("+{branch}:{branch}"), head], &["--filter=tree:0"]).await?;
         let fork = self.remote.succeed(&["-C", "clone", "merge-base", &branch, head], LIST_TIMEOUT).await?;
-        self.has_changes(fork.trim(), head, pathspecs).await
+        self.has_changes(fork.trim(), head, paths).await
     }
 
     /// What is left is compared by the next attempt, in a clone of its own.
@@ -249,10 +258,23 @@ impl Clone<'_> {
         packs.filter_map(|pack| Some(pack.ok()?.metadata().ok()?.len()))
     }
 
-    async fn has_changes(&self, from: &str, to: &str, pathspecs: &[String]) -> Result<bool, String> {
-        let mut args = vec!["-C", "clone", "diff-tree", "-r", "--name-only", from, to, "--"];
-        args.extend(pathspecs.iter().map(String::as_str));
-        Ok(!self.remote.succeed(&args, FETCH_TIMEOUT).await?.is_empty())
+    async fn has_changes(&mut self, from: &str, to: &str, paths: &WatchedPaths) -> Result<bool, String> {
+        let (home, commits) = (self.remote.home.path(), Some((from.to_owned(), to.to_owned())));
+        if self.compared != commits {
+            self.compared = None;
+            self.remote
+                .succeed(&["-C", "clone", "diff-tree", "-r", "-z", "--name-only", from, to], FETCH_TIMEOUT)
+                .await?;
+            fs::rename(home.join("out"), home.join("changes")).map_err(Failure::from)?;
+            self.compared = commits;
+        }
+        let (changes, paths) = (File::open(home.join("changes")).map_err(Failure::from)?, paths.clone());
+        let search = move || {
+            let matters = paths.matcher();
+            let mut files = BufReader::new(changes).split(0);
+            files.any(|file| file.map_or(true, |file| matters(&String::from_utf8_lossy(&file))))
+        };
+        tokio::task::spawn_blocking(search).await.map_err(|error| error.to_string())
     }
 
     /// Asks once, for all that has not been fetched yet.
@@ -296,7 +318,19 @@ mod tests {
     }
 
     fn base(commit: &str) -> Base {
-        Base { commit: commit.into(), since: Default::default(), pathspecs: Vec::new() }
+        Base { commit: commit.into(), since: Default::default(), paths: Default::default() }
+    }
+
+    #[tokio::test]
+    async fn a_commit_touches_those_whose_paths_or_globs_it_changes() {
+        let repository = Repository::serve().await;
+        let (first, remote) = (repository.commit("file", b""), remote(&repository));
+        let second = repository.commit("sizes é.yaml", b"1");
+        let mut clone = remote.empty_clone(&first).await.unwrap();
+        for (glob, expected) in [("**/*.{json,yaml}", true), ("*.json", false), ("sizes é.*", true)] {
+            let paths = WatchedPaths { literals: vec!["file".into()], globs: vec![glob.into()] };
+            assert_eq!(clone.differs(&Base { paths, ..base(&first) }, &second).await, Ok(expected), "{glob}");
+        }
     }
 
     #[tokio::test]

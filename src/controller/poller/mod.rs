@@ -8,7 +8,7 @@ pub mod webhook;
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use self::git::{Failure, Memory, Remote};
 use super::runtime::context::Context;
@@ -27,9 +27,6 @@ use crate::model::poll::Subscription;
 use crate::model::spec::files;
 use crate::remote::{github, http};
 use crate::store::objects;
-
-/// GitHub's last an hour.
-const TOKEN_REUSE: SignedDuration = SignedDuration::from_mins(45);
 
 struct Poller<'a> {
     context: &'a Context,
@@ -167,7 +164,7 @@ impl Poller<'_> {
 
     async fn token(&self, app: &GithubApp<'_>, certificates: &str) -> Result<String, PollResult> {
         let (now, kept) = (Timestamp::now(), self.repository(|it| it.token.clone()).flatten());
-        if let Some((token, _)) = kept.filter(|(_, at)| now.duration_since(*at) < TOKEN_REUSE) {
+        if let Some((token, _)) = kept.filter(|(_, at)| now.duration_since(*at) < github::TOKEN_REUSE) {
             return Ok(token);
         }
         let url = app.api_url.parse().map_err(|_| PollResult::failed("githubAppBaseURL is not a URL."))?;

@@ -2,6 +2,7 @@
 //!
 //! Any replica may get the request, so it passes the news on through an annotation that the leader watches.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,21 +40,20 @@ struct Receiver {
     turns: Semaphore,
 }
 
-/// GitHub and Gitea have `repository`, and GitLab has `project`.
+/// GitHub and Gitea describe the `repository`. GitLab describes the `project`, and in some events both.
 #[derive(Deserialize)]
 struct Push {
-    #[serde(default)]
-    repository: Urls,
-    #[serde(default)]
-    project: Urls,
+    repository: Option<Urls>,
+    project: Option<Urls>,
 }
 
-#[derive(Default, Deserialize)]
+/// GitLab sends each URL under several names.
+#[derive(Deserialize)]
 struct Urls {
-    #[serde(alias = "git_http_url")]
     clone_url: Option<String>,
-    #[serde(alias = "git_ssh_url")]
     ssh_url: Option<String>,
+    git_http_url: Option<String>,
+    git_ssh_url: Option<String>,
 }
 
 type Refusal = (StatusCode, &'static str);
@@ -107,8 +107,9 @@ fn pushed(token: &str, headers: &HeaderMap, body: &[u8]) -> Result<Vec<String>, 
     let json = form.as_ref().map_or(body, |(_, payload)| payload.as_bytes());
     let push: Push = serde_json::from_slice(json)
         .map_err(|_| (StatusCode::BAD_REQUEST, "The body is no event of a forge.\n"))?;
-    let urls = [push.repository, push.project].into_iter().flat_map(|it| [it.clone_url, it.ssh_url]);
-    Ok(urls.filter_map(|url| push_key(&url?)).collect())
+    let described = [push.repository, push.project].into_iter().flatten();
+    let urls = described.flat_map(|it| [it.clone_url, it.ssh_url, it.git_http_url, it.git_ssh_url]);
+    Ok(urls.filter_map(|url| push_key(&url?)).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 /// Gitea sends GitHub's header too. GitLab sends the token itself.
@@ -128,6 +129,20 @@ mod tests {
     fn signed(key: &str, body: &str) -> (&'static str, String) {
         let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes()).unwrap().chain_update(body);
         ("x-hub-signature-256", format!("sha256={}", hex::encode(mac.finalize().into_bytes())))
+    }
+
+    #[test]
+    fn whole_events_in_each_forges_documented_shape_name_their_repository() {
+        let events = std::fs::read_to_string("tests/forges/webhooks.json").unwrap();
+        let events: serde_json::Value = serde_json::from_str(&events).unwrap();
+        for (name, event) in events["events"].as_object().unwrap() {
+            let body = event.to_string();
+            let (header, value) =
+                if name.starts_with("gitlab") { ("x-gitlab-token", "k".into()) } else { signed("k", &body) };
+            let headers = HeaderMap::from_iter([(header.parse().unwrap(), value.parse().unwrap())]);
+            let expected = vec![push_key("https://forge.test/shop/platform").unwrap()];
+            assert_eq!(pushed("k", &headers, body.as_bytes()), Ok(expected), "{name}");
+        }
     }
 
     #[test]

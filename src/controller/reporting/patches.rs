@@ -5,10 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use kube::Resource;
 use kube::api::Patch;
 use kube::core::Request;
-use kube::{Client, ResourceExt};
+use kube::{Client, Resource, ResourceExt};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

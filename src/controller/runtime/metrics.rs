@@ -13,8 +13,7 @@ use prometheus_client::registry::{Metric, Registry};
 
 use super::slots::{Demand, Slots};
 use crate::api::names::ObjectName;
-use crate::api::{Plan, PolicyEffect};
-use crate::api::{Reason, RunStatus};
+use crate::api::{Attention, Plan, PolicyEffect, Reason, RunStatus};
 use crate::remote::forge;
 use crate::server;
 use crate::store::Error;
@@ -32,6 +31,7 @@ pub struct Metrics {
     registry: Arc<Registry>,
     leader: Gauge,
     configurations: Family<Labels, Gauge>,
+    needing_attention: Family<Labels, Gauge>,
     drifted: Gauge,
     awaiting_approval: Gauge,
     queue_depth: Gauge,
@@ -79,6 +79,12 @@ impl Metrics {
                 it,
                 "configurations",
                 "Configurations by the reason of Ready",
+                Family::default(),
+            ),
+            needing_attention: add(
+                it,
+                "configurations_needing_attention",
+                "Configurations by their status.attention",
                 Family::default(),
             ),
             drifted: add(
@@ -222,6 +228,10 @@ impl Metrics {
         ])
     }
 
+    fn needing(&self, attention: Attention) -> Gauge {
+        self.needing_attention.get_or_create_owned(&vec![("attention", attention.to_string())])
+    }
+
     fn api_error(&self, kind: &str) -> Counter {
         self.api_errors.get_or_create_owned(&vec![("kind", kind.into())])
     }
@@ -235,6 +245,7 @@ fn by_result(family: &Family<Labels, Counter>, result: &str) -> Counter {
 pub struct Shown {
     pub reason: Reason,
     pub is_drifted: bool,
+    pub attention: Option<Attention>,
 }
 
 /// Keeps the gauges that only a leader can know, and zeroes them when it is dropped.
@@ -248,6 +259,7 @@ pub struct Tally {
 impl Tally {
     pub fn new(metrics: &Metrics) -> Self {
         metrics.leader.set(1);
+        Attention::ALL.into_iter().for_each(|attention| drop(metrics.needing(attention)));
         Self {
             metrics: metrics.clone(),
             shown: HashMap::new(),
@@ -261,10 +273,14 @@ impl Tally {
             Some(shown) => self.shown.insert(name.clone(), shown),
             None => self.shown.remove(name),
         };
-        for (Shown { reason, is_drifted }, step) in before.zip(Some(-1)).into_iter().chain(shown.zip(Some(1)))
+        for (Shown { reason, is_drifted, attention }, step) in
+            before.zip(Some(-1)).into_iter().chain(shown.zip(Some(1)))
         {
             let labels = vec![("reason", reason.to_string()), ("kind", format!("{:?}", reason.kind()))];
             self.metrics.configurations.get_or_create(&labels).inc_by(step);
+            if let Some(attention) = attention {
+                self.metrics.needing(attention).inc_by(step);
+            }
             self.metrics.drifted.inc_by(step * i64::from(is_drifted));
             self.metrics.awaiting_approval.inc_by(step * i64::from(reason == Reason::AwaitingApproval));
         }
@@ -308,6 +324,7 @@ impl Drop for Tally {
         let Metrics { leader, configurations, drifted, awaiting_approval, queue_depth, active_runs, .. } =
             &self.metrics;
         configurations.clear();
+        self.metrics.needing_attention.clear();
         self.metrics.pending_notifications.set(0);
         self.metrics.failing_notifiers.set(0);
         self.metrics.invalid_policies.set(0);

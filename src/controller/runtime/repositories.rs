@@ -274,7 +274,7 @@ mod tests {
     #[test]
     fn a_poll_from_before_an_apply_is_repeated_rather_than_taken_for_a_new_commit() {
         let (mut all, name) = (Repositories::default(), ObjectName::new("a", "c"));
-        let base = Base { commit: "applied".into(), since: at(20), pathspecs: Vec::new() };
+        let base = Base { commit: "applied".into(), since: at(20), paths: Default::default() };
         let wanted =
             Subscription { base: Some(base.clone()), ..subscription("a", "https://forge.test/a", None) };
         assert_eq!(all.subscribe(&name, Some(wanted.clone())), (None, vec![wanted.repository.clone()]));
@@ -325,7 +325,7 @@ mod tests {
     fn a_comparison_that_fails_concerns_only_those_who_need_it() {
         let mut all = Repositories::default();
         let [broken, sound] = ["broken", "sound"].map(|name| {
-            let base = Some(Base { commit: name.into(), since: at(0), pathspecs: Vec::new() });
+            let base = Some(Base { commit: name.into(), since: at(0), paths: Default::default() });
             (
                 ObjectName::new("a", name),
                 Subscription { base, ..subscription("a", "https://forge.test/a", None) },

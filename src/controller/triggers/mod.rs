@@ -25,8 +25,8 @@ use super::runtime::context::Context;
 use super::runtime::leader_state::LeaderState;
 use super::runtime::metrics::Shown;
 use super::runtime::subject::{Kind, Subject, Version};
-use crate::api::Reason;
 use crate::api::names::{LEDGER_PREFIX, ObjectName, RUN_LABEL};
+use crate::api::{Attention, Reason};
 
 pub struct Triggers<'a> {
     context: &'a Context,
@@ -208,7 +208,14 @@ impl<'a> Triggers<'a> {
             let (ledger, version) = listed(Kind::Secret, &name.ledger(&settings.own_namespace));
             interest.publish(ledger, version);
             read.into_iter().for_each(|(subject, version)| interest.publish(subject, Some(version)));
-            self.leader.show(&name, drifted.map(|is_drifted| Shown { reason: Reason::Applied, is_drifted }));
+            self.leader.show(
+                &name,
+                drifted.map(|is_drifted| Shown {
+                    reason: Reason::Applied,
+                    is_drifted,
+                    attention: is_drifted.then_some(Attention::Drifted),
+                }),
+            );
             if let Some(requeue_at) = requeue_at {
                 self.leader.configurations.trigger_within(until(requeue_at), [name]);
             }

@@ -13,9 +13,8 @@ use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, CustomResourceExt, Resource};
 use serde::de::DeserializeOwned;
 
-use crate::api::ConfigurationPolicy;
 use crate::api::names::ID_LABEL;
-use crate::api::{Approval, Configuration, FluxKind, Notifier, Preview, Provider};
+use crate::api::{Approval, Configuration, ConfigurationPolicy, FluxKind, Notifier, Preview, Provider};
 use crate::controller::runtime::context::Context;
 use crate::controller::runtime::leader_state::LeaderState;
 use crate::controller::runtime::subject::Kind;

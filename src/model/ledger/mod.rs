@@ -31,7 +31,7 @@ pub use self::request::RunRequest;
 pub use self::runs::{MAX_RECENT, PreviewRef, RequiredApproval, Run, Runs};
 pub use self::source::{PollResult, SourceRecord, Tracked};
 pub use self::state::{ExternalState, KnownState, Rollback, StateRecord, StateStore};
-pub use self::sync::{Applied, Failure, Hold, LastAttempt, Streak, SyncStatus};
+pub use self::sync::{Applied, FailedRun, Failure, Hold, LastAttempt, Streak, SyncStatus};
 pub use self::transfer::Transfer;
 pub use self::unrecorded::{Recovery, Unrecorded};
 pub use self::upstream::{Account, UpstreamNames};
@@ -152,7 +152,7 @@ impl Ledger {
 
     pub fn note_applied(&mut self, recipe: String) {
         self.sync.applied = Applied::Recipe(recipe);
-        self.sync.forget_attempts();
+        self.sync.forget_failures();
         self.source.has_new_commit = false;
         self.outputs.exist = true;
     }
@@ -165,7 +165,7 @@ impl Ledger {
     }
 
     pub fn note_destroyed(&mut self) {
-        self.sync.forget_attempts();
+        self.sync.forget_failures();
         self.deletion.destroy.succeed();
     }
 
@@ -180,7 +180,7 @@ impl Ledger {
     /// The Configuration goes, and its state and this ledger stay for one of the same name.
     pub fn release(&mut self) {
         self.deletion.is_released = true;
-        self.sync.forget_attempts();
+        self.sync.forget_failures();
         self.request.options = Options::default();
         self.runs.unreported = None;
         self.remove_credentials();

@@ -55,6 +55,9 @@ pub struct HeadPlan {
     /// A dependency was not ready, so the plan has the outputs that the last apply took from it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_last_outputs: bool,
+    /// Since it was made, the branch that it is against has had a commit that touches the module.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outdated: bool,
     /// By then the forge had accepted a comment with it.
     pub shown_at: Option<Timestamp>,
     /// The digest of all besides the head that its result rests on.
@@ -74,6 +77,9 @@ pub struct PlanFailure {
 pub struct Merge {
     pub by: String,
     pub at: Timestamp,
+    /// The forge has not said when it was merged, so `at` may be later than that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_time_unknown: bool,
     /// What the branch was at then. Not every forge says.
     pub commit: Option<String>,
 }
@@ -89,6 +95,12 @@ pub struct Sequel {
     pub differs: bool,
     /// An apply has begun since the merge, so that approves nothing more.
     pub is_spent: bool,
+    /// The number and the reason of the last run that has failed since the merge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<(u32, Reason)>,
+    /// A later run has got past that failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_recovered: bool,
 }
 
 /// What a run plans.
@@ -110,10 +122,29 @@ impl HeadPlan {
     }
 }
 
+impl Sequel {
+    pub fn standing_failure(&self) -> Option<(u32, Reason)> {
+        self.failure.filter(|_| !self.has_recovered)
+    }
+}
+
 impl PullRequests {
     /// These bound the size of the ledger and of status.
     pub const MAX_OPEN: usize = 30;
     pub const MAX_MERGED: usize = 10;
+
+    /// For a `commit` on the branch that touches the module.
+    pub fn outdate_plans_before(&mut self, commit: &str) {
+        for preview in self
+            .entries
+            .values_mut()
+            .filter(|entry| entry.merge.is_none())
+            .filter_map(|it| it.preview.as_mut())
+        {
+            preview.is_outdated |=
+                preview.plan.as_ref().is_some_and(|plan| plan.revision.as_deref() != Some(commit));
+        }
+    }
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::author::Author;
 use crate::model::options::Options;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunRequest {
     /// The value of the annotation, once it has been acted on.
     pub handled: Option<String>,
+    /// Who has asked, if that is known.
+    pub by: Option<Author>,
     /// It asked for an apply, and none has begun since.
     pub is_pending: bool,
     /// What it asked for, until a run has begun applying that.

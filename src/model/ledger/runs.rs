@@ -8,17 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::pull_requests::PullRequestRef;
 use super::unrecorded::Unrecorded;
-use crate::api::ApprovalPolicy;
-use crate::api::PlanDecision;
-use crate::api::names::ObjectName;
-use crate::api::names::RunnerKind;
-use crate::api::{Operation, Plan, Preview, RunStatus};
+use crate::api::names::{ObjectName, RunnerKind};
+use crate::api::{ApprovalPolicy, Operation, Plan, PlanDecision, Preview, RunStatus};
+use crate::model::author::Author;
 use crate::model::cause::Cause;
 use crate::model::creation::Creation;
 use crate::model::module::backend::Backend;
 use crate::model::record::Outcome;
-use crate::model::review::Decision;
-use crate::model::review::Review;
+use crate::model::review::{Decision, Review};
 use crate::text;
 
 pub const MAX_RECENT: usize = 5;
@@ -67,6 +64,8 @@ pub struct Run {
     pub backend: Option<Backend>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub authors: Vec<Author>,
     /// The first few addresses that it is limited to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,

@@ -11,6 +11,8 @@ pub struct SyncStatus {
     pub last_attempt: LastAttempt,
     pub streak: Option<Streak>,
     pub hold: Option<Hold>,
+    /// Unlike the last attempt, it outlasts edits, requests and new commits.
+    pub failed_run: Option<FailedRun>,
     /// The controller's image when it last started or held up a run. Another image means an upgrade since.
     pub image: Option<String>,
 }
@@ -51,6 +53,14 @@ pub struct Failure {
     pub attempt: String,
     pub count: u32,
     pub at: Timestamp,
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// The last apply or destroy that has failed, until a run gets further than it did.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct FailedRun {
+    pub number: u32,
     pub reason: Reason,
     pub message: String,
 }
@@ -124,6 +134,12 @@ impl SyncStatus {
     /// Nothing of the attempts so far bears on the next.
     pub fn forget_attempts(&mut self) {
         (self.last_attempt, self.streak, self.hold) = (LastAttempt::None, None, None);
+    }
+
+    /// For when what was attempted is done.
+    pub fn forget_failures(&mut self) {
+        self.forget_attempts();
+        self.failed_run = None;
     }
 
     /// How many runs of this recipe have just failed.

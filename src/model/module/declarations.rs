@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::source::Source;
 use super::statements::{self, Head};
+use crate::api::Engine;
 use crate::model::constraint::Constraint;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,8 +15,14 @@ pub struct Declarations {
     pub variables: BTreeMap<String, Variable>,
     /// The type of the module's own `backend` block, or `cloud`.
     pub backend: Option<String>,
-    /// Each `required_version`.
+    /// Each `required_version` in a file that both engines read.
     pub required_versions: Vec<String>,
+    /// Those in `.tofu` files, and in `language` blocks.
+    pub required_tofu_versions: Vec<String>,
+    /// The settings of a `local` backend. `None` for one that is not a plain string.
+    pub local_backend: BTreeMap<String, Option<String>>,
+    /// The `source` of each module that it calls.
+    pub module_sources: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,11 +74,17 @@ impl Declarations {
     }
 
     /// A constraint that cannot be read is left for the engine to complain of.
-    pub fn required_version(&self) -> Constraint {
-        self.required_versions
-            .iter()
-            .filter_map(|it| it.parse().ok())
-            .fold(Constraint::default(), Constraint::and)
+    pub fn required_version(&self, engine: Engine) -> Constraint {
+        let all = |texts: &[String]| {
+            texts.iter().filter_map(|text| text.parse().ok()).fold(Constraint::default(), Constraint::and)
+        };
+        match engine {
+            Engine::Terraform => all(&self.required_versions),
+            // Since then it takes the constraint in a `.tf` file for one on Terraform.
+            Engine::OpenTofu => all(&self.required_versions)
+                .ignored_since(&semver::Version::new(1, 12, 0))
+                .and(all(&self.required_tofu_versions)),
+        }
     }
 
     /// What the file sets replaces what earlier ones did. Returns whether it seems whole.
@@ -82,9 +95,22 @@ impl Declarations {
             }
             ["terraform", "required_version"] if let Head::Quoted(constraint) = head => {
                 if is_override(name) {
-                    self.required_versions.clear();
+                    (self.required_versions, self.required_tofu_versions) = Default::default();
                 }
-                self.required_versions.push(constraint.to_owned());
+                let is_for_tofu = name.trim_end_matches(".json").ends_with(".tofu");
+                if is_for_tofu { &mut self.required_tofu_versions } else { &mut self.required_versions }
+                    .push(constraint.into());
+            }
+            ["language", "compatible_with", "opentofu"] if let Head::Quoted(constraint) = head => {
+                self.required_tofu_versions.push(constraint.into());
+            }
+            ["terraform", "backend", "local", setting] => {
+                let text = if let Head::Quoted(text) = head { Some(text) } else { None };
+                self.local_backend
+                    .insert(setting.into(), text.filter(|text| !text.contains("${")).map(Into::into));
+            }
+            ["module", _, "source"] if let Head::Quoted(source) = head => {
+                self.module_sources.push(source.into())
             }
             ["variable", name, ref argument @ ..] => {
                 let variable = self.variables.entry(name.to_owned()).or_default();

@@ -152,8 +152,17 @@ impl<'a> Url<'a> {
 
     /// The same for every URL by which one forge offers one repository.
     pub fn identity(&self) -> String {
-        let host = self.host.rsplit_once(':').map_or(self.host, |(name, _)| name);
-        format!("{host}/{}", self.path.trim_matches('/').trim_end_matches(".git")).to_ascii_lowercase()
+        format!("{}/{}", self.forge_host(), self.path.trim_matches('/').trim_end_matches(".git"))
+            .to_ascii_lowercase()
+    }
+
+    /// With no port. GitHub and GitLab serve SSH on port 443 under names of their own.
+    pub fn forge_host(&self) -> &str {
+        match self.host.rsplit_once(':').map_or(self.host, |(name, _)| name) {
+            "ssh.github.com" => "github.com",
+            "altssh.gitlab.com" => "gitlab.com",
+            name => name,
+        }
     }
 
     /// Whether git is sure to find the same host in it. It decodes escapes first, and looks for `@[` anywhere.

@@ -10,8 +10,10 @@ use serde_json::value::RawValue;
 
 use super::lexer::{Lexer, Token};
 
-/// Enough for the arguments of a variable.
-const USUAL_DEPTH: usize = 3;
+/// Enough for the settings of a backend.
+const USUAL_DEPTH: usize = 4;
+/// In JSON syntax, the strings that are taken as they are written.
+const LITERALS: [&str; 5] = ["opentofu", "path", "required_version", "source", "workspace_dir"];
 
 /// How a value begins.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +22,7 @@ pub enum Head<'a> {
     Nested,
     /// A keyword, a function's name, or in JSON syntax the first word of a string.
     Word(&'a str),
-    /// A string, as it is written. In JSON syntax, only that of `required_version`.
+    /// A string, as it is written. In JSON syntax, only one of [`LITERALS`].
     Quoted(&'a str),
     Other,
 }
@@ -140,7 +142,7 @@ fn read_json(depth: usize, path: &[&str], value: &RawValue, visit: &mut Visit) {
     for (name, value) in properties.flat_map(|it| it.0).filter(|(name, _)| name != "//") {
         let (path, text) = ([path, &[&name]].concat(), value.get());
         let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let string = serde_json::from_str::<String>(text).ok().filter(|_| name == "required_version");
+        let string = serde_json::from_str::<String>(text).ok().filter(|_| LITERALS.contains(&name.as_str()));
         let head = match &string {
             Some(string) => Head::Quoted(string),
             None if text.starts_with(['{', '[']) => Head::Nested,

@@ -75,7 +75,7 @@ fn difference(shown: &str, later: &str) -> String {
 pub fn render(head: &str, rows: &[Row], folds: &[Fold], link: &dyn Fn(&Row) -> Option<String>) -> String {
     let heading = format!("{MARKER}\n### Terraform plans for {}\n\n", code(&format!("{head:.12}")));
     if rows.is_empty() {
-        return heading + "This pull request touches no Configuration.\n";
+        return heading + "This pull request changes no module. Edits of manifests are not planned here.\n";
     }
     let mut comment = heading + &table(rows, link);
     let more = "\nThere is no room for the other plans. See them with `kubectl tf plan NAME --pr NUMBER`.\n";

@@ -13,6 +13,7 @@ use super::data::{Data, Files, text_of};
 use super::inputs::Key;
 use super::ledger::{ForgeHealth, Merge};
 use super::module::git::Revision;
+use super::module::git_credentials::{GITHUB_APP_KEYS, GithubApp};
 use super::poll;
 use super::spec::source;
 use crate::api::names::ObjectName;
@@ -59,7 +60,10 @@ pub enum Sighting {
 
 /// What a forge's Secret holds.
 pub struct Login {
-    pub token: String,
+    /// A token, or a GitHub App's private key.
+    pub secret: String,
+    /// That App's id, and its installation's.
+    app: Option<(String, String)>,
     pub authority: String,
 }
 
@@ -78,15 +82,24 @@ impl Login {
         let data = data.ok_or_else(|| complaint("does not exist"))?;
         let files: Files =
             data.iter().map(|(key, it)| (key.clone(), k8s_openapi::ByteString(it.clone()))).collect();
+        let authority = text_of(&files, "ca.crt").unwrap_or_default().into();
+        if let [Some(id), Some(installation), Some(key)] = GITHUB_APP_KEYS.map(|key| text_of(&files, key)) {
+            return Ok(Self { secret: key.into(), app: Some((id.into(), installation.into())), authority });
+        }
         let token = text_of(&files, "token").filter(|it| it.bytes().all(|byte| byte.is_ascii_graphic()));
-        Ok(Self {
-            token: token.ok_or_else(|| complaint("needs the key token, with no spaces in its value"))?.into(),
-            authority: text_of(&files, "ca.crt").unwrap_or_default().into(),
-        })
+        let token = token.ok_or_else(|| {
+            complaint("needs the key token, with no spaces in its value, or a GitHub App's keys")
+        })?;
+        Ok(Self { secret: token.into(), app: None, authority })
+    }
+
+    pub fn github_app(&self, project: &Project) -> Option<GithubApp<'_>> {
+        let (id, installation) = self.app.as_ref()?;
+        Some(GithubApp { id, installation, private_key: &self.secret, api_url: project.api_url.clone() })
     }
 
     pub fn digest(&self) -> String {
-        Key::default().digest(&(&self.token, &self.authority))
+        Key::default().digest(&(&self.secret, &self.app, &self.authority))
     }
 }
 
@@ -132,7 +145,7 @@ impl Subscription {
         let (project, branch) = target(spec, options).map_err(invalid)?;
         let name = owner.beside(&options.secret_ref.name);
         let login = Login::read(&name, secret)?;
-        if given_to_runs.any(|it| String::from_utf8_lossy(it).contains(&login.token)) {
+        if given_to_runs.any(|it| String::from_utf8_lossy(it).contains(&login.secret)) {
             return Err(invalid(format!(
                 "The token in Secret {name} is also among what runs are given, where a pull request's code could read it. \
                  Give runs another token."

@@ -55,7 +55,7 @@ impl Project {
 fn usual_api(forge: Forge, remote: &Url) -> String {
     let (scheme, host) = match remote.is_web() {
         true => (remote.scheme, remote.host),
-        false => ("https", remote.host.split(':').next().unwrap_or_default()),
+        false => ("https", remote.forge_host()),
     };
     match forge {
         Forge::GitHub if host == "github.com" || host.ends_with(".ghe.com") => format!("https://api.{host}"),

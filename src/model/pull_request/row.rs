@@ -34,12 +34,28 @@ impl State {
 
 impl Row {
     pub fn state(&self) -> State {
-        State::of(&self.entry)
+        if self.is_outdated() || self.failure_after_merge().is_some() {
+            State::Failure
+        } else {
+            State::of(&self.entry)
+        }
+    }
+
+    /// Its own merge outdates a plan too, and that is no news.
+    fn is_outdated(&self) -> bool {
+        self.entry.merge.is_none() && self.entry.preview.as_ref().is_some_and(|preview| preview.is_outdated)
+    }
+
+    fn failure_after_merge(&self) -> Option<(u32, Reason)> {
+        self.entry.sequel.as_ref()?.standing_failure()
     }
 
     /// A few words, none of them a run's own.
     pub fn result(&self) -> String {
         match self.entry.preview.as_ref().and_then(HeadPlan::caveat) {
+            _ if self.is_outdated() => {
+                format!("Outdated; update the branch for a new plan. It was: {}", self.outcome())
+            }
             Some(caveat) => format!("{}, {caveat}", self.outcome()),
             None => self.outcome(),
         }
@@ -62,6 +78,9 @@ impl Row {
     /// For a commit status.
     pub fn description(&self) -> String {
         match self.plan().and_then(|it| results::strictest(&it.policy_results)) {
+            _ if let Some((run, reason)) = self.failure_after_merge() => {
+                format!("Run {run} failed after the merge: {reason}")
+            }
             Some(PolicyEffect::Deny) => format!("Denied by policy: {}", self.result()),
             Some(PolicyEffect::RequireApproval) => format!("Needs approval: {}", self.result()),
             Some(PolicyEffect::Warn) | None => self.result(),
@@ -83,7 +102,8 @@ impl Row {
             return "No run has ended yet".into();
         };
         let counts = plan.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
-        match result.as_str() {
+        let failure = self.failure_after_merge();
+        let latest = match result.as_str() {
             "Succeeded" => format!("Applied by run {run}{counts}"),
             "AwaitingApproval" if *differs => {
                 format!("Run {run} has another plan, which awaits approval{counts}")
@@ -91,6 +111,11 @@ impl Row {
             "AwaitingApproval" => format!("The plan of run {run} awaits approval"),
             "WaitingForWindow" => format!("The plan of run {run} waits for a window"),
             other => format!("Run {run} has ended with {}", code(other)),
+        };
+        match failure {
+            Some((failed, reason)) if failed == *run => format!("**Run {failed} failed** with `{reason}`"),
+            Some((failed, reason)) => format!("**Run {failed} failed** with `{reason}`. {latest}"),
+            None => latest,
         }
     }
 

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 
 use crate::model::data::{Data, MAX_SECRET};
-use crate::model::gzip::{gunzip, gzip};
+use crate::model::gzip::gunzip;
 use crate::model::run_history;
+use crate::model::run_history::Attachments;
 
 /// For all of one Configuration's together.
 pub const MAX_BYTES: usize = 384 * 1024;
@@ -21,16 +22,18 @@ pub enum Part {
     /// The number of the run that the others are of.
     Run,
     Plan,
+    Diff,
     Log,
 }
 
 impl Part {
-    const ALL: [Self; 3] = [Self::Run, Self::Plan, Self::Log];
+    const ALL: [Self; 4] = [Self::Run, Self::Plan, Self::Diff, Self::Log];
 
     fn key(self, number: u32) -> String {
         let ending = match self {
             Self::Run => "run",
             Self::Plan => "plan.gz",
+            Self::Diff => "diff.gz",
             Self::Log => "log.gz",
         };
         format!("{PREFIX}{number}.{ending}")
@@ -38,12 +41,8 @@ impl Part {
 }
 
 /// The keys that put them into a report.
-pub fn entries(number: u32, run: u32, log: &str, packed_plan: Option<&[u8]>) -> Data {
-    let values = [
-        run.to_string().into(),
-        packed_plan.unwrap_or_default().into(),
-        gzip(log.as_bytes()).unwrap_or_default(),
-    ];
+pub fn entries(number: u32, run: u32, Attachments { log, plan, diff, .. }: Attachments) -> Data {
+    let values = [run.to_string().into(), plan, diff, log];
     Part::ALL.map(|part| part.key(number)).into_iter().zip(values).collect()
 }
 
@@ -84,9 +83,17 @@ mod tests {
     #[test]
     fn the_newest_plans_are_kept_when_not_all_fit() {
         let plan = vec![0; MAX_BYTES / 2 - 100];
-        let all = [(7, 3), (8, 1), (9, 2)]
-            .into_iter()
-            .flat_map(|(number, run)| entries(number, run, "log", Some(&plan)));
+        let all = [(7, 3), (8, 1), (9, 2)].into_iter().flat_map(|(number, run)| {
+            entries(
+                number,
+                run,
+                Attachments {
+                    log: crate::model::gzip::gzip(b"log").unwrap(),
+                    plan: plan.clone(),
+                    ..Attachments::default()
+                },
+            )
+        });
         let mut report: Report = all.map(|(key, bytes)| (key, ByteString(bytes))).collect();
         trim(&mut report);
         assert_eq!([7, 8, 9].map(|it| report.contains_key(&Part::Plan.key(it))), [true, false, true]);

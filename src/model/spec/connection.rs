@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::api::{ConnectionKey, ConnectionSecretReference, given};
+use crate::api::{Configuration, ConnectionKey, ConnectionSecretReference, given};
 use crate::model::data::{Data, MAX_SECRET};
 use crate::model::invalid::{Checked, Invalid, invalid};
 use crate::model::ledger::Ledger;

@@ -6,6 +6,7 @@ use crate::api::{ConfigurationSpec, SourceSpec, duration, given};
 use crate::model::data::Kind;
 use crate::model::invalid::{Checked, Invalid, invalid, parse};
 use crate::model::module::{Object, Source, flux, git, oci, path, registry};
+use crate::model::watched_paths::glob;
 
 const MAX_MODULE: usize = 1024 * 1024;
 
@@ -71,7 +72,13 @@ pub fn var_files(spec: &ConfigurationSpec, source: &Source) -> Checked<Vec<Strin
 }
 
 pub fn watch_paths(spec: &ConfigurationSpec) -> Checked<Vec<String>> {
-    paths("spec.git.watchPaths", spec.git.as_ref().map_or(&None, |it| &it.watch_paths)).map_err(at("git"))
+    let written = spec.git.as_ref().map_or(&None, |it| &it.watch_paths);
+    let patterns = paths("spec.git.watchPaths", written).map_err(at("git"))?;
+    for (index, pattern) in patterns.iter().enumerate() {
+        glob(pattern)
+            .map_err(|why| at("git")(format!("spec.git.watchPaths[{index}] is no valid glob: {why}")))?;
+    }
+    Ok(patterns)
 }
 
 /// `None` if there is nothing to follow.

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::files;
-use crate::api::ConfigurationSpec;
-use crate::api::EnvSource;
 use crate::api::names::{self, ObjectName};
+use crate::api::{ConfigurationSpec, EnvSource};
 use crate::model::data::MAX_ENTRIES;
 use crate::model::gzip::gzip;
 use crate::model::inputs::Work;

@@ -1,18 +1,23 @@
 //! The few requests that plans on pull requests make of GitHub, GitLab and Gitea.
 
+mod pace;
 #[cfg(test)]
-mod stand_in;
+pub mod stand_in;
 mod transport;
 mod wire;
+
+use std::collections::BTreeMap;
 
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+pub use self::pace::Urgency;
 use self::transport::Transport;
 pub use self::transport::{Failure, Memory, Tally};
-pub use self::wire::{Comment, Fate, Repository, Request, User};
+pub use self::wire::{Comment, Fate, Repository, Request, Status, StatusTarget, User};
 use crate::api::Forge;
+use crate::model::module::git::is_commit;
 use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
 use crate::model::pull_request::row::State;
@@ -28,6 +33,8 @@ pub struct Client<'a> {
     forge: Forge,
     /// The repository's path within the API.
     root: String,
+    /// GitHub's, from the root of its REST API.
+    graphql: &'static str,
 }
 
 impl<'a> Client<'a> {
@@ -36,12 +43,74 @@ impl<'a> Client<'a> {
             Forge::GitLab => format!("/projects/{}", project.path.replace('/', "%2F")),
             Forge::GitHub | Forge::Gitea => format!("/repos/{}", project.path),
         };
-        Self { transport: Transport::new(http, project, token, memory), forge: project.forge, root }
+        let graphql = if project.api_url.ends_with("/api/v3") { "/../graphql" } else { "/graphql" };
+        Self { transport: Transport::new(http, project, token, memory), forge: project.forge, root, graphql }
     }
 
     /// Whose the token is.
     pub async fn user(&mut self) -> Result<User> {
-        self.transport.get("/user", wire::user).await
+        match self.transport.get("/user", wire::user).await {
+            // An App's installation is no user there, but GraphQL knows its bot.
+            Err(failure) if failure.is_forbidden() && self.forge == Forge::GitHub => {
+                let query = json!({"query": "{ viewer { id: databaseId login } }"});
+                self.transport
+                    .send(Method::POST, self.graphql, Some(query), |it| wire::user(&it["data"]["viewer"]))
+                    .await
+            }
+            result => result,
+        }
+    }
+
+    pub fn forge(&self) -> Forge {
+        self.forge
+    }
+
+    pub fn may_write(&self, urgency: Urgency) -> bool {
+        self.transport.may_write(urgency)
+    }
+
+    /// The commits that GitHub's merge queue waits for statuses on.
+    pub async fn queued_commits(&mut self) -> Result<Vec<String>> {
+        let path = format!("{}/git/matching-refs/heads/gh-readonly-queue/", self.root);
+        let commit =
+            |reply: &Value| reply["object"]["sha"].as_str().filter(|it| is_commit(it)).map(str::to_owned);
+        Ok(self.transport.page(&path, true, commit).await?.0)
+    }
+
+    /// The latest of each name that `author` has set. Only GitHub is asked, since only it limits writes.
+    pub async fn own_statuses(&mut self, commit: &str, author: &User) -> Result<BTreeMap<String, Status>> {
+        if self.forge != Forge::GitHub {
+            return Ok(BTreeMap::new());
+        }
+        let newest_first =
+            self.transport.list(&format!("{}/commits/{commit}/statuses", self.root), wire::status).await?;
+        let own = newest_first.into_iter().rev().filter(|status| status.creator == Some(author.id));
+        Ok(own.map(|status| (status.name.clone(), status)).collect())
+    }
+
+    /// A status as this forge would show it.
+    pub fn status(&self, name: &str, state: State, description: &str, author: &User) -> Status {
+        let state = match (state, self.forge) {
+            (State::Pending, _) => "pending",
+            (State::Success, _) => "success",
+            (State::Failure, Forge::GitLab) => "failed",
+            (State::Failure, _) => "failure",
+        };
+        Status {
+            name: text::line(name, 255),
+            state: state.into(),
+            description: text::line(description, 140),
+            creator: Some(author.id),
+        }
+    }
+
+    pub async fn status_target(&mut self, number: u32, commit: &str) -> Result<StatusTarget> {
+        if self.forge != Forge::GitLab {
+            return Ok(StatusTarget { commit: commit.into(), ..StatusTarget::default() });
+        }
+        self.transport
+            .get(&format!("{}/{number}", self.requests()), |reply| wire::status_target(reply, commit))
+            .await
     }
 
     pub async fn repository(&mut self) -> Result<Repository> {
@@ -122,23 +191,16 @@ impl<'a> Client<'a> {
         self.transport.send(Method::DELETE, &self.comment(number, id), None, |_| Some(())).await
     }
 
-    pub async fn set_status(
-        &mut self,
-        commit: &str,
-        name: &str,
-        state: State,
-        description: &str,
-    ) -> Result<()> {
-        let state = match (state, self.forge) {
-            (State::Pending, _) => "pending",
-            (State::Success, _) => "success",
-            (State::Failure, Forge::GitLab) => "failed",
-            (State::Failure, _) => "failure",
-        };
-        let key = if self.forge == Forge::GitLab { "name" } else { "context" };
-        let body =
-            json!({"state": state, key: text::line(name, 255), "description": text::line(description, 140)});
-        let path = format!("{}/statuses/{commit}", self.root);
+    pub async fn set_status(&mut self, target: &StatusTarget, status: &Status) -> Result<()> {
+        let (state, key) = (&status.state, if self.forge == Forge::GitLab { "name" } else { "context" });
+        let mut body = json!({"state": state, key: status.name, "description": status.description});
+        if let Some(git_ref) = &target.git_ref {
+            body["ref"] = json!(git_ref);
+        }
+        if let Some(pipeline) = target.pipeline {
+            body["pipeline_id"] = json!(pipeline);
+        }
+        let path = format!("{}/statuses/{}", self.root, target.commit);
         match self.transport.send(Method::POST, &path, Some(body), |_| Some(())).await {
             // GitLab refuses to make pending what already is.
             Err(failure) if state == "pending" && failure.is_about("Cannot transition status") => Ok(()),
@@ -169,24 +231,15 @@ impl<'a> Client<'a> {
 mod tests {
     use jiff::{SignedDuration, Timestamp};
 
-    use super::stand_in::{HEAD, StandIn, TOKEN};
+    use super::stand_in::{APP_TOKEN, HEAD, StandIn, TOKEN};
     use super::*;
     use crate::api::ForgeReason;
-
-    fn client<'a>(server: &'a StandIn, token: &'a str, memory: &'a mut Memory) -> Client<'a> {
-        Client::new(
-            crate::remote::http::builder("").unwrap().no_proxy().build().unwrap(),
-            &server.project,
-            token,
-            memory,
-        )
-    }
 
     #[tokio::test]
     async fn every_request_and_reply_is_as_the_forge_describes_it() {
         for forge in [Forge::GitHub, Forge::GitLab] {
             let (server, mut memory) = (StandIn::start(forge).await, Memory::default());
-            let mut client = client(&server, TOKEN, &mut memory);
+            let mut client = server.client(TOKEN, &mut memory);
             let me = client.user().await.unwrap();
             assert_eq!((me.id, &*me.name), (1, "bot"));
             let repository = client.repository().await.unwrap();
@@ -221,7 +274,22 @@ mod tests {
             client.delete_comment(1, id).await.unwrap();
             assert!(client.put_comment(1, Some(id), "").await.unwrap_err().is_not_found());
             for state in [State::Pending, State::Pending, State::Failure, State::Success] {
-                client.set_status(HEAD, "terraform/n/c", state, &"long ".repeat(100)).await.unwrap();
+                let (target, status) = (
+                    client.status_target(1, HEAD).await.unwrap(),
+                    client.status("terraform/n/c", state, &"long ".repeat(100), &me),
+                );
+                client.set_status(&target, &status).await.unwrap();
+            }
+            if forge == Forge::GitHub {
+                assert_eq!(client.own_statuses(HEAD, &me).await.unwrap()["terraform/n/c"].state, "success");
+                assert_eq!(client.queued_commits().await.unwrap(), [HEAD]);
+                let mut memory = Memory::default();
+                assert_eq!(server.client(APP_TOKEN, &mut memory).user().await.unwrap().name, "app[bot]");
+            } else {
+                let Fate::Merged(merge) = client.request(202).await.unwrap().1 else {
+                    panic!("202 is merged")
+                };
+                assert!(merge.is_time_unknown);
             }
             server.assert_all_were_used();
         }
@@ -231,10 +299,10 @@ mod tests {
     async fn an_unchanged_page_is_not_fetched_again_and_a_limit_is_waited_out() {
         for forge in [Forge::GitHub, Forge::GitLab] {
             let (server, mut memory) = (StandIn::start(forge).await, Memory::default());
-            let first = client(&server, TOKEN, &mut memory).open_requests().await.unwrap();
-            assert_eq!(client(&server, TOKEN, &mut memory).open_requests().await.unwrap(), first);
+            let first = server.client(TOKEN, &mut memory).open_requests().await.unwrap();
+            assert_eq!(server.client(TOKEN, &mut memory).open_requests().await.unwrap(), first);
             assert_eq!(memory.take_tally(), Tally { succeeded: 2, not_modified: 2, ..Tally::default() });
-            let refused = client(&server, "expired", &mut memory).user().await.unwrap_err();
+            let refused = server.client("expired", &mut memory).user().await.unwrap_err();
             assert_eq!(refused.health.reason, ForgeReason::Unauthorized);
 
             let reset = (Timestamp::now() + SignedDuration::from_mins(10)).as_second().to_string();
@@ -248,9 +316,9 @@ mod tests {
             {
                 let mut memory = Memory::default();
                 server.answer_next_with(status, headers);
-                assert_eq!(client(&server, TOKEN, &mut memory).user().await.is_ok(), status == 200);
+                assert_eq!(server.client(TOKEN, &mut memory).user().await.is_ok(), status == 200);
                 let (before, failure) =
-                    (server.requests(), client(&server, TOKEN, &mut memory).user().await.unwrap_err());
+                    (server.requests(), server.client(TOKEN, &mut memory).user().await.unwrap_err());
                 let wait = memory.not_before().unwrap().duration_since(Timestamp::now()).as_mins();
                 assert_eq!(
                     (failure.health.reason, server.requests(), wait),

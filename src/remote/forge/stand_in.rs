@@ -8,12 +8,17 @@ use axum::Router;
 use axum::http::{HeaderMap, Method, Response, Uri};
 use serde_json::{Value, json};
 
+use super::{Client, Memory};
 use crate::api::Forge;
 use crate::model::inputs::Key;
 use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
 
 pub const TOKEN: &str = "t0ken";
+/// That of a GitHub App's installation.
+pub const APP_TOKEN: &str = "ghs_t0ken";
+/// The merge request from a protected branch, which has no pipeline of its own.
+pub const PROTECTED: u32 = 3;
 pub const HEAD: &str = "0123456789012345678901234567890123456789";
 
 type Headers = Vec<(String, String)>;
@@ -30,7 +35,8 @@ struct State {
     requests: usize,
     /// The author and the body of each, by its id.
     comments: BTreeMap<u64, (u64, String)>,
-    status: Value,
+    /// The body of each request that has set one.
+    statuses: Vec<Value>,
     next_answer: Option<(u16, Headers)>,
 }
 
@@ -53,6 +59,15 @@ impl StandIn {
         let api_url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(async { axum::serve(listener, Router::new().fallback(answer)).await });
         Self { project: Project { forge, api_url, path: "shop/platform".into() }, state }
+    }
+
+    pub fn client<'a>(&'a self, token: &'a str, memory: &'a mut Memory) -> Client<'a> {
+        let http = crate::remote::http::builder("").unwrap().no_proxy().build().unwrap();
+        Client::new(http, &self.project, token, memory)
+    }
+
+    pub fn statuses(&self) -> Vec<Value> {
+        self.state.lock().unwrap().statuses.clone()
     }
 
     pub fn answer_next_with(&self, status: u16, headers: Headers) {
@@ -78,6 +93,15 @@ impl State {
         body: &str,
     ) -> (u16, Headers, String) {
         self.requests += 1;
+        if headers["authorization"] == format!("Bearer {APP_TOKEN}") {
+            let (status, reply) = match uri.path() {
+                "/graphql" if body.contains("id: databaseId") => {
+                    (200, json!({"data": {"viewer": {"id": 2, "login": "app[bot]"}}}))
+                }
+                _ => (403, json!({"message": "Resource not accessible by integration"})),
+            };
+            return (status, Vec::new(), reply.to_string());
+        }
         if headers["authorization"] != format!("Bearer {TOKEN}") {
             return (401, Vec::new(), String::new());
         }
@@ -97,8 +121,8 @@ impl State {
         };
         if operation["list"] == true {
             let (size, page) = (
-                query["per_page"].as_u64().unwrap().min(100) as usize,
-                query["page"].as_u64().unwrap() as usize,
+                query["per_page"].as_u64().unwrap_or(30).min(100) as usize,
+                query["page"].as_u64().unwrap_or(1) as usize,
             );
             reply = reply
                 .as_array()
@@ -131,11 +155,24 @@ impl State {
         let is_comment = path.contains("/comments") || path.contains("/notes");
         Ok(match (method, number) {
             _ if path == "/user" => json!({"id": 1, "login": "bot", "username": "bot"}),
+            _ if path.contains("/matching-refs/") => json!([{"object": {"sha": HEAD}}]),
+            _ if path.ends_with("/statuses") => {
+                let with_creator = |status: &Value| {
+                    let mut status = status.clone();
+                    status["creator"] = json!({"id": 1});
+                    status
+                };
+                self.statuses.iter().rev().map(with_creator).collect()
+            }
             _ if path.contains("/statuses/") => {
-                if is_gitlab && body["state"] == "pending" && self.status == "pending" {
+                if body["ref"] == "protected" {
+                    return Err((403, "403 Forbidden"));
+                }
+                let was_pending = self.statuses.last().is_some_and(|status| status["state"] == "pending");
+                if is_gitlab && body["state"] == "pending" && was_pending {
                     return Err((400, "Cannot transition status via :enqueue from :pending"));
                 }
-                self.status = body["state"].clone();
+                self.statuses.push(body.clone());
                 assert!(body["description"].as_str().unwrap().chars().count() <= 140);
                 json!({"id": 1})
             }
@@ -172,10 +209,10 @@ impl State {
     }
 }
 
-/// 2 is from a fork, 200 is merged and 201 closed.
+/// 2 is from a fork, 200 is merged and 201 closed. 202 is merged, at a time that GitLab has not recorded.
 fn request(number: u64, is_gitlab: bool) -> Value {
     let state = match (number, is_gitlab) {
-        (200, true) => "merged",
+        (200 | 202, true) => "merged",
         (200 | 201, _) => "closed",
         (_, true) => "opened",
         (_, false) => "open",
@@ -183,7 +220,11 @@ fn request(number: u64, is_gitlab: bool) -> Value {
     let user = |name: &str| json!({"id": 10, "login": name, "username": name});
     let (url, source, if_merged) =
         ("https://forge.test/1", if number == 2 { 8 } else { 7 }, |it: Value| (number == 200).then_some(it));
+    let is_protected = number == u64::from(PROTECTED);
+    let pipeline = json!({"id": 77, "sha": HEAD, "ref": format!("refs/merge-requests/{number}/head")});
     json!({
+        "source_branch": if is_protected { "protected" } else { "topic" }, "head_pipeline": (!is_protected).then_some(pipeline),
+        "updated_at": "2027-01-01T00:00:01Z",
         "number": number, "iid": number, "state": state, "html_url": url, "web_url": url, "user": user("writer"), "author": user("writer"),
         "head": {"sha": HEAD, "repo": {"id": source}}, "base": {"ref": "main", "repo": {"id": 7}},
         "sha": HEAD, "target_branch": "main", "source_project_id": source, "target_project_id": 7,
@@ -194,6 +235,10 @@ fn request(number: u64, is_gitlab: bool) -> Value {
 
 /// Whether a request line fits one with `{parameters}`.
 fn fits(template: &str, line: &str) -> bool {
+    // A `{ref}` at the end may have slashes.
+    if let Some((start, _)) = template.split_once("matching-refs/") {
+        return line.split_once("matching-refs/").is_some_and(|(found, _)| fits(start, found));
+    }
     let [wanted, found] = [template, line].map(|it| it.split('/').collect::<Vec<_>>());
     wanted.len() == found.len()
         && wanted.iter().zip(found).all(|(wanted, found)| wanted.starts_with('{') || *wanted == found)

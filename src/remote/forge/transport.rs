@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::pace::{Urgency, Writes};
 use crate::api::{Forge, ForgeReason};
 use crate::model::ledger::ForgeHealth;
 use crate::model::pull_request::Project;
@@ -33,6 +34,7 @@ pub struct Memory {
     /// By path: a page's ETag, and the little that was taken from it.
     pages: HashMap<String, (HeaderValue, Value)>,
     not_before: Option<Timestamp>,
+    writes: Writes,
     tally: Tally,
 }
 
@@ -73,8 +75,8 @@ impl Failure {
         self.status == Some(StatusCode::NOT_FOUND)
     }
 
-    pub(super) fn is_forbidden(&self) -> bool {
-        self.status == Some(StatusCode::FORBIDDEN)
+    pub fn is_forbidden(&self) -> bool {
+        self.status == Some(StatusCode::FORBIDDEN) && self.health.reason == ForgeReason::Unauthorized
     }
 
     pub(super) fn is_about(&self, words: &str) -> bool {
@@ -110,6 +112,33 @@ impl<'a> Transport<'a> {
         read(&json.unwrap_or_default()).ok_or_else(|| self.unexpected(path))
     }
 
+    pub fn may_write(&self, urgency: Urgency) -> bool {
+        self.project.forge != Forge::GitHub || self.memory.writes.have_room(urgency, Timestamp::now())
+    }
+
+    /// A list that is asked for in each poll if it `is_polled`, and so is worth a conditional request. Also returns
+    /// whether the reply links to a further page.
+    pub async fn page<T: Serialize + DeserializeOwned>(
+        &mut self,
+        path: &str,
+        is_polled: bool,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<(Vec<T>, bool)> {
+        let kept = self.memory.pages.get(path).cloned();
+        let (headers, json) = self.exchange(Method::GET, path, None, kept.as_ref().map(|it| &it.0)).await?;
+        let items = match json {
+            Some(json) => json.as_array().and_then(|items| items.iter().map(read).collect()),
+            None => kept.and_then(|it| serde_json::from_value(it.1).ok()),
+        };
+        let items: Vec<T> = items.ok_or_else(|| self.unexpected(path))?;
+        if let Some(tag) = headers.get(ETAG).filter(|_| is_polled) {
+            self.memory.pages.insert(path.into(), (tag.clone(), serde_json::json!(items)));
+        }
+        let has_next =
+            headers.get("link").is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("rel=\"next\"")));
+        Ok((items, has_next))
+    }
+
     /// Pages are asked for by number. A link in a reply could lead anywhere.
     pub async fn list<T: Serialize + DeserializeOwned>(
         &mut self,
@@ -121,20 +150,8 @@ impl<'a> Transport<'a> {
         let (joint, mut all) = (if path.contains('?') { '&' } else { '?' }, Vec::new());
         for page in 1..=MAX_PAGES {
             let path = format!("{path}{joint}{name}={size}&page={page}");
-            let kept = self.memory.pages.get(&path).cloned();
-            let (headers, json) =
-                self.exchange(Method::GET, &path, None, kept.as_ref().map(|it| &it.0)).await?;
-            let items = match json {
-                Some(json) => json.as_array().and_then(|items| items.iter().map(&read).collect()),
-                None => kept.and_then(|it| serde_json::from_value(it.1).ok()),
-            };
-            let items: Vec<T> = items.ok_or_else(|| self.unexpected(&path))?;
-            // Only the list of pull requests is asked for again and again.
-            if let Some(tag) = headers.get(ETAG).filter(|_| joint == '&') {
-                self.memory.pages.insert(path, (tag.clone(), serde_json::json!(items)));
-            }
-            let has_next =
-                headers.get("link").is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("rel=\"next\"")));
+            // Only the list of pull requests has a query of its own.
+            let (items, has_next) = self.page(&path, joint == '&', &read).await?;
             let is_last = items.len() < size && !has_next;
             all.extend(items);
             if is_last {
@@ -163,6 +180,9 @@ impl<'a> Transport<'a> {
         request = request.timeout(TIMEOUT).bearer_auth(self.token).header(ACCEPT, "application/json");
         if self.project.forge == Forge::GitHub {
             request = request.header("X-GitHub-Api-Version", "2022-11-28");
+            if method != Method::GET {
+                self.memory.writes.note(Timestamp::now());
+            }
         }
         if let Some(tag) = tag {
             request = request.header(IF_NONE_MATCH, tag);

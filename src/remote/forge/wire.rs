@@ -84,13 +84,16 @@ pub fn request(forge: Forge, it: &Value) -> Option<Request> {
 
 pub fn fate(it: &Value) -> Option<Fate> {
     let first = |fields: [&str; 2]| fields.map(|name| &it[name]).into_iter().find(|it| !it.is_null());
-    Some(match (it["state"].as_str()?, it["merged_at"].as_str()) {
+    let (state, merged_at) = (it["state"].as_str()?, it["merged_at"].as_str());
+    // GitLab records the time a moment after the merge, and for some merges never.
+    Some(match (state, merged_at.or(it["updated_at"].as_str().filter(|_| state == "merged"))) {
         // GitLab locks a request while it merges it.
         ("open" | "opened" | "locked", _) => Fate::Open,
         (_, None) => Fate::Closed,
         (_, Some(at)) => Fate::Merged(Merge {
             by: first(["merge_user", "merged_by"]).and_then(name).unwrap_or("unknown".into()),
             at: at.parse().ok()?,
+            is_time_unknown: merged_at.is_none(),
             commit: first(["merge_commit_sha", "squash_commit_sha"])
                 .and_then(Value::as_str)
                 .filter(|it| is_commit(it))
@@ -120,4 +123,41 @@ pub fn repository(forge: Forge, reply: &Value) -> Option<Repository> {
         Forge::GitHub | Forge::Gitea => reply["private"] == true,
     };
     Some(Repository { default_branch: reply["default_branch"].as_str()?.into(), is_private })
+}
+
+/// A commit status that the forge shows.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Status {
+    pub name: String,
+    pub state: String,
+    pub description: String,
+    pub creator: Option<i64>,
+}
+
+pub fn status(reply: &Value) -> Option<Status> {
+    Some(Status {
+        name: reply["context"].as_str()?.into(),
+        state: reply["state"].as_str()?.into(),
+        description: reply["description"].as_str().unwrap_or_default().into(),
+        creator: reply["creator"]["id"].as_i64(),
+    })
+}
+
+/// Where a commit status goes. In GitLab it belongs to a pipeline, of which a commit may have several.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StatusTarget {
+    pub commit: String,
+    pub git_ref: Option<String>,
+    pub pipeline: Option<u64>,
+}
+
+/// For a merge request in GitLab: the pipeline that it shows, or else one for its branch.
+pub fn status_target(request: &Value, commit: &str) -> Option<StatusTarget> {
+    let pipeline = Some(&request["head_pipeline"]).filter(|pipeline| pipeline["sha"] == commit);
+    let git_ref = pipeline.map_or(&request["source_branch"], |pipeline| &pipeline["ref"]).as_str()?;
+    Some(StatusTarget {
+        commit: commit.into(),
+        git_ref: Some(git_ref.into()),
+        pipeline: pipeline.and_then(|pipeline| pipeline["id"].as_u64()),
+    })
 }

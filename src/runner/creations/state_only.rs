@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::addresses;
-use crate::model::module;
+use crate::model::{addresses, module};
 
 /// An import by the id gives back the value, from which the names of other resources may have been made.
 const ID_IS_THE_VALUE: [&str; 6] =

@@ -22,14 +22,19 @@ pub struct Git<'a> {
     pub is_github_blocked: bool,
 }
 
-/// Checks out `commit`, or else the module's revision. Returns the commit's full hash. If there is a
+pub struct Commit {
+    pub hash: String,
+    pub author: String,
+}
+
+/// Checks out `commit`, or else the module's revision. If there is a
 /// `head_to_merge`, the files are those that a merge of it would give.
 pub async fn fetch(
     git: Git<'_>,
     module: &Module,
     commit: Option<&str>,
     head_to_merge: Option<&str>,
-) -> Result<String, Halt> {
+) -> Result<Commit, Halt> {
     let revision = commit.map_or_else(|| module.revision.clone(), |hash| Revision::Commit(hash.into()));
     let url = &on_gitee(&module.url).filter(|_| git.is_github_blocked).unwrap_or(module.url.clone());
     git.run(&["init", "--quiet"]).await?;
@@ -54,7 +59,7 @@ pub async fn fetch(
     if module.submodules {
         git.fetch_submodules(url).await?;
     }
-    Ok(hash)
+    Ok(Commit { author: git.run(&["log", "-1", "--format=%an", &hash]).await?, hash })
 }
 
 impl Git<'_> {

@@ -35,6 +35,7 @@ pub struct Fetcher<'a> {
 pub struct Fetched {
     /// The exact one, if the source has revisions.
     pub revision: Option<String>,
+    pub commit_author: Option<String>,
     /// What the spec's paths count from. It is the root, unless a registry names a directory within its package.
     pub base: PathBuf,
 }
@@ -49,13 +50,15 @@ impl Fetcher<'_> {
             return Ok(Fetched::default());
         }
         self.transcript.borrow_mut().begin("fetch");
-        let mut base = PathBuf::new();
+        let (mut base, mut commit_author) = (PathBuf::new(), None);
         let revision = match source {
             Source::Hcl(_) | Source::Json(_) => None,
-            Source::Git(module) => Some(
-                git::fetch(self.git(directory)?, module, pinned, self.inputs.head_to_merge.as_deref())
-                    .await?,
-            ),
+            Source::Git(module) => {
+                let head = self.inputs.head_to_merge.as_deref();
+                let commit = git::fetch(self.git(directory)?, module, pinned, head).await?;
+                commit_author = Some(crate::text::line(&commit.author, 200));
+                Some(commit.hash)
+            }
             Source::Oci(module) => {
                 let (files, certificates) = (&self.inputs.work.files, self.home.certificates(self.inputs));
                 Some(
@@ -91,7 +94,7 @@ impl Fetcher<'_> {
                 Some(artifact.revision.clone())
             }
         };
-        Ok(Fetched { revision, base })
+        Ok(Fetched { revision, commit_author, base })
     }
 
     fn git(&self, clone: &Path) -> Result<git::Git<'_>, Halt> {

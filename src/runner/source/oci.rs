@@ -4,6 +4,7 @@ use std::path::Path;
 
 use futures::TryStreamExt;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig};
+use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{OciDescriptor, OciManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
@@ -42,7 +43,7 @@ pub async fn pull(
             login.map_or(RegistryAuth::Anonymous, |(name, password)| RegistryAuth::Basic(name, password));
         let client = client(certificates)?;
         let (manifest, digest) =
-            client.pull_manifest(&reference, &auth).await.map_err(|it| text::causes(&it))?;
+            client.pull_manifest(&reference, &auth).await.map_err(|error| explain(&error, &auth))?;
         let (layer, format) = layer(&manifest)?;
         archive::unpack(download(&client, &reference, layer).await?, format, directory)?;
         Ok(digest)
@@ -58,6 +59,18 @@ pub async fn pull(
             format!("The artifact {name} cannot be used: {}.", text::line(&why, 600)),
         )
     })
+}
+
+fn explain(error: &OciDistributionError, auth: &RegistryAuth) -> String {
+    use OciDistributionError::{AuthenticationFailure, UnauthorizedError};
+    match (error, auth) {
+        (AuthenticationFailure(_) | UnauthorizedError { .. }, RegistryAuth::Anonymous) => format!(
+            "{}. Name a login in spec.source.oci.secretRef. A workload identity does not sign in to a registry, but a \
+             Flux OCIRepository in spec.source.fluxRef can use one",
+            text::line(&text::causes(error), 300)
+        ),
+        _ => text::causes(error),
+    }
 }
 
 fn client(certificates: &str) -> Result<Client, String> {

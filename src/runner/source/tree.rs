@@ -59,7 +59,7 @@ impl Tree {
     }
 
     /// What the module is made of, once `init` is over: its directory, the local modules that it calls,
-    /// `var_files`, and whatever a link in any of those leads to. None lies within another.
+    /// `var_files`, whatever a link in any of those leads to, and the links that lead to them. None lies within another.
     pub fn paths(&self, var_files: &[String]) -> Vec<String> {
         let called = self.called_modules().into_iter().map(|(_, directory)| directory);
         let named = called.chain(var_files.iter().map(|it| self.root.join(it))).chain([self.module.clone()]);
@@ -70,6 +70,11 @@ impl Tree {
         {
             paths.insert(target.clone());
         }
+        // The module may have reached any of those through a link, and a commit can point that elsewhere.
+        let ways_in =
+            self.links.iter().filter(|(_, target)| paths.iter().any(|path| path.starts_with(target)));
+        let ways_in: Vec<_> = ways_in.map(|(link, _)| link.clone()).collect();
+        paths.extend(ways_in);
         let paths: BTreeSet<_> =
             paths.iter().map(|it| self.submodule_of(it).unwrap_or(it).to_owned()).collect();
         let outermost = paths.iter().filter(|it| !it.parent().is_some_and(|parent| is_in(&paths, parent)));

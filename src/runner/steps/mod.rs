@@ -5,6 +5,7 @@ mod policy;
 mod prepare;
 mod progress;
 mod recover;
+mod review;
 mod secrets;
 mod work;
 mod write;
@@ -22,8 +23,7 @@ use super::reporter::Reporter;
 use super::stop::{Cause, Stop};
 use super::store::Store;
 use super::transcript::Transcript;
-use crate::api::PolicyResult;
-use crate::api::{Operation, Reason};
+use crate::api::{Operation, PolicyResult, Reason};
 use crate::model::inputs::Inputs;
 use crate::model::record::Outcome;
 use crate::model::state::Content;
@@ -78,7 +78,7 @@ impl<'a, S: Store> Steps<'a, S> {
         };
         let (transcript, mask) = (self.transcript.into_inner(), self.mask.into_inner());
         self.reporter.update(|record| {
-            record.log = transcript.log(&mask);
+            (record.log, record.progress) = (transcript.log(&mask), transcript.tracker.report());
             record.engine_version = transcript.version.as_ref().map(ToString::to_string);
         });
         match result {

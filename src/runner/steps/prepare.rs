@@ -31,8 +31,8 @@ impl<S: Store> Steps<'_, S> {
         self.reporter.update(|record| record.aws_region = aws_region);
 
         let fetcher = Fetcher { inputs, home, env: &env, stop, transcript: &self.transcript };
-        let Fetched { revision, base } = fetcher.fetch(self.store, &directory).await?;
-        self.reporter.update(|record| record.revision = revision);
+        let Fetched { revision, commit_author, base } = fetcher.fetch(self.store, &directory).await?;
+        self.reporter.update(|record| (record.revision, record.commit_author) = (revision, commit_author));
         let what = if recipe.source.git().is_some() { "repository" } else { "source" };
         let tree = Tree::confine(&directory, &base, recipe.source.path(), what)?;
         if recipe.source.file().is_none() {

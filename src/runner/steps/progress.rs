@@ -59,7 +59,8 @@ impl<S: Store> Steps<'_, S> {
     /// Returns whether it has changed.
     fn report_log(&self) -> bool {
         let log = self.transcript.borrow().log(&self.mask.borrow());
-        self.reporter.update(|record| record.log = log)
+        let progress = self.transcript.borrow().tracker.report();
+        self.reporter.update(|record| (record.log, record.progress) = (log, progress))
     }
 
     fn with_public_ids(&self, mut creations: Vec<Creation>) -> Vec<Creation> {

@@ -5,23 +5,20 @@ use std::process::ExitStatus;
 
 use super::Steps;
 use super::consent::Consent;
-use crate::api::Plan;
+use super::review::Planned;
 use crate::api::{ApprovalPolicy, Operation, Reason};
-use crate::model::inputs::Key;
-use crate::model::inputs::{ApprovalRule, Expected};
+use crate::model::inputs::{ApprovalRule, Expected, Key};
 use crate::model::options::Task;
-use crate::model::policy::change::Change;
 use crate::model::spec::placement;
-use crate::model::tfstate::MAX_OUTPUT_COUNT;
 use crate::runner::changes::Changes;
+use crate::runner::code::Code;
 use crate::runner::engine::Engine;
 use crate::runner::error::Halt;
 use crate::runner::source::Tree;
 use crate::runner::store::Store;
 use crate::runner::task::{self, Edit, Proposal};
 use crate::runner::workspace::Workspace;
-use crate::runner::{code, external, plan};
-use crate::text;
+use crate::runner::{external, plan};
 
 impl<S: Store> Steps<'_, S> {
     pub(super) async fn work(
@@ -42,11 +39,11 @@ impl<S: Store> Steps<'_, S> {
         }
         self.verify_state(engine, workspace, &mut gate).await?;
         let code = if self.may_need_an_id(&gate) {
-            code::digest(tree, workspace, &self.inputs.work.recipe)?
+            Code::read(tree, workspace, &self.inputs.work.recipe)?
         } else {
-            String::new()
+            Code::default()
         };
-        gate.key = Key(gate.key.digest(&code));
+        gate.key = Key(gate.key.digest(&code.digest));
         if let Some(Task::Import { address, id }) = &self.inputs.options.task
             && task::may_have_secret_id(address)
         {
@@ -57,7 +54,7 @@ impl<S: Store> Steps<'_, S> {
                 self.mask
                     .borrow_mut()
                     .hide_sensitive_in(&fs::read(workspace.state_file()).unwrap_or_default());
-                self.report_text(&task::show(engine, address).await?, "")
+                self.report_plan(&task::show(engine, address).await?, "", None)
             }
             Some(Task::Recover { resources }) => self.recover(engine, workspace, resources, &gate).await,
             Some(task) if let Some(edit) = Edit::rehearse(engine, task).await? => {
@@ -84,16 +81,8 @@ impl<S: Store> Steps<'_, S> {
         self.inputs.external.as_ref().is_some_and(|state| state.expected == Expected::Nothing)
     }
 
-    fn report_text(&self, text: &str, beside: &str) -> Result<(), Halt> {
-        let [text, beside] =
-            [text, beside].map(|it| self.mask.borrow().apply(it, &self.transcript.borrow().names));
-        let packed = plan::pack(text, beside)?;
-        self.reporter.update(|record| record.readable_plan = Some(packed));
-        Ok(())
-    }
-
     /// A drift check applies nothing and asks nobody, so no rule looks at its plan.
-    fn is_judged(&self) -> bool {
+    pub(super) fn is_judged(&self) -> bool {
         !self.inputs.guard.rule_sets.is_empty() && self.inputs.operation != Operation::Check
     }
 
@@ -114,7 +103,7 @@ impl<S: Store> Steps<'_, S> {
             .update(|record| (record.plan, record.has_changes) = (Some(proposal.summary.clone()), true));
         let beside =
             if self.is_judged() { self.judge_changes(&proposal.changes, None).await? } else { String::new() };
-        self.report_text(&proposal.text, &beside)?;
+        self.report_plan(&proposal.text, &beside, Some(proposal.diff()))?;
         self.require_consent(gate, |gate| proposal.id(gate))
     }
 
@@ -141,21 +130,13 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
         mut gate: ApprovalRule,
-        code: &str,
+        code: &Code,
     ) -> Result<(), Halt> {
         let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
-        let has_changes = self.plan(engine, workspace, reason).await?;
-        let orphans = if gate.is_other_account {
-            self.find_orphans(engine, workspace, reason).await?
-        } else {
-            Vec::new()
-        };
-        let has_changes = has_changes || !orphans.is_empty();
-        let mut json =
-            if has_changes { self.show_plan(engine, workspace, reason, &orphans).await? } else { None };
+        let planned = self.plan_and_report(engine, workspace, gate.is_other_account).await?;
         match operation {
             // A destroy with nothing to do must still store that the resources are gone.
-            _ if has_changes || operation == Operation::Destroy => {}
+            _ if planned.is_some() || operation == Operation::Destroy => {}
             _ if operation.writes_state() => return self.report_encrypted_state(engine, workspace).await,
             _ => return Ok(()),
         }
@@ -167,19 +148,21 @@ impl<S: Store> Steps<'_, S> {
         if operation.is_preview() && self.inputs.head_to_merge.is_none() {
             return Ok(());
         }
-        if has_changes && self.may_wait(&gate) && json.is_none() {
-            json = Some(plan::json(engine, workspace, reason).await?);
+        let mut changes = None;
+        if let Some(Planned { json, orphans }) = planned.filter(|_| self.may_need_an_id(&gate)) {
+            let read = Changes::read(&json, operation).map_err(|_| plan::unreadable(reason))?;
+            changes.insert(read).add_orphans(&orphans);
         }
-        let mut changes =
-            json.map(|it| Changes::read(&it, operation)).transpose().map_err(|_| plan::unreadable(reason))?;
-        changes.iter_mut().for_each(|changes| changes.add_orphans(&orphans));
         let fingerprint = self
             .inputs
             .fingerprint_key
             .as_ref()
             .zip(changes.as_ref())
-            .map(|(key, changes)| key.digest(&(code, changes)));
-        self.reporter.update(|record| record.fingerprint = fingerprint);
+            .map(|(key, changes)| key.digest(&(&code.digest, changes)));
+        self.reporter.update(|record| {
+            record.fingerprint = fingerprint;
+            record.plan.get_or_insert_default().uses_plantimestamp = code.uses_plantimestamp;
+        });
         let id = |gate: &_| changes.as_ref()?.id(gate);
         if !operation.writes_state() {
             // A check tells whether the plan that waits is still the one that would be made.
@@ -188,75 +171,20 @@ impl<S: Store> Steps<'_, S> {
         }
         let consent = self.require_consent(&gate, id)?;
         drop(changes);
+        self.write_state(engine, workspace, consent, self.apply(engine, workspace)).await
+    }
+
+    async fn apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
         let args = ["-json", external::LOCK_TIMEOUT, &workspace.plan_file()];
-        self.write_state(
-            engine,
-            workspace,
-            consent,
-            engine.step(self.reason(Reason::ApplyFailed), "apply", &args),
-        )
-        .await
-    }
-
-    async fn find_orphans(
-        &self,
-        engine: &Engine<'_>,
-        workspace: &Workspace,
-        reason: Reason,
-    ) -> Result<Vec<String>, Halt> {
-        let orphans = plan::missing_resources(engine, workspace, self.inputs.operation, reason).await?;
-        self.reporter.update(|record| {
-            record.has_changes |= !orphans.is_empty();
-            record.plan.get_or_insert_default().orphaned =
-                orphans.iter().take(Plan::MAX_ADDRESSES).cloned().collect();
-        });
-        Ok(orphans)
-    }
-
-    /// Reports the plan, with what the policies make of it. Returns its JSON, if they or a pull request need that.
-    async fn show_plan(
-        &self,
-        engine: &Engine<'_>,
-        workspace: &Workspace,
-        reason: Reason,
-        orphans: &[String],
-    ) -> Result<Option<Vec<u8>>, Halt> {
-        let mut beside = plan::describe_orphans(orphans);
-        let text = plan::readable(engine, workspace, reason);
-        if !self.is_judged() && self.inputs.head_to_merge.is_none() {
-            return self.report_text(&text.await?, &beside).map(|()| None);
+        let result = engine.step(self.reason(Reason::ApplyFailed), "apply", &args).await;
+        let mut transcript = self.transcript.borrow_mut();
+        let has_only_forgotten = transcript.errors().next().is_some()
+            && transcript.errors().all(|error| error.is_about_forgetting());
+        if result.is_ok() || has_only_forgotten {
+            transcript.tracker.finish();
+            return Ok(());
         }
-        let (text, json) = tokio::try_join!(text, plan::json(engine, workspace, reason))?;
-        if self.is_judged() {
-            let changes = Change::all_in(&json).map_err(|_| plan::unreadable(reason))?;
-            beside += &self.judge_changes(&changes, Some(&json)).await?;
-        }
-        self.report_text(&text, &beside)?;
-        Ok(Some(json))
-    }
-
-    /// Returns whether there is anything to apply.
-    async fn plan(&self, engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<bool, Halt> {
-        let result = plan::make(engine, workspace, self.inputs, reason).await;
-        let transcript = self.transcript.borrow();
-        // The engine passes over an address that it does not know.
-        let replace = self.inputs.options.replace.iter().filter(|_| result.is_ok());
-        let unknown: Vec<_> = replace.filter(|address| !transcript.creations.is_planned(address)).collect();
-        let is_malformed = transcript.errors().any(|it| it.is_about_replace());
-        self.reporter.update(|record| record.is_request_refused = is_malformed || !unknown.is_empty());
-        if !unknown.is_empty() {
-            let message = format!(
-                "Nothing was replaced, since no resource instance has the address {}. `kubectl tf state list` shows them.",
-                text::list(&unknown, 5)
-            );
-            return Err(Halt::failed(reason, message));
-        }
-        let has_changes = result?;
-        self.reporter.update(|record| {
-            (record.plan, record.has_changes) = (Some(transcript.plan.clone()), has_changes);
-            record.output_names = transcript.output_names.iter().take(MAX_OUTPUT_COUNT).cloned().collect();
-        });
-        Ok(has_changes)
+        result.map(drop)
     }
 
     /// Closes the gate further if an external state turns out to be of unknown origin.

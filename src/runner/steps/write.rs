@@ -124,7 +124,8 @@ impl<S: Store> Steps<'_, S> {
     }
 }
 
-/// The engine handles SIGINT from before it reads its arguments, so one that has died of it has done nothing.
+/// The engine handles SIGINT from before it reads its arguments, so one that has died of it has done nothing. One that a
+/// stop has killed before its first change counts as that too.
 fn was_stopped_while_starting(status: ExitStatus) -> bool {
     status.signal() == Some(Signal::INT.as_raw())
 }

@@ -1,11 +1,10 @@
 //! Plans on the pull requests of a real Gitea.
 
-use crate::support::cluster;
 use crate::support::forge::{Forge, REPOSITORY};
 use crate::support::gitea::USER;
 use crate::support::plugin::Plugin;
 use crate::support::tenant::{PODS_TOKEN, Tenant, call};
-use crate::support::*;
+use crate::support::{cluster, *};
 
 fn resource(name: &str, input: &str) -> String {
     format!("resource \"terraform_data\" \"{name}\" {{ input = {input} }}\n")
@@ -271,5 +270,52 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
     forge.merge(fix).await;
     let prod = s.shows("prod", "command", "true fixed").await;
     assert!(prod["status"]["runs"].items().iter().all(|run| run["result"] != "ApplyFailed"), "{prod}");
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_comment_follows_a_change_that_is_taken_back_outdated_or_fails_after_its_merge() {
+    let (s, forge) = begin("pulls-later", &[("app/main.tf", &resource("a", "1"))], json!({})).await;
+    let tf = Plugin::new("-n pulls-later");
+    s.create_ready("app", forge.spec("app", "24h")).await;
+    let has_statuses = async |commit: &str, state: &str| {
+        let (all, own) = (format!("terraform (bot) {state}"), format!("terraform/pulls-later/app {state}"));
+        forge.has_statuses(commit, &[&all, &own]).await;
+    };
+
+    forge.push("back", &[("app/main.tf", &resource("a", "2"))]).await;
+    let back = forge.open("ann", "back").await;
+    forge.says(back, &["1 to change"]).await;
+    kubectl(&format!("delete -n {HOME} pod -l app=terraform-controller")).await;
+    forge::receiver().await;
+    forge
+        .push("back", &[("app/main.tf", &resource("a", "1")), ("manifest.yaml", "kind: Configuration")])
+        .await;
+    forge.says(back, &["changes no module. Edits of manifests are not planned here"]).await;
+
+    let failing =
+        "resource \"terraform_data\" \"b\" {\nprovisioner \"local-exec\" { command = \"false\" }\n}";
+    let head = forge.push("fails", &[("app/b.tf", failing)]).await;
+    let fails = forge.open("ann", "fails").await;
+    has_statuses(&head, "success").await;
+    let main = forge.push("main", &[("app/c.tf", &resource("c", "1"))]).await;
+    s.until("app", "applied", |it| it.reason() == "Applied" && it["status"]["revision"] == main).await;
+    forge.says(fails, &["Outdated"]).await;
+    has_statuses(&head, "failure").await;
+    let history = tf.answering("runs app", "").await;
+    assert_contains(&history.out, "committed by test");
+    assert_contains(&history.err, "Those were plans of pull requests");
+
+    s.edit("app", json!({"requireApproval": "Always"})).await;
+    let head = forge.push("fails", &[("app/note.tf", "")]).await;
+    has_statuses(&head, "success").await;
+    forge.merge(fails).await;
+    s.approve("app").await;
+    let is_planned_again =
+        |it: &Value| it.reason() == "AwaitingApproval" && it["status"]["attention"] == "Failed";
+    s.until("app", "planned again", is_planned_again).await;
+    forge.says(fails, &["ApplyFailed", "awaits approval"]).await;
+    has_statuses(&head, "failure").await;
+    s.edit("app", json!({"requireApproval": null})).await;
     s.finish().await;
 }

@@ -17,9 +17,7 @@ use kube::{Client, ResourceExt};
 
 use super::decide::{Effect, Verdict};
 use super::observe::Originals;
-use crate::api::names::ObjectName;
-use crate::api::names::RunnerKind;
-use crate::api::names::{AT_REST, STORED_BYTES};
+use crate::api::names::{AT_REST, ObjectName, RunnerKind, STORED_BYTES};
 use crate::api::{Approval, Configuration, Preview, PreviewSpec, Reason};
 use crate::controller::reporting::{events, notifications, patches};
 use crate::controller::runtime::context::Context;

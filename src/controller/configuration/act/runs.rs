@@ -22,10 +22,9 @@ use crate::model::engines::Offer;
 use crate::model::inputs::Inputs;
 use crate::model::record::Record;
 use crate::model::state::Location;
-use crate::store::checks;
 use crate::store::document::Document;
 use crate::store::objects::Found;
-use crate::store::{Error, Result, lock, objects};
+use crate::store::{Error, Result, checks, lock, objects};
 
 impl Actor<'_> {
     pub(super) async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {

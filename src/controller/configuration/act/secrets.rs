@@ -11,9 +11,8 @@ use super::Actor;
 use crate::api::names::ObjectName;
 use crate::controller::runtime::subject::Kind;
 use crate::model::data::is_connection_of;
-use crate::model::pull_request;
 use crate::model::spec::connection::Content;
-use crate::model::{report, run_history};
+use crate::model::{pull_request, report, run_history};
 use crate::store::objects::Found;
 use crate::store::{Error, Result, objects};
 

@@ -7,15 +7,11 @@ use super::draft::Draft;
 use super::effect::Effect;
 use super::facts::{Facts, after};
 use super::merges;
-use crate::api::ApprovalPolicy;
-use crate::api::ApprovalStatus;
-use crate::api::RunStatus;
-use crate::api::Writes;
-use crate::api::names::APPROVE;
+use crate::api::names::{APPROVE, AUTHOR};
+use crate::api::{ApprovalPolicy, ApprovalStatus, RunStatus, Writes};
 use crate::controller::configuration::observed::ApprovalView;
 use crate::controller::reporting::notice::Notice;
-use crate::model::ledger::{LastAttempt, RequiredApproval};
-use crate::model::ledger::{Ledger, Run};
+use crate::model::ledger::{LastAttempt, Ledger, RequiredApproval, Run};
 use crate::model::options::Options;
 use crate::model::policy::approvers::{Approver, Quorum};
 use crate::model::record::{Outcome, Record};
@@ -71,7 +67,8 @@ pub fn quorum(facts: &Facts, ledger: &Ledger) -> Option<Quorum> {
         answers(facts, ledger, Decision::Approved).filter(|it| it.review.identity == Identity::Proven);
     let approvers =
         proven.filter_map(|it| Some(Approver { name: it.review.approver.as_ref()?, groups: &it.groups }));
-    Quorum::of(&facts.guardrails.policies, &Vec::from_iter(approvers), facts.seen.author.as_deref())
+    let author = facts.annotation(AUTHOR).filter(|_| facts.seen.are_authors_proven);
+    Quorum::of(&facts.guardrails.policies, &Vec::from_iter(approvers), author)
 }
 
 pub fn status(facts: &Facts, ledger: &Ledger) -> Option<ApprovalStatus> {

@@ -30,6 +30,7 @@ pub fn take(facts: &Facts, draft: &mut Draft) {
     if new.is_relevant {
         draft.ledger.sync.reset();
         draft.ledger.source.has_new_commit = true;
+        draft.ledger.pull_requests.outdate_plans_before(&new.commit);
         draft.ledger.source.last_cause = Some(new.commit.clone());
         draft.announce(Notice::normal("NewCommit", format!("Commit {} touches the module.", new.commit)));
     }

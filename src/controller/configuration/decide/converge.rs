@@ -1,6 +1,5 @@
 //! A live Configuration: make the infrastructure match the spec.
 
-use super::decision::Verdict;
 use super::desired::preferences::Preferences;
 use super::desired::{DesiredState, dependencies};
 use super::draft::Draft;
@@ -10,16 +9,15 @@ use super::halt::{Halt, Step};
 use super::run::candidate::Candidate;
 use super::run::{follow, start};
 use super::state::verify::{self, VerifiedState};
+use super::verdict::Verdict;
 use super::{commits, drift, merges, outputs, preview, pull_requests, reader, request};
-use crate::api::duration;
-use crate::api::{Configuration, Reason, Writes};
+use crate::api::{Configuration, Reason, Writes, duration};
 use crate::model::inputs::Work;
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::ledger::{Deletion, Ledger, StateStore};
 use crate::model::policy::results;
 use crate::model::record::AwsRegion;
-use crate::model::spec::ignored;
-use crate::model::spec::placement;
+use crate::model::spec::{ignored, placement};
 use crate::text;
 
 /// Returns `Ok` once the spec is applied and its outputs are published.
@@ -86,14 +84,17 @@ fn apply(
         return Err(halt);
     }
 
-    draft.ledger.sync.forget_attempts();
-    note_deployed(facts, draft, configuration, &desired);
+    draft.ledger.sync.forget_failures();
+    let missing = note_deployed(facts, draft, configuration, &desired);
     published?;
     drift::check_if_due(facts, draft, configuration, &desired, &preferences, state);
     for sentence in caveats(&draft.ledger, configuration) {
         draft.note(sentence);
     }
-    Ok(Verdict::new(Reason::Applied, "The module is applied and its outputs are current."))
+    Ok(Verdict {
+        missing,
+        ..Verdict::new(Reason::Applied, "The module is applied and its outputs are current.")
+    })
 }
 
 /// Returns `Ok` once no run that writes the state is under way.
@@ -121,8 +122,14 @@ fn ignored_fields(facts: &Facts, ledger: &Ledger, configuration: &Configuration)
 }
 
 /// The desired state is what is applied. A destroy will need it, and the run's own inputs may have been
-/// lost before the run was concluded.
-fn note_deployed(facts: &Facts, draft: &mut Draft, configuration: &Configuration, desired: &DesiredState) {
+/// lost before the run was concluded. Returns what the next run would lack, if anything.
+fn note_deployed(
+    facts: &Facts,
+    draft: &mut Draft,
+    configuration: &Configuration,
+    desired: &DesiredState,
+) -> Option<String> {
+    let mut missing = None;
     match desired.runnable_work() {
         Ok(work) if let Some(differences) = draft.ledger.deployed.differences_in_account(&work) => {
             draft.note(format!("The next plan would wait for approval, since {differences}."));
@@ -135,12 +142,16 @@ fn note_deployed(facts: &Facts, draft: &mut Draft, configuration: &Configuration
         Err(_)
             if desired.work().is_ok()
                 && dependencies::are_direct_ones_ready(facts.seen, &configuration.spec) => {}
-        Err(waiting) => draft.note(format!("The next run would wait: {}", waiting.message)),
+        Err(waiting) => {
+            missing = waiting.missing();
+            draft.note(format!("The next run would wait: {}", waiting.message));
+        }
     }
     if desired.dependencies.is_ok() {
         draft.ledger.deployed.consumed =
             dependencies::consumed(facts.seen, &draft.ledger.key, &configuration.spec);
     }
+    missing
 }
 
 /// What a user should know of a Configuration that is applied.

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 
+use super::attention;
 use super::effect::Effect;
-use crate::api::ApprovalStatus;
-use crate::api::Reason;
+use super::verdict::Verdict;
+use crate::api::{ApprovalStatus, Attention, Reason};
 use crate::controller::runtime::slots::Demand;
 use crate::model::ledger::Ledger;
 use crate::model::module::outputs::Outputs;
@@ -35,20 +36,11 @@ impl Decision {
             && !self.is_polled
             && self.demand == Demand::None
             && self.verdict.as_ref().is_none_or(|it| it.reason == Reason::Applied)
+            && self.attention().is_none_or(|(attention, _)| attention == Attention::Drifted)
     }
-}
 
-/// The reason and the message of the `Ready` condition.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
-    pub reason: Reason,
-    pub message: String,
-    /// How many attempts in a row have failed.
-    pub failures: u32,
-}
-
-impl Verdict {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), failures: 0 }
+    /// Why it needs a person, if it does.
+    pub fn attention(&self) -> Option<(Attention, String)> {
+        attention::of(self.verdict.as_ref()?, &self.ledger)
     }
 }

@@ -5,7 +5,6 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::decision::Verdict;
 use super::desired::dependencies;
 use super::draft::Draft;
 use super::effect::Effect;
@@ -14,6 +13,7 @@ use super::halt::{Halt, Step, Waiting};
 use super::run::candidate::{self, Candidate};
 use super::run::{follow, pods, start, unrecorded};
 use super::state::{history, verify};
+use super::verdict::Verdict;
 use super::{adoption, artifacts, reader, request};
 use crate::api::names::{DELETION_PROTECTION, FINALIZER};
 use crate::api::{Configuration, Reason};
@@ -70,7 +70,7 @@ pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) 
     if ledger.deletion.destroy == Destroy::NotBegun {
         // What was asked of the live Configuration must not hold its destroy up.
         (draft.ledger.request.options, draft.ledger.request.is_pending) = (Options::default(), false);
-        draft.ledger.sync.streak = None;
+        (draft.ledger.sync.streak, draft.ledger.sync.failed_run) = (None, None);
     }
     draft.ledger.deletion.destroy.begin(spec);
     let candidate = Candidate::destroy(facts, &draft.ledger, configuration);

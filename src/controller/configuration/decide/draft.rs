@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::decision::{Decision, Verdict};
+use super::decision::Decision;
 use super::effect::Effect;
 use super::facts::{Facts, after};
-use super::halt::{Failed, Halt, Waiting};
-use crate::controller::configuration::observed::Following;
-use crate::controller::configuration::observed::Polling;
+use super::halt::{Failed, Halt};
+use super::verdict::Verdict;
+use crate::api::Kind;
 use crate::controller::configuration::observed::pod::PodView;
+use crate::controller::configuration::observed::{Following, Polling};
 use crate::controller::reporting::notice::Notice;
 use crate::controller::runtime::slots::{Class, Demand};
 use crate::model::ledger::Ledger;
@@ -131,11 +132,16 @@ impl Draft {
     /// Takes in what `halt` asks for, and returns what status should say of it.
     pub fn halt(&mut self, halt: Halt) -> Verdict {
         let mut verdict = Verdict::new(halt.reason(), halt.message());
+        // A retry that is queued or under way has undone none of the failures.
+        if verdict.reason.kind() == Kind::Working && !matches!(halt, Halt::LookAgain(_)) {
+            verdict.failures = self.ledger.sync.failure().map_or(0, |failure| failure.count);
+        }
         match halt {
-            Halt::Waiting(Waiting { recheck_at, remedies, slot, .. }) => {
-                self.requeue_at(recheck_at);
-                self.emit_all(remedies);
-                self.slot = slot.or(self.slot);
+            Halt::Waiting(waiting) => {
+                verdict.missing = waiting.missing();
+                self.requeue_at(waiting.recheck_at);
+                self.emit_all(waiting.remedies);
+                self.slot = waiting.slot.or(self.slot);
             }
             Halt::Failed(Failed { attempts, retry_at, .. }) => {
                 verdict.failures = attempts;

@@ -4,17 +4,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::desired::DesiredState;
-use super::desired::commit_order;
 use super::desired::preferences::Preferences;
+use super::desired::{DesiredState, commit_order};
 use super::draft::Draft;
 use super::facts::{Facts, after};
 use super::pull_requests;
 use super::run::candidate::Candidate;
 use super::run::start;
 use super::state::verify::VerifiedState;
-use crate::api::Reason;
-use crate::api::{Configuration, DriftPolicy, DriftReason};
+use crate::api::{Configuration, DriftPolicy, DriftReason, Reason};
 use crate::model::inputs::Key;
 use crate::model::ledger::{Drift, Ledger};
 

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::OutsideCheck;
-use crate::api::names::ObjectName;
-use crate::api::names::RunnerKind;
-use crate::api::{PreviewStatus, RunnerSpec};
+use crate::api::names::{ObjectName, RunnerKind};
+use crate::api::{OutsideCheck, PreviewStatus, RunnerSpec};
 use crate::controller::configuration::observed::refusals::OptionalWrite;
 use crate::controller::reporting::notice::Notice;
 use crate::model::claim::Sample;

@@ -35,6 +35,8 @@ pub struct Waiting {
     pub remedies: Vec<Effect>,
     /// It waits for a slot among the runs that may go at once.
     pub slot: Option<Class>,
+    /// What it waits for does not exist, and nothing but a person is known to make it.
+    pub is_missing: bool,
 }
 
 /// An attempt has failed.
@@ -92,7 +94,20 @@ impl Halt {
 
 impl Waiting {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), recheck_at: None, remedies: Vec::new(), slot: None }
+        let is_missing = matches!(reason, Reason::ProviderNotReady | Reason::ReferenceNotFound);
+        Self {
+            reason,
+            message: message.into(),
+            recheck_at: None,
+            remedies: Vec::new(),
+            slot: None,
+            is_missing,
+        }
+    }
+
+    /// The message, if it is about something that does not exist.
+    pub fn missing(&self) -> Option<String> {
+        self.is_missing.then(|| self.message.clone())
     }
 
     pub fn recheck_at(self, time: Timestamp) -> Self {

@@ -1,7 +1,7 @@
 //! What follows the merge of a pull request: the usual run, which the merge may approve.
 
 use super::facts::Facts;
-use crate::api::{Operation, Plan, RunStatus};
+use crate::api::{Kind, Operation, Plan, Reason, RunStatus};
 use crate::model::ledger::{Ledger, Merge, PullRequest, PullRequests, Sequel};
 use crate::model::review::Review;
 
@@ -13,7 +13,8 @@ pub fn approval(facts: &Facts, ledger: &Ledger) -> Option<Review> {
     ledger.pull_requests.entries.iter().find_map(|(number, entry)| {
         let is_spent = entry.sequel.as_ref().is_some_and(|it| it.is_spent);
         let (merge, shown) = entry.merge.as_ref().zip(entry.preview.as_ref()).filter(|_| !is_spent)?;
-        let is_reviewed = shown.shown_at.is_some_and(|it| it <= merge.at)
+        let is_reviewed = !merge.is_time_unknown
+            && shown.shown_at.is_some_and(|it| it <= merge.at)
             && shown.fingerprint.as_ref() == Some(fingerprint);
         is_reviewed.then(|| Review::by_merge(id, *number, &merge.by, merge.at))
     })
@@ -40,7 +41,14 @@ pub fn note_sequels(ledger: &mut Ledger) {
             (entry.preview.as_ref().and_then(|it| it.fingerprint.as_ref()), result == "AwaitingApproval");
         let may_have_applied =
             ["Succeeded", "ApplyFailed", "Interrupted", "TimedOut", "Cancelled"].contains(&&*result);
+        let own_failure = serde_json::from_value::<Reason>(result.as_str().into())
+            .ok()
+            .filter(|reason| matches!(reason.kind(), Kind::Failed | Kind::Blocked));
+        let earlier_failure = entry.sequel.as_ref().and_then(|sequel| sequel.failure);
+        let failure = own_failure.map(|reason| (run.number, reason)).or(earlier_failure);
         entry.sequel = Some(Sequel {
+            failure,
+            has_recovered: failure.is_some() && result == "Succeeded",
             run: run.number,
             plan: plan.map(Plan::counts),
             differs: has_waited && shown != waiting.as_ref().map(|it| &it.1),
@@ -56,6 +64,23 @@ mod tests {
 
     use super::*;
     use crate::controller::configuration::simulation::World;
+
+    #[test]
+    fn any_run_that_fails_or_is_stopped_after_a_merge_shows_until_one_succeeds() {
+        let merged = json!({"url": "", "head": "", "merge": {"by": "ann", "at": "2027-01-01T10:00:00Z"}});
+        let mut ledger = Ledger {
+            pull_requests: serde_json::from_value(json!({"entries": {"7": merged}})).unwrap(),
+            ..Ledger::default()
+        };
+        let results = ["AwaitingApproval", "PolicyDenied", "Cancelled", "AwaitingApproval", "Succeeded"];
+        let standing = (1..).zip(results).map(|(number, result)| {
+            let run = json!({"number": number, "job": "", "operation": "Apply", "startedAt": "2027-01-01T10:00:01Z", "result": result});
+            ledger.runs.recent = vec![serde_json::from_value(run).unwrap()];
+            note_sequels(&mut ledger);
+            ledger.pull_requests.entries[&7].sequel.as_ref().unwrap().standing_failure().map(|(run, _)| run)
+        });
+        assert_eq!(Vec::from_iter(standing), [None, Some(2), Some(3), Some(3), None]);
+    }
 
     #[test]
     fn a_merge_approves_only_the_changes_that_were_shown_before_it_and_only_once() {

@@ -12,6 +12,8 @@
 mod adoption;
 mod approval;
 mod artifacts;
+mod attention;
+mod authors;
 mod commits;
 mod converge;
 mod decision;
@@ -34,18 +36,19 @@ mod request;
 mod run;
 mod state;
 mod transfer;
+mod verdict;
 
 use jiff::Timestamp;
 
-pub use self::decision::{Decision, Verdict};
+pub use self::decision::Decision;
 use self::desired::dependencies;
 use self::draft::Draft;
 pub use self::effect::{Effect, RunnerNeeds};
 use self::facts::Facts;
-pub use self::notify::FAILURES_UNTIL_STALLED;
 use self::phase::Phase;
 use self::run::{report, tidy};
 use self::state::{ownership, rollback};
+pub use self::verdict::Verdict;
 use super::observed::Observed;
 use super::observed::dependency::is_foreign;
 use crate::api::names::ObjectName;

@@ -4,10 +4,11 @@
 //! sends one twice, with the same id, and never not at all.
 
 use super::approval;
+use super::attention::FAILURES_UNTIL_STALLED;
 use super::draft::Draft;
 use super::effect::Effect;
 use super::facts::Facts;
-use crate::api::{Kind, NotifierEvent, Operation, Reason, Writes};
+use crate::api::{DriftReason, Kind, NotifierEvent, Operation, Reason, Writes};
 use crate::model::ledger::Ledger;
 use crate::model::links::{Screen, link};
 use crate::model::notification::Notification;
@@ -15,8 +16,6 @@ use crate::model::record::Outcome;
 use crate::model::review::Review;
 use crate::model::run_history::PastRun;
 use crate::text;
-
-pub const FAILURES_UNTIL_STALLED: u32 = 3;
 
 /// `before` is the ledger as the run found it, and `draft` has the run's result.
 pub fn of_run(facts: &Facts, draft: &mut Draft, before: &Ledger, outcome: &Outcome, run: &PastRun) {
@@ -58,7 +57,14 @@ fn events(
         (Writes::Nothing, _) => {
             let found =
                 |ledger: &Ledger| ledger.drift.clone().filter(|it| it.has_changes).map(|it| it.message);
-            only_if(found(after).is_some() && found(after) != found(before), NotifierEvent::Drifted)
+            let has_failed = |ledger: &Ledger| {
+                ledger.drift.as_ref().is_some_and(|drift| drift.reason == DriftReason::CheckFailed)
+            };
+            [
+                only_if(found(after).is_some() && found(after) != found(before), NotifierEvent::Drifted),
+                only_if(has_failed(after) && !has_failed(before), NotifierEvent::Failed),
+            ]
+            .concat()
         }
         (_, Outcome::Succeeded) if operation == Operation::Destroy => vec![NotifierEvent::Destroyed],
         (_, Outcome::Succeeded) => vec![NotifierEvent::Applied],
@@ -107,5 +113,6 @@ fn message(event: NotifierEvent, run: &PastRun) -> String {
         (!run.targets.is_empty()).then(|| format!("It covers only {}.", text::list(&run.targets, 5))),
     );
     sentences.extend(run.reviews.iter().map(Review::to_string));
+    sentences.extend(run.authors.iter().map(|author| format!("It was {author}.")));
     text::line(&sentences.join(" "), 2000)
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use kube::ResourceExt;
 
-use super::decision::Verdict;
 use super::draft::Draft;
 use super::effect::Effect;
 use super::facts::{Facts, after};
@@ -12,8 +11,8 @@ use super::halt::Halt;
 use super::run::candidate::Candidate;
 use super::run::{answer, start};
 use super::state::verify::VerifiedState;
-use crate::api::Kind;
-use crate::api::{Configuration, Operation, Preview, Reason};
+use super::verdict::Verdict;
+use crate::api::{Configuration, Kind, Operation, Preview, Reason};
 use crate::controller::configuration::observed::Observed;
 use crate::model::ledger::{PreviewRef, Run};
 

@@ -12,9 +12,8 @@ use super::state::verify::VerifiedState;
 use crate::api::{Configuration, Operation, Reason};
 use crate::controller::configuration::observed::Following;
 use crate::model::ledger::{HeadPlan, Ledger, PullRequest, PullRequestRef, PullRequests};
-use crate::model::pull_request::Sighting;
 use crate::model::pull_request::row::State;
-use crate::model::pull_request::texts;
+use crate::model::pull_request::{Sighting, texts};
 use crate::text;
 
 /// Of a plan whose failure may be no fault of the branch.

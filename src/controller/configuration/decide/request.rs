@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 use super::draft::Draft;
 use super::facts::Facts;
 use super::run::unrecorded;
-use crate::api::Configuration;
 use crate::api::names::IMPORT;
-use crate::api::{Operation, Reason};
+use crate::api::{Configuration, Operation, Reason};
 use crate::controller::reporting::notice::Notice;
 use crate::model::invalid::Checked;
 use crate::model::ledger::{Hold, Ledger, RunRequest};
@@ -47,6 +46,7 @@ pub fn take(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> 
     }
     *request = RunRequest {
         handled: Some(token.clone()),
+        by: super::authors::requester(facts, configuration),
         is_pending,
         options,
         options_for: None,

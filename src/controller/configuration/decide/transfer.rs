@@ -4,13 +4,13 @@
 //! the work. The new one writes nothing until it finds a ledger, and that is created last. So at any time at most
 //! one of them starts runs, and a move that is cut off goes on from where it was.
 
-use super::decision::Verdict;
 use super::draft::Draft;
 use super::effect::Effect;
 use super::facts::{Facts, requested_run};
 use super::halt::{Blocked, Halt, Step, Waiting};
 use super::run::{follow, pods};
 use super::state::{history, lock, verify};
+use super::verdict::Verdict;
 use super::{artifacts, deletion, reader};
 use crate::api::names::{MOVE_TO, MOVED_FROM, ObjectName};
 use crate::api::{Configuration, Reason};

@@ -3,8 +3,7 @@
 //! In a chain, each link comes after all the links before it. So that its cost grows only with its length, what is read
 //! of an indirect dependency is shared among reconciles, and a Configuration watches only the one that holds it up.
 
-use std::collections::BTreeSet;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
@@ -12,16 +11,16 @@ use kube::api::ListParams;
 use super::Observer;
 use crate::api::names::{MOVED_FROM, ObjectName};
 use crate::api::{Configuration, ConfigurationSpec};
-use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
-use crate::controller::configuration::observed::dependency::{first_not_ready, on_the_branch_of};
+use crate::controller::configuration::observed::dependency::{
+    Dependency, Readiness, first_not_ready, on_the_branch_of,
+};
 use crate::controller::configuration::observed::follower::Follower;
 use crate::controller::runtime::subject::{Kind, Subject};
 use crate::model::ledger::Ledger;
 use crate::model::module::outputs::{Output, Outputs};
 use crate::model::spec::sharing;
 use crate::model::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS};
-use crate::store::objects;
-use crate::store::{Result, configurations, ledger, state};
+use crate::store::{Result, configurations, ledger, objects, state};
 use crate::text;
 
 impl Observer<'_> {

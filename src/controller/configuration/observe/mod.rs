@@ -122,7 +122,7 @@ impl Observer<'_> {
         };
         let (
             (leftovers, record, pods, run, (state, destination)),
-            (references, (approvals, author), (previews, preview_references), successor),
+            (references, (approvals, are_authors_proven), (previews, preview_references), successor),
             (connection, kept_outputs, last_good_outputs, claims, last_inputs, unreported),
             (namespace, crd_is_deleted, dependants),
         ) = tokio::try_join!(
@@ -187,7 +187,7 @@ impl Observer<'_> {
             namespace_is_deleted: namespace.deletion_timestamp.is_some(),
             namespace_labels: namespace.labels.unwrap_or_default(),
             policies: self.leader.policies.all(),
-            author,
+            are_authors_proven,
             crd_is_deleted,
         };
         Ok((observed, Originals { ledger: ledger_secret, record, connection }))

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Observer;
-use crate::api::given;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Provider};
+use crate::api::{ConfigurationSpec, Provider, given};
 use crate::controller::configuration::observed::follower::Follower;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{FluxView, References};

@@ -9,16 +9,13 @@ use k8s_openapi::api::admissionregistration::v1::{
 use kube::{Api, ResourceExt};
 
 use super::Observer;
-use crate::api::names::AUTHOR;
-use crate::api::names::{APPROVAL_POLICY, MOVE_TO};
-use crate::api::names::{IMPORT, RECONCILE};
+use crate::api::names::{APPROVAL_POLICY, AUTHOR, IMPORT, MOVE_TO, RECONCILE};
 use crate::api::{Approval, Configuration, Preview};
 use crate::controller::configuration::observed::{self, ApprovalView, References, Successor};
 use crate::controller::runtime::subject::Kind;
 use crate::model::ledger::{Ledger, Transfer};
 use crate::model::review::{Identity, Review};
-use crate::store::import;
-use crate::store::{Result, ledger, objects, previews};
+use crate::store::{Result, import, ledger, objects, previews};
 
 /// The rest are read once some of these are gone.
 const MAX_READ: usize = 100;
@@ -27,22 +24,26 @@ const POLICY_DELAY: Duration = Duration::from_secs(2);
 
 impl Observer<'_> {
     /// Their watch queues this Configuration at every change, so no interest is needed. Also returns
-    /// the author, if that is proven.
+    /// whether the names in its annotations are proven.
     pub(super) async fn approvals(
         &self,
         configuration: Option<&Configuration>,
-    ) -> Result<(Vec<ApprovalView>, Option<String>)> {
+    ) -> Result<(Vec<ApprovalView>, bool)> {
         let mut found = Vec::new();
         for name in self.leader.roster.names(Kind::Approval, self.name).into_iter().take(MAX_READ) {
             found.extend(objects::get::<Approval>(self.client, &self.name.beside(name)).await?);
         }
         found
             .retain(|it| it.spec.configuration == self.name.name && it.metadata.deletion_timestamp.is_none());
-        let author = configuration
-            .and_then(|it| it.annotation(AUTHOR))
-            .filter(|_| !self.leader.policies.all().is_empty());
+        let names_someone = configuration.is_some_and(|configuration| {
+            let handled =
+                configuration.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
+            let has_new_request =
+                configuration.requester().is_some() && configuration.annotation(RECONCILE) != handled;
+            has_new_request || configuration.annotation(AUTHOR).is_some()
+        });
         let proven_since =
-            if found.is_empty() && author.is_none() { None } else { self.identities_proven_since().await? };
+            if found.is_empty() && !names_someone { None } else { self.identities_proven_since().await? };
         let view = |it: &Approval| {
             let is_proven =
                 proven_since.zip(it.creation_timestamp()).is_some_and(|(since, made)| made.0 >= since);
@@ -52,7 +53,7 @@ impl Observer<'_> {
                 review: Review::of(it, if is_proven { Identity::Proven } else { Identity::Unproven }),
             }
         };
-        Ok((found.iter().map(view).collect(), proven_since.and(author).map(str::to_owned)))
+        Ok((found.iter().map(view).collect(), proven_since.is_some()))
     }
 
     /// The chart gives a binding that only warns another name, so this one has denied for as long as it exists.

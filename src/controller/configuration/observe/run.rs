@@ -8,8 +8,7 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::Observer;
-use crate::api::names::CHECK_LABEL;
-use crate::api::names::{ID_LABEL, ObjectName, RunnerKind};
+use crate::api::names::{CHECK_LABEL, ID_LABEL, ObjectName, RunnerKind};
 use crate::controller::configuration::observed::check::{CheckState, CheckView};
 use crate::controller::configuration::observed::pod::{self, PodView};
 use crate::controller::configuration::observed::{JobView, RunView};

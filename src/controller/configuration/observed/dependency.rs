@@ -1,7 +1,6 @@
 //! What is known of a Configuration that this one depends on.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::follower::Follower;
 use crate::model::module::outputs::Outputs;

@@ -32,10 +32,7 @@ impl Follower {
             (false, true) => ledger.deployed.revision().cloned(),
             (false, false) => return None,
         };
-        let url = Url::parse(&module.url).ok()?;
-        let host = url.host.rsplit_once(':').map_or(url.host, |(name, _port)| name);
-        let path = url.path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
-        let repository = format!("{host}/{path}").to_lowercase();
+        let repository = Url::parse(&module.url).ok()?.identity();
         let mut refspecs = vec![module.revision.refspec()];
         refspecs.extend(
             ledger.source.default_branch.clone().filter(|_| module.revision == Revision::DefaultBranch),

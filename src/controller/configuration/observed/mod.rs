@@ -56,8 +56,8 @@ pub struct Observed {
     pub policies: Vec<Arc<Policy>>,
     pub namespace_labels: BTreeMap<String, String>,
     pub approvals: Vec<ApprovalView>,
-    /// Who last changed the spec, if that is proven. It is looked for only if the annotation is there.
-    pub author: Option<String>,
+    /// Admission holds the names in its annotations `author` and `requested-by` to the callers.
+    pub are_authors_proven: bool,
     /// There is one in its namespace, or in the controller's.
     pub has_notifiers: bool,
     /// Oldest first.

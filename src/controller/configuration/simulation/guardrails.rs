@@ -9,10 +9,9 @@ use super::world::World;
 use crate::api::{Action, ApprovalPolicy, DriftPolicy, PolicyEffect, Reason, Writes};
 use crate::controller::runtime::slots::Turn;
 use crate::model::inputs::Inputs;
-use crate::model::policy::Policy;
 use crate::model::policy::change::Change;
 use crate::model::policy::expression::Answer;
-use crate::model::policy::{results, rules};
+use crate::model::policy::{Policy, results, rules};
 use crate::model::run_history;
 
 /// The model's time begins at midnight.

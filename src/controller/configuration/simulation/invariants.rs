@@ -3,14 +3,11 @@
 
 use super::world::{DRIFTED, World, output};
 use crate::api::{ApprovalPolicy, Configuration, ConfigurationStatus, Operation, Writes};
-use crate::controller::configuration::decide::Effect;
-use crate::controller::configuration::decide::RunnerNeeds;
-use crate::controller::configuration::observed::Observed;
-use crate::controller::configuration::observed::Polling;
+use crate::controller::configuration::decide::{Effect, RunnerNeeds};
 use crate::controller::configuration::observed::dependency::Readiness;
+use crate::controller::configuration::observed::{Observed, Polling};
 use crate::controller::runtime::slots::Turn;
-use crate::model::inputs::Inputs;
-use crate::model::inputs::Work;
+use crate::model::inputs::{Inputs, Work};
 use crate::model::ledger::Run;
 use crate::model::record::Outcome;
 use crate::model::run_history::PastRun;

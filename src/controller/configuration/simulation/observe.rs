@@ -10,12 +10,11 @@ use super::step::{DependencyState, ProviderState, Trouble};
 use super::world::{Reading, World};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec, Provider};
-use crate::controller::configuration::observed::Following;
 use crate::controller::configuration::observed::dependency::{Dependency, Readiness};
 use crate::controller::configuration::observed::placement::Placement;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{
-    self, FluxView, JobView, Observed, References, RunView, StateView,
+    self, FluxView, Following, JobView, Observed, References, RunView, StateView,
 };
 use crate::model::claim::Claim;
 use crate::model::inputs::Key;
@@ -54,7 +53,7 @@ impl World {
             references: self.references(configuration.map(|it| &it.spec)),
             policies: self.policies.clone(),
             namespace_labels: BTreeMap::new(),
-            author: None,
+            are_authors_proven: false,
             approvals: self.approvals.clone(),
             previews: self.previews.clone(),
             successor: None,

@@ -36,7 +36,7 @@ impl World {
                 // Every other commit leaves the module as it is.
                 is_relevant: tracked.commit.parse::<u32>().unwrap() / 2 != self.polled_head / 2,
                 commit: hash(self.polled_head),
-                base: Base { commit: tracked.commit, since: tracked.since, pathspecs: Vec::new() },
+                base: Base { commit: tracked.commit, since: tracked.since, paths: Default::default() },
             });
         let result = PollResult { reason: PollReason::Succeeded, message: String::new() };
         Polling::Done(Poll { default_branch: None, result, interval: Duration::from_secs(60), new_commit })

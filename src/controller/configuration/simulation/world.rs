@@ -1,7 +1,6 @@
 //! The model's objects: one Configuration, what belongs to it, its surroundings and a cloud.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -18,8 +17,7 @@ use crate::controller::runtime::settings::Settings;
 use crate::controller::runtime::slots::Turn;
 use crate::model::claim::Claim;
 use crate::model::gzip::gzip;
-use crate::model::inputs::Inputs;
-use crate::model::inputs::Work;
+use crate::model::inputs::{Inputs, Work};
 use crate::model::ledger::Ledger;
 use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;

@@ -2,34 +2,27 @@
 
 mod pull_requests;
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
-use super::decide::{Decision, FAILURES_UNTIL_STALLED, Verdict};
-use crate::api::Attention;
-use crate::api::Plan;
+use super::decide::{Decision, Verdict};
 use crate::api::names::ObjectName;
 use crate::api::{
-    ADOPTED, ApplyStatus, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus, DriftReason,
-    Kind, NotifierEvent, OutputStatus, PollReason, Reason,
+    ADOPTED, ApplyStatus, Attention, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus,
+    DriftReason, Kind, NotifierEvent, Plan, PollReason, Reason,
 };
 use crate::controller::reporting::condition::condition;
 use crate::controller::reporting::notice::Notice;
 use crate::model::inputs::Key;
 use crate::model::ledger::{Drift, Ledger, PollResult, StateStore};
 use crate::model::links::{Screen, link};
-use crate::model::module::outputs::Outputs;
 use crate::model::notification::Notification;
+use crate::model::output_listing::OutputListing;
 use crate::text;
 
-/// These keep a Configuration well within the size that the API server accepts.
+/// It keeps a Configuration well within the size that the API server accepts.
 const MAX_MESSAGE: usize = 3000;
-const MAX_OUTPUTS: usize = 1000;
-const MAX_NAME_BYTES: usize = 32 * 1024;
-const MAX_OUTPUT_BYTES: usize = 128 * 1024;
 
 pub fn render(
     configuration: &Configuration,
@@ -41,8 +34,13 @@ pub fn render(
     let (ledger, reason, message) =
         (&decision.ledger, verdict.reason, text::line(&verdict.message, MAX_MESSAGE));
     let kind = reason.kind();
-    let is_stalled =
-        kind == Kind::Blocked || (kind == Kind::Failed && verdict.failures >= FAILURES_UNTIL_STALLED);
+    let (attention, attention_message) = decision.attention().unzip();
+    let is_stalled = attention == Some(Attention::Stalled);
+    let OutputListing { outputs, left_out } = match (&decision.outputs, before.apply.clone()) {
+        (Some(outputs), _) => OutputListing::for_status(outputs),
+        (None, Some(apply)) => OutputListing { outputs: apply.outputs, left_out: apply.outputs_left_out },
+        (None, None) => OutputListing::default(),
+    };
     let generation = configuration.metadata.generation;
     let condition = |type_, holds: bool| {
         // Whichever condition is true tells the story; the others need not repeat it.
@@ -67,12 +65,8 @@ pub fn render(
         apply: Some(ApplyStatus {
             state: Some(reason.legacy_state().into()),
             message: Some(message.clone()),
-            outputs: decision
-                .outputs
-                .as_ref()
-                .map(outputs)
-                .or(before.apply.clone().map(|it| it.outputs))
-                .unwrap_or_default(),
+            outputs,
+            outputs_left_out: left_out,
             region: ledger
                 .deployed
                 .region()
@@ -86,7 +80,10 @@ pub fn render(
         plan: ledger.runs.plan.clone().map(|plan| Plan { decision: ledger.runs.decision(), ..plan }),
         connection_secret: ledger.outputs.published.as_ref().map(|published| published.secret.to_string()),
         approval: decision.approval.clone(),
-        attention: Attention::of(reason, ledger.is_drifted()),
+        attention,
+        attention_message: attention_message.map(|message| text::line(&message, MAX_MESSAGE)),
+        failed_run: ledger.sync.failed_run.as_ref().map(|run| run.number),
+        partially_applied: ledger.outputs.half_applied.is_some().then_some(true),
         pull_requests: pull_requests::all(ledger),
         // With the ledger lost, the old value may be the only sign that there ever was a state.
         backend: backend(&ledger.state.store)
@@ -139,24 +136,6 @@ fn polled(
     Some(condition(before, "Polled", *reason == PollReason::Succeeded, story, generation, now))
 }
 
-/// Small values go first, so that one large output does not crowd out the rest.
-fn outputs(outputs: &Outputs) -> BTreeMap<String, OutputStatus> {
-    let mut by_size: Vec<_> = outputs.iter().filter(|(name, _)| name.len() <= 253).collect();
-    by_size.sort_by_key(|(_, output)| output.text.len());
-    let (mut room, mut room_for_names) = (MAX_OUTPUT_BYTES, MAX_NAME_BYTES);
-    let shown = by_size.into_iter().take(MAX_OUTPUTS).map_while(|(name, output)| {
-        room_for_names = room_for_names.checked_sub(name.len())?;
-        let mut shown = OutputStatus::default();
-        match room.checked_sub(serde_json::Value::from(output.text.as_str()).to_string().len()) {
-            _ if output.sensitive => shown.sensitive = Some(true),
-            Some(left) => (room, shown.value) = (left, Some(output.text.clone())),
-            None => shown.omitted = Some(true),
-        }
-        Some((name.clone(), shown))
-    });
-    shown.collect()
-}
-
 /// The Event for a change of reason, or for another run.
 pub fn transition(
     before: Option<&ConfigurationStatus>,
@@ -192,8 +171,13 @@ pub fn notifications(
     let was = |type_, status| {
         configuration.condition(type_).is_some_and(|it| it.status == status && it.reason == reason)
     };
-    let is_stalled = after.conditions.iter().any(|it| it.type_ == "Stalled" && it.status == "True");
-    let has_failed = is_refusal && verdict.reason.kind() == Kind::Failed && !was("Ready", "False");
+    let is_stalled = after.attention == Some(Attention::Stalled);
+    // Objects may be applied in any order, so one that a Configuration has never had is no news.
+    let has_lost_a_reference = after.attention == Some(Attention::MissingReference)
+        && !after.runs.is_empty()
+        && configuration.status.as_ref().is_some_and(|before| before.attention != after.attention);
+    let has_failed = has_lost_a_reference
+        || (is_refusal && verdict.reason.kind() == Kind::Failed && !was("Ready", "False"));
     let has_stalled = is_stalled && (is_refusal || verdict.failures == 0) && !was("Stalled", "True");
     let name = ObjectName::of(&configuration.metadata);
     let notification = |event| Notification {
@@ -216,11 +200,10 @@ pub fn notifications(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::module::outputs::Output;
 
     fn true_conditions(reason: Reason, failures: u32) -> Vec<String> {
-        let decision = Decision::default();
         let verdict = Verdict { failures, ..Verdict::new(reason, "why") };
+        let decision = Decision { verdict: Some(verdict.clone()), ..Decision::default() };
         let status =
             render(&Configuration::new("c", Default::default()), &decision, &verdict, Timestamp::UNIX_EPOCH);
         status.conditions.into_iter().filter(|it| it.status == "True").map(|it| it.type_).collect()
@@ -229,21 +212,10 @@ mod tests {
     #[test]
     fn exactly_one_condition_is_true() {
         assert_eq!(true_conditions(Reason::Applied, 0), ["Ready"]);
-        assert_eq!(true_conditions(Reason::ProviderNotReady, 9), ["Reconciling"]);
+        assert_eq!(true_conditions(Reason::ProviderNotReady, 0), ["Reconciling"]);
+        assert_eq!(true_conditions(Reason::Applying, 3), ["Stalled"]);
         assert_eq!(true_conditions(Reason::ApplyFailed, 2), ["Reconciling"]);
         assert_eq!(true_conditions(Reason::ApplyFailed, 3), ["Stalled"]);
         assert_eq!(true_conditions(Reason::InvalidSpec, 0), ["Stalled"]);
-    }
-
-    #[test]
-    fn sensitive_and_oversized_values_are_listed_by_name_alone() {
-        let output = |text: &str, sensitive| Output { text: text.into(), is_string: true, sensitive };
-        let large = output(&"x".repeat(MAX_OUTPUT_BYTES), false);
-        let shown = outputs(
-            &[("a".into(), large), ("b".into(), output("", false)), ("c".into(), output("s", true))].into(),
-        );
-        let expected =
-            serde_json::json!({"a": {"omitted": true}, "b": {"value": ""}, "c": {"sensitive": true}});
-        assert_eq!(serde_json::json!(shown), expected);
     }
 }

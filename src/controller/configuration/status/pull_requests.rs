@@ -34,6 +34,13 @@ fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
     let (result, message) = match &entry.preview {
         None => ("Pending".into(), entry.obstacle.clone()),
         Some(HeadPlan { failure: Some(it), .. }) => (it.reason.to_string(), Some(it.message.clone())),
+        Some(plan) if plan.is_outdated && entry.merge.is_none() => (
+            "Outdated".into(),
+            Some(
+                "The branch that it is against has changed the module since. A push to it makes a new plan."
+                    .into(),
+            ),
+        ),
         Some(plan) => ("Planned".into(), plan.caveat().map(|caveat| format!("It was planned {caveat}."))),
     };
     PullRequestStatus {
@@ -44,6 +51,8 @@ fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
         message,
         plan: entry.preview.as_ref().and_then(|it| it.plan.clone()),
         merged_at: entry.merge.as_ref().map(|it| Time(it.at)),
-        applied: entry.sequel.as_ref().map(|it| it.result.clone()),
+        applied: entry.sequel.as_ref().map(|sequel| {
+            sequel.standing_failure().map_or_else(|| sequel.result.clone(), |(_, reason)| reason.to_string())
+        }),
     }
 }

@@ -207,21 +207,36 @@ async fn the_aws_provider_loses_the_secret_of_a_key_and_wants_another_id_for_a_m
 }
 
 #[tokio::test]
-async fn an_apply_that_is_stopped_as_the_engine_starts_leaves_nothing_in_doubt() {
-    for build in Build::CURRENT {
+async fn an_apply_that_is_stopped_as_the_engine_starts_does_not_go_on_and_leaves_nothing_in_doubt() {
+    let case = module(
+        r#"resource "terraform_data" "first" {
+             provisioner "local-exec" { command = "until test -e $CLOUD/stopped; do sleep 0.1; done; sleep 5" }
+           }
+           resource "random_id" "second" {
+             depends_on  = [terraform_data.first]
+             byte_length = 1
+             provisioner "local-exec" { command = "touch $CLOUD/second" }
+           }"#,
+    )
+    // As in a pod with one CPU, where the engine is likeliest to lose a signal.
+    .env("GOMAXPROCS", "1");
+    // It sets up its handler within some tens of milliseconds, and then loads the providers.
+    for (build, delay) in Build::CURRENT.into_iter().cycle().zip([0, 0, 60, 60, 150, 150, 400, 400]) {
         let mut ours = Ours::new(build).await;
-        let case = module(&format!("resource \"terraform_data\" \"this\" {{\n{PROVISIONER}\n}}"));
         let (inputs, stored, stop) =
             (ours.inputs(Operation::Apply, &case), ours.stored.clone(), ours.stop.clone());
-        // The engine takes some tens of milliseconds to set up its handler.
-        let stop_at_once = async {
+        let stopped = ours.machine.directory("cloud").join("stopped");
+        let stop_soon = async {
             while !stored.record.lock().unwrap().applying {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
+            tokio::time::sleep(Duration::from_millis(delay)).await;
             stop.request(Cause::Timeout(Duration::from_secs(1)));
+            std::fs::write(stopped, "").unwrap();
         };
-        let (record, ()) = tokio::join!(ours.run(&inputs), stop_at_once);
+        let (record, ()) = tokio::join!(ours.run(&inputs), stop_soon);
         assert_failed(&record, Reason::TimedOut, &[]);
         assert_eq!(record.unrecorded, []);
+        assert!(!ours.machine.cloud().contains_key("second"), "{build:?} after {delay} ms: {}", record.log);
     }
 }

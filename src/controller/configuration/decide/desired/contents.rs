@@ -85,7 +85,12 @@ fn read_artifact(facts: &Facts, module: &flux::Module) -> Step<flux::Artifact> {
         FluxView::Off => {
             return Err(Invalid::new("spec.source.fluxRef needs the chart's flux.enabled.").into());
         }
-        FluxView::Missing => return Err(missing(format!("{what} does not exist."))),
+        FluxView::Missing => {
+            let versions = "an OCIRepository needs Flux 2.6 or later, and a Bucket 2.4";
+            return Err(missing(format!(
+                "{what} does not exist. If it seems to, Flux is too old: {versions}."
+            )));
+        }
         FluxView::NoArtifact => {
             return Err(missing(format!("{what} has no artifact. Its own status says why.")));
         }

@@ -54,7 +54,9 @@ fn cycle<'a>(
 pub fn ready(seen: &Observed, spec: &ConfigurationSpec) -> Result<(), Waiting> {
     match first_not_ready(&seen.dependencies_of(spec), &seen.references.dependencies) {
         Some((name, problem)) => {
-            Err(Waiting::new(Reason::DependencyNotReady, format!("Configuration {name} {problem}.")))
+            let waiting =
+                Waiting::new(Reason::DependencyNotReady, format!("Configuration {name} {problem}."));
+            Err(Waiting { is_missing: !seen.references.dependencies.contains_key(name), ..waiting })
         }
         None => Ok(()),
     }

@@ -131,7 +131,7 @@ impl<'a> Sources<'a> {
             let others =
                 dependency.map(|it| it.output_names.as_str()).filter(|it| !it.is_empty()).unwrap_or("none");
             let message = format!("Configuration {name} has no output {output:?}. It has {others}.");
-            Waiting::new(Reason::DependencyNotReady, message)
+            Waiting { is_missing: true, ..Waiting::new(Reason::DependencyNotReady, message) }
         })?;
         Ok((found.value(), found.sensitive))
     }

@@ -5,9 +5,8 @@ use std::time::Duration;
 use super::unrecorded;
 use crate::api::names::ObjectName;
 use crate::api::{ApprovalPolicy, Configuration, Operation, Preview, Reason, RunnerSpec};
-use crate::controller::configuration::decide::desired::commit_order;
 use crate::controller::configuration::decide::desired::preferences::Preferences;
-use crate::controller::configuration::decide::desired::{self, DesiredState, pod};
+use crate::controller::configuration::decide::desired::{self, DesiredState, commit_order, pod};
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::halt::{Halt, Step, Waiting};
 use crate::controller::configuration::decide::provider::{self, Unavailable};
@@ -22,8 +21,7 @@ use crate::model::module::Declarations;
 use crate::model::module::backend::Backend;
 use crate::model::options::{Options, Task};
 use crate::model::policy::rules::RuleSet;
-use crate::model::spec::placement;
-use crate::model::spec::validation;
+use crate::model::spec::{placement, validation};
 
 pub struct Candidate {
     pub operation: Operation,

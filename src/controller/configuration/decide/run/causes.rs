@@ -5,8 +5,7 @@ use super::outcome;
 use crate::api::{DriftReason, Operation};
 use crate::model::cause::Cause;
 use crate::model::inputs::Recipe;
-use crate::model::ledger::Ledger;
-use crate::model::ledger::Run;
+use crate::model::ledger::{Ledger, Run};
 use crate::model::record::Record;
 
 pub fn causes(ledger: &Ledger, spec: &RunSpec) -> Vec<Cause> {

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::causes;
-use super::{answer, engines, finding, head_plan, outcome, pods, report, task, unrecorded};
-use crate::api::{DriftReason, Operation, Reason, Writes};
+use super::{answer, causes, engines, finding, head_plan, outcome, pods, report, task, unrecorded};
+use crate::api::{DriftReason, Kind, Operation, Reason, Writes};
 use crate::controller::configuration::decide::draft::Draft;
 use crate::controller::configuration::decide::effect::Effect;
 use crate::controller::configuration::decide::facts::{Facts, after};
@@ -14,7 +13,7 @@ use crate::controller::configuration::decide::state::external;
 use crate::controller::configuration::decide::{approval, desired, notify};
 use crate::controller::reporting::notice::Notice;
 use crate::model::inputs::Work;
-use crate::model::ledger::{Deployed, Drift, HalfApplied, LastAttempt, Ledger, Run, Tracked};
+use crate::model::ledger::{Deployed, Drift, FailedRun, HalfApplied, LastAttempt, Ledger, Run, Tracked};
 use crate::model::module::git;
 use crate::model::module::providers::Pins;
 use crate::model::policy::results;
@@ -133,6 +132,10 @@ fn note_commit(ledger: &mut Ledger, record: &Record, has_succeeded: bool, now: T
     let tracked = &mut ledger.source.tracked;
     match outcome::revision(record).filter(|it| git::is_commit(it)) {
         Some(commit) => {
+            // The run has come to it before a poll did.
+            if record.has_changes && tracked.as_ref().is_some_and(|it| it.commit != commit) {
+                ledger.pull_requests.outdate_plans_before(&commit);
+            }
             let paths = outcome::paths(record).or(tracked.take().and_then(|it| it.paths));
             // `now` is cut to the second.
             *tracked = Some(Tracked { commit, since: after(now, Duration::from_secs(1)), paths });
@@ -155,6 +158,10 @@ fn note_plan(ledger: &mut Ledger, run: &Run, record: &Record, outcome: &Outcome,
             false => LastAttempt::WaitingForWindow { attempt },
         };
         ledger.sync.streak = None;
+        // A plan shows that a failure to make one is over, and says nothing about an apply that was left half done.
+        if ledger.outputs.half_applied.is_none() {
+            ledger.sync.failed_run = None;
+        }
         ledger.postpone_check(now);
     }
 }
@@ -166,6 +173,7 @@ fn note_change(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, out
         Outcome::Succeeded if !run.targets.is_empty() => {
             let message = format!("Run {} applied only {}.", run.number, text::list(&run.targets, 5));
             ledger.hold(run, Reason::PartiallyApplied, message);
+            ledger.sync.failed_run = None;
         }
         Outcome::Succeeded => {
             ledger.note_applied(run.recipe.clone());
@@ -192,6 +200,14 @@ fn note_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, re
             format!("Run {} was cancelled. {why}{unrecorded}", run.number),
         );
     }
+    // A retry would be refused again, and one without the targets would reach further than was asked.
+    if reason == Reason::InvalidSpec && record.is_request_refused {
+        return draft.ledger.hold(
+            run,
+            reason,
+            format!("Run {} failed: {}", run.number, text::line(why, 1500)),
+        );
+    }
     let what = match (reason, run.operation) {
         (Reason::PolicyDenied, Operation::Destroy) => "has destroyed nothing, and the state is kept.",
         (Reason::PolicyDenied, _) => "has changed nothing.",
@@ -201,11 +217,21 @@ fn note_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, re
     if reason == Reason::PolicyDenied && run.operation == Operation::Destroy {
         message += " To end the deletion and keep the infrastructure, set spec.deleteResource to false.";
     }
+    let is_from_git =
+        draft.ledger.deployed.work.as_ref().is_some_and(|work| work.recipe.source.git().is_some());
+    if reason == Reason::SourceFailed && run.operation == Operation::Destroy && is_from_git {
+        message += " A destroy uses the commit that was applied. If that is gone, set spec.gitRef.commit to one that \
+                    has the same module.";
+    }
     if external::is_about_state(reason) {
         message += &external::way_out(facts, &draft.ledger);
     }
     if record.pod.is_some() {
         message += &format!(" The details are in Secret {}.", facts.report_secret());
+    }
+    if reason.kind() == Kind::Failed {
+        draft.ledger.sync.failed_run =
+            Some(FailedRun { number: run.number, reason, message: message.clone() });
     }
     draft.ledger.sync.fail(&run.attempt, reason, message, facts.now);
     draft.ledger.sync.extend_streak(&run.recipe);

@@ -3,11 +3,9 @@
 use std::time::Duration;
 
 use super::candidate::Candidate;
-use super::checks;
 use super::gates::{self, Closed, Stage};
-use super::guardrails;
 use super::phase::{CurrentRun, RunPhase, Trouble};
-use super::{conclude, pods, report, start};
+use super::{checks, conclude, guardrails, pods, report, start};
 use crate::api::Reason;
 use crate::api::names::CANCEL;
 use crate::controller::configuration::decide::approval;

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use super::candidate::{Candidate, RunSpec};
 use super::doubt::Doubts;
-use super::guardrails;
-use super::{pods, unrecorded};
+use super::{guardrails, pods, unrecorded};
 use crate::api::names::RECONCILE;
 use crate::api::{Operation, Reason, Writes};
 use crate::controller::configuration::decide::approval;
@@ -198,12 +197,16 @@ fn plan_approved(it: &GateContext) -> Step {
     } else {
         "The plan needs approval"
     };
-    let message = format!(
+    let mut message = format!(
         "{why} ({plan}{}). Read it in Secret {}. {}",
         plan.origin(),
         it.facts.report_secret(),
         guardrails::how_to_approve(it.facts, it.ledger, id)
     );
+    if plan.uses_plantimestamp {
+        message += " The module calls plantimestamp(). While its value reaches a resource or an output, each plan \
+                    differs from the one that was approved, and asks again. Use timestamp() there instead.";
+    }
     Err(Waiting::new(Reason::AwaitingApproval, message).into())
 }
 

@@ -56,12 +56,12 @@ pub fn note_result(
         plan,
         failure,
         has_last_outputs: wanted.has_last_outputs,
+        is_outdated: false,
         shown_at: None,
         basis: wanted.basis.clone(),
     });
     if facts.seen.refusals.report.is_none() {
-        let entries =
-            texts::entries(wanted.number, run.number, report::end(&record.log), report::packed_plan(record));
+        let entries = texts::entries(wanted.number, run.number, report::attachments(record));
         draft.emit(Effect::WriteReport { secret: facts.report_secret(), entries });
     }
 }

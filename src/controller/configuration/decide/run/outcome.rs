@@ -202,6 +202,7 @@ mod tests {
                 started_at: jiff::Timestamp::UNIX_EPOCH,
                 backend: is_external.then(|| Backend::parse("backend \"s3\" {}").unwrap()),
                 causes: Vec::new(),
+                authors: Vec::new(),
                 targets: Vec::new(),
                 approvals: Vec::new(),
                 preview: None,

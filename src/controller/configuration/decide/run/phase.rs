@@ -123,8 +123,7 @@ mod tests {
     use super::*;
     use crate::api::Operation::{self, Apply, Check};
     use crate::controller::configuration::observed::JobView;
-    use crate::controller::configuration::simulation::World;
-    use crate::controller::configuration::simulation::{Step, User};
+    use crate::controller::configuration::simulation::{Step, User, World};
 
     #[test]
     fn the_phase_follows_from_the_record_the_pod_and_the_job() {

@@ -2,19 +2,25 @@
 
 use flate2::read::GzDecoder;
 use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use serde::Serialize;
 
 use super::outcome;
 use crate::api::Operation;
-use crate::controller::configuration::decide::approval;
 use crate::controller::configuration::decide::draft::Draft;
 use crate::controller::configuration::decide::effect::Effect;
 use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::{approval, authors};
 use crate::model::data::Data;
-use crate::model::gzip::gunzip;
+use crate::model::gzip::{gunzip, gzip};
 use crate::model::ledger::Run;
+use crate::model::output_listing::OutputListing;
+use crate::model::progress::{ResourceProgress, RunProgress};
 use crate::model::record::{Creation, Outcome, Record};
-use crate::model::report::{self, CHECK_LOG, LOG, PLAN, RESOURCES, UNRECORDED, WHOLE_PLAN, heading};
-use crate::model::run_history::PastRun;
+use crate::model::report::{
+    self, CHECK_LOG, LOG, OUTPUTS, PLAN, PROGRESS, RESOURCES, UNRECORDED, WHOLE_PLAN, heading,
+};
+use crate::model::run_history::{Attachments, PastRun};
 use crate::model::tfstate;
 use crate::text;
 
@@ -23,8 +29,11 @@ const MAX_BYTES: usize = 160 * 1024;
 
 /// For a run that is under way.
 pub fn progress(facts: &Facts, run: &Run, record: &Record) -> Option<Effect> {
-    (!record.log.is_empty() && !run.operation.is_preview() && facts.seen.refusals.report.is_none())
-        .then(|| Effect::WriteReport { secret: facts.report_secret(), entries: [log(run, record)].into() })
+    if record.log.is_empty() || run.operation.is_preview() || facts.seen.refusals.report.is_some() {
+        return None;
+    }
+    let progress = (PROGRESS.into(), pack(&(run.number, cut_progress(record))));
+    Some(Effect::WriteReport { secret: facts.report_secret(), entries: [log(run, record), progress].into() })
 }
 
 /// Writes the report that was refused earlier.
@@ -45,6 +54,7 @@ pub fn past_run(run: &Run, record: &Record, outcome: &Outcome, finished_at: Time
         operation: run.operation,
         job: run.job.name.clone(),
         causes: run.causes.clone(),
+        authors: run.authors.iter().cloned().chain(authors::of_commit(run, record)).collect(),
         targets: run.targets.clone(),
         revision: outcome::revision(record),
         plan: outcome::plan(run, record),
@@ -64,11 +74,13 @@ pub fn past_run(run: &Run, record: &Record, outcome: &Outcome, finished_at: Time
 /// For a run that is over.
 pub fn write(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, past: &PastRun) {
     let Some(words) = &facts.seen.refusals.report else {
-        let mut entries = past.entries(end(&record.log), packed_plan(record));
+        let mut entries = past.entries(attachments(record));
         // A preview must not take the place of the plan that waits, or of the last apply's log.
         if record.pod.is_some() && !run.operation.is_preview() {
             entries.extend(latest(run, record));
             entries.extend(resources(facts, record).map(|it| (RESOURCES.into(), it)));
+            entries.extend(outputs(facts, run, record).map(|packed| (OUTPUTS.into(), packed)));
+            entries.insert(PROGRESS.into(), Vec::new());
         }
         return draft.emit(Effect::WriteReport { secret: facts.report_secret(), entries });
     };
@@ -78,8 +90,51 @@ pub fn write(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, past:
     draft.put_off("ReportNotWritten", message, is_news);
 }
 
-pub fn packed_plan(record: &Record) -> Option<&[u8]> {
-    record.readable_plan.as_ref().map(|it| &it.0[..]).filter(|it| it.len() <= Record::MAX_PART)
+pub fn attachments(record: &Record) -> Attachments {
+    Attachments {
+        log: if record.log.is_empty() {
+            Vec::new()
+        } else {
+            gzip(end(&record.log).as_bytes()).unwrap_or_default()
+        },
+        plan: within_limit(&record.readable_plan).unwrap_or_default().into(),
+        diff: within_limit(&record.diff).unwrap_or_default().into(),
+        progress: if record.applying && !record.progress.is_empty() {
+            pack(&cut_progress(record))
+        } else {
+            Vec::new()
+        },
+    }
+}
+
+fn within_limit(packed: &Option<ByteString>) -> Option<&[u8]> {
+    packed.as_ref().map(|packed| &packed.0[..]).filter(|packed| packed.len() <= Record::MAX_PART)
+}
+
+fn pack(value: &impl Serialize) -> Vec<u8> {
+    gzip(&serde_json::to_vec(value).unwrap_or_default()).unwrap_or_default()
+}
+
+fn cut_progress(record: &Record) -> RunProgress {
+    let cut = |resource: &ResourceProgress| ResourceProgress {
+        address: text::line(&resource.address, 200),
+        action: text::line(&resource.action, 20),
+        stage: resource.stage,
+    };
+    let resources = record.progress.resources.iter().take(RunProgress::MAX_RESOURCES).map(cut).collect();
+    RunProgress { resources, ..record.progress }
+}
+
+/// Like status, the report has those of the last apply that succeeded. `None` leaves it as it is.
+fn outputs(facts: &Facts, run: &Run, record: &Record) -> Option<Vec<u8>> {
+    if !run.operation.writes_state() || record.outcome != Some(Outcome::Succeeded) {
+        return None;
+    }
+    let outputs = match &record.state {
+        Some(reported) => reported.outputs.as_ref(),
+        None => facts.state_content()?.summary.outputs.as_ref(),
+    };
+    Some(outputs.map(OutputListing::pack_if_status_is_cut).unwrap_or_default())
 }
 
 /// Few may read a state, so the report lists what is in it. `None` leaves the last list as it is.
@@ -103,7 +158,7 @@ fn resources(facts: &Facts, record: &Record) -> Option<Vec<u8>> {
 fn latest(run: &Run, record: &Record) -> Data {
     let (heading, mut entries) = (heading(run.number, &run.job), Data::from([log(run, record)]));
     if record.plan.is_some() {
-        let packed = packed_plan(record);
+        let packed = within_limit(&record.readable_plan);
         let text = packed.map_or(b"No changes.\n".to_vec(), |it| gunzip(it, MAX_BYTES as u64));
         let whole = packed.filter(|_| text.len() == MAX_BYTES).unwrap_or_default();
         let rest = if whole.is_empty() { "" } else { "\n\n(The whole plan is under the key plan.gz.)\n" };
@@ -131,6 +186,6 @@ fn log(run: &Run, record: &Record) -> (String, Vec<u8>) {
     (key.into(), (heading(run.number, &run.job) + end(text)).into_bytes())
 }
 
-pub fn end(text: &str) -> &str {
+fn end(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..]
 }

@@ -3,26 +3,21 @@
 use super::candidate::{Candidate, RunSpec};
 use super::doubt::Doubts;
 use super::gates::{self, Cleared, Stage};
-use super::guardrails;
-use super::scope;
-use super::{causes, conclude, engines, outcome, upgrade};
-use crate::api::given;
+use super::{causes, conclude, engines, guardrails, outcome, scope, upgrade};
 use crate::api::names::ObjectName;
-use crate::api::{ApprovalPolicy, Operation};
-use crate::controller::configuration::decide::approval;
+use crate::api::{ApprovalPolicy, Operation, given};
 use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
-use crate::controller::configuration::decide::effect::RunnerNeeds;
+use crate::controller::configuration::decide::effect::{Effect, RunnerNeeds};
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::halt::{Halt, Step};
 use crate::controller::configuration::decide::state::lock::LockStatus;
 use crate::controller::configuration::decide::state::verify::VerifiedState;
 use crate::controller::configuration::decide::state::{external, ownership, relocation};
+use crate::controller::configuration::decide::{approval, authors};
 use crate::model::data::MAX_SECRET;
 use crate::model::engines::Engines;
 use crate::model::gzip::gzip;
-use crate::model::inputs::Work;
-use crate::model::inputs::{ApprovalRule, External, InSecrets, Inputs, Key};
+use crate::model::inputs::{ApprovalRule, External, InSecrets, Inputs, Key, Work};
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::ledger::{Ledger, Run, StateStore};
 use crate::model::record::AwsRegion;
@@ -113,6 +108,7 @@ fn create_state_if_absent(facts: &Facts, draft: &mut Draft) -> Checked {
 fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
     let number = ledger.runs.last_number().map_or(1, |last| last.saturating_add(1));
     let name = facts.seen.name.job(spec.operation, number, &ledger.job_salt(number));
+    let causes = causes::causes(ledger, spec);
     Run {
         job: ObjectName::new(&spec.namespace, name),
         number,
@@ -121,7 +117,12 @@ fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
         attempt: spec.attempt.clone(),
         started_at: facts.now,
         backend: spec.backend.clone(),
-        causes: causes::causes(ledger, spec),
+        authors: if spec.operation.writes_state() {
+            authors::of_new_run(facts, ledger, &causes)
+        } else {
+            Vec::new()
+        },
+        causes,
         targets: outcome::cut_addresses(&spec.options.target),
         approvals: if spec.operation.writes_state() {
             approval::approvals(facts, ledger)

@@ -7,8 +7,7 @@ use super::candidate::RunSpec;
 use super::doubt::Doubts;
 use crate::api::Reason;
 use crate::controller::configuration::decide::facts::Facts;
-use crate::model::inputs::Inputs;
-use crate::model::inputs::Work;
+use crate::model::inputs::{Inputs, Work};
 use crate::model::ledger::{Failure, LastAttempt, Ledger};
 
 pub fn carry_over(facts: &Facts, ledger: &mut Ledger, spec: &RunSpec) {

@@ -8,8 +8,7 @@ use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::reporting::notice::Notice;
 use crate::model::ledger::{History, Ledger, Snapshot};
 use crate::model::state::Content;
-use crate::model::tfstate::Summary;
-use crate::model::tfstate::Version;
+use crate::model::tfstate::{Summary, Version};
 
 /// Copies the state, unless it has never been in use or has a copy already.
 pub fn copy(facts: &Facts, draft: &mut Draft, content: &Content) {

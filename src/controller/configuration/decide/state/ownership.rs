@@ -1,12 +1,10 @@
 //! Keeping a Configuration from reading, or taking the place of, another's state.
 
-use crate::api::names::FINALIZER;
-use crate::api::names::{OWNER, ObjectName, is_like_an_id};
+use crate::api::names::{FINALIZER, OWNER, ObjectName, is_like_an_id};
 use crate::api::{Configuration, Reason};
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::halt::Blocked;
-use crate::controller::configuration::observed::Observed;
-use crate::controller::configuration::observed::StateView;
+use crate::controller::configuration::observed::{Observed, StateView};
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::ledger::Ledger;
 use crate::model::state::{Content, Location, Stored};

@@ -3,8 +3,7 @@
 use kube::api::ObjectMeta;
 
 use super::lock::{self, LockStatus};
-use super::rollback;
-use super::{external, history, ownership, relocation};
+use super::{external, history, ownership, relocation, rollback};
 use crate::api::Reason;
 use crate::api::names::{ABANDON_STATE, STATE_FINALIZER};
 use crate::controller::configuration::decide::draft::Draft;

@@ -1,5 +1,8 @@
 //! `kubectl tf ui`, in a real browser.
 
+mod handling;
+mod states;
+
 use tokio::process::Child;
 
 use crate::support::browser::{Browser, ENTER, TAB, announced, http};
@@ -14,6 +17,15 @@ async fn serve(tf: &Plugin) -> (Child, String, String) {
         announced(&mut tf.shell(&format!("exec {}", tf.line("ui --no-browser"))), "http://").await;
     let (host, token) = link.split_once("/#token=").unwrap();
     (server, format!("http://{host}"), token.into())
+}
+
+/// Returns the server, a browser that shows its fleet, and what a Configuration's name is appended to for its address.
+async fn open(s: &Scenario, tf: &Plugin) -> (Child, Browser, String) {
+    let ((server, origin, token), browser) = tokio::join!(serve(tf), Browser::start());
+    let namespace = &s.namespace;
+    browser.open(&format!("{origin}/?namespace={namespace}#token={token}")).await;
+    browser.sees(&["Fleet", "Configurations"]).await;
+    (server, browser, format!("{origin}/configurations/{namespace}"))
 }
 
 fn database(size: &str) -> String {
@@ -109,8 +121,8 @@ async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
             "1 Awaiting approval",
             "Needs a person",
             "database AwaitingApproval",
-            "Everything else",
             "typo",
+            "Everything else",
         ])
         .await;
     browser.inspect("fleet").await;
@@ -196,7 +208,7 @@ async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
 
     browser.press("Runs").await;
     browser
-        .sees(&["Running", "random_id.volume create done", "terraform_data.slow create started", "== apply"])
+        .sees(&["Running", "random_id.volume replace done", "terraform_data.slow create started", "== apply"])
         .await;
     browser.inspect("runs").await;
     browser.press("Cancel run").await;

@@ -1,0 +1,69 @@
+//! Which engine a module is run with, and at which version.
+
+use std::fs;
+
+use super::checkout::Checkout;
+use crate::api::Engine;
+use crate::model::constraint::Constraint;
+use crate::model::engines;
+use crate::model::module::Declarations;
+use crate::model::module::providers::Pins;
+use crate::module_directory;
+use crate::view::error::{Error, Result, fail};
+
+/// Where asdf and mise keep the version of each tool.
+const TOOL_VERSIONS: &str = ".tool-versions";
+
+pub fn choose(checkout: &Checkout) -> Result<Engine> {
+    let Checkout { root, directory, .. } = checkout;
+    let lock_file = fs::read_to_string(directory.join(Pins::FILE)).unwrap_or_default();
+    if lock_file.contains("registry.opentofu.org/")
+        || module_directory::read(directory, true)?.keys().any(|name| name.contains(".tofu"))
+    {
+        return Ok(Engine::OpenTofu);
+    }
+    let is_pinned = |engine: Engine| {
+        module_directory::nearest(root, directory, engine.version_file())
+            .or_else(|| tool_version(checkout, engine))
+            .is_some()
+    };
+    match (is_pinned(Engine::Terraform), is_pinned(Engine::OpenTofu)) {
+        (true, true) if !lock_file.contains("registry.terraform.io/") => {
+            fail("the checkout pins versions of both Terraform and OpenTofu; choose with --engine")
+        }
+        (false, true) => Ok(Engine::OpenTofu),
+        _ => Ok(Engine::Terraform),
+    }
+}
+
+/// `None` if any will do.
+pub fn version(checkout: &Checkout, engine: Engine, declared: &Declarations) -> Result<Option<Constraint>> {
+    let (file, text) =
+        match module_directory::nearest(&checkout.root, &checkout.directory, engine.version_file()) {
+            Some(text) => (engine.version_file(), text),
+            None => (TOOL_VERSIONS, tool_version(checkout, engine).unwrap_or_default()),
+        };
+    let pinned = engines::read_version_file(&text)
+        .map_err(|why| Error::Failed(format!("{file} cannot be read: {why}")))?;
+    Ok([pinned, declared.required_version(engine)].into_iter().find(|it| *it != Constraint::default()))
+}
+
+/// From the nearest file that lists the engine. A line has a tool's name, and then its versions by preference.
+fn tool_version(checkout: &Checkout, engine: Engine) -> Option<String> {
+    let tool = if engine == Engine::OpenTofu { "opentofu" } else { "terraform" };
+    let directories =
+        checkout.directory.ancestors().take_while(|directory| directory.starts_with(&checkout.root));
+    directories.filter_map(|directory| fs::read_to_string(directory.join(TOOL_VERSIONS)).ok()).find_map(
+        |text| {
+            text.trim_start_matches('\u{feff}').lines().find_map(|line| {
+                let mut words = line.split_whitespace();
+                words
+                    .next()
+                    .filter(|name| *name == tool)
+                    .and(words.next())
+                    .filter(|it| *it != "system")
+                    .map(str::to_owned)
+            })
+        },
+    )
+}
