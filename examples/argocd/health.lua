@@ -26,7 +26,8 @@ if ready == nil or status.observedGeneration ~= object.metadata.generation then
 end
 
 local health = "Progressing"
-if ready.status == "True" then
+-- One that has moved only waits to be removed, which a sync that waited for it would never get to.
+if ready.status == "True" or ready.reason == "Moved" then
   health = "Healthy"
 elseif ready.reason == "Suspended" or ready.reason == "AwaitingApproval" or ready.reason == "WaitingForWindow" then
   health = "Suspended"

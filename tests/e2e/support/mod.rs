@@ -1,6 +1,7 @@
 //! What scenarios are written with.
 
 pub mod api;
+pub mod argocd;
 pub mod aws;
 pub mod browser;
 pub mod cloud;

@@ -1,5 +1,6 @@
 //! Scenarios that have the whole cluster to themselves. `run-tests` gives them one of their own.
 
+mod argocd;
 mod aws;
 mod clusters;
 mod console;
@@ -20,3 +21,4 @@ mod pull_requests;
 mod queue;
 mod reviews;
 mod sharing;
+mod trying;

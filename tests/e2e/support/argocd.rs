@@ -1,0 +1,166 @@
+//! The real Argo CD: its repository server and application controller, as processes beside the cluster.
+
+use tempfile::TempDir;
+
+use super::api::{Kind, Objects};
+use super::cluster::{apply, attempt, run, setting};
+use super::git::Git;
+use super::servers::{self, Daemon, NODE};
+use super::*;
+
+const NAMESPACE: &str = "argocd";
+const APPLICATIONS: Kind = Kind("apis/argoproj.io/v1alpha1", "applications");
+
+pub struct ArgoCd {
+    pub git: Git,
+    git_url: String,
+    applications: Objects,
+    _daemons: [Daemon; 4],
+    _directory: TempDir,
+}
+
+impl ArgoCd {
+    /// With the health check set up by the manual's own command.
+    pub async fn start(s: &Scenario) -> Self {
+        install_settings().await;
+        let manual = std::fs::read_to_string("docs/gitops.md").unwrap();
+        attempt("sh", &["-ec", manual.split("```sh").nth(1).unwrap().split("```").next().unwrap()], "")
+            .await
+            .unwrap();
+
+        let (git, directory) = (Git::start().await, servers::directory());
+        let (tools, home) =
+            (setting("CLUSTER_TOOLS") + "-argocd/bin", directory.path().display().to_string());
+        std::fs::write(format!("{home}/kubeconfig"), kubectl("config view --flatten").await).unwrap();
+        kubectl(&format!(
+            "--kubeconfig {home}/kubeconfig config set-context --current --namespace {NAMESPACE}"
+        ))
+        .await;
+
+        let redis = Daemon::start(|port| {
+            servers::command(&format!(
+                "{tools}/redis-server --bind {NODE} --port {port} --dir {home} --protected-mode no"
+            ))
+        })
+        .await;
+        let program = |name: &str, arguments: String| {
+            let mut command =
+                servers::command(&format!("{tools}/argocd --redis {NODE}:{} {arguments}", redis.port));
+            command.envs([
+                ("ARGOCD_BINARY_NAME", name),
+                ("ARGOCD_FAKE_IN_CLUSTER", "true"),
+                ("ARGOCD_GPG_ENABLED", "false"),
+                ("KUBECONFIG", &format!("{home}/kubeconfig")),
+                ("PATH", &format!("{tools}:{}", setting("PATH"))),
+                ("HOME", &home),
+                ("TMPDIR", &home),
+            ]);
+            command
+        };
+        let repositories = Daemon::start(|port| {
+            program("argocd-repo-server", format!("--disable-tls --address {NODE} --port {port}"))
+        })
+        .await;
+        let controller = Daemon::start(|port| {
+            let repositories = format!("--repo-server {NODE}:{} --repo-server-plaintext", repositories.port);
+            program(
+                "argocd-application-controller",
+                format!("{repositories} --metrics-port {port} --persist-resource-health"),
+            )
+        })
+        .await;
+        let (git_daemon, git_url) = git.daemon().await;
+        let applications = s.api_in(APPLICATIONS, NAMESPACE);
+        Self {
+            git,
+            git_url,
+            applications,
+            _daemons: [controller, repositories, redis, git_daemon],
+            _directory: directory,
+        }
+    }
+
+    /// Creates or changes an Application that syncs and prunes by itself, from the repository of its name.
+    pub async fn application(&self, name: &str, namespace: &str, mut source: Value, options: &[&str]) {
+        source["repoURL"] = json!(format!("{}/{name}", self.git_url));
+        source["path"] = json!(".");
+        apply(&json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
+            "metadata": {"namespace": NAMESPACE, "name": name, "finalizers": ["resources-finalizer.argocd.argoproj.io"]},
+            "spec": {
+                "project": "default", "source": source,
+                "destination": {"server": "https://kubernetes.default.svc", "namespace": namespace},
+                "syncPolicy": {"automated": {"prune": true}, "syncOptions": options},
+            },
+        }))
+        .await;
+    }
+
+    /// Makes these the Application's only manifests, and returns the commit.
+    pub async fn push(&self, name: &str, manifests: &[&Value]) -> String {
+        let documents: Vec<_> = manifests.iter().map(|it| serde_saphyr::to_string(it).unwrap()).collect();
+        let commit = self.git.commit(name, &[("all.yaml", &documents.join("---\n"))]).await;
+        self.refresh(name).await;
+        commit
+    }
+
+    /// Returns once the manifests have been made again and compared with the cluster.
+    pub async fn refresh(&self, name: &str) -> Value {
+        let key = "argocd.argoproj.io/refresh";
+        self.applications.patch(name, json!({"metadata": {"annotations": {key: "hard"}}})).await;
+        self.applications.until(name, "refreshed", |it| it["metadata"]["annotations"][key].is_null()).await
+    }
+
+    /// Waits until the sync of `commit` is in this phase, and the Application has this health.
+    pub async fn until(&self, name: &str, commit: &str, phase: &str, health: &str) {
+        let holds = |it: &Value| {
+            let (status, sync) = (&it["status"], &it["status"]["operationState"]);
+            sync["syncResult"]["revision"] == commit
+                && sync["phase"] == phase
+                && status["health"]["status"] == health
+        };
+        // By itself, Argo CD takes minutes to notice that a CRD has become established.
+        until(&format!("{name} to be {phase} and {health}"), async || {
+            let it = self.refresh(name).await;
+            if holds(&it) { Ok(()) } else { Err(it["status"].to_string()) }
+        })
+        .await;
+    }
+
+    /// With all that it has made.
+    pub async fn delete(&self, name: &str) {
+        self.applications.delete(name).await;
+        self.applications.until_gone(name).await;
+    }
+}
+
+async fn install_settings() {
+    apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})).await;
+    for (kind, plural) in [("Application", "applications"), ("AppProject", "appprojects")] {
+        let schema =
+            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        apply(&json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.argoproj.io")},
+            "spec": {
+                "group": "argoproj.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
+            },
+        }))
+        .await;
+        run(&format!("kubectl wait --for condition=Established crd/{plural}.argoproj.io")).await;
+    }
+    let named = |name| json!({"namespace": NAMESPACE, "name": name, "labels": {"app.kubernetes.io/part-of": "argocd"}});
+    apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": named("argocd-cm")})).await;
+    let key = json!({"server.secretkey": "unused"});
+    apply(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": named("argocd-secret"), "stringData": key}),
+    )
+    .await;
+    let anything = json!({
+        "sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}],
+        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+    });
+    apply(&json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": named("default"), "spec": anything}))
+        .await;
+}
