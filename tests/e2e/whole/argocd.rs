@@ -105,6 +105,7 @@ async fn the_chart_installs_with_either_owner_of_the_crds_and_no_lasting_diff() 
         s.delete_and_wait("c").await;
     }
     argo.delete("chart").await;
-    cluster::helm_install("--wait").await;
+    // The policy that guards the states outlasts the chart, and Argo CD is its field manager.
+    cluster::helm_install("--wait --force-conflicts").await;
     s.finish().await;
 }
