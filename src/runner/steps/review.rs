@@ -45,10 +45,8 @@ impl<S: Store> Steps<'_, S> {
             return Ok(None);
         }
 
-        let (text, json) = tokio::try_join!(
-            plan::readable(engine, workspace, reason),
-            plan::json(engine, workspace, reason)
-        )?;
+        // Each starts the providers, and two of a large one at once do not fit the pod's usual memory.
+        let json = plan::json(engine, workspace, reason).await?;
         let parsed = PlanJson::parse(&json).map_err(|_| plan::unreadable(reason))?;
         self.refuse_unknown_targets(&parsed)?;
         let summary = Plan {
@@ -64,6 +62,7 @@ impl<S: Store> Steps<'_, S> {
         {
             return Ok(None);
         }
+        let text = plan::readable(engine, workspace, reason).await?;
         self.reporter.update(|record| (record.plan, record.has_changes) = (Some(summary), true));
 
         let mut notes = plan::describe_orphans(&orphans);

@@ -57,6 +57,8 @@ async fn the_aws_example_is_created_corrected_edited_and_destroyed() {
     expected["buckets"][bucket]["versioning"] = json!("Enabled");
     assert_eq!(account.inventory().await, expected);
 
+    // With cgroup v1 the kernel kills just one process, which a run may survive. With v2 it kills them all.
+    assert!(!json!(s.api(PODS).list().await).to_string().contains("OOMKilled"));
     s.check_for_leaks().await;
     kubectl(&format!("delete -n {NAME} configuration {NAME} --timeout=10m")).await;
     assert_eq!(account.inventory().await, json!({"vpcs": {}, "buckets": {}, "roles": {}, "queues": {}}));
