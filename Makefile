@@ -68,7 +68,7 @@ lint: build ## Run the linters, and check the generated files
 	  lua-language-server --check examples/argocd --checklevel Warning --logpath "$$work" --metapath "$$work"
 	grep -qx 'appVersion: "$(VERSION)"' $(CHART)/Chart.yaml
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s -o build generate TO="$$fresh" && \
-	  for path in crds $(CHART)/crds docs/api.md; do \
+	  for path in crds $(CHART)/crds docs/reference/api.md; do \
 	    diff -ru "$$path" "$$fresh/$$path" || { echo "$$path is stale: run 'make generate'"; exit 1; }; \
 	  done
 
@@ -80,11 +80,11 @@ scenarios: demo-image ## Run the tests on a cluster of their own
 
 TO ?= .
 generate: build ## Regenerate the CRDs and the API reference
-	mkdir -p $(TO)/crds $(TO)/$(CHART)/crds $(TO)/docs
+	mkdir -p $(TO)/crds $(TO)/$(CHART)/crds $(TO)/docs/reference
 	for kind in configurations providers approvals previews notifiers configurationpolicies; do \
 	  $(call binary,debug) crds $$kind | tee $(TO)/$(CHART)/crds/$$kind.yaml >$(TO)/crds/$$kind.yaml; \
 	done
-	$(call binary,debug) reference >$(TO)/docs/api.md
+	$(call binary,debug) reference >$(TO)/docs/reference/api.md
 
 tools:
 	@tests/install-tools

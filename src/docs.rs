@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/guides", "docs/reference", "docs/internals"];
+    let entries = folders.into_iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    let docs = entries.map(|entry| entry.unwrap().path());
     let docs = docs.filter(|path| path.extension() == Some("md".as_ref()));
     let paths = docs.chain(["README.md".into(), "CHANGELOG.md".into(), "CONTRIBUTING.md".into()]);
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()

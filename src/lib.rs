@@ -1,4 +1,4 @@
-//! A Kubernetes controller that runs Terraform or OpenTofu in Jobs. See `docs/architecture.md`.
+//! A Kubernetes controller that runs Terraform or OpenTofu in Jobs. See `docs/internals/architecture.md`.
 //!
 //! The crate is two programs. It offers nothing to other Rust code.
 

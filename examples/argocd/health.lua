@@ -1,4 +1,4 @@
--- Argo CD's health check for a Configuration or a Provider. See docs/gitops.md.
+-- Argo CD's health check for a Configuration or a Provider. See docs/guides/gitops.md.
 
 ---@class Condition
 ---@field type string

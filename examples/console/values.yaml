@@ -1,4 +1,4 @@
-# The chart's values for a console behind an Ingress. docs/console.md has the steps.
+# The chart's values for a console behind an Ingress. docs/guides/console.md has the steps.
 console:
   enabled: true
   url: https://terraform.example.com

@@ -139,7 +139,7 @@ mod tests {
 
     #[test]
     fn the_manual_explains_every_reason_with_its_legacy_state() {
-        let manual = std::fs::read_to_string("docs/reasons.md").unwrap();
+        let manual = std::fs::read_to_string("docs/reference/reasons.md").unwrap();
         // serde lists every variant when it meets an unknown one.
         let complaint = serde_json::from_str::<Reason>("\"?\"").unwrap_err().to_string();
         let names: Vec<_> = complaint.split('`').skip(3).step_by(2).collect();
@@ -147,7 +147,7 @@ mod tests {
         for name in names {
             let reason: Reason = serde_json::from_value(name.into()).unwrap();
             let row = format!("| `{reason}` | `{}` |", reason.legacy_state());
-            assert!(manual.contains(&row), "docs/reasons.md lacks {row}");
+            assert!(manual.contains(&row), "docs/reference/reasons.md lacks {row}");
         }
     }
 }

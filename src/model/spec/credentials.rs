@@ -191,7 +191,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_cloud_as_it_is_mapped() {
-        let manual = include_str!("../../../docs/providers.md");
+        let manual = include_str!("../../../docs/guides/providers.md");
         for Cloud { name, region, keys } in CLOUDS.iter().filter(|cloud| cloud.name != CUSTOM) {
             let yaml: String = keys.iter().map(|(key, _)| format!("{key}: {key}\n")).collect();
             let found = access(name, &yaml).unwrap().credentials;

@@ -23,7 +23,7 @@ impl ArgoCd {
     /// With the health check set up by the manual's own command.
     pub async fn start(s: &Scenario) -> Self {
         install_settings().await;
-        let manual = std::fs::read_to_string("docs/gitops.md").unwrap();
+        let manual = std::fs::read_to_string("docs/guides/gitops.md").unwrap();
         attempt("sh", &["-ec", manual.split("```sh").nth(1).unwrap().split("```").next().unwrap()], "")
             .await
             .unwrap();

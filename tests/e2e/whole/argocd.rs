@@ -1,4 +1,4 @@
-//! Each recipe of docs/gitops.md, with the real Argo CD.
+//! Each recipe of docs/guides/gitops.md, with the real Argo CD.
 
 use crate::support::argocd::ArgoCd;
 use crate::support::cluster::{CHART, image_tag, run};
