@@ -50,9 +50,10 @@ impl World {
         Follower { commit: Some(hash(self.dependency_head)), ..follower.unwrap() }
     }
 
-    /// For a commit that is about to be applied.
+    /// For a commit that is about to be applied. One that was applied before the dependency was added may stay.
     pub fn check_order(&self, job: &str, commit: &str) {
-        let is_ahead = self.witness.ordered.contains(job) && *commit > *hash(self.dependency_head);
+        let is_new = self.witness.applied_commit.as_deref() != Some(commit);
+        let is_ahead = is_new && self.witness.ordered.contains(job) && *commit > *hash(self.dependency_head);
         assert!(!is_ahead, "applied a commit that its dependency has not passed");
     }
 }
@@ -94,6 +95,14 @@ fn an_edit_does_not_wait_for_a_commit_that_leaves_the_module_as_it_is() {
     world.play(&[PUSH, POLL]);
     assert_eq!(world.play(&[Step::User(User::Edit { value: 1 })]), Some(Reason::Applied));
     assert_eq!(world.cloud, ["1,0@0"]);
+}
+
+#[test]
+fn a_dependency_that_is_added_later_and_lags_behind_takes_no_commit_back() {
+    let mut world = World::after(&[Step::User(User::Edit { value: 0 }), PUSH, PUSH]);
+    world.play(&[Step::User(User::Follow(true))]);
+    assert_eq!(world.play(&[Step::User(User::UseDependency(true))]), Some(Reason::Applied));
+    assert_eq!(world.cloud, ["0,0@1"]);
 }
 
 fn following_by_checks() -> World {

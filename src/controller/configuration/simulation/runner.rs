@@ -163,6 +163,9 @@ impl World {
                 self.witness.last_applied = Some(inputs.work.clone());
             }
         }
+        if inputs.operation == Operation::Apply && pod.wait.is_none() {
+            self.witness.applied_commit = Some(commit);
+        }
         let addresses = Vec::from_iter(has_changes.then(|| "t.saved".into()));
         let was_approved = !is_check && (is_approved || (applies && is_emergency));
         let id = (pod.wait.is_some() || (is_check && needs_approval)).then_some(id);

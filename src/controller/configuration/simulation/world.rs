@@ -147,6 +147,8 @@ pub struct Witness {
     pub last_applied: Option<Work>,
     /// The Jobs that were started while the Configuration and its dependency both followed the branch.
     pub ordered: BTreeSet<String>,
+    /// The commit of the last apply that nothing held up.
+    pub applied_commit: Option<String>,
     /// How many replacements were asked for and not made yet.
     pub replacements: u32,
 }
