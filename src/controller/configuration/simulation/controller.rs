@@ -19,6 +19,7 @@ impl World {
             let seen = reading.observed.clone();
             let mut decision = decide(&seen, &self.settings, self.now);
 
+            super::recording::record(self, &decision);
             // Effects that go together may land in any order.
             if self.writes.is_multiple_of(2) {
                 decision.effects.chunk_by_mut(Effect::goes_with).for_each(<[_]>::reverse);

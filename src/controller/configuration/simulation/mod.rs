@@ -15,6 +15,7 @@ mod inputs;
 mod invariants;
 mod observe;
 mod pod;
+pub mod recording;
 mod repository;
 mod rollback;
 mod runner;
