@@ -81,7 +81,7 @@ scenarios: demo-image ## Run the tests on a cluster of their own
 TO ?= .
 generate: build ## Regenerate the CRDs and the API reference
 	mkdir -p $(TO)/crds $(TO)/$(CHART)/crds $(TO)/docs/reference
-	for kind in configurations providers approvals previews notifiers configurationpolicies; do \
+	for kind in $$($(call binary,debug) crds | sed -n 's|^    plural: ||p'); do \
 	  $(call binary,debug) crds $$kind | tee $(TO)/$(CHART)/crds/$$kind.yaml >$(TO)/crds/$$kind.yaml; \
 	done
 	$(call binary,debug) reference >$(TO)/docs/reference/api.md

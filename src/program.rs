@@ -4,6 +4,7 @@ use std::error::Error;
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
+use clap::builder::PossibleValuesParser;
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use tracing_subscriber::EnvFilter;
 
@@ -21,7 +22,7 @@ enum Command {
     /// Print the CustomResourceDefinitions
     Crds {
         /// Print only this one
-        #[arg(value_parser = ["configurations", "providers", "approvals", "previews", "notifiers", "configurationpolicies"])]
+        #[arg(value_parser = PossibleValuesParser::new(api::crd::all().into_iter().map(|crd| crd.spec.names.plural)))]
         only: Option<String>,
     },
     /// Print the API reference as Markdown

@@ -91,7 +91,7 @@ async fn run(client: &Client, owner: &ObjectName) -> Result<()> {
     // It names no pod yet, since the controller would look for that and give the run up.
     let claim = Record { run: inputs.run.clone(), ..Record::default() };
     let claimed = record::replace(client, &seen, &claim).await?;
-    let location = inputs.state.unwrap().location;
+    let location = inputs.state.in_secrets.unwrap().location;
     let holder = Info { id: inputs.run.clone(), ..Default::default() };
     assert_eq!(lock::acquire(client, &location, &holder).await?, None);
 

@@ -1,4 +1,4 @@
-//! What a run does, and what that lets it change.
+//! What a run does.
 
 use std::fmt;
 
@@ -36,32 +36,22 @@ impl fmt::Display for Operation {
     }
 }
 
-/// What a run may change.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Writes {
-    /// And with it the state. Only such a run is retried.
-    Infrastructure,
-    /// The run is a task that someone has asked for.
-    State,
-    /// The run holds no lock, and gives way to any other.
-    Nothing,
-}
-
 impl Operation {
-    pub fn writes(self) -> Writes {
+    /// Completes "Run 3 is".
+    pub fn activity(self) -> &'static str {
         match self {
-            Self::Apply | Self::Destroy => Writes::Infrastructure,
-            Self::Refresh | Self::Import | Self::StateMove | Self::StateRemove => Writes::State,
-            Self::Check | Self::Plan | Self::Diff | Self::Show => Writes::Nothing,
+            Self::Apply => "applying",
+            Self::Destroy => "destroying",
+            Self::Check => "checking",
+            Self::Refresh => "refreshing the state",
+            Self::Import => "importing",
+            Self::StateMove | Self::StateRemove => "editing the state",
+            Self::Plan | Self::Diff => "planning",
+            Self::Show => "reading the state",
         }
     }
 
-    /// Only such a run takes the lock, needs approval and shows in `Ready`.
-    pub fn writes_state(self) -> bool {
-        self.writes() != Writes::Nothing
-    }
-
-    /// A Preview asks for it.
+    /// A Preview or a pull request asks for it.
     pub fn is_preview(self) -> bool {
         matches!(self, Self::Plan | Self::Diff | Self::Show)
     }

@@ -48,7 +48,7 @@ pub enum Reason {
 
 /// What a reason asks of the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Kind {
+pub enum ReasonKind {
     Ready,
     /// The controller is on it.
     Working,
@@ -61,7 +61,7 @@ pub enum Kind {
 }
 
 impl Reason {
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ReasonKind {
         self.row().0
     }
 
@@ -70,8 +70,8 @@ impl Reason {
         self.row().1
     }
 
-    fn row(self) -> (Kind, &'static str) {
-        use Kind::*;
+    fn row(self) -> (ReasonKind, &'static str) {
+        use ReasonKind::*;
         match self {
             Self::Applied => (Ready, "Available"),
             Self::Queued | Self::Applying => (Working, "ProvisioningAndChecking"),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::operation::Operation;
 use super::rule::PolicyResult;
+use super::run_result::{PullRequestResult, RunResult};
 
 /// What the controller last saw. It is only a view: changing or removing it starts no run.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -196,7 +197,8 @@ pub struct PullRequestStatus {
     /// The commit that its branch is at.
     pub head: String,
     /// `Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for.
-    pub result: String,
+    #[schemars(with = "String")]
+    pub result: PullRequestResult,
     /// Why it waits, or has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -208,7 +210,8 @@ pub struct PullRequestStatus {
     pub merged_at: Option<Time>,
     /// The result of the last run since the merge. A failure stays until a run succeeds.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub applied: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub applied: Option<RunResult>,
 }
 
 impl Plan {
@@ -285,30 +288,11 @@ pub struct RunStatus {
     pub finished_at: Option<Time>,
     /// `Succeeded`, `Withdrawn` if it was called off, or the reason it stopped for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub result: Option<RunResult>,
     /// Resources that may exist without being in the state, because the run was killed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrecorded: Vec<String>,
-}
-
-impl RunStatus {
-    /// False only if its result proves that it has not begun to apply.
-    pub fn may_have_changed_something(&self) -> bool {
-        const BEFORE_APPLYING: [&str; 10] = [
-            "Withdrawn",
-            "AwaitingApproval",
-            "WaitingForWindow",
-            "SourceFailed",
-            "InitFailed",
-            "PlanFailed",
-            "PolicyDenied",
-            "InvalidSpec",
-            "JobRejected",
-            "PodNotStarting",
-        ];
-        self.operation.writes_state()
-            && !self.result.as_deref().is_some_and(|result| BEFORE_APPLYING.contains(&result))
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

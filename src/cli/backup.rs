@@ -9,11 +9,10 @@ use kube::{Api, Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
-use super::terminal;
+use super::{ledgers, terminal};
 use crate::api::names::{AT_REST, AUTHOR, ObjectName, REQUESTED_BY};
 use crate::api::{Configuration, ConfigurationPolicy, Notifier, Provider, given};
-use crate::cli::ledgers;
-use crate::model::data::{self, Kind};
+use crate::model::data::{self, DataKind};
 use crate::model::ledger::{Ledger, Transfer};
 use crate::model::spec::files;
 use crate::store::objects::{self, Object};
@@ -128,11 +127,7 @@ async fn not_of_helm<K>(session: &Session) -> Result<Vec<K>>
 where
     K: Resource<DynamicType = ()> + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
 {
-    let mut all = match objects::list(&Api::<K>::all(session.client.clone()), ListParams::default()).await {
-        // The controller is of an older release.
-        Err(error) if error.is_not_found() => Vec::new(),
-        listed => listed?,
-    };
+    let mut all = objects::list(&Api::<K>::all(session.client.clone()), ListParams::default()).await?;
     all.retain(|it| !it.annotations().contains_key("meta.helm.sh/release-name"));
     Ok(all)
 }
@@ -152,7 +147,7 @@ impl Wanted {
     fn add(&mut self, it: &Configuration, providers: &[Provider], central: Option<&str>) {
         let (own, spec) = (ObjectName::of(&it.metadata), &it.spec);
         for (reference, name) in files::references(spec, &own.namespace) {
-            if reference.kind == Kind::Secret { &mut self.secrets } else { &mut self.config_maps }
+            if reference.kind == DataKind::Secret { &mut self.secrets } else { &mut self.config_maps }
                 .insert(name);
         }
         self.secrets.extend(spec.input_secrets().into_iter().map(|name| own.beside(name)));

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::ledgers;
 use super::level::Level;
 use super::session::Session;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Engine, Provider};
-use crate::cli::ledgers;
-use crate::model::inputs::{Access, Work};
+use crate::model::run::inputs::{Access, Work};
 use crate::model::spec::{self, credentials};
 use crate::model::state::{Location, Stored};
 use crate::store::{objects, state};

@@ -35,13 +35,12 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::args::{Args, Command, Migrate, Policy, State};
-use crate::view::error::{Error, Result};
-
 #[cfg(test)]
 pub use self::lint::check_text as lint_text;
 use self::session::Session;
-use crate::model::options::{Options, Task};
 use crate::model::pull_request::texts::Part;
+use crate::model::run::options::{Options, Task};
+use crate::view::error::{Error, Result};
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {

@@ -3,7 +3,7 @@
 use super::session::Session;
 use super::terminal::{self, NOTABLE, Span};
 use crate::api::{OutputStatus, Reason};
-use crate::model::output_listing::OutputListing;
+use crate::model::state::output_listing::OutputListing;
 use crate::text;
 use crate::view::error::{Result, fail};
 use crate::view::outputs::ConnectionSecret;

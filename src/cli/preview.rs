@@ -10,7 +10,7 @@ use super::session::Session;
 use super::{lint, logs, plan, terminal};
 use crate::api::names::{self, ObjectName};
 use crate::api::{Configuration, Preview, PreviewStatus};
-use crate::model::run_history::{Part, PastRun};
+use crate::model::run::history::{Part, PastRun};
 use crate::store::meta::Meta;
 use crate::store::{objects, previews};
 use crate::view::error::{Error, Result, fail};

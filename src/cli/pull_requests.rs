@@ -5,7 +5,7 @@ use serde_json::json;
 use super::plan;
 use super::session::Session;
 use super::terminal::{self, BAD, GOOD, NOTABLE, Span};
-use crate::api::PullRequestStatus;
+use crate::api::{PullRequestResult, PullRequestStatus};
 use crate::model::pull_request::texts::Part;
 use crate::text;
 use crate::view::error::Result;
@@ -29,22 +29,25 @@ pub async fn list(session: &Session, name: &str) -> Result {
 }
 
 fn row(it: &PullRequestStatus) -> Vec<Span> {
-    let style = match it.result.as_str() {
-        "Planned" => GOOD,
-        "Pending" => NOTABLE,
+    let style = match it.result {
+        PullRequestResult::Planned => GOOD,
+        PullRequestResult::Pending => NOTABLE,
         _ => BAD,
     };
     let plan =
         it.plan.as_ref().map(ToString::to_string).or(it.message.as_deref().map(|it| text::line(it, 60)));
-    let merged = it
-        .merged_at
-        .as_ref()
-        .map(|at| format!("{} ago, {}", terminal::age(at.0), it.applied.as_deref().unwrap_or("no run yet")));
+    let merged = it.merged_at.as_ref().map(|at| {
+        format!(
+            "{} ago, {}",
+            terminal::age(at.0),
+            it.applied.as_ref().map_or("no run yet".into(), ToString::to_string)
+        )
+    });
     let or_dash = |text: Option<String>| Span::from(text.unwrap_or("-".into()));
     vec![
         it.number.to_string().into(),
         format!("{:.8}", it.head).into(),
-        Span(style, it.result.clone()),
+        Span(style, it.result.to_string()),
         or_dash(plan),
         or_dash(merged),
         it.url.as_str().into(),

@@ -6,8 +6,8 @@ use super::args::{Targets, Wait};
 use super::session::Session;
 use super::{logs, status, terminal, wait};
 use crate::api::names::{ObjectName, RECONCILE};
-use crate::api::{Configuration, Kind};
-use crate::model::options::{Options, Task};
+use crate::api::{Configuration, Reason, ReasonKind, RunResult};
+use crate::model::run::options::{Options, Task};
 use crate::store::configurations;
 use crate::text;
 use crate::view::error::{Error, Result, fail};
@@ -39,7 +39,8 @@ pub async fn start(session: &Session, name: &str, options: Options, wait: &Wait)
     let is_taken_up = |now: &Configuration| {
         let handled = now.status.as_ref().and_then(|it| it.last_handled_reconcile.as_deref());
         // Without a ledger, or with an unreadable one, the controller does not get to the request.
-        let is_unheard = now.runs().is_empty() && now.reason().is_some_and(|it| it.kind() == Kind::Blocked);
+        let is_unheard =
+            now.runs().is_empty() && now.reason().is_some_and(|it| it.kind() == ReasonKind::Blocked);
         handled == now.annotation(RECONCILE) || is_unheard
     };
     wait::follow(session, &it, wait, options.task.as_ref().and(Some(&request)), is_taken_up).await
@@ -54,9 +55,9 @@ pub async fn cancel(session: &Session, name: &str, wait: &Wait) -> Result {
             tokio::time::sleep(logs::POLL).await;
             let now = configurations::get(&session.client, &session.name(name)).await?;
             let same = now.as_ref().and_then(|it| it.runs().iter().find(|it| it.job == run.job));
-            match same.map(|it| it.result.as_deref()) {
+            match same.map(|it| it.result.as_ref()) {
                 Some(None) => {}
-                Some(Some("Cancelled" | "Withdrawn")) | None => {
+                Some(Some(RunResult::Failed(Reason::Cancelled) | RunResult::Withdrawn)) | None => {
                     return terminal::say(format!("Run {} has stopped.", run.number));
                 }
                 Some(Some(result)) => {

@@ -6,7 +6,7 @@ use super::session::Session;
 use super::status;
 use super::terminal::{self, Span};
 use crate::api::Plan;
-use crate::model::run_history::PastRun;
+use crate::model::run::history::PastRun;
 use crate::view::error::Result;
 use crate::view::report::Report;
 use crate::view::runs::{all, causes, explain_gaps, reviewer};
@@ -29,7 +29,7 @@ fn row(run: &PastRun) -> Vec<Span> {
     vec![
         run.number.to_string().into(),
         format!("{}{targeted}", run.operation).into(),
-        status::result(run.result.as_deref()),
+        status::result(run.result.as_ref()),
         format!("{} ago", terminal::age(run.started_at)).into(),
         or_dash(run.finished_at.map(|end| terminal::span_of(run.started_at, end)).unwrap_or_default()),
         or_dash(run.plan.as_ref().map(counts).unwrap_or_default()),

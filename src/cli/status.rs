@@ -4,14 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
-use crate::api::Attention;
-use crate::view::error::Result;
-use crate::view::status::{deletion_notice, further_message};
-
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, Kind, Reason, RunStatus, revision_noun};
+use crate::api::{Attention, Configuration, Reason, ReasonKind, RunResult, RunStatus, revision_noun};
+use crate::view::error::Result;
 pub use crate::view::status::{command, message, summary};
-use crate::view::status::{next_step, reason};
+use crate::view::status::{deletion_notice, further_message, next_step, reason};
 
 pub async fn one(session: &Session, name: &str) -> Result {
     let it = &session.configuration(name).await?;
@@ -71,9 +68,9 @@ pub async fn one(session: &Session, name: &str) -> Result {
 pub fn health(it: &Configuration) -> Span {
     let style = match it.reason().map(Reason::kind) {
         _ if let Some(attention) = crate::view::status::attention(it) => attention_span(attention).0,
-        Some(Kind::Ready) => GOOD,
-        Some(Kind::Failed | Kind::Blocked) => BAD,
-        Some(Kind::Working | Kind::Waiting) | None => NOTABLE,
+        Some(ReasonKind::Ready) => GOOD,
+        Some(ReasonKind::Failed | ReasonKind::Blocked) => BAD,
+        Some(ReasonKind::Working | ReasonKind::Waiting) | None => NOTABLE,
     };
     Span(style, reason(it).into())
 }
@@ -86,12 +83,14 @@ pub fn attention_span(attention: Attention) -> Span {
     Span(style, attention.to_string())
 }
 
-pub fn result(result: Option<&str>) -> Span {
+pub fn result(result: Option<&RunResult>) -> Span {
     match result {
         None => Span(NOTABLE, "under way".into()),
-        Some(result @ "Succeeded") => Span(GOOD, result.into()),
-        Some(result @ ("AwaitingApproval" | "WaitingForWindow" | "Withdrawn")) => result.into(),
-        Some(result) => Span(BAD, result.into()),
+        Some(result @ RunResult::Succeeded) => Span(GOOD, result.to_string()),
+        Some(result @ (RunResult::AwaitingApproval | RunResult::WaitingForWindow | RunResult::Withdrawn)) => {
+            result.to_string().into()
+        }
+        Some(result) => Span(BAD, result.to_string()),
     }
 }
 
@@ -101,7 +100,7 @@ fn run_row(run: &RunStatus) -> Vec<Span> {
     vec![
         run.number.to_string().into(),
         run.operation.to_string().into(),
-        result(run.result.as_deref()),
+        result(run.result.as_ref()),
         started.into(),
         took.unwrap_or_default().into(),
     ]

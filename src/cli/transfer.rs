@@ -14,7 +14,7 @@ use crate::api::names::{
     APPROVE, AUTHOR, CANCEL, DELETION_PROTECTION, MOVE_TO, MOVED_FROM, ObjectName, RECONCILE, REQUESTED_BY,
 };
 use crate::api::{Configuration, FluxReference, Reason, given};
-use crate::model::options;
+use crate::model::run::options;
 use crate::store::{configurations, flux, objects};
 use crate::text;
 use crate::view::error::{Error, Result, fail};

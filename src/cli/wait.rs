@@ -9,8 +9,9 @@ use super::logs::{self, Follower};
 use super::session::Session;
 use super::{status, terminal};
 use crate::api::names::{ObjectName, RECONCILE};
-use crate::api::{Configuration, Kind, Reason, RunStatus, Writes};
-use crate::model::report::LOG;
+use crate::api::{Configuration, Reason, ReasonKind, RunResult, RunStatus};
+use crate::model::run::report::LOG;
+use crate::model::run::rules::Writes;
 use crate::store::configurations;
 use crate::view::error::{Error, Result, fail};
 use crate::view::report::Report;
@@ -80,23 +81,23 @@ async fn show_progress(
         let last = before.runs().first().map_or(0, |run| run.number);
         if let Some(task) =
             it.runs().iter().find(|run| run.number > last && run.operation.writes() == Writes::State)
-            && let Some(result) =
-                task.result.as_deref().filter(|it| !["AwaitingApproval", "Withdrawn"].contains(it))
+            && let Some(result) = &task.result
+            && !matches!(result, RunResult::AwaitingApproval | RunResult::Withdrawn)
         {
             return end_of_task(session, &it, task, result).await;
         }
         match (reason.kind(), is_taken_up(&it)) {
-            (Kind::Ready, true) if task.is_some() => {
+            (ReasonKind::Ready, true) if task.is_some() => {
                 return fail("the request was dropped or rejected; the Events say why");
             }
-            (Kind::Failed | Kind::Blocked, true) if task.is_some() => {
+            (ReasonKind::Failed | ReasonKind::Blocked, true) if task.is_some() => {
                 let command = status::command(&it, "run");
                 return fail(format!(
                     "{reason}: {message} The request may still be carried out later; `{command}` replaces it."
                 ));
             }
             (_, true) if reason == Reason::PartiallyApplied => return terminal::say(message),
-            (Kind::Failed | Kind::Blocked, true) => return fail(format!("{reason}: {message}")),
+            (ReasonKind::Failed | ReasonKind::Blocked, true) => return fail(format!("{reason}: {message}")),
             (_, true) if reason == Reason::Suspended => return fail(message),
             (_, true) if reason == Reason::AwaitingApproval => {
                 return Err(Error::NeedsApproval(format!(
@@ -105,7 +106,7 @@ async fn show_progress(
                 )));
             }
             _ if matches!(reason, Reason::Destroyed | Reason::Released) => return terminal::say(message),
-            (Kind::Ready, true) => {
+            (ReasonKind::Ready, true) => {
                 return terminal::line([status::health(&it), format!(": {message}").into()]);
             }
             _ if shown.replace(reason) != Some(reason) => {
@@ -117,9 +118,9 @@ async fn show_progress(
 }
 
 /// A task leaves `Ready` as it was, so the run's own result counts.
-async fn end_of_task(session: &Session, it: &Configuration, task: &RunStatus, result: &str) -> Result {
+async fn end_of_task(session: &Session, it: &Configuration, task: &RunStatus, result: &RunResult) -> Result {
     let what = format!("Run {} ({})", task.number, task.operation);
-    if result == "Succeeded" {
+    if *result == RunResult::Succeeded {
         return terminal::say(format!("{what} has succeeded."));
     }
     let past = Report::of(session, it).await.and_then(|it| it.run(task.number)).ok();

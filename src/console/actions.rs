@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::problem::Result;
 use super::screens::Subject;
-use crate::model::options::Options;
+use crate::model::run::options::Options;
 use crate::view::error::fail;
 use crate::view::outputs::ConnectionSecret;
 use crate::view::review::{self, Answer, Recorded};

@@ -175,7 +175,7 @@ fn redirect(
     let (cookie, url) = step.unwrap_or_else(|why| {
         info!("someone cannot sign in: {why}");
         console.metrics.count_sign_in(false);
-        (oidc.note_refusal(&why), "/".into())
+        (oidc.record_refusal(&why), "/".into())
     });
     ([cookie], Redirect::to(&url))
 }

@@ -1,46 +1,49 @@
-//! The controller: this file starts its parts, and runs them for as long as this replica leads.
+//! The controller: a small kernel, and a folder for each reconciler. This file starts the process, and runs the
+//! reconcilers for as long as this replica leads.
 //!
-//! | Folder | Job |
+//! | Module | Job |
 //! |---|---|
-//! | [`runtime`] | settings, leader election, CRDs, health, metrics, the work queue and the limits on runs |
-//! | [`triggers`] | watches, and which change queues which object |
-//! | [`configuration`] | reconciling a Configuration: observe, decide, act, status |
-//! | [`provider`] | reconciling a Provider |
-//! | [`policy`] | reconciling a ConfigurationPolicy: saying whether it is valid |
-//! | [`notifier`] | reconciling a Notifier: delivering its messages |
-//! | [`poller`] | polling a git repository, and receiving news of a push |
-//! | [`forge`] | polling a repository's pull requests, and writing comments and statuses there |
-//! | [`reviewer_role`] | keeping the Role that can read a namespace's reports |
-//! | [`reporting`] | conditions, Events, notifications and status patches, for all of them |
+//! | [`kernel`] | leader election, queues, watches, health and metrics |
+//! | [`reconcilers`] | lists the reconcilers below |
+//! | [`configuration`] | reconciles a Configuration: observe, decide, act, report |
+//! | [`provider`] | reconciles a Provider |
+//! | [`policy`] | says whether a ConfigurationPolicy is valid |
+//! | [`notifier`] | delivers a Notifier's messages |
+//! | [`git`] | polls a git repository, and receives its webhooks |
+//! | [`pull_requests`] | polls a repository's pull requests, and writes comments and commit statuses |
+//! | [`reviewer_role`] | keeps the Role that can read a namespace's reports |
+//! | [`reporting`] | conditions, Events and status patches, for any kind |
+//! | [`outbound`] | requests to servers that a tenant names |
 
 mod configuration;
-mod forge;
+mod context;
+mod git;
+mod kernel;
 mod notifier;
+mod outbound;
 mod policy;
-mod poller;
 mod provider;
+mod pull_requests;
+mod reconcilers;
 mod reporting;
 mod reviewer_role;
-mod runtime;
-mod triggers;
+mod settings;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use kube::{Client, Config};
+use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 use tracing::{info, warn};
 
-use self::runtime::context::Context;
-use self::runtime::crds::{self, Obstacle};
-use self::runtime::election::{Candidate, ElectionThread};
-use self::runtime::leader_state::{LeaderState, Subscribers};
-use self::runtime::metrics::Metrics;
-use self::runtime::outbound::{DOWNLOADS, LISTINGS, REQUESTS};
-use self::runtime::queue::CONCURRENCY;
-pub use self::runtime::settings::Settings;
-use self::runtime::{health, queue};
-use self::triggers::Triggers;
+use self::context::Context;
+use self::kernel::election::{ElectionThread, Elector};
+use self::kernel::health::Readiness;
+use self::kernel::manager::Manager;
+use self::kernel::metrics::KernelMetrics;
+use self::kernel::{crds, health};
+pub use self::settings::Settings;
 use crate::server;
 use crate::store::client;
 
@@ -61,113 +64,78 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     settings.check().map_err(Error::Settings)?;
     settings.upstream.notes().iter().for_each(|note| info!("{note}"));
     let config = Config::infer().await?;
-    let (client, watching) = (client::new(config.clone())?, Client::try_from(config.clone())?);
-    let listener = server::listen(settings.health_addr)?;
-    let metrics_listener = match settings.metrics_addr.0 {
-        Some(address) => Some(server::listen(address)?),
-        None => None,
-    };
+    let client = client::new(config.clone())?;
+    let watch_client = Client::try_from(config.clone())?;
+    let health_listener = server::listen(settings.health_addr)?;
+    let metrics_listener = settings.metrics_addr.0.map(server::listen).transpose()?;
     let webhook_listener =
         settings.webhook_token.as_ref().map(|_| server::listen(settings.webhook_addr)).transpose()?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let candidate = match settings.enable_leader_election {
-        true => Some(Candidate::new(&ElectionThread::start()?, config, &settings.own_namespace)?),
-        false => None,
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let elector = if settings.enable_leader_election {
+        Some(Elector::new(&ElectionThread::start()?, config, &settings.own_namespace)?)
+    } else {
+        None
     };
-    let context = Context { client, watching, settings, metrics: Metrics::new() };
-    let (crds, watches) =
-        (watch::Sender::new(Some("the CRDs are not checked yet".into())), watch::Sender::new(None));
-    let serve_metrics = async { Some(axum::serve(metrics_listener?, context.metrics.router()).await) };
+
+    let context = Rc::new(Context { client, settings });
+    let mut registry = Registry::with_prefix("terraform_controller");
+    let kernel_metrics = KernelMetrics::register(&mut registry);
+    let metrics = reconcilers::Metrics::register(&mut registry);
+    let crds_ready = Readiness::new(Some("the CRDs are not checked yet".into()));
+    let watches_ready = Readiness::new(None);
+
+    let serve_metrics =
+        async { Some(axum::serve(metrics_listener?, server::metrics(registry.into())).await) };
     let serve_webhook = async {
-        let router = poller::webhook::router(&context, context.settings.webhook_token.as_ref()?);
+        let router = git::webhook::router(&context, &metrics.git, context.settings.webhook_token.as_ref()?);
         Some(axum::serve(webhook_listener?, router).await)
     };
+    let run_reconcilers = async || {
+        let mut manager = Manager::new(watch_client.clone(), kernel_metrics.clone());
+        reconcilers::register_all(&mut manager, &context, &metrics).await;
+        manager.run(&watches_ready).await;
+    };
     info!("starting version {}", env!("CARGO_PKG_VERSION"));
-
     tokio::select! {
-        result = health::serve(listener, [crds.subscribe(), watches.subscribe()]) => result?,
+        result = health::serve(health_listener, [crds_ready.subscribe(), watches_ready.subscribe()]) => result?,
         Some(result) = serve_metrics => result?,
         Some(result) = serve_webhook => result?,
-        () = crds::maintain(&context.client, &context.watching, context.settings.manage_crds, &crds) => {}
-        () = work_while_able(&context, candidate.as_ref(), crds.subscribe(), &watches) => {}
+        () = crds::maintain(&context.client, &watch_client, context.settings.manage_crds, &crds_ready) => {}
+        () = run_while_leading(elector.as_ref(), &crds_ready, &watches_ready, run_reconcilers) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    if let Some(candidate) = candidate {
-        let _ = tokio::time::timeout(Duration::from_secs(5), candidate.resign()).await;
+    if let Some(elector) = elector {
+        let _ = tokio::time::timeout(Duration::from_secs(5), elector.resign()).await;
     }
     Ok(())
 }
 
-/// Works while the CRDs are in order and this replica leads.
-async fn work_while_able(
-    context: &Context,
-    candidate: Option<&Candidate>,
-    mut crds: watch::Receiver<Obstacle>,
-    watches: &watch::Sender<Obstacle>,
+/// Runs `work` whenever the CRDs are in order and this replica leads, and drops it as soon as either stops being true.
+async fn run_while_leading(
+    elector: Option<&Elector>,
+    crds_ready: &Readiness,
+    watches_ready: &Readiness,
+    work: impl AsyncFn(),
 ) {
+    let mut crds = crds_ready.subscribe();
     while crds.wait_for(Option::is_none).await.is_ok() {
-        let leader = async {
-            let Some(candidate) = candidate else { return work(context, watches).await };
-            let began = candidate.win().await;
+        let lead = async {
+            let Some(elector) = elector else { return work().await };
+            let began = elector.win().await;
             info!("leading");
             tokio::select! {
                 biased;
-                () = candidate.hold(began) => warn!("no longer leading"),
-                () = work(context, watches) => {}
+                () = elector.hold(began) => warn!("no longer leading"),
+                () = work() => {}
             }
         };
         tokio::select! {
             biased;
             _ = crds.wait_for(Option::is_some) => {}
-            () = leader => {}
+            () = lead => {}
         }
-        watches.send_replace(None);
+        watches_ready.send_replace(None);
     }
-}
-
-async fn work(context: &Context, watches: &watch::Sender<Obstacle>) {
-    let ((configurations, configuration_triggers), (providers, provider_triggers)) =
-        (Subscribers::new(), Subscribers::new());
-    let ((notifiers, notifier_triggers), (roles, role_triggers)) = (Subscribers::new(), Subscribers::new());
-    let ((polls, poll_triggers), (policies, policy_triggers)) = (Subscribers::new(), Subscribers::new());
-    let ((forges, forge_triggers), (inquiries, inquiry_triggers)) = (Subscribers::new(), Subscribers::new());
-    let memories = &forge::Memories::default();
-    let subscribers = [configurations, providers, notifiers, roles, polls, forges, inquiries, policies];
-    let leader = &LeaderState::begin(context, subscribers).await;
-    watches.send_replace(Some("the watches are starting".into()));
-    let triggers = Triggers::start(context, leader).await;
-    watches.send_replace(None);
-    info!("watching");
-    let count = |error: &_| context.metrics.count_error(error);
-    // A queue whose reconciles wait for other servers has a further place for each turn, so those cannot fill it.
-    let (for_requests, for_git) =
-        (CONCURRENCY + REQUESTS.total, CONCURRENCY + LISTINGS.total + DOWNLOADS.total);
-    tokio::join!(
-        triggers.follow(),
-        queue::run("Configuration", CONCURRENCY, configuration_triggers, |name, failures| async move {
-            configuration::reconcile(context, leader, &name, failures).await.inspect_err(count)
-        }),
-        queue::run("Provider", CONCURRENCY, provider_triggers, |name, _| async move {
-            provider::reconcile(context, leader, &name).await.inspect_err(count)
-        }),
-        queue::run("Notifier", for_requests, notifier_triggers, |name, _| async move {
-            notifier::reconcile(context, leader, &name).await.inspect_err(count)
-        }),
-        queue::run("ConfigurationPolicy", CONCURRENCY, policy_triggers, |name, _| async move {
-            policy::reconcile(context, &name).await.inspect_err(count)
-        }),
-        queue::run("repository", for_git, poll_triggers, |name, _| async move {
-            Ok(poller::reconcile(context, leader, &name).await)
-        }),
-        queue::run("forge", for_requests, forge_triggers, |key, _| async move {
-            Ok(forge::reconcile(context, leader, memories, &key).await)
-        }),
-        queue::run("inquiry", for_git, inquiry_triggers, |key, _| async move {
-            Ok(forge::inquiries::reconcile(context, leader, &memories.inquiries, &key).await)
-        }),
-        queue::run("Role", CONCURRENCY, role_triggers, |name, _| async move {
-            reviewer_role::reconcile(context, leader, &name).await.inspect_err(count)
-        }),
-    );
 }

@@ -34,7 +34,7 @@ pub fn is_connection_of(secret: &Secret, owner: &ObjectName) -> bool {
 pub type Files = BTreeMap<String, ByteString>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-pub enum Kind {
+pub enum DataKind {
     Secret,
     ConfigMap,
 }

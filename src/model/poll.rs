@@ -6,17 +6,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::data::Files;
-use super::inputs::Key;
+use super::key::Key;
 use super::ledger::{Ledger, PollResult};
-use super::module::git::Url;
-use super::module::git_credentials::DIRECTORY;
+use super::source::git::Url;
+use super::source::git_credentials::DIRECTORY;
+use super::source::watched_paths::WatchedPaths;
 use super::spec::{files, source};
-use super::watched_paths::WatchedPaths;
 use crate::api::ConfigurationSpec;
 use crate::api::names::ObjectName;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Subscription {
+pub struct CommitSubscription {
     /// Stands for the URL and the credentials. Namespaces share no poll, or one could make another's slow.
     pub repository: ObjectName,
     pub url: String,
@@ -62,7 +62,7 @@ pub struct NewCommit {
     pub is_relevant: bool,
 }
 
-impl Subscription {
+impl CommitSubscription {
     /// With its port, unless that is the scheme's own.
     pub fn host(&self) -> &str {
         Url::parse(&self.url).map_or("", |url| url.listed_host())
@@ -79,7 +79,7 @@ impl Subscription {
         let source = source::of(spec).ok()?;
         let module = source.git()?;
         let (var_files, globs) = (source::var_files(spec, &source).ok()?, source::watch_paths(spec).ok()?);
-        let tracked = ledger.and_then(Ledger::tracked);
+        let tracked = ledger.and_then(|ledger| ledger.source.tracked.clone());
         let called = tracked.iter().flat_map(|it| it.paths.iter().flatten());
         let literals = called.chain(&var_files).chain([&module.path]).chain(&globs);
         let is_everything = literals.clone().any(String::is_empty);

@@ -7,8 +7,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::git_relay;
-use crate::model::module::git::Url;
-use crate::model::module::git_credentials::Credentials;
+use crate::model::source::git::Url;
+use crate::model::source::git_credentials::Credentials;
 
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 

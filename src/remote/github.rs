@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use super::http;
-use crate::model::module::git_credentials::GithubApp;
+use crate::model::source::git_credentials::GithubApp;
 
 /// How long a token is used. It lasts an hour.
 pub const TOKEN_REUSE: SignedDuration = SignedDuration::from_mins(45);

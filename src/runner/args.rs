@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::home;
+use super::workspace::home;
 use crate::api::names::{ObjectName, RunnerKind};
 
 #[derive(clap::Args, Debug)]

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 
 use crate::api::Reason;
-use crate::model::record::Outcome;
+use crate::model::run::record::Outcome;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,13 +22,13 @@ pub enum Error {
 }
 
 /// Why a run ends before its last step has succeeded.
-pub enum Halt {
+pub enum Abort {
     Exited(Reason, ExitStatus),
     With(Outcome),
     Error(Error),
 }
 
-impl Halt {
+impl Abort {
     pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
         Self::With(Outcome::failed(reason, message))
     }

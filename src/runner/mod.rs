@@ -8,38 +8,18 @@
 //! Kubernetes. The runner outlives it, whatever ends it, and does not exit while it holds state
 //! that is not stored.
 
-mod archive;
 mod args;
-mod changes;
-mod code;
-mod creations;
-mod diagnostic;
 #[cfg(test)]
 mod differential;
-mod encryption;
 mod engine;
 mod error;
-mod external;
-mod failure;
-mod files;
-mod home;
-mod keeper;
-mod lfs;
-mod mask;
-mod names;
-mod offers;
-mod pace;
-mod plan;
 mod process;
-mod reporter;
-mod retry;
+pub mod report;
 mod source;
+pub mod state;
 mod steps;
 mod stop;
 mod store;
-mod task;
-mod transcript;
-mod version;
 mod workspace;
 
 use jiff::Timestamp;
@@ -48,19 +28,20 @@ use kube::Client;
 use tracing::{info, warn};
 
 pub use self::args::Args;
-use self::error::{Error, Halt};
-pub use self::offers::copy_out as copy_engine;
-use self::reporter::Reporter;
+pub use self::engine::offers::copy_out as copy_engine;
+use self::error::{Abort, Error};
+use self::report::failure;
 use self::steps::Steps;
-use self::stop::{Cause, Stop};
-use self::store::Secrets;
+use self::stop::{Stop, StopCause};
+use self::store::reporter::Reporter;
+use self::store::{Secrets, retry};
 use crate::api::Reason;
-use crate::model::inputs::Inputs;
-use crate::model::lock::{Info, Runner};
-use crate::model::record::Outcome;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::Outcome;
+use crate::model::state::lock::{Info, Runner};
 use crate::store::{client, lock, objects};
 
-impl<E: Into<Error>> From<E> for Halt {
+impl<E: Into<Error>> From<E> for Abort {
     fn from(error: E) -> Self {
         Self::Error(error.into())
     }
@@ -85,7 +66,7 @@ pub async fn run(mut args: Args) -> Result<(), Error> {
     };
     let reporter = Reporter::new(claim);
     info!("starting the {} of {}", inputs.operation, args.configuration);
-    stop.after(inputs.timeout, Cause::Timeout);
+    stop.after(inputs.limits.timeout, StopCause::Timeout);
     let outcome = run_locked(&client, &mut store, &args, &inputs, &reporter, &stop).await;
     let outcome = outcome.unwrap_or_else(|error| failure::of_the_runner(&error));
     match &outcome {
@@ -112,7 +93,7 @@ async fn run_locked(
     reporter: &Reporter,
     stop: &Stop,
 ) -> Result<Outcome, Error> {
-    let Some(state) = inputs.state.as_ref().filter(|_| inputs.operation.writes_state()) else {
+    let Some(state) = inputs.state.in_secrets.as_ref().filter(|_| inputs.operation.writes_state()) else {
         return run_steps(store, args, inputs, reporter, stop).await;
     };
     let holder = Info {
@@ -148,7 +129,7 @@ async fn run_steps(
     stop: &Stop,
 ) -> Result<Outcome, Error> {
     let mut content = None;
-    if let Some(state) = &inputs.state {
+    if let Some(state) = &inputs.state.in_secrets {
         content = store.open_state(state).await?;
         if content.is_none() {
             return Ok(Outcome::failed(

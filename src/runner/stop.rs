@@ -7,12 +7,12 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tracing::info;
 
-use super::error::Halt;
+use super::error::Abort;
 use crate::api::{Reason, duration};
-use crate::model::record::Outcome;
+use crate::model::run::record::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub enum StopCause {
     Signal,
     Timeout(Duration),
     /// Fetching the module and its providers took this long.
@@ -21,7 +21,7 @@ pub enum Cause {
     Unsafe,
 }
 
-impl Cause {
+impl StopCause {
     pub fn outcome(self) -> Outcome {
         match self {
             Self::Signal => {
@@ -43,7 +43,7 @@ impl Cause {
 }
 
 #[derive(Clone, Default)]
-pub struct Stop(watch::Sender<Option<Cause>>);
+pub struct Stop(watch::Sender<Option<StopCause>>);
 
 impl Stop {
     pub fn on_signal() -> std::io::Result<Self> {
@@ -52,14 +52,14 @@ impl Stop {
             let (mut signals, stop) = (signal(kind)?, stop.clone());
             tokio::spawn(async move {
                 signals.recv().await;
-                stop.request(Cause::Signal);
+                stop.request(StopCause::Signal);
             });
         }
         Ok(stop)
     }
 
     /// Aborting the task that is returned calls the request off.
-    pub fn after(&self, limit: Duration, cause: fn(Duration) -> Cause) -> AbortHandle {
+    pub fn after(&self, limit: Duration, cause: fn(Duration) -> StopCause) -> AbortHandle {
         let stop = self.clone();
         let wait = async move {
             tokio::time::sleep(limit).await;
@@ -68,25 +68,25 @@ impl Stop {
         tokio::spawn(wait).abort_handle()
     }
 
-    pub fn check(&self) -> Result<(), Halt> {
-        self.cause().map_or(Ok(()), |cause| Err(Halt::With(cause.outcome())))
+    pub fn check(&self) -> Result<(), Abort> {
+        self.cause().map_or(Ok(()), |cause| Err(Abort::With(cause.outcome())))
     }
 
     /// For work that can be dropped at any point.
-    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Abort>>) -> Result<T, Abort> {
         tokio::select! {
             result = work => result,
-            () = self.requested() => Err(Halt::With(self.cause().unwrap_or(Cause::Signal).outcome())),
+            () = self.requested() => Err(Abort::With(self.cause().unwrap_or(StopCause::Signal).outcome())),
         }
     }
 
-    pub fn request(&self, cause: Cause) {
+    pub fn request(&self, cause: StopCause) {
         if self.0.send_if_modified(|first| first.is_none() && first.replace(cause).is_none()) {
             info!("stopping: {cause:?}");
         }
     }
 
-    pub fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Option<StopCause> {
         *self.0.borrow()
     }
 

@@ -10,7 +10,7 @@ use super::meta::Meta;
 use super::{Result, objects};
 use crate::api::names::ObjectName;
 use crate::model::data;
-use crate::model::policy::checks::Report;
+use crate::model::policy::checks::CheckResult;
 
 /// Gzipped. The rest of the Secret is for the reports.
 pub const MAX_PLAN: usize = 768 * 1024;
@@ -34,11 +34,16 @@ pub async fn write_plan(client: &Client, name: &ObjectName, run: &str, packed: &
     write(client, name, plan_key(run), packed.into()).await
 }
 
-pub async fn write_reports(client: &Client, name: &ObjectName, run: &str, reports: &[Report]) -> Result<()> {
+pub async fn write_reports(
+    client: &Client,
+    name: &ObjectName,
+    run: &str,
+    reports: &[CheckResult],
+) -> Result<()> {
     write(client, name, reports_key(run), json!(reports).to_string().into()).await
 }
 
-pub async fn read_reports(client: &Client, name: &ObjectName, run: &str) -> Result<Option<Vec<Report>>> {
+pub async fn read_reports(client: &Client, name: &ObjectName, run: &str) -> Result<Option<Vec<CheckResult>>> {
     let secret = objects::get::<Secret>(client, name).await?;
     Ok(secret.and_then(|it| serde_json::from_slice(data::bytes(&it, &reports_key(run))?).ok()))
 }

@@ -13,9 +13,9 @@ use crate::api::json::count_values;
 use crate::api::names::ObjectName;
 use crate::model::data;
 use crate::model::gzip::gzip;
-use crate::model::inputs::Inputs;
-use crate::model::record::{KeptOutputs, Record};
-use crate::model::tfstate::MAX_OUTPUT_COUNT;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::{KeptOutputs, Record};
+use crate::model::state::tfstate::MAX_OUTPUT_COUNT;
 
 /// Stops a small Secret from unpacking into all of the controller's memory.
 const MAX_UNPACKED: u64 = 8 * 1024 * 1024;
@@ -107,8 +107,8 @@ mod tests {
     use super::*;
     use crate::model::ledger::Ledger;
     use crate::model::notification::Notification;
-    use crate::model::review::Review;
-    use crate::model::run_history::PastRun;
+    use crate::model::run::history::PastRun;
+    use crate::model::run::review::Review;
     use crate::store::ledger::LedgerV1;
 
     fn stored<D: Document>(json: &str) -> Secret {
@@ -136,8 +136,8 @@ mod tests {
             let stored: Value = serde_json::from_str(&text).unwrap();
             assert_eq!(json!(T::deserialize(&stored).unwrap()), stored, "{fixture}");
         }
-        check::<crate::model::diff::Diff>("diff-1");
-        check::<crate::model::progress::RunProgress>("progress-1");
+        check::<crate::model::plan::Diff>("diff-1");
+        check::<crate::model::run::progress::RunProgress>("progress-1");
     }
 
     /// `tests/formats/0.2.0` has what that release stored for Configurations in every condition.

@@ -6,7 +6,7 @@ use kube::{Api, Client};
 use super::{Error, Result};
 use crate::api::FluxKind;
 use crate::api::names::ObjectName;
-use crate::model::module::flux::Advertised;
+use crate::model::source::flux::Advertised;
 
 pub fn resource(kind: FluxKind) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk("source.toolkit.fluxcd.io", "v1", kind.name()))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Not;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
@@ -11,24 +12,42 @@ use super::Result;
 use super::document::Document;
 use crate::api::names::{ObjectName, STORED_BYTES};
 use crate::api::{Plan, RunStatus};
-use crate::model::author::Author;
-use crate::model::inputs::{Key, Work};
+use crate::model::key::Key;
 use crate::model::ledger::{
     Applied, Consumed, Deletion, Deployed, Destroy, Drift, ExternalState, FailedRun, Failure, HalfApplied,
     History, Hold, KnownState, LastAttempt, Ledger, OutputsRecord, Published, PullRequests, RequiredApproval,
     Rollback, Run, RunRequest, Runs, Snapshot, SourceRecord, StateRecord, StateStore, Streak, SyncStatus,
-    Transfer, Unrecorded, UpstreamNames,
+    Tracked, Transfer, Unrecorded, UpstreamNames,
 };
 use crate::model::module::providers::Pins;
-use crate::model::options::Options;
-use crate::model::record::AwsRegion;
-use crate::model::review::Review;
+use crate::model::run::author::Author;
+use crate::model::run::inputs::Work;
+use crate::model::run::options::Options;
+use crate::model::run::record::AwsRegion;
+use crate::model::run::review::Review;
+use crate::model::source::git;
 use crate::model::state::Location;
 
 pub const TYPE: &str = LedgerV1::TYPE;
 
 pub fn from_secret(secret: &Secret) -> Result<Ledger> {
-    LedgerV1::from_secret(secret).map(Ledger::from)
+    LedgerV1::from_secret(secret).map(Ledger::from).map(migrate)
+}
+
+/// Fills in what release 0.1.0 did not store, so that no rule has to know of that.
+fn migrate(mut ledger: Ledger) -> Ledger {
+    if ledger.source.tracked.is_none()
+        && let Some(commit) = ledger.deployed.revision()
+        && git::is_commit(commit)
+    {
+        ledger.source.tracked =
+            Some(Tracked { commit: commit.clone(), since: Timestamp::UNIX_EPOCH, paths: None });
+    }
+    let last_run = ledger.runs.last_number();
+    if let Some(plan) = &mut ledger.runs.plan {
+        plan.run = plan.run.or(last_run);
+    }
+    ledger
 }
 
 pub fn to_secret(ledger: Ledger, mut metadata: ObjectMeta) -> Result<Secret> {
@@ -339,6 +358,18 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn a_ledger_of_the_first_release_tracks_its_commit_and_knows_the_run_of_its_plan() {
+        let mut sample: Value =
+            serde_json::from_str(include_str!("../../tests/formats/ledger-1.json")).unwrap();
+        let commit = "a".repeat(40);
+        sample["content"]["retained"]["commit"] = json!(commit);
+        let stored: LedgerV1 = serde_json::from_str(&sample["content"].to_string()).unwrap();
+        let ledger = from_secret(&stored.to_secret(ObjectMeta::default()).unwrap()).unwrap();
+        assert_eq!(ledger.source.tracked.unwrap().commit, commit);
+        assert_eq!(ledger.runs.plan.unwrap().run, Some(ledger.runs.recent[0].number));
+    }
 
     /// The sample sets every field, and so also those that exclude each other.
     #[test]

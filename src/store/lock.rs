@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Error, Result, objects};
 use crate::api::names::ObjectName;
-use crate::model::lock::{INFO, Info, Lock, NOT_SAVED};
 use crate::model::state::Location;
+use crate::model::state::lock::{INFO, Info, Lock, NOT_SAVED};
 
 const HOLDER: &str = "/spec/holderIdentity";
 
@@ -58,7 +58,12 @@ pub async fn release(client: &Client, location: &Location, id: &str) -> Result<(
     patch_if_held(client, location, id, patch).await
 }
 
-pub async fn note_not_saved(client: &Client, location: &Location, id: &str, why: Option<&str>) -> Result<()> {
+pub async fn record_not_saved(
+    client: &Client,
+    location: &Location,
+    id: &str,
+    why: Option<&str>,
+) -> Result<()> {
     patch_if_held(client, location, id, json!({"metadata": {"annotations": {NOT_SAVED: why}}})).await
 }
 

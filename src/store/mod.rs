@@ -16,6 +16,7 @@ pub mod configurations;
 pub mod document;
 pub mod flux;
 pub mod import;
+mod inputs;
 pub mod ledger;
 pub mod listing;
 pub mod lock;
@@ -25,6 +26,7 @@ pub mod outbox;
 pub mod previews;
 pub mod record;
 mod retry;
+mod run;
 pub mod state;
 pub mod state_writer;
 

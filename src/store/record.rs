@@ -11,7 +11,7 @@ use serde_json::json;
 use super::document::Document;
 use super::{Result, objects};
 use crate::api::names::URGENT;
-use crate::model::record::{Creation, Record};
+use crate::model::run::record::{Creation, Record};
 
 /// Begins the keys that [`append`] adds.
 const CREATED: &str = "created-";

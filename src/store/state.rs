@@ -8,8 +8,8 @@ use super::meta::Meta;
 use super::{Error, Result, objects};
 use crate::api::names::ObjectName;
 use crate::model::data::{self, MAX_SECRET};
+use crate::model::state::tfstate::Summary;
 use crate::model::state::{Content, Location, MAX_PIECES, Stored, piece_of};
-use crate::model::tfstate::Summary;
 
 pub const KEY: &str = "tfstate";
 

@@ -11,7 +11,7 @@ use super::objects::{Rendered, UpstreamJob, UpstreamPod};
 use crate::api::names::ObjectName;
 use crate::api::{ADOPTED, Configuration, ConfigurationStatus};
 use crate::model::data::data_of;
-use crate::model::ledger::{Account, UpstreamNames};
+use crate::model::ledger::{UpstreamNames, UpstreamServiceAccount};
 use crate::model::spec::placement::{self, Wanted};
 use crate::model::state::Location;
 use crate::store::meta::Meta;
@@ -67,12 +67,14 @@ impl Finder<'_> {
             }
         }
         if let Some(name) = prefixes.first().map(|prefix| prefix.beside(names::ACCOUNT)) {
-            account = objects::get::<ServiceAccount>(self.client, &name).await?.map(|found| Account {
-                name,
-                is_annotated: found
-                    .annotations()
-                    .keys()
-                    .any(|key| !key.starts_with("kubectl.kubernetes.io/")),
+            account = objects::get::<ServiceAccount>(self.client, &name).await?.map(|found| {
+                UpstreamServiceAccount {
+                    name,
+                    is_annotated: found
+                        .annotations()
+                        .keys()
+                        .any(|key| !key.starts_with("kubectl.kubernetes.io/")),
+                }
             });
         }
         let names = UpstreamNames { prefixes, account };

@@ -9,12 +9,13 @@ use super::objects::{Rendered, UpstreamJob, UpstreamPod};
 use crate::api::names::{ABANDON_STATE, ObjectName};
 use crate::api::{Configuration, Reason};
 use crate::model::data::Data;
-use crate::model::inputs::Work;
 use crate::model::ledger::UpstreamNames;
 use crate::model::module::backend::Backend;
-use crate::model::module::{Source, variables};
+use crate::model::module::variables;
+use crate::model::run::inputs::Work;
+use crate::model::source::Source;
 use crate::model::state::Location;
-use crate::model::tfstate::Summary;
+use crate::model::state::tfstate::Summary;
 use crate::text;
 
 #[derive(Clone, Debug)]

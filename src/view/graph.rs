@@ -9,7 +9,7 @@ use super::cluster::Cluster;
 use super::error::{Error, Result};
 use super::status;
 use crate::api::names::ObjectName;
-use crate::api::{Attention, Configuration, Kind, Reason};
+use crate::api::{Attention, Configuration, Reason, ReasonKind};
 use crate::store::configurations;
 
 /// In each direction.
@@ -22,7 +22,7 @@ pub struct Node {
     name: String,
     /// That of `Ready`, or `Missing` or `Forbidden`.
     reason: String,
-    kind: Option<Kind>,
+    kind: Option<ReasonKind>,
     attention: Option<Attention>,
     /// Each as `namespace/name`.
     depends_on: Vec<String>,

@@ -7,8 +7,8 @@ use super::error::{Error, Result, fail};
 use super::report::Report;
 use crate::api::{Configuration, ConnectionSecretReference};
 use crate::model::data;
-use crate::model::output_listing::OutputListing;
 use crate::model::spec::connection::key_of;
+use crate::model::state::output_listing::OutputListing;
 use crate::store::objects;
 
 pub struct ConnectionSecret<'a> {

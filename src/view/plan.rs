@@ -3,10 +3,10 @@
 use super::error::{Error, Result, fail};
 use super::report::Report;
 use super::status;
-use crate::api::{Configuration, Plan, PullRequestStatus, Reason};
+use crate::api::{Configuration, Plan, PullRequestResult, PullRequestStatus, Reason};
 use crate::model::pull_request::texts;
-use crate::model::report::PLAN;
-use crate::model::run_history::Part;
+use crate::model::run::history::Part;
+use crate::model::run::report::PLAN;
 
 pub struct Shown {
     pub run: u32,
@@ -26,8 +26,7 @@ pub fn of_run(it: &Configuration, report: &Report, number: Option<u32>) -> Resul
         (None, Some(latest)) => (latest.run, latest.body),
         (None, None) => return Err(Error::NotFound("no run has made a plan yet".into())),
     };
-    // Release 0.1.0 did not say whose plan it is.
-    let current = summary(it).filter(|plan| plan.run.or(it.runs().first().map(|it| it.number)) == Some(run));
+    let current = summary(it).filter(|plan| plan.run == Some(run));
     Ok(Shown { run, text, summary: current.cloned().or_else(|| report.run(run).ok()?.plan) })
 }
 
@@ -37,7 +36,7 @@ pub fn of_pull_request(it: &Configuration, report: &Report, number: u32, part: t
         Error::NotFound(format!("it knows no pull request {number}; see {}", status::command(it, "previews")))
     };
     let request = pull_requests(it).iter().find(|it| it.number == number).ok_or_else(unknown)?;
-    let found = report.of_pull_request(number, part).filter(|_| request.result != "Pending");
+    let found = report.of_pull_request(number, part).filter(|_| request.result != PullRequestResult::Pending);
     let (run, text) = match (found, &request.plan, &request.message) {
         (Some(found), ..) => found,
         (None, Some(plan), _) if part == texts::Part::Plan && plan.is_empty() => {
@@ -80,7 +79,7 @@ mod tests {
     use super::*;
     use crate::api::names::ObjectName;
     use crate::model::gzip::gzip;
-    use crate::model::report::heading;
+    use crate::model::run::report::heading;
 
     #[test]
     fn the_plan_that_waits_is_shown_though_a_later_run_has_left_a_text() {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::cluster::Cluster;
 use super::error::Result;
 use crate::api::{Configuration, ConfigurationPolicy};
-use crate::model::policy::guardrails::Guardrails;
+use crate::model::policy::selected::SelectedPolicies;
 use crate::model::policy::{Policy, approvers, schedule};
 use crate::store::objects;
 
@@ -56,7 +56,7 @@ impl Standing {
             .await?;
         let (labels, providers) = (namespace.labels(), Vec::from_iter(it.spec.provider()));
         let guardrails =
-            Guardrails::new(&all, labels, &providers, it.spec.windows.as_deref().unwrap_or_default());
+            SelectedPolicies::new(&all, labels, &providers, it.spec.windows.as_deref().unwrap_or_default());
 
         let (schedules, now) = (guardrails.schedules(), Timestamp::now());
         let (opening, why_closed) =

@@ -12,11 +12,11 @@ use super::installation;
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::model::gzip::gunzip;
-use crate::model::output_listing::OutputListing;
-use crate::model::progress::RunProgress;
 use crate::model::pull_request::texts;
-use crate::model::report::{OUTPUTS, PLAN, PROGRESS, RESOURCES, Text, WHOLE_PLAN};
-use crate::model::run_history::{self, Part, PastRun};
+use crate::model::run::history::{self, Part, PastRun};
+use crate::model::run::progress::RunProgress;
+use crate::model::run::report::{OUTPUTS, PLAN, PROGRESS, RESOURCES, Text, WHOLE_PLAN};
+use crate::model::state::output_listing::OutputListing;
 use crate::store::objects;
 use crate::text;
 
@@ -67,7 +67,7 @@ impl Report {
 
     /// A part of a past run that is JSON.
     pub fn attachment<T: DeserializeOwned>(&self, number: u32, part: Part) -> Option<T> {
-        serde_json::from_str(&run_history::text(&self.0, number, part)?).ok()
+        serde_json::from_str(&history::text(&self.0, number, part)?).ok()
     }
 
     fn unpack<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
@@ -81,7 +81,7 @@ impl Report {
 
     /// Newest first.
     pub fn runs(&self) -> Vec<PastRun> {
-        run_history::read(&self.0)
+        history::read(&self.0)
     }
 
     pub fn run(&self, number: u32) -> Result<PastRun> {
@@ -92,10 +92,10 @@ impl Report {
         runs.into_iter().find(|it| it.number == number).ok_or_else(missing)
     }
 
-    /// A past run's log or plan. `latest` are the keys that may have it too, as they do for the runs of release 0.1.0.
+    /// A past run's log or plan. `latest` are the keys that still have it if the history does not.
     pub fn text(&self, number: u32, part: Part, latest: &[&str]) -> Result<String> {
         let as_latest = || latest.iter().filter_map(|key| self.latest(key)).find(|it| it.run == number);
-        if let Some(text) = run_history::text(&self.0, number, part).or_else(|| Some(as_latest()?.body)) {
+        if let Some(text) = history::text(&self.0, number, part).or_else(|| Some(as_latest()?.body)) {
             return Ok(text);
         }
         match (self.run(number)?, part) {

@@ -13,7 +13,7 @@ use super::report::Report;
 use super::status;
 use crate::api::names::{self, APPROVE, ObjectName};
 use crate::api::{Approval, ApprovalSpec, Configuration, PlanDecision};
-use crate::model::review::{Identity, Review};
+use crate::model::run::review::{Identity, Review};
 use crate::store::{self, configurations, objects};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::api::{Configuration, RunStatus};
-use crate::model::review::{Decision, Review};
-use crate::model::run_history::PastRun;
+use crate::model::run::history::PastRun;
+use crate::model::run::review::{Review, ReviewDecision};
 use crate::text;
 
 /// Newest first. Status alone has the run under way, and those of a release that kept no `history`.
@@ -18,11 +18,11 @@ pub fn all(it: &Configuration, history: Vec<PastRun>) -> Vec<PastRun> {
 
 pub fn reviewer(it: &Review) -> String {
     match it.decision {
-        Decision::Approved if it.emergency => format!("{} (emergency)", it.who()),
-        Decision::Approved => it.who(),
-        Decision::Rejected => format!("rejected by {}", it.who()),
-        Decision::RejectedTooLate => format!("rejected too late by {}", it.who()),
-        Decision::Outdated => format!("{}, for another plan", it.who()),
+        ReviewDecision::Approved if it.emergency => format!("{} (emergency)", it.who()),
+        ReviewDecision::Approved => it.who(),
+        ReviewDecision::Rejected => format!("rejected by {}", it.who()),
+        ReviewDecision::RejectedTooLate => format!("rejected too late by {}", it.who()),
+        ReviewDecision::Outdated => format!("{}, for another plan", it.who()),
     }
 }
 

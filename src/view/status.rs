@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::names::ObjectName;
-use crate::api::{Attention, Configuration, Kind, Reason};
+use crate::api::{Attention, Configuration, Reason, ReasonKind};
 
 #[derive(Serialize)]
 pub struct NextStep {
@@ -64,7 +64,8 @@ pub fn further_message(it: &Configuration) -> Option<&str> {
 
 /// What has failed, although `Ready` is about something else by now.
 fn earlier_failure(it: &Configuration) -> Option<u32> {
-    let is_told = it.reason().is_some_and(|reason| matches!(reason.kind(), Kind::Failed | Kind::Blocked));
+    let is_told =
+        it.reason().is_some_and(|reason| matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked));
     it.status.as_ref()?.failed_run.filter(|_| !is_told && attention(it) != Some(Attention::MissingReference))
 }
 

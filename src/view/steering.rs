@@ -10,8 +10,8 @@ use super::cluster::Cluster;
 use super::error::{Result, fail};
 use super::status;
 use crate::api::names::{CANCEL, IMPORT, ObjectName, RECONCILE, REQUESTED_BY};
-use crate::api::{Configuration, Kind, Operation, Reason, RunStatus};
-use crate::model::options::{Options, Task};
+use crate::api::{Configuration, Operation, Reason, ReasonKind, RunStatus};
+use crate::model::run::options::{Options, Task};
 use crate::store::import;
 
 /// Returns the value that the `reconcile` annotation now has.
@@ -61,7 +61,7 @@ pub async fn outcome_of(cluster: &Cluster, before: &Configuration, request: &str
         let is_new = |run: &&RunStatus| before.runs().iter().all(|known| known.number < run.number);
         match (now.runs().iter().find(is_new), now.reason().map(Reason::kind)) {
             (Some(run), _) => return Ok(format!("Run {} has started.", run.number)),
-            (None, Some(Kind::Working) | None) => {}
+            (None, Some(ReasonKind::Working) | None) => {}
             (None, Some(_)) => {
                 return Ok(format!("No run can start yet. {}", status::message(&now).unwrap_or_default()));
             }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::api::GitRef;
-use crate::model::module::git::without_login;
+use crate::model::source::git::without_login;
 use crate::view::error::{Error, Result};
 
 pub struct Checkout {

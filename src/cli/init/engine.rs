@@ -4,10 +4,10 @@ use std::fs;
 
 use super::checkout::Checkout;
 use crate::api::Engine;
-use crate::model::constraint::Constraint;
-use crate::model::engines;
 use crate::model::module::Declarations;
 use crate::model::module::providers::Pins;
+use crate::model::run::engines;
+use crate::model::source::constraint::Constraint;
 use crate::module_directory;
 use crate::view::error::{Error, Result, fail};
 

@@ -10,7 +10,7 @@ use crate::cli::args::RootModule;
 use crate::cli::terminal;
 use crate::model::module::Declarations;
 use crate::model::module::backend::Backend;
-use crate::model::tfstate::Summary;
+use crate::model::state::tfstate::Summary;
 use crate::text::shell_word;
 use crate::view::error::{Error, Result, fail};
 

@@ -11,12 +11,13 @@ use super::policy;
 use crate::api::names::{MOVE_TO, MOVED_FROM, ObjectName, is_dns_subdomain};
 use crate::api::{ConfigurationSpec, Engine};
 use crate::model::invalid::Invalid;
+use crate::model::module::Declarations;
 use crate::model::module::variables::{self, ENV_PREFIX};
-use crate::model::module::{Declarations, Source};
-use crate::model::options::Options;
 use crate::model::policy::schedule::Schedule;
-use crate::model::spec::placement;
-use crate::model::{pull_request, spec};
+use crate::model::pull_request;
+use crate::model::run::options::Options;
+use crate::model::source::Source;
+use crate::model::spec::{self, placement};
 use crate::text;
 
 pub fn check(object: &Node) -> Vec<Finding> {

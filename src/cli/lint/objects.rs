@@ -10,7 +10,7 @@ use super::node::{Content, Node};
 use super::{configuration, metadata, policy, read, rules, schema};
 use crate::api::crd;
 
-static CRDS: LazyLock<[CustomResourceDefinition; 6]> = LazyLock::new(crd::all);
+static CRDS: LazyLock<Vec<CustomResourceDefinition>> = LazyLock::new(crd::all);
 
 #[derive(Default)]
 pub struct Outcome {

@@ -1,11 +1,12 @@
 //! `policy test`: what policies make of a plan, with no cluster.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::api::{ConfigurationPolicy, Operation, PolicyEffect};
 use crate::cli::args::{Format, Trial};
 use crate::cli::{lint, plan, terminal};
 use crate::evaluator;
+use crate::model::plan::PlanJson;
 use crate::model::policy::change::Change;
 use crate::model::policy::usage::Usage;
 use crate::model::policy::{Policy, results};
@@ -23,11 +24,11 @@ pub async fn test(trial: &Trial, output: Option<Format>) -> Result {
     let not_a_plan = |why: &str| format!("{why}. Make it with `terraform show -json PLAN >plan.json`");
     let json =
         terminal::read_json(&trial.plan).map_err(|error| Error::Failed(not_a_plan(&error.to_string())))?;
-    let Ok(changes) = Change::all_in(json.as_bytes()) else {
+    let Some(plan) = PlanJson::parse(json.as_bytes()).ok().filter(PlanJson::is_a_plan) else {
         return fail(not_a_plan(&format!("{} is not a plan", trial.plan.display())));
     };
-    let plan: Value = serde_json::from_str(&json).map_err(std::io::Error::other)?;
-    if plan["errored"] == true {
+    let changes = Change::all_in(&plan);
+    if plan.has_errored() {
         return fail(format!(
             "{} is of a plan that has failed, and so may lack changes",
             trial.plan.display()
@@ -36,7 +37,7 @@ pub async fn test(trial: &Trial, output: Option<Format>) -> Result {
 
     let sets: Vec<_> = policies.iter().filter_map(Policy::rule_set).collect();
     let operation = if trial.destroy { Operation::Destroy } else { Operation::Apply };
-    let mut found = Usage::of_plan(&plan).judge(&sets);
+    let mut found = Usage::of_plan(&plan).map_err(std::io::Error::other)?.judge(&sets);
     found.extend(evaluator::judge(&sets, &changes, operation, |_| trial.monthly_cost_change).await?);
     if sets.iter().any(|it| !it.checks.is_empty()) {
         terminal::note("warning: outside checks run only in a cluster, and are left out");

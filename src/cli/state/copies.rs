@@ -10,7 +10,7 @@ use crate::cli::{ledgers, terminal};
 use crate::model::data;
 use crate::model::gzip::gunzip;
 use crate::model::ledger::StateStore;
-use crate::model::tfstate::{MAX_UNPACKED, Summary};
+use crate::model::state::tfstate::{MAX_UNPACKED, Summary};
 use crate::store::state::{self, KEY};
 use crate::view::error::{Result, fail};
 

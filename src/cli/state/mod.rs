@@ -12,14 +12,13 @@ use serde_json::json;
 
 use super::args::StoredState;
 use super::session::Session;
-use super::terminal;
+use super::{ledgers, terminal};
 use crate::api::names::{ID_LABEL, ObjectName};
-use crate::cli::ledgers;
 use crate::model::gzip::gunzip;
 use crate::model::ledger::{KnownState, Ledger, StateStore};
 use crate::model::spec::ignored;
 use crate::model::spec::placement::{self, Wanted};
-use crate::model::tfstate::{self, MAX_UNPACKED, Summary};
+use crate::model::state::tfstate::{self, MAX_UNPACKED, Summary};
 use crate::store::meta::Meta;
 use crate::store::{configurations, objects, state};
 use crate::view::error::{Result, fail};

@@ -6,15 +6,24 @@
 //!
 //! The data flows one way. [`observe`] reads everything about one Configuration. [`decide`] holds all the
 //! rules and does no I/O: it returns the writes to make, as effects. [`act`] performs those, and
-//! [`status`] shows the result. [`reconcile()`] calls them in that order.
+//! [`status`] shows the result. [`reconcile`] calls them in that order, and [`reconciler`] says when.
 
 mod act;
+mod cache;
+mod checkpoint;
 mod decide;
+mod index;
+mod leader;
+mod metrics;
 mod observe;
 mod observed;
 mod reconcile;
+mod reconciler;
 #[cfg(test)]
 mod simulation;
+mod slots;
 mod status;
 
-pub use self::reconcile::reconcile;
+pub use self::leader::Collaborators;
+pub use self::metrics::ConfigurationMetrics;
+pub use self::reconciler::ConfigurationReconciler;

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Secret;
 use reqwest::Url;
 
 use crate::api::{Notifier, NotifierFormat};
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 use crate::model::{data, hosts};
 use crate::remote::http::host_of;
 

@@ -4,8 +4,9 @@
 
 use serde_json::{Value, json};
 
-use crate::api::{NotifierEvent, NotifierFormat, Writes};
+use crate::api::{NotifierEvent, NotifierFormat};
 use crate::model::notification::Notification;
+use crate::model::run::rules::Writes;
 use crate::text;
 
 const LINK: &str = "Open in the console";

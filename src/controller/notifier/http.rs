@@ -8,8 +8,8 @@ use sha2::Sha256;
 
 use super::destination::Destination;
 use super::format;
-use crate::controller::runtime::context::Context;
-use crate::controller::runtime::outbound;
+use crate::controller::context::Context;
+use crate::controller::outbound;
 use crate::model::notification::Notification;
 use crate::remote::http::{explain, host_of};
 

@@ -1,11 +1,15 @@
 //! The Notifier's reconciler. It delivers the messages in the outbox, oldest first, and removes each only once
 //! the receiver has accepted it. It has a queue of its own, so no receiver can hold a Configuration up, and
-//! it takes turns, so none can hold up the messages for another.
+//! each server has a limit, so none can hold up the messages for another.
 
 mod destination;
+pub mod dispatch;
 mod format;
 mod http;
+pub mod metrics;
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
@@ -14,17 +18,23 @@ use tokio::time::Instant;
 
 use self::destination::{Destination, Problem};
 use self::http::{Failure, Sender};
+use self::metrics::{HealthGauges, NotifierHealth, NotifierMetrics};
+use super::context::Context;
+use super::kernel::clock;
+use super::kernel::queue::Queue;
+use super::kernel::queue::worker::DEFAULT_CONCURRENCY;
+use super::kernel::reconciler::Reconciler;
+use super::kernel::watch::Watch;
+use super::kernel::watch::event::WatchEvent;
+use super::kernel::watch::key::{ObjectKey, ObjectVersion};
+use super::kernel::watch::name_index::NameIndex;
+use super::outbound::REQUESTS;
+use super::outbound::limiter::{Lane, Limiter, Permit};
 use super::reporting::condition::condition;
-use super::reporting::notice::Notice;
+use super::reporting::event_message::EventMessage;
 use super::reporting::{events, patches};
-use super::runtime::clock;
-use super::runtime::context::Context;
-use super::runtime::leader_state::LeaderState;
-use super::runtime::metrics::{Delivery, NotifierHealth};
-use super::runtime::subject::{Kind, Subject, Version};
-use super::runtime::turns::{Lane, Ticket};
-use crate::api::names::ObjectName;
-use crate::api::{Notifier, NotifierStatus};
+use crate::api::names::{NOTIFIER, ObjectName};
+use crate::api::{Notifier, NotifierStatus, ResourceKind};
 use crate::model::notification::Notification;
 use crate::remote::http::host_of;
 use crate::store::{Result, objects, outbox};
@@ -32,82 +42,155 @@ use crate::text;
 
 /// Beyond this the oldest messages are dropped, so that the Secret always has room for new ones.
 const MAX_OUTBOX_BYTES: usize = 768 * 1024;
-/// After this long, other Notifiers get a turn.
-const TURN: Duration = Duration::from_secs(5);
+/// After this long, a reconcile returns, so that other Notifiers get its permit.
+const TIME_SLICE: Duration = Duration::from_secs(5);
 const RETRY: std::ops::RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(300);
 
 /// What one reconcile has done with the outbox.
 #[derive(Default)]
-struct Round<'a> {
+struct Deliveries<'a> {
     delivered: Vec<&'a str>,
     dropped: Vec<&'a str>,
     problem: Option<Problem>,
-    /// Nothing was sent, since its turn has not come.
+    /// Nothing was sent, since it has no permit yet.
     is_waiting: bool,
 }
 
-pub async fn reconcile(
-    context: &Context,
-    leader: &LeaderState,
-    name: &ObjectName,
-) -> Result<Option<Duration>> {
-    let (client, home) = (&context.client, &context.settings.own_namespace);
-    let (interest, outbox_name) = (leader.notifiers.interests.renew(name), name.outbox(home));
-    let ticket = leader.notifiers.ticket(&leader.turns.messages, name);
-    let notifier = interest.read(Kind::Notifier, name, objects::get::<Notifier>(client, name)).await?;
-    let Some(notifier) = notifier else {
-        interest.settle(false);
-        leader.note_notifier(name, None);
-        return objects::remove::<Secret>(client, &outbox_name).await.map(|()| None);
-    };
-    let secret = interest
-        .read(Kind::Secret, &notifier.secret(), objects::get::<Secret>(client, &notifier.secret()))
-        .await?;
-    let found =
-        interest.read(Kind::Secret, &outbox_name, objects::get::<Secret>(client, &outbox_name)).await?;
-    interest.settle(true);
+pub struct NotifierReconciler {
+    context: Rc<Context>,
+    queue: Queue,
+    limiter: Limiter,
+    /// By namespace.
+    notifiers: NameIndex,
+    metrics: NotifierMetrics,
+    health: RefCell<HealthGauges>,
+}
 
-    let messages = found.as_ref().map(outbox::messages).unwrap_or_default();
-    let destination = Destination::of(&notifier, secret.as_ref(), &context.settings);
-    let mut round = deliver(context, ticket, &name.namespace, destination, &messages).await;
-    if round.is_waiting {
-        round.problem = last_failure(&notifier);
-    }
-    let done = [&round.delivered[..], &round.dropped].concat();
-    if !done.is_empty() {
-        let subject = Subject::new(Kind::Secret, &outbox_name);
-        let _held = leader.notifiers.hold_news(subject);
-        let left = outbox::remove(client, &outbox_name, &done).await?;
-        // Its own write must not set off another attempt, but a message that has come meanwhile must.
-        if left.data.as_ref().map_or(0, |it| it.len()) + done.len() == messages.len() {
-            interest.publish(subject, Some(Version::of(Kind::Secret, Some(&left.metadata))));
+impl NotifierReconciler {
+    pub fn new(context: &Rc<Context>, metrics: &NotifierMetrics) -> Self {
+        Self {
+            context: context.clone(),
+            queue: Queue::default(),
+            limiter: Limiter::new(REQUESTS),
+            notifiers: NameIndex::new(ResourceKind::Notifier),
+            metrics: metrics.clone(),
+            health: HealthGauges::new(metrics).into(),
         }
     }
-    // Made now, it cannot be refused by a quota when a message comes.
-    if found.is_none() {
-        match objects::create(client, &outbox::secret(name, home)).await {
-            Err(error) if !error.is_passing() => {
-                round.problem = Some(Problem::delivery(format!("Its outbox cannot be created: {error}.")))
+}
+
+impl Reconciler for NotifierReconciler {
+    const NAME: &str = "Notifier";
+    /// Reconciles that wait for a receiver cannot fill the queue.
+    const CONCURRENCY: usize = DEFAULT_CONCURRENCY + REQUESTS.total;
+
+    fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![
+            Watch::metadata::<Notifier>(ResourceKind::Notifier),
+            Watch::metadata::<Secret>(ResourceKind::Secret),
+        ]
+    }
+
+    fn on_event(&self, event: &WatchEvent) {
+        let settings = &self.context.settings;
+        let is_served =
+            |name: &ObjectName| settings.serves(&name.namespace) || name.namespace == settings.own_namespace;
+        self.notifiers.update(event, |notifier| {
+            is_served(&notifier.name).then(|| NameIndex::namespace_key(&notifier.name.namespace))
+        });
+        if let Some(notifier) = event.object(ResourceKind::Notifier)
+            && is_served(&notifier.name)
+        {
+            self.queue.enqueue_if_new([notifier.name.clone()]);
+        }
+        // An outbox's Notifier may have been deleted while no controller ran.
+        if let Some(secret) = event.object(ResourceKind::Secret)
+            && secret.exists
+            && let Some(Ok(notifier)) = secret.annotation(NOTIFIER).map(str::parse::<ObjectName>)
+            && notifier.outbox(&settings.own_namespace) == secret.name
+        {
+            self.queue.enqueue_if_new([notifier]);
+        }
+        self.queue.enqueue_readers(event);
+    }
+
+    async fn reconcile(&self, name: &ObjectName, _failures: u32) -> Result<Option<Duration>> {
+        let context = &*self.context;
+        let client = &context.client;
+        let home = &context.settings.own_namespace;
+        let outbox_name = name.outbox(home);
+        let reads = self.queue.reads.begin(name);
+        let permit = self.limiter.permit(name, &self.queue);
+        let notifier =
+            reads.read(ResourceKind::Notifier, name, objects::get::<Notifier>(client, name)).await?;
+        let Some(notifier) = notifier else {
+            reads.finish(false);
+            self.health.borrow_mut().set(name, None);
+            return objects::remove::<Secret>(client, &outbox_name).await.map(|()| None);
+        };
+        let secret = reads
+            .read(
+                ResourceKind::Secret,
+                &notifier.secret(),
+                objects::get::<Secret>(client, &notifier.secret()),
+            )
+            .await?;
+        let found = reads
+            .read(ResourceKind::Secret, &outbox_name, objects::get::<Secret>(client, &outbox_name))
+            .await?;
+        reads.finish(true);
+
+        let messages = found.as_ref().map(outbox::messages).unwrap_or_default();
+        let destination = Destination::of(&notifier, secret.as_ref(), &context.settings);
+        let mut deliveries =
+            deliver(context, &self.metrics, permit, &name.namespace, destination, &messages).await;
+        if deliveries.is_waiting {
+            deliveries.problem = last_failure(&notifier);
+        }
+        let done = [&deliveries.delivered[..], &deliveries.dropped].concat();
+        if !done.is_empty() {
+            let key = ObjectKey::new(ResourceKind::Secret, &outbox_name);
+            let _held = self.queue.hold_events(key);
+            let left = outbox::remove(client, &outbox_name, &done).await?;
+            // Its own write must not set off another attempt, but a message that has come meanwhile must.
+            if left.data.as_ref().map_or(0, |it| it.len()) + done.len() == messages.len() {
+                reads
+                    .expect_version(key, Some(ObjectVersion::of(ResourceKind::Secret, Some(&left.metadata))));
             }
-            result => drop(result?),
         }
-    }
-    context.metrics.count_notifications(Delivery::Delivered, round.delivered.len());
-    context.metrics.count_notifications(Delivery::Dropped, round.dropped.len());
+        // Made now, it cannot be refused by a quota when a message comes.
+        if found.is_none() {
+            match objects::create(client, &outbox::secret(name, home)).await {
+                Err(error) if !error.is_passing() => {
+                    deliveries.problem =
+                        Some(Problem::delivery(format!("Its outbox cannot be created: {error}.")))
+                }
+                result => drop(result?),
+            }
+        }
+        self.metrics.count_delivered(deliveries.delivered.len());
+        self.metrics.count_dropped(deliveries.dropped.len());
 
-    let pending = messages.len() - done.len();
-    leader.note_notifier(name, Some(NotifierHealth { pending, is_failing: round.problem.is_some() }));
-    let status = show(context, &notifier, &round, pending).await?;
-    Ok(match &round.problem {
-        _ if round.is_waiting => None,
-        None => (pending > 0).then_some(Duration::ZERO),
-        // The longer it has been failing, the longer the pause.
-        Some(problem) if problem.is_retried() => status.conditions.first().map(|ready| {
-            let failing_for = clock::now().duration_since(ready.last_transition_time.0).unsigned_abs();
-            failing_for.clamp(*RETRY.start(), *RETRY.end())
-        }),
-        Some(_) => None,
-    })
+        let pending = messages.len() - done.len();
+        self.health
+            .borrow_mut()
+            .set(name, Some(NotifierHealth { pending, is_failing: deliveries.problem.is_some() }));
+        let status = update_status(context, &notifier, &deliveries, pending).await?;
+        Ok(match &deliveries.problem {
+            _ if deliveries.is_waiting => None,
+            None => (pending > 0).then_some(Duration::ZERO),
+            // The longer it has been failing, the longer the pause.
+            Some(problem) if problem.is_retried() => status.conditions.first().map(|ready| {
+                let failing_for = clock::now().duration_since(ready.last_transition_time.0).unsigned_abs();
+                failing_for.clamp(*RETRY.start(), *RETRY.end())
+            }),
+            Some(_) => None,
+        })
+    }
 }
 
 /// It stands until the next attempt.
@@ -118,53 +201,54 @@ fn last_failure(notifier: &Notifier) -> Option<Problem> {
 
 async fn deliver<'a>(
     context: &Context,
-    mut ticket: Ticket<'_>,
+    metrics: &NotifierMetrics,
+    mut permit: Permit<'_>,
     namespace: &str,
     destination: Result<Destination, Problem>,
     messages: &[(&'a str, usize, Option<Notification>)],
-) -> Round<'a> {
-    let (mut round, mut size) = (Round::default(), messages.iter().map(|it| it.1).sum::<usize>());
+) -> Deliveries<'a> {
+    let (mut deliveries, mut size) = (Deliveries::default(), messages.iter().map(|it| it.1).sum::<usize>());
     let mut due = Vec::new();
     for (key, bytes, message) in messages {
         match message.as_ref().filter(|_| size <= MAX_OUTBOX_BYTES) {
             Some(message) => due.push((*key, message)),
-            None => round.dropped.push(key),
+            None => deliveries.dropped.push(key),
         }
         size -= bytes;
     }
     let sender = match destination {
-        Ok(_) if due.is_empty() => return round,
+        Ok(_) if due.is_empty() => return deliveries,
         Ok(destination) => {
-            match ticket.ask(&Lane::new(namespace, &host_of(&destination.url)), clock::now()) {
+            match permit.acquire(&Lane::new(namespace, &host_of(&destination.url)), clock::now()) {
                 Ok(()) => Sender::new(context, destination).await.map_err(Problem::delivery),
-                Err(_) => return Round { is_waiting: true, ..round },
+                Err(_) => return Deliveries { is_waiting: true, ..deliveries },
             }
         }
         Err(problem) => Err(problem),
     };
     let sender = match sender {
         Ok(sender) => sender,
-        Err(problem) => return Round { problem: Some(problem), ..round },
+        Err(problem) => return Deliveries { problem: Some(problem), ..deliveries },
     };
-    let end = Instant::now() + TURN;
+    let end = Instant::now() + TIME_SLICE;
     for (key, message) in due.into_iter().take_while(|_| Instant::now() < end) {
         match sender.send(message).await {
-            Ok(()) => round.delivered.push(key),
+            Ok(()) => deliveries.delivered.push(key),
             Err(Failure { why, is_final }) => {
-                context.metrics.count_notifications(Delivery::Failed, 1);
-                round.dropped.extend(is_final.then_some(key));
-                round.problem = Some(Problem::delivery(why));
+                metrics.count_failed_attempt();
+                deliveries.dropped.extend(is_final.then_some(key));
+                deliveries.problem = Some(Problem::delivery(why));
                 break;
             }
         }
     }
-    round
+    deliveries
 }
 
-async fn show(
+async fn update_status(
     context: &Context,
     notifier: &Notifier,
-    round: &Round<'_>,
+    deliveries: &Deliveries<'_>,
     pending: usize,
 ) -> Result<NotifierStatus> {
     let (before, generation, now) =
@@ -172,12 +256,12 @@ async fn show(
     let was = before.conditions.first();
     // Only a delivery or an edit shows that a receiver which refused the last message will take the next.
     let is_unchanged =
-        round.delivered.is_empty() && before.observed_generation == generation && before.dropped > 0;
+        deliveries.delivered.is_empty() && before.observed_generation == generation && before.dropped > 0;
     let last_refusal = was.filter(|it| it.reason == Problem::DELIVERY && is_unchanged);
-    let (reason, message) = match (&round.problem, last_refusal) {
+    let (reason, message) = match (&deliveries.problem, last_refusal) {
         (Some(problem), _) => (problem.reason, &*problem.message),
         (None, Some(it)) => (Problem::DELIVERY, &*it.message),
-        (None, None) if round.is_waiting => {
+        (None, None) if deliveries.is_waiting => {
             ("Ready", "Its messages wait for their turn, behind those of other Notifiers.")
         }
         (None, None) => ("Ready", "Messages are delivered as they come."),
@@ -194,8 +278,8 @@ async fn show(
             now,
         )],
         pending: count(pending),
-        dropped: before.dropped.saturating_add(count(round.dropped.len())),
-        last_delivered_at: (!round.delivered.is_empty())
+        dropped: before.dropped.saturating_add(count(deliveries.dropped.len())),
+        last_delivered_at: (!deliveries.delivered.is_empty())
             .then_some(Time(now))
             .or(before.last_delivered_at.clone()),
     };
@@ -203,8 +287,9 @@ async fn show(
         patches::write_status(&context.client, notifier, &status).await?;
     }
     if reason != "Ready" && was.is_none_or(|it| it.reason != reason) {
-        let (name, notice) = (ObjectName::of(&notifier.metadata), Notice::warning(reason, message.into()));
-        events::announce(&context.client, &name, Some(notifier), None, &notice).await;
+        let (name, notice) =
+            (ObjectName::of(&notifier.metadata), EventMessage::warning(reason, message.into()));
+        events::create(&context.client, &name, Some(notifier), None, &notice).await;
     }
     Ok(status)
 }

@@ -10,11 +10,11 @@ use kube::{Resource, ResourceExt};
 
 use crate::api::Provider;
 use crate::api::names::{ObjectName, SHARED_PROVIDERS_ACCOUNT};
-use crate::controller::runtime::context::Context;
+use crate::controller::context::Context;
 use crate::store::{Result, objects};
 
 pub async fn offer_to_allowed_namespaces(
-    Context { client, settings, .. }: &Context,
+    Context { client, settings }: &Context,
     provider: &Provider,
 ) -> Result<()> {
     let own = ObjectName::of(&provider.metadata);

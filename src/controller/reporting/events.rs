@@ -1,4 +1,4 @@
-//! Telling of a transition: one log line and one Event.
+//! Reporting a transition with one log line and one Event.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource};
@@ -7,7 +7,7 @@ use kube::Client;
 use kube::api::ObjectMeta;
 use tracing::{debug, info};
 
-use super::notice::Notice;
+use super::event_message::EventMessage;
 use crate::api::names::{self, ObjectName};
 use crate::store::objects::{self, Object};
 use crate::text;
@@ -16,15 +16,15 @@ const MAX_MESSAGE: usize = 1024;
 
 /// Events are a courtesy, so a failure to create one is no failure of the reconcile. kube's `Recorder`
 /// is not used, because it folds Events with different messages into the first.
-pub async fn announce<K: Object>(
+pub async fn create<K: Object>(
     client: &Client,
     name: &ObjectName,
     object: Option<&K>,
     run: Option<u32>,
-    notice: &Notice,
+    message: &EventMessage,
 ) {
-    let message = text::line(&notice.message, MAX_MESSAGE);
-    info!(reason = %notice.reason, run, "{message}");
+    let text = text::line(&message.message, MAX_MESSAGE);
+    info!(reason = %message.reason, run, "{text}");
     let Some(object) = object else { return };
     let now = Timestamp::now();
     let event = Event {
@@ -35,9 +35,9 @@ pub async fn announce<K: Object>(
             ..ObjectMeta::default()
         },
         involved_object: object.object_ref(&()),
-        type_: Some(if notice.is_warning { "Warning" } else { "Normal" }.into()),
-        reason: Some(notice.reason.clone()),
-        message: Some(message),
+        type_: Some(if message.is_warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(message.reason.clone()),
+        message: Some(text),
         source: Some(EventSource { component: Some(names::CONTROLLER.into()), host: None }),
         first_timestamp: Some(Time(now)),
         last_timestamp: Some(Time(now)),

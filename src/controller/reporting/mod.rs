@@ -1,7 +1,6 @@
 //! Telling users what is going on, for any kind: conditions, Events, and the patches that write status.
 
 pub mod condition;
+pub mod event_message;
 pub mod events;
-pub mod notice;
-pub mod notifications;
 pub mod patches;

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::model::account;
-use crate::model::inputs::Work;
-use crate::model::module::Source;
 use crate::model::module::backend::Backend;
-use crate::model::module::git::Url;
 use crate::model::module::providers::Pins;
-use crate::model::record::AwsRegion;
+use crate::model::run::account;
+use crate::model::run::inputs::Work;
+use crate::model::run::record::AwsRegion;
+use crate::model::source::Source;
+use crate::model::source::git::Url;
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,8 +27,7 @@ pub struct Deployed {
     pub engine_version: Option<Version>,
     /// The type of the module's own backend, which runs override.
     pub overridden_backend: Option<String>,
-    /// `None` if what exists was made by release 0.1.0 or by kubevela/terraform-controller, and no run
-    /// has settled the region since.
+    /// `None` if what exists may have been made in the cluster's region, and no run has settled the region since.
     pub aws_region: Option<AwsRegion>,
     /// `None` if it has no dependencies.
     pub consumed: Option<Consumed>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::tfstate::Version;
+use crate::model::state::tfstate::Version;
 
 /// The most that one Configuration's copies may add to etcd. Any one state fits.
 const MAX_BYTES: usize = 16 * 1024 * 1024;

@@ -25,23 +25,23 @@ pub use self::deployed::{Consumed, Deployed};
 pub use self::history::{History, Snapshot};
 pub use self::outputs::{HalfApplied, OutputsRecord, Published};
 pub use self::pull_requests::{
-    ForgeHealth, HeadPlan, Merge, PlanFailure, PullRequest, PullRequestRef, PullRequests, Sequel,
+    ForgeHealth, HeadPlan, Merge, PlanFailure, PostMergeApply, PullRequest, PullRequests,
 };
 pub use self::request::RunRequest;
-pub use self::runs::{MAX_RECENT, PreviewRef, RequiredApproval, Run, Runs};
+pub use self::runs::{MAX_RECENT, RequiredApproval, Run, Runs};
 pub use self::source::{PollResult, SourceRecord, Tracked};
 pub use self::state::{ExternalState, KnownState, Rollback, StateRecord, StateStore};
 pub use self::sync::{Applied, FailedRun, Failure, Hold, LastAttempt, Streak, SyncStatus};
 pub use self::transfer::Transfer;
 pub use self::unrecorded::{Recovery, Unrecorded};
-pub use self::upstream::{Account, UpstreamNames};
-use super::inputs::Key;
-use super::module::git;
-use super::options::Options;
-use super::record::AwsRegion;
+pub use self::upstream::{UpstreamNames, UpstreamServiceAccount};
+use super::key::Key;
+use super::run::inputs::Work;
+use super::run::options::Options;
+use super::run::record::AwsRegion;
+use super::run::rules::Writes;
 use crate::api::names::ObjectName;
-use crate::api::{DriftReason, Reason, Writes};
-use crate::model::inputs::Work;
+use crate::api::{DriftReason, Reason};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -109,14 +109,6 @@ impl Ledger {
         self.drift.as_ref().is_some_and(|it| it.has_changes)
     }
 
-    /// Release 0.1.0 noted only the commit that it had applied.
-    pub fn tracked(&self) -> Option<Tracked> {
-        let applied = self.deployed.revision().filter(|it| git::is_commit(it));
-        let untold =
-            applied.map(|it| Tracked { commit: it.clone(), since: Timestamp::UNIX_EPOCH, paths: None });
-        self.source.tracked.clone().or(untold)
-    }
-
     /// Counts the interval to the next check from `now`, and leaves the last finding as it is.
     pub fn postpone_check(&mut self, now: Timestamp) {
         if let Some(drift) = &mut self.drift {
@@ -126,12 +118,12 @@ impl Ledger {
 
     /// `image` is the controller's.
     pub fn start_run(&mut self, run: Run, image: &str) {
-        if run.operation.writes() == Writes::Infrastructure {
+        if run.operation().writes() == Writes::Infrastructure {
             self.sync.applied.invalidate();
             self.sync.hold = None;
             self.runs.give_up_unrecorded();
         }
-        if run.operation.writes_state() {
+        if run.operation().writes_state() {
             self.sync.withdraw_plan();
             self.deletion.destroy.retry();
         }
@@ -141,7 +133,7 @@ impl Ledger {
 
     /// For a run that has passed the point from which it may have changed the infrastructure.
     /// Only one that `is_whole`, with no targets, has shown what becomes of each resource in the state.
-    pub fn note_apply_began(&mut self, is_whole: bool) {
+    pub fn record_apply_began(&mut self, is_whole: bool) {
         self.request.keep_only_targets();
         self.request.is_pending = false;
         self.sync.applied = Applied::Nothing;
@@ -150,7 +142,7 @@ impl Ledger {
         }
     }
 
-    pub fn note_applied(&mut self, recipe: String) {
+    pub fn record_applied(&mut self, recipe: String) {
         self.sync.applied = Applied::Recipe(recipe);
         self.sync.forget_failures();
         self.source.has_new_commit = false;
@@ -161,10 +153,11 @@ impl Ledger {
     pub fn hold(&mut self, run: &Run, reason: Reason, message: String) {
         (self.request.options, self.request.is_pending) = (Options::default(), false);
         self.sync.forget_attempts();
-        self.sync.hold = Some(Hold { operation: run.operation, recipe: run.recipe.clone(), reason, message });
+        self.sync.hold =
+            Some(Hold { operation: run.operation(), recipe: run.recipe.clone(), reason, message });
     }
 
-    pub fn note_destroyed(&mut self) {
+    pub fn record_destroyed(&mut self) {
         self.sync.forget_failures();
         self.deletion.destroy.succeed();
     }
@@ -195,7 +188,7 @@ impl Ledger {
     }
 
     /// For what is applied, or what a run has begun to apply.
-    pub fn note_work(&mut self, work: Work) {
+    pub fn record_work(&mut self, work: Work) {
         let was_redacted = std::mem::take(&mut self.deployed.is_redacted);
         if let (true, StateStore::External(known), Some(backend)) =
             (was_redacted, &mut self.state.store, &work.recipe.backend)
@@ -221,7 +214,7 @@ impl Ledger {
     }
 
     /// All is the successor's now. What remains keeps this Configuration from starting afresh.
-    pub fn note_moved(&mut self, to: ObjectName) {
+    pub fn record_moved(&mut self, to: ObjectName) {
         let Self { key, saved_in, .. } = std::mem::take(self);
         *self = Self { key, saved_in, transfer: Some(Transfer::Done(to)), ..Self::default() };
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{ForgeReason, Plan, Reason};
+use crate::api::{ForgeReason, Plan, Reason, RunResult};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,11 +36,12 @@ pub struct PullRequest {
     pub preview: Option<HeadPlan>,
     /// Why no run can start for it.
     pub obstacle: Option<String>,
-    /// Its last run gave way, since its pod did not have this version of the engine.
+    /// Its last run was withdrawn, since its pod did not have this version of the engine.
     pub lacked_engine: Option<Version>,
     pub merge: Option<Merge>,
     /// The last apply since the merge, until one has succeeded.
-    pub sequel: Option<Sequel>,
+    #[serde(rename = "sequel")]
+    pub post_merge_apply: Option<PostMergeApply>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -86,33 +87,21 @@ pub struct Merge {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Sequel {
+pub struct PostMergeApply {
     pub run: u32,
-    /// As in status.
-    pub result: String,
+    pub result: RunResult,
     pub plan: Option<Plan>,
     /// Its plan has waited, and has other changes than the one that was shown.
     pub differs: bool,
-    /// An apply has begun since the merge, so that approves nothing more.
-    pub is_spent: bool,
+    /// An apply has begun since the merge, so the merge approves nothing more.
+    #[serde(rename = "isSpent")]
+    pub has_used_approval: bool,
     /// The number and the reason of the last run that has failed since the merge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<(u32, Reason)>,
     /// A later run has got past that failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_recovered: bool,
-}
-
-/// What a run plans.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PullRequestRef {
-    pub number: u32,
-    pub head: String,
-    /// These two are as in [`HeadPlan`].
-    pub basis: String,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_last_outputs: bool,
 }
 
 impl HeadPlan {
@@ -122,7 +111,7 @@ impl HeadPlan {
     }
 }
 
-impl Sequel {
+impl PostMergeApply {
     pub fn standing_failure(&self) -> Option<(u32, Reason)> {
         self.failure.filter(|_| !self.has_recovered)
     }
@@ -153,7 +142,15 @@ impl PullRequests {
 
 impl PullRequest {
     pub fn new(url: String, head: String) -> Self {
-        Self { url, head, preview: None, obstacle: None, lacked_engine: None, merge: None, sequel: None }
+        Self {
+            url,
+            head,
+            preview: None,
+            obstacle: None,
+            lacked_engine: None,
+            merge: None,
+            post_merge_apply: None,
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::author::Author;
-use crate::model::options::Options;
+use crate::model::run::author::Author;
+use crate::model::run::options::Options;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunRequest {

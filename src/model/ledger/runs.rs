@@ -2,20 +2,20 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::ObjectMeta;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::pull_requests::PullRequestRef;
 use super::unrecorded::Unrecorded;
-use crate::api::names::{ObjectName, RunnerKind};
-use crate::api::{ApprovalPolicy, Operation, Plan, PlanDecision, Preview, RunStatus};
-use crate::model::author::Author;
-use crate::model::cause::Cause;
-use crate::model::creation::Creation;
+use crate::api::names::ObjectName;
+use crate::api::{ApprovalPolicy, Operation, Plan, PlanDecision, RunResult, RunStatus};
 use crate::model::module::backend::Backend;
-use crate::model::record::Outcome;
-use crate::model::review::{Decision, Review};
+use crate::model::run::author::Author;
+use crate::model::run::cause::Cause;
+use crate::model::run::creation::Creation;
+use crate::model::run::kind::RunKind;
+use crate::model::run::record::Outcome;
+use crate::model::run::review::{Review, ReviewDecision};
+use crate::model::run::rules::YieldsTo;
 use crate::text;
 
 pub const MAX_RECENT: usize = 5;
@@ -38,7 +38,7 @@ pub struct Runs {
     pub required_approval: Option<RequiredApproval>,
     /// The version of the engine that the last run chose, which the next is likely to choose too.
     pub engine_version: Option<Version>,
-    /// That run gave way, since its pod did not have that version.
+    /// That run was withdrawn, since its pod did not have that version.
     pub lacked_engine: bool,
     /// How many applies have begun. It goes into a plan's id, so that an approval serves only once.
     pub applies: u32,
@@ -49,12 +49,11 @@ pub struct Runs {
     pub left_unrecorded: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Run {
+    pub kind: RunKind,
     pub job: ObjectName,
     pub number: u32,
-    pub operation: Operation,
     /// The digest of its recipe.
     pub recipe: String,
     /// The digest of all that bears on its success: recipe, credentials and pod.
@@ -62,45 +61,28 @@ pub struct Run {
     pub started_at: Timestamp,
     /// The external backend that it was given.
     pub backend: Option<Backend>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub authors: Vec<Author>,
     /// The first few addresses that it is limited to.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     /// The approvals that it was started with.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<Review>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub preview: Option<PreviewRef>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pull_request: Option<PullRequestRef>,
-    /// The run before it gave way so that this one's pod could have another engine.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// The run before it was withdrawn so that this one's pod could have another engine.
     pub follows_engine_change: bool,
-    /// Noted before its pod is told to stop, so that this is not taken for an eviction.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Saved before its pod is told to stop, so that the stop is not taken for an eviction.
     pub is_cancelled: bool,
     /// The Provider and the region that its plan is for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<ObjectName>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     /// The Provider that it was given, if that is not the Configuration's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub other_provider: Option<ObjectName>,
     /// The digest of the policies and windows that it was started under, if there were any.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub guardrails: Option<String>,
-    /// Those have changed since, or its plan was rejected. Noted before its record is closed for that.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_overtaken: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub policies: Option<String>,
+    /// Its policies have changed since, or its plan was rejected. Saved before its record is closed for that.
+    pub is_called_off: bool,
     pub has_checks: bool,
-    /// Its pod runs as its own ServiceAccount. Release 0.1.0 did not say.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub borrows_no_token: bool,
+    /// Its pod may run as another ServiceAccount, and so have a Secret with the runner's token.
+    pub may_have_token: bool,
 }
 
 /// Admission sees that only an approver lowers `requireApproval` on an object. This carries it over to another
@@ -112,40 +94,26 @@ pub struct RequiredApproval {
     pub uid: Option<String>,
 }
 
-/// One version of a Preview.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct PreviewRef {
-    pub name: String,
-    pub uid: Option<String>,
-    pub generation: Option<i64>,
-}
-
 impl Run {
-    pub fn is_a_recovery(&self) -> bool {
-        self.operation == Operation::Import && self.causes == [Cause::Recovery]
-    }
-
-    pub fn kind(&self) -> RunnerKind {
-        if self.pull_request.is_some() { RunnerKind::PullRequest } else { RunnerKind::Usual }
-    }
-}
-
-impl PreviewRef {
-    pub fn of(preview: &Preview) -> Self {
-        let ObjectMeta { name, uid, generation, .. } = preview.metadata.clone();
-        Self { name: name.unwrap_or_default(), uid, generation }
+    pub fn operation(&self) -> Operation {
+        self.kind.operation()
     }
 }
 
 impl Runs {
     /// A run that may change something is under way.
     pub fn is_changing(&self) -> bool {
-        self.current.as_ref().is_some_and(|run| run.operation.writes_state())
+        self.current.as_ref().is_some_and(|run| run.operation().writes_state())
     }
 
     /// The check or the preview under way.
-    pub fn current_reader(&self) -> Option<&Run> {
-        self.current.as_ref().filter(|run| !run.operation.writes_state())
+    pub fn current_read_only(&self) -> Option<&Run> {
+        self.current.as_ref().filter(|run| !run.operation().writes_state())
+    }
+
+    /// No run is under way, or only one that a preview would take the place of.
+    pub fn has_room_for_preview(&self) -> bool {
+        self.current.as_ref().is_none_or(|run| run.kind.rules().yields_to == YieldsTo::AnyRun)
     }
 
     /// The newest run that may write the state.
@@ -163,8 +131,8 @@ impl Runs {
     pub fn plan_put_up_for_approval(&self) -> Option<&str> {
         let writers = self.recent.iter().filter(|run| run.operation.writes_state());
         let last =
-            writers.filter_map(|run| run.result.as_ref()).find(|it| **it != Outcome::Withdrawn.word())?;
-        self.offered_plan().filter(|_| *last == Outcome::AwaitingApproval.word())
+            writers.filter_map(|run| run.result.as_ref()).find(|result| **result != RunResult::Withdrawn)?;
+        self.offered_plan().filter(|_| *last == RunResult::AwaitingApproval)
     }
 
     /// The rejection of [`Self::offered_plan`].
@@ -175,7 +143,7 @@ impl Runs {
     /// The answer that has counted for [`Self::offered_plan`], if someone has rejected it.
     pub fn decision(&self) -> Option<PlanDecision> {
         let mut reviews = self.current.iter().flat_map(|run| &run.approvals);
-        if reviews.any(|review| review.decision == Decision::RejectedTooLate) {
+        if reviews.any(|review| review.decision == ReviewDecision::RejectedTooLate) {
             return Some(PlanDecision::Approved);
         }
         self.current_rejection().map(|_| PlanDecision::Rejected)
@@ -190,7 +158,7 @@ impl Runs {
         self.recent.retain(|shown| shown.operation.writes_state());
         let shown = RunStatus {
             number: run.number,
-            operation: run.operation,
+            operation: run.operation(),
             job: run.job.name.clone(),
             started_at: Time(run.started_at),
             finished_at: None,
@@ -220,11 +188,11 @@ impl Runs {
     pub fn finish(&mut self, outcome: &Outcome, now: Timestamp) {
         self.current = None;
         if let Some(shown) = self.recent.first_mut() {
-            (shown.finished_at, shown.result) = (Some(Time(now)), Some(outcome.word()));
+            (shown.finished_at, shown.result) = (Some(Time(now)), Some(outcome.result()));
         }
     }
 
-    pub fn note_unrecorded(&mut self, unrecorded: Unrecorded) {
+    pub fn set_unrecorded(&mut self, unrecorded: Unrecorded) {
         self.give_up_unrecorded();
         if let Some(shown) = self.recent.iter_mut().find(|it| it.number == unrecorded.run) {
             let named = unrecorded.resources.iter().take(MAX_NAMED);
@@ -234,20 +202,20 @@ impl Runs {
     }
 
     /// The state has these now.
-    pub fn note_recorded(&mut self, addresses: &[String]) {
+    pub fn remove_from_unrecorded(&mut self, addresses: &[String]) {
         if let Some(mut unrecorded) = self.unrecorded.take() {
             unrecorded.resources.retain(|it| !addresses.contains(&it.address));
-            self.note_unrecorded(unrecorded);
+            self.set_unrecorded(unrecorded);
         }
     }
 
     pub fn give_up_unrecorded(&mut self) {
-        self.left_unrecorded = self.has_strays();
+        self.left_unrecorded = self.has_unrecorded_resources();
         self.unrecorded = None;
     }
 
     /// Whether a resource is known to exist that no state lists.
-    pub fn has_strays(&self) -> bool {
+    pub fn has_unrecorded_resources(&self) -> bool {
         self.left_unrecorded || self.unrecorded.iter().flat_map(|it| &it.resources).any(Creation::exists)
     }
 }

@@ -62,7 +62,7 @@ impl SourceRecord {
         tracked.since.checked_add(interval).ok()
     }
 
-    pub fn note_artifact(&mut self, digest: &str) {
+    pub fn record_artifact(&mut self, digest: &str) {
         self.artifacts.retain(|it| it != digest);
         self.artifacts.push(digest.into());
     }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::names::ObjectName;
-use crate::model::claim::Sample;
-use crate::model::inputs::Expected;
 use crate::model::module::backend::Backend;
+use crate::model::run::inputs::Expected;
+use crate::model::state::claim::Sample;
+use crate::model::state::tfstate::Version;
 use crate::model::state::{Location, RequestedLocation};
-use crate::model::tfstate::Version;
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::creation::{Creation, Obstacle};
+use crate::model::run::creation::{Creation, Obstacle};
 
 /// A recovery that fails so many times, as a whole or for a reason that may pass, is given up.
 const MAX_FAILURES: u32 = 5;
@@ -52,7 +52,7 @@ impl Unrecorded {
     }
 
     /// Takes in the obstacles that a recovery has reported.
-    pub fn note_obstacles(&mut self, reported: &[Creation]) {
+    pub fn record_obstacles(&mut self, reported: &[Creation]) {
         for resource in &mut self.resources {
             let found = reported.iter().find(|it| it.address == resource.address);
             resource.obstacle = found.and_then(|it| it.obstacle).or(resource.obstacle);

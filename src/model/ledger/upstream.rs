@@ -11,12 +11,12 @@ pub struct UpstreamNames {
     #[serde(rename = "stems")]
     pub prefixes: Vec<ObjectName>,
     /// The ServiceAccount that its Jobs ran as, for as long as that exists.
-    pub account: Option<Account>,
+    pub account: Option<UpstreamServiceAccount>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Account {
+pub struct UpstreamServiceAccount {
     pub name: ObjectName,
     /// Most clouds tie an identity to a ServiceAccount with an annotation.
     pub is_annotated: bool,

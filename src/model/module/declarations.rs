@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::source::Source;
 use super::statements::{self, Head};
 use crate::api::Engine;
-use crate::model::constraint::Constraint;
+use crate::model::source::Source;
+use crate::model::source::constraint::Constraint;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declarations {

@@ -97,7 +97,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::model::module::Source;
+    use crate::model::source::Source;
 
     fn declared(hcl: &str) -> Declarations {
         Declarations::read(&Source::Hcl(hcl.into())).unwrap()

@@ -1,9 +1,11 @@
-//! The changes in a plan as rules see them, read from `show -json`.
+//! The changes in a plan as rules see them.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::api::Action;
+use crate::model::plan::PlanJson;
+use crate::model::plan::json::ResourceChange;
 
 /// The values stay text until an expression needs them.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -24,69 +26,35 @@ pub struct Change {
     pub after_unknown: Option<Box<RawValue>>,
 }
 
-#[derive(Deserialize)]
-struct Plan {
-    /// Required, so that other JSON does not pass for a plan with no changes.
-    #[serde(rename = "planned_values")]
-    _planned_values: serde::de::IgnoredAny,
-    resource_changes: Option<Vec<ResourceChange>>,
-    action_invocations: Option<Vec<Invocation>>,
-}
-
-#[derive(Deserialize)]
-struct ResourceChange {
-    #[serde(flatten)]
-    object: Object,
-    previous_address: Option<String>,
-    change: Difference,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Object {
-    address: String,
-    #[serde(rename = "type")]
-    type_: String,
-    name: String,
-    mode: String,
-    module_address: String,
-    provider_name: String,
-}
-
-#[derive(Deserialize)]
-struct Difference {
-    actions: Vec<String>,
-    before: Option<Box<RawValue>>,
-    after: Option<Box<RawValue>>,
-    after_unknown: Option<Box<RawValue>>,
-    importing: Option<serde::de::IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Invocation {
-    #[serde(flatten)]
-    object: Object,
-    config_values: Option<Box<RawValue>>,
-    config_unknown: Option<Box<RawValue>>,
-}
-
 impl Change {
     /// Leaves out what stays as it is.
-    pub fn all_in(plan: &[u8]) -> serde_json::Result<Vec<Self>> {
-        let Plan { resource_changes, action_invocations, .. } = serde_json::from_slice(plan)?;
-        let resources = resource_changes.into_iter().flatten().map(|it| {
-            let Difference { before, after, after_unknown, .. } = &it.change;
-            let (before, after, after_unknown) = (before.clone(), after.clone(), after_unknown.clone());
-            let (actions, previous_address) = (it.actions(), it.previous_address);
-            Self { actions, previous_address, before, after, after_unknown, ..it.object.into() }
+    pub fn all_in(plan: &PlanJson) -> Vec<Self> {
+        let owned = |value: Option<&RawValue>| value.map(RawValue::to_owned);
+        let resources = plan.resource_changes.iter().map(|resource| Self {
+            address: resource.address.clone(),
+            previous_address: resource.previous_address.clone(),
+            type_: resource.type_.clone(),
+            name: resource.name.clone(),
+            module: resource.module_address.clone(),
+            provider: resource.provider_name.clone(),
+            actions: actions_of(resource),
+            before: owned(resource.change.before),
+            after: owned(resource.change.after),
+            before_unknown: None,
+            after_unknown: owned(resource.change.after_unknown),
         });
-        let invocations = action_invocations.into_iter().flatten().map(|it| Self {
+        let invocations = plan.action_invocations.iter().map(|invocation| Self {
+            address: invocation.address.clone(),
+            type_: invocation.type_.clone(),
+            name: invocation.name.clone(),
+            module: invocation.module_address.clone(),
+            provider: invocation.provider_name.clone(),
             actions: vec![Action::Invoke],
-            after: it.config_values,
-            after_unknown: it.config_unknown,
-            ..it.object.into()
+            after: owned(invocation.config_values),
+            after_unknown: owned(invocation.config_unknown),
+            ..Self::default()
         });
-        Ok(resources.chain(invocations).filter(|it| !it.actions.is_empty()).collect())
+        resources.chain(invocations).filter(|change| !change.actions.is_empty()).collect()
     }
 
     /// Its address and its type, and those that it has had before a move.
@@ -126,31 +94,23 @@ fn steps_of(address: &str) -> Vec<&str> {
     address.split(|c| !is_quoted(c) && c == '.').collect()
 }
 
-impl ResourceChange {
-    fn actions(&self) -> Vec<Action> {
-        let named = self.change.actions.iter().filter_map(|it| match it.as_str() {
-            "no-op" => None,
-            _ if self.object.mode == "ephemeral" => Some(Action::Read),
-            "create" => Some(Action::Create),
-            "delete" => Some(Action::Delete),
-            "forget" => Some(Action::Forget),
-            "read" => Some(Action::Read),
-            // So too for one that a later engine adds.
-            _ => Some(Action::Update),
-        });
-        let mut actions: Vec<_> =
-            named.filter(|it| self.object.mode != "data" || *it == Action::Read).collect();
-        actions.extend((actions.len() > 1 && actions.contains(&Action::Create)).then_some(Action::Replace));
-        actions.extend(self.change.importing.map(|_| Action::Import));
-        actions.extend(self.previous_address.as_ref().map(|_| Action::Move));
-        actions
-    }
-}
-
-impl From<Object> for Change {
-    fn from(Object { address, type_, name, module_address, provider_name, .. }: Object) -> Self {
-        Self { address, type_, name, module: module_address, provider: provider_name, ..Self::default() }
-    }
+fn actions_of(resource: &ResourceChange) -> Vec<Action> {
+    let named = resource.change.actions.iter().filter_map(|name| match name.as_str() {
+        "no-op" => None,
+        _ if resource.mode == "ephemeral" => Some(Action::Read),
+        "create" => Some(Action::Create),
+        "delete" => Some(Action::Delete),
+        "forget" => Some(Action::Forget),
+        "read" => Some(Action::Read),
+        // So too for one that a later engine adds.
+        _ => Some(Action::Update),
+    });
+    let mut actions: Vec<_> =
+        named.filter(|action| resource.mode != "data" || *action == Action::Read).collect();
+    actions.extend((actions.len() > 1 && actions.contains(&Action::Create)).then_some(Action::Replace));
+    actions.extend(resource.change.importing.is_some().then_some(Action::Import));
+    actions.extend(resource.previous_address.is_some().then_some(Action::Move));
+    actions
 }
 
 #[cfg(test)]
@@ -173,7 +133,7 @@ mod tests {
             json!({"change": {"actions": ["transmute"]}}),
         ];
         let plan = json!({"planned_values": {}, "resource_changes": changes, "action_invocations": [{"address": "action.a.b"}]});
-        let found = Change::all_in(plan.to_string().as_bytes()).unwrap();
+        let found = Change::all_in(&PlanJson::parse(plan.to_string().as_bytes()).unwrap());
         let expected: [&[_]; 7] = [
             &[Delete, Create, Replace],
             &[Create, Delete, Replace],
@@ -184,7 +144,7 @@ mod tests {
             &[Invoke],
         ];
         assert_eq!(Vec::from_iter(found.iter().map(|it| &it.actions[..])), expected);
-        assert!(Change::all_in(br#"{"format_version": "1.0", "values": {}}"#).is_err());
+        assert!(!PlanJson::parse(br#"{"format_version": "1.0", "values": {}}"#).unwrap().is_a_plan());
     }
 
     #[test]

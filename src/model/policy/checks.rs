@@ -27,7 +27,7 @@ impl Expected {
 /// How one check has ended.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct CheckResult {
     pub policy: String,
     pub check: String,
     /// A sentence, unless it has passed.
@@ -37,9 +37,9 @@ pub struct Report {
     pub monthly_cost_change: Option<f64>,
 }
 
-impl Report {
+impl CheckResult {
     /// `termination_message` is what the container has written to `/dev/termination-log`.
-    pub fn note_cost(&mut self, termination_message: &str) {
+    pub fn record_cost(&mut self, termination_message: &str) {
         let json: serde_json::Value = serde_json::from_str(termination_message).unwrap_or_default();
         let cost = &json["monthlyCostChange"];
         // Cost tools write amounts as strings.
@@ -49,8 +49,8 @@ impl Report {
 }
 
 /// The lines that follow a plan.
-pub fn text(reports: &[Report]) -> String {
-    let section = |it: &Report| {
+pub fn text(reports: &[CheckResult]) -> String {
+    let section = |it: &CheckResult| {
         let output = text::inert(it.output.trim_matches('\n'));
         let lines: String = output.lines().map(|line| format!("    | {line}\n")).collect();
         format!(
@@ -76,8 +76,8 @@ mod tests {
             (r#"{"monthlyCostChange": null}"#, None),
             ("done", None),
         ] {
-            let mut report = Report::default();
-            report.note_cost(message);
+            let mut report = CheckResult::default();
+            report.record_cost(message);
             assert_eq!(report.monthly_cost_change, expected, "{message}");
         }
     }

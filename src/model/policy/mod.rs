@@ -4,12 +4,12 @@ pub mod approvers;
 pub mod change;
 pub mod checks;
 pub mod expression;
-pub mod guardrails;
 mod pattern;
 pub mod redaction;
 pub mod results;
 pub mod rules;
 pub mod schedule;
+pub mod selected;
 pub mod usage;
 mod validation;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::change::Change;
-use super::checks::{Expected, Report};
+use super::checks::{CheckResult, Expected};
 use super::expression::Answer;
 use super::pattern::Patterns;
 use crate::api::{Action, Match, OnUnknown, PolicyEffect, PolicyResult, Rule, Scope};
@@ -21,7 +21,7 @@ pub struct RuleSet {
 
 impl RuleSet {
     /// A check with no report has failed.
-    pub fn judge_checks(&self, reports: &[Report]) -> Vec<PolicyResult> {
+    pub fn judge_checks(&self, reports: &[CheckResult]) -> Vec<PolicyResult> {
         let result = |check: &Expected| {
             let report = reports.iter().find(|it| it.policy == self.policy && it.check == check.name);
             let failure = report.map_or(Some("The check has not run.".into()), |it| it.failure.clone())?;
@@ -31,7 +31,7 @@ impl RuleSet {
     }
 
     /// The sum of what this policy's checks have reported. One policy's checks never bear on another's rules.
-    pub fn monthly_cost_change(&self, reports: &[Report]) -> Option<f64> {
+    pub fn monthly_cost_change(&self, reports: &[CheckResult]) -> Option<f64> {
         reports
             .iter()
             .filter(|it| it.policy == self.policy)

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::pattern::Patterns;
 use super::rules::{self, RuleSet};
 use crate::api::{Allowed, PolicyResult};
-use crate::model::module::Source;
+use crate::model::plan::PlanJson;
+use crate::model::source::Source;
 
 /// An address with no host stands for each engine's own registry.
 const OWN_REGISTRIES: [&str; 2] = ["registry.terraform.io/", "registry.opentofu.org/"];
@@ -36,8 +37,9 @@ impl Usage {
     }
 
     /// As far as `show -json` tells it, which is without the root module's own source.
-    pub fn of_plan(plan: &Value) -> Self {
-        let (mut usage, configuration) = (Self::default(), &plan["configuration"]);
+    pub fn of_plan(plan: &PlanJson) -> serde_json::Result<Self> {
+        let configuration: Value = plan.section("configuration")?;
+        let mut usage = Self::default();
         fields(&configuration["provider_config"])
             .filter_map(|it| it["full_name"].as_str())
             .for_each(|it| usage.add_provider(it));
@@ -50,7 +52,7 @@ impl Usage {
                 modules.push(&call["module"]);
             }
         }
-        usage
+        Ok(usage)
     }
 
     /// `source` is that of a `module` block. A local one comes from where its caller does.

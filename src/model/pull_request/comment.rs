@@ -33,10 +33,19 @@ impl Fold {
             text: text[..text.floor_char_boundary(MAX_BYTES)].into(),
             command: name.command(&verb),
         };
-        let difference = entry.sequel.as_ref().filter(|it| it.differs).zip(later).map(|(sequel, later)| {
-            let what = format!("how the plan of run {} differs from the one that was shown", sequel.run);
-            fold(&what, &difference(shown.unwrap_or_default(), later), format!("plan --run {}", sequel.run))
-        });
+        let difference = entry.post_merge_apply.as_ref().filter(|it| it.differs).zip(later).map(
+            |(post_merge_apply, later)| {
+                let what = format!(
+                    "how the plan of run {} differs from the one that was shown",
+                    post_merge_apply.run
+                );
+                fold(
+                    &what,
+                    &difference(shown.unwrap_or_default(), later),
+                    format!("plan --run {}", post_merge_apply.run),
+                )
+            },
+        );
         let own = text.map(|text| fold(&row.result(), text, format!("plan --pr {number}")));
         difference.into_iter().chain(own).filter(|_| row.style == CommentStyle::Plan).collect()
     }
@@ -100,7 +109,7 @@ fn table(rows: &[Row], link: &dyn Fn(&Row) -> Option<String>) -> String {
     let row = |it: &Row| {
         let name = code(&it.configuration.to_string());
         let name = link(it).map(|url| format!("[{name}]({url})")).unwrap_or(name);
-        line([name, it.result(), it.policy_cell(), it.sequel_cell()])
+        line([name, it.result(), it.policy_cell(), it.post_merge_cell()])
     };
     let mut table = line(["Configuration", "Plan", "Policy", "After the merge"].map(Into::into))
         + &line(["---"; 4].map(Into::into));
@@ -163,11 +172,12 @@ mod tests {
     #[test]
     fn a_summary_has_nothing_of_the_plan_and_another_plan_after_the_merge_shows_as_a_difference() {
         let mut rows = [row("public", CommentStyle::Summary), row("private", CommentStyle::Plan)];
-        let sequel = json!({"run": 9, "result": "AwaitingApproval", "differs": true, "isSpent": false});
+        let post_merge_apply =
+            json!({"run": 9, "result": "AwaitingApproval", "differs": true, "isSpent": false});
         for it in &mut rows {
             it.entry.merge =
                 serde_json::from_value(json!({"by": "ann", "at": "2027-01-01T00:00:00Z"})).unwrap();
-            it.entry.sequel = serde_json::from_value(sequel.clone()).unwrap();
+            it.entry.post_merge_apply = serde_json::from_value(post_merge_apply.clone()).unwrap();
         }
         let text = comment(&rows, |_| "a\nb\n".into());
         assert!(

@@ -10,17 +10,17 @@ use std::collections::BTreeMap;
 
 pub use self::project::Project;
 use super::data::{Data, Files, text_of};
-use super::inputs::Key;
+use super::key::Key;
 use super::ledger::{ForgeHealth, Merge};
-use super::module::git::Revision;
-use super::module::git_credentials::{GITHUB_APP_KEYS, GithubApp};
 use super::poll;
+use super::source::git::Revision;
+use super::source::git_credentials::{GITHUB_APP_KEYS, GithubApp};
 use super::spec::source;
 use crate::api::names::ObjectName;
 use crate::api::{CommentStyle, ConfigurationSpec, ForgeReason, PullRequestOptions};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Subscription {
+pub struct PullRequestSubscription {
     pub project: Project,
     /// The Secret with the token, and the digest of what it holds.
     pub secret: ObjectName,
@@ -31,21 +31,21 @@ pub struct Subscription {
     pub branch: Option<String>,
     pub style: Option<CommentStyle>,
     /// How git reaches the repository, and how often.
-    pub git: poll::Subscription,
+    pub git: poll::CommitSubscription,
 }
 
 /// What a poll has found for one Configuration.
 #[derive(Clone, Debug, PartialEq)]
-pub struct News {
+pub struct ForgeUpdate {
     pub health: ForgeHealth,
     /// Whose its token is, if the forge has said.
     pub account: Option<i64>,
     /// One that is not here is as it was.
-    pub sightings: BTreeMap<u32, Sighting>,
+    pub updates: BTreeMap<u32, PullRequestUpdate>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
+pub enum PullRequestUpdate {
     /// It is against the Configuration's branch, touches its paths, and may be planned.
     Touching {
         url: String,
@@ -132,14 +132,14 @@ pub fn target(
     Ok((Project::new(&module.url, options)?, branch))
 }
 
-impl Subscription {
+impl PullRequestSubscription {
     /// `secret` is what the forge's Secret holds, and `given_to_runs` whatever else a pod would get.
     pub fn new<'a>(
         owner: &ObjectName,
         (spec, options): (&ConfigurationSpec, &PullRequestOptions),
         secret: Option<&Data>,
         mut given_to_runs: impl Iterator<Item = &'a [u8]>,
-        git: Option<poll::Subscription>,
+        git: Option<poll::CommitSubscription>,
     ) -> Result<Self, ForgeHealth> {
         let invalid = |why: String| ForgeHealth::new(ForgeReason::InvalidSpec, why);
         let (project, branch) = target(spec, options).map_err(invalid)?;
@@ -165,15 +165,15 @@ mod tests {
 
     use super::*;
 
-    fn subscribe(edit: Value, token: &str, given: &str) -> Result<Subscription, String> {
+    fn subscribe(edit: Value, token: &str, given: &str) -> Result<PullRequestSubscription, String> {
         let git = json!({"pollInterval": "1m", "pullRequests": {"forge": "github", "secretRef": {"name": "forge"}, "providerRef": {"name": "reader"}}});
         let mut spec = json!({"remote": "https://github.com/a/b.git", "git": git});
         json_patch::merge(&mut spec, &edit);
         let (owner, spec): (_, ConfigurationSpec) =
             (ObjectName::new("n", "c"), serde_json::from_value(spec).unwrap());
-        let git = poll::Subscription::of(&owner, &spec, &Files::new(), None);
+        let git = poll::CommitSubscription::of(&owner, &spec, &Files::new(), None);
         let secret = Data::from([("token".into(), token.into())]);
-        Subscription::new(
+        PullRequestSubscription::new(
             &owner,
             (&spec, spec.pull_requests().unwrap()),
             Some(&secret),

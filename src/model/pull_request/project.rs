@@ -2,8 +2,8 @@
 
 use crate::api::names::ObjectName;
 use crate::api::{Forge, PullRequestOptions, given};
-use crate::model::inputs::Key;
-use crate::model::module::git::Url;
+use crate::model::key::Key;
+use crate::model::source::git::Url;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Project {

@@ -2,8 +2,8 @@
 
 use super::markdown::code;
 use crate::api::names::ObjectName;
-use crate::api::{CommentStyle, Plan, PolicyEffect, Reason};
-use crate::model::ledger::{HeadPlan, PullRequest, Sequel};
+use crate::api::{CommentStyle, Plan, PolicyEffect, Reason, RunResult};
+use crate::model::ledger::{HeadPlan, PostMergeApply, PullRequest};
 use crate::model::policy::results;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +47,7 @@ impl Row {
     }
 
     fn failure_after_merge(&self) -> Option<(u32, Reason)> {
-        self.entry.sequel.as_ref()?.standing_failure()
+        self.entry.post_merge_apply.as_ref()?.standing_failure()
     }
 
     /// A few words, none of them a run's own.
@@ -97,20 +97,20 @@ impl Row {
         found.chain(cost).collect::<Vec<_>>().join(", ")
     }
 
-    pub fn sequel_cell(&self) -> String {
-        let Some(Sequel { run, result, differs, plan, .. }) = &self.entry.sequel else {
+    pub fn post_merge_cell(&self) -> String {
+        let Some(PostMergeApply { run, result, differs, plan, .. }) = &self.entry.post_merge_apply else {
             return "No run has ended yet".into();
         };
         let counts = plan.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
         let failure = self.failure_after_merge();
-        let latest = match result.as_str() {
-            "Succeeded" => format!("Applied by run {run}{counts}"),
-            "AwaitingApproval" if *differs => {
+        let latest = match result {
+            RunResult::Succeeded => format!("Applied by run {run}{counts}"),
+            RunResult::AwaitingApproval if *differs => {
                 format!("Run {run} has another plan, which awaits approval{counts}")
             }
-            "AwaitingApproval" => format!("The plan of run {run} awaits approval"),
-            "WaitingForWindow" => format!("The plan of run {run} waits for a window"),
-            other => format!("Run {run} has ended with {}", code(other)),
+            RunResult::AwaitingApproval => format!("The plan of run {run} awaits approval"),
+            RunResult::WaitingForWindow => format!("The plan of run {run} waits for a window"),
+            other => format!("Run {run} has ended with {}", code(&other.to_string())),
         };
         match failure {
             Some((failed, reason)) if failed == *run => format!("**Run {failed} failed** with `{reason}`"),

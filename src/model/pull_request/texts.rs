@@ -7,15 +7,14 @@ use k8s_openapi::ByteString;
 
 use crate::model::data::{Data, MAX_SECRET};
 use crate::model::gzip::gunzip;
-use crate::model::run_history;
-use crate::model::run_history::Attachments;
+use crate::model::run::history::{self, Attachments};
 
 /// For all of one Configuration's together.
 pub const MAX_BYTES: usize = 384 * 1024;
 const MAX_UNPACKED: u64 = 32 * 1024 * 1024;
 pub const PREFIX: &str = "pr-";
 
-type Report = BTreeMap<String, ByteString>;
+type ReportData = BTreeMap<String, ByteString>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
@@ -51,22 +50,21 @@ pub fn removal(number: u32) -> Data {
     Part::ALL.map(|part| (part.key(number), Vec::new())).into()
 }
 
-pub fn run(report: &Report, number: u32) -> Option<u32> {
+pub fn run(report: &ReportData, number: u32) -> Option<u32> {
     str::from_utf8(&report.get(&Part::Run.key(number))?.0).ok()?.parse().ok()
 }
 
-pub fn text(report: &Report, number: u32, part: Part) -> Option<String> {
+pub fn text(report: &ReportData, number: u32, part: Part) -> Option<String> {
     Some(String::from_utf8_lossy(&gunzip(&report.get(&part.key(number))?.0, MAX_UNPACKED)).into_owned())
 }
 
 /// Keeps them within [`MAX_BYTES`], and within what the latest run leaves. Logs go before plans, and old ones first.
-pub fn trim(report: &mut Report) {
-    let mut all: Report = report.extract_if(.., |key, _| key.starts_with(PREFIX)).collect();
+pub fn trim(report: &mut ReportData) {
+    let mut all: ReportData = report.extract_if(.., |key, _| key.starts_with(PREFIX)).collect();
     let mut numbers: Vec<u32> =
         all.keys().filter_map(|key| key.strip_prefix(PREFIX)?.strip_suffix(".run")?.parse().ok()).collect();
     numbers.sort_by_key(|number| Reverse(run(&all, *number)));
-    let latest =
-        report.iter().filter(|(key, _)| !key.starts_with(run_history::PREFIX)).map(|(_, it)| it.0.len());
+    let latest = report.iter().filter(|(key, _)| !key.starts_with(history::PREFIX)).map(|(_, it)| it.0.len());
     let mut room = MAX_BYTES.min(MAX_SECRET.saturating_sub(latest.sum()));
     for key in Part::ALL.into_iter().flat_map(|part| numbers.iter().map(move |number| part.key(*number))) {
         if let Some(value) = all.remove(&key).filter(|it| it.0.len() <= room) {
@@ -94,7 +92,7 @@ mod tests {
                 },
             )
         });
-        let mut report: Report = all.map(|(key, bytes)| (key, ByteString(bytes))).collect();
+        let mut report: ReportData = all.map(|(key, bytes)| (key, ByteString(bytes))).collect();
         trim(&mut report);
         assert_eq!([7, 8, 9].map(|it| report.contains_key(&Part::Plan.key(it))), [true, false, true]);
         assert_eq!((run(&report, 8), text(&report, 8, Part::Log).as_deref()), (Some(1), Some("log")));

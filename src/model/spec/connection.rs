@@ -72,7 +72,7 @@ impl Content {
 }
 
 /// A reference with no namespace means `own`, the Configuration's. But a Secret that is in `default` stays there, since
-/// workloads use it. That is where kubevela/terraform-controller and earlier releases have put it.
+/// workloads use it. That is where kubevela/terraform-controller puts it.
 pub fn secret_of(configuration: &Configuration, own: &str, ledger: Option<&Ledger>) -> Option<ObjectName> {
     let in_default = configuration.spec.connection_secret("default")?;
     let is_there = match ledger {

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Secret;
 
 use crate::api::{CredentialsSource, Provider, given};
 use crate::model::data;
-use crate::model::inputs::Access;
 use crate::model::module::variables::fits_env;
+use crate::model::run::inputs::Access;
 use crate::text;
 
 struct Cloud {

@@ -4,12 +4,12 @@ use k8s_openapi::ByteString;
 
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Reference, given};
-use crate::model::data::{Data, Files, Kind};
-use crate::model::module::{git_credentials, oci};
+use crate::model::data::{Data, DataKind, Files};
+use crate::model::source::{git_credentials, oci};
 
 pub struct FileReference {
     pub field: &'static str,
-    pub kind: Kind,
+    pub kind: DataKind,
     of: fn(&ConfigurationSpec) -> Option<Reference>,
     /// Where its keys go, within the runner's home directory.
     directory: &'static str,
@@ -21,7 +21,7 @@ const HELPERS: &str = ".terraform.d/plugins/";
 
 pub const GIT: FileReference = FileReference {
     field: "gitCredentialsSecretReference",
-    kind: Kind::Secret,
+    kind: DataKind::Secret,
     of: |spec| spec.git_credentials_secret_reference.clone(),
     directory: git_credentials::DIRECTORY,
     needs: &[
@@ -37,7 +37,7 @@ const REFERENCES: &[FileReference] = &[
     GIT,
     FileReference {
         field: "source.oci.secretRef",
-        kind: Kind::Secret,
+        kind: DataKind::Secret,
         of: |spec| {
             let name = spec.source.as_ref()?.oci.as_ref()?.secret_ref.as_ref()?.name.clone();
             Some(Reference { name: Some(name), namespace: None })
@@ -47,21 +47,21 @@ const REFERENCES: &[FileReference] = &[
     },
     FileReference {
         field: "terraformCredentialsSecretReference",
-        kind: Kind::Secret,
+        kind: DataKind::Secret,
         of: |spec| spec.terraform_credentials_secret_reference.clone(),
         directory: ".terraform.d/",
         needs: &[&["credentials.tfrc.json"]],
     },
     FileReference {
         field: "terraformRCConfigMapReference",
-        kind: Kind::ConfigMap,
+        kind: DataKind::ConfigMap,
         of: |spec| spec.terraform_rc_config_map_reference.clone(),
         directory: "",
         needs: &[&[".terraformrc"]],
     },
     FileReference {
         field: "terraformCredentialsHelperConfigMapReference",
-        kind: Kind::ConfigMap,
+        kind: DataKind::ConfigMap,
         of: |spec| spec.terraform_credentials_helper_config_map_reference.clone(),
         directory: HELPERS,
         needs: &[&[]],

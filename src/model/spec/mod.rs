@@ -9,9 +9,9 @@ pub mod sharing;
 pub mod source;
 pub mod validation;
 
-use super::constraint::Constraint;
-use super::inputs::Recipe;
 use super::invalid::{Checked, parse};
+use super::run::inputs::Recipe;
+use super::source::constraint::Constraint;
 use crate::api::names::ObjectName;
 use crate::api::{ConfigurationSpec, Engine, given};
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use crate::api::{ConfigurationSpec, SourceSpec, duration, given};
-use crate::model::data::Kind;
+use crate::model::data::DataKind;
 use crate::model::invalid::{Checked, Invalid, invalid, parse};
-use crate::model::module::{Object, Source, flux, git, oci, path, registry};
-use crate::model::watched_paths::glob;
+use crate::model::source::watched_paths::glob;
+use crate::model::source::{Object, Source, flux, git, oci, path, registry};
 
 const MAX_MODULE: usize = 1024 * 1024;
 
@@ -49,8 +49,8 @@ fn other(source: &SourceSpec, path: String) -> Result<Source, String> {
     match (&source.oci, &source.registry, &source.config_map_ref, &source.secret_ref, &source.flux_ref) {
         (Some(it), None, None, None, None) => oci::Module::new(it, path).map(Source::Oci),
         (None, Some(it), None, None, None) => registry::Module::new(it, &path).map(Source::Registry),
-        (None, None, Some(it), None, None) => object(Kind::ConfigMap, &it.name),
-        (None, None, None, Some(it), None) => object(Kind::Secret, &it.name),
+        (None, None, Some(it), None, None) => object(DataKind::ConfigMap, &it.name),
+        (None, None, None, Some(it), None) => object(DataKind::Secret, &it.name),
         (None, None, None, None, Some(it)) => {
             Ok(Source::Flux(flux::Module { reference: it.clone(), path, artifact: None }))
         }

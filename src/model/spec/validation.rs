@@ -7,10 +7,10 @@ use crate::api::names::{self, ObjectName};
 use crate::api::{ConfigurationSpec, EnvSource};
 use crate::model::data::MAX_ENTRIES;
 use crate::model::gzip::gzip;
-use crate::model::inputs::Work;
 use crate::model::invalid::{Checked, Invalid, invalid};
 use crate::model::module::Declarations;
 use crate::model::module::variables::{self, MAX_ENV_ENTRY};
+use crate::model::run::inputs::Work;
 use crate::text;
 
 /// For all of a run's inputs, before compression.
@@ -147,7 +147,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::model::inputs::Recipe;
+    use crate::model::run::inputs::Recipe;
 
     fn check(spec: Value) -> Checked {
         let spec: ConfigurationSpec = serde_json::from_value(spec).unwrap();

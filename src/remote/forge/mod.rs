@@ -17,10 +17,10 @@ use self::transport::Transport;
 pub use self::transport::{Failure, Memory, Tally};
 pub use self::wire::{Comment, Fate, Repository, Request, Status, StatusTarget, User};
 use crate::api::Forge;
-use crate::model::module::git::is_commit;
 use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
 use crate::model::pull_request::row::State;
+use crate::model::source::git::is_commit;
 use crate::text;
 
 type Result<T> = std::result::Result<T, Failure>;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Client, Memory};
 use crate::api::Forge;
-use crate::model::inputs::Key;
+use crate::model::key::Key;
 use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
 

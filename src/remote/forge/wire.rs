@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::api::Forge;
 use crate::model::ledger::Merge;
-use crate::model::module::git::is_commit;
+use crate::model::source::git::is_commit;
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

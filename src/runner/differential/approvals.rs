@@ -6,9 +6,10 @@ use super::machine::Build;
 use super::ours::Ours;
 use super::tasks::text;
 use crate::api::{ApprovalPolicy, Operation, Reason};
-use crate::model::inputs::{ApprovalRule, Inputs};
-use crate::model::module::{Source, git};
-use crate::model::record::{Outcome, Record};
+use crate::model::plan::approval_rule::ApprovalRule;
+use crate::model::run::inputs::{Inputs, ReviewInputs, StateInputs};
+use crate::model::run::record::{Outcome, Record};
+use crate::model::source::{Source, git};
 
 impl Ours {
     /// Commits the case's files, and plans its directory `root`.
@@ -19,7 +20,7 @@ impl Ours {
             Operation::Apply,
             case,
         );
-        inputs.approval.policy = ApprovalPolicy::Always;
+        inputs.review.approval.policy = ApprovalPolicy::Always;
         self.waits(&inputs).await.plan.unwrap().id.unwrap()
     }
 
@@ -73,8 +74,10 @@ async fn what_is_not_found_in_another_account_is_named_and_holds_up_a_destroy_to
         ours.apply(&case).await;
         let approval =
             ApprovalRule { policy: ApprovalPolicy::Always, is_other_account: true, ..Default::default() };
-        let [apply, mut destroy] = [Operation::Apply, Operation::Destroy]
-            .map(|operation| Inputs { approval: approval.clone(), ..ours.inputs(operation, &case) });
+        let [apply, mut destroy] = [Operation::Apply, Operation::Destroy].map(|operation| Inputs {
+            review: ReviewInputs { approval: approval.clone(), ..Default::default() },
+            ..ours.inputs(operation, &case)
+        });
         assert!(!ours.succeed(&apply).await.has_changes, "it is the same account after all");
 
         ours.machine.cause_drift();
@@ -87,7 +90,7 @@ async fn what_is_not_found_in_another_account_is_named_and_holds_up_a_destroy_to
             );
             let plan = record.plan.unwrap();
             assert_eq!(plan.orphaned, ["local_file.db"]);
-            destroy.approval.approved = plan.id;
+            destroy.review.approval.approved = plan.id;
         }
         assert_eq!(ours.result(&case, &Record::default()).resources, 1);
         ours.succeed(&destroy).await;
@@ -107,7 +110,7 @@ async fn a_commit_that_nobody_has_asked_for_may_add_but_not_delete() {
     let mut ours = Ours::new(Build::TERRAFORM).await;
     let at = |ours: &Ours, case: &Case, requested_revision| {
         let mut inputs = ours.inputs_from(ours.commit(case), Operation::Apply, case);
-        inputs.approval.requested_revision = requested_revision;
+        inputs.review.approval.requested_revision = requested_revision;
         inputs
     };
     let first = ours.succeed(&at(&ours, &resources(&["a"]), None)).await.revision;
@@ -125,7 +128,12 @@ async fn a_backend_or_a_cloud_block_in_any_file_stops_a_run_that_is_told_to_refu
         let case = module("resource \"terraform_data\" \"t\" {}").file(file, text);
         let mut ours = Ours::new(Build::TERRAFORM).await;
         let inputs = ours.inputs_from(ours.commit(&case), Operation::Apply, &case);
-        let record = ours.run(&Inputs { refuses_module_backend: true, ..inputs }).await;
+        let record = ours
+            .run(&Inputs {
+                state: StateInputs { refuses_module_backend: true, ..Default::default() },
+                ..inputs
+            })
+            .await;
         assert_failed(&record, Reason::InvalidSpec, &[words, "spec.backend.fromModule"]);
         assert!(record.plan.is_none());
     }

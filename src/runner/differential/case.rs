@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::machine::Build;
 use crate::api::Engine;
-use crate::runner::version::Version;
+use crate::runner::engine::version::Version;
 
 /// Shows `var.v` as the output `v`, and in files that its creation and destruction leave.
 const WITNESS: &str = r#"

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::case::Case;
 use super::machine::{Build, Machine, run, write_files};
 use super::{Counts, Result, values_of};
-use crate::model::tfstate;
+use crate::model::state::tfstate;
 
 pub struct Direct {
     build: Build,

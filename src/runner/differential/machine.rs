@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::case::Case;
 use crate::api::Engine;
+use crate::runner::engine::version::{Version, minor};
 use crate::runner::process::Env;
-use crate::runner::version::{Version, minor};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Build {

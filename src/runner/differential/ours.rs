@@ -14,23 +14,25 @@ use super::case::Case;
 use super::machine::{Build, Machine, run, write_files};
 use super::{Counts, Result, values_of};
 use crate::api::Operation;
-use crate::model::creation::Creation;
 use crate::model::gzip::{gunzip, gzip};
-use crate::model::inputs::{Access, ApprovalRule, Expected, External, Inputs, Recipe, Work};
 use crate::model::module::backend::Backend;
 use crate::model::module::providers::Pins;
-use crate::model::module::{Source, git};
-use crate::model::options::Options;
-use crate::model::policy::checks::Report;
-use crate::model::record::{Outcome, Record};
+use crate::model::policy::checks::CheckResult;
+use crate::model::run::creation::Creation;
+use crate::model::run::inputs::{
+    Access, Expected, External, Inputs, Recipe, SetupInputs, StateInputs, TimeLimits, Work,
+};
+use crate::model::run::options::Options;
+use crate::model::run::record::{Outcome, Record};
+use crate::model::source::{Source, git};
 use crate::model::state::Content;
-use crate::model::tfstate::{self, Summary, Version};
-use crate::runner::home::Home;
-use crate::runner::reporter::Reporter;
+use crate::model::state::tfstate::{self, Summary, Version};
 use crate::runner::steps::Steps;
 use crate::runner::stop::Stop;
+use crate::runner::store::reporter::Reporter;
 use crate::runner::store::{Saving, Store};
 use crate::runner::workspace::Workspace;
+use crate::runner::workspace::home::Home;
 use crate::store;
 
 pub struct Ours {
@@ -72,11 +74,11 @@ impl Store for Stored {
         panic!("only a cluster runs outside checks")
     }
 
-    async fn reports_of_checks(&self) -> store::Result<Option<Vec<Report>>> {
+    async fn reports_of_checks(&self) -> store::Result<Option<Vec<CheckResult>>> {
         panic!("only a cluster runs outside checks")
     }
 
-    async fn note_not_saved(&self, why: Option<&str>) -> store::Result<()> {
+    async fn record_not_saved(&self, why: Option<&str>) -> store::Result<()> {
         panic!("the state is not saved: {why:?}")
     }
 }
@@ -152,21 +154,17 @@ impl Ours {
                 image: None,
                 revision: None,
             },
-            is_github_blocked: false,
-            head_to_merge: None,
-            fingerprint_key: None,
-            binds_region: true,
-            state: None,
-            external: case.is_external.then(|| external(Workspace::local_backend(&self.external_state()))),
-            pins: self.pins.clone(),
-            engines: Default::default(),
-            provider_cache: None,
-            approval: ApprovalRule::default(),
-            refuses_module_backend: false,
-            guard: Default::default(),
             options: Options::default(),
-            timeout: Duration::MAX,
-            grace: Duration::MAX,
+            setup: SetupInputs { pins: self.pins.clone(), binds_region: true, ..SetupInputs::default() },
+            state: StateInputs {
+                external: case
+                    .is_external
+                    .then(|| external(Workspace::local_backend(&self.external_state()))),
+                ..StateInputs::default()
+            },
+            review: Default::default(),
+            pull_request: Default::default(),
+            limits: TimeLimits { timeout: Duration::MAX, grace: Duration::MAX },
         }
     }
 
@@ -175,7 +173,8 @@ impl Ours {
         let packed = self.stored.state.lock().unwrap().clone();
         let content = Content { summary: Summary::unpack(&packed).unwrap().0, packed, torn: false };
         // A state that has held something moves to an external backend.
-        let content = Some(&content).filter(|it| inputs.external.is_none() || it.summary.version.serial > 0);
+        let content =
+            Some(&content).filter(|it| inputs.state.external.is_none() || it.summary.version.serial > 0);
         let reporter = Reporter::new(Record::default());
         let outcome =
             Steps::new(&*self.stored, inputs, &self.home, content, &reporter, &self.stop).run().await;

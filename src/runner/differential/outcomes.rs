@@ -7,10 +7,10 @@ use super::failures::{assert_failed, attempt};
 use super::machine::Build;
 use super::ours::Ours;
 use crate::api::{ApprovalPolicy, Operation, Reason};
-use crate::model::inputs::Inputs;
-use crate::model::module::{Source, git};
-use crate::model::record::{Outcome, Record};
-use crate::model::tfstate::Summary;
+use crate::model::run::inputs::{Inputs, PullRequestInputs};
+use crate::model::run::record::{Outcome, Record};
+use crate::model::source::{Source, git};
+use crate::model::state::tfstate::Summary;
 
 fn says(text: &str) -> String {
     format!("output \"v\" {{ value = {text:?} }}\n")
@@ -160,7 +160,7 @@ async fn imports_moves_and_removals_show_in_the_plan_and_a_removal_is_destructiv
         let mut ours = Ours::new(build).await;
         let mut run = async |hcl: &str, policy, approved, expected| -> Record {
             let mut inputs = ours.inputs(Operation::Apply, &module(hcl));
-            (inputs.approval.policy, inputs.approval.approved) = (policy, approved);
+            (inputs.review.approval.policy, inputs.review.approval.approved) = (policy, approved);
             let record = ours.run(&inputs).await;
             assert_eq!(record.outcome, Some(expected), "{build:?}:\n{}", record.log);
             record
@@ -200,7 +200,11 @@ async fn a_merge_is_right_however_far_behind_the_branch_is() {
         ours.git(&format!("merge --no-ff --no-edit {side}"));
 
         let inputs = ours.inputs_from(source, Operation::Apply, &module(""));
-        ours.succeed(&Inputs { head_to_merge, ..inputs }).await;
+        ours.succeed(&Inputs {
+            pull_request: PullRequestInputs { head_to_merge, ..Default::default() },
+            ..inputs
+        })
+        .await;
         assert_eq!(stored_output(&ours, "v"), "since the fork", "{behind} behind");
         assert_eq!(stored_output(&ours, "added"), "by the branch", "{behind} behind");
     }

@@ -10,13 +10,14 @@ use super::machine::Build;
 use super::ours::Ours;
 use super::tasks::{task, text};
 use crate::api::{Operation, Reason};
-use crate::model::inputs::{Guard, Inputs, WindowRule};
-use crate::model::options::Task;
 use crate::model::policy::Policy;
-use crate::model::record::{Outcome, Record};
+use crate::model::run::inputs::{Inputs, PolicyRules, WindowRule};
+use crate::model::run::options::Task;
+use crate::model::run::record::{Outcome, Record};
 
 fn under(rules: Value, mut inputs: Inputs) -> Inputs {
-    inputs.guard.rule_sets = vec![Policy::from_json("p", json!({"rules": rules})).rule_set().unwrap()];
+    inputs.review.policies.rule_sets =
+        vec![Policy::from_json("p", json!({"rules": rules})).rule_set().unwrap()];
     inputs
 }
 
@@ -125,7 +126,7 @@ async fn outside_its_window_a_run_applies_only_the_plan_of_an_emergency() {
     let mut inputs = ours.inputs(Operation::Apply, &case);
     let past = Timestamp::now() - SignedDuration::from_hours(1)..Timestamp::now();
     let mut with = async |emergency: Option<String>| {
-        inputs.guard.window = Some(WindowRule { opening: Some(past.clone()), emergency });
+        inputs.review.policies.window = Some(WindowRule { opening: Some(past.clone()), emergency });
         ours.run(&inputs).await
     };
     let waiting = with(Some("another".into())).await;
@@ -139,12 +140,12 @@ async fn outside_its_window_a_run_applies_only_the_plan_of_an_emergency() {
 async fn a_plan_that_was_rejected_waits_although_nothing_asks_for_an_approval() {
     let (mut ours, case) = (Ours::new(Build::TOFU).await, witnessed("variable \"v\" {}"));
     let mut inputs = ours.inputs(Operation::Apply, &case);
-    inputs.guard.window = Some(WindowRule { opening: None, emergency: None });
+    inputs.review.policies.window = Some(WindowRule { opening: None, emergency: None });
     let id = ours.run(&inputs).await.plan.unwrap().id;
-    inputs.guard = Guard { rejected: id.clone(), ..Guard::default() };
+    inputs.review.policies = PolicyRules { rejected: id.clone(), ..PolicyRules::default() };
     let again = ours.run(&inputs).await;
     assert_eq!((again.outcome, again.plan.unwrap().id), (Some(Outcome::AwaitingApproval), id));
-    inputs.guard.rejected = Some("another".into());
+    inputs.review.policies.rejected = Some("another".into());
     ours.succeed(&inputs).await;
 }
 

@@ -8,8 +8,8 @@ use super::machine::Build;
 use super::ours::Ours;
 use crate::api::{ApprovalPolicy, Operation, Reason};
 use crate::model::gzip::gunzip;
-use crate::model::module::{Source, git};
-use crate::model::record::Record;
+use crate::model::run::record::Record;
+use crate::model::source::{Source, git};
 
 fn diff(record: &Record) -> Value {
     serde_json::from_slice(&gunzip(&record.diff.as_ref().expect(&record.log).0, u64::MAX)).unwrap()
@@ -74,8 +74,8 @@ async fn an_action_that_many_resources_trigger_has_a_stable_id_and_a_readable_lo
     );
     let mut ours = Ours::new(Build::TERRAFORM).await;
     let mut inputs = ours.inputs(Operation::Apply, &case);
-    inputs.approval.policy = ApprovalPolicy::Always;
-    inputs.approval.approved = ours.run(&inputs).await.plan.unwrap().id;
+    inputs.review.approval.policy = ApprovalPolicy::Always;
+    inputs.review.approval.approved = ours.run(&inputs).await.plan.unwrap().id;
     let log = ours.succeed(&inputs).await.log;
     assert!(log.contains("action.local_command.note") && !log.contains("\"@level\""), "{log}");
 }
@@ -90,7 +90,7 @@ async fn a_target_that_is_nothing_is_refused_and_plantimestamp_is_noticed() {
         assert_failed(&ours.run(&inputs).await, Reason::InvalidSpec, &["the address terraform_data.typo"]);
 
         inputs.options.target.pop();
-        inputs.approval.policy = ApprovalPolicy::Always;
+        inputs.review.approval.policy = ApprovalPolicy::Always;
         assert!(ours.run(&inputs).await.plan.unwrap().uses_plantimestamp);
     }
 }

@@ -8,9 +8,9 @@ use super::machine::Build;
 use super::ours::Ours;
 use crate::api::{ApprovalPolicy, Operation, Reason};
 use crate::model::gzip::gunzip;
-use crate::model::options::{Options, Task};
-use crate::model::record::{Outcome, Record};
-use crate::model::tfstate::Summary;
+use crate::model::run::options::{Options, Task};
+use crate::model::run::record::{Outcome, Record};
+use crate::model::state::tfstate::Summary;
 
 const MODULE: &str = r#"
     variable "v" {}
@@ -26,9 +26,9 @@ async fn run(
     approval: Option<(ApprovalPolicy, Option<String>)>,
 ) -> Record {
     let mut inputs = ours.inputs(options.task.as_ref().map_or(Operation::Apply, Task::operation), case);
-    inputs.external.iter_mut().for_each(|it| it.wants_backup = inputs.operation.edits_state());
+    inputs.state.external.iter_mut().for_each(|it| it.wants_backup = inputs.operation.edits_state());
     inputs.options = options;
-    (inputs.approval.policy, inputs.approval.approved) = approval.unwrap_or_default();
+    (inputs.review.approval.policy, inputs.review.approval.approved) = approval.unwrap_or_default();
     ours.run(&inputs).await
 }
 

@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use super::Engine;
 use crate::api::Reason;
 use crate::model::module::backend::Backend;
-use crate::runner::error::Halt;
-use crate::runner::files;
-use crate::runner::workspace::{DEFAULT_WORKSPACE, Workspace};
+use crate::runner::error::Abort;
+use crate::runner::workspace::{DEFAULT_WORKSPACE, Workspace, files};
 
 impl Engine<'_> {
     /// Runs `work` with `state` as the state.
     pub async fn on_file<T>(
         &self,
         state: &Path,
-        work: impl Future<Output = Result<T, Halt>>,
-    ) -> Result<T, Halt> {
+        work: impl Future<Output = Result<T, Abort>>,
+    ) -> Result<T, Abort> {
         self.on_backend(&Workspace::local_backend(state), DEFAULT_WORKSPACE, Box::pin(work)).await
     }
 
@@ -25,8 +24,8 @@ impl Engine<'_> {
     pub async fn on_copy<T>(
         &self,
         json: &[u8],
-        work: impl Future<Output = Result<T, Halt>>,
-    ) -> Result<(T, PathBuf), Halt> {
+        work: impl Future<Output = Result<T, Abort>>,
+    ) -> Result<(T, PathBuf), Abort> {
         let (directory, selected) = (self.workspace.scratch_directory(), self.workspace.selected());
         files::remove(&directory)?;
         fs::create_dir_all(directory.join(&selected))?;
@@ -50,8 +49,8 @@ impl Engine<'_> {
         &self,
         backend: &Backend,
         workspace: &str,
-        work: impl Future<Output = Result<T, Halt>>,
-    ) -> Result<T, Halt> {
+        work: impl Future<Output = Result<T, Abort>>,
+    ) -> Result<T, Abort> {
         let reattach = self.workspace.detach_backend()?;
         let attach_and_work = async {
             self.workspace.point_at(backend)?;

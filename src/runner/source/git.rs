@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 use crate::api::Reason;
-use crate::model::module::git::{Module, Revision, Url, on_gitee, without_login};
-use crate::runner::error::Halt;
-use crate::runner::files;
+use crate::model::source::git::{Module, Revision, Url, on_gitee, without_login};
+use crate::runner::error::Abort;
 use crate::runner::process::{Line, Program};
-use crate::runner::transcript::Transcript;
+use crate::runner::report::transcript::Transcript;
+use crate::runner::workspace::files;
 
 /// A merge starts with this many commits of each side, which reach back to where most branches began.
 const MERGE_DEPTH: &str = "--depth=20";
@@ -34,13 +34,13 @@ pub async fn fetch(
     module: &Module,
     commit: Option<&str>,
     head_to_merge: Option<&str>,
-) -> Result<Commit, Halt> {
+) -> Result<Commit, Abort> {
     let revision = commit.map_or_else(|| module.revision.clone(), |hash| Revision::Commit(hash.into()));
     let url = &on_gitee(&module.url).filter(|_| git.is_github_blocked).unwrap_or(module.url.clone());
     git.run(&["init", "--quiet"]).await?;
     // A clone must have its repository's kind of hash, which git learns only by trying.
     let hash = match git.check_out(url, &revision, head_to_merge).await {
-        Err(Halt::Exited(..)) if git.transcript.borrow().errors().any(|it| it.is_about_hashes()) => {
+        Err(Abort::Exited(..)) if git.transcript.borrow().errors().any(|it| it.is_about_hashes()) => {
             files::remove(&git.clone.join(".git"))?;
             git.run(&["init", "--quiet", "--object-format=sha256"]).await?;
             git.check_out(url, &revision, head_to_merge).await
@@ -68,7 +68,7 @@ impl Git<'_> {
         url: &str,
         revision: &Revision,
         head_to_merge: Option<&str>,
-    ) -> Result<String, Halt> {
+    ) -> Result<String, Abort> {
         let wanted = revision.refspec();
         let shallow = match head_to_merge {
             Some(head) => vec![MERGE_DEPTH, "--", url, &wanted, head],
@@ -78,25 +78,25 @@ impl Git<'_> {
         // Not every server can make a shallow copy, or hand out a commit by its hash.
         let found = match self.run(&[&fetch[..], &shallow].concat()).await {
             Err(halt) if self.has_met_silence() => Err(halt),
-            Err(Halt::Exited(..)) if matches!(revision, Revision::Commit(_)) => {
+            Err(Abort::Exited(..)) if matches!(revision, Revision::Commit(_)) => {
                 let everything =
                     ["--", url, "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
                 self.run(&[&fetch[..], &everything].concat()).await.map(|_| wanted.as_str())
             }
-            Err(Halt::Exited(..)) => {
+            Err(Abort::Exited(..)) => {
                 self.run(&[&fetch[..], &["--", url, &wanted]].concat()).await.map(|_| "FETCH_HEAD")
             }
             result => result.map(|_| "FETCH_HEAD"),
         }?;
         let hash = self.run(&["rev-parse", "--quiet", "--verify", &format!("{found}^{{commit}}")]).await;
         let hash = hash.map_err(|_| {
-            Halt::failed(Reason::SourceFailed, format!("The repository has no commit {wanted}."))
+            Abort::failed(Reason::SourceFailed, format!("The repository has no commit {wanted}."))
         })?;
         self.run(&["checkout", "--quiet", "--detach", &hash]).await?;
         Ok(hash)
     }
 
-    async fn merge(&self, base: &str, head: &str) -> Result<(), Halt> {
+    async fn merge(&self, base: &str, head: &str) -> Result<(), Abort> {
         if !self.has_history_since_fork(base, head).await? {
             // It takes the commits of both sides, but the content of few files. Git fetches those as it goes.
             let mut fetch =
@@ -114,14 +114,17 @@ impl Git<'_> {
             return Err(failure);
         }
         let file = self.run(&["diff", "--name-only", "--diff-filter=U"]).await?;
-        Err(Halt::failed(Reason::MergeConflict, format!("It conflicts with the branch, in {file} at least.")))
+        Err(Abort::failed(
+            Reason::MergeConflict,
+            format!("It conflicts with the branch, in {file} at least."),
+        ))
     }
 
     /// Whether the rest of the history could make no difference to a merge: the two sides have one merge base,
     /// and neither is cut off before it. Where a shallow clone ends, commits seem to have no parents.
-    async fn has_history_since_fork(&self, base: &str, head: &str) -> Result<bool, Halt> {
+    async fn has_history_since_fork(&self, base: &str, head: &str) -> Result<bool, Abort> {
         let bases = match self.lines(&["merge-base", "--all", base, head]).await {
-            Err(Halt::Exited(..)) => return Ok(false),
+            Err(Abort::Exited(..)) => return Ok(false),
             result => result?,
         };
         let ends = self.lines(&["rev-list", "--max-parents=0", &format!("{base}...{head}")]).await?;
@@ -129,9 +132,9 @@ impl Git<'_> {
     }
 
     /// From here on every checkout fetches its large files: also those of submodules, and of called modules.
-    async fn fetch_large_files(&self) -> Result<(), Halt> {
+    async fn fetch_large_files(&self) -> Result<(), Abort> {
         if !self.has_lfs {
-            return Err(Halt::failed(
+            return Err(Abort::failed(
                 Reason::SourceFailed,
                 "spec.git.lfs is set, but the image has no `git-lfs` on its PATH.",
             ));
@@ -140,7 +143,7 @@ impl Git<'_> {
         self.run(&["lfs", "pull", "origin"]).await.map(drop)
     }
 
-    async fn fetch_submodules(&self, url: &str) -> Result<(), Halt> {
+    async fn fetch_submodules(&self, url: &str) -> Result<(), Abort> {
         // `.gitmodules` often has the SSH URLs that its authors use, while a run has only a token.
         let web = Url::parse(url).ok().filter(|it| it.is_web() && !self.has_ssh_key);
         let rewrites = web.iter().flat_map(|Url { scheme, host, .. }| {
@@ -152,7 +155,7 @@ impl Git<'_> {
         let mut update: Vec<_> = rewrites.iter().flat_map(|it| ["-c", it]).collect();
         update.extend(["submodule", "update", "--quiet", "--init", "--recursive"]);
         match self.run(&[&update[..], &["--depth=1"]].concat()).await {
-            Err(Halt::Exited(..)) if !self.has_met_silence() => {
+            Err(Abort::Exited(..)) if !self.has_met_silence() => {
                 self.run(&["submodule", "deinit", "--quiet", "--all", "--force"]).await?;
                 files::remove(&self.clone.join(".git/modules"))?;
                 self.run(&update).await
@@ -168,11 +171,11 @@ impl Git<'_> {
     }
 
     /// Returns the last line of git's output.
-    async fn run(&self, args: &[&str]) -> Result<String, Halt> {
+    async fn run(&self, args: &[&str]) -> Result<String, Abort> {
         Ok(self.lines(args).await?.pop().unwrap_or_default())
     }
 
-    async fn lines(&self, args: &[&str]) -> Result<Vec<String>, Halt> {
+    async fn lines(&self, args: &[&str]) -> Result<Vec<String>, Abort> {
         self.transcript.borrow_mut().forget_errors();
         let mut output = Vec::new();
         let on_line = |line| match line {
@@ -180,6 +183,6 @@ impl Git<'_> {
             Line::Err(bytes) => self.transcript.borrow_mut().complain(String::from_utf8_lossy(&bytes).trim()),
         };
         let status = self.program.run(args, None, on_line).await?;
-        if status.success() { Ok(output) } else { Err(Halt::Exited(Reason::SourceFailed, status)) }
+        if status.success() { Ok(output) } else { Err(Abort::Exited(Reason::SourceFailed, status)) }
     }
 }

@@ -1,6 +1,9 @@
 //! Fetching a module from wherever it is, into a directory that nothing leads out of.
 
+pub mod archive;
+pub mod code;
 mod git;
+pub mod lfs;
 mod oci;
 mod registry;
 mod tree;
@@ -9,18 +12,17 @@ use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use self::archive::Format;
 pub use self::tree::Tree;
-use super::archive::{self, Format};
-use super::error::Halt;
-use super::home::Home;
+use super::error::Abort;
 use super::process::{Env, Program};
+use super::report::transcript::Transcript;
 use super::stop::Stop;
 use super::store::Store;
-use super::transcript::Transcript;
+use super::workspace::home::Home;
 use crate::api::Reason;
-use crate::model::digest;
-use crate::model::inputs::Inputs;
-use crate::model::module::Source;
+use crate::model::run::inputs::Inputs;
+use crate::model::source::{Source, digest};
 
 pub struct Fetcher<'a> {
     pub inputs: &'a Inputs,
@@ -42,7 +44,7 @@ pub struct Fetched {
 
 impl Fetcher<'_> {
     /// Fills `directory`, which must not exist.
-    pub async fn fetch(&self, store: &impl Store, directory: &Path) -> Result<Fetched, Halt> {
+    pub async fn fetch(&self, store: &impl Store, directory: &Path) -> Result<Fetched, Abort> {
         let (source, pinned) = (&self.inputs.work.recipe.source, self.inputs.work.revision.as_deref());
         fs::create_dir(directory)?;
         if let Some((name, text)) = source.file() {
@@ -54,7 +56,7 @@ impl Fetcher<'_> {
         let revision = match source {
             Source::Hcl(_) | Source::Json(_) => None,
             Source::Git(module) => {
-                let head = self.inputs.head_to_merge.as_deref();
+                let head = self.inputs.pull_request.head_to_merge.as_deref();
                 let commit = git::fetch(self.git(directory)?, module, pinned, head).await?;
                 commit_author = Some(crate::text::line(&commit.author, 200));
                 Some(commit.hash)
@@ -85,7 +87,7 @@ impl Fetcher<'_> {
             Source::Flux(module) => {
                 let artifact =
                     module.artifact.as_ref().ok_or_else(|| refuse("The Flux source has no artifact."))?;
-                let packed = super::retry::patiently(|| store.artifact(&artifact.digest)).await?;
+                let packed = super::store::retry::patiently(|| store.artifact(&artifact.digest)).await?;
                 if !digest::matches(&artifact.digest, &packed) {
                     return Err(refuse("The copy of the Flux artifact does not have its digest."));
                 }
@@ -97,7 +99,7 @@ impl Fetcher<'_> {
         Ok(Fetched { revision, commit_author, base })
     }
 
-    fn git(&self, clone: &Path) -> Result<git::Git<'_>, Halt> {
+    fn git(&self, clone: &Path) -> Result<git::Git<'_>, Abort> {
         let env = self.env.clone().into_iter().chain([crate::remote::git::only_networks()]).collect();
         Ok(git::Git {
             program: self.program("git", clone, env)?,
@@ -105,11 +107,11 @@ impl Fetcher<'_> {
             transcript: self.transcript,
             has_lfs: self.home.find_program("git-lfs").is_some(),
             has_ssh_key: self.inputs.work.git_credentials().key("ssh-privatekey").is_some(),
-            is_github_blocked: self.inputs.is_github_blocked,
+            is_github_blocked: self.inputs.setup.is_github_blocked,
         })
     }
 
-    fn program(&self, name: &str, directory: &Path, env: Env) -> Result<Program<'_>, Halt> {
+    fn program(&self, name: &str, directory: &Path, env: Env) -> Result<Program<'_>, Abort> {
         let path = self
             .home
             .find_program(name)
@@ -118,6 +120,6 @@ impl Fetcher<'_> {
     }
 }
 
-fn refuse(why: impl Into<String>) -> Halt {
-    Halt::failed(Reason::SourceFailed, why)
+fn refuse(why: impl Into<String>) -> Abort {
+    Abort::failed(Reason::SourceFailed, why)
 }

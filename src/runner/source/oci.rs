@@ -12,12 +12,12 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio::io::AsyncWriteExt;
 
+use super::archive::{self, Format};
 use crate::api::Reason;
 use crate::model::data::Files;
-use crate::model::module::oci::{self, Module};
+use crate::model::source::oci::{self, Module};
 use crate::remote::http;
-use crate::runner::archive::{self, Format};
-use crate::runner::error::Halt;
+use crate::runner::error::Abort;
 use crate::text;
 
 const MAX_LAYER: usize = 100 << 20;
@@ -35,7 +35,7 @@ pub async fn pull(
     files: &Files,
     certificates: &str,
     directory: &Path,
-) -> Result<String, Halt> {
+) -> Result<String, Abort> {
     let pull = async {
         let reference = module.at(digest).ok_or("it has no such digest")?;
         let login = oci::login(files, reference.registry());
@@ -54,7 +54,7 @@ pub async fn pull(
             module.repository,
             digest.map_or(module.reference.clone(), |it| format!("@{it}"))
         );
-        Halt::failed(
+        Abort::failed(
             Reason::SourceFailed,
             format!("The artifact {name} cannot be used: {}.", text::line(&why, 600)),
         )

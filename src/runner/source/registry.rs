@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::archive::{MAX_ENTRIES, MAX_UNPACKED};
 use crate::api::Reason;
-use crate::model::module::registry::Module;
-use crate::runner::archive::{MAX_ENTRIES, MAX_UNPACKED};
-use crate::runner::error::Halt;
-use crate::runner::files;
+use crate::model::source::registry::Module;
+use crate::runner::error::Abort;
 use crate::runner::process::{Line, Program};
-use crate::runner::transcript::Transcript;
+use crate::runner::report::transcript::Transcript;
+use crate::runner::workspace::files;
 
 const NAME: &str = "source";
 const MISSING: &str = "no-such-directory";
@@ -35,7 +35,7 @@ pub async fn fetch(
     version: Option<&str>,
     caller: &Path,
     directory: &Path,
-) -> Result<Download, Halt> {
+) -> Result<Download, Abort> {
     // The engine downloads the package and then fails for want of this directory. So it never judges the
     // module, which may need variables or another version of it.
     let mut call = json!({"source": format!("{}//{MISSING}", module.address)});
@@ -56,7 +56,7 @@ pub async fn fetch(
         status = engine.run(&["get", "-no-color"], Some(&env), on_line) => status?,
         refusal = until_too_large(caller) => return Err(refusal),
     };
-    let download = read_download(&said).ok_or(Halt::Exited(Reason::SourceFailed, status))?;
+    let download = read_download(&said).ok_or(Abort::Exited(Reason::SourceFailed, status))?;
     *transcript.borrow_mut() = Transcript::default();
     transcript.borrow_mut().write(&format!("\n== fetch\nDownloaded {} {}", module.address, download.version));
     fs::rename(caller.join(".terraform/modules").join(NAME), directory)?;
@@ -74,7 +74,7 @@ fn read_download(said: &[String]) -> Option<Download> {
     Some(Download { version: version.into(), subdirectory: subdirectory.into() })
 }
 
-async fn until_too_large(directory: &Path) -> Halt {
+async fn until_too_large(directory: &Path) -> Abort {
     loop {
         tokio::time::sleep(SIZE_CHECK).await;
         if let Err(refusal) = check_size(directory) {
@@ -83,13 +83,13 @@ async fn until_too_large(directory: &Path) -> Halt {
     }
 }
 
-fn check_size(directory: &Path) -> Result<(), Halt> {
+fn check_size(directory: &Path) -> Result<(), Abort> {
     // The engine may remove what is being listed.
     let found = files::below(directory).unwrap_or_default();
     if found.len() > MAX_ENTRIES || found.iter().map(|(_, it)| it.len()).sum::<u64>() > MAX_UNPACKED {
         let message =
             format!("The module is over the limit of {} MiB or {MAX_ENTRIES} files.", MAX_UNPACKED >> 20);
-        return Err(Halt::failed(Reason::SourceFailed, message));
+        return Err(Abort::failed(Reason::SourceFailed, message));
     }
     Ok(())
 }

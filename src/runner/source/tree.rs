@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::api::Reason;
-use crate::runner::error::Halt;
-use crate::runner::files;
+use crate::runner::error::Abort;
+use crate::runner::workspace::files;
 
 pub struct Tree {
     pub root: PathBuf,
@@ -19,7 +19,7 @@ pub struct Tree {
 
 impl Tree {
     /// Returns once nothing leads out of `root`. The module is in `base/path`, and `what` says what `root` is.
-    pub fn confine(root: &Path, base: &Path, path: &str, what: &str) -> Result<Self, Halt> {
+    pub fn confine(root: &Path, base: &Path, path: &str, what: &str) -> Result<Self, Abort> {
         let root = root.canonicalize()?;
         let (path, base) = (base.join(path), root.join(base));
         let module = root.join(&path).canonicalize().ok().filter(|it| it.is_dir());
@@ -45,7 +45,7 @@ impl Tree {
         Ok(Self { root, module, base, links })
     }
 
-    pub fn var_file(&self, path: &str) -> Result<PathBuf, Halt> {
+    pub fn var_file(&self, path: &str) -> Result<PathBuf, Abort> {
         let existing = |directory: &Path| directory.join(path).canonicalize().ok().filter(|it| it.is_file());
         existing(&self.base).filter(|it| it.starts_with(&self.root)).ok_or_else(|| {
             let meant =
@@ -102,8 +102,8 @@ impl Tree {
     }
 }
 
-fn refuse(why: String) -> Halt {
-    Halt::failed(Reason::SourceFailed, why)
+fn refuse(why: String) -> Abort {
+    Abort::failed(Reason::SourceFailed, why)
 }
 
 #[cfg(test)]

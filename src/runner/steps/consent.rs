@@ -4,10 +4,11 @@ use jiff::Timestamp;
 
 use super::Steps;
 use crate::api::{ApprovalPolicy, PolicyEffect};
-use crate::model::inputs::{ApprovalRule, Guard};
+use crate::model::plan::approval_rule::ApprovalRule;
 use crate::model::policy::results;
-use crate::model::record::Outcome;
-use crate::runner::error::Halt;
+use crate::model::run::inputs::PolicyRules;
+use crate::model::run::record::Outcome;
+use crate::runner::error::Abort;
 use crate::runner::store::Store;
 
 /// That a plan may be applied.
@@ -23,9 +24,9 @@ impl<S: Store> Steps<'_, S> {
         &self,
         gate: &ApprovalRule,
         id: impl Fn(&ApprovalRule) -> Option<String>,
-    ) -> Result<Consent, Halt> {
+    ) -> Result<Consent, Abort> {
         self.stop_if_denied()?;
-        let Guard { window, rejected, .. } = &self.inputs.guard;
+        let PolicyRules { window, rejected, .. } = &self.inputs.review.policies;
         let own = id(&ApprovalRule { policy: ApprovalPolicy::Always, ..gate.clone() });
         let is_demanded = results::strictest(&self.results.borrow()) == Some(PolicyEffect::RequireApproval);
         let to_approve =
@@ -45,7 +46,7 @@ impl<S: Store> Steps<'_, S> {
     }
 
     /// Stores that the run is applying, which it must before it may. That can take longer than the window lasts.
-    pub(super) async fn begin_applying(&self, consent: Consent) -> Result<(), Halt> {
+    pub(super) async fn begin_applying(&self, consent: Consent) -> Result<(), Abort> {
         self.reporter.update(|record| record.applying = true);
         self.report_unrecorded();
         self.reporter.save(self.store).await?;
@@ -61,8 +62,8 @@ impl<S: Store> Steps<'_, S> {
         self.reporter.update(|record| (record.applying, record.unrecorded) = (false, Vec::new()));
     }
 
-    fn wait(&self, id: Option<String>, outcome: Outcome) -> Halt {
+    fn wait(&self, id: Option<String>, outcome: Outcome) -> Abort {
         self.reporter.update(|record| record.plan.get_or_insert_default().id = id);
-        Halt::With(outcome)
+        Abort::With(outcome)
     }
 }

@@ -1,31 +1,33 @@
 //! A run's steps, in order: fetch, init, plan, and apply that plan.
 
 mod consent;
+pub mod plan;
 mod policy;
 mod prepare;
 mod progress;
 mod recover;
 mod review;
 mod secrets;
+pub mod task;
 mod work;
 mod write;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::time::Duration;
 
-use super::error::{Error, Halt};
-use super::failure::Evidence;
-use super::home::Home;
-use super::lfs;
-use super::mask::Mask;
-use super::reporter::Reporter;
-use super::stop::{Cause, Stop};
+use super::error::{Abort, Error};
+use super::report::failure::Evidence;
+use super::report::mask::Mask;
+use super::report::transcript::Transcript;
+use super::source::lfs;
+use super::stop::{Stop, StopCause};
 use super::store::Store;
-use super::transcript::Transcript;
+use super::store::reporter::Reporter;
+use super::workspace::home::Home;
 use crate::api::{Operation, PolicyResult, Reason};
-use crate::model::inputs::Inputs;
-use crate::model::record::Outcome;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::Outcome;
 use crate::model::state::Content;
 
 /// A download that hangs must not take as long as an apply may.
@@ -43,6 +45,8 @@ pub struct Steps<'a, S> {
     mask: RefCell<Mask>,
     /// What the policies have found so far.
     results: RefCell<Vec<PolicyResult>>,
+    /// True until a plan has shown otherwise.
+    plan_has_secrets: Cell<bool>,
 }
 
 impl<'a, S: Store> Steps<'a, S> {
@@ -65,6 +69,7 @@ impl<'a, S: Store> Steps<'a, S> {
             transcript: RefCell::default(),
             mask,
             results: RefCell::default(),
+            plan_has_secrets: Cell::new(true),
         }
     }
 
@@ -83,17 +88,17 @@ impl<'a, S: Store> Steps<'a, S> {
         });
         match result {
             Ok(()) => Ok(Outcome::Succeeded),
-            Err(Halt::Exited(..)) if let Some(cause) = self.stop.cause() => Ok(cause.outcome()),
-            Err(Halt::Exited(reason, status)) => {
+            Err(Abort::Exited(..)) if let Some(cause) = self.stop.cause() => Ok(cause.outcome()),
+            Err(Abort::Exited(reason, status)) => {
                 Ok(evidence.explain(reason, status, &self.inputs.work.recipe, &transcript, mask))
             }
-            Err(Halt::With(outcome)) => Ok(outcome),
-            Err(Halt::Error(error)) => Err(error),
+            Err(Abort::With(outcome)) => Ok(outcome),
+            Err(Abort::Error(error)) => Err(error),
         }
     }
 
-    async fn all(&self, root: &Path, evidence: &mut Evidence) -> Result<(), Halt> {
-        let downloads = self.stop.after(DOWNLOAD_LIMIT, Cause::Stalled);
+    async fn all(&self, root: &Path, evidence: &mut Evidence) -> Result<(), Abort> {
+        let downloads = self.stop.after(DOWNLOAD_LIMIT, StopCause::Stalled);
         let (recipe, (tree, workspace)) = (&self.inputs.work.recipe, self.fetch(root, evidence).await?);
         self.mask.borrow_mut().hide_variables(recipe, Some(&workspace.declared));
         self.judge_usage(&tree, &workspace, None)?;
@@ -106,9 +111,9 @@ impl<'a, S: Store> Steps<'a, S> {
         self.judge_usage(&tree, &workspace, Some(&pins))?;
 
         if self.inputs.operation == Operation::Apply {
-            self.note_side_effects(&engine, &workspace);
+            self.record_side_effects(&engine, &workspace);
         }
-        if self.inputs.external.is_none() {
+        if self.inputs.state.external.is_none() {
             self.hide_secrets_of_the_state(&engine, &workspace).await?;
         }
         // Its future is too large for the stack of an unoptimised build.

@@ -5,22 +5,21 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Steps;
-use crate::api::Reason;
+use crate::api::{self, Reason};
 use crate::model::gzip::gzip;
+use crate::model::module;
 use crate::model::module::providers::Pins;
-use crate::model::module::{self};
 use crate::model::policy::change::Change;
-use crate::model::policy::checks::{self, Expected, Report};
+use crate::model::policy::checks::{self, CheckResult, Expected};
 use crate::model::policy::rules::RuleSet;
 use crate::model::policy::usage::Usage;
 use crate::model::policy::{redaction, results};
-use crate::runner::error::Halt;
-use crate::runner::retry;
+use crate::runner::error::Abort;
 use crate::runner::source::Tree;
-use crate::runner::store::Store;
+use crate::runner::store::{Store, retry};
 use crate::runner::workspace::Workspace;
 use crate::store::checks::MAX_PLAN;
-use crate::{api, evaluator, module_directory};
+use crate::{evaluator, module_directory};
 
 const POLL: Duration = Duration::from_secs(1);
 /// How much longer than the slowest check the controller may take to report on all.
@@ -33,8 +32,8 @@ impl<S: Store> Steps<'_, S> {
         tree: &Tree,
         workspace: &Workspace,
         pins: Option<&Pins>,
-    ) -> Result<(), Halt> {
-        let sets = &self.inputs.guard.rule_sets;
+    ) -> Result<(), Abort> {
+        let sets = &self.inputs.review.policies.rule_sets;
         if sets.iter().flat_map(|it| &it.rules).all(|it| it.allowed.is_none()) {
             return Ok(());
         }
@@ -61,9 +60,9 @@ impl<S: Store> Steps<'_, S> {
         self.stop_if_denied()
     }
 
-    pub(super) fn stop_if_denied(&self) -> Result<(), Halt> {
+    pub(super) fn stop_if_denied(&self) -> Result<(), Abort> {
         results::denial(&self.results.borrow())
-            .map_or(Ok(()), |why| Err(Halt::failed(Reason::PolicyDenied, why)))
+            .map_or(Ok(()), |why| Err(Abort::failed(Reason::PolicyDenied, why)))
     }
 
     /// `plan` is `show -json`, which an edit of the state does not have. Returns the text that goes beside the plan.
@@ -71,10 +70,10 @@ impl<S: Store> Steps<'_, S> {
         &self,
         changes: &[Change],
         plan: Option<&[u8]>,
-    ) -> Result<String, Halt> {
-        let sets = &self.inputs.guard.rule_sets;
+    ) -> Result<String, Abort> {
+        let sets = &self.inputs.review.policies.rule_sets;
         let (mut results, mut reports) = (self.results.take(), Vec::new());
-        if let Some(plan) = plan.filter(|_| self.inputs.guard.has_checks()) {
+        if let Some(plan) = plan.filter(|_| self.inputs.review.policies.has_checks()) {
             reports = self.stop.unless_stopped(self.run_checks(plan)).await?;
             results.extend(sets.iter().flat_map(|set| set.judge_checks(&reports)));
         }
@@ -94,15 +93,21 @@ impl<S: Store> Steps<'_, S> {
     }
 
     /// The controller runs them, in pods of their own.
-    async fn run_checks(&self, plan: &[u8]) -> Result<Vec<Report>, Halt> {
-        let all =
-            || self.inputs.guard.rule_sets.iter().flat_map(|set| set.checks.iter().map(move |it| (set, it)));
+    async fn run_checks(&self, plan: &[u8]) -> Result<Vec<CheckResult>, Abort> {
+        let all = || {
+            self.inputs
+                .review
+                .policies
+                .rule_sets
+                .iter()
+                .flat_map(|set| set.checks.iter().map(move |it| (set, it)))
+        };
         let fail_all = |why: String| {
-            let report = |(set, check): (&RuleSet, &Expected)| Report {
+            let report = |(set, check): (&RuleSet, &Expected)| CheckResult {
                 policy: set.policy.clone(),
                 check: check.name.clone(),
                 failure: Some(why.clone()),
-                ..Report::default()
+                ..CheckResult::default()
             };
             Ok(all().map(report).collect())
         };
@@ -134,7 +139,7 @@ impl<S: Store> Steps<'_, S> {
         if all().all(|(set, _)| set.is_audit) {
             fail_all(why.into())
         } else {
-            Err(Halt::failed(Reason::Interrupted, why))
+            Err(Abort::failed(Reason::Interrupted, why))
         }
     }
 }

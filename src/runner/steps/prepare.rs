@@ -6,28 +6,28 @@ use std::path::Path;
 use super::Steps;
 use crate::api::{self, Reason};
 use crate::model::module::providers::Pins;
-use crate::model::record::Outcome;
+use crate::model::run::record::Outcome;
 use crate::module_directory;
 use crate::remote::{github, http};
 use crate::runner::engine::Engine;
-use crate::runner::error::Halt;
-use crate::runner::failure::Evidence;
-use crate::runner::offers::{self, Wanted};
-use crate::runner::source::{Fetched, Fetcher, Tree};
+use crate::runner::engine::offers::{self, Wanted};
+use crate::runner::error::Abort;
+use crate::runner::report::failure::Evidence;
+use crate::runner::source::{Fetched, Fetcher, Tree, lfs};
+use crate::runner::state::external;
 use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
-use crate::runner::{external, lfs};
 
 impl<S: Store> Steps<'_, S> {
     pub(super) async fn fetch(
         &self,
         root: &Path,
         evidence: &mut Evidence,
-    ) -> Result<(Tree, Workspace), Halt> {
+    ) -> Result<(Tree, Workspace), Abort> {
         let Self { inputs, home, stop, .. } = *self;
         let (recipe, directory) = (&inputs.work.recipe, root.join("module"));
         let mut env = home.furnish(inputs, self.github_token().await?.as_deref())?;
-        let aws_region = home.settle_aws_region(&mut env, inputs.binds_region);
+        let aws_region = home.settle_aws_region(&mut env, inputs.setup.binds_region);
         self.reporter.update(|record| record.aws_region = aws_region);
 
         let fetcher = Fetcher { inputs, home, env: &env, stop, transcript: &self.transcript };
@@ -41,7 +41,7 @@ impl<S: Store> Steps<'_, S> {
 
         let var_files = recipe.var_files.iter().map(|it| tree.var_file(it)).collect::<Result<Vec<_>, _>>()?;
         let empty = || {
-            Halt::failed(Reason::SourceFailed, "The module's directory has no .tf file. Is spec.path right?")
+            Abort::failed(Reason::SourceFailed, "The module's directory has no .tf file. Is spec.path right?")
         };
         let workspace =
             Workspace::open(root, tree.module.clone(), &var_files, recipe, env)?.ok_or_else(empty)?;
@@ -50,14 +50,14 @@ impl<S: Store> Steps<'_, S> {
         Ok((tree, workspace))
     }
 
-    async fn github_token(&self) -> Result<Option<String>, Halt> {
+    async fn github_token(&self) -> Result<Option<String>, Abort> {
         let Some(app) = self.inputs.work.git_credentials().github_app() else { return Ok(None) };
         let sign_in = async {
             let client =
                 http::builder(&self.home.certificates(self.inputs))?.build().map_err(http::explain)?;
             github::token(&client, &app).await
         };
-        let token = sign_in.await.map_err(|why| Halt::failed(Reason::SourceFailed, why))?;
+        let token = sign_in.await.map_err(|why| Abort::failed(Reason::SourceFailed, why))?;
         self.mask.borrow_mut().hide(&token);
         Ok(Some(token))
     }
@@ -68,11 +68,11 @@ impl<S: Store> Steps<'_, S> {
         root: &Path,
         tree: &Tree,
         workspace: &'a Workspace,
-    ) -> Result<Engine<'a>, Halt> {
+    ) -> Result<Engine<'a>, Abort> {
         let at = |program| Engine::new(program, self.inputs, workspace, self.stop, &self.transcript);
         let name = self.inputs.work.recipe.engine.program();
         let default = self.home.find_program(name).map(at);
-        let missing = || Halt::failed(Reason::InitFailed, format!("The image has no `{name}` on its PATH."));
+        let missing = || Abort::failed(Reason::InitFailed, format!("The image has no `{name}` on its PATH."));
         let Some(wanted) = Wanted::of(self.inputs, tree, &workspace.declared)? else {
             return default.ok_or_else(missing);
         };
@@ -88,7 +88,7 @@ impl<S: Store> Steps<'_, S> {
         self.transcript.borrow_mut().version = Some(offer.version.clone());
         let Some(engine) = program.map(at) else {
             self.reporter.update(|record| record.needs_engine_image = true);
-            return Err(Halt::With(Outcome::Withdrawn));
+            return Err(Abort::With(Outcome::Withdrawn));
         };
         match engine.ask_version().await? {
             Some(found) if found != offer.version => {
@@ -96,15 +96,15 @@ impl<S: Store> Steps<'_, S> {
                     "What the chart's engines offers as {name} {} is version {found}.",
                     offer.version
                 );
-                Err(Halt::failed(Reason::InitFailed, message))
+                Err(Abort::failed(Reason::InitFailed, message))
             }
             _ => Ok(engine),
         }
     }
 
     /// Returns the providers that are installed.
-    pub(super) async fn init(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<Pins, Halt> {
-        let backend = match &self.inputs.external {
+    pub(super) async fn init(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<Pins, Abort> {
+        let backend = match &self.inputs.state.external {
             Some(state) => {
                 external::backend(engine, workspace, &state.backend, self.inputs.work.revision.is_some())
                     .await?
@@ -115,7 +115,7 @@ impl<S: Store> Steps<'_, S> {
         // A module with encryption refuses a plain state, even the blank one that each begins with.
         // So OpenTofu is given that to store, in whichever form the module asks for.
         let is_pushed = engine.kind == api::Engine::OpenTofu
-            && self.inputs.external.is_none()
+            && self.inputs.state.external.is_none()
             && self.content.is_some_and(|it| it.summary.is_blank());
         let state = if is_pushed { workspace.plain_state_file() } else { workspace.state_file() };
         self.content.map_or(Ok(()), |content| Workspace::unpack_state(&content.packed, &state))?;
@@ -123,7 +123,7 @@ impl<S: Store> Steps<'_, S> {
         self.install(engine, workspace, &Vec::from_iter(flag.as_deref())).await?;
         if !workspace.uses(&backend) {
             let message = "The engine was pointed at another backend, where its state would be lost.";
-            return Err(Halt::failed(Reason::InitFailed, message));
+            return Err(Abort::failed(Reason::InitFailed, message));
         }
         if is_pushed {
             engine.output(Reason::InitFailed, "state push", &[&state.to_string_lossy()], 0).await?;
@@ -136,13 +136,13 @@ impl<S: Store> Steps<'_, S> {
         Ok(pins)
     }
 
-    async fn install(&self, engine: &Engine<'_>, workspace: &Workspace, flags: &[&str]) -> Result<(), Halt> {
+    async fn install(&self, engine: &Engine<'_>, workspace: &Workspace, flags: &[&str]) -> Result<(), Abort> {
         let pinned = match self.inputs.options.upgrade_providers {
             true => Pins::default(),
-            false => self.inputs.pins.for_engine(engine.kind),
+            false => self.inputs.setup.pins.for_engine(engine.kind),
         };
         workspace.pin(&pinned)?;
-        let init = async |flags: &[&str]| match &self.inputs.external {
+        let init = async |flags: &[&str]| match &self.inputs.state.external {
             Some(state) => {
                 external::workspaces::init(engine, workspace, state, self.inputs.operation, flags).await
             }
@@ -150,13 +150,13 @@ impl<S: Store> Steps<'_, S> {
         };
         let mut result = init(flags).await;
         // The engines' errors do not tell reliably whether the cache was at fault.
-        if matches!(result, Err(Halt::Exited(..))) && self.home.leave_cache_out(self.inputs)? {
+        if matches!(result, Err(Abort::Exited(..))) && self.home.leave_cache_out(self.inputs)? {
             self.transcript.borrow_mut().write("Trying again without the provider cache.");
             result = init(flags).await;
         }
         match result {
             // The module may have come to rule out a pinned version. Move only those that must.
-            Err(Halt::Exited(..)) if !pinned.is_empty() => {
+            Err(Abort::Exited(..)) if !pinned.is_empty() => {
                 init(&[flags, &["-upgrade"]].concat()).await?;
                 workspace.pin(&pinned.follow_constraints(workspace.pins()?))?;
                 init(flags).await
@@ -166,12 +166,12 @@ impl<S: Store> Steps<'_, S> {
     }
 
     /// Finds the resources that run provisioners or actions, in the root module and in all that it calls.
-    pub(super) fn note_side_effects(&self, engine: &Engine<'_>, workspace: &Workspace) {
+    pub(super) fn record_side_effects(&self, engine: &Engine<'_>, workspace: &Workspace) {
         let effects = &mut self.transcript.borrow_mut().side_effects;
-        effects.note_module("", &workspace.files);
+        effects.record_module("", &workspace.files);
         for (key, directory) in workspace.called_modules() {
             if let Ok(files) = module_directory::read(&directory, engine.kind == api::Engine::OpenTofu) {
-                effects.note_module(&key, &files);
+                effects.record_module(&key, &files);
             }
         }
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Steps;
-use crate::model::record::Creation;
-use crate::runner::pace::Pace;
+use crate::model::run::record::Creation;
+use crate::runner::report::pace::Pace;
 use crate::runner::store::Store;
 
 const LOG_PACE: Duration = Duration::from_secs(3);

@@ -2,16 +2,15 @@
 
 use k8s_openapi::ByteString;
 
-use super::Steps;
+use super::{Steps, plan};
 use crate::api::{Operation, Plan, Reason};
-use crate::model::diff::{Diff, PlanJson};
+use crate::model::plan::covered::CoveredChanges;
+use crate::model::plan::{Diff, PlanJson};
 use crate::model::policy::change::Change;
-use crate::model::record::Record;
-use crate::model::tfstate::MAX_OUTPUT_COUNT;
-use crate::runner::changes::Changes;
+use crate::model::run::record::Record;
+use crate::model::state::tfstate::MAX_OUTPUT_COUNT;
 use crate::runner::engine::Engine;
-use crate::runner::error::Halt;
-use crate::runner::plan;
+use crate::runner::error::Abort;
 use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 use crate::text;
@@ -21,10 +20,8 @@ const MIN_ROOM_FOR_DIFF: usize = 64 * 1024;
 
 /// A plan that has something to apply.
 pub(super) struct Planned {
-    /// `show -json`, with its sensitive values.
-    pub json: Vec<u8>,
-    /// In another account, the resources that it has not found.
-    pub orphans: Vec<String>,
+    /// What its id is made of, if it may need one.
+    pub changes: Option<CoveredChanges>,
 }
 
 impl<S: Store> Steps<'_, S> {
@@ -34,7 +31,8 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
         is_other_account: bool,
-    ) -> Result<Option<Planned>, Halt> {
+        needs_id: bool,
+    ) -> Result<Option<Planned>, Abort> {
         let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
         let may_have_changes = self.plan(engine, workspace, reason).await?;
         let orphans = match is_other_account {
@@ -53,7 +51,7 @@ impl<S: Store> Steps<'_, S> {
             orphaned: orphans.iter().take(Plan::MAX_ADDRESSES).cloned().collect(),
             ..parsed.summary(operation == Operation::Refresh)
         };
-        let changes_more_than_resources = || match Changes::read(&json, operation) {
+        let changes_more_than_resources = || match CoveredChanges::of(&parsed, operation) {
             Ok(changes) => Ok(operation == Operation::Refresh || !changes.is_empty()),
             Err(_) => Err(plan::unreadable(reason)),
         };
@@ -67,14 +65,20 @@ impl<S: Store> Steps<'_, S> {
 
         let mut notes = plan::describe_orphans(&orphans);
         if self.is_judged() {
-            let changes = Change::all_in(&json).map_err(|_| plan::unreadable(reason))?;
-            notes += &self.judge_changes(&changes, Some(&json)).await?;
+            notes += &self.judge_changes(&Change::all_in(&parsed), Some(&json)).await?;
         }
         for value in parsed.sensitive_values() {
             self.mask.borrow_mut().hide_all(&serde_json::from_str(value.get()).unwrap_or_default());
         }
-        self.report_plan(&text, &notes, Some(parsed.diff(&|value| self.masked_value(value))))?;
-        Ok(Some(Planned { json, orphans }))
+        let diff = parsed.diff(&|value| self.masked_value(value));
+        self.plan_has_secrets.set(diff.has_sensitive_values());
+        self.report_plan(&text, &notes, Some(diff))?;
+        if !needs_id {
+            return Ok(Some(Planned { changes: None }));
+        }
+        let mut changes = CoveredChanges::of(&parsed, operation).map_err(|_| plan::unreadable(reason))?;
+        changes.add_orphans(&orphans);
+        Ok(Some(Planned { changes: Some(changes) }))
     }
 
     /// The mask spares the engine's own words unless they are in quotes, and a value is never the engine's word.
@@ -84,7 +88,7 @@ impl<S: Store> Steps<'_, S> {
     }
 
     /// `diff` is masked already.
-    pub(super) fn report_plan(&self, text: &str, notes: &str, diff: Option<Diff>) -> Result<(), Halt> {
+    pub(super) fn report_plan(&self, text: &str, notes: &str, diff: Option<Diff>) -> Result<(), Abort> {
         let notes = self.masked(notes);
         let packed_text = plan::pack(self.masked(text), notes.clone())?;
         let room = Record::MAX_PART.saturating_sub(packed_text.0.len()).max(MIN_ROOM_FOR_DIFF);
@@ -98,7 +102,7 @@ impl<S: Store> Steps<'_, S> {
     }
 
     /// Returns whether the engine sees anything to apply.
-    async fn plan(&self, engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<bool, Halt> {
+    async fn plan(&self, engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<bool, Abort> {
         let result = plan::make(engine, workspace, self.inputs, reason).await;
         let transcript = self.transcript.borrow();
         // The engine passes over an address that it does not know.
@@ -111,7 +115,7 @@ impl<S: Store> Steps<'_, S> {
                 "Nothing was replaced, since no resource instance has the address {}. `kubectl tf state list` shows them.",
                 text::list(&unknown, 5)
             );
-            return Err(Halt::failed(reason, message));
+            return Err(Abort::failed(reason, message));
         }
         let may_have_changes = result?;
         self.reporter.update(|record| {
@@ -121,7 +125,7 @@ impl<S: Store> Steps<'_, S> {
         Ok(may_have_changes)
     }
 
-    fn refuse_unknown_targets(&self, plan: &PlanJson) -> Result<(), Halt> {
+    fn refuse_unknown_targets(&self, plan: &PlanJson) -> Result<(), Abort> {
         let targets = &self.inputs.options.target;
         let unknown = if targets.is_empty() { Vec::new() } else { plan.unknown_targets(targets) };
         if unknown.is_empty() {
@@ -132,6 +136,6 @@ impl<S: Store> Steps<'_, S> {
             "Nothing was applied, since no resource or module has the address {}. `kubectl tf state list` shows them.",
             text::list(&unknown, 5)
         );
-        Err(Halt::failed(Reason::InvalidSpec, message))
+        Err(Abort::failed(Reason::InvalidSpec, message))
     }
 }

@@ -7,13 +7,10 @@ use std::fs;
 
 use super::Steps;
 use crate::api::{Operation, Reason};
-use crate::model::gzip::gunzip;
-use crate::model::report;
-use crate::model::tfstate::MAX_UNPACKED;
-use crate::runner::encryption;
 use crate::runner::engine::Engine;
-use crate::runner::error::Halt;
-use crate::runner::external::Pulled;
+use crate::runner::error::Abort;
+use crate::runner::state::encryption;
+use crate::runner::state::external::Pulled;
 use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 
@@ -23,7 +20,7 @@ impl<S: Store> Steps<'_, S> {
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Abort> {
         let json = match encryption::is_encrypted(engine, &workspace.state_file()) {
             true => Pulled::from(engine, Reason::InitFailed).await?.json,
             false => fs::read(workspace.state_file()).unwrap_or_default(),
@@ -32,15 +29,11 @@ impl<S: Store> Steps<'_, S> {
         Ok(())
     }
 
-    /// A plan shows each sensitive attribute that it sets or changes, although not its value.
+    /// A plan marks each sensitive attribute that it sets or changes, also if the value is not known yet.
     pub(super) fn may_generate_secrets(&self) -> bool {
         match self.inputs.operation {
             Operation::Destroy => false,
-            Operation::Apply => self.reporter.read(|record| {
-                let plan = record.readable_plan.as_ref().map(|it| gunzip(&it.0, MAX_UNPACKED));
-                let plan = String::from_utf8_lossy(plan.as_deref().unwrap_or_default());
-                plan.is_empty() || plan.contains(report::CUT) || plan.contains("sensitive")
-            }),
+            Operation::Apply => self.plan_has_secrets.get(),
             _ => true,
         }
     }

@@ -5,20 +5,20 @@ use std::process::ExitStatus;
 
 use super::Steps;
 use super::consent::Consent;
-use super::review::Planned;
+use super::task::{self, Edit, Proposal};
 use crate::api::{ApprovalPolicy, Operation, Reason};
-use crate::model::inputs::{ApprovalRule, Expected, Key};
-use crate::model::options::Task;
+use crate::model::key::Key;
+use crate::model::plan::approval_rule::ApprovalRule;
+use crate::model::run::inputs::Expected;
+use crate::model::run::options::Task;
 use crate::model::spec::placement;
-use crate::runner::changes::Changes;
-use crate::runner::code::Code;
 use crate::runner::engine::Engine;
-use crate::runner::error::Halt;
+use crate::runner::error::Abort;
 use crate::runner::source::Tree;
+use crate::runner::source::code::Code;
+use crate::runner::state::external;
 use crate::runner::store::Store;
-use crate::runner::task::{self, Edit, Proposal};
 use crate::runner::workspace::Workspace;
-use crate::runner::{external, plan};
 
 impl<S: Store> Steps<'_, S> {
     pub(super) async fn work(
@@ -26,24 +26,24 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
         tree: &Tree,
-    ) -> Result<(), Halt> {
-        if self.inputs.refuses_module_backend {
+    ) -> Result<(), Abort> {
+        if self.inputs.state.refuses_module_backend {
             placement::refuse_module_backend(Some(&workspace.declared))
-                .map_err(|invalid| Halt::failed(Reason::InvalidSpec, invalid.message))?;
+                .map_err(|invalid| Abort::failed(Reason::InvalidSpec, invalid.message))?;
         }
-        let mut gate = self.inputs.approval.clone();
-        if gate.requested_revision.is_some()
-            && self.reporter.read(|record| record.revision != gate.requested_revision)
+        let mut approval = self.inputs.review.approval.clone();
+        if approval.requested_revision.is_some()
+            && self.reporter.read(|record| record.revision != approval.requested_revision)
         {
-            gate.policy = gate.policy.max(ApprovalPolicy::Destructive);
+            approval.policy = approval.policy.max(ApprovalPolicy::Destructive);
         }
-        self.verify_state(engine, workspace, &mut gate).await?;
-        let code = if self.may_need_an_id(&gate) {
+        self.verify_state(engine, workspace, &mut approval).await?;
+        let code = if self.may_need_an_id(&approval) {
             Code::read(tree, workspace, &self.inputs.work.recipe)?
         } else {
             Code::default()
         };
-        gate.key = Key(gate.key.digest(&code.digest));
+        approval.key = Key(approval.key.digest(&code.digest));
         if let Some(Task::Import { address, id }) = &self.inputs.options.task
             && task::may_have_secret_id(address)
         {
@@ -56,34 +56,34 @@ impl<S: Store> Steps<'_, S> {
                     .hide_sensitive_in(&fs::read(workspace.state_file()).unwrap_or_default());
                 self.report_plan(&task::show(engine, address).await?, "", None)
             }
-            Some(Task::Recover { resources }) => self.recover(engine, workspace, resources, &gate).await,
+            Some(Task::Recover { resources }) => self.recover(engine, workspace, resources, &approval).await,
             Some(task) if let Some(edit) = Edit::rehearse(engine, task).await? => {
-                self.edit_state(engine, workspace, &edit, &gate).await
+                self.edit_state(engine, workspace, &edit, &approval).await
             }
-            _ => self.plan_and_apply(engine, workspace, gate, &code).await,
+            _ => self.plan_and_apply(engine, workspace, approval, &code).await,
         }
     }
 
-    fn may_wait(&self, gate: &ApprovalRule) -> bool {
-        gate.policy != ApprovalPolicy::Never
-            || self.inputs.guard.window.is_some()
-            || self.inputs.guard.rejected.is_some()
+    fn may_wait(&self, approval: &ApprovalRule) -> bool {
+        approval.policy != ApprovalPolicy::Never
+            || self.inputs.review.policies.window.is_some()
+            || self.inputs.review.policies.rejected.is_some()
     }
 
-    fn may_need_an_id(&self, gate: &ApprovalRule) -> bool {
-        self.may_wait(gate)
+    fn may_need_an_id(&self, approval: &ApprovalRule) -> bool {
+        self.may_wait(approval)
             || self.is_judged()
             || self.expects_no_state()
-            || self.inputs.fingerprint_key.is_some()
+            || self.inputs.pull_request.fingerprint_key.is_some()
     }
 
     fn expects_no_state(&self) -> bool {
-        self.inputs.external.as_ref().is_some_and(|state| state.expected == Expected::Nothing)
+        self.inputs.state.external.as_ref().is_some_and(|state| state.expected == Expected::Nothing)
     }
 
     /// A drift check applies nothing and asks nobody, so no rule looks at its plan.
     pub(super) fn is_judged(&self) -> bool {
-        !self.inputs.guard.rule_sets.is_empty() && self.inputs.operation != Operation::Check
+        !self.inputs.review.policies.rule_sets.is_empty() && self.inputs.operation != Operation::Check
     }
 
     async fn edit_state(
@@ -91,20 +91,24 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
         edit: &Edit<'_>,
-        gate: &ApprovalRule,
-    ) -> Result<(), Halt> {
-        let consent = self.propose(&edit.proposal, gate).await?;
+        approval: &ApprovalRule,
+    ) -> Result<(), Abort> {
+        let consent = self.propose(&edit.proposal, approval).await?;
         self.write_state(engine, workspace, consent, self.edit(engine, edit.command, &edit.operands)).await
     }
 
     /// Reports what an edit of the state would do, and goes on only if it may be done.
-    pub(super) async fn propose(&self, proposal: &Proposal, gate: &ApprovalRule) -> Result<Consent, Halt> {
+    pub(super) async fn propose(
+        &self,
+        proposal: &Proposal,
+        approval: &ApprovalRule,
+    ) -> Result<Consent, Abort> {
         self.reporter
             .update(|record| (record.plan, record.has_changes) = (Some(proposal.summary.clone()), true));
         let beside =
             if self.is_judged() { self.judge_changes(&proposal.changes, None).await? } else { String::new() };
         self.report_plan(&proposal.text, &beside, Some(proposal.diff()))?;
-        self.require_consent(gate, |gate| proposal.id(gate))
+        self.require_consent(approval, |approval| proposal.id(approval))
     }
 
     /// Runs `import`, `state mv` or `state rm`.
@@ -113,10 +117,10 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         command: &str,
         operands: &[&str],
-    ) -> Result<ExitStatus, Halt> {
+    ) -> Result<ExitStatus, Abort> {
         let args = [&["-no-color", external::LOCK_TIMEOUT], operands].concat();
         let attempt = || engine.step(Reason::ApplyFailed, command, &args);
-        match (attempt().await, &self.inputs.external) {
+        match (attempt().await, &self.inputs.state.external) {
             (Err(failure), Some(state)) => {
                 external::deal_with_lock(engine, state, failure).await?;
                 attempt().await
@@ -129,11 +133,13 @@ impl<S: Store> Steps<'_, S> {
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
-        mut gate: ApprovalRule,
+        mut approval: ApprovalRule,
         code: &Code,
-    ) -> Result<(), Halt> {
-        let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
-        let planned = self.plan_and_report(engine, workspace, gate.is_other_account).await?;
+    ) -> Result<(), Abort> {
+        let operation = self.inputs.operation;
+        let is_only_shown = operation.is_preview() && self.inputs.pull_request.head_to_merge.is_none();
+        let needs_id = !is_only_shown && self.may_need_an_id(&approval);
+        let planned = self.plan_and_report(engine, workspace, approval.is_other_account, needs_id).await?;
         match operation {
             // A destroy with nothing to do must still store that the resources are gone.
             _ if planned.is_some() || operation == Operation::Destroy => {}
@@ -143,18 +149,15 @@ impl<S: Store> Steps<'_, S> {
 
         // The plan may have waited for the lock of someone who was filling the backend.
         if self.expects_no_state() && operation.writes_state() {
-            self.verify_state(engine, workspace, &mut gate).await?;
+            self.verify_state(engine, workspace, &mut approval).await?;
         }
-        if operation.is_preview() && self.inputs.head_to_merge.is_none() {
+        if is_only_shown {
             return Ok(());
         }
-        let mut changes = None;
-        if let Some(Planned { json, orphans }) = planned.filter(|_| self.may_need_an_id(&gate)) {
-            let read = Changes::read(&json, operation).map_err(|_| plan::unreadable(reason))?;
-            changes.insert(read).add_orphans(&orphans);
-        }
+        let changes = planned.and_then(|planned| planned.changes);
         let fingerprint = self
             .inputs
+            .pull_request
             .fingerprint_key
             .as_ref()
             .zip(changes.as_ref())
@@ -163,18 +166,18 @@ impl<S: Store> Steps<'_, S> {
             record.fingerprint = fingerprint;
             record.plan.get_or_insert_default().uses_plantimestamp = code.uses_plantimestamp;
         });
-        let id = |gate: &_| changes.as_ref()?.id(gate);
+        let id = |approval: &_| changes.as_ref()?.id(approval);
         if !operation.writes_state() {
             // A check tells whether the plan that waits is still the one that would be made.
-            self.reporter.update(|record| record.plan.get_or_insert_default().id = id(&gate));
+            self.reporter.update(|record| record.plan.get_or_insert_default().id = id(&approval));
             return Ok(());
         }
-        let consent = self.require_consent(&gate, id)?;
+        let consent = self.require_consent(&approval, id)?;
         drop(changes);
         self.write_state(engine, workspace, consent, self.apply(engine, workspace)).await
     }
 
-    async fn apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Halt> {
+    async fn apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Abort> {
         let args = ["-json", external::LOCK_TIMEOUT, &workspace.plan_file()];
         let result = engine.step(self.reason(Reason::ApplyFailed), "apply", &args).await;
         let mut transcript = self.transcript.borrow_mut();
@@ -187,14 +190,14 @@ impl<S: Store> Steps<'_, S> {
         result.map(drop)
     }
 
-    /// Closes the gate further if an external state turns out to be of unknown origin.
+    /// Requires approval if an external state turns out to be of unknown origin.
     async fn verify_state(
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
-        gate: &mut ApprovalRule,
-    ) -> Result<(), Halt> {
-        if let Some(state) = &self.inputs.external {
+        approval: &mut ApprovalRule,
+    ) -> Result<(), Abort> {
+        if let Some(state) = &self.inputs.state.external {
             let found = external::verify(
                 engine,
                 state,
@@ -205,7 +208,7 @@ impl<S: Store> Steps<'_, S> {
             .await?;
             self.mask.borrow_mut().hide_sensitive_in(&found.json);
             if state.expected == Expected::Nothing && found.has_resources() {
-                gate.policy = ApprovalPolicy::Always;
+                approval.policy = ApprovalPolicy::Always;
             }
         }
         Ok(())

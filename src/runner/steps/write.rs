@@ -11,12 +11,12 @@ use tokio::sync::watch;
 use super::Steps;
 use super::consent::Consent;
 use crate::api::Reason;
-use crate::model::record::Progress;
-use crate::runner::encryption;
+use crate::model::run::record::CreationProgress;
 use crate::runner::engine::Engine;
-use crate::runner::error::Halt;
-use crate::runner::external::{self, Pulled};
-use crate::runner::keeper::Keeper;
+use crate::runner::error::Abort;
+use crate::runner::state::encryption;
+use crate::runner::state::external::{self, Pulled};
+use crate::runner::state::keeper::Keeper;
 use crate::runner::stop::Stop;
 use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
@@ -28,8 +28,8 @@ impl<S: Store> Steps<'_, S> {
         engine: &Engine<'_>,
         workspace: &Workspace,
         consent: Consent,
-        apply: impl Future<Output = Result<T, Halt>>,
-    ) -> Result<(), Halt> {
+        apply: impl Future<Output = Result<T, Abort>>,
+    ) -> Result<(), Abort> {
         self.begin_applying(consent).await?;
         if self.may_generate_secrets() {
             self.transcript.borrow_mut().hold_back_text();
@@ -37,7 +37,7 @@ impl<S: Store> Steps<'_, S> {
 
         // Also tells whether the mask has learned the secrets of the state as the command has left it.
         let apply_and_save = async {
-            match (self.content, &self.inputs.external) {
+            match (self.content, &self.inputs.state.external) {
                 (Some(content), None) => {
                     let keeper = Keeper::new(self.store, self.reporter, self.stop, content, workspace);
                     let (ended, has_ended) = watch::channel(false);
@@ -67,7 +67,7 @@ impl<S: Store> Steps<'_, S> {
         };
         // An engine that ended in good order has put into its state all that it heard of.
         let is_in_good_order = match &result {
-            Err(Halt::Exited(_, status)) => status.code() == Some(1) || was_stopped_while_starting(*status),
+            Err(Abort::Exited(_, status)) => status.code() == Some(1) || was_stopped_while_starting(*status),
             _ => true,
         };
         if is_in_good_order && is_state_known {
@@ -77,8 +77,10 @@ impl<S: Store> Steps<'_, S> {
         }
         if is_in_good_order {
             let has_crashed = self.transcript.borrow().errors().any(|it| it.is_a_crash());
-            let may_exist =
-                |progress| progress == Progress::Created || (has_crashed && progress == Progress::Started);
+            let may_exist = |progress| {
+                progress == CreationProgress::Created
+                    || (has_crashed && progress == CreationProgress::Started)
+            };
             self.reporter
                 .update(|record| record.unrecorded.retain(|it| result.is_err() && may_exist(it.progress)));
         }
@@ -105,7 +107,7 @@ impl<S: Store> Steps<'_, S> {
         external::rescue(&engine, workspace, self.reporter).await;
         let Ok(pulled) = Pulled::from(&engine, Reason::ApplyFailed).await else { return false };
         self.mask.borrow_mut().hide_sensitive_in(&pulled.json);
-        self.transcript.borrow_mut().creations.note_stored(&pulled.json);
+        self.transcript.borrow_mut().creations.record_stored(&pulled.json);
         self.reporter.update(|record| (record.state, record.is_state_final) = (Some(pulled.report()), true));
         self.report_unrecorded();
         true
@@ -115,8 +117,8 @@ impl<S: Store> Steps<'_, S> {
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
-    ) -> Result<(), Halt> {
-        if self.inputs.external.is_none() && encryption::is_encrypted(engine, &workspace.state_file()) {
+    ) -> Result<(), Abort> {
+        if self.inputs.state.external.is_none() && encryption::is_encrypted(engine, &workspace.state_file()) {
             let pulled = Pulled::from(engine, self.reason(Reason::ApplyFailed)).await?;
             self.reporter.update(|record| record.state = Some(pulled.report()));
         }

@@ -20,10 +20,10 @@ const MAX_REPAIRS: usize = 200;
 
 pub struct Event {
     pub line: u64,
-    pub kind: Kind,
+    pub kind: EventKind,
 }
 
-pub enum Kind {
+pub enum EventKind {
     Scalar {
         text: String,
         tag: Option<String>,
@@ -120,7 +120,7 @@ fn scan(source: &str, lines_before: u64) -> Result<Document, Stop> {
             }
             EventData::Alias { anchor } => {
                 let unknown = || refuse(&format!("There is no anchor &{anchor} earlier in this document."));
-                (None, Kind::Alias(*anchors.get(&anchor).ok_or_else(unknown)?))
+                (None, EventKind::Alias(*anchors.get(&anchor).ok_or_else(unknown)?))
             }
             EventData::Scalar { anchor, tag, mut value, style, .. } => {
                 let written = source.get(event.start_mark.index as usize..event.end_mark.index as usize);
@@ -136,19 +136,19 @@ fn scan(source: &str, lines_before: u64) -> Result<Document, Stop> {
                     }
                     _ => {}
                 }
-                (anchor, Kind::Scalar { text: value.replace(MARK, "\u{feff}"), tag, style })
+                (anchor, EventKind::Scalar { text: value.replace(MARK, "\u{feff}"), tag, style })
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 in_flow.push(style == SequenceStyle::Flow);
-                (anchor, Kind::List)
+                (anchor, EventKind::List)
             }
             EventData::MappingStart { anchor, style, .. } => {
                 in_flow.push(style == MappingStyle::Flow);
-                (anchor, Kind::Map)
+                (anchor, EventKind::Map)
             }
             EventData::SequenceEnd | EventData::MappingEnd => {
                 in_flow.pop();
-                (None, Kind::End)
+                (None, EventKind::End)
             }
         };
         if in_flow.len() > MAX_DEPTH {

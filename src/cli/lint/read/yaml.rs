@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::depth::{MAX_DEPTH, too_deep};
 use super::scalar;
-use super::syntax::{Event, Kind};
+use super::syntax::{Event, EventKind};
 use crate::cli::lint::finding::Finding;
 use crate::cli::lint::node::{Content, Node};
 
@@ -40,19 +40,19 @@ impl Builder<'_> {
         let mut block_line = None;
         self.count(kind)?;
         let content = match kind {
-            Kind::End => return Ok(None),
-            Kind::List | Kind::Map if depth >= MAX_DEPTH => return Err(too_deep(*line)),
-            Kind::List => {
+            EventKind::End => return Ok(None),
+            EventKind::List | EventKind::Map if depth >= MAX_DEPTH => return Err(too_deep(*line)),
+            EventKind::List => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
                 Content::List(items.collect::<Result<_, _>>()?)
             }
-            Kind::Map => Content::Map(self.fields(depth + 1)?),
-            Kind::Scalar { text, tag, style } => {
+            EventKind::Map => Content::Map(self.fields(depth + 1)?),
+            EventKind::Scalar { text, tag, style } => {
                 block_line = (*style == ScalarStyle::Literal).then_some(*line);
                 let value = scalar::resolve(text, tag.as_deref(), *style == ScalarStyle::Plain);
                 Content::Scalar(value.map_err(|why| Finding::error(*line, why))?)
             }
-            Kind::Alias(anchor) => {
+            EventKind::Alias(anchor) => {
                 let resume = (self.next, self.alias_line);
                 (self.next, self.alias_line) = (*anchor, self.alias_line.or(Some(*line)));
                 let node = self.node(depth)?;
@@ -87,10 +87,10 @@ impl Builder<'_> {
     }
 
     /// go-yaml lets aliases make 99% of up to 400,000 values, and a share that falls to 10% of 4 million.
-    fn count(&mut self, kind: &Kind) -> Result<(), Finding> {
+    fn count(&mut self, kind: &EventKind) -> Result<(), Finding> {
         let bytes = match kind {
-            Kind::End => return Ok(()),
-            Kind::Scalar { text, .. } => text.len(),
+            EventKind::End => return Ok(()),
+            EventKind::Scalar { text, .. } => text.len(),
             _ => 0,
         };
         self.values = self.values.saturating_add(1);
@@ -108,7 +108,7 @@ impl Builder<'_> {
 }
 
 fn is_merge_key(event: &Event) -> bool {
-    let Kind::Scalar { text, tag, style } = &event.kind else { return false };
+    let EventKind::Scalar { text, tag, style } = &event.kind else { return false };
     text == "<<" && tag.as_ref().map_or(*style == ScalarStyle::Plain, |it| it == "tag:yaml.org,2002:merge")
 }
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::Actor;
-use crate::controller::runtime::outbound;
-use crate::model::module::flux::MAX_ARTIFACT;
-use crate::model::{digest, hosts};
+use crate::controller::outbound;
+use crate::model::hosts;
+use crate::model::source::digest;
+use crate::model::source::flux::MAX_ARTIFACT;
 use crate::remote::http;
 use crate::store::{Error, Result, artifact};
 

@@ -14,8 +14,9 @@ use super::Actor;
 use super::job::{container, layered, mount, scratch, security_context, words};
 use crate::api::names::{CHECK_CONTAINER, CHECK_LABEL, ID_LABEL, ObjectName};
 use crate::api::{OutsideCheck, RunnerSpec};
-use crate::controller::runtime::settings::Settings;
-use crate::model::policy::checks::{Expected, Report};
+use crate::controller::configuration::decide::CheckEffect;
+use crate::controller::settings::Settings;
+use crate::model::policy::checks::{CheckResult, Expected};
 use crate::store::{Error, Result, checks, objects};
 
 /// Kubernetes ends a check this long after its timeout, which leaves the controller the time to read its log.
@@ -24,21 +25,19 @@ const MAX_LOG_LINES: i64 = 1000;
 const MAX_LOG_BYTES: i64 = 1024 * 1024;
 
 impl Actor<'_> {
-    pub(super) async fn create_check_job(
-        &self,
-        name: &ObjectName,
-        run: &str,
-        check: &OutsideCheck,
-    ) -> Result<()> {
+    pub(super) async fn perform_on_checks(&self, effect: &CheckEffect) -> Result<()> {
+        match effect {
+            CheckEffect::CreateCheckJob { job, run, check } => self.create_check_job(job, run, check).await,
+            CheckEffect::ReportChecks { run, reports } => self.report_checks(run, reports).await,
+            CheckEffect::RemoveChecks => self.remove_checks().await,
+        }
+    }
+    async fn create_check_job(&self, name: &ObjectName, run: &str, check: &OutsideCheck) -> Result<()> {
         objects::create(self.client, &job(self.name, name, run, check, self.settings)).await.map(drop)
     }
 
     /// Each report comes with the pod whose log is its output.
-    pub(super) async fn report_checks(
-        &self,
-        run: &str,
-        reports: &[(Report, Option<ObjectName>)],
-    ) -> Result<()> {
+    async fn report_checks(&self, run: &str, reports: &[(CheckResult, Option<ObjectName>)]) -> Result<()> {
         let (room, mut whole) = (checks::MAX_OUTPUT / reports.len().max(1), Vec::new());
         for (report, pod) in reports {
             let log = match pod {
@@ -48,7 +47,7 @@ impl Actor<'_> {
             // An escape in the JSON would take six times a control character's room.
             let log = crate::text::inert(&anstream::adapter::strip_str(&log).to_string());
             let output = log[log.ceil_char_boundary(log.len().saturating_sub(room))..].to_owned();
-            whole.push(Report { output, ..report.clone() });
+            whole.push(CheckResult { output, ..report.clone() });
         }
         checks::write_reports(self.client, &self.name.checks(&self.settings.own_namespace), run, &whole).await
     }
@@ -71,7 +70,7 @@ impl Actor<'_> {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub(super) async fn remove_checks(&self) -> Result<()> {
+    async fn remove_checks(&self) -> Result<()> {
         let home = &self.settings.own_namespace;
         let ours = ListParams::default().labels(&format!("{ID_LABEL}={},{CHECK_LABEL}", self.name.id()));
         objects::api::<Job>(self.client, home).delete_collection(&DeleteParams::background(), &ours).await?;

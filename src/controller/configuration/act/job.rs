@@ -14,8 +14,8 @@ use kube::api::ObjectMeta;
 
 use crate::api::RunnerSpec;
 use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER, RunnerKind};
-use crate::controller::runtime::settings::Settings;
-use crate::model::engines::Offer;
+use crate::controller::settings::Settings;
+use crate::model::run::engines::Offer;
 
 const PROGRAM: &str = "/usr/local/bin/terraform-controller";
 /// Where the program is put in a user's own image.

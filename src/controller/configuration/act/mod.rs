@@ -10,27 +10,23 @@ mod state;
 mod transfer;
 
 use futures::future::join_all;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::api::DeleteParams;
+use k8s_openapi::api::core::v1::Secret;
 use kube::{Client, ResourceExt};
 
-use super::decide::{Effect, Verdict};
+use super::cache::CacheView;
+use super::decide::{CheckEffect, OutputsEffect, RequestEffect, StateEffect};
+use super::decide::{Effect, RunnerEffect, Verdict};
+use super::leader::LeaderState;
 use super::observe::Originals;
-use crate::api::names::{AT_REST, ObjectName, RunnerKind, STORED_BYTES};
+use crate::api::names::{AT_REST, ObjectName, STORED_BYTES};
 use crate::api::{Approval, Configuration, Preview, PreviewSpec, Reason};
-use crate::controller::reporting::{events, notifications, patches};
-use crate::controller::runtime::context::Context;
-use crate::controller::runtime::interests::Interest;
-use crate::controller::runtime::leader_state::LeaderState;
-use crate::controller::runtime::settings::Settings;
-use crate::controller::runtime::subject::Kind;
+use crate::controller::context::Context;
+use crate::controller::reporting::{events, patches};
+use crate::controller::settings::Settings;
 use crate::model::ledger::Ledger;
-use crate::model::record::KeptOutputs;
-use crate::store::document::Document;
 use crate::store::meta::Meta;
-use crate::store::objects::Found;
-use crate::store::{Error, Result, ledger, lock, objects};
+use crate::store::objects::{self, Found};
+use crate::store::{Error, Result, ledger};
 
 pub struct Actor<'a> {
     pub client: &'a Client,
@@ -38,7 +34,7 @@ pub struct Actor<'a> {
     pub context: &'a Context,
     pub leader: &'a LeaderState,
     pub name: &'a ObjectName,
-    pub interest: &'a Interest<'a>,
+    pub cache: &'a CacheView<'a>,
     pub configuration: Option<&'a Configuration>,
     pub originals: Originals,
 }
@@ -56,7 +52,7 @@ impl Actor<'_> {
         for together in effects.chunk_by(Effect::goes_with) {
             for result in join_all(together.iter().map(|effect| self.perform(effect))).await {
                 if let Some(rewritten) = result.map_err(|error| (index, error))? {
-                    self.take(rewritten);
+                    self.update_original(rewritten);
                 }
                 index += 1;
             }
@@ -64,130 +60,82 @@ impl Actor<'_> {
         Ok(())
     }
 
-    fn take(&mut self, rewritten: Rewritten) {
+    fn update_original(&mut self, rewritten: Rewritten) {
         let (original, secret) = match rewritten {
             Rewritten::Ledger(secret) => (&mut self.originals.ledger, secret),
             Rewritten::Connection(secret) => (&mut self.originals.connection, secret),
         };
-        self.interest.keep_copy(Kind::Secret, &ObjectName::of(&secret.metadata), Some(secret.clone()));
+        self.cache.update(&ObjectName::of(&secret.metadata), Some(secret.clone()));
         *original = Some(secret);
     }
 
     async fn perform(&self, effect: &Effect) -> Result<Option<Rewritten>> {
-        let (client, own_namespace) = (self.client, &self.settings.own_namespace);
+        let client = self.client;
         let result = match effect {
             Effect::AddFinalizer | Effect::RemoveFinalizer => {
-                self.interest.forget_copy(Kind::Configuration, self.name);
+                self.cache.invalidate::<Configuration>(self.name);
                 match self.configuration {
-                    Some(it) if *effect == Effect::AddFinalizer => patches::add_finalizer(client, it).await,
-                    Some(it) => patches::remove_finalizer(client, it).await,
+                    Some(configuration) if *effect == Effect::AddFinalizer => {
+                        patches::add_finalizer(client, configuration).await
+                    }
+                    Some(configuration) => patches::remove_finalizer(client, configuration).await,
                     None => Ok(()),
                 }
             }
             Effect::SaveLedger(ledger) => {
                 return Ok(Some(Rewritten::Ledger(self.save_ledger(ledger).await?)));
             }
-            Effect::DeleteLedger => objects::remove::<Secret>(client, &self.name.ledger(own_namespace)).await,
-
-            Effect::StoreArtifact { digest, url } => self.store_artifact(digest, url.as_deref()).await,
-            Effect::RemoveArtifact(digest) => self.remove_artifact(digest).await,
-            Effect::WriteInputs(inputs) => self.write_inputs(inputs).await,
-            Effect::PrepareRunner(needs) => self.prepare_runner(needs).await,
-            Effect::CreateCheckJob { job, run, check } => self.create_check_job(job, run, check).await,
-            Effect::ReportChecks { run, reports } => self.report_checks(run, reports).await,
-            Effect::RemoveChecks => self.remove_checks().await,
-            Effect::CreateJob { job, kind, pod, engine } => {
-                self.create_job(job, *kind, pod, engine.as_ref()).await
+            Effect::DeleteLedger => {
+                objects::remove::<Secret>(client, &self.name.ledger(&self.settings.own_namespace)).await
             }
-            Effect::CloseRun(record) => self.close_run(record).await,
-            Effect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
-            Effect::RemoveFinishedJobs { namespace } => self.remove_finished_jobs(namespace).await.map(drop),
-            Effect::DeletePod { pod, grace_seconds } => {
-                objects::delete::<Pod>(client, pod, &DeleteParams::default().grace_period(*grace_seconds))
-                    .await
-            }
-            Effect::StopPod(pod) => objects::delete::<Pod>(client, pod, &DeleteParams::default()).await,
-            Effect::RevokeToken { namespace } => {
-                objects::remove::<Secret>(client, &self.name.runner(RunnerKind::Usual, namespace)).await
-            }
-            Effect::RemoveRunner { namespaces, state } => {
-                self.remove_runner(namespaces, state.as_ref()).await
-            }
-            Effect::RemoveInputs => {
-                self.remove_extra(&self.name.inputs(RunnerKind::Usual, own_namespace)).await
-            }
-            Effect::RemovePullRequestRunner { namespaces } => {
-                self.remove_pull_request_runner(namespaces).await
-            }
-            Effect::WriteReport { secret, entries } => self.write_report(secret, entries).await,
-            Effect::RemoveReport => self.remove_report().await,
-            Effect::RemoveRunHistory => self.remove_run_history().await,
-            Effect::RemoveApproval(name) => {
-                objects::remove::<Meta<Approval>>(client, &self.name.beside(name)).await
-            }
-            Effect::WritePreviewStatus { preview, status } => {
-                let mut object = Preview::new(&preview.name, PreviewSpec::default());
-                (object.metadata.namespace, object.metadata.uid) =
-                    (Some(self.name.namespace.clone()), preview.uid.clone());
-                patches::write_status(client, &object, status).await.map(drop)
-            }
-            Effect::RemovePreview(name) => {
-                objects::remove::<Meta<Preview>>(client, &self.name.beside(name)).await
-            }
-            Effect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
-
-            Effect::CreateState { at, packed } => self.create_state(at, packed).await,
-            Effect::AddPieces { at, count } => {
-                crate::store::state_writer::add_pieces(client, self.name, at, *count).await
-            }
-            Effect::ClaimState { at, count } => self.claim_state(at, *count).await,
-            Effect::TrimState { at, count, seen } => self.trim_state(at, *count, seen.as_deref()).await,
-            Effect::UnprotectState(at) => self.unprotect_state(at).await,
-            Effect::RemoveState(at) => self.remove_state(at).await,
-            Effect::ReleaseLock { at, id } => lock::release(client, at, id).await,
-            Effect::SaveSnapshot { number, packed } => self.save_snapshot(*number, packed).await,
-            Effect::RemoveSnapshot { number } => self.remove_snapshot(*number).await,
-
-            Effect::KeepOutputs(outputs) => {
-                let metadata = self.name.mark(&self.name.outputs(own_namespace));
-                self.overwrite(&KeptOutputs(outputs.clone()).to_secret(metadata)?).await
-            }
-            Effect::RemoveOutputs => {
-                objects::remove::<Secret>(client, &self.name.outputs(own_namespace)).await
-            }
-            Effect::Claim { name, first, sample } => self.claim(name, first, sample).await,
-            Effect::Unclaim(claim) => self.unclaim(claim).await,
             Effect::RemoveUpstreamObjects(prefixes) => {
                 crate::upstream::remove(client, prefixes).await.map(drop)
             }
-
-            Effect::ClaimConnection => return Ok(self.claim_connection().await?.map(Rewritten::Connection)),
-            Effect::Publish { secret, content, stale_labels, stale_annotations } => {
-                let published = self.publish(secret, content, stale_labels, stale_annotations).await?;
-                return Ok(Some(Rewritten::Connection(published)));
-            }
-            Effect::Unpublish(secret) => self.unpublish(secret).await,
-
             Effect::HandOver { to, ledger } => {
-                self.interest.forget_copies();
+                self.cache.clear();
                 self.hand_over(to, ledger).await
             }
-            Effect::Notify(it) => {
-                notifications::enqueue(self.context, self.leader, self.configuration, it).await
-            }
-            Effect::Announce(notice) => {
-                events::announce(
+            Effect::CreateEvent(event) => {
+                events::create(
                     client,
                     self.name,
                     self.configuration,
                     self.ledger().runs.last_number(),
-                    notice,
+                    event,
                 )
                 .await;
                 Ok(())
             }
+            Effect::Notify(notification) => {
+                self.leader.others.notifiers.dispatch(self.configuration, notification).await
+            }
+            Effect::Runner(effect) => self.perform_on_runner(effect).await,
+            Effect::Check(effect) => self.perform_on_checks(effect).await,
+            Effect::Report(effect) => self.perform_on_report(effect).await,
+            Effect::Request(effect) => self.perform_on_request(effect).await,
+            Effect::State(effect) => self.perform_on_state(effect).await,
+            Effect::Outputs(effect) => {
+                return Ok(self.perform_on_outputs(effect).await?.map(Rewritten::Connection));
+            }
         };
         result.map(|()| None)
+    }
+
+    async fn perform_on_request(&self, effect: &RequestEffect) -> Result<()> {
+        match effect {
+            RequestEffect::RemoveApproval(name) => {
+                objects::remove::<Meta<Approval>>(self.client, &self.name.beside(name)).await
+            }
+            RequestEffect::WritePreviewStatus { preview, status } => {
+                let mut object = Preview::new(&preview.name, PreviewSpec::default());
+                object.metadata.namespace = Some(self.name.namespace.clone());
+                object.metadata.uid.clone_from(&preview.uid);
+                patches::write_status(self.client, &object, status).await.map(drop)
+            }
+            RequestEffect::RemovePreview(name) => {
+                objects::remove::<Meta<Preview>>(self.client, &self.name.beside(name)).await
+            }
+        }
     }
 
     /// The ledger as it is stored by now.
@@ -222,7 +170,7 @@ impl Actor<'_> {
             .recent
             .iter()
             .filter(|run| Some(run.number) == under_way)
-            .for_each(|run| self.context.metrics.count_run(run, ledger.runs.plan.as_ref()));
+            .for_each(|run| self.leader.metrics.count_run(run, ledger.runs.plan.as_ref()));
         Ok(saved)
     }
 
@@ -252,20 +200,29 @@ impl Actor<'_> {
 /// What status says when the API server refuses an effect.
 pub fn explain(effect: &Effect, error: &Error) -> Verdict {
     let (reason, what) = match effect {
-        Effect::Publish { secret, .. } if error.is_not_found() => {
+        Effect::Outputs(OutputsEffect::Publish { secret, .. }) if error.is_not_found() => {
             (Reason::ReferenceNotFound, format!("write Secret {secret}"))
         }
-        Effect::Publish { secret, .. } => (Reason::SecretConflict, format!("write Secret {secret}")),
-        Effect::Unpublish(secret) => (Reason::SecretConflict, format!("delete Secret {secret}")),
-        Effect::CreateState { at, .. } if error.is_not_found() => {
+        Effect::Outputs(OutputsEffect::Publish { secret, .. }) => {
+            (Reason::SecretConflict, format!("write Secret {secret}"))
+        }
+        Effect::Outputs(OutputsEffect::Unpublish(secret)) => {
+            (Reason::SecretConflict, format!("delete Secret {secret}"))
+        }
+        Effect::State(StateEffect::CreateState { at, .. }) if error.is_not_found() => {
             (Reason::ReferenceNotFound, format!("create Secret {at}"))
         }
-        Effect::CreateState { at, .. } => (Reason::JobRejected, format!("create Secret {at}")),
-        Effect::StoreArtifact { .. } => (Reason::SourceFailed, "copy the Flux artifact".into()),
-        Effect::PrepareRunner(needs) => {
+        Effect::State(StateEffect::CreateState { at, .. }) => {
+            (Reason::JobRejected, format!("create Secret {at}"))
+        }
+        Effect::Runner(RunnerEffect::StoreArtifact { .. }) => {
+            (Reason::SourceFailed, "copy the Flux artifact".into())
+        }
+        Effect::Runner(RunnerEffect::PrepareRunner(needs)) => {
             (Reason::JobRejected, format!("prepare for a Job in namespace {}", needs.namespace))
         }
-        Effect::CreateJob { job, .. } | Effect::CreateCheckJob { job, .. } => {
+        Effect::Runner(RunnerEffect::CreateJob { job, .. })
+        | Effect::Check(CheckEffect::CreateCheckJob { job, .. }) => {
             (Reason::JobRejected, format!("start Job {job}"))
         }
         Effect::HandOver { to, .. } => (Reason::JobRejected, format!("hand over to Configuration {to}")),

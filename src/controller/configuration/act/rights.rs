@@ -9,7 +9,7 @@ use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject
 
 use crate::api::names::ObjectName;
 use crate::controller::configuration::decide::RunnerNeeds;
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 use crate::model::state::{MAX_PIECES, piece_of};
 
 pub fn account(owner: &ObjectName, account: &ObjectName) -> ServiceAccount {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{LimitRange, Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::{LimitRange, Pod, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{DeleteParams, ListParams};
@@ -16,27 +16,66 @@ use tokio::time::{Instant, sleep};
 use super::{Actor, job, rights};
 use crate::api::RunnerSpec;
 use crate::api::names::{ID_LABEL, ObjectName, RunnerKind};
-use crate::controller::configuration::decide::RunnerNeeds;
-use crate::controller::runtime::subject::Kind;
-use crate::model::engines::Offer;
-use crate::model::inputs::Inputs;
-use crate::model::record::Record;
+use crate::controller::configuration::decide::{RunnerEffect, RunnerNeeds};
+use crate::model::run::engines::Offer;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::Record;
 use crate::model::state::Location;
 use crate::store::document::Document;
-use crate::store::objects::Found;
-use crate::store::{Error, Result, checks, lock, objects};
+use crate::store::objects::{self, Found};
+use crate::store::{Error, Result, checks, lock};
 
 impl Actor<'_> {
-    pub(super) async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {
-        let kind = if inputs.head_to_merge.is_some() { RunnerKind::PullRequest } else { RunnerKind::Usual };
+    pub(super) async fn perform_on_runner(&self, effect: &RunnerEffect) -> Result<()> {
+        let client = self.client;
+        match effect {
+            RunnerEffect::StoreArtifact { digest, url } => self.store_artifact(digest, url.as_deref()).await,
+            RunnerEffect::RemoveArtifact(digest) => self.remove_artifact(digest).await,
+            RunnerEffect::WriteInputs(inputs) => self.write_inputs(inputs).await,
+            RunnerEffect::PrepareRunner(needs) => self.prepare_runner(needs).await,
+            RunnerEffect::CreateJob { job, kind, pod, engine } => {
+                self.create_job(job, *kind, pod, engine.as_ref()).await
+            }
+            RunnerEffect::CloseRun(record) => self.close_run(record).await,
+            RunnerEffect::DeleteJob(job) => objects::remove::<Job>(client, job).await,
+            RunnerEffect::RemoveFinishedJobs { namespace } => {
+                self.remove_finished_jobs(namespace).await.map(drop)
+            }
+            RunnerEffect::DeletePod { pod, grace_seconds } => {
+                objects::delete::<Pod>(client, pod, &DeleteParams::default().grace_period(*grace_seconds))
+                    .await
+            }
+            RunnerEffect::StopPod(pod) => objects::delete::<Pod>(client, pod, &DeleteParams::default()).await,
+            RunnerEffect::RevokeToken { namespace } => {
+                objects::remove::<Secret>(client, &self.name.runner(RunnerKind::Usual, namespace)).await
+            }
+            RunnerEffect::RemoveRunner { namespaces, state } => {
+                self.remove_runner(namespaces, state.as_ref()).await
+            }
+            RunnerEffect::RemoveInputs => {
+                self.remove_indexed_secret(&self.name.inputs(RunnerKind::Usual, &self.settings.own_namespace))
+                    .await
+            }
+            RunnerEffect::RemovePullRequestRunner { namespaces } => {
+                self.remove_pull_request_runner(namespaces).await
+            }
+            RunnerEffect::RemoveHelpers { namespaces } => self.remove_helpers(namespaces).await,
+        }
+    }
+    async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {
+        let kind = if inputs.pull_request.head_to_merge.is_some() {
+            RunnerKind::PullRequest
+        } else {
+            RunnerKind::Usual
+        };
         let name = self.name.inputs(kind, &self.settings.own_namespace);
         let written = self.create_or_overwrite(&inputs.to_secret(self.name.mark(&name))?).await?;
-        self.interest.keep_new_copy(Kind::Secret, &name, written);
+        self.cache.insert(&name, written);
         Ok(())
     }
 
     /// The record comes first, since it is the sign that there is a runner to remove.
-    pub(super) async fn prepare_runner(&self, needs: &RunnerNeeds) -> Result<()> {
+    async fn prepare_runner(&self, needs: &RunnerNeeds) -> Result<()> {
         let (client, owner, own_namespace) = (self.client, self.name, &self.settings.own_namespace);
         let account = owner.runner(needs.kind, &needs.namespace);
         objects::create_or_get(
@@ -61,7 +100,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn create_job(
+    async fn create_job(
         &self,
         name: &ObjectName,
         kind: RunnerKind,
@@ -94,7 +133,7 @@ impl Actor<'_> {
 
     /// Returns whether there were any. Another Configuration's Job that has only just failed stays,
     /// since its pod may be all that tells how its run ended.
-    pub(super) async fn remove_finished_jobs(&self, namespace: &str) -> Result<bool> {
+    async fn remove_finished_jobs(&self, namespace: &str) -> Result<bool> {
         let may_go = |job: &&Job| {
             let is_own = ObjectName::owner_of(&job.metadata).as_ref() == Some(self.name);
             let is_old = |at: &Time| Timestamp::now().duration_since(at.0).as_secs() > 60;
@@ -129,12 +168,12 @@ impl Actor<'_> {
     }
 
     /// With no record there is nothing to close: no runner can have claimed the run, or will.
-    pub(super) async fn close_run(&self, record: &Record) -> Result<()> {
+    async fn close_run(&self, record: &Record) -> Result<()> {
         let Some(seen) = &self.originals.record else { return Ok(()) };
         crate::store::record::replace(self.client, seen, record).await.map(drop)
     }
 
-    pub(super) async fn remove_runner(&self, namespaces: &[String], state: Option<&Location>) -> Result<()> {
+    async fn remove_runner(&self, namespaces: &[String], state: Option<&Location>) -> Result<()> {
         let (kind, own_namespace) = (RunnerKind::Usual, &self.settings.own_namespace);
         let with_rights: BTreeSet<_> =
             state.map(|it| &it.namespace).into_iter().chain([own_namespace]).collect();
@@ -145,16 +184,16 @@ impl Actor<'_> {
             try_join_all(with_rights.into_iter().map(|it| self.remove_rights(kind, it))),
             try_join_all(namespaces.iter().map(remove_account)),
         )?;
-        self.remove_extra(&self.name.record(own_namespace)).await
+        self.remove_indexed_secret(&self.name.record(own_namespace)).await
     }
 
-    pub(super) async fn remove_extra(&self, secret: &ObjectName) -> Result<()> {
+    async fn remove_indexed_secret(&self, secret: &ObjectName) -> Result<()> {
         objects::remove::<Secret>(self.client, secret).await?;
-        self.leader.roster.note_extra(secret, false);
+        self.leader.index.remove_secret(secret);
         Ok(())
     }
 
-    pub(super) async fn remove_helpers(&self, namespaces: &[String]) -> Result<()> {
+    async fn remove_helpers(&self, namespaces: &[String]) -> Result<()> {
         let (client, owner, own_namespace) = (self.client, self.name, &self.settings.own_namespace);
         let ours = ListParams::default().labels(&format!("{ID_LABEL}={}", owner.id()));
         let usual = self.settings.job_namespace(&owner.namespace);
@@ -167,12 +206,12 @@ impl Actor<'_> {
             self.remove_identity(RunnerKind::Usual, namespace).await?;
         }
 
-        self.remove_extra(&owner.inputs(RunnerKind::Usual, own_namespace)).await?;
-        self.remove_extra(&owner.record(own_namespace)).await
+        self.remove_indexed_secret(&owner.inputs(RunnerKind::Usual, own_namespace)).await?;
+        self.remove_indexed_secret(&owner.record(own_namespace)).await
     }
 
     /// Its Roles are in these `namespaces`, or in the controller's.
-    pub(super) async fn remove_pull_request_runner(&self, namespaces: &[String]) -> Result<()> {
+    async fn remove_pull_request_runner(&self, namespaces: &[String]) -> Result<()> {
         let (kind, own_namespace) = (RunnerKind::PullRequest, &self.settings.own_namespace);
         let namespaces: BTreeSet<_> = namespaces.iter().chain([own_namespace]).collect();
         try_join_all(namespaces.into_iter().map(|it| self.remove_identity(kind, it))).await?;

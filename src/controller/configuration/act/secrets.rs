@@ -9,17 +9,44 @@ use serde_json::{Value, json};
 
 use super::Actor;
 use crate::api::names::ObjectName;
-use crate::controller::runtime::subject::Kind;
+use crate::controller::configuration::decide::{OutputsEffect, ReportEffect};
 use crate::model::data::is_connection_of;
+use crate::model::pull_request;
+use crate::model::run::record::KeptOutputs;
+use crate::model::run::{history, report};
 use crate::model::spec::connection::Content;
-use crate::model::{pull_request, report, run_history};
-use crate::store::objects::Found;
-use crate::store::{Error, Result, objects};
+use crate::store::document::Document;
+use crate::store::objects::{self, Found};
+use crate::store::{Error, Result};
 
 const REPORT_TYPE: &str = "terraform.core.oam.dev/report";
 
 impl Actor<'_> {
-    pub(super) async fn publish(
+    /// Returns the connection Secret, if it has been written.
+    pub(super) async fn perform_on_outputs(&self, effect: &OutputsEffect) -> Result<Option<Secret>> {
+        let kept = self.name.outputs(&self.settings.own_namespace);
+        match effect {
+            OutputsEffect::KeepOutputs(outputs) => {
+                self.overwrite(&KeptOutputs(outputs.clone()).to_secret(self.name.mark(&kept))?).await?
+            }
+            OutputsEffect::RemoveOutputs => objects::remove::<Secret>(self.client, &kept).await?,
+            OutputsEffect::ClaimConnection => return self.claim_connection().await,
+            OutputsEffect::Publish { secret, content, stale_labels, stale_annotations } => {
+                return self.publish(secret, content, stale_labels, stale_annotations).await.map(Some);
+            }
+            OutputsEffect::Unpublish(secret) => self.unpublish(secret).await?,
+        }
+        Ok(None)
+    }
+
+    pub(super) async fn perform_on_report(&self, effect: &ReportEffect) -> Result<()> {
+        match effect {
+            ReportEffect::WriteReport { secret, entries } => self.write_report(secret, entries).await,
+            ReportEffect::RemoveReport => self.remove_report().await,
+            ReportEffect::RemoveRunHistory => self.remove_run_history().await,
+        }
+    }
+    async fn publish(
         &self,
         name: &ObjectName,
         content: &Content,
@@ -65,22 +92,18 @@ impl Actor<'_> {
         objects::create(self.client, wanted).await
     }
 
-    pub(super) async fn claim_connection(&self) -> Result<Option<Secret>> {
+    async fn claim_connection(&self) -> Result<Option<Secret>> {
         let Some(seen) = &self.originals.connection else { return Ok(None) };
         let patch = json!({"metadata": {"labels": self.name.connection_labels()}});
         objects::merge_unchanged(self.client, seen, patch).await.map(Some)
     }
 
-    pub(super) async fn unpublish(&self, name: &ObjectName) -> Result<()> {
-        self.interest.forget_copy(Kind::Secret, name);
+    async fn unpublish(&self, name: &ObjectName) -> Result<()> {
+        self.cache.invalidate::<Secret>(name);
         self.remove_if(name, |secret| is_connection_of(secret, self.name)).await
     }
 
-    pub(super) async fn write_report(
-        &self,
-        name: &ObjectName,
-        entries: &BTreeMap<String, Vec<u8>>,
-    ) -> Result<()> {
+    async fn write_report(&self, name: &ObjectName, entries: &BTreeMap<String, Vec<u8>>) -> Result<()> {
         let seen = match self.ledger().runs.last_number() {
             Some(1) => match objects::create_or_get(self.client, &self.report(name, None, entries)).await? {
                 Found::Created(_) => return Ok(()),
@@ -102,7 +125,7 @@ impl Actor<'_> {
         data.retain(|_, bytes| !bytes.0.is_empty());
         report::trim(&mut data);
         pull_request::texts::trim(&mut data);
-        run_history::trim(&mut data, self.settings.run_history_limit.into());
+        history::trim(&mut data, self.settings.run_history_limit.into());
         Secret {
             metadata: self.name.mark(name),
             type_: Some(REPORT_TYPE.into()),
@@ -111,12 +134,12 @@ impl Actor<'_> {
         }
     }
 
-    pub(super) async fn remove_run_history(&self) -> Result<()> {
+    async fn remove_run_history(&self) -> Result<()> {
         for name in [self.name.report(), self.name.report_in(&self.settings.own_namespace)] {
             let seen = objects::get::<Secret>(self.client, &name).await?;
             if let Some(seen) = seen.filter(|it| it.type_.as_deref() == Some(REPORT_TYPE)) {
                 let mut data = seen.data.clone().unwrap_or_default();
-                run_history::trim(&mut data, 0);
+                history::trim(&mut data, 0);
                 data.retain(|key, _| !key.starts_with(pull_request::texts::PREFIX));
                 objects::put(self.client, Some(&seen), &Secret { data: Some(data), ..Secret::default() })
                     .await?;
@@ -125,7 +148,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn remove_report(&self) -> Result<()> {
+    async fn remove_report(&self) -> Result<()> {
         let is_a_report = |secret: &Secret| secret.type_.as_deref() == Some(REPORT_TYPE);
         self.remove_if(&self.name.report(), is_a_report).await?;
         self.remove_if(&self.name.report_in(&self.settings.own_namespace), is_a_report).await

@@ -8,18 +8,38 @@ use serde_json::json;
 
 use super::Actor;
 use crate::api::names::{LINEAGE_LABEL, ObjectName, RunnerKind, STATE_FINALIZER};
-use crate::model::claim::Sample;
+use crate::controller::configuration::decide::StateEffect;
 use crate::model::data::MAX_SECRET;
+use crate::model::state::claim::Sample;
 use crate::model::state::{Location, MAX_PIECES, piece_of};
-use crate::store::objects::Found;
-use crate::store::{Error, Result, lock, objects, state};
+use crate::store::objects::{self, Found};
+use crate::store::{Error, Result, lock, state, state_writer};
 
 const CLAIM_TYPE: &str = "terraform.core.oam.dev/claim";
 const HISTORY_TYPE: &str = "terraform.core.oam.dev/history";
 
 impl Actor<'_> {
+    pub(super) async fn perform_on_state(&self, effect: &StateEffect) -> Result<()> {
+        match effect {
+            StateEffect::CreateState { at, packed } => self.create_state(at, packed).await,
+            StateEffect::AddPieces { at, count } => {
+                state_writer::add_pieces(self.client, self.name, at, *count).await
+            }
+            StateEffect::ClaimState { at, count } => self.claim_state(at, *count).await,
+            StateEffect::TrimState { at, count, base_version } => {
+                self.trim_state(at, *count, base_version.as_deref()).await
+            }
+            StateEffect::UnprotectState(at) => self.unprotect_state(at).await,
+            StateEffect::RemoveState(at) => self.remove_state(at).await,
+            StateEffect::ReleaseLock { at, id } => lock::release(self.client, at, id).await,
+            StateEffect::SaveSnapshot { number, packed } => self.save_snapshot(*number, packed).await,
+            StateEffect::RemoveSnapshot { number } => self.remove_snapshot(*number).await,
+            StateEffect::Claim { name, first, sample } => self.claim(name, first, sample).await,
+            StateEffect::Unclaim(claim) => self.unclaim(claim).await,
+        }
+    }
     /// The base comes last, so that a state that exists is whole.
-    pub(super) async fn create_state(&self, at: &Location, packed: &[u8]) -> Result<()> {
+    async fn create_state(&self, at: &Location, packed: &[u8]) -> Result<()> {
         for (index, chunk) in packed.chunks(MAX_SECRET).enumerate().rev() {
             let piece = state::piece(at.metadata(self.name, index), chunk);
             match objects::create_or_get(self.client, &piece).await? {
@@ -36,7 +56,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn claim_state(&self, at: &Location, count: usize) -> Result<()> {
+    async fn claim_state(&self, at: &Location, count: usize) -> Result<()> {
         for (index, piece) in
             state::read_pieces(self.client, &at.piece(0)).await?.iter().enumerate().take(count)
         {
@@ -55,7 +75,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn trim_state(&self, at: &Location, count: usize, seen: Option<&str>) -> Result<()> {
+    async fn trim_state(&self, at: &Location, count: usize, seen: Option<&str>) -> Result<()> {
         let is_locked = lock::read(self.client, at).await?.is_some();
         let base = objects::get::<Secret>(self.client, &at.piece(0)).await?;
         if is_locked || base.and_then(|base| base.resource_version()).as_deref() != seen {
@@ -69,7 +89,7 @@ impl Actor<'_> {
         self.remove_pieces(&at.piece(0), count).await
     }
 
-    pub(super) async fn unprotect_state(&self, at: &Location) -> Result<()> {
+    async fn unprotect_state(&self, at: &Location) -> Result<()> {
         let pieces = state::read_pieces(self.client, &at.piece(0)).await?;
         for piece in pieces.iter().filter(|piece| self.owns(piece)) {
             self.unprotect(piece).await?;
@@ -77,7 +97,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn remove_state(&self, at: &Location) -> Result<()> {
+    async fn remove_state(&self, at: &Location) -> Result<()> {
         self.remove_rights(RunnerKind::Usual, &at.namespace).await?;
         if objects::get::<Secret>(self.client, &at.piece(0)).await?.is_some_and(|base| !self.owns(&base)) {
             return Ok(());
@@ -86,7 +106,7 @@ impl Actor<'_> {
         objects::remove::<Lease>(self.client, &at.lease()).await
     }
 
-    pub(super) async fn claim(&self, name: &ObjectName, first: &str, sample: &Sample) -> Result<()> {
+    async fn claim(&self, name: &ObjectName, first: &str, sample: &Sample) -> Result<()> {
         let mut secret = Secret {
             metadata: self.name.mark(name),
             type_: Some(CLAIM_TYPE.into()),
@@ -103,11 +123,11 @@ impl Actor<'_> {
         }
     }
 
-    pub(super) async fn unclaim(&self, claim: &ObjectName) -> Result<()> {
+    async fn unclaim(&self, claim: &ObjectName) -> Result<()> {
         self.remove_if(claim, |secret| self.owns(secret)).await
     }
 
-    pub(super) async fn save_snapshot(&self, number: u32, packed: &[u8]) -> Result<()> {
+    async fn save_snapshot(&self, number: u32, packed: &[u8]) -> Result<()> {
         let base = self.name.snapshot(&self.settings.own_namespace, number);
         for (index, chunk) in packed.chunks(MAX_SECRET).enumerate().take(MAX_PIECES) {
             let metadata = self.name.mark(&piece_of(&base, index));
@@ -117,7 +137,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    pub(super) async fn remove_snapshot(&self, number: u32) -> Result<()> {
+    async fn remove_snapshot(&self, number: u32) -> Result<()> {
         self.remove_pieces(&self.name.snapshot(&self.settings.own_namespace, number), 0).await
     }
 

@@ -3,10 +3,10 @@
 use super::facts::Facts;
 use crate::api::names::AUTHOR;
 use crate::api::{Configuration, ConfigurationSpec};
-use crate::model::author::{Author, Deed, Proof};
-use crate::model::cause::Cause;
 use crate::model::ledger::{Ledger, Run};
-use crate::model::record::Record;
+use crate::model::run::author::{Author, Deed, Proof};
+use crate::model::run::cause::Cause;
+use crate::model::run::record::Record;
 
 /// Whoever has set the `reconcile` annotation.
 pub fn requester(facts: &Facts, configuration: &Configuration) -> Option<Author> {
@@ -15,7 +15,7 @@ pub fn requester(facts: &Facts, configuration: &Configuration) -> Option<Author>
 
 /// For a run that starts now.
 pub fn of_new_run(facts: &Facts, ledger: &Ledger, causes: &[Cause]) -> Vec<Author> {
-    let Some(configuration) = &facts.seen.configuration else { return Vec::new() };
+    let Some(configuration) = &facts.observed.configuration else { return Vec::new() };
     let mut authors = Vec::new();
     if causes.iter().any(|cause| is_an_edit(cause, &configuration.spec)) {
         authors.extend(name(
@@ -57,7 +57,7 @@ fn is_an_edit(cause: &Cause, spec: &ConfigurationSpec) -> bool {
 }
 
 fn name(facts: &Facts, deed: Deed, user: Option<&str>, manager: Option<&str>) -> Option<Author> {
-    let proof = if facts.seen.are_authors_proven { Proof::Proven } else { Proof::Unproven };
+    let proof = if facts.observed.requests.are_authors_proven { Proof::Proven } else { Proof::Unproven };
     match user {
         Some(user) => Some(Author::new(deed, user, proof)),
         None => Some(Author::new(deed, manager?, Proof::FieldManager)),

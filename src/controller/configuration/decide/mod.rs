@@ -5,97 +5,99 @@
 //! returns what it has decided. A *step* calls rules, and writes their results into the [`Draft`] of
 //! the decision. A step that cannot go on returns a [`Halt`], which says why.
 //!
+//! [`lifecycle`] has the steps for each phase, and [`run`] takes a run from the gates to its conclusion. They call the
+//! features, each of which has a folder and calls neither of them: [`approval`], [`drift`], [`notifications`],
+//! [`policies`], [`previews`], [`pull_requests`] and [`unrecorded`].
+//!
 //! Nothing is carried from one reconcile to the next but what is stored, and a reconcile may be cut off
 //! after any effect. So the order of effects matters: the ledger is saved before whatever it must
 //! account for.
 
-mod adoption;
 mod approval;
-mod artifacts;
-mod attention;
+pub mod attachments;
 mod authors;
-mod commits;
-mod converge;
+mod candidate;
 mod decision;
-mod deletion;
 mod desired;
-mod draft;
 mod drift;
-mod effect;
 mod facts;
-mod halt;
-mod merges;
-mod notify;
+mod lifecycle;
+mod notifications;
 mod outputs;
-mod phase;
-mod preview;
+mod policies;
+mod previews;
 mod provider;
 mod pull_requests;
-mod reader;
+mod record;
 mod request;
 mod run;
+mod source;
 mod state;
-mod transfer;
-mod verdict;
+mod unrecorded;
 
 use jiff::Timestamp;
 
 pub use self::decision::Decision;
+use self::decision::draft::Draft;
+pub use self::decision::effect::{
+    CheckEffect, Effect, OutputsEffect, ReportEffect, RequestEffect, RunnerEffect, RunnerNeeds, StateEffect,
+};
+pub use self::decision::verdict::Verdict;
 use self::desired::dependencies;
-use self::draft::Draft;
-pub use self::effect::{Effect, RunnerNeeds};
 use self::facts::Facts;
-use self::phase::Phase;
-use self::run::{report, tidy};
+use self::lifecycle::phase::Phase;
+use self::lifecycle::{adoption, converge, deletion, transfer};
+pub use self::notifications::status::of_status_change;
+use self::run::{cleanup, report};
+use self::source::artifacts;
 use self::state::{ownership, rollback};
-pub use self::verdict::Verdict;
 use super::observed::Observed;
 use super::observed::dependency::is_foreign;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Reason};
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 
 /// The indirect dependencies, if nothing is due that they could hold up. If each link of a chain watched the one that
 /// runs, an edit would cost the square of its length.
-pub fn dependencies_of_no_concern(seen: &Observed, decision: &Decision) -> Vec<ObjectName> {
-    let (ledger, all) = (&decision.ledger, &seen.references.dependencies);
-    let Some(configuration) = seen.configuration.as_ref().filter(|_| !all.is_empty()) else {
+pub fn irrelevant_dependencies(observed: &Observed, decision: &Decision) -> Vec<ObjectName> {
+    let (ledger, all) = (&decision.ledger, &observed.references.dependencies);
+    let Some(configuration) = observed.configuration.as_ref().filter(|_| !all.is_empty()) else {
         return Vec::new();
     };
     let is_check_overdue = ledger.drift.is_some() && decision.requeue_at.is_none();
     let has_nothing_due = decision.verdict.as_ref().is_some_and(|verdict| verdict.reason == Reason::Applied)
         && !is_check_overdue
         && !ledger.is_drifted()
-        && seen.previews.is_empty()
-        && dependencies::has_consumed_all(seen, ledger, &configuration.spec);
-    let direct = seen.dependencies_of(&configuration.spec);
+        && observed.requests.previews.is_empty()
+        && dependencies::has_consumed_all(observed, ledger, &configuration.spec);
+    let direct = observed.dependencies_of(&configuration.spec);
     let indirect = all.keys().filter(|name| has_nothing_due && !direct.contains(*name) && !is_foreign(name));
-    indirect.map(|name| seen.name.beside(name)).collect()
+    indirect.map(|name| observed.name.beside(name)).collect()
 }
 
-pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision {
-    let facts = &Facts::new(seen, settings, now);
+pub fn decide(observed: &Observed, settings: &Settings, now: Timestamp) -> Decision {
+    let facts = &Facts::new(observed, settings, now);
     let mut draft = Draft::new(facts);
     if let Some(configuration) =
-        seen.configuration.as_ref().filter(|_| ownership::is_of_an_earlier_namespace(seen))
+        observed.configuration.as_ref().filter(|_| ownership::is_of_an_earlier_namespace(observed))
     {
         if !configuration.has_finalizer() {
             // Status is derived from the ledger, and must show nothing of this one.
-            let verdict = Verdict::new(Reason::StateConflict, ownership::how_to_hand_on(&seen.name));
+            let verdict = Verdict::new(Reason::StateConflict, ownership::how_to_hand_on(&observed.name));
             return Decision { verdict: Some(verdict), ..Decision::default() };
         }
-        if seen.ledger.is_some() {
-            draft.ledger.handed_to.clone_from(&seen.namespace_uid);
+        if observed.ledger.is_some() {
+            draft.ledger.handed_to.clone_from(&observed.namespace.uid);
         }
     }
     rollback::detect(facts, &mut draft);
     desired::refresh_credentials(facts, &mut draft.ledger.deployed);
     adoption::refresh_account(facts, &mut draft.ledger);
     report::catch_up(facts, &mut draft);
-    approval::note_requirement(facts, &mut draft.ledger);
-    approval::note_late_rejection(facts, &mut draft);
-    approval::take_rejection(facts, &mut draft);
-    pull_requests::take(facts, &mut draft);
+    approval::record_requirement(facts, &mut draft.ledger);
+    approval::record_late_rejection(facts, &mut draft);
+    approval::record_rejection(facts, &mut draft);
+    pull_requests::record_forge_update(facts, &mut draft);
 
     let result = match Phase::of(facts) {
         Phase::New(configuration) => adoption::begin(facts, &mut draft)
@@ -112,15 +114,15 @@ pub fn decide(seen: &Observed, settings: &Settings, now: Timestamp) -> Decision 
         Phase::Released => Ok(deletion::released(&mut draft)),
     };
 
-    let is_shown = seen
+    let is_shown = observed
         .configuration
         .as_ref()
         .is_some_and(|it| !it.is_deleted() || result.is_err() || deletion::outlives_our_finalizer(it));
     let verdict = result.unwrap_or_else(|halt| draft.halt(halt));
     approval::remove_stale(facts, &mut draft);
     artifacts::remove_unused(&mut draft);
-    preview::tend(facts, &mut draft, &verdict);
-    tidy::remove_runner(facts, &mut draft);
+    previews::update_statuses(facts, &mut draft, &verdict);
+    cleanup::remove_runner(facts, &mut draft);
     let approval = approval::status(facts, &draft.ledger);
     Decision { approval, ..draft.finish(facts, is_shown.then_some(verdict)) }
 }

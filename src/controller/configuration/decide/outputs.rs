@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::draft::Draft;
-use super::effect::Effect;
+use super::decision::draft::Draft;
+use super::decision::effect::OutputsEffect;
+use super::decision::halt::{Blocked, Step};
 use super::facts::Facts;
-use super::halt::{Blocked, Step};
 use crate::api::{Configuration, Reason};
 use crate::model::data::Data;
-use crate::model::inputs::Key;
 use crate::model::invalid::{Checked, Invalid};
+use crate::model::key::Key;
 use crate::model::ledger::{Ledger, OutputsRecord, Published};
 use crate::model::module::outputs::{Outputs, secret_key};
-use crate::model::outline::MAX_OUTPUTS;
-use crate::model::record::Record;
+use crate::model::run::record::Record;
 use crate::model::spec::connection;
 use crate::model::state::Content;
-use crate::model::tfstate::{MAX_OUTPUT_COUNT, Summary};
+use crate::model::state::outline::MAX_OUTPUTS;
+use crate::model::state::tfstate::{MAX_OUTPUT_COUNT, Summary};
 use crate::text;
 
 enum Current<'a> {
@@ -58,7 +58,7 @@ fn current<'a>(
     match readable {
         _ if !exist || (content.is_none() && ledger.state.external().is_none()) => Ok(Current::Unknown),
         _ if half_applied.is_some() && *are_kept => if_known(kept),
-        _ if half_applied.is_some() => if_known(facts.seen.last_good_outputs.as_ref()),
+        _ if half_applied.is_some() => if_known(facts.observed.outputs.last_good.as_ref()),
         Some(Summary { outputs: Some(outputs), .. }) => Ok(Current::Known(outputs)),
         Some(Summary { outputs: None, .. }) => Err(Invalid::new(format!(
             "The outputs are over the limit of {} MiB, or of {MAX_OUTPUT_COUNT} in number. Make them smaller.",
@@ -92,7 +92,7 @@ fn write_connection(
         return Err(Blocked::new(Reason::SecretConflict, message).into());
     }
     if let Some(former) = draft.ledger.outputs.published.take_if(|it| Some(&it.secret) != wanted.as_ref()) {
-        draft.emit(Effect::Unpublish(former.secret));
+        draft.emit(OutputsEffect::Unpublish(former.secret));
     }
     let (Some(secret), Some(reference)) = (wanted, &configuration.spec.write_connection_secret_to_ref) else {
         return Ok(());
@@ -101,10 +101,12 @@ fn write_connection(
     let renamed = outputs.keys().filter(|name| reference.keys.is_none() && secret_key(name) != **name);
     let renamed: Vec<_> = renamed.map(|name| format!("{name} as {}", secret_key(name))).collect();
     if !renamed.is_empty() {
-        draft.note(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
+        draft.add_to_message(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
     }
-    let (found, before) =
-        (facts.seen.connection.as_ref().map(|it| &it.content), draft.ledger.outputs.published.take());
+    let (found, before) = (
+        facts.observed.outputs.connection.as_ref().map(|it| &it.content),
+        draft.ledger.outputs.published.take(),
+    );
     let (labels, annotations) = before.map(|it| (it.labels, it.annotations)).unwrap_or_default();
     let stale_labels = stale(labels, &content.labels, found.map(|it| &it.labels));
     let stale_annotations = stale(annotations, &content.annotations, found.map(|it| &it.annotations));
@@ -116,7 +118,7 @@ fn write_connection(
         annotations: content.annotations.keys().chain(&stale_annotations).cloned().collect(),
     });
     if found.is_none_or(|it| !it.has(&content)) || !stale_labels.is_empty() || !stale_annotations.is_empty() {
-        draft.defer(Effect::Publish { secret, content, stale_labels, stale_annotations });
+        draft.defer(OutputsEffect::Publish { secret, content, stale_labels, stale_annotations });
     }
     Ok(())
 }
@@ -139,7 +141,8 @@ pub fn repair(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
     let Ledger { key, outputs, state, .. } = &draft.ledger;
     let Some(published) = &outputs.published else { return };
     let is_intact = facts
-        .seen
+        .observed
+        .outputs
         .connection
         .as_ref()
         .is_some_and(|found| digest(key, &found.content.data) == published.digest);
@@ -150,7 +153,7 @@ pub fn repair(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
         |it: &&Content| state.in_secrets().is_some_and(|known| it.summary.version.continues(&known.version));
     let content = facts.state_content().filter(is_ours);
     if let Err(halt) = publish(facts, draft, configuration, content) {
-        draft.note(halt.message());
+        draft.add_to_message(halt.message());
     }
 }
 

@@ -1,13 +1,13 @@
 //! What a Provider offers to the Configurations of one namespace.
 
 use crate::controller::configuration::observed::provider::ProviderView;
-use crate::controller::runtime::settings::Settings;
-use crate::model::inputs::Access;
+use crate::controller::settings::Settings;
 use crate::model::invalid::{Checked, invalid};
+use crate::model::run::inputs::Access;
 use crate::model::spec::credentials;
 
 #[derive(Debug)]
-pub struct Offer {
+pub struct ProviderAccess {
     pub access: Access,
     pub region: String,
 }
@@ -19,7 +19,11 @@ pub struct Unavailable {
     pub is_withheld: bool,
 }
 
-pub fn offer(view: &ProviderView, namespace: &str, settings: &Settings) -> Result<Offer, Unavailable> {
+pub fn access(
+    view: &ProviderView,
+    namespace: &str,
+    settings: &Settings,
+) -> Result<ProviderAccess, Unavailable> {
     let unavailable =
         |why: &str, is_withheld| Unavailable { why: format!("Provider {} {why}", view.name), is_withheld };
     let provider = view.provider.as_ref().ok_or_else(|| unavailable("does not exist", false))?;
@@ -27,7 +31,7 @@ pub fn offer(view: &ProviderView, namespace: &str, settings: &Settings) -> Resul
         return Err(unavailable(&format!("is not offered to this namespace: {why}"), true));
     }
     match credentials::resolve(provider, view.secret.as_ref()) {
-        Ok(access) => Ok(Offer { access, region: provider.spec.region.clone().unwrap_or_default() }),
+        Ok(access) => Ok(ProviderAccess { access, region: provider.spec.region.clone().unwrap_or_default() }),
         Err(why) => Err(unavailable(&format!("is not ready: {why}"), false)),
     }
 }
@@ -76,7 +80,7 @@ mod tests {
                 secret: None,
                 namespace_labels: [("env".into(), label.into())].into(),
             };
-            let found = offer(&view, "team", &Settings::parse(flags));
+            let found = access(&view, "team", &Settings::parse(flags));
             assert_eq!(
                 found.as_ref().map(drop).map_err(|it| it.is_withheld),
                 is_offered.then_some(()).ok_or(true),

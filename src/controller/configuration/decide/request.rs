@@ -5,21 +5,21 @@
 
 use std::collections::BTreeMap;
 
-use super::draft::Draft;
+use super::decision::draft::Draft;
 use super::facts::Facts;
-use super::run::unrecorded;
+use super::unrecorded;
 use crate::api::names::IMPORT;
 use crate::api::{Configuration, Operation, Reason};
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::invalid::Checked;
 use crate::model::ledger::{Hold, Ledger, RunRequest};
-use crate::model::options::{self, Options};
+use crate::model::run::options::{self, Options};
 
 /// The digest of each option's annotation, by its key.
 type Digests = BTreeMap<String, String>;
 
 /// Makes a run due if the `reconcile` annotation has a new value. No run may be under way.
-pub fn take(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> Checked {
+pub fn accept_run_request(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> Checked {
     let Ledger { key, request, sync, .. } = &mut draft.ledger;
     let digest = |name: &str| Some((name.to_owned(), key.digest(&configuration.annotation(name)?)));
     let present: Digests = options::ANNOTATIONS.into_iter().filter_map(digest).collect();
@@ -31,8 +31,12 @@ pub fn take(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> 
     };
     // `kubectl tf run` sets or removes every option, and an option that is still due is not used up.
     used.retain(|name, _| !configuration.is_requested_by_the_plugin() && !request.options.has(name));
-    let import =
-        facts.seen.import.as_ref().filter(|(address, _)| configuration.annotation(IMPORT) == Some(address));
+    let import = facts
+        .observed
+        .requests
+        .import
+        .as_ref()
+        .filter(|(address, _)| configuration.annotation(IMPORT) == Some(address));
     let import = import.map(|(address, id)| format!("{address} {id}"));
     let value = |name: &str| import.as_deref().filter(|_| name == IMPORT).or(configuration.annotation(name));
     let options = Options::parse(|name| value(name).filter(|_| !used.contains_key(name)))?;
@@ -53,7 +57,7 @@ pub fn take(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> 
         used_options: Some(present),
     };
     if is_pending {
-        unrecorded::take_request(facts, &mut draft.ledger, &token);
+        unrecorded::accept_run_request(facts, &mut draft.ledger, &token);
         draft.ledger.sync.reset();
         // The plan is offered anew, even if it is the one that was rejected.
         draft
@@ -71,14 +75,14 @@ pub fn take(facts: &Facts, draft: &mut Draft, configuration: &Configuration) -> 
         let message = format!(
             "The annotation {name} has served its run, and is ignored. To use it again, remove it first."
         );
-        draft.announce(Notice::normal("OptionIgnored", message));
+        draft.emit_event(EventMessage::normal("OptionIgnored", message));
     }
     Ok(())
 }
 
 /// Those of the annotations that are `present` which an earlier request has used.
 fn used_options(request: &RunRequest, present: &Digests) -> Digests {
-    // Release 0.1.0 kept no such list, so whatever stands beside a request that it handled counts as used.
+    // With no list, as after a move or a rollback, whatever stands beside a request that is handled counts as used.
     let unlisted = request.handled.as_ref().map(|_| present);
     let mut used = request.used_options.as_ref().or(unlisted).cloned().unwrap_or_default();
     used.retain(|name, digest| present.get(name) == Some(digest));
@@ -90,6 +94,6 @@ pub fn drop_lapsed_options(draft: &mut Draft, recipe: &str) {
     if draft.ledger.request.tie_options_to(recipe) {
         let message = "The inputs changed before the request was carried out, so its options are dropped. \
                        Ask again if they are still wanted.";
-        draft.announce(Notice::warning("OptionIgnored", message.into()));
+        draft.emit_event(EventMessage::warning("OptionIgnored", message.into()));
     }
 }

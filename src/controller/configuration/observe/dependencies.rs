@@ -15,7 +15,6 @@ use crate::controller::configuration::observed::dependency::{
     Dependency, Readiness, first_not_ready, on_the_branch_of,
 };
 use crate::controller::configuration::observed::follower::Follower;
-use crate::controller::runtime::subject::{Kind, Subject};
 use crate::model::ledger::Ledger;
 use crate::model::module::outputs::{Output, Outputs};
 use crate::model::spec::sharing;
@@ -83,9 +82,7 @@ impl Observer<'_> {
             let ledger = decode(objects::get(self.client, &ledger).await?);
             Ok(Some(self.summarize(name, &configuration, &ledger)))
         };
-        self.interest
-            .read_shared([Subject::new(Kind::Configuration, name), Subject::new(Kind::Secret, &ledger)], read)
-            .await
+        self.leader.cache.dependency(name, &ledger, read).await
     }
 
     /// Whether `producer` lets that namespace depend on it, and read all of `outputs`.
@@ -145,13 +142,13 @@ impl Observer<'_> {
             return Ok(None);
         }
         let ledger = name.ledger(&self.settings.own_namespace);
-        self.interest.note_others_ledger(&ledger);
+
         let ledger = decode(self.secret(&ledger).await?);
         let mut dependency = self.summarize(name, &configuration, &ledger);
         let are_usable = dependency.has_usable_outputs() || (takes_any_outputs && !dependency.is_running);
         // With no finalizer, the ledger may be one that an earlier namespace of this name has left.
         if !wanted.is_empty() && are_usable && configuration.has_finalizer() {
-            let mut outputs = self.outputs(name, &ledger).await?;
+            let mut outputs = self.outputs_of(name, &ledger).await?;
             dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
             // The ledger's list of null outputs goes with its digest.
             for name in
@@ -168,7 +165,7 @@ impl Observer<'_> {
         Ok(Some(dependency))
     }
 
-    async fn outputs(&self, owner: &ObjectName, ledger: &Ledger) -> Result<Outputs> {
+    async fn outputs_of(&self, owner: &ObjectName, ledger: &Ledger) -> Result<Outputs> {
         if let Some(kept) = self.kept_outputs(owner, Some(ledger)).await? {
             return Ok(kept);
         }

@@ -13,7 +13,7 @@
 //! namespace, the ledger and the connection Secret.
 
 mod dependencies;
-mod polling;
+mod git;
 mod references;
 mod requests;
 mod run;
@@ -22,25 +22,27 @@ mod upstream;
 
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 
+use super::cache::{CacheView, Cached};
+use super::leader::LeaderState;
 use super::observed::follower::Follower;
 use super::observed::refusals::Refusals;
-use super::observed::{Connection, Observed};
+use super::observed::{
+    Connection, ControllerView, LifecycleView, NamespaceView, Observed, OutputsView, RunnerView, StatesView,
+};
 use crate::api::names::{ObjectName, RunnerKind};
-use crate::api::{Configuration, ConfigurationSpec};
-use crate::controller::runtime::interests::Interest;
-use crate::controller::runtime::leader_state::LeaderState;
-use crate::controller::runtime::roster::Roster;
-use crate::controller::runtime::settings::Settings;
-use crate::controller::runtime::slots::Turn;
-use crate::controller::runtime::subject::Kind;
+use crate::api::{Configuration, ConfigurationSpec, ResourceKind};
+use crate::controller::kernel::watch::read_index::ReadSet;
+use crate::controller::settings::Settings;
 use crate::model::data::{self, is_connection_of};
-use crate::model::inputs::Key;
+use crate::model::key::Key;
 use crate::model::ledger::Ledger;
 use crate::model::spec::connection;
 use crate::store::meta::Meta;
 use crate::store::{self, Error, Result, configurations, ledger, objects};
+use crate::upstream::Leftovers;
 
 /// The Secrets as they were read, so that a write can be made to depend on their being unchanged.
 #[derive(Default)]
@@ -54,8 +56,16 @@ pub struct Observer<'a> {
     pub client: &'a Client,
     pub settings: &'a Settings,
     pub name: &'a ObjectName,
-    pub interest: &'a Interest<'a>,
+    pub reads: &'a ReadSet<'a>,
+    pub cache: &'a CacheView<'a>,
     pub leader: &'a LeaderState,
+}
+
+struct RunnerAndState {
+    leftovers: Option<Leftovers>,
+    record: Option<Secret>,
+    runner: RunnerView,
+    state: StatesView,
 }
 
 impl Observer<'_> {
@@ -73,124 +83,132 @@ impl Observer<'_> {
         let is_deleted = configuration.as_ref().is_some_and(Configuration::is_deleted);
         let follower = Follower::of(spec, ledger.as_ref().unwrap_or(&Ledger::default()), self.settings);
 
-        let run_and_state = async {
-            let (leftovers, inherited) = self.leftovers(configuration.as_ref(), ledger.as_ref()).await?;
-            let noted = ledger.as_ref().and_then(|ledger| ledger.runs.current.as_ref());
-            let record = match noted {
-                Some(_) => self.secret(&self.name.record(&self.settings.own_namespace)).await?,
-                None => None,
-            };
-            let pods = self.pods(ledger.as_ref()).await?;
-            let decoded = record.as_ref().and_then(|it| store::record::read(it).ok());
-            let decoded = decoded.filter(|it| noted.is_some_and(|run| run.job.name == it.run));
-            let has_grown = decoded.as_ref().is_some_and(|it| it.pieces > 1);
-            let run = async {
-                let Some(run) = noted else { return Ok(None) };
-                self.run(run, decoded, &pods).await.map(Some)
-            };
-            let states = self.states(configuration.as_ref(), ledger.as_ref(), inherited, has_grown);
-            let (run, states) = tokio::try_join!(run, states)?;
-            Ok((leftovers, record, pods, run, states))
-        };
-        let inputs = async {
-            let successor = self.successor(configuration.as_ref(), ledger.as_ref());
-            tokio::try_join!(
-                self.references(spec, follower.as_ref()),
-                self.approvals(configuration.as_ref()),
-                self.previews(),
-                successor
-            )
-        };
-        let results = async {
-            tokio::try_join!(
-                self.connection(configuration.as_ref().and_then(|it| connection::secret_of(
-                    it,
-                    &self.name.namespace,
-                    ledger.as_ref()
-                ))),
-                self.kept_outputs(self.name, ledger.as_ref()),
-                self.last_good_outputs(ledger.as_ref()),
-                self.claims(ledger.as_ref()),
-                self.last_inputs(ledger.as_ref()),
-                self.unreported(ledger.as_ref()),
-            )
-        };
-        let surroundings = async {
-            let namespace = self.own_namespace().await?.map(|it| it.metadata).unwrap_or_default();
+        let (own, stored) = (configuration.as_ref(), ledger.as_ref());
+        let inputs =
+            async { tokio::try_join!(self.references(spec, follower.as_ref()), self.requests(own, stored)) };
+        let lifecycle = async {
             let dependants = if is_deleted { self.dependants(spec).await? } else { Vec::new() };
-            Ok((namespace, is_deleted && self.crd_is_deleted().await?, dependants))
+            Ok((self.successor(own, stored).await?, dependants, is_deleted && self.crd_is_deleted().await?))
         };
+        // Boxed, since together they are too large for the stack of an unoptimised build.
         let (
-            (leftovers, record, pods, run, (state, destination)),
-            (references, (approvals, are_authors_proven), (previews, preview_references), successor),
-            (connection, kept_outputs, last_good_outputs, claims, last_inputs, unreported),
-            (namespace, crd_is_deleted, dependants),
+            ordered,
+            (references, requests),
+            (outputs, connection),
+            namespace,
+            (successor, dependants, crd_is_deleted),
         ) = tokio::try_join!(
-            Box::pin(run_and_state),
+            Box::pin(self.runner_and_state(own, stored)),
             Box::pin(inputs),
-            Box::pin(results),
-            Box::pin(surroundings)
+            Box::pin(self.outputs(own, stored)),
+            self.own_namespace(),
+            Box::pin(lifecycle)
         )?;
+        let RunnerAndState { leftovers, record, runner, state } = ordered;
+        let git = self.git(own, &references, stored).await?;
 
-        let (polling, pull_requests, pull_request_provider) =
-            self.polling(configuration.as_ref(), &references, ledger.as_ref()).await?;
-        let import = self.import(configuration.as_ref(), ledger.as_ref()).await?;
-        let kept_since = match (&ledger_secret, &ledger) {
-            // An administrator has restored it, and its namespace may have come later.
+        let state_created_at = match (&ledger_secret, stored) {
+            // An administrator has restored the ledger, and its namespace may have come later.
             (Some(_), Some(ledger)) if ledger_restored_at.is_some() && !ledger.deletion.is_released => None,
             (Some(secret), _) => secret.creation_timestamp(),
-            (None, _) => state.as_ref().and_then(|view| view.created_for(self.name)),
+            (None, _) => state.current.as_ref().and_then(|view| view.created_for(self.name)),
         };
         let observed = Observed {
-            import,
-            predates_namespace: kept_since
-                .zip(namespace.creation_timestamp)
-                .is_some_and(|(kept, created)| kept < created),
-            namespace_uid: namespace.uid,
             name: self.name.clone(),
-            connection: connection.as_ref().map(|secret| self.view_of_connection(secret)),
-            fresh_key: fresh_key()?,
-            turn: Turn::No,
-            since: self.leader.since,
-            polling,
-            pull_requests,
-            pull_request_provider,
             configuration,
             references,
-            approvals,
-            has_notifiers: [&self.name.namespace, &self.settings.own_namespace]
-                .iter()
-                .any(|it| !self.leader.roster.names(Kind::Notifier, &Roster::whole(it)).is_empty()),
-            previews,
-            preview_references,
-            successor,
-            dependants,
             ledger,
-            ledger_restored_at,
-            run,
-            pods,
-            namespace_bytes: self.leader.storage.bytes_of(&self.name.namespace),
-            has_record: self.leader.roster.has_extra(&self.name.record(&self.settings.own_namespace)),
-            has_inputs: self
-                .leader
-                .roster
-                .has_extra(&self.name.inputs(RunnerKind::Usual, &self.settings.own_namespace)),
+            lifecycle: LifecycleView { leftovers, successor, dependants, ledger_restored_at, crd_is_deleted },
+            namespace: self.view_of_namespace(namespace, state_created_at),
+            git,
+            requests,
+            runner,
             state,
-            destination,
-            kept_outputs,
-            last_good_outputs,
-            last_inputs,
-            unreported,
-            refusals: Refusals::default(),
-            claims,
-            leftovers,
-            namespace_is_deleted: namespace.deletion_timestamp.is_some(),
-            namespace_labels: namespace.labels.unwrap_or_default(),
-            policies: self.leader.policies.all(),
-            are_authors_proven,
-            crd_is_deleted,
+            outputs,
+            controller: self.controller()?,
         };
         Ok((observed, Originals { ledger: ledger_secret, record, connection }))
+    }
+
+    /// These are the reads whose order matters.
+    async fn runner_and_state(
+        &self,
+        configuration: Option<&Configuration>,
+        ledger: Option<&Ledger>,
+    ) -> Result<RunnerAndState> {
+        let home = &self.settings.own_namespace;
+        let (leftovers, inherited) = self.leftovers(configuration, ledger).await?;
+        let run = ledger.and_then(|ledger| ledger.runs.current.as_ref());
+        let record = if run.is_some() { self.secret(&self.name.record(home)).await? } else { None };
+        let pods = self.pods(ledger).await?;
+        let decoded = record.as_ref().and_then(|secret| store::record::read(secret).ok());
+        let decoded = decoded.filter(|record| run.is_some_and(|run| run.job.name == record.run));
+        let has_grown = decoded.as_ref().is_some_and(|record| record.pieces > 1);
+        let current_run = async {
+            let Some(run) = run else { return Ok(None) };
+            self.run(run, decoded, &pods).await.map(Some)
+        };
+        let (current_run, (current, destination), claims, last_inputs, unreported) = tokio::try_join!(
+            current_run,
+            self.states(configuration, ledger, inherited, has_grown),
+            self.claims(ledger),
+            self.last_inputs(ledger),
+            self.unreported(ledger),
+        )?;
+        let runner = RunnerView {
+            current: current_run,
+            pods,
+            has_record: self.leader.index.has_secret(&self.name.record(home)),
+            has_inputs: self.leader.index.has_secret(&self.name.inputs(RunnerKind::Usual, home)),
+            last_inputs,
+            unreported,
+        };
+        Ok(RunnerAndState { leftovers, record, runner, state: StatesView { current, destination, claims } })
+    }
+
+    /// Also returns the connection Secret.
+    async fn outputs(
+        &self,
+        configuration: Option<&Configuration>,
+        ledger: Option<&Ledger>,
+    ) -> Result<(OutputsView, Option<Secret>)> {
+        let name = configuration
+            .and_then(|configuration| connection::secret_of(configuration, &self.name.namespace, ledger));
+        let (secret, kept, last_good) = tokio::try_join!(
+            self.connection(name),
+            self.kept_outputs(self.name, ledger),
+            self.last_good_outputs(ledger)
+        )?;
+        let connection = secret.as_ref().map(|secret| self.view_of_connection(secret));
+        Ok((OutputsView { kept, last_good, connection }, secret))
+    }
+
+    fn controller(&self) -> Result<ControllerView> {
+        Ok(ControllerView {
+            since: self.leader.since,
+            slot: self.leader.slot_grant(self.name),
+            policies: self.leader.others.policies.all(),
+            has_notifiers: self.leader.others.notifiers.has_any_for(&self.name.namespace),
+            fresh_key: fresh_key()?,
+            refusals: Refusals::default(),
+        })
+    }
+
+    fn view_of_namespace(
+        &self,
+        namespace: Option<Meta<Namespace>>,
+        state_created_at: Option<Time>,
+    ) -> NamespaceView {
+        let metadata = namespace.map(|namespace| namespace.metadata).unwrap_or_default();
+        NamespaceView {
+            uid: metadata.uid,
+            labels: metadata.labels.unwrap_or_default(),
+            is_deleted: metadata.deletion_timestamp.is_some(),
+            is_newer_than_state: state_created_at
+                .zip(metadata.creation_timestamp)
+                .is_some_and(|(state, namespace)| state < namespace),
+            state_bytes: self.leader.index.state_bytes_of(&self.name.namespace),
+        }
     }
 
     fn view_of_connection(&self, secret: &Secret) -> Connection {
@@ -211,24 +229,33 @@ impl Observer<'_> {
     }
 
     async fn secret(&self, name: &ObjectName) -> Result<Option<Secret>> {
-        self.interest.read(Kind::Secret, name, objects::get(self.client, name)).await
+        self.reads.read(ResourceKind::Secret, name, objects::get(self.client, name)).await
     }
 
     async fn secret_or_copy(&self, name: &ObjectName) -> Result<Option<Secret>> {
-        self.interest.read_or_copy(Kind::Secret, name, |_| true, objects::get(self.client, name)).await
+        self.read_or_copy(name, |_| true, objects::get(self.client, name)).await
+    }
+
+    async fn read_or_copy<K: Cached>(
+        &self,
+        name: &ObjectName,
+        is_usable: impl FnOnce(Option<&K>) -> bool,
+        get: impl Future<Output = Result<Option<K>>>,
+    ) -> Result<Option<K>> {
+        self.reads.read(K::KIND, name, self.cache.get_or_read(name, is_usable, get)).await
     }
 
     async fn own_namespace(&self) -> Result<Option<Meta<Namespace>>> {
         let name = ObjectName::new("", &self.name.namespace);
-        self.interest.read_or_copy(Kind::Namespace, &name, |_| true, self.get_namespace(&name.name)).await
+        self.read_or_copy(&name, |_| true, self.get_namespace(&name.name)).await
     }
 
     async fn configuration(&self, name: &ObjectName) -> Result<Option<Configuration>> {
-        self.interest.read(Kind::Configuration, name, configurations::get(self.client, name)).await
+        self.reads.read(ResourceKind::Configuration, name, configurations::get(self.client, name)).await
     }
 
     async fn namespace(&self, name: &str) -> Result<Option<Meta<Namespace>>> {
-        self.interest.read(Kind::Namespace, &ObjectName::new("", name), self.get_namespace(name)).await
+        self.reads.read(ResourceKind::Namespace, &ObjectName::new("", name), self.get_namespace(name)).await
     }
 
     async fn get_namespace(&self, name: &str) -> Result<Option<Meta<Namespace>>> {
@@ -237,7 +264,7 @@ impl Observer<'_> {
 
     /// For a namespace that may have yet to be created.
     fn wait_for_namespace(&self, name: &str) {
-        self.interest.watch(Kind::Namespace, &ObjectName::new("", name));
+        self.reads.watch(ResourceKind::Namespace, &ObjectName::new("", name));
     }
 
     async fn connection(&self, name: Option<ObjectName>) -> Result<Option<Secret>> {
@@ -257,7 +284,7 @@ impl Observer<'_> {
         let (crds, name) =
             (Api::<Meta<CustomResourceDefinition>>::all(self.client.clone()), Configuration::crd_name());
         let get = async { Ok(crds.get_opt(name).await?) };
-        let crd = self.interest.read(Kind::Crd, &ObjectName::new("", name), get).await?;
+        let crd = self.reads.read(ResourceKind::Crd, &ObjectName::new("", name), get).await?;
         Ok(crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
     }
 }

@@ -6,12 +6,11 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Observer;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Provider, given};
+use crate::api::{ConfigurationSpec, Provider, ResourceKind, given};
 use crate::controller::configuration::observed::follower::Follower;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{FluxView, References};
-use crate::controller::runtime::subject;
-use crate::model::data::{Data, Files, Kind, MAX_ENTRIES, data_of};
+use crate::model::data::{Data, DataKind, Files, MAX_ENTRIES, data_of};
 use crate::model::spec::files;
 use crate::model::spec::validation::MAX_INPUTS;
 use crate::store::{Result, flux, objects};
@@ -28,8 +27,8 @@ impl Observer<'_> {
                 spec.provider_ref.as_ref().and_then(|reference| given(&reference.namespace))
             ),
             self.files(spec),
-            self.sources(spec, Kind::Secret),
-            self.sources(spec, Kind::ConfigMap),
+            self.sources(spec, DataKind::Secret),
+            self.sources(spec, DataKind::ConfigMap),
             self.dependencies(spec, follower),
             self.flux(spec),
         )?;
@@ -52,9 +51,7 @@ impl Observer<'_> {
     ) -> Result<Option<ProviderView>> {
         let Some(name) = name else { return Ok(None) };
         let read = async |name| {
-            self.interest
-                .read(subject::Kind::Provider, name, objects::get::<Provider>(self.client, name))
-                .await
+            self.reads.read(ResourceKind::Provider, name, objects::get::<Provider>(self.client, name)).await
         };
         let local = self.name.beside(&name.name);
         let has_namesake = written.is_none() && local != name && read(&local).await?.is_some();
@@ -81,7 +78,7 @@ impl Observer<'_> {
         };
         let name = self.name.beside(&reference.name);
         let source = self
-            .interest
+            .reads
             .read(reference.kind.into(), &name, flux::get(self.client, reference.kind, &name))
             .await?;
         Ok(source.map_or(FluxView::Missing, |it| {
@@ -101,9 +98,13 @@ impl Observer<'_> {
     }
 
     /// `None` if they hold too much.
-    async fn sources(&self, spec: &ConfigurationSpec, kind: Kind) -> Result<Option<BTreeMap<String, Data>>> {
+    async fn sources(
+        &self,
+        spec: &ConfigurationSpec,
+        kind: DataKind,
+    ) -> Result<Option<BTreeMap<String, Data>>> {
         let mut found = BTreeMap::new();
-        for name in if kind == Kind::Secret { spec.input_secrets() } else { spec.input_config_maps() } {
+        for name in if kind == DataKind::Secret { spec.input_secrets() } else { spec.input_config_maps() } {
             found.extend(self.data(kind, &self.name.beside(&name)).await?.map(|data| (name, data)));
             let entries = || found.values().flat_map(Data::iter);
             let size: usize = entries().map(|(key, value)| key.len() + value.len()).sum();
@@ -114,12 +115,12 @@ impl Observer<'_> {
         Ok(Some(found))
     }
 
-    async fn data(&self, kind: Kind, name: &ObjectName) -> Result<Option<Data>> {
-        if kind == Kind::Secret {
+    async fn data(&self, kind: DataKind, name: &ObjectName) -> Result<Option<Data>> {
+        if kind == DataKind::Secret {
             return Ok(self.secret(name).await?.as_ref().map(data_of));
         }
         let get = objects::get::<ConfigMap>(self.client, name);
-        Ok(self.interest.read(subject::Kind::ConfigMap, name, get).await?.map(|found| {
+        Ok(self.reads.read(ResourceKind::ConfigMap, name, get).await?.map(|found| {
             let text = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
             text.chain(found.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))).collect()
         }))

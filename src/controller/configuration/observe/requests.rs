@@ -11,10 +11,9 @@ use kube::{Api, ResourceExt};
 use super::Observer;
 use crate::api::names::{APPROVAL_POLICY, AUTHOR, IMPORT, MOVE_TO, RECONCILE};
 use crate::api::{Approval, Configuration, Preview};
-use crate::controller::configuration::observed::{self, ApprovalView, References, Successor};
-use crate::controller::runtime::subject::Kind;
+use crate::controller::configuration::observed::{self, ApprovalView, References, RequestsView, Successor};
 use crate::model::ledger::{Ledger, Transfer};
-use crate::model::review::{Identity, Review};
+use crate::model::run::review::{Identity, Review};
 use crate::store::{Result, import, ledger, objects, previews};
 
 /// The rest are read once some of these are gone.
@@ -23,14 +22,23 @@ const MAX_READ: usize = 100;
 const POLICY_DELAY: Duration = Duration::from_secs(2);
 
 impl Observer<'_> {
-    /// Their watch queues this Configuration at every change, so no interest is needed. Also returns
-    /// whether the names in its annotations are proven.
-    pub(super) async fn approvals(
+    pub(super) async fn requests(
         &self,
         configuration: Option<&Configuration>,
-    ) -> Result<(Vec<ApprovalView>, bool)> {
+        ledger: Option<&Ledger>,
+    ) -> Result<RequestsView> {
+        let ((approvals, are_authors_proven), (previews, preview_references), import) = tokio::try_join!(
+            self.approvals(configuration),
+            self.previews(),
+            self.import(configuration, ledger)
+        )?;
+        Ok(RequestsView { approvals, are_authors_proven, previews, preview_references, import })
+    }
+    /// Their watch queues this Configuration at every change, so the read need not be registered. Also returns
+    /// whether the names in its annotations are proven.
+    async fn approvals(&self, configuration: Option<&Configuration>) -> Result<(Vec<ApprovalView>, bool)> {
         let mut found = Vec::new();
-        for name in self.leader.roster.names(Kind::Approval, self.name).into_iter().take(MAX_READ) {
+        for name in self.leader.index.approvals.names(self.name).into_iter().take(MAX_READ) {
             found.extend(objects::get::<Approval>(self.client, &self.name.beside(name)).await?);
         }
         found
@@ -77,9 +85,9 @@ impl Observer<'_> {
     }
 
     /// With what the spec in the next one names. Only that one keeps its spec, which may be large.
-    pub(super) async fn previews(&self) -> Result<(Vec<Preview>, Option<References>)> {
+    async fn previews(&self) -> Result<(Vec<Preview>, Option<References>)> {
         let mut found = Vec::new();
-        for name in self.leader.roster.names(Kind::Preview, self.name).into_iter().take(MAX_READ) {
+        for name in self.leader.index.previews.names(self.name).into_iter().take(MAX_READ) {
             found.extend(
                 previews::get(self.client, &self.name.beside(name))
                     .await?
@@ -99,7 +107,7 @@ impl Observer<'_> {
         Ok((found, references))
     }
 
-    pub(super) async fn import(
+    async fn import(
         &self,
         configuration: Option<&Configuration>,
         ledger: Option<&Ledger>,

@@ -8,14 +8,14 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::Observer;
+use crate::api::ResourceKind;
 use crate::api::names::{CHECK_LABEL, ID_LABEL, ObjectName, RunnerKind};
 use crate::controller::configuration::observed::check::{CheckState, CheckView};
 use crate::controller::configuration::observed::pod::{self, PodView};
 use crate::controller::configuration::observed::{JobView, RunView};
-use crate::controller::runtime::subject::Kind;
-use crate::model::inputs::Inputs;
 use crate::model::ledger::{LastAttempt, Ledger, Run};
-use crate::model::record::Record;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::Record;
 use crate::store::document::Document;
 use crate::store::{Result, objects, record};
 use crate::text;
@@ -31,13 +31,13 @@ impl Observer<'_> {
             pods.extend(labelled.iter().filter(|it| pod::is_of_a_run(it, self.name)).map(PodView::of));
         }
         for pod in pods.iter().filter(|pod| !pod.has_ended() || pod.has_running_sidecar) {
-            self.interest.watch(Kind::Job, &pod.name.beside(&pod.run));
+            self.reads.watch(ResourceKind::Job, &pod.name.beside(&pod.run));
         }
         Ok(pods)
     }
 
     pub(super) async fn run(&self, run: &Run, record: Option<Record>, pods: &[PodView]) -> Result<RunView> {
-        self.interest.watch(Kind::Job, &run.job);
+        self.reads.watch(ResourceKind::Job, &run.job);
         let job = async {
             // Once a pod has claimed the run, its Job tells nothing more.
             if record.as_ref().is_some_and(|it| it.pod.is_some()) {
@@ -47,7 +47,7 @@ impl Observer<'_> {
             self.job(&job, pods.iter().any(|pod| pod.run == run.job.name)).await.map(Some)
         };
         let (inputs, job) = tokio::try_join!(self.inputs(run), job)?;
-        let holds_no_lease = run.backend.is_some() || !run.operation.writes_state();
+        let holds_no_lease = run.backend.is_some() || !run.operation().writes_state();
         let pod = pods.iter().find(|pod| pod.run == run.job.name && !pod.has_ended() && holds_no_lease);
         let is_unreachable = match pod.and_then(|pod| pod.node.as_ref()) {
             Some(node) => self.is_unreachable(node).await?,
@@ -68,16 +68,16 @@ impl Observer<'_> {
 
     /// They never change during a run, so any copy of the right run's will do.
     async fn inputs(&self, run: &Run) -> Result<Option<Inputs>> {
-        let name = self.name.inputs(run.kind(), &self.settings.own_namespace);
+        let name = self.name.inputs(run.kind.runner(), &self.settings.own_namespace);
         let of_the_run =
             |it: Option<&Secret>| Inputs::from_secret(it?).ok().filter(|it| it.run == run.job.name);
         let mut from_copy = None;
-        let serves = |copy: Option<&Secret>| {
+        let is_usable = |copy: Option<&Secret>| {
             from_copy = of_the_run(copy);
             from_copy.is_some()
         };
         let get = objects::get(self.client, &name);
-        let secret = self.interest.read_or_copy(Kind::Secret, &name, serves, get).await?;
+        let secret = self.read_or_copy(&name, is_usable, get).await?;
         Ok(from_copy.or_else(|| of_the_run(secret.as_ref())))
     }
 

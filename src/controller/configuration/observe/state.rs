@@ -5,18 +5,18 @@ use kube::Api;
 use kube::api::ListParams;
 
 use super::Observer;
-use crate::api::Configuration;
 use crate::api::names::{LINEAGE_LABEL, ObjectName};
+use crate::api::{Configuration, ResourceKind};
 use crate::controller::configuration::observed::StateView;
 use crate::controller::configuration::observed::placement::Placement;
-use crate::controller::runtime::subject::{Kind, Subject, Version};
-use crate::model::claim::{Claim, Sample};
+use crate::controller::kernel::watch::key::{ObjectKey, ObjectVersion};
 use crate::model::ledger::Ledger;
-use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;
-use crate::model::record::KeptOutputs;
+use crate::model::run::record::KeptOutputs;
 use crate::model::spec::placement::Place;
 use crate::model::state::Location;
+use crate::model::state::claim::{Claim, Sample};
+use crate::model::state::lock::Lock;
 use crate::store::document::Document;
 use crate::store::{Result, objects, state};
 
@@ -48,21 +48,24 @@ impl Observer<'_> {
 
     async fn state(&self, (location, request): Place, has_grown: bool) -> Result<StateView> {
         let name = location.lease();
-        let lease = self.interest.read(Kind::Lease, &name, objects::get(self.client, &name)).await?;
+        let lease = self.reads.read(ResourceKind::Lease, &name, objects::get(self.client, &name)).await?;
         let lock = lease.as_ref().and_then(Lock::of);
         let holder_is_unreachable = match lock.as_ref().and_then(|lock| lock.info.runner.as_ref()) {
             Some(runner) => self.is_unreachable(&runner.node).await?,
             None => false,
         };
-        let base = Subject::new(Kind::Secret, &location.piece(0));
-        self.interest.publish(base, None);
-        let stored = match has_grown || self.leader.roster.has_extra(&location.piece(1)) {
+        let base = ObjectKey::new(ResourceKind::Secret, &location.piece(0));
+        self.reads.expect_version(base, None);
+        let stored = match has_grown || self.leader.index.has_secret(&location.piece(1)) {
             true => state::read(self.client, &location).await?,
             false => state::read_content(self.client, &location).await?,
         };
-        // News of any piece counts as news of the base, whose version says nothing about the others.
+        // A change to any piece counts as one to the first, whose version says nothing about the others.
         let pieces = stored.as_ref().map_or(&[][..], |it| &it.pieces);
-        self.interest.note(base, (pieces.len() <= 1).then(|| Version::of(Kind::Secret, pieces.first())));
+        self.reads.insert(
+            base,
+            (pieces.len() <= 1).then(|| ObjectVersion::of(ResourceKind::Secret, pieces.first())),
+        );
         if stored.is_none() {
             self.wait_for_namespace(&location.namespace);
         }

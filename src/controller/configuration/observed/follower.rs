@@ -1,9 +1,9 @@
 //! A Configuration that applies the commits of a branch by itself, and how far it has come.
 
 use crate::api::{ConfigurationSpec, DriftPolicy, PollReason};
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 use crate::model::ledger::Ledger;
-use crate::model::module::git::{Revision, Url};
+use crate::model::source::git::{Revision, Url};
 use crate::model::spec::source;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +28,7 @@ impl Follower {
         let is_corrected =
             ledger.drift.is_some() && spec.drift.unwrap_or(settings.drift) == DriftPolicy::Correct;
         let commit = match (is_polled, is_corrected) {
-            (true, _) => ledger.tracked().map(|tracked| tracked.commit),
+            (true, _) => ledger.source.tracked.as_ref().map(|tracked| tracked.commit.clone()),
             (false, true) => ledger.deployed.revision().cloned(),
             (false, false) => return None,
         };

@@ -20,24 +20,25 @@ use self::dependency::Dependency;
 use self::pod::PodView;
 use self::provider::ProviderView;
 use self::refusals::Refusals;
+use super::slots::SlotGrant;
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec, Preview};
-use crate::controller::runtime::slots::Turn;
-use crate::model::claim::Claim;
 use crate::model::data::{Data, Files};
-use crate::model::inputs::{Inputs, Key, Work};
+use crate::model::key::Key;
 use crate::model::ledger::{ForgeHealth, KnownState, Ledger};
-use crate::model::lock::Lock;
-use crate::model::module::flux::Advertised;
 use crate::model::module::outputs::Outputs;
 use crate::model::policy::Policy;
 use crate::model::poll::Poll;
-use crate::model::pull_request::News;
-use crate::model::record::Record;
-use crate::model::review::Review;
+use crate::model::pull_request::ForgeUpdate;
+use crate::model::run::inputs::{Inputs, Work};
+use crate::model::run::record::Record;
+use crate::model::run::review::Review;
+use crate::model::source::flux::Advertised;
 use crate::model::spec::connection;
+use crate::model::state::claim::Claim;
+use crate::model::state::lock::Lock;
+use crate::model::state::tfstate::Version;
 use crate::model::state::{Content, Location, RequestedLocation, Stored};
-use crate::model::tfstate::Version;
 use crate::upstream::Leftovers;
 
 #[derive(Clone, Debug)]
@@ -46,69 +47,112 @@ pub struct Observed {
     /// `None` once it is gone, when only its ledger and state remain to be dealt with.
     pub configuration: Option<Configuration>,
     pub references: References,
+    pub ledger: Option<Ledger>,
+    pub lifecycle: LifecycleView,
+    pub namespace: NamespaceView,
+    pub git: GitView,
+    pub requests: RequestsView,
+    pub runner: RunnerView,
+    pub state: StatesView,
+    pub outputs: OutputsView,
+    pub controller: ControllerView,
+}
+
+/// What bears on adopting, moving and deleting the Configuration.
+#[derive(Clone, Debug)]
+pub struct LifecycleView {
+    /// Present if kubevela/terraform-controller has had the Configuration.
+    pub leftovers: Option<Leftovers>,
+    /// Present if a move is asked for or has begun.
+    pub successor: Option<Successor>,
+    /// The Configurations that name this one, as it would name them. They are looked for only when it is being deleted.
+    pub dependants: Vec<String>,
+    /// When the ledger's Secret was created, if that was from a backup.
+    pub ledger_restored_at: Option<Timestamp>,
+    pub crd_is_deleted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct NamespaceView {
+    pub uid: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub is_deleted: bool,
+    /// The ledger, or with no ledger the state, was there before the namespace.
+    pub is_newer_than_state: bool,
+    /// What all of its states take in etcd, with their copies.
+    pub state_bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct GitView {
     pub polling: Polling,
     pub pull_requests: Following,
     /// The one that `spec.git.pullRequests` names.
     pub pull_request_provider: Option<ProviderView>,
-    /// Those that name this one, as it would name them. They are looked for only when it is being deleted.
-    pub dependants: Vec<String>,
-    /// All of them, whether or not they select it.
-    pub policies: Vec<Arc<Policy>>,
-    pub namespace_labels: BTreeMap<String, String>,
+}
+
+/// What people have asked for, besides the spec.
+#[derive(Clone, Debug)]
+pub struct RequestsView {
     pub approvals: Vec<ApprovalView>,
-    /// Admission holds the names in its annotations `author` and `requested-by` to the callers.
+    /// Admission holds the names in the annotations `author` and `requested-by` to the callers.
     pub are_authors_proven: bool,
-    /// There is one in its namespace, or in the controller's.
-    pub has_notifiers: bool,
     /// Oldest first.
     pub previews: Vec<Preview>,
-    /// What the spec in [`Self::next_preview`] names, if it has a spec.
+    /// What the spec in [`Observed::next_preview`] names, if it has a spec.
     pub preview_references: Option<References>,
-    /// Present if a move is asked for or has begun.
-    pub successor: Option<Successor>,
-    pub ledger: Option<Ledger>,
-    /// When the ledger's Secret was created, if that was from a backup.
-    pub ledger_restored_at: Option<Timestamp>,
-    /// For a new ledger.
-    pub fresh_key: Key,
-    /// Present if the ledger notes a run.
-    pub run: Option<RunView>,
-    /// The record of the run whose report is still to be written.
-    pub unreported: Option<Record>,
-    /// What the last run was given. It is read only after an upgrade of the controller.
-    pub last_inputs: Option<Inputs>,
-    pub refusals: Refusals,
-    /// The runner pods of any of its runs.
+    /// The address and the id that `kubectl tf import` has left in a Secret. Looked for only while a request is new.
+    pub import: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunnerView {
+    /// Present if the ledger has a run under way.
+    pub current: Option<RunView>,
+    /// The runner pods of any of the Configuration's runs.
     pub pods: Vec<PodView>,
     /// As far as the watch has told. A runner's identity and rights exist only while its record does.
     pub has_record: bool,
-    /// What all the states of its namespace take in etcd, with their copies.
-    pub namespace_bytes: u64,
     pub has_inputs: bool,
+    /// What the last run was given. It is read only after an upgrade of the controller.
+    pub last_inputs: Option<Inputs>,
+    /// The record of the run whose report is still to be written.
+    pub unreported: Option<Record>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StatesView {
     /// `None` if there is no state yet and the spec names no usable place for one.
-    pub state: Option<StateView>,
+    pub current: Option<StateView>,
     /// Where the state should move to, if anywhere.
     pub destination: Option<StateView>,
-    /// The outputs that a run reported.
-    pub kept_outputs: Option<Outputs>,
-    /// The outputs in the copy of the state that the last apply to succeed left, while a later one has failed halfway.
-    pub last_good_outputs: Option<Outputs>,
-    /// Its own claim to its external state's lineage, or else all the others.
+    /// The Configuration's own claim to its external state's lineage, or else all the others.
     pub claims: Vec<Claim>,
-    /// Present if kubevela/terraform-controller has had the Configuration.
-    pub leftovers: Option<Leftovers>,
-    pub turn: Turn,
-    /// When this controller began to work.
-    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputsView {
+    /// Those that a run reported.
+    pub kept: Option<Outputs>,
+    /// Those in the copy of the state that the last apply to succeed left, while a later one has failed halfway.
+    pub last_good: Option<Outputs>,
     /// The Secret that the spec names for the outputs, if it exists.
     pub connection: Option<Connection>,
-    /// The address and the id that `kubectl tf import` has left in a Secret. Looked for only while a request is new.
-    pub import: Option<(String, String)>,
-    pub namespace_uid: Option<String>,
-    /// The ledger, or with no ledger the state, was there before the namespace.
-    pub predates_namespace: bool,
-    pub namespace_is_deleted: bool,
-    pub crd_is_deleted: bool,
+}
+
+/// What the controller knows by itself.
+#[derive(Clone, Debug)]
+pub struct ControllerView {
+    /// When this replica began to lead.
+    pub since: Timestamp,
+    pub slot: SlotGrant,
+    /// All of them, whether or not they select the Configuration.
+    pub policies: Vec<Arc<Policy>>,
+    /// There is one in the Configuration's namespace, or in the controller's.
+    pub has_notifiers: bool,
+    /// For a new ledger.
+    pub fresh_key: Key,
+    pub refusals: Refusals,
 }
 
 impl Observed {
@@ -119,7 +163,7 @@ impl Observed {
     }
 
     pub fn next_preview(&self) -> Option<&Preview> {
-        next_preview(&self.previews)
+        next_preview(&self.requests.previews)
     }
 }
 
@@ -170,7 +214,7 @@ pub enum Following {
     /// This leader has yet to ask the forge.
     Pending,
     Impossible(ForgeHealth),
-    Told(Arc<News>),
+    Told(Arc<ForgeUpdate>),
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 use crate::model::ledger::{KnownState, Ledger, StateStore};
 use crate::model::spec::placement::{self, Place};
 use crate::model::state::Location;

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod,
 use kube::ResourceExt;
 
 use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
-use crate::model::record::{OUT_OF_DISK, OUT_OF_MEMORY};
+use crate::model::run::record::{OUT_OF_DISK, OUT_OF_MEMORY};
 use crate::text;
 
 /// When a grace period ends, the kubelet has yet to kill the container and to say so.

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use crate::api::names::ObjectName;
 use crate::api::{Provider, given};
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 
 #[derive(Clone, Debug)]
 pub struct ProviderView {

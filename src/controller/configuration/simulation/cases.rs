@@ -8,10 +8,10 @@ use super::step::{ProviderState, Step, Surroundings, User};
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::ObjectName;
-use crate::controller::configuration::decide::{Effect, decide};
+use crate::controller::configuration::decide::{Effect, RunnerEffect, decide};
 use crate::controller::configuration::observed::pod::{PodView, RunnerState};
-use crate::controller::runtime::settings::Settings;
-use crate::model::record::{AwsRegion, Outcome};
+use crate::controller::settings::Settings;
+use crate::model::run::record::{AwsRegion, Outcome};
 
 #[test]
 fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_crashes() {
@@ -44,8 +44,8 @@ fn a_move_keeps_the_state_wherever_it_is_cut_off_and_however_late_a_write_lands(
 fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever() {
     let mut world = World::new();
     world.take(&Step::User(User::Edit { value: 0 }));
-    let (mut seen, settings, deadline) = (world.observe(), Settings::for_tests(), Timestamp::UNIX_EPOCH);
-    seen.pods.push(PodView {
+    let (mut observed, settings, deadline) = (world.observe(), Settings::for_tests(), Timestamp::UNIX_EPOCH);
+    observed.runner.pods.push(PodView {
         name: ObjectName::new("n", "check-pod"),
         run: "check".into(),
         runner_state: RunnerState::Running,
@@ -54,10 +54,10 @@ fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever()
         shortage: None,
         deleted_by: Some(deadline),
     });
-    let waiting = decide(&seen, &settings, deadline);
+    let waiting = decide(&observed, &settings, deadline);
     assert_eq!(waiting.verdict.unwrap().reason, Reason::Queued);
     assert_eq!(
-        decide(&seen, &settings, waiting.requeue_at.unwrap()).verdict.unwrap().reason,
+        decide(&observed, &settings, waiting.requeue_at.unwrap()).verdict.unwrap().reason,
         Reason::Applying
     );
 }
@@ -68,18 +68,24 @@ fn a_runner_that_hangs_past_its_time_limit_is_named_and_left_to_a_person() {
     while world.cloud.is_empty() {
         world.take(&Step::Progress);
     }
-    let (seen, settings) = (world.observe(), &world.settings);
-    let in_time = decide(&seen, settings, world.now);
+    let (observed, settings) = (world.observe(), &world.settings);
+    let in_time = decide(&observed, settings, world.now);
     assert_eq!(in_time.verdict.unwrap().reason, Reason::Applying);
     let deadline = in_time.requeue_at.unwrap();
     assert!(deadline > world.now + settings.timeout + settings.grace_period);
 
-    let overdue = decide(&seen, settings, deadline);
+    let overdue = decide(&observed, settings, deadline);
     let verdict = overdue.verdict.unwrap();
     assert_eq!(verdict.reason, Reason::TimedOut);
-    assert!(verdict.message.contains(&seen.pods[0].name.to_string()), "{}", verdict.message);
-    let ends_it =
-        |it: &Effect| matches!(it, Effect::StopPod(_) | Effect::DeletePod { .. } | Effect::CloseRun(_));
+    assert!(verdict.message.contains(&observed.runner.pods[0].name.to_string()), "{}", verdict.message);
+    let ends_it = |it: &Effect| {
+        matches!(
+            it,
+            Effect::Runner(RunnerEffect::StopPod(_))
+                | Effect::Runner(RunnerEffect::DeletePod { .. })
+                | Effect::Runner(RunnerEffect::CloseRun(_))
+        )
+    };
     assert!(!overdue.effects.iter().any(ends_it));
 }
 
@@ -87,9 +93,9 @@ fn a_runner_that_hangs_past_its_time_limit_is_named_and_left_to_a_person() {
 fn a_run_that_died_while_it_had_only_some_of_the_secrets_for_its_state_stops_everything() {
     let world = killed_after_applying(|world| world.record.as_mut().unwrap().pieces = 2);
     for (staged, expected) in [(1, Reason::StateNotSaved), (2, Reason::Interrupted)] {
-        let mut seen = world.observe();
-        seen.state.as_mut().unwrap().stored.as_mut().unwrap().staged = staged;
-        let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
+        let mut observed = world.observe();
+        observed.state.current.as_mut().unwrap().stored.as_mut().unwrap().staged = staged;
+        let decision = decide(&observed, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
         assert_eq!(decision.verdict.unwrap().reason, expected);
     }
 }
@@ -99,12 +105,12 @@ fn only_a_run_that_applies_gives_up_the_region_of_the_cluster() {
     let of_the_pod = AwsRegion::OfThePod("north".into());
     let world = killed_after_applying(|_| {});
     for (applying, expected) in [(false, &of_the_pod), (true, &AwsRegion::AsSpecified)] {
-        let mut seen = world.observe();
-        seen.ledger.as_mut().unwrap().deployed.aws_region = Some(of_the_pod.clone());
-        let record = seen.run.as_mut().unwrap().record.as_mut().unwrap();
+        let mut observed = world.observe();
+        observed.ledger.as_mut().unwrap().deployed.aws_region = Some(of_the_pod.clone());
+        let record = observed.runner.current.as_mut().unwrap().record.as_mut().unwrap();
         (record.applying, record.aws_region) = (applying, Some(AwsRegion::AsSpecified));
         record.outcome = Some(Outcome::failed(Reason::ApplyFailed, "no"));
-        let decision = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
+        let decision = decide(&observed, &Settings::for_tests(), Timestamp::UNIX_EPOCH);
         assert_eq!(decision.ledger.deployed.aws_region.as_ref(), Some(expected));
     }
 }
@@ -145,11 +151,12 @@ fn new_files_never_meet_the_credentials_of_a_provider_that_is_no_longer_offered(
     world.take(&Step::User(User::Delete { keep: false }));
     for (provider, files) in [(ProviderState::Ready { token: 0 }, 1), (ProviderState::Withheld, 0)] {
         world.provider = provider;
-        let mut seen = world.observe();
-        seen.references.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
-        let effects = decide(&seen, &Settings::for_tests(), Timestamp::UNIX_EPOCH).effects;
-        let inputs =
-            effects.iter().find_map(|it| if let Effect::WriteInputs(it) = it { Some(it) } else { None });
+        let mut observed = world.observe();
+        observed.references.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
+        let effects = decide(&observed, &Settings::for_tests(), Timestamp::UNIX_EPOCH).effects;
+        let inputs = effects.iter().find_map(|it| {
+            if let Effect::Runner(RunnerEffect::WriteInputs(it)) = it { Some(it) } else { None }
+        });
         assert_eq!(inputs.unwrap().work.files.len(), files);
     }
 }

@@ -13,11 +13,11 @@ impl World {
     pub fn reconcile(&mut self, crash_after: usize) -> Option<Timestamp> {
         self.witness.is_reading_fresh = self.stale.is_none();
         // Policies are cached, and so are never older than the reconcile.
-        self.stale.iter_mut().for_each(|it| it.observed.policies.clone_from(&self.policies));
+        self.stale.iter_mut().for_each(|it| it.observed.controller.policies.clone_from(&self.policies));
         let mut reading = self.stale.take().unwrap_or_else(|| self.read());
         'attempt: loop {
-            let seen = reading.observed.clone();
-            let mut decision = decide(&seen, &self.settings, self.now);
+            let observed = reading.observed.clone();
+            let mut decision = decide(&observed, &self.settings, self.now);
 
             super::recording::record(self, &decision);
             // Effects that go together may land in any order.
@@ -31,11 +31,11 @@ impl World {
                     }
                     return Some(self.now);
                 }
-                self.check_effect(effect, &seen);
+                self.check_effect(effect, &observed);
                 match self.perform(effect, &mut reading) {
                     Ok(()) => self.writes += 1,
                     Err(Rejection::Refused) => {
-                        let mut refusals = seen.refusals.clone();
+                        let mut refusals = observed.controller.refusals.clone();
                         if !effect
                             .optional_write()
                             .is_some_and(|it| refusals.note(it, "exceeded quota".into()))
@@ -43,7 +43,7 @@ impl World {
                             return Some(self.now);
                         }
                         reading = self.read();
-                        reading.observed.refusals = refusals;
+                        reading.observed.controller.refusals = refusals;
                         continue 'attempt;
                     }
                     Err(Rejection::LostRace) => return Some(self.now),
@@ -51,7 +51,7 @@ impl World {
                 self.check();
             }
             self.witness.is_guardrail_heard |= self.witness.is_reading_fresh;
-            self.write_status(&seen, &decision);
+            self.write_status(&observed, &decision);
             return decision.requeue_at;
         }
     }
@@ -63,10 +63,10 @@ impl World {
         }
     }
 
-    fn write_status(&mut self, seen: &Observed, decision: &Decision) {
-        let (Some(before), Some(verdict)) = (&seen.configuration, &decision.verdict) else { return };
+    fn write_status(&mut self, observed: &Observed, decision: &Decision) {
+        let (Some(before), Some(verdict)) = (&observed.configuration, &decision.verdict) else { return };
         let status = status::render(before, decision, verdict, self.now);
-        self.check_status(seen, &status);
+        self.check_status(observed, &status);
         let current = self.configuration.as_mut().filter(|it| it.metadata.uid == before.metadata.uid);
         if let Some(current) = current.filter(|_| before.status.as_ref() != Some(&status)) {
             current.status = Some(status);

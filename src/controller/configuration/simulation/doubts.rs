@@ -6,7 +6,7 @@ use super::step::{ProviderState, Step, Surroundings, User};
 use super::world::World;
 use crate::api::names::APPROVE;
 use crate::api::{PlanDecision, Reason};
-use crate::model::review::{Decision, Review};
+use crate::model::run::review::{Review, ReviewDecision};
 
 const EDIT: Step = Step::User(User::Edit { value: 1 });
 const APPROVAL: Step = Step::User(User::Review { reject: false });
@@ -100,7 +100,7 @@ fn a_rejection_leaves_the_run_of_a_later_edit_alone() {
     let id = world.waiting_plan().unwrap();
     world.edit(json!({"variable": {"v": "2"}}));
     world.take(&Step::RECONCILE);
-    world.answer("bob", Review { decision: Decision::Rejected, ..Review::by_annotation(&id) });
+    world.answer("bob", Review { decision: ReviewDecision::Rejected, ..Review::by_annotation(&id) });
     world.play(&[Step::RECONCILE]);
     assert!(world.history().iter().all(|run| !run.contains("Withdrawn")), "{:?}", world.history());
 }
@@ -117,7 +117,7 @@ fn a_rejection_counts_until_the_apply_begins_and_is_in_the_history_either_way() 
             .chain(vec![&Step::Progress; progress])
             .for_each(|step| world.take(step));
         let has_begun = world.record.as_ref().unwrap().applying;
-        world.answer("bob", Review { decision: Decision::Rejected, ..Review::by_annotation(&id) });
+        world.answer("bob", Review { decision: ReviewDecision::Rejected, ..Review::by_annotation(&id) });
         world.take(&Step::RECONCILE);
         let shown = world.configuration.as_ref().unwrap().status.as_ref().unwrap().plan.clone().unwrap();
 

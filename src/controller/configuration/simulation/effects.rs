@@ -5,9 +5,12 @@ use super::step::Trouble;
 use super::world::{Reading, World, as_stored, unpack};
 use crate::api::names::FINALIZER;
 use crate::api::{Configuration, NotifierEvent};
-use crate::controller::configuration::decide::Effect;
+use crate::controller::configuration::decide::{
+    CheckEffect, OutputsEffect, ReportEffect, RequestEffect, StateEffect,
+};
+use crate::controller::configuration::decide::{Effect, RunnerEffect};
 use crate::controller::configuration::observed::Connection;
-use crate::model::claim::Claim;
+use crate::model::state::claim::Claim;
 
 pub enum Rejection {
     /// The object is no longer as it was read.
@@ -18,62 +21,70 @@ pub enum Rejection {
 impl World {
     /// `reading` is kept up to date with the reconcile's own writes, as the real preconditions are.
     pub fn perform(&mut self, effect: &Effect, reading: &mut Reading) -> Result<(), Rejection> {
-        let seen = &mut reading.observed;
+        let observed = &mut reading.observed;
         match effect {
-            Effect::WriteReport { .. } | Effect::SaveSnapshot { .. }
+            Effect::Report(ReportEffect::WriteReport { .. })
+            | Effect::State(StateEffect::SaveSnapshot { .. })
                 if self.has(Trouble::SecretQuotaIsFull) =>
             {
                 return Err(Rejection::Refused);
             }
-            Effect::CreateJob { .. } if self.has(Trouble::JobsAreRefused) => return Err(Rejection::Refused),
+            Effect::Runner(RunnerEffect::CreateJob { .. }) if self.has(Trouble::JobsAreRefused) => {
+                return Err(Rejection::Refused);
+            }
 
             Effect::AddFinalizer => {
-                self.unchanged(&seen.configuration)?.metadata.finalizers = Some(vec![FINALIZER.into()]);
+                self.unchanged(&observed.configuration)?.metadata.finalizers = Some(vec![FINALIZER.into()]);
             }
             Effect::RemoveFinalizer => {
-                self.unchanged(&seen.configuration)?;
+                self.unchanged(&observed.configuration)?;
                 self.remove_configuration();
             }
             Effect::SaveLedger(ledger) => {
-                compare(&self.ledger, &seen.ledger)?;
+                compare(&self.ledger, &observed.ledger)?;
                 self.ledger = Some(as_stored(ledger));
                 // A late write names a `resourceVersion`, which never comes back as the content may.
-                self.late_write.take_if(|_| self.ledger != seen.ledger);
-                seen.ledger.clone_from(&self.ledger);
+                self.late_write.take_if(|_| self.ledger != observed.ledger);
+                observed.ledger.clone_from(&self.ledger);
             }
             Effect::DeleteLedger => self.ledger = None,
 
-            Effect::StoreArtifact { .. } | Effect::RemoveArtifact(_) => {
+            Effect::Runner(RunnerEffect::StoreArtifact { .. })
+            | Effect::Runner(RunnerEffect::RemoveArtifact(_)) => {
                 panic!("the model has no Flux source")
             }
-            Effect::CreateCheckJob { .. } | Effect::ReportChecks { .. } | Effect::RemoveChecks => {
+            Effect::Check(CheckEffect::CreateCheckJob { .. })
+            | Effect::Check(CheckEffect::ReportChecks { .. })
+            | Effect::Check(CheckEffect::RemoveChecks) => {
                 panic!("the model has no outside checks")
             }
-            Effect::WriteInputs(inputs) => self.inputs = Some(*inputs.clone()),
-            Effect::PrepareRunner(_) => drop(self.record.get_or_insert_default()),
-            Effect::CreateJob { job, .. } if self.jobs.contains_key(&job.name) => {
+            Effect::Runner(RunnerEffect::WriteInputs(inputs)) => self.inputs = Some(*inputs.clone()),
+            Effect::Runner(RunnerEffect::PrepareRunner(_)) => drop(self.record.get_or_insert_default()),
+            Effect::Runner(RunnerEffect::CreateJob { job, .. }) if self.jobs.contains_key(&job.name) => {
                 return Err(Rejection::LostRace);
             }
-            Effect::CreateJob { job, .. } => drop(self.jobs.insert(job.name.clone(), false)),
-            Effect::CloseRun(closed) => {
+            Effect::Runner(RunnerEffect::CreateJob { job, .. }) => {
+                self.jobs.insert(job.name.clone(), false);
+            }
+            Effect::Runner(RunnerEffect::CloseRun(closed)) => {
                 compare(&self.record, &reading.record)?;
-                let is_overtaken = self
+                let is_called_off = self
                     .ledger
                     .as_ref()
                     .and_then(|it| it.runs.current.as_ref())
-                    .is_some_and(|it| it.is_overtaken);
+                    .is_some_and(|it| it.is_called_off);
                 self.witness
                     .called_off
-                    .extend((is_overtaken && !closed.applying).then(|| closed.run.clone()));
+                    .extend((is_called_off && !closed.applying).then(|| closed.run.clone()));
                 self.record.iter_mut().for_each(|record| *record = *closed.clone());
             }
-            Effect::DeleteJob(job) => {
+            Effect::Runner(RunnerEffect::DeleteJob(job)) => {
                 self.jobs.remove(&job.name);
                 self.upstream.iter_mut().for_each(|it| it.jobs.retain(|it| it.name != *job));
                 self.delete_pods(|pod| pod.job == job.name);
             }
-            Effect::DeletePod { pod, .. } => self.delete_pods(|it| it.name == pod.name),
-            Effect::StopPod(pod) => {
+            Effect::Runner(RunnerEffect::DeletePod { pod, .. }) => self.delete_pods(|it| it.name == pod.name),
+            Effect::Runner(RunnerEffect::StopPod(pod)) => {
                 for pod in self.pods.iter_mut().filter(|it| it.name == pod.name) {
                     let is_asked = self.witness.cancelled.contains(&pod.job)
                         || self.witness.called_off.contains(&pod.job);
@@ -81,82 +92,90 @@ impl World {
                     pod.is_stopping = true;
                 }
             }
-            Effect::WriteReport { entries, .. } => {
+            Effect::Report(ReportEffect::WriteReport { entries, .. }) => {
                 let past = entries.iter().filter(|(key, it)| key.ends_with(".json") && !it.is_empty());
                 self.report.extend(past.map(|(key, it)| (key.clone(), k8s_openapi::ByteString(it.clone()))));
             }
-            Effect::RemoveReport | Effect::RemoveRunHistory => self.report.clear(),
-            Effect::RemoveApproval(name) => self.approvals.retain(|it| it.name != *name),
-            Effect::WritePreviewStatus { preview, status } => {
+            Effect::Report(ReportEffect::RemoveReport) | Effect::Report(ReportEffect::RemoveRunHistory) => {
+                self.report.clear()
+            }
+            Effect::Request(RequestEffect::RemoveApproval(name)) => {
+                self.approvals.retain(|it| it.name != *name)
+            }
+            Effect::Request(RequestEffect::WritePreviewStatus { preview, status }) => {
                 let found = self.previews.iter_mut().find(|it| it.metadata.uid == preview.uid);
                 found.ok_or(Rejection::LostRace)?.status = Some(*status.clone());
             }
-            Effect::RemovePreview(name) => self.previews.retain(|it| it.metadata.name.as_ref() != Some(name)),
+            Effect::Request(RequestEffect::RemovePreview(name)) => {
+                self.previews.retain(|it| it.metadata.name.as_ref() != Some(name))
+            }
             Effect::Notify(it) => {
                 let run = it.run.as_ref().filter(|_| it.event == NotifierEvent::AwaitingApproval);
                 self.witness.announced.extend(run.and_then(|it| it.plan.as_ref()?.id.clone()));
                 self.notifications.insert(it.id.clone(), *it.clone());
             }
             Effect::HandOver { .. } => panic!("the model has one Configuration"),
-            Effect::RemoveRunner { .. } => {
+            Effect::Runner(RunnerEffect::RemoveRunner { .. }) => {
                 let is_needed = self.pods.iter().any(Pod::is_working);
                 assert!(!is_needed || self.witness.had_disaster, "a working runner lost its rights");
                 self.record = None;
             }
-            Effect::RemoveInputs => self.inputs = None,
-            Effect::RemoveHelpers { .. } => {
+            Effect::Runner(RunnerEffect::RemoveInputs) => self.inputs = None,
+            Effect::Runner(RunnerEffect::RemoveHelpers { .. }) => {
                 self.delete_pods(|_| true);
                 self.jobs.clear();
                 (self.inputs, self.record) = (None, None);
             }
 
-            Effect::CreateState { at, .. } if self.states.contains_key(&at.suffix) => {
+            Effect::State(StateEffect::CreateState { at, .. }) if self.states.contains_key(&at.suffix) => {
                 return Err(Rejection::LostRace);
             }
-            Effect::CreateState { at, packed } => {
+            Effect::State(StateEffect::CreateState { at, packed }) => {
                 drop(self.states.insert(at.suffix.clone(), unpack(packed.clone())))
             }
-            Effect::ClaimState { .. } => self.is_state_unmarked = false,
-            Effect::RemoveState(at) => drop((self.states.remove(&at.suffix), self.locks.remove(&at.suffix))),
-            Effect::ReleaseLock { at, id } => {
+            Effect::State(StateEffect::ClaimState { .. }) => self.is_state_unmarked = false,
+            Effect::State(StateEffect::RemoveState(at)) => {
+                drop((self.states.remove(&at.suffix), self.locks.remove(&at.suffix)))
+            }
+            Effect::State(StateEffect::ReleaseLock { at, id }) => {
                 self.locks.retain(|suffix, lock| (suffix, &lock.id) != (&at.suffix, id));
             }
-            Effect::SaveSnapshot { number, packed } => {
+            Effect::State(StateEffect::SaveSnapshot { number, packed }) => {
                 drop(self.snapshots.insert(*number, unpack(packed.clone())))
             }
-            Effect::RemoveSnapshot { number } => drop(self.snapshots.remove(number)),
-            Effect::KeepOutputs(outputs) => self.kept_outputs = Some(outputs.clone()),
-            Effect::RemoveOutputs => self.kept_outputs = None,
-            Effect::Claim { name, sample, .. } => {
+            Effect::State(StateEffect::RemoveSnapshot { number }) => drop(self.snapshots.remove(number)),
+            Effect::Outputs(OutputsEffect::KeepOutputs(outputs)) => self.kept_outputs = Some(outputs.clone()),
+            Effect::Outputs(OutputsEffect::RemoveOutputs) => self.kept_outputs = None,
+            Effect::State(StateEffect::Claim { name, sample, .. }) => {
                 if self.claims.get(name).is_some_and(|claim| claim.owner != self.name) {
                     return Err(Rejection::LostRace);
                 }
                 let claim = Claim { name: name.clone(), owner: self.name.clone(), sample: sample.clone() };
                 self.claims.insert(name.clone(), claim);
             }
-            Effect::Unclaim(claim) => drop(self.claims.remove(claim)),
+            Effect::State(StateEffect::Unclaim(claim)) => drop(self.claims.remove(claim)),
             Effect::RemoveUpstreamObjects(_) => self.upstream = None,
 
-            Effect::ClaimConnection => {
-                compare(&self.connection, &seen.connection)?;
+            Effect::Outputs(OutputsEffect::ClaimConnection) => {
+                compare(&self.connection, &observed.outputs.connection)?;
                 self.connection.iter_mut().for_each(|it| it.is_ours = true);
-                seen.connection.clone_from(&self.connection);
+                observed.outputs.connection.clone_from(&self.connection);
             }
-            Effect::Publish { content, .. } => {
-                compare(&self.connection, &seen.connection)?;
+            Effect::Outputs(OutputsEffect::Publish { content, .. }) => {
+                compare(&self.connection, &observed.outputs.connection)?;
                 self.connection =
                     Some(Connection { is_ours: true, is_claimable: true, content: content.clone() });
             }
-            Effect::Unpublish(_) => drop(self.connection.take_if(|it| it.is_ours)),
+            Effect::Outputs(OutputsEffect::Unpublish(_)) => drop(self.connection.take_if(|it| it.is_ours)),
 
             // The model has no tokens, Events or states of several pieces.
-            Effect::RevokeToken { .. }
-            | Effect::RemovePullRequestRunner { .. }
-            | Effect::RemoveFinishedJobs { .. }
-            | Effect::AddPieces { .. }
-            | Effect::TrimState { .. }
-            | Effect::UnprotectState(_)
-            | Effect::Announce(_) => {}
+            Effect::Runner(RunnerEffect::RevokeToken { .. })
+            | Effect::Runner(RunnerEffect::RemovePullRequestRunner { .. })
+            | Effect::Runner(RunnerEffect::RemoveFinishedJobs { .. })
+            | Effect::State(StateEffect::AddPieces { .. })
+            | Effect::State(StateEffect::TrimState { .. })
+            | Effect::State(StateEffect::UnprotectState(_))
+            | Effect::CreateEvent(_) => {}
         }
         Ok(())
     }
@@ -167,10 +186,10 @@ impl World {
     }
 
     /// The Configuration, if it passes the tests that a patch of its finalizers begins with.
-    fn unchanged(&mut self, seen: &Option<Configuration>) -> Result<&mut Configuration, Rejection> {
+    fn unchanged(&mut self, observed: &Option<Configuration>) -> Result<&mut Configuration, Rejection> {
         let tested = |it: &Configuration| (it.metadata.uid.clone(), it.is_deleted(), it.has_finalizer());
-        let seen = seen.as_ref().map(tested);
-        self.configuration.as_mut().filter(|it| Some(tested(it)) == seen).ok_or(Rejection::LostRace)
+        let observed = observed.as_ref().map(tested);
+        self.configuration.as_mut().filter(|it| Some(tested(it)) == observed).ok_or(Rejection::LostRace)
     }
 
     fn delete_pods(&mut self, which: impl Fn(&Pod) -> bool) {
@@ -187,6 +206,6 @@ impl World {
     }
 }
 
-fn compare<T: PartialEq>(stored: &T, seen: &T) -> Result<(), Rejection> {
-    if stored == seen { Ok(()) } else { Err(Rejection::LostRace) }
+fn compare<T: PartialEq>(stored: &T, observed: &T) -> Result<(), Rejection> {
+    if stored == observed { Ok(()) } else { Err(Rejection::LostRace) }
 }

@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::step::{Step, Surroundings, User};
 use super::world::World;
-use crate::api::{Action, ApprovalPolicy, DriftPolicy, PolicyEffect, Reason, Writes};
-use crate::controller::runtime::slots::Turn;
-use crate::model::inputs::Inputs;
+use crate::api::{Action, ApprovalPolicy, DriftPolicy, PolicyEffect, Reason};
+use crate::controller::configuration::slots::SlotGrant;
 use crate::model::policy::change::Change;
 use crate::model::policy::expression::Answer;
 use crate::model::policy::{Policy, results, rules};
-use crate::model::run_history;
+use crate::model::run::history;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::rules::Writes;
 
 /// The model's time begins at midnight.
 const WINDOW: [&str; 2] = ["00:20", "00:40"];
@@ -46,7 +47,7 @@ impl Guardrail {
 /// What the run's rules make of its one change.
 pub fn strictest(inputs: &Inputs, is_destructive: bool) -> Option<PolicyEffect> {
     let changes = [Change::of_state(if is_destructive { Action::Delete } else { Action::Update }, "t.saved")];
-    let judged = inputs.guard.rule_sets.iter().flat_map(|set| {
+    let judged = inputs.review.policies.rule_sets.iter().flat_map(|set| {
         let matched = set.rules.iter().filter(|rule| !rules::matching(rule, &changes).is_empty());
         matched.flat_map(|rule| set.judge(rule, &[&changes[0]], &[Answer::Yes]))
     });
@@ -138,7 +139,8 @@ fn a_plan_is_made_and_approved_outside_the_window_and_applied_when_that_opens() 
         assert_eq!(world.now.strftime("%H:%M:%S").to_string(), "00:20:00");
 
         // It closes while the run waits for its turn, and again while the run plans.
-        let (no_turn, turn) = (Surroundings::SetTurn(Turn::No), Surroundings::SetTurn(Turn::Granted));
+        let (no_turn, turn) =
+            (Surroundings::SetTurn(SlotGrant::NotGranted), Surroundings::SetTurn(SlotGrant::Granted));
         assert_eq!(world.play(&[Step::Surroundings(no_turn)]), Some(Reason::Queued));
         let closed = [Step::Wait { seconds: 1200 }, Step::Surroundings(turn)];
         assert_eq!((world.play(&closed), world.last_run()), (Some(Reason::WaitingForWindow), 2));
@@ -164,7 +166,7 @@ fn an_emergency_passes_the_window_for_one_plan_and_is_recorded() {
     );
     assert!(world.last_run() > 2, "no drift check ran outside the window");
     assert_eq!(world.play(&[approval(1, true)]), Some(Reason::Applied));
-    assert!(run_history::read(&world.report)[0].reviews[0].to_string().contains("as an emergency by user-1"));
+    assert!(history::read(&world.report)[0].reviews[0].to_string().contains("as an emergency by user-1"));
     assert_eq!(world.play(&[Step::User(User::Edit { value: 2 })]), Some(Reason::WaitingForWindow));
 }
 

@@ -6,9 +6,9 @@ use super::step::{Step, User};
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::ObjectName;
-use crate::controller::configuration::decide::{Decision, Effect, decide};
+use crate::controller::configuration::decide::{Decision, Effect, RunnerEffect, decide};
 use crate::controller::configuration::observed::Observed;
-use crate::model::inputs::Inputs;
+use crate::model::run::inputs::Inputs;
 use crate::store::ledger::LedgerV1;
 
 fn created(spec: Value) -> World {
@@ -19,15 +19,15 @@ fn created(spec: Value) -> World {
 
 impl World {
     fn decide_with(&self, change: impl FnOnce(&mut Observed)) -> Decision {
-        let mut seen = self.observe();
-        change(&mut seen);
-        decide(&seen, &self.settings, self.now)
+        let mut observed = self.observe();
+        change(&mut observed);
+        decide(&observed, &self.settings, self.now)
     }
 }
 
 fn inputs_of(decision: Decision) -> Option<Inputs> {
     decision.effects.into_iter().find_map(|effect| match effect {
-        Effect::WriteInputs(inputs) => Some(*inputs),
+        Effect::Runner(RunnerEffect::WriteInputs(inputs)) => Some(*inputs),
         _ => None,
     })
 }
@@ -47,13 +47,13 @@ fn a_new_module_with_a_backend_of_its_own_runs_only_once_the_spec_has_chosen() {
     assert_eq!(world.play(&[Step::RECONCILE]), Some(Reason::Applied));
 
     let from_git = created(json!({"hcl": null, "remote": "https://host/m"}));
-    assert!(inputs_of(from_git.decide_with(|_| {})).unwrap().refuses_module_backend);
+    assert!(inputs_of(from_git.decide_with(|_| {})).unwrap().state.refuses_module_backend);
 }
 
 #[test]
 fn a_provider_that_could_be_either_of_two_stops_only_a_new_configuration() {
-    let with_a_namesake = |seen: &mut Observed| {
-        seen.references.provider.as_mut().unwrap().namesake = Some(ObjectName::new("n", "default"));
+    let with_a_namesake = |observed: &mut Observed| {
+        observed.references.provider.as_mut().unwrap().namesake = Some(ObjectName::new("n", "default"));
     };
     let spec = json!({"inlineCredentials": false});
     let verdict = created(spec.clone()).decide_with(with_a_namesake).verdict.unwrap();
@@ -68,8 +68,8 @@ fn a_provider_that_could_be_either_of_two_stops_only_a_new_configuration() {
 
 #[test]
 fn an_environment_variable_gets_the_value_that_it_refers_to() {
-    let with_the_secret = |seen: &mut Observed| {
-        seen.references.secrets.insert("s".into(), [("k".into(), b"value".to_vec())].into());
+    let with_the_secret = |observed: &mut Observed| {
+        observed.references.secrets.insert("s".into(), [("k".into(), b"value".to_vec())].into());
     };
     let from = |source: Value| created(json!({"JobEnv": {"TF_VAR_t": {"valueFrom": source}}}));
     let world = from(json!({"secretKeyRef": {"name": "s", "key": "k"}}));
@@ -96,7 +96,7 @@ fn the_chart_caps_a_timeout() {
     let world = created(json!({"timeout": "8760h"}));
     let decision = world.decide_with(|_| {});
     assert!(decision.verdict.as_ref().unwrap().message.contains("runner.maxTimeout"));
-    assert_eq!(inputs_of(decision).unwrap().timeout, world.settings.max_timeout);
+    assert_eq!(inputs_of(decision).unwrap().limits.timeout, world.settings.max_timeout);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_kept_ledger_has_no_credentials_and_its_successor_brings_its_own() {
     world.edit(spec);
     assert_eq!((world.play(&[Step::RECONCILE]), world.jobs.len()), (Some(Reason::Applied), 0));
     [Step::User(User::Delete { keep: false }), Step::RECONCILE].iter().for_each(|step| world.take(step));
-    assert_eq!(world.inputs.unwrap().external.unwrap().backend.text("secret_key"), Some("canary"));
+    assert_eq!(world.inputs.unwrap().state.external.unwrap().backend.text("secret_key"), Some("canary"));
 }
 
 #[test]
@@ -136,13 +136,13 @@ fn a_later_namespace_of_the_same_name_sees_nothing_of_a_kept_state_until_it_is_h
     let mut world = World::applied(json!({}));
     world.play(&[Step::User(User::Delete { keep: true })]);
     world.take(&Step::User(User::Edit { value: 0 }));
-    let refused = world.decide_with(|seen| seen.predates_namespace = true);
+    let refused = world.decide_with(|observed| observed.namespace.is_newer_than_state = true);
     assert!(refused.effects.is_empty() && refused.outputs.is_none() && refused.ledger == Default::default());
     assert_eq!(refused.verdict.unwrap().reason, Reason::StateConflict);
 
     world.configuration.as_mut().unwrap().metadata.finalizers =
         Some(vec![crate::api::names::FINALIZER.into()]);
-    let handed_on = world.decide_with(|seen| seen.predates_namespace = true);
+    let handed_on = world.decide_with(|observed| observed.namespace.is_newer_than_state = true);
     assert_eq!(
         (handed_on.verdict.unwrap().reason, handed_on.ledger.handed_to.as_deref()),
         (Reason::Applied, Some("n"))

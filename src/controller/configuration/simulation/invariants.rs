@@ -2,15 +2,17 @@
 //! up, and that no live lock is broken.
 
 use super::world::{DRIFTED, World, output};
-use crate::api::{ApprovalPolicy, Configuration, ConfigurationStatus, Operation, Writes};
-use crate::controller::configuration::decide::{Effect, RunnerNeeds};
+use crate::api::{ApprovalPolicy, Configuration, ConfigurationStatus, Operation};
+use crate::controller::configuration::decide::OutputsEffect;
+use crate::controller::configuration::decide::{Effect, RunnerEffect, RunnerNeeds};
 use crate::controller::configuration::observed::dependency::Readiness;
 use crate::controller::configuration::observed::{Observed, Polling};
-use crate::controller::runtime::slots::Turn;
-use crate::model::inputs::{Inputs, Work};
+use crate::controller::configuration::slots::SlotGrant;
 use crate::model::ledger::Run;
-use crate::model::record::Outcome;
-use crate::model::run_history::PastRun;
+use crate::model::run::history::PastRun;
+use crate::model::run::inputs::{Inputs, Work};
+use crate::model::run::record::Outcome;
+use crate::model::run::rules::Writes;
 
 impl World {
     /// After every step and every effect.
@@ -26,8 +28,8 @@ impl World {
         assert!(listed.unwrap_or(0) >= self.cloud.len(), "the state is lost");
     }
 
-    /// Before an effect is performed. `seen` is what it was decided on.
-    pub fn check_effect(&mut self, effect: &Effect, seen: &Observed) {
+    /// Before an effect is performed. `observed` is what it was decided on.
+    pub fn check_effect(&mut self, effect: &Effect, observed: &Observed) {
         let is_whole = !self.witness.had_disaster;
         match effect {
             Effect::RemoveFinalizer if is_whole => {
@@ -36,7 +38,7 @@ impl World {
                     "released with the infrastructure still there"
                 );
             }
-            Effect::PrepareRunner(RunnerNeeds { writes_state, .. }) if is_whole => {
+            Effect::Runner(RunnerEffect::PrepareRunner(RunnerNeeds { writes_state, .. })) if is_whole => {
                 let operation = self.inputs.as_ref().map(|it| it.operation);
                 assert_eq!(
                     operation.map(Operation::writes_state),
@@ -50,8 +52,9 @@ impl World {
                 let noted = self.ledger.as_ref().and_then(|it| it.runs.current.as_ref());
                 let concluded =
                     noted.filter(|run| ledger.runs.current.as_ref().is_none_or(|it| it.job != run.job));
-                let has_succeeded =
-                    |run: &&Run| self.witness.succeeded.contains(&run.job.name) && seen.ledger == self.ledger;
+                let has_succeeded = |run: &&Run| {
+                    self.witness.succeeded.contains(&run.job.name) && observed.ledger == self.ledger
+                };
                 if let Some(run) = concluded.filter(has_succeeded) {
                     let is_its = |it: &PastRun| it.job == run.job.name;
                     assert!(
@@ -60,11 +63,12 @@ impl World {
                     );
                 }
             }
-            Effect::WriteInputs(inputs) => self.check_gates(inputs, seen),
+            Effect::Runner(RunnerEffect::WriteInputs(inputs)) => self.check_gates(inputs, observed),
             // While a run is under way, a deleted Secret is filled with whatever there is.
-            Effect::Publish { content: crate::model::spec::connection::Content { data, .. }, .. }
-                if is_whole && self.noted_job().is_none() =>
-            {
+            Effect::Outputs(OutputsEffect::Publish {
+                content: crate::model::spec::connection::Content { data, .. },
+                ..
+            }) if is_whole && self.noted_job().is_none() => {
                 let value = data.get("v").map(|it| String::from_utf8_lossy(it).into_owned());
                 let is_half_applied = value.as_ref().is_some_and(|it| self.witness.half_applied.contains(it));
                 assert!(
@@ -76,23 +80,26 @@ impl World {
         }
     }
 
-    fn check_gates(&mut self, inputs: &Inputs, seen: &Observed) {
-        let configuration = seen.configuration.as_ref().expect("a run for a Configuration that is gone");
+    fn check_gates(&mut self, inputs: &Inputs, observed: &Observed) {
+        let configuration = observed.configuration.as_ref().expect("a run for a Configuration that is gone");
         let spec = &configuration.spec;
-        assert_eq!(seen.turn, Turn::Granted, "a run out of turn");
+        assert_eq!(observed.controller.slot, SlotGrant::Granted, "a run out of turn");
         if inputs.operation == Operation::Destroy {
             let is_asked = configuration.is_deleted() && spec.delete_resource != Some(false);
-            assert!(is_asked && !configuration.is_protected() && !seen.crd_is_deleted, "a destroy unasked");
+            assert!(
+                is_asked && !configuration.is_protected() && !observed.lifecycle.crd_is_deleted,
+                "a destroy unasked"
+            );
         } else if inputs.operation == Operation::Diff {
             assert!(spec.suspend != Some(true), "a run while suspended");
         } else if !configuration.is_deleted() || inputs.operation.writes() != Writes::State {
             assert!(spec.suspend != Some(true), "a run while suspended");
             let is_ready = |name| {
-                seen.references.dependencies.get(name).is_some_and(|it| it.readiness == Readiness::Ready)
+                observed.references.dependencies.get(name).is_some_and(|it| it.readiness == Readiness::Ready)
             };
             assert!(spec.dependencies("").iter().all(|it| is_ready(&it.name)), "a run before its dependency");
             assert!(
-                seen.references.provider.as_ref().is_none_or(|it| it.secret.is_some()),
+                observed.references.provider.as_ref().is_none_or(|it| it.secret.is_some()),
                 "a run with no Provider"
             );
         }
@@ -119,7 +126,7 @@ impl World {
                 "a retry with no delay"
             );
         }
-        if seen.polling != Polling::Off && !spec.dependencies("").is_empty() {
+        if observed.git.polling != Polling::Off && !spec.dependencies("").is_empty() {
             self.witness.ordered.insert(inputs.run.clone());
         }
         let handled = self.ledger.as_ref().and_then(|it| it.request.handled.as_deref());
@@ -187,8 +194,9 @@ impl World {
                 self.witness.held = is_undisturbed.then(|| inputs.clone());
             }
             Outcome::Succeeded => {
-                let in_secrets = inputs.state.as_ref().and_then(|it| self.states.get(&it.location.suffix));
-                let state = if inputs.external.is_some() { self.bucket.as_ref() } else { in_secrets };
+                let in_secrets =
+                    inputs.state.in_secrets.as_ref().and_then(|it| self.states.get(&it.location.suffix));
+                let state = if inputs.state.external.is_some() { self.bucket.as_ref() } else { in_secrets };
                 self.witness.last_good = state.and_then(output).map(str::to_owned);
                 self.witness.half_applied.clear();
             }
@@ -201,7 +209,7 @@ impl World {
     }
 
     /// `Ready` means that the cloud and the connection Secret are as the spec says.
-    pub fn check_status(&self, seen: &Observed, status: &ConfigurationStatus) {
+    pub fn check_status(&self, observed: &Observed, status: &ConfigurationStatus) {
         let true_conditions = status
             .conditions
             .iter()
@@ -216,9 +224,9 @@ impl World {
         if holds.type_ != "Ready" || self.witness.had_disaster {
             return;
         }
-        let spec = &seen.configuration.as_ref().unwrap().spec;
+        let spec = &observed.configuration.as_ref().unwrap().spec;
         let mut expected = spec.variable.as_ref().unwrap()["v"].text();
-        match seen.references.dependencies.get("network").and_then(|it| it.outputs.get("o")) {
+        match observed.references.dependencies.get("network").and_then(|it| it.outputs.get("o")) {
             Some(output) => expected += &format!(",{}@", output.text),
             None if spec.dependencies("").is_empty() => expected += "@",
             None => {}

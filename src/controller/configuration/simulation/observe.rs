@@ -14,13 +14,14 @@ use crate::controller::configuration::observed::dependency::{Dependency, Readine
 use crate::controller::configuration::observed::placement::Placement;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{
-    self, FluxView, Following, JobView, Observed, References, RunView, StateView,
+    self, ControllerView, FluxView, Following, GitView, JobView, LifecycleView, NamespaceView, Observed,
+    OutputsView, References, RequestsView, RunView, RunnerView, StateView, StatesView,
 };
-use crate::model::claim::Claim;
-use crate::model::inputs::Key;
+use crate::model::key::Key;
 use crate::model::ledger::Run;
 use crate::model::module::outputs::Output;
-use crate::model::record::Record;
+use crate::model::run::record::Record;
+use crate::model::state::claim::Claim;
 use crate::model::state::{Location, RequestedLocation, Stored};
 use crate::store::objects;
 
@@ -47,49 +48,68 @@ impl World {
         Observed {
             name: self.name.clone(),
             configuration: self.configuration.clone(),
-            preview_references: observed::next_preview(&self.previews)
-                .and_then(|it| it.spec.configuration_spec.as_ref())
-                .map(|it| self.references(Some(it))),
             references: self.references(configuration.map(|it| &it.spec)),
-            policies: self.policies.clone(),
-            namespace_labels: BTreeMap::new(),
-            are_authors_proven: false,
-            approvals: self.approvals.clone(),
-            previews: self.previews.clone(),
-            successor: None,
-            has_notifiers: self.serial.is_multiple_of(2),
-            dependants: Vec::from_iter((self.has_dependant && is_deleted).then(|| "app".into())),
-            kept_outputs: self.kept_outputs.clone().filter(|_| ledger.is_some_and(|it| it.outputs.are_kept)),
-            last_good_outputs: last_good.and_then(|it| it.summary.outputs.clone()),
-            namespace_bytes: 0,
-            has_record: self.record.is_some(),
-            has_inputs: self.inputs.is_some(),
-            last_inputs: self.inputs.clone(),
-            unreported: ledger.and_then(|it| self.record_of(it.runs.unreported.as_ref()?)),
-            refusals: Default::default(),
-            claims,
-            leftovers: self.upstream.clone().filter(|_| match ledger {
-                Some(ledger) => ledger.upstream.is_some(),
-                None => configuration.is_some_and(Configuration::has_finalizer),
-            }),
-            polling: self.polling(),
-            pull_requests: Following::Off,
-            pull_request_provider: None,
-            turn: self.turn,
-            since: Timestamp::UNIX_EPOCH,
             ledger: self.ledger.clone(),
-            ledger_restored_at: None,
-            fresh_key: Key(self.serial.to_string()),
-            run: ledger.and_then(|it| Some(self.run(it.runs.current.as_ref()?))),
-            pods: self.pods.iter().map(|pod| pod.view(self.has(Trouble::ImageIsMissing))).collect(),
-            state: current.map(|place| self.state_view(place)),
-            destination: destination.map(|place| self.state_view(place)),
-            connection: self.connection.clone().filter(|_| configuration.is_some()),
-            import: None,
-            namespace_uid: Some("n".into()),
-            predates_namespace: false,
-            namespace_is_deleted: self.namespace_is_deleted,
-            crd_is_deleted: self.crd_is_deleted && is_deleted,
+            lifecycle: LifecycleView {
+                leftovers: self.upstream.clone().filter(|_| match ledger {
+                    Some(ledger) => ledger.upstream.is_some(),
+                    None => configuration.is_some_and(Configuration::has_finalizer),
+                }),
+                successor: None,
+                dependants: Vec::from_iter((self.has_dependant && is_deleted).then(|| "app".into())),
+                ledger_restored_at: None,
+                crd_is_deleted: self.crd_is_deleted && is_deleted,
+            },
+            namespace: NamespaceView {
+                uid: Some("n".into()),
+                labels: BTreeMap::new(),
+                is_deleted: self.namespace_is_deleted,
+                is_newer_than_state: false,
+                state_bytes: 0,
+            },
+            git: GitView {
+                polling: self.polling(),
+                pull_requests: Following::Off,
+                pull_request_provider: None,
+            },
+            requests: RequestsView {
+                approvals: self.approvals.clone(),
+                are_authors_proven: false,
+                previews: self.previews.clone(),
+                preview_references: observed::next_preview(&self.previews)
+                    .and_then(|preview| preview.spec.configuration_spec.as_ref())
+                    .map(|spec| self.references(Some(spec))),
+                import: None,
+            },
+            runner: RunnerView {
+                current: ledger.and_then(|ledger| Some(self.run(ledger.runs.current.as_ref()?))),
+                pods: self.pods.iter().map(|pod| pod.view(self.has(Trouble::ImageIsMissing))).collect(),
+                has_record: self.record.is_some(),
+                has_inputs: self.inputs.is_some(),
+                last_inputs: self.inputs.clone(),
+                unreported: ledger.and_then(|ledger| self.record_of(ledger.runs.unreported.as_ref()?)),
+            },
+            state: StatesView {
+                current: current.map(|place| self.state_view(place)),
+                destination: destination.map(|place| self.state_view(place)),
+                claims,
+            },
+            outputs: OutputsView {
+                kept: self
+                    .kept_outputs
+                    .clone()
+                    .filter(|_| ledger.is_some_and(|ledger| ledger.outputs.are_kept)),
+                last_good: last_good.and_then(|copy| copy.summary.outputs.clone()),
+                connection: self.connection.clone().filter(|_| configuration.is_some()),
+            },
+            controller: ControllerView {
+                since: Timestamp::UNIX_EPOCH,
+                slot: self.turn,
+                policies: self.policies.clone(),
+                has_notifiers: self.serial.is_multiple_of(2),
+                fresh_key: Key(self.serial.to_string()),
+                refusals: Default::default(),
+            },
         }
     }
 
@@ -163,7 +183,7 @@ impl World {
     fn run(&self, run: &Run) -> RunView {
         let job = &run.job.name;
         let refusal = self.has(Trouble::PodsAreRefused).then(|| "exceeded quota: count/pods".to_owned());
-        let holds_no_lease = run.backend.is_some() || !run.operation.writes_state();
+        let holds_no_lease = run.backend.is_some() || !run.operation().writes_state();
         let inputs = self.inputs.as_ref().filter(|it| it.run == *job);
         RunView {
             checks: BTreeMap::new(),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::api::names::ObjectName;
 use crate::controller::configuration::observed::pod::{PodView, RunnerState};
-use crate::model::inputs::Inputs;
+use crate::model::run::inputs::Inputs;
 
 #[derive(Clone)]
 pub struct Pod {
@@ -16,11 +16,11 @@ pub struct Pod {
     /// Why the run has failed, if it has.
     pub failure: Option<crate::api::Reason>,
     /// Why its plan waits, if it does.
-    pub wait: Option<crate::model::record::Outcome>,
+    pub wait: Option<crate::model::run::record::Outcome>,
     /// It was told to stop gracefully.
     pub is_stopping: bool,
     /// The state that its plan was made for.
-    pub planned_for: Option<crate::model::tfstate::Version>,
+    pub planned_for: Option<crate::model::state::tfstate::Version>,
 }
 
 /// A pod can be killed between any two of these.

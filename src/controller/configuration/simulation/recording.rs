@@ -9,8 +9,8 @@ use proptest::test_runner::TestRunner;
 
 use super::step;
 use super::world::World;
-use crate::controller::configuration::decide::{Decision, Effect};
-use crate::model::inputs::Key;
+use crate::controller::configuration::decide::{Decision, Effect, ReportEffect, RunnerEffect};
+use crate::model::key::Key;
 use crate::store::document::Document;
 use crate::store::ledger;
 
@@ -26,12 +26,14 @@ pub fn record(world: &World, decision: &Decision) {
                     let secret = ledger::to_secret(*it.clone(), ObjectMeta::default()).unwrap();
                     format!("SaveLedger {}", digest(serde_json::json!(secret)))
                 }
-                Effect::WriteInputs(it) => {
+                Effect::Runner(RunnerEffect::WriteInputs(it)) => {
                     let secret = it.to_secret(ObjectMeta::default()).unwrap();
                     format!("WriteInputs {}", digest(serde_json::json!(secret)))
                 }
-                Effect::CloseRun(it) => format!("CloseRun {}", digest(serde_json::json!(it))),
-                Effect::WriteReport { secret, entries } => {
+                Effect::Runner(RunnerEffect::CloseRun(it)) => {
+                    format!("CloseRun {}", digest(serde_json::json!(it)))
+                }
+                Effect::Report(ReportEffect::WriteReport { secret, entries }) => {
                     format!("WriteReport {secret} {}", digest(serde_json::json!(entries)))
                 }
                 Effect::Notify(it) => format!("Notify {}", digest(serde_json::json!(it))),

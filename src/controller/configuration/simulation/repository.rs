@@ -30,7 +30,7 @@ impl World {
         if live.and_then(|configuration| source::poll_interval(&configuration.spec).ok()?).is_none() {
             return Polling::Off;
         }
-        let tracked = self.ledger.as_ref().and_then(|ledger| ledger.tracked());
+        let tracked = self.ledger.as_ref().and_then(|ledger| ledger.source.tracked.clone());
         let new_commit =
             tracked.filter(|tracked| tracked.commit < hash(self.polled_head)).map(|tracked| NewCommit {
                 // Every other commit leaves the module as it is.

@@ -8,11 +8,11 @@ use super::step::{Disaster, Step, Surroundings, User};
 use super::world::{World, state};
 use crate::api::Reason;
 use crate::api::names::ABANDON_STATE;
-use crate::model::inputs::Inputs;
 use crate::model::ledger::Ledger;
-use crate::model::record::Record;
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::Record;
 use crate::model::state::Content;
-use crate::model::tfstate::Version;
+use crate::model::state::tfstate::Version;
 
 #[derive(Clone)]
 pub struct SecretsSnapshot {
@@ -93,7 +93,10 @@ fn nothing_runs_on_a_state_that_is_older_than_a_run_and_nothing_is_let_go() {
     ];
     assert_eq!(world.play(&further.map(Step::User)), Some(Reason::StateConflict));
     let runs = world.configuration.as_ref().unwrap().runs();
-    assert_eq!((runs[0].number, runs[0].result.as_deref(), world.cloud.len()), (2, Some("Succeeded"), 1));
+    assert_eq!(
+        (runs[0].number, runs[0].result.clone(), world.cloud.len()),
+        (2, Some(crate::api::RunResult::Succeeded), 1)
+    );
 }
 
 #[test]

@@ -4,13 +4,14 @@ use super::guardrails;
 use super::pod::{Pod, Stage};
 use super::step::Trouble;
 use super::world::{World, output, state};
-use crate::api::{ApprovalPolicy, Operation, Plan, PolicyEffect, Reason, Writes};
-use crate::model::inputs::{Expected, Inputs};
-use crate::model::lock::{Info, Lock, Runner};
-use crate::model::options::Task;
-use crate::model::record::{AwsRegion, Outcome, Record, Reported};
+use crate::api::{ApprovalPolicy, Operation, Plan, PolicyEffect, Reason};
+use crate::model::run::inputs::{Expected, Inputs};
+use crate::model::run::options::Task;
+use crate::model::run::record::{AwsRegion, Outcome, Record, Reported};
+use crate::model::run::rules::Writes;
 use crate::model::state::Content;
-use crate::model::tfstate::Version;
+use crate::model::state::lock::{Info, Lock, Runner};
+use crate::model::state::tfstate::Version;
 
 /// The id of a resource that the model's engine fails to import.
 pub const NOT_IMPORTABLE: &str = "refused";
@@ -105,8 +106,8 @@ impl World {
         let commit = inputs.work.recipe.source.git().map(|_| self.commit_for(inputs));
         self.report(pod, |record| {
             (record.revision, record.log) = (commit, "Planning.\n".into());
-            record.state = inputs.external.as_ref().map(|_| reported(found.as_ref()));
-            record.aws_region = inputs.binds_region.then_some(AwsRegion::AsSpecified);
+            record.state = inputs.state.external.as_ref().map(|_| reported(found.as_ref()));
+            record.aws_region = inputs.setup.binds_region.then_some(AwsRegion::AsSpecified);
         });
         if self.has(Trouble::PlanFails) {
             return Err(Reason::PlanFailed);
@@ -118,14 +119,14 @@ impl World {
         let is_task = inputs.operation.writes() == Writes::State;
         let differs = actual != wanted || recorded != wanted.as_deref() || replaces;
         let has_changes = is_task || (differs && inputs.options.target.is_empty());
-        let is_unknown = inputs.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
+        let is_unknown = inputs.state.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
         let (is_check, is_destructive) = (!inputs.operation.writes_state(), replaces || wanted.is_none());
         let effect = guardrails::strictest(inputs, is_destructive).filter(|_| has_changes && !is_check);
         if effect == Some(PolicyEffect::Deny) {
             return Err(Reason::PolicyDenied);
         }
-        let (requested, commit) = (&inputs.approval.requested_revision, self.commit_for(inputs));
-        let needs_approval = match inputs.approval.policy {
+        let (requested, commit) = (&inputs.review.approval.requested_revision, self.commit_for(inputs));
+        let needs_approval = match inputs.review.approval.policy {
             _ if is_destructive && requested.as_ref().is_some_and(|requested| *requested != commit) => true,
             _ if is_unknown && recorded.is_some() => true,
             _ if effect == Some(PolicyEffect::RequireApproval) => true,
@@ -138,17 +139,17 @@ impl World {
         } else {
             format!("{actual:?} to {wanted:?}, replacing: {replaces}")
         };
-        let id = inputs.approval.key.digest(&change)[..12].to_owned();
+        let id = inputs.review.approval.key.digest(&change)[..12].to_owned();
         // Like an engine's plan, the id's own text has none of these.
         let recipe = &inputs.work.recipe;
         let change = format!("{change}, with {:?} in {:?} {:?}", recipe.env, recipe.provider, recipe.region);
         self.witness_plan(&id, &change);
         let (needs_approval, window) =
-            (has_changes && needs_approval, inputs.guard.window.as_ref().filter(|_| has_changes));
+            (has_changes && needs_approval, inputs.review.policies.window.as_ref().filter(|_| has_changes));
         let is_emergency = window.is_some_and(|it| it.emergency.as_ref() == Some(&id));
         let is_closed =
             window.is_some_and(|it| !it.opening.as_ref().is_some_and(|it| it.contains(&self.now)));
-        let is_approved = needs_approval && inputs.approval.approved.as_ref() == Some(&id);
+        let is_approved = needs_approval && inputs.review.approval.approved.as_ref() == Some(&id);
         pod.wait = match needs_approval && !is_approved && !is_check {
             true => Some(Outcome::AwaitingApproval),
             false => (is_closed && !is_emergency).then_some(Outcome::WaitingForWindow),
@@ -181,12 +182,12 @@ impl World {
     /// Moves a state to the external backend if asked to, and refuses one that is not as expected.
     fn open_state(&mut self, inputs: &Inputs) -> Result<Option<Content>, Reason> {
         let mut in_secrets = None;
-        if let Some(expected) = &inputs.state {
+        if let Some(expected) = &inputs.state.in_secrets {
             let found = self.states.get(&expected.location.suffix);
             let found = found.filter(|it| it.summary.version.continues(&expected.version));
             in_secrets = Some(found.ok_or(Reason::Interrupted)?.clone());
         }
-        let Some(external) = &inputs.external else { return Ok(in_secrets) };
+        let Some(external) = &inputs.state.external else { return Ok(in_secrets) };
         let is_blank = |state: &Option<Content>| state.as_ref().is_none_or(|it| it.summary.is_blank());
         if in_secrets.is_some() && is_blank(&self.bucket) {
             self.bucket.clone_from(&in_secrets);
@@ -222,8 +223,12 @@ impl World {
     fn apply(&mut self, pod: &Pod, inputs: &Inputs) -> Result<(), Reason> {
         let is_destroy = inputs.operation == Operation::Destroy;
         let failure = if is_destroy { Reason::DestroyFailed } else { Reason::ApplyFailed };
-        let suffix =
-            inputs.state.as_ref().filter(|_| inputs.external.is_none()).map(|it| &it.location.suffix);
+        let suffix = inputs
+            .state
+            .in_secrets
+            .as_ref()
+            .filter(|_| inputs.state.external.is_none())
+            .map(|it| &it.location.suffix);
         let before = suffix.map_or(self.bucket.as_ref(), |suffix| self.states.get(suffix)).cloned();
         if before.as_ref().map(|it| &it.summary.version) != pod.planned_for.as_ref() {
             return Err(Reason::Interrupted);
@@ -275,7 +280,7 @@ impl World {
 
 /// A check or a preview takes no lock, and the engine locks an external state itself.
 fn locked_suffix(inputs: &Inputs) -> Option<&str> {
-    Some(&inputs.state.as_ref().filter(|_| inputs.operation.writes_state())?.location.suffix)
+    Some(&inputs.state.in_secrets.as_ref().filter(|_| inputs.operation.writes_state())?.location.suffix)
 }
 
 fn reported(state: Option<&Content>) -> Reported {

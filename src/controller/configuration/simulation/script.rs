@@ -12,9 +12,9 @@ use super::world::{DRIFTED, World, state};
 use crate::api::names::{ABANDON_STATE, REPLACE, STATE_MV, TARGET};
 use crate::api::{Configuration, DriftPolicy, Reason};
 use crate::controller::configuration::observed::Connection;
-use crate::controller::runtime::slots::Turn;
-use crate::model::lock::{Info, Lock};
-use crate::model::tfstate::Version;
+use crate::controller::configuration::slots::SlotGrant;
+use crate::model::state::lock::{Info, Lock};
+use crate::model::state::tfstate::Version;
 
 impl World {
     /// A Configuration that is applied, with this spec on top of the usual one.
@@ -236,7 +236,7 @@ impl World {
         let user = [User::Suspend(false), User::Protect(false), User::Mistype(false), User::SetChecks(None)];
         user.into_iter().for_each(|step| self.take(&Step::User(step)));
         let surroundings = [
-            Surroundings::SetTurn(Turn::Granted),
+            Surroundings::SetTurn(SlotGrant::Granted),
             Surroundings::SetProvider(ProviderState::Ready { token: 0 }),
             Surroundings::SetDependency(DependencyState::Ready { output: 0 }),
             Surroundings::Poll,

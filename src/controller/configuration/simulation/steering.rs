@@ -7,9 +7,9 @@ use super::world::World;
 use crate::api::names::{APPROVE, CANCEL, IMPORT, RECONCILE, REFRESH_ONLY, REPLACE, STATE_MV};
 use crate::api::{ApprovalPolicy, DriftPolicy, NotifierEvent, Preview, PreviewSpec, Reason};
 use crate::controller::configuration::observed::ApprovalView;
-use crate::model::options;
-use crate::model::review::{Decision, Identity, Review};
-use crate::model::run_history::{self, PastRun};
+use crate::model::run::history::{self, PastRun};
+use crate::model::run::options;
+use crate::model::run::review::{Identity, Review, ReviewDecision};
 
 impl World {
     /// A `replace` annotation is left on the object where it can be, as people leave it.
@@ -36,7 +36,7 @@ impl World {
 
     pub fn review(&mut self, reject: bool) {
         let Some(plan) = self.waiting_plan() else { return };
-        let decision = if reject { Decision::Rejected } else { Decision::Approved };
+        let decision = if reject { ReviewDecision::Rejected } else { ReviewDecision::Approved };
         self.answer("ann", Review { decision, ..Review::by_annotation(&plan) });
     }
 
@@ -48,7 +48,7 @@ impl World {
     }
 
     pub fn answer(&mut self, approver: &str, review: Review) {
-        if review.decision == Decision::Approved {
+        if review.decision == ReviewDecision::Approved {
             self.witness.approved.insert(review.plan.clone());
             self.witness.approvers.entry(review.plan.clone()).or_default().insert(approver.into());
             self.witness.emergencies.extend(review.emergency.then(|| review.plan.clone()));
@@ -93,9 +93,9 @@ impl World {
             let causes = run.causes.iter().map(ToString::to_string);
             let reviews = run.reviews.iter().map(|it| format!("{:?} by {}", it.decision, it.who()));
             let remarks: Vec<_> = causes.chain(reviews).collect();
-            format!("{} {}: {}", run.operation, run.result.as_deref().unwrap(), remarks.join("; "))
+            format!("{} {}: {}", run.operation, run.result.as_ref().unwrap(), remarks.join("; "))
         };
-        run_history::read(&self.report).iter().rev().map(describe).collect()
+        history::read(&self.report).iter().rev().map(describe).collect()
     }
 
     /// Since the last call.

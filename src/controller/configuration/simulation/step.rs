@@ -5,7 +5,7 @@ use proptest::sample::select;
 
 use super::guardrails::Guardrail;
 use crate::api::{ApprovalPolicy, DriftPolicy};
-use crate::controller::runtime::slots::Turn;
+use crate::controller::configuration::slots::SlotGrant;
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -89,7 +89,7 @@ pub enum User {
 
 #[derive(Clone, Debug)]
 pub enum Surroundings {
-    SetTurn(Turn),
+    SetTurn(SlotGrant),
     SetProvider(ProviderState),
     SetDependency(DependencyState),
     SetDependant(bool),
@@ -241,7 +241,7 @@ fn surroundings() -> impl Strategy<Value = Surroundings> {
         NodeIsUnreachable,
     ]);
     prop_oneof![
-            3 => select(&[Turn::Granted, Turn::Granted, Turn::Granted, Turn::Granted, Turn::No, Turn::Yield]).prop_map(Surroundings::SetTurn),
+            3 => select(&[SlotGrant::Granted, SlotGrant::Granted, SlotGrant::Granted, SlotGrant::Granted, SlotGrant::NotGranted, SlotGrant::Preempted]).prop_map(Surroundings::SetTurn),
             2 => provider.prop_map(Surroundings::SetProvider),
             2 => dependency.prop_map(Surroundings::SetDependency),
             1 => prop::bool::weighted(0.3).prop_map(Surroundings::SetDependant),

@@ -8,7 +8,8 @@ use super::step::{Step, Surroundings, Trouble, User};
 use super::world::World;
 use crate::api::names::IMPORT;
 use crate::api::{Operation, Reason};
-use crate::model::creation::Creation;
+use crate::model::run::creation::Creation;
+use crate::model::run::kind::RunKind;
 
 /// Longer than any delay after a failure.
 const LATER: Step = Step::Wait { seconds: 1000 };
@@ -52,8 +53,11 @@ impl World {
     /// Lets the next recovery run, and has it report this obstacle to importing `t.refused`.
     fn recover_against(&mut self, obstacle: &str) {
         let is_over = |world: &Self| {
-            let run =
-                world.ledger.as_ref().and_then(|it| it.runs.current.as_ref()).filter(|it| it.is_a_recovery());
+            let run = world
+                .ledger
+                .as_ref()
+                .and_then(|it| it.runs.current.as_ref())
+                .filter(|it| it.kind == RunKind::Recovery);
             run.zip(world.record.as_ref())
                 .is_some_and(|(run, record)| record.run == run.job.name && record.applying)
         };

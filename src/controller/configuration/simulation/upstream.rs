@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::world::{World, state};
 use crate::api::names::{FINALIZER, ObjectName};
 use crate::controller::configuration::observed::Connection;
-use crate::model::ledger::{Account, UpstreamNames};
+use crate::model::ledger::{UpstreamNames, UpstreamServiceAccount};
 use crate::model::module::backend::Backend;
-use crate::model::tfstate::Version;
+use crate::model::state::tfstate::Version;
 use crate::upstream::{Leftovers, Rendered, UpstreamJob, UpstreamPod};
 
 const VALUE: &str = "0@0";
@@ -48,7 +48,10 @@ impl World {
             has_run: true,
             idle_until: Some(at + std::time::Duration::from_secs(60)),
         };
-        let account = Some(Account { name: ObjectName::new("n", "executor"), is_annotated: is_job_running });
+        let account = Some(UpstreamServiceAccount {
+            name: ObjectName::new("n", "executor"),
+            is_annotated: is_job_running,
+        });
         self.upstream = Some(Leftovers {
             names: UpstreamNames { prefixes: vec![self.name.clone()], account },
             jobs: vec![job],

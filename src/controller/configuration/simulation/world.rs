@@ -13,19 +13,19 @@ use super::step::{DependencyState, ProviderState, Trouble};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Preview, Reason};
 use crate::controller::configuration::observed::{ApprovalView, Connection, Observed};
-use crate::controller::runtime::settings::Settings;
-use crate::controller::runtime::slots::Turn;
-use crate::model::claim::Claim;
+use crate::controller::configuration::slots::SlotGrant;
+use crate::controller::settings::Settings;
 use crate::model::gzip::gzip;
-use crate::model::inputs::{Inputs, Work};
 use crate::model::ledger::Ledger;
-use crate::model::lock::Lock;
 use crate::model::module::outputs::Outputs;
 use crate::model::notification::Notification;
 use crate::model::policy::Policy;
-use crate::model::record::Record;
+use crate::model::run::inputs::{Inputs, Work};
+use crate::model::run::record::Record;
 use crate::model::state::Content;
-use crate::model::tfstate::{Summary, Version};
+use crate::model::state::claim::Claim;
+use crate::model::state::lock::Lock;
+use crate::model::state::tfstate::{Summary, Version};
 use crate::store::ledger::LedgerV1;
 use crate::upstream::Leftovers;
 
@@ -71,7 +71,7 @@ pub struct World {
     /// That one, as the controller has it.
     pub policies: Vec<Arc<Policy>>,
     pub trouble: Option<Trouble>,
-    pub turn: Turn,
+    pub turn: SlotGrant,
     pub namespace_is_deleted: bool,
     pub crd_is_deleted: bool,
     /// The number of the newest commit.
@@ -185,7 +185,7 @@ impl World {
             guardrail: None,
             policies: Vec::new(),
             trouble: None,
-            turn: Turn::Granted,
+            turn: SlotGrant::Granted,
             namespace_is_deleted: false,
             crd_is_deleted: false,
             head: 0,

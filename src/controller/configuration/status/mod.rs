@@ -7,18 +7,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
 use super::decide::{Decision, Verdict};
-use crate::api::names::ObjectName;
 use crate::api::{
     ADOPTED, ApplyStatus, Attention, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus,
-    DriftReason, Kind, NotifierEvent, Plan, PollReason, Reason,
+    DriftReason, Plan, PollReason, Reason, ReasonKind,
 };
 use crate::controller::reporting::condition::condition;
-use crate::controller::reporting::notice::Notice;
-use crate::model::inputs::Key;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{Drift, Ledger, PollResult, StateStore};
-use crate::model::links::{Screen, link};
-use crate::model::notification::Notification;
-use crate::model::output_listing::OutputListing;
+use crate::model::state::output_listing::OutputListing;
 use crate::text;
 
 /// It keeps a Configuration well within the size that the API server accepts.
@@ -47,13 +43,16 @@ pub fn render(
         let message = if holds || type_ == "Ready" { message.as_str() } else { "" };
         condition(&before.conditions, type_, holds, (&reason.to_string(), message), generation, now)
     };
-    let destroy_state =
-        if matches!(kind, Kind::Failed | Kind::Blocked) { Reason::DestroyFailed } else { Reason::Destroying };
+    let destroy_state = if matches!(kind, ReasonKind::Failed | ReasonKind::Blocked) {
+        Reason::DestroyFailed
+    } else {
+        Reason::Destroying
+    };
     ConfigurationStatus {
         observed_generation: generation,
         conditions: [
-            condition("Ready", kind == Kind::Ready),
-            condition("Reconciling", kind != Kind::Ready && !is_stalled),
+            condition("Ready", kind == ReasonKind::Ready),
+            condition("Reconciling", kind != ReasonKind::Ready && !is_stalled),
             condition("Stalled", is_stalled),
         ]
         .into_iter()
@@ -123,7 +122,7 @@ fn polled(
     now: Timestamp,
 ) -> Option<Condition> {
     let PollResult { reason, message } = ledger.source.poll.as_ref()?;
-    let message = match (reason, ledger.tracked()) {
+    let message = match (reason, ledger.source.tracked.clone()) {
         (PollReason::Succeeded, Some(tracked)) => {
             format!("The last commit that was seen is {}.", tracked.commit)
         }
@@ -141,7 +140,7 @@ pub fn transition(
     before: Option<&ConfigurationStatus>,
     after: &ConfigurationStatus,
     reason: Reason,
-) -> Option<Notice> {
+) -> Option<EventMessage> {
     let ready =
         |status: &ConfigurationStatus| status.conditions.iter().find(|it| it.type_ == "Ready").cloned();
     let story = |status: &ConfigurationStatus| {
@@ -150,51 +149,11 @@ pub fn transition(
             status.runs.iter().find(|it| it.operation.writes_state()).map(|it| it.number),
         )
     };
-    (reason != Reason::Queued && before.map(story) != Some(story(after))).then(|| Notice {
-        is_warning: matches!(reason.kind(), Kind::Failed | Kind::Blocked),
+    (reason != Reason::Queued && before.map(story) != Some(story(after))).then(|| EventMessage {
+        is_warning: matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked),
         reason: reason.to_string(),
         message: ready(after).map(|it| it.message).unwrap_or_default(),
     })
-}
-
-/// The messages for Notifiers about a change of status that no run has led to. `is_refusal` says that the API
-/// server refuses a write, which is retried.
-pub fn notifications(
-    configuration: &Configuration,
-    after: &ConfigurationStatus,
-    verdict: &Verdict,
-    is_refusal: bool,
-    console_url: Option<&str>,
-    now: Timestamp,
-) -> Vec<Notification> {
-    let reason = verdict.reason.to_string();
-    let was = |type_, status| {
-        configuration.condition(type_).is_some_and(|it| it.status == status && it.reason == reason)
-    };
-    let is_stalled = after.attention == Some(Attention::Stalled);
-    // Objects may be applied in any order, so one that a Configuration has never had is no news.
-    let has_lost_a_reference = after.attention == Some(Attention::MissingReference)
-        && !after.runs.is_empty()
-        && configuration.status.as_ref().is_some_and(|before| before.attention != after.attention);
-    let has_failed = has_lost_a_reference
-        || (is_refusal && verdict.reason.kind() == Kind::Failed && !was("Ready", "False"));
-    let has_stalled = is_stalled && (is_refusal || verdict.failures == 0) && !was("Stalled", "True");
-    let name = ObjectName::of(&configuration.metadata);
-    let notification = |event| Notification {
-        id: format!(
-            "{:.32}",
-            Key::default().digest(&(configuration.uid(), configuration.resource_version(), event))
-        ),
-        event,
-        time: now,
-        configuration: name.clone(),
-        message: text::line(&format!("{reason}: {}", verdict.message), 2000),
-        command: name.command("status"),
-        link: link(console_url, &name, Screen::Overview),
-        run: None,
-    };
-    let events = [has_failed.then_some(NotifierEvent::Failed), has_stalled.then_some(NotifierEvent::Stalled)];
-    events.into_iter().flatten().map(notification).collect()
 }
 
 #[cfg(test)]

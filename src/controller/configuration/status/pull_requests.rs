@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use crate::api::{ForgeReason, PullRequestStatus};
+use crate::api::{ForgeReason, PullRequestResult, PullRequestStatus, RunResult};
 use crate::controller::reporting::condition;
 use crate::model::ledger::{ForgeHealth, HeadPlan, Ledger, PullRequest};
 use crate::text;
@@ -32,16 +32,20 @@ pub fn all(ledger: &Ledger) -> Vec<PullRequestStatus> {
 
 fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
     let (result, message) = match &entry.preview {
-        None => ("Pending".into(), entry.obstacle.clone()),
-        Some(HeadPlan { failure: Some(it), .. }) => (it.reason.to_string(), Some(it.message.clone())),
+        None => (PullRequestResult::Pending, entry.obstacle.clone()),
+        Some(HeadPlan { failure: Some(it), .. }) => {
+            (PullRequestResult::Failed(it.reason), Some(it.message.clone()))
+        }
         Some(plan) if plan.is_outdated && entry.merge.is_none() => (
-            "Outdated".into(),
+            PullRequestResult::Outdated,
             Some(
                 "The branch that it is against has changed the module since. A push to it makes a new plan."
                     .into(),
             ),
         ),
-        Some(plan) => ("Planned".into(), plan.caveat().map(|caveat| format!("It was planned {caveat}."))),
+        Some(plan) => {
+            (PullRequestResult::Planned, plan.caveat().map(|caveat| format!("It was planned {caveat}.")))
+        }
     };
     PullRequestStatus {
         number,
@@ -51,8 +55,10 @@ fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
         message,
         plan: entry.preview.as_ref().and_then(|it| it.plan.clone()),
         merged_at: entry.merge.as_ref().map(|it| Time(it.at)),
-        applied: entry.sequel.as_ref().map(|sequel| {
-            sequel.standing_failure().map_or_else(|| sequel.result.clone(), |(_, reason)| reason.to_string())
+        applied: entry.post_merge_apply.as_ref().map(|post_merge_apply| {
+            post_merge_apply
+                .standing_failure()
+                .map_or_else(|| post_merge_apply.result.clone(), |(_, reason)| RunResult::Failed(reason))
         }),
     }
 }

@@ -33,7 +33,7 @@ pub enum Answer {
 
 pub struct Evaluator {
     env: Arc<Env>,
-    sighting: Arc<Sighting>,
+    update: Arc<Sighting>,
 }
 
 pub struct Expression {
@@ -43,7 +43,7 @@ pub struct Expression {
 
 impl Evaluator {
     pub fn new() -> Result<Self, String> {
-        let (mut env, sighting) = (Env::stdlib(), Arc::<Sighting>::default());
+        let (mut env, update) = (Env::stdlib(), Arc::<Sighting>::default());
         let libraries = [
             extensions::bindings,
             extensions::lists,
@@ -54,9 +54,9 @@ impl Evaluator {
             extensions::two_var_comprehensions,
         ];
         (libraries.into_iter().try_for_each(|it| env.add_extension(it)))
-            .and_then(|()| unknown::declare(&mut env, &sighting))
+            .and_then(|()| unknown::declare(&mut env, &update))
             .map_err(|error| format!("CEL cannot be set up: {error}."))?;
-        Ok(Self { env: env.into(), sighting })
+        Ok(Self { env: env.into(), update })
     }
 
     /// A complaint has the expression as its subject.
@@ -133,7 +133,7 @@ impl Evaluator {
 
     pub fn evaluate(&self, expression: &Expression, variables: &Variables) -> Answer {
         let result = variables.0.resolve(&expression.tree);
-        match (result, self.sighting.take()) {
+        match (result, self.update.take()) {
             (Ok(Value::Bool(true)), _) => Answer::Yes,
             (Ok(Value::Bool(false)), _) => Answer::No,
             (Ok(other), _) => Answer::Error(format!("its result is a {}, not a bool", other.type_of())),
@@ -186,12 +186,15 @@ mod tests {
 
     use super::Answer::{Error, No, Unknown, Yes};
     use super::*;
+    use crate::model::plan::PlanJson;
     use crate::model::policy::change::Change;
 
     fn answers(change: serde_json::Value, rows: &[(&str, Answer)]) {
         let plan = json!({"planned_values": {}, "resource_changes": [{"address": "a.b", "type": "a", "change": change}]});
-        let (evaluator, changes) =
-            (Evaluator::new().unwrap(), Change::all_in(plan.to_string().as_bytes()).unwrap());
+        let (evaluator, changes) = (
+            Evaluator::new().unwrap(),
+            Change::all_in(&PlanJson::parse(plan.to_string().as_bytes()).unwrap()),
+        );
         let variables = Variables::of_change(evaluator.context(), &changes[0], &Circumstances::default());
         for (source, expected) in rows {
             let expression = evaluator.compile(source, Scope::Resource).unwrap();

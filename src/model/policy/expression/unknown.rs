@@ -141,23 +141,23 @@ fn replace_function(call: &mut CallExpr) {
     call.args.splice(..0, call.target.take().map(|it| *it));
 }
 
-pub fn declare(env: &mut Env, sighting: &Arc<Sighting>) -> Result<(), DeclarationError> {
+pub fn declare(env: &mut Env, update: &Arc<Sighting>) -> Result<(), DeclarationError> {
     for name in [KNOWN, WHOLLY_KNOWN, PRESENT] {
-        let sighting = sighting.clone();
+        let update = update.clone();
         env.add_overload_with(name, name, vec![DYN_TYPE], move |mut args| {
             let value = args.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
             if name == PRESENT && value.downcast_ref::<CelNull>().is_some() {
                 return Err(ExecutionError::function_error(KNOWN, ""));
             }
-            sighting.note(is_unknown(&*value, name == WHOLLY_KNOWN)).map(|()| value)
+            update.note(is_unknown(&*value, name == WHOLLY_KNOWN)).map(|()| value)
         })?;
     }
-    let sighting = sighting.clone();
+    let update = update.clone();
     env.add_overload_with(CONTAINS, CONTAINS, vec![DYN_TYPE, DYN_TYPE], move |args| {
         let [item, within] = &args[..] else { return Err(ExecutionError::MissingArgumentOrTarget) };
         let is_found = within.as_container().ok_or_else(|| wrong_types("in", &args))?.contains(&**item)?;
         // A map is searched by its keys, which are known.
-        sighting
+        update
             .note(!is_found && within.downcast_ref::<CelList>().is_some() && is_unknown(&**within, true))?;
         Ok(CowVal::owned(CelBool::from(is_found)))
     })?;

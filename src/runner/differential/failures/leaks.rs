@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::api::Operation;
-use crate::model::record::Record;
+use crate::model::run::record::Record;
 use crate::runner::differential::case::{Case, module};
 use crate::runner::differential::machine::{Build, until};
 use crate::runner::differential::ours::Ours;

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use super::assert_failed;
 use crate::api::{Operation, Reason};
-use crate::model::creation::Creation;
-use crate::model::options::Task;
-use crate::model::record::Record;
+use crate::model::run::creation::Creation;
+use crate::model::run::options::Task;
+use crate::model::run::record::Record;
 use crate::runner::differential::case::{Case, module};
 use crate::runner::differential::machine::{Build, Server, run, tools};
 use crate::runner::differential::ours::Ours;
 use crate::runner::differential::state::encrypted;
 use crate::runner::differential::tasks::task;
-use crate::runner::stop::Cause;
+use crate::runner::stop::StopCause;
 
 const PROVISIONER: &str = r#"provisioner "local-exec" { command = "true" }"#;
 
@@ -231,7 +231,7 @@ async fn an_apply_that_is_stopped_as_the_engine_starts_does_not_go_on_and_leaves
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
             tokio::time::sleep(Duration::from_millis(delay)).await;
-            stop.request(Cause::Timeout(Duration::from_secs(1)));
+            stop.request(StopCause::Timeout(Duration::from_secs(1)));
             std::fs::write(stopped, "").unwrap();
         };
         let (record, ()) = tokio::join!(ours.run(&inputs), stop_soon);

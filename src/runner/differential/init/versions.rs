@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::api::{Operation, Reason};
-use crate::model::record::Outcome;
+use crate::model::run::record::Outcome;
 use crate::runner::differential::case::module;
 use crate::runner::differential::failures::{assert_failed, attempt};
 use crate::runner::differential::machine::Build;
@@ -27,7 +27,7 @@ async fn what_was_applied_in_spite_of_its_version_file_keeps_its_engine() {
     let applied_by = async |version: &str, operation| {
         let engines =
             serde_json::from_value(json!({"offered": [], "kept": version, "isApplied": true})).unwrap();
-        attempt(Build::TERRAFORM, &case, |it| (it.engines, it.operation) = (engines, operation)).await
+        attempt(Build::TERRAFORM, &case, |it| (it.setup.engines, it.operation) = (engines, operation)).await
     };
     assert_eq!(applied_by("1.15.5", Operation::Apply).await.outcome, Some(Outcome::Succeeded));
     // The version that it asks for was offered then, and is no longer.

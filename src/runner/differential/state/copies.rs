@@ -5,8 +5,8 @@ use std::fs;
 use super::encrypted;
 use crate::api::{Operation, Reason};
 use crate::model::gzip::gunzip;
-use crate::model::options::Task;
-use crate::model::tfstate::Summary;
+use crate::model::run::options::Task;
+use crate::model::state::tfstate::Summary;
 use crate::runner::differential::case::module;
 use crate::runner::differential::failures::assert_failed;
 use crate::runner::differential::machine::Build;
@@ -48,7 +48,7 @@ async fn the_copy_of_an_encrypted_state_is_encrypted_and_the_module_can_read_it(
     let (mut ours, case) = (Ours::new(Build::TOFU).await, encrypted().external());
     let applied = ours.succeed(&ours.inputs(Operation::Apply, &case)).await;
     let mut inputs = ours.inputs(Operation::StateMove, &case);
-    inputs.external.iter_mut().for_each(|it| it.wants_backup = true);
+    inputs.state.external.iter_mut().for_each(|it| it.wants_backup = true);
     inputs.options =
         task(Task::StateMove { from: "terraform_data.witness".into(), to: "terraform_data.b".into() });
     let copy = gunzip(&ours.succeed(&inputs).await.backup.unwrap().0, u64::MAX);

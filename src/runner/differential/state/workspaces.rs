@@ -3,14 +3,14 @@
 use std::process::Command;
 
 use crate::api::{Operation, Reason};
-use crate::model::inputs::Inputs;
 use crate::model::module::backend::Backend;
-use crate::model::options::Task;
+use crate::model::run::inputs::{Inputs, StateInputs};
+use crate::model::run::options::Task;
 use crate::runner::differential::case::module;
 use crate::runner::differential::failures::assert_failed;
 use crate::runner::differential::machine::{Build, Server, tools};
 use crate::runner::differential::ours::{Ours, external};
-use crate::runner::files;
+use crate::runner::workspace::files;
 
 const USER: &str = "test-access";
 const PASSWORD: &str = "test-secret";
@@ -63,7 +63,10 @@ fn inputs(ours: &Ours, s3: &Server, operation: Operation, key: &str, workspace: 
         .env("AWS_SECRET_ACCESS_KEY", PASSWORD)
         .env("AWS_EC2_METADATA_DISABLED", "true");
     let backend = Backend { workspace: Some(workspace.into()), ..Backend::of_the_module(Default::default()) };
-    Inputs { external: Some(external(backend)), ..ours.inputs(operation, &case) }
+    Inputs {
+        state: StateInputs { external: Some(external(backend)), ..Default::default() },
+        ..ours.inputs(operation, &case)
+    }
 }
 
 async fn compute_the_key(build: Build) {

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::creation::Obstacle;
-use crate::runner::diagnostic::Diagnostic;
+use crate::model::plan::PlanJson;
+use crate::model::run::creation::Obstacle;
+use crate::runner::report::diagnostic::Diagnostic;
 
 /// The words of the engines, and of the two frameworks that providers are built with.
 const UNSUPPORTED: [&str; 2] = ["doesn't support import", "Resource Import Not Implemented"];
@@ -38,32 +39,6 @@ pub fn of_failure<'a>(errors: impl Iterator<Item = &'a Diagnostic>) -> Obstacle 
     }
 }
 
-/// A plan that was made after the imports, from `show -json`.
-#[derive(Deserialize)]
-pub struct Plan {
-    #[serde(default)]
-    resource_changes: Vec<ResourceChange>,
-}
-
-#[derive(Deserialize)]
-struct ResourceChange {
-    address: String,
-    deposed: Option<String>,
-    provider_name: String,
-    #[serde(rename = "type")]
-    type_: String,
-    change: Change,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Change {
-    actions: Vec<String>,
-    before: Value,
-    after: Value,
-    after_unknown: Value,
-}
-
 /// From `providers schema -json`. A large provider has thousands of types, and only a few are decoded.
 #[derive(Deserialize)]
 pub struct Schemas<'a> {
@@ -77,28 +52,33 @@ struct Provider<'a> {
     resource_schemas: BTreeMap<String, &'a RawValue>,
 }
 
-impl Plan {
-    /// For a resource that was imported by `id`. An update in place is no obstacle: it supplies the arguments that
-    /// only the module knows.
-    pub fn obstacle(&self, address: &str, id: &str, schemas: &Schemas) -> Option<Obstacle> {
-        let found = self.resource_changes.iter().find(|it| it.address == address && it.deposed.is_none());
-        // The provider has lost sight of it since the import.
-        let Some(resource) = found.filter(|it| !it.change.before.is_null()) else {
-            return Some(Obstacle::NotFound);
-        };
-        let Change { actions, before, after, after_unknown } = &resource.change;
-        let schema = schemas.provider_schemas.get(&resource.provider_name);
-        let schema = schema.and_then(|provider| provider.resource_schemas.get(&resource.type_));
-        let schema: Value = schema.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default();
-        if before["id"].as_str().or(before["name"].as_str()) != Some(id) {
-            Some(Obstacle::NeedsOtherId)
-        } else if actions.iter().any(|it| it == "delete") {
-            Some(Obstacle::WouldBeReplaced)
-        } else if lacks_a_secret(&schema["block"], after, after_unknown) {
-            Some(Obstacle::LosesSecret)
-        } else {
-            None
-        }
+/// For a resource that was imported by `id`, and a `plan` that was made afterwards. An update in place is no obstacle: it
+/// supplies the arguments that only the module knows.
+pub fn of_plan(plan: &PlanJson, address: &str, id: &str, schemas: &Schemas) -> Option<Obstacle> {
+    let found = plan
+        .resource_changes
+        .iter()
+        .find(|resource| resource.address == address && resource.deposed.is_none());
+    // The provider has lost sight of it since the import.
+    let Some(resource) = found.filter(|resource| resource.change.before.is_some()) else {
+        return Some(Obstacle::NotFound);
+    };
+    let decode = |json: Option<&RawValue>| {
+        json.and_then(|json| serde_json::from_str::<Value>(json.get()).ok()).unwrap_or_default()
+    };
+    let change = &resource.change;
+    let [before, after, after_unknown] = [change.before, change.after, change.after_unknown].map(decode);
+    let schema = schemas.provider_schemas.get(&resource.provider_name);
+    let schema = schema.and_then(|provider| provider.resource_schemas.get(&resource.type_));
+    let schema = decode(schema.copied());
+    if before["id"].as_str().or(before["name"].as_str()) != Some(id) {
+        Some(Obstacle::NeedsOtherId)
+    } else if change.actions.iter().any(|action| action == "delete") {
+        Some(Obstacle::WouldBeReplaced)
+    } else if lacks_a_secret(&schema["block"], &after, &after_unknown) {
+        Some(Obstacle::LosesSecret)
+    } else {
+        None
     }
 }
 
@@ -164,8 +144,9 @@ mod tests {
             let change =
                 json!({"actions": actions, "before": object, "after": object, "after_unknown": unknown});
             let resource = json!({"address": "t.n", "provider_name": "p", "type": "t", "change": change});
-            let plan: Plan = serde_json::from_value(json!({"resource_changes": [resource]})).unwrap();
-            assert_eq!(plan.obstacle("t.n", "a", &schemas), expected, "{change}");
+            let json = json!({"resource_changes": [resource]}).to_string();
+            let plan = PlanJson::parse(json.as_bytes()).unwrap();
+            assert_eq!(of_plan(&plan, "t.n", "a", &schemas), expected, "{change}");
         }
     }
 

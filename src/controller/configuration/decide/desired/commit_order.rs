@@ -4,8 +4,8 @@
 //! such dependency is at the same commit as itself, and then fetches just that commit.
 
 use crate::api::{ConfigurationSpec, DriftReason, PollReason, Reason};
+use crate::controller::configuration::decide::decision::halt::Waiting;
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::Waiting;
 use crate::controller::configuration::observed::dependency::on_the_branch_of;
 use crate::controller::configuration::observed::follower::Follower;
 use crate::model::ledger::Ledger;
@@ -44,7 +44,7 @@ fn passed_commit(
     ledger: &Ledger,
     spec: &ConfigurationSpec,
 ) -> Result<Option<String>, Waiting> {
-    let all = &facts.seen.references.dependencies;
+    let all = &facts.observed.references.dependencies;
     if all.is_empty() {
         return Ok(None);
     }

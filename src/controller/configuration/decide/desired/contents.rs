@@ -3,16 +3,16 @@
 use k8s_openapi::ByteString;
 
 use crate::api::{ConfigurationSpec, Reason};
+use crate::controller::configuration::decide::decision::halt::{Halt, Step, Waiting};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Halt, Step, Waiting};
 use crate::controller::configuration::observed::FluxView;
-use crate::model::data::Kind;
-use crate::model::digest;
-use crate::model::inputs::{Key, Recipe};
+use crate::model::data::DataKind;
 use crate::model::invalid::Invalid;
+use crate::model::key::Key;
 use crate::model::ledger::Ledger;
 use crate::model::module::backend::Backend;
-use crate::model::module::{Object, Source, flux};
+use crate::model::run::inputs::Recipe;
+use crate::model::source::{Object, Source, digest, flux};
 
 /// If an object is missing, what it held at the last apply takes its place. So a Configuration that is applied
 /// stays `Ready`, and can be destroyed. The inner error then says what a new run waits for.
@@ -63,8 +63,8 @@ fn settle<T>(place: &mut T, found: Step<T>, last: Option<T>) -> Step<Result<(), 
 fn read_object(facts: &Facts, ledger: &Ledger, Object { kind, name, .. }: &Object) -> Step<Object> {
     // A plain digest would let a Secret's content be guessed.
     let (objects, key) = match kind {
-        Kind::Secret => (&facts.seen.references.secrets, ledger.key.clone()),
-        Kind::ConfigMap => (&facts.seen.references.config_maps, Key::default()),
+        DataKind::Secret => (&facts.observed.references.secrets, ledger.key.clone()),
+        DataKind::ConfigMap => (&facts.observed.references.config_maps, Key::default()),
     };
     let data = objects
         .get(name)
@@ -81,7 +81,7 @@ fn read_object(facts: &Facts, ledger: &Ledger, Object { kind, name, .. }: &Objec
 fn read_artifact(facts: &Facts, module: &flux::Module) -> Step<flux::Artifact> {
     let what =
         format!("{} {}, which spec.source names,", module.reference.kind.name(), module.reference.name);
-    let found = match &facts.seen.references.flux {
+    let found = match &facts.observed.references.flux {
         FluxView::Off => {
             return Err(Invalid::new("spec.source.fluxRef needs the chart's flux.enabled.").into());
         }
@@ -113,8 +113,12 @@ fn read_artifact(facts: &Facts, module: &flux::Module) -> Step<flux::Artifact> {
 /// `backend` has the spec's own values, which win.
 fn with_secret(facts: &Facts, backend: &Backend, name: &str) -> Step<Backend> {
     let what = format!("Secret {name}, which spec.backend.config names,");
-    let data =
-        facts.seen.references.secrets.get(name).ok_or_else(|| missing(format!("{what} does not exist.")))?;
+    let data = facts
+        .observed
+        .references
+        .secrets
+        .get(name)
+        .ok_or_else(|| missing(format!("{what} does not exist.")))?;
     let mut backend = backend.clone();
     for (key, bytes) in data {
         let text = std::str::from_utf8(bytes)

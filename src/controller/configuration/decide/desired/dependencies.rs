@@ -4,24 +4,26 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use crate::api::{ConfigurationSpec, Reason};
+use crate::controller::configuration::decide::decision::halt::{Blocked, Waiting};
 use crate::controller::configuration::decide::facts::{Facts, after};
-use crate::controller::configuration::decide::halt::{Blocked, Waiting};
 use crate::controller::configuration::observed::Observed;
 use crate::controller::configuration::observed::dependency::{
     Dependency, first_not_ready, is_foreign, problem,
 };
-use crate::model::inputs::Key;
+use crate::model::key::Key;
 use crate::model::ledger::{Consumed, Ledger};
 use crate::text;
 
 /// How long another namespace can keep a deleted Configuration from being destroyed.
 const FOREIGN_HOLD: Duration = Duration::from_secs(24 * 3600);
 
-pub fn no_cycle(seen: &Observed, spec: &ConfigurationSpec) -> Result<(), Blocked> {
-    let direct = seen.dependencies_of(spec);
-    let Some(cycle) =
-        cycle(&seen.name.name, direct.iter().map(String::as_str).collect(), &seen.references.dependencies)
-    else {
+pub fn no_cycle(observed: &Observed, spec: &ConfigurationSpec) -> Result<(), Blocked> {
+    let direct = observed.dependencies_of(spec);
+    let Some(cycle) = cycle(
+        &observed.name.name,
+        direct.iter().map(String::as_str).collect(),
+        &observed.references.dependencies,
+    ) else {
         return Ok(());
     };
     let message = format!("The dependencies form a cycle: {}. Remove one of them.", cycle.join(" → "));
@@ -51,20 +53,23 @@ fn cycle<'a>(
 /// Returns `Ok` if every dependency, however indirect, is ready and has seen the current outputs of its
 /// own. If `app` depends on `db` and `cache`, and both depend on `network`, a change to `network`
 /// therefore runs `app` once, after both.
-pub fn ready(seen: &Observed, spec: &ConfigurationSpec) -> Result<(), Waiting> {
-    match first_not_ready(&seen.dependencies_of(spec), &seen.references.dependencies) {
+pub fn ready(observed: &Observed, spec: &ConfigurationSpec) -> Result<(), Waiting> {
+    match first_not_ready(&observed.dependencies_of(spec), &observed.references.dependencies) {
         Some((name, problem)) => {
             let waiting =
                 Waiting::new(Reason::DependencyNotReady, format!("Configuration {name} {problem}."));
-            Err(Waiting { is_missing: !seen.references.dependencies.contains_key(name), ..waiting })
+            Err(Waiting { is_missing: !observed.references.dependencies.contains_key(name), ..waiting })
         }
         None => Ok(()),
     }
 }
 
 /// Whether those that the spec itself names are ready.
-pub fn are_direct_ones_ready(seen: &Observed, spec: &ConfigurationSpec) -> bool {
-    seen.dependencies_of(spec).iter().all(|name| problem(name, &seen.references.dependencies).is_none())
+pub fn are_direct_ones_ready(observed: &Observed, spec: &ConfigurationSpec) -> bool {
+    observed
+        .dependencies_of(spec)
+        .iter()
+        .all(|name| problem(name, &observed.references.dependencies).is_none())
 }
 
 /// The digest of the spec's references to other Configurations.
@@ -73,27 +78,27 @@ pub fn wiring(key: &Key, spec: &ConfigurationSpec) -> String {
 }
 
 /// What to remember when the applied recipe agrees with the dependencies as they are now.
-pub fn consumed(seen: &Observed, key: &Key, spec: &ConfigurationSpec) -> Option<Consumed> {
+pub fn consumed(observed: &Observed, key: &Key, spec: &ConfigurationSpec) -> Option<Consumed> {
     let digest = |name: String| {
-        (name.clone(), seen.references.dependencies.get(&name).and_then(|it| it.outputs_digest.clone()))
+        (name.clone(), observed.references.dependencies.get(&name).and_then(|it| it.outputs_digest.clone()))
     };
-    let outputs: BTreeMap<_, _> = seen.dependencies_of(spec).into_iter().map(digest).collect();
+    let outputs: BTreeMap<_, _> = observed.dependencies_of(spec).into_iter().map(digest).collect();
     (!outputs.is_empty()).then(|| Consumed { wiring: wiring(key, spec), outputs })
 }
 
 /// Whether it has taken in the outputs that its direct dependencies have now.
-pub fn has_consumed_all(seen: &Observed, ledger: &Ledger, spec: &ConfigurationSpec) -> bool {
-    ledger.deployed.consumed == consumed(seen, &ledger.key, spec)
+pub fn has_consumed_all(observed: &Observed, ledger: &Ledger, spec: &ConfigurationSpec) -> bool {
+    ledger.deployed.consumed == consumed(observed, &ledger.key, spec)
 }
 
-pub fn no_dependants(Facts { seen, now, .. }: &Facts) -> Result<(), Waiting> {
+pub fn no_dependants(Facts { observed, now, .. }: &Facts) -> Result<(), Waiting> {
     // Those in a cycle with this one would wait for each other for ever.
     let is_in_a_cycle =
-        |name: &&String| seen.references.dependencies.get(*name).is_some_and(|it| it.is_deleted);
-    let deleted_at = seen.configuration.as_ref().and_then(|it| it.metadata.deletion_timestamp.as_ref());
+        |name: &&String| observed.references.dependencies.get(*name).is_some_and(|it| it.is_deleted);
+    let deleted_at = observed.configuration.as_ref().and_then(|it| it.metadata.deletion_timestamp.as_ref());
     let deadline = after(deleted_at.map_or(*now, |it| it.0), FOREIGN_HOLD);
     let holds = |name: &&String| !is_in_a_cycle(name) && (!is_foreign(name) || *now < deadline);
-    let dependants: Vec<_> = seen.dependants.iter().filter(holds).collect();
+    let dependants: Vec<_> = observed.lifecycle.dependants.iter().filter(holds).collect();
     if dependants.is_empty() {
         return Ok(());
     }

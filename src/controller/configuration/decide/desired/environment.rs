@@ -1,12 +1,12 @@
 //! Filling in the entries of `JobEnv` that have `valueFrom`.
 
 use crate::api::{ConfigurationSpec, EnvSource, Reason};
+use crate::controller::configuration::decide::decision::halt::{Step, Waiting};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Step, Waiting};
-use crate::model::inputs::Recipe;
 use crate::model::invalid::Invalid;
 use crate::model::ledger::Ledger;
 use crate::model::module::variables::{ENV_PREFIX, fits_env};
+use crate::model::run::inputs::Recipe;
 
 /// `recipe` is whole otherwise, and has the text of each `valueFrom` as the value.
 pub fn fill(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec, recipe: &mut Recipe) -> Step {
@@ -20,7 +20,7 @@ pub fn fill(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec, recipe: &m
     {
         return Ok(());
     }
-    let references = &facts.seen.references;
+    let references = &facts.observed.references;
     for (name, source) in spec.env_sources() {
         let (kind, objects, reference) = match &source {
             EnvSource::SecretKeyRef(reference) => ("Secret", &references.secrets, reference),

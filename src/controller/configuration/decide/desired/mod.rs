@@ -8,16 +8,15 @@ pub mod pod;
 pub mod preferences;
 pub mod variables;
 
+use super::decision::halt::{Step, Waiting};
 use super::facts::Facts;
-use super::halt::{Step, Waiting};
-use super::provider;
-use super::provider::Unavailable;
+use super::provider::{self, Unavailable};
 use crate::api::{Configuration, Reason};
-use crate::model::account::Account;
 use crate::model::data::Files;
-use crate::model::inputs::{Access, Recipe, Work};
 use crate::model::invalid::Checked;
 use crate::model::ledger::{Deployed, Ledger};
+use crate::model::run::account::Account;
+use crate::model::run::inputs::{Access, Recipe, Work};
 use crate::model::spec;
 
 /// The recipe can be told, and found to be applied, even while no run could start. That is why a
@@ -33,20 +32,22 @@ pub struct DesiredState {
 
 impl DesiredState {
     pub fn of(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Step<Self> {
-        let (seen, spec) = (facts.seen, &configuration.spec);
+        let (observed, spec) = (facts.observed, &configuration.spec);
         let mut recipe = recipe_without_variables(facts, ledger, configuration)?;
-        dependencies::no_cycle(seen, spec)?;
-        let dependencies = dependencies::ready(seen, spec);
+        dependencies::no_cycle(observed, spec)?;
+        let dependencies = dependencies::ready(observed, spec);
         variables::Sources { facts, ledger, spec, dependencies: &dependencies }.fill(&mut recipe)?;
         let contents = contents::fill(facts, ledger, spec, &mut recipe)?;
         environment::fill(facts, ledger, spec, &mut recipe)?;
-        if !ledger.may_have_made_something() && seen.leftovers.is_none() {
-            seen.references
+        if !ledger.may_have_made_something() && observed.lifecycle.leftovers.is_none() {
+            observed
+                .references
                 .provider
                 .iter()
                 .try_for_each(|view| provider::unambiguous("spec.providerRef", view))?;
         }
-        let files = seen.references.files.clone().map_err(|why| Waiting::new(Reason::ReferenceNotFound, why));
+        let files =
+            observed.references.files.clone().map_err(|why| Waiting::new(Reason::ReferenceNotFound, why));
         Ok(Self {
             recipe,
             dependencies,
@@ -79,9 +80,9 @@ pub fn recipe_without_variables(
     ledger: &Ledger,
     configuration: &Configuration,
 ) -> Checked<Recipe> {
-    let offered = facts.offer.iter().flatten().next().map(|offer| offer.region.as_str());
+    let offered = facts.provider.iter().flatten().next().map(|offer| offer.region.as_str());
     spec::recipe(
-        &facts.seen.name,
+        &facts.observed.name,
         &configuration.spec,
         facts.settings.engine,
         ledger.deployed.region().or(offered),
@@ -93,7 +94,7 @@ pub fn image(configuration: &Configuration) -> Option<String> {
 }
 
 fn access(facts: &Facts, configuration: &Configuration) -> Result<Access, Waiting> {
-    match &facts.offer {
+    match &facts.provider {
         None => Ok(Access::default()),
         Some(Ok(offer)) => Ok(offer.access.clone()),
         Some(Err(Unavailable { why, .. })) => {
@@ -101,7 +102,7 @@ fn access(facts: &Facts, configuration: &Configuration) -> Result<Access, Waitin
                 None => " Set spec.providerRef to use another, or spec.inlineCredentials to use none.",
                 Some(_)
                     if facts
-                        .seen
+                        .observed
                         .references
                         .provider
                         .as_ref()
@@ -118,9 +119,11 @@ fn access(facts: &Facts, configuration: &Configuration) -> Result<Access, Waitin
 
 /// Rotated credentials start no run, but a destroy must have the last ones seen.
 pub fn refresh_credentials(facts: &Facts, deployed: &mut Deployed) {
-    let (Some(configuration), Some(work)) = (&facts.seen.configuration, &mut deployed.work) else { return };
+    let (Some(configuration), Some(work)) = (&facts.observed.configuration, &mut deployed.work) else {
+        return;
+    };
     // Credentials for another account would find nothing, and call that destroyed.
-    match facts.offer.as_ref().filter(|_| work.recipe.provider == configuration.spec.provider()) {
+    match facts.provider.as_ref().filter(|_| work.recipe.provider == configuration.spec.provider()) {
         Some(Ok(offer)) if Account::of(&work.recipe, &offer.access) == work.account() => {
             work.access = offer.access.clone()
         }
@@ -131,7 +134,7 @@ pub fn refresh_credentials(facts: &Facts, deployed: &mut Deployed) {
     let is_same_origin =
         spec::source::of(&configuration.spec).is_ok_and(|it| it.origin() == work.recipe.source.origin());
     if let Some(files) =
-        facts.seen.references.files.as_ref().ok().filter(|files| is_same_origin && !files.is_empty())
+        facts.observed.references.files.as_ref().ok().filter(|files| is_same_origin && !files.is_empty())
     {
         work.files.clone_from(files);
     }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Configuration, Operation, Reason, RunnerSpec, Writes, given};
+use crate::api::{Configuration, Operation, Reason, RunnerSpec, given};
+use crate::controller::configuration::decide::decision::halt::{Step, Waiting};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Step, Waiting};
-use crate::model::inputs::Work;
 use crate::model::ledger::Ledger;
+use crate::model::run::inputs::Work;
+use crate::model::run::rules::Writes;
 use crate::model::spec::credentials::AZURE_WORKLOAD_IDENTITY;
 use crate::model::spec::validation;
 
@@ -18,7 +19,7 @@ pub fn pod(
     operation: Operation,
     work: &Work,
 ) -> Step<(String, RunnerSpec)> {
-    let (own, settings) = (&facts.seen.name.namespace, facts.settings);
+    let (own, settings) = (&facts.observed.name.namespace, facts.settings);
     let mut namespace = settings.job_namespace(own);
     let mut asked =
         RunnerSpec { image: work.image.clone(), ..configuration.spec.runner.clone().unwrap_or_default() };
@@ -33,7 +34,7 @@ pub fn pod(
 
     if (operation == Operation::Destroy || (operation.writes() == Writes::State && facts.is_deleted()))
         && namespace == own
-        && facts.seen.namespace_is_deleted
+        && facts.observed.namespace.is_deleted
     {
         // A namespace that is being deleted admits no pod, so the destroy runs in the controller's. There
         // the tenant must not choose a ServiceAccount, labels or anything else that could lend an identity.

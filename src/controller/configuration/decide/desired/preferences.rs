@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use crate::api::names::{CHECK_INTERVAL, REQUIRE_APPROVAL};
 use crate::api::{ApprovalPolicy, Configuration, DriftPolicy, duration, given};
-use crate::controller::runtime::settings::Settings;
+use crate::controller::settings::Settings;
 use crate::model::invalid::{Checked, Invalid, parse};
 use crate::model::policy::schedule::Schedule;
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::dependencies;
 use crate::api::{ConfigurationSpec, Json, OutputReference, Reason, VariablesSource};
+use crate::controller::configuration::decide::decision::halt::{Halt, Step, Waiting};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Halt, Step, Waiting};
-use crate::model::data::{Kind, MAX_ENTRIES};
-use crate::model::inputs::Recipe;
+use crate::model::data::{DataKind, MAX_ENTRIES};
 use crate::model::invalid::Invalid;
 use crate::model::ledger::Ledger;
+use crate::model::run::inputs::Recipe;
 use crate::model::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS, too_large};
 
 pub struct Sources<'a> {
@@ -23,7 +23,7 @@ pub struct Sources<'a> {
 
 enum Origin<'a> {
     Spec(&'a Json),
-    Key { kind: Kind, object: &'a str, key: &'a str, bytes: &'a [u8] },
+    Key { kind: DataKind, object: &'a str, key: &'a str, bytes: &'a [u8] },
     Output(&'a OutputReference),
 }
 
@@ -32,7 +32,7 @@ type Value = (Json, bool);
 
 impl<'a> Sources<'a> {
     pub fn fill(&self, recipe: &mut Recipe) -> Step {
-        if self.facts.seen.references.has_too_much_input {
+        if self.facts.observed.references.has_too_much_input {
             return Err(Halt::Invalid(Invalid::new(format!(
                 "What the spec refers to is over the limit of {} MiB, {MAX_ENTRIES} keys or {MAX_DEPENDENCIES} dependencies.",
                 MAX_INPUTS >> 20
@@ -68,7 +68,7 @@ impl<'a> Sources<'a> {
                         "Key {key:?} of {kind:?} {object} is not UTF-8 text, so no variable can take it."
                     ))
                 };
-                (std::str::from_utf8(bytes).map_err(not_text)?.into(), *kind == Kind::Secret)
+                (std::str::from_utf8(bytes).map_err(not_text)?.into(), *kind == DataKind::Secret)
             }
             (Origin::Output(reference), Ok(())) => self.output(reference)?,
             (Origin::Output(reference), Err(waiting)) => {
@@ -101,10 +101,10 @@ impl<'a> Sources<'a> {
     }
 
     fn origins_in(&self, source: &'a VariablesSource) -> Result<Vec<(&'a str, Origin<'a>)>, Waiting> {
-        let (seen, name) = (self.facts.seen, source.name.as_deref().unwrap_or_default());
+        let (observed, name) = (self.facts.observed, source.name.as_deref().unwrap_or_default());
         let (kind, objects, object) = match (source.secret(), source.config_map(), &source.output_ref) {
-            (Some(object), ..) => (Kind::Secret, &seen.references.secrets, object),
-            (_, Some(object), _) => (Kind::ConfigMap, &seen.references.config_maps, object),
+            (Some(object), ..) => (DataKind::Secret, &observed.references.secrets, object),
+            (_, Some(object), _) => (DataKind::ConfigMap, &observed.references.config_maps, object),
             (.., reference) => return Ok(reference.iter().map(|it| (name, Origin::Output(it))).collect()),
         };
         let origin = |key, bytes| Origin::Key { kind, object, key, bytes };
@@ -124,9 +124,9 @@ impl<'a> Sources<'a> {
     }
 
     fn output(&self, reference: &OutputReference) -> Result<Value, Waiting> {
-        let own = &self.facts.seen.name.namespace;
+        let own = &self.facts.observed.name.namespace;
         let (name, output) = (reference.producer(own).seen_from(own), &reference.output);
-        let dependency = self.facts.seen.references.dependencies.get(&name);
+        let dependency = self.facts.observed.references.dependencies.get(&name);
         let found = dependency.and_then(|it| it.outputs.get(output)).ok_or_else(|| {
             let others =
                 dependency.map(|it| it.output_names.as_str()).filter(|it| !it.is_empty()).unwrap_or("none");

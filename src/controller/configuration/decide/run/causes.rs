@@ -1,20 +1,21 @@
 //! Why the run that is about to start is due.
 
-use super::candidate::RunSpec;
-use super::outcome;
 use crate::api::{DriftReason, Operation};
-use crate::model::cause::Cause;
-use crate::model::inputs::Recipe;
+use crate::controller::configuration::decide::candidate::RunSpec;
+use crate::controller::configuration::decide::record;
 use crate::model::ledger::{Ledger, Run};
-use crate::model::record::Record;
+use crate::model::run::cause::Cause;
+use crate::model::run::inputs::Recipe;
+use crate::model::run::kind::RunKind;
+use crate::model::run::record::Record;
 
 pub fn causes(ledger: &Ledger, spec: &RunSpec) -> Vec<Cause> {
-    let mut causes = match spec.operation {
-        Operation::Apply => of_apply(ledger, &spec.work.recipe),
-        Operation::Destroy => vec![Cause::Deletion],
-        Operation::Check => return vec![Cause::Schedule],
-        _ if spec.is_a_recovery() => return vec![Cause::Recovery],
-        _ => return vec![Cause::Request],
+    let mut causes = match spec.kind {
+        RunKind::Apply => of_apply(ledger, &spec.work.recipe),
+        RunKind::Destroy => vec![Cause::Deletion],
+        RunKind::DriftCheck => return vec![Cause::Schedule],
+        RunKind::Recovery => return vec![Cause::Recovery],
+        RunKind::Task(_) | RunKind::Preview(..) | RunKind::PullRequest(_) => return vec![Cause::Request],
     };
     causes.extend(ledger.request.is_pending.then_some(Cause::Request));
     causes
@@ -28,9 +29,9 @@ pub fn with_new_commit(ledger: &Ledger, run: &Run, record: &Record) -> Run {
     let has_moved = ledger
         .deployed
         .last_whole_revision()
-        .zip(outcome::revision(record))
+        .zip(record::revision(record))
         .is_some_and(|(old, new)| *old != new);
-    if run.operation == Operation::Apply && has_moved && !run.causes.iter().any(Cause::brings_new_code) {
+    if run.operation() == Operation::Apply && has_moved && !run.causes.iter().any(Cause::brings_new_code) {
         run.causes.push(Cause::NewCommit);
     }
     run

@@ -4,34 +4,38 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{answer, causes, engines, finding, head_plan, outcome, pods, report, task, unrecorded};
-use crate::api::{DriftReason, Kind, Operation, Reason, Writes};
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use super::{causes, pods, report, task};
+use crate::api::{DriftReason, Operation, Reason, ReasonKind};
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{CheckEffect, OutputsEffect, RunnerEffect};
 use crate::controller::configuration::decide::facts::{Facts, after};
+use crate::controller::configuration::decide::source::engines;
 use crate::controller::configuration::decide::state::external;
-use crate::controller::configuration::decide::{approval, desired, notify};
-use crate::controller::reporting::notice::Notice;
-use crate::model::inputs::Work;
+use crate::controller::configuration::decide::{
+    approval, desired, drift, notifications, previews, pull_requests, record, unrecorded,
+};
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{Deployed, Drift, FailedRun, HalfApplied, LastAttempt, Ledger, Run, Tracked};
-use crate::model::module::git;
 use crate::model::module::providers::Pins;
 use crate::model::policy::results;
-use crate::model::record::{AwsRegion, Outcome, Record};
-use crate::model::review::Decision;
-use crate::model::run_history::PastRun;
+use crate::model::run::history::PastRun;
+use crate::model::run::inputs::Work;
+use crate::model::run::record::{AwsRegion, Outcome, Record};
+use crate::model::run::review::ReviewDecision;
+use crate::model::run::rules::{ResultGoesTo, Writes};
+use crate::model::source::git;
 use crate::text;
 
 const MAX_PINS_BYTES: usize = 32 * 1024;
 const MAX_NULL_OUTPUTS: usize = 500;
 
 /// Ends the check or the preview that is under way, if one is. It holds no lock and writes nothing.
-pub fn withdraw_reader(facts: &Facts, draft: &mut Draft) {
-    let Some(run) = draft.ledger.runs.current_reader().cloned() else { return };
+pub fn withdraw_read_only_run(facts: &Facts, draft: &mut Draft) {
+    let Some(run) = draft.ledger.runs.current_read_only().cloned() else { return };
     let record = Record { run: run.job.name.clone(), outcome: Some(Outcome::Withdrawn), ..Record::default() };
-    draft.emit(Effect::CloseRun(Box::new(record.clone())));
-    draft.emit(Effect::DeleteJob(run.job.clone()));
-    let its_pods = facts.seen.pods.iter().filter(|pod| pod.run == run.job.name);
+    draft.emit(RunnerEffect::CloseRun(Box::new(record.clone())));
+    draft.emit(RunnerEffect::DeleteJob(run.job.clone()));
+    let its_pods = facts.observed.runner.pods.iter().filter(|pod| pod.run == run.job.name);
     draft.emit_all(its_pods.filter_map(|pod| pods::delete_within(pod, 1, facts.now)));
     conclude(facts, draft, &run, &record, None);
 }
@@ -39,39 +43,51 @@ pub fn withdraw_reader(facts: &Facts, draft: &mut Draft) {
 /// `work` is what the run was given, if that is still known.
 pub fn conclude(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, work: Option<&Work>) {
     let run = &causes::with_new_commit(&draft.ledger, run, record);
-    let outcome = outcome::checked(run, record, facts.state_content());
-    draft.emit_all(run.has_checks.then_some(Effect::RemoveChecks));
-    if let Some(wanted) = &run.pull_request {
-        head_plan::note_result(facts, draft, (run, wanted), record, &outcome);
+    let outcome = record::checked(run, record, facts.state_content());
+    draft.emit_all(run.has_checks.then_some(CheckEffect::RemoveChecks));
+    let destination = run.kind.rules().result;
+    if destination == ResultGoesTo::PullRequestComment {
+        pull_requests::result::record_result(facts, draft, run, record, &outcome);
         return draft.ledger.runs.finish(&outcome, facts.now);
     }
     let is_cut = record.unrecorded.len() >= Record::MAX_UNRECORDED;
-    let record = &Record { unrecorded: outcome::unrecorded(record, facts.state_content()), ..record.clone() };
+    let record = &Record { unrecorded: record::unrecorded(record, facts.state_content()), ..record.clone() };
     let (before, past) = (draft.ledger.clone(), report::past_run(run, record, &outcome, facts.now));
     if outcome != Outcome::Withdrawn {
         report::write(facts, draft, run, record, &past);
     }
     draft.emit_all(
-        (!run.borrows_no_token).then(|| Effect::RevokeToken { namespace: run.job.namespace.clone() }),
+        run.may_have_token.then(|| RunnerEffect::RevokeToken { namespace: run.job.namespace.clone() }),
     );
     announce_policy_results(draft, &past);
-    match &run.preview {
-        Some(_) if outcome == Outcome::Withdrawn => {}
-        Some(preview) => answer::finish(facts, draft, preview, &past),
-        None => note_result(facts, draft, run, record, &outcome, work),
+    match destination {
+        ResultGoesTo::ReadyCondition => {
+            record_findings(facts, draft, run, record, &outcome, work);
+            record_change(facts, draft, run, record, &outcome);
+        }
+        ResultGoesTo::Event => {
+            record_findings(facts, draft, run, record, &outcome, work);
+            task::record_result(facts, draft, run, record, &outcome);
+        }
+        ResultGoesTo::DriftedCondition => {
+            record_findings(facts, draft, run, record, &outcome, work);
+            drift::result::record_check(facts, draft, run, record, &outcome);
+        }
+        ResultGoesTo::PreviewStatus => previews::status::record_result(facts, draft, &run.kind, &past),
+        ResultGoesTo::PullRequestComment => {}
     }
     if let Some(review) = past.reviews.first() {
         approval::remove(facts, draft, &review.plan);
     }
-    notify::of_run(facts, draft, &before, &outcome, &past);
+    notifications::run::of_run(facts, draft, &before, &outcome, &past);
 
     draft.ledger.runs.engine_version = engines::likely_after(&draft.ledger, record);
     draft.ledger.runs.lacked_engine = record.needs_engine_image && outcome == Outcome::Withdrawn;
     draft.ledger.runs.finish(&outcome, facts.now);
-    unrecorded::note(facts, &mut draft.ledger, run, &record.unrecorded, is_cut);
+    unrecorded::record_resources(facts, &mut draft.ledger, run, &record.unrecorded, is_cut);
     unrecorded::announce_failure(draft, run, &outcome);
     // Otherwise its messages would be sent again whenever a later write is refused.
-    if facts.seen.has_notifiers {
+    if facts.observed.controller.has_notifiers {
         draft.commit();
     }
 }
@@ -80,14 +96,15 @@ pub fn conclude(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, wo
 fn announce_policy_results(draft: &mut Draft, run: &PastRun) {
     let plan = run.plan.as_ref().filter(|_| run.operation.writes_state());
     if let Some(warnings) = plan.and_then(|it| results::warnings(&it.policy_results)) {
-        draft.announce(Notice::warning("PolicyWarning", format!("Run {}: {warnings}", run.number)));
+        draft.emit_event(EventMessage::warning("PolicyWarning", format!("Run {}: {warnings}", run.number)));
     }
-    for review in run.reviews.iter().filter(|it| it.emergency && it.decision == Decision::Approved) {
-        draft.announce(Notice::warning("WindowOverridden", review.to_string()));
+    for review in run.reviews.iter().filter(|it| it.emergency && it.decision == ReviewDecision::Approved) {
+        draft.emit_event(EventMessage::warning("WindowOverridden", review.to_string()));
     }
 }
 
-fn note_result(
+/// What a run of the Configuration's own module has found out, whatever its kind.
+fn record_findings(
     facts: &Facts,
     draft: &mut Draft,
     run: &Run,
@@ -95,7 +112,7 @@ fn note_result(
     outcome: &Outcome,
     work: Option<&Work>,
 ) {
-    let writes = run.operation.writes();
+    let writes = run.operation().writes();
     let has_succeeded = writes == Writes::Infrastructure && *outcome == Outcome::Succeeded;
     let has_applied = has_succeeded || (writes == Writes::Infrastructure && record.applying);
     let is_complete = has_succeeded && run.targets.is_empty();
@@ -103,40 +120,35 @@ fn note_result(
     if is_complete {
         draft.ledger.outputs.half_applied = None;
     } else if has_applied && !has_succeeded {
-        note_half_applied(&mut draft.ledger);
+        record_half_applied(&mut draft.ledger);
     }
-    external::note_report(facts, draft, run, record, outcome);
+    external::record_report(facts, draft, run, record, outcome);
     if has_applied {
-        note_deployed(&mut draft.ledger, run, record, work);
+        record_deployed(&mut draft.ledger, run, record, work);
         desired::refresh_credentials(facts, &mut draft.ledger.deployed);
     }
-    if run.operation == Operation::Apply {
-        note_commit(&mut draft.ledger, record, has_succeeded, facts.now);
+    if run.operation() == Operation::Apply {
+        record_commit(&mut draft.ledger, record, has_succeeded, facts.now);
     }
     if record.is_request_refused {
         draft.ledger.request.keep_only_targets();
     }
-    note_aws_region(&mut draft.ledger.deployed, record, has_applied);
-    note_outputs(facts, draft, record, is_complete);
+    record_aws_region(&mut draft.ledger.deployed, record, has_applied);
+    record_outputs(facts, draft, record, is_complete);
     if writes != Writes::Nothing && *outcome != Outcome::Withdrawn {
-        note_plan(&mut draft.ledger, run, record, outcome, facts.now);
-    }
-    match writes {
-        Writes::Infrastructure => note_change(facts, draft, run, record, outcome),
-        Writes::State => task::note_result(facts, draft, run, record, outcome),
-        Writes::Nothing => finding::note_check(facts, draft, run, record, outcome),
+        record_plan(&mut draft.ledger, run, record, outcome, facts.now);
     }
 }
 
-fn note_commit(ledger: &mut Ledger, record: &Record, has_succeeded: bool, now: Timestamp) {
+fn record_commit(ledger: &mut Ledger, record: &Record, has_succeeded: bool, now: Timestamp) {
     let tracked = &mut ledger.source.tracked;
-    match outcome::revision(record).filter(|it| git::is_commit(it)) {
+    match record::revision(record).filter(|it| git::is_commit(it)) {
         Some(commit) => {
             // The run has come to it before a poll did.
             if record.has_changes && tracked.as_ref().is_some_and(|it| it.commit != commit) {
                 ledger.pull_requests.outdate_plans_before(&commit);
             }
-            let paths = outcome::paths(record).or(tracked.take().and_then(|it| it.paths));
+            let paths = record::paths(record).or(tracked.take().and_then(|it| it.paths));
             // `now` is cut to the second.
             *tracked = Some(Tracked { commit, since: after(now, Duration::from_secs(1)), paths });
         }
@@ -145,11 +157,10 @@ fn note_commit(ledger: &mut Ledger, record: &Record, has_succeeded: bool, now: T
     }
 }
 
-fn note_plan(ledger: &mut Ledger, run: &Run, record: &Record, outcome: &Outcome, now: Timestamp) {
-    ledger.runs.plan = outcome::plan(run, record).or(ledger.runs.plan.take());
+fn record_plan(ledger: &mut Ledger, run: &Run, record: &Record, outcome: &Outcome, now: Timestamp) {
+    ledger.runs.plan = record::plan(run, record).or(ledger.runs.plan.take());
     if record.plan.is_some() {
-        ledger.pull_requests.waiting =
-            ledger.runs.offered_plan().map(str::to_owned).zip(outcome::fingerprint(record));
+        pull_requests::merges::record_waiting_plan(ledger, record);
     }
     if matches!(outcome, Outcome::AwaitingApproval | Outcome::WaitingForWindow) {
         let attempt = run.attempt.clone();
@@ -166,32 +177,32 @@ fn note_plan(ledger: &mut Ledger, run: &Run, record: &Record, outcome: &Outcome,
     }
 }
 
-fn note_change(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
+fn record_change(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
     let ledger = &mut draft.ledger;
     match outcome {
-        Outcome::Succeeded if run.operation == Operation::Destroy => ledger.note_destroyed(),
+        Outcome::Succeeded if run.operation() == Operation::Destroy => ledger.record_destroyed(),
         Outcome::Succeeded if !run.targets.is_empty() => {
             let message = format!("Run {} applied only {}.", run.number, text::list(&run.targets, 5));
             ledger.hold(run, Reason::PartiallyApplied, message);
             ledger.sync.failed_run = None;
         }
         Outcome::Succeeded => {
-            ledger.note_applied(run.recipe.clone());
+            ledger.record_applied(run.recipe.clone());
             let message = format!("Run {} left everything as the module says.", run.number);
             ledger.drift =
                 Some(Drift { at: facts.now, reason: DriftReason::NoDrift, has_changes: false, message });
         }
         Outcome::AwaitingApproval | Outcome::WaitingForWindow | Outcome::Withdrawn => {}
-        Outcome::Failed { reason, message } => note_failure(facts, draft, run, record, *reason, message),
+        Outcome::Failed { reason, message } => record_failure(facts, draft, run, record, *reason, message),
     }
 }
 
-fn note_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, reason: Reason, why: &str) {
-    let unrecorded = outcome::describe_unrecorded(&record.unrecorded);
+fn record_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, reason: Reason, why: &str) {
+    let unrecorded = record::describe_unrecorded(&record.unrecorded);
     if !unrecorded.is_empty() {
         let message =
             format!("Run {} was cut short.{unrecorded} See Secret {}.", run.number, facts.report_secret());
-        draft.announce(Notice::warning("UnrecordedResources", message));
+        draft.emit_event(EventMessage::warning("UnrecordedResources", message));
     }
     if reason == Reason::Cancelled {
         return draft.ledger.hold(
@@ -208,18 +219,18 @@ fn note_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, re
             format!("Run {} failed: {}", run.number, text::line(why, 1500)),
         );
     }
-    let what = match (reason, run.operation) {
+    let what = match (reason, run.operation()) {
         (Reason::PolicyDenied, Operation::Destroy) => "has destroyed nothing, and the state is kept.",
         (Reason::PolicyDenied, _) => "has changed nothing.",
         _ => "failed:",
     };
     let mut message = format!("Run {} {what} {}{unrecorded}", run.number, text::line(why, 1500));
-    if reason == Reason::PolicyDenied && run.operation == Operation::Destroy {
+    if reason == Reason::PolicyDenied && run.operation() == Operation::Destroy {
         message += " To end the deletion and keep the infrastructure, set spec.deleteResource to false.";
     }
     let is_from_git =
         draft.ledger.deployed.work.as_ref().is_some_and(|work| work.recipe.source.git().is_some());
-    if reason == Reason::SourceFailed && run.operation == Operation::Destroy && is_from_git {
+    if reason == Reason::SourceFailed && run.operation() == Operation::Destroy && is_from_git {
         message += " A destroy uses the commit that was applied. If that is gone, set spec.gitRef.commit to one that \
                     has the same module.";
     }
@@ -229,7 +240,7 @@ fn note_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, re
     if record.pod.is_some() {
         message += &format!(" The details are in Secret {}.", facts.report_secret());
     }
-    if reason.kind() == Kind::Failed {
+    if reason.kind() == ReasonKind::Failed {
         draft.ledger.sync.failed_run =
             Some(FailedRun { number: run.number, reason, message: message.clone() });
     }
@@ -237,14 +248,14 @@ fn note_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, re
     draft.ledger.sync.extend_streak(&run.recipe);
 }
 
-fn note_half_applied(ledger: &mut Ledger) {
+fn record_half_applied(ledger: &mut Ledger) {
     let last_good_copy = ledger.state.in_secrets().and_then(|known| ledger.history.copy_of(&known.version));
     ledger.outputs.half_applied.get_or_insert(HalfApplied { last_good_copy });
 }
 
 /// Only a run that has got as far as applying moves these on, since a plan may never be approved.
-fn note_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&Work>) {
-    ledger.note_apply_began(run.targets.is_empty());
+fn record_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&Work>) {
+    ledger.record_apply_began(run.targets.is_empty());
     let changes_account =
         work.zip(ledger.deployed.work.as_ref()).is_some_and(|(new, old)| new.account() != old.account());
     if changes_account && !run.targets.is_empty() {
@@ -264,16 +275,16 @@ fn note_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&
         ledger.deployed.overridden_backend =
             record.overridden_backend.as_deref().map(|it| text::line(it, 40));
     }
-    ledger.deployed.engine_version = engines::reported(record).or(ledger.deployed.engine_version.take());
-    if let Some(work) = work.filter(|_| run.operation == Operation::Apply) {
+    ledger.deployed.engine_version = record::engine_version(record).or(ledger.deployed.engine_version.take());
+    if let Some(work) = work.filter(|_| run.operation() == Operation::Apply) {
         ledger.deployed.revision_before_targets =
             ledger.deployed.last_whole_revision().filter(|_| !run.targets.is_empty()).cloned();
-        ledger.note_work(Work { revision: outcome::revision(record), ..work.clone() });
+        ledger.record_work(Work { revision: record::revision(record), ..work.clone() });
     }
 }
 
 /// Only a run that has applied settles on the specified region.
-fn note_aws_region(deployed: &mut Deployed, record: &Record, has_applied: bool) {
+fn record_aws_region(deployed: &mut Deployed, record: &Record, has_applied: bool) {
     deployed.aws_region = match &record.aws_region {
         Some(AwsRegion::OfThePod(region)) => Some(AwsRegion::OfThePod(text::line(region, 64))),
         reported => reported.clone().filter(|_| has_applied).or(deployed.aws_region.take()),
@@ -281,7 +292,7 @@ fn note_aws_region(deployed: &mut Deployed, record: &Record, has_applied: bool) 
 }
 
 /// A run reports the outputs of a state that the controller cannot read, and they are kept in a Secret.
-fn note_outputs(facts: &Facts, draft: &mut Draft, record: &Record, has_succeeded: bool) {
+fn record_outputs(facts: &Facts, draft: &mut Draft, record: &Record, has_succeeded: bool) {
     let reported = record.state.as_ref().map(|state| state.outputs.as_ref());
     let known = &mut draft.ledger.outputs;
     if has_succeeded {
@@ -296,14 +307,14 @@ fn note_outputs(facts: &Facts, draft: &mut Draft, record: &Record, has_succeeded
         Some(Some(outputs)) => {
             known.are_kept = true;
             if draft.kept_outputs.replace(outputs.clone()).as_ref() != Some(outputs) {
-                draft.emit(Effect::KeepOutputs(outputs.clone()));
+                draft.emit(OutputsEffect::KeepOutputs(outputs.clone()));
             }
         }
         None if !has_succeeded => {}
         // They are too large to be reported, or can be read from the state again.
         Some(None) | None => {
             if std::mem::take(&mut known.are_kept) {
-                draft.emit(Effect::RemoveOutputs);
+                draft.emit(OutputsEffect::RemoveOutputs);
             }
         }
     }

@@ -2,24 +2,25 @@
 
 use std::time::Duration;
 
-use super::candidate::Candidate;
 use super::gates::{self, Closed, Stage};
-use super::phase::{CurrentRun, RunPhase, Trouble};
-use super::{checks, conclude, guardrails, pods, report, start};
+use super::phase::{CurrentRun, RunPhase, StartProblem};
+use super::{conclude, pods, report, start};
 use crate::api::Reason;
 use crate::api::names::CANCEL;
 use crate::controller::configuration::decide::approval;
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::candidate::Candidate;
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{RunnerEffect, StateEffect};
+use crate::controller::configuration::decide::decision::halt::{Failed, Step};
 use crate::controller::configuration::decide::facts::{Facts, after};
-use crate::controller::configuration::decide::halt::{Failed, Step};
+use crate::controller::configuration::decide::policies::{self, checks};
 use crate::controller::configuration::decide::state::external;
 use crate::controller::configuration::decide::state::lock::{self, LockStatus};
 use crate::controller::configuration::observed::StateView;
 use crate::controller::configuration::observed::pod::{PodView, RunnerState};
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{LastAttempt, Ledger, Run};
-use crate::model::record::Outcome;
+use crate::model::run::record::Outcome;
 use crate::model::state::MAX_PIECES;
 
 /// Quotas are not watched, and until there is room the pod has the only copy of the state.
@@ -27,8 +28,8 @@ const PIECES_RETRY: Duration = Duration::from_secs(5);
 
 /// Returns `Ok` once no run is under way. `due` is the run that would be started now, if any.
 pub fn follow(facts: &Facts, draft: &mut Draft, due: Option<&Candidate>) -> Step {
-    note_cancellation(facts, draft);
-    let result = CurrentRun::of(facts.seen, &draft.ledger)
+    record_cancellation(facts, draft);
+    let result = CurrentRun::of(facts.observed, &draft.ledger)
         .map_or(Ok(()), |current| advance(facts, draft, &current, due));
     add_advice_on_shortage(facts, &mut draft.ledger);
     draft.emit_all(pods::remove_idle(facts, &draft.ledger));
@@ -36,7 +37,7 @@ pub fn follow(facts: &Facts, draft: &mut Draft, due: Option<&Candidate>) -> Step
 }
 
 /// The annotation names a run by its Job or its number, so it can never cancel the one after.
-fn note_cancellation(facts: &Facts, draft: &mut Draft) {
+fn record_cancellation(facts: &Facts, draft: &mut Draft) {
     let (Some(run), Some(named)) = (&mut draft.ledger.runs.current, facts.annotation(CANCEL)) else { return };
     run.is_cancelled |= named == run.job.name || named.parse() == Ok(run.number);
 }
@@ -50,20 +51,20 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
 
     let phase = current.phase(facts);
     let is_open = !matches!(phase, RunPhase::Lost(_) | RunPhase::Reported);
-    let guardrails = guardrails::digest(facts, &draft.ledger, current.run.other_provider.as_ref());
+    let policies_now = policies::digest(facts, &draft.ledger, current.run.other_provider.as_ref());
     if is_open && !current.record.applying {
         if approval::rejection_of(facts, &draft.ledger, &current.run).is_some() {
-            overtake(facts, draft, current);
+            call_off(facts, draft, current);
             approval::reject_after_start(facts, draft, &current.run);
             return Ok(());
         }
-        if current.run.guardrails != guardrails {
-            overtake(facts, draft, current);
+        if current.run.policies != policies_now {
+            call_off(facts, draft, current);
             let message = format!(
                 "Run {} is called off, since its policies or windows have changed.",
                 current.run.number
             );
-            draft.announce(Notice::normal("PolicyChanged", message));
+            draft.emit_event(EventMessage::normal("PolicyChanged", message));
             return Ok(());
         }
     }
@@ -77,11 +78,11 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
         }
         RunPhase::Running(pod) => {
             // A pod that cannot save its state has the only copy, and must stay.
-            attend(facts, draft, current, pod)?;
-            checks::attend(facts, draft, current);
+            support_runner(facts, draft, current, pod)?;
+            checks::run_outside_checks(facts, draft, &current.run, current.view, &current.record);
             if current.run.is_cancelled && pod.deleted_by.is_none() {
                 draft.commit();
-                draft.emit(Effect::StopPod(pod.name.clone()));
+                draft.emit(RunnerEffect::StopPod(pod.name.clone()));
             }
             is_in_time(facts, draft, current, pod)?;
             return Err(start::running(&draft.ledger, &current.run));
@@ -100,8 +101,8 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
 /// Calls off a run whose policies have changed, or whose plan was rejected. It must store that it is applying before
 /// it may, and cannot once its record is closed. So either it had begun before the controller heard of that, or
 /// it applies nothing.
-fn overtake(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
-    let run = Run { is_overtaken: true, ..current.run.clone() };
+fn call_off(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
+    let run = Run { is_called_off: true, ..current.run.clone() };
     draft.ledger.runs.current = Some(run.clone());
     draft.commit();
     finish(
@@ -111,7 +112,7 @@ fn overtake(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
         Some(Outcome::Withdrawn),
     );
     let working = current.pod.filter(|pod| current.record.pod.is_some() && pod.deleted_by.is_none());
-    draft.emit_all(working.map(|pod| Effect::StopPod(pod.name.clone())));
+    draft.emit_all(working.map(|pod| RunnerEffect::StopPod(pod.name.clone())));
 }
 
 /// The run passes the gates anew. Returns its outcome if it is withdrawn instead.
@@ -136,10 +137,12 @@ fn create_job_late(
 
 /// The state is looked after only between runs, so a Job that keeps being refused must make way for that.
 fn is_state_untouched(facts: &Facts, ledger: &Ledger) -> bool {
-    let view = facts.seen.state.as_ref();
+    let view = facts.observed.state.current.as_ref();
     let (exists, is_locked) =
         (view.is_some_and(|it| it.stored.is_some()), view.is_some_and(|it| it.lock.is_some()));
-    facts.seen.destination.is_none() && !is_locked && (exists || ledger.state.in_secrets().is_none())
+    facts.observed.state.destination.is_none()
+        && !is_locked
+        && (exists || ledger.state.in_secrets().is_none())
 }
 
 /// Returns the run's outcome if it is given up.
@@ -147,16 +150,16 @@ fn await_start(
     facts: &Facts,
     draft: &mut Draft,
     current: &CurrentRun,
-    trouble: Option<Trouble>,
+    trouble: Option<StartProblem>,
     is_still_due: bool,
 ) -> Step<Outcome> {
     let run = &current.run;
     // Unlike the quota `pods`, this one also counts pods that have ended.
-    if matches!(trouble, Some(Trouble::PodRefused(words)) if words.contains("count/pods")) {
-        draft.defer(Effect::RemoveFinishedJobs { namespace: run.job.namespace.clone() });
+    if matches!(trouble, Some(StartProblem::PodRefused(words)) if words.contains("count/pods")) {
+        draft.defer(RunnerEffect::RemoveFinishedJobs { namespace: run.job.namespace.clone() });
     }
     // Edits do not overtake a pod that is starting well, or a stream of them would let no run begin.
-    if !is_still_due && run.operation.writes_state() && (trouble.is_some() || facts.is_deleted()) {
+    if !is_still_due && run.operation().writes_state() && (trouble.is_some() || facts.is_deleted()) {
         return Ok(Outcome::Withdrawn);
     }
     let deadline = after(run.started_at, facts.settings.start_timeout);
@@ -187,7 +190,7 @@ fn why_late(current: &CurrentRun) -> String {
 }
 
 /// Passes the log on, and creates the Secrets that the runner asks for. Fails if it cannot save its state.
-fn attend(
+fn support_runner(
     facts: &Facts,
     draft: &mut Draft,
     CurrentRun { run, record, .. }: &CurrentRun,
@@ -197,13 +200,16 @@ fn attend(
         draft.defer(effect);
     }
     if let Some(known) = draft.ledger.state.in_secrets().filter(|_| record.pieces > 1) {
-        if let Some(words) = &facts.seen.refusals.pieces {
+        if let Some(words) = &facts.observed.controller.refusals.pieces {
             draft.requeue_at(after(facts.now, PIECES_RETRY));
             return Err(
                 lock::not_saved(pod, &format!("it needs more Secrets, which are refused: {words}")).into()
             );
         }
-        draft.emit(Effect::AddPieces { at: known.location.clone(), count: record.pieces.min(MAX_PIECES) });
+        draft.emit(StateEffect::AddPieces {
+            at: known.location.clone(),
+            count: record.pieces.min(MAX_PIECES),
+        });
     }
     lock::holder_is_well(facts, pod, record)
 }
@@ -234,19 +240,23 @@ fn finish(facts: &Facts, draft: &mut Draft, current: &CurrentRun, closing: Optio
     if let Some(outcome) = closing {
         // It died waiting for room for its state, perhaps before it could say so in the lock.
         let room = |view: &StateView| view.stored.as_ref().map_or(0, |it| it.staged).max(1);
-        if let Some(view) =
-            facts.seen.state.as_ref().filter(|view| record.pod.is_some() && record.pieces > room(view))
+        if let Some(view) = facts
+            .observed
+            .state
+            .current
+            .as_ref()
+            .filter(|view| record.pod.is_some() && record.pieces > room(view))
         {
-            lock::note_state_is_behind(&mut draft.ledger, view);
+            lock::record_state_is_behind(&mut draft.ledger, view);
         }
         record.outcome = Some(outcome);
-        draft.emit(Effect::CloseRun(Box::new(record.clone())));
+        draft.emit(RunnerEffect::CloseRun(Box::new(record.clone())));
     }
     // A Job whose pod never ran must not try again. One that has ended stays, for its log.
     if record.pod.is_none() && view.job.is_some() && !pod.is_some_and(PodView::has_ended) {
-        draft.emit(Effect::DeleteJob(run.job.clone()));
+        draft.emit(RunnerEffect::DeleteJob(run.job.clone()));
     }
-    external::note_dead_pod(&mut draft.ledger.state, run, &record, has_stopped);
+    external::record_dead_pod(&mut draft.ledger.state, run, &record, has_stopped);
     conclude::conclude(facts, draft, run, &record, view.work.as_ref());
 }
 
@@ -254,7 +264,8 @@ fn finish(facts: &Facts, draft: &mut Draft, current: &CurrentRun, closing: Optio
 fn add_advice_on_shortage(facts: &Facts, ledger: &mut Ledger) {
     let last =
         ledger.runs.recent.first().filter(|run| run.finished_at.is_some() && run.operation.writes_state());
-    let mut its_pods = facts.seen.pods.iter().filter(|pod| last.is_some_and(|run| run.job == pod.run));
+    let mut its_pods =
+        facts.observed.runner.pods.iter().filter(|pod| last.is_some_and(|run| run.job == pod.run));
     if let (LastAttempt::Failed(failure), Some(advice)) =
         (&mut ledger.sync.last_attempt, its_pods.find_map(|pod| pod.shortage))
         && !failure.message.contains(advice)

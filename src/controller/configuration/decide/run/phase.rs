@@ -7,7 +7,7 @@ use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::observed::pod::{PodView, RunnerState};
 use crate::controller::configuration::observed::{Observed, RunView};
 use crate::model::ledger::{Ledger, Run};
-use crate::model::record::{Outcome, Record};
+use crate::model::run::record::{Outcome, Record};
 
 #[derive(Debug)]
 pub enum RunPhase<'a> {
@@ -15,7 +15,7 @@ pub enum RunPhase<'a> {
     JobMissing,
     /// No pod has claimed the run yet.
     Starting {
-        trouble: Option<Trouble<'a>>,
+        trouble: Option<StartProblem<'a>>,
     },
     Running(&'a PodView),
     /// Its Node does not answer, so the engine may or may not be running.
@@ -28,7 +28,7 @@ pub enum RunPhase<'a> {
 
 /// Each has the cluster's own words.
 #[derive(Debug)]
-pub enum Trouble<'a> {
+pub enum StartProblem<'a> {
     PodRefused(&'a str),
     PodStuck(&'a str),
 }
@@ -43,14 +43,14 @@ pub struct CurrentRun<'a> {
 }
 
 impl<'a> CurrentRun<'a> {
-    pub fn of(seen: &'a Observed, ledger: &Ledger) -> Option<Self> {
-        let (run, view) = (ledger.runs.current.clone()?, seen.run.as_ref()?);
+    pub fn of(observed: &'a Observed, ledger: &Ledger) -> Option<Self> {
+        let (run, view) = (ledger.runs.current.clone()?, observed.runner.current.as_ref()?);
         let record =
             view.record.clone().unwrap_or_else(|| Record { run: run.job.name.clone(), ..Record::default() });
         let is_its_pod = |pod: &&PodView| {
             pod.run == run.job.name && record.pod.as_ref().is_none_or(|it| *it == pod.name.name)
         };
-        let pod = seen.pods.iter().filter(is_its_pod).min_by_key(|pod| pod.has_ended());
+        let pod = observed.runner.pods.iter().filter(is_its_pod).min_by_key(|pod| pod.has_ended());
         Some(Self { run, view, record, pod })
     }
 
@@ -64,7 +64,7 @@ impl<'a> CurrentRun<'a> {
 
     /// When `forceDelete` stops waiting for the pod that has claimed the run.
     pub fn forced_deadline(&self, facts: &Facts) -> Option<Timestamp> {
-        let is_forced = facts.seen.configuration.as_ref().is_some_and(Configuration::is_forced);
+        let is_forced = facts.observed.configuration.as_ref().is_some_and(Configuration::is_forced);
         let is_working = self.record.pod.is_some() && self.record.outcome.is_none();
         self.pod.filter(|pod| is_forced && is_working && !pod.has_ended())?.deleted_by
     }
@@ -80,7 +80,7 @@ impl<'a> CurrentRun<'a> {
                 interrupted("The pod did not stop in time.")
             }
             _ if !self.view.is_unreachable => RunPhase::Running(pod),
-            _ if self.run.operation.writes_state() => RunPhase::Unreachable(pod),
+            _ if self.run.operation().writes_state() => RunPhase::Unreachable(pod),
             _ => interrupted("The pod's Node does not answer."),
         }
     }
@@ -92,22 +92,22 @@ impl<'a> CurrentRun<'a> {
                 lost(Reason::PodNotStarting, &format!("The pod ended before the run began: {how}."))
             }
             (Some(RunnerState::Starting { trouble }), _) => {
-                RunPhase::Starting { trouble: trouble.as_deref().map(Trouble::PodStuck) }
+                RunPhase::Starting { trouble: trouble.as_deref().map(StartProblem::PodStuck) }
             }
             (Some(RunnerState::Running), _) => RunPhase::Starting { trouble: None },
             (None, Some(job)) if job.is_over => {
                 lost(Reason::Interrupted, "The pod was removed before the run began.")
             }
             (None, Some(job)) => {
-                RunPhase::Starting { trouble: job.refusal.as_deref().map(Trouble::PodRefused) }
+                RunPhase::Starting { trouble: job.refusal.as_deref().map(StartProblem::PodRefused) }
             }
-            (None, None) if self.run.operation.writes_state() => RunPhase::JobMissing,
+            (None, None) if self.run.operation().writes_state() => RunPhase::JobMissing,
             (None, None) => lost(Reason::JobRejected, "Its Job was not created. The Events may say why."),
         }
     }
 }
 
-impl Trouble<'_> {
+impl StartProblem<'_> {
     pub fn explain(&self) -> (Reason, String) {
         match self {
             Self::PodRefused(words) => (Reason::JobRejected, format!("The pod was refused: {words}.")),
@@ -121,9 +121,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::Operation::{self, Apply, Check};
     use crate::controller::configuration::observed::JobView;
     use crate::controller::configuration::simulation::{Step, User, World};
+    use crate::model::run::kind::RunKind::{self, Apply, DriftCheck};
 
     #[test]
     fn the_phase_follows_from_the_record_the_pod_and_the_job() {
@@ -134,9 +134,9 @@ mod tests {
             |is_over, refusal: Option<&str>| Some(JobView { is_over, refusal: refusal.map(Into::into) });
         let (claimed, unclaimed, reported) =
             (json!({"pod": "p"}), json!({}), json!({"outcome": "succeeded"}));
-        let cases: [(Operation, _, _, _, _, _); 13] = [
+        let cases: [(RunKind, _, _, _, _, _); 13] = [
             (Apply, &unclaimed, None, None, false, "JobMissing"),
-            (Check, &unclaimed, None, None, false, "Lost(Failed { reason: JobRejected"),
+            (DriftCheck, &unclaimed, None, None, false, "Lost(Failed { reason: JobRejected"),
             (Apply, &unclaimed, None, job(false, None), false, "Starting { trouble: None"),
             (
                 Apply,
@@ -151,27 +151,27 @@ mod tests {
             (Apply, &unclaimed, ended(), job(true, None), false, "Lost(Failed { reason: PodNotStarting"),
             (Apply, &claimed, running(), None, false, "Running"),
             (Apply, &claimed, running(), job(false, None), true, "Unreachable"),
-            (Check, &claimed, running(), job(false, None), true, "Lost(Failed { reason: Interrupted"),
+            (DriftCheck, &claimed, running(), job(false, None), true, "Lost(Failed { reason: Interrupted"),
             (Apply, &claimed, ended(), job(false, None), false, "Lost(Failed { reason: Interrupted"),
             (Apply, &claimed, None, job(false, None), false, "Lost(Failed { reason: Interrupted"),
             (Apply, &reported, running(), job(false, None), true, "Reported"),
         ];
         let world = World::after(&[Step::User(User::Edit { value: 0 }), Step::RECONCILE, Step::Progress]);
-        for (index, (operation, record, runner_state, job, is_unreachable, expected)) in
+        for (index, (kind, record, runner_state, job, is_unreachable, expected)) in
             cases.into_iter().enumerate()
         {
-            let mut seen = world.observe();
+            let mut observed = world.observe();
             let record = serde_json::from_str(&record.to_string()).ok();
-            seen.run = Some(RunView { record, job, is_unreachable, ..RunView::default() });
-            let pod = seen.pods.remove(0);
-            seen.pods.extend(runner_state.map(|runner_state| PodView {
+            observed.runner.current = Some(RunView { record, job, is_unreachable, ..RunView::default() });
+            let pod = observed.runner.pods.remove(0);
+            observed.runner.pods.extend(runner_state.map(|runner_state| PodView {
                 runner_state,
                 name: pod.name.beside("p"),
                 ..pod
             }));
-            let mut current = CurrentRun::of(&seen, seen.ledger.as_ref().unwrap()).unwrap();
-            current.run.operation = operation;
-            let phase = format!("{:?}", current.phase(&Facts::new(&seen, &world.settings, world.now)));
+            let mut current = CurrentRun::of(&observed, observed.ledger.as_ref().unwrap()).unwrap();
+            current.run.kind = kind;
+            let phase = format!("{:?}", current.phase(&Facts::new(&observed, &world.settings, world.now)));
             assert!(phase.starts_with(expected), "case {index} is {phase}");
         }
     }

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 
 use crate::api::Reason;
 use crate::api::names::ObjectName;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::decision::effect::{Effect, RunnerEffect};
+use crate::controller::configuration::decide::decision::halt::Waiting;
 use crate::controller::configuration::decide::facts::{Facts, after};
-use crate::controller::configuration::decide::halt::Waiting;
 use crate::controller::configuration::decide::state::lock;
 use crate::controller::configuration::observed::pod::{PodView, RunnerState};
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::Ledger;
 
 /// The grace period for a pod in which no engine runs.
@@ -22,11 +22,14 @@ const UPSTREAM_RECHECK: Duration = Duration::from_secs(2);
 /// The Jobs of kubevela/terraform-controller take no lock. One that is between two attempts is stopped,
 /// as it might go on for ever.
 pub fn no_upstream_job(facts: &Facts) -> Result<(), Waiting> {
-    let Some(leftovers) = &facts.seen.leftovers else { return Ok(()) };
+    let Some(leftovers) = &facts.observed.lifecycle.leftovers else { return Ok(()) };
     let Some(job) = leftovers.unfinished_job() else { return Ok(()) };
     let stop = |job: &ObjectName| {
         let message = format!("Stopped Job {job} of kubevela/terraform-controller between two attempts.");
-        [Effect::DeleteJob(job.clone()), Effect::Announce(Notice::normal("JobStopped", message))]
+        [
+            Effect::Runner(RunnerEffect::DeleteJob(job.clone())),
+            Effect::CreateEvent(EventMessage::normal("JobStopped", message)),
+        ]
     };
     let message = format!(
         "Waiting for Job {job} of kubevela/terraform-controller to end. If it never will, delete it."
@@ -49,19 +52,24 @@ pub fn remove_idle(facts: &Facts, ledger: &Ledger) -> Vec<Effect> {
     };
     let remove = |pod: &PodView| {
         let job = Some(pod.name.beside(&pod.run)).filter(ObjectName::is_valid);
-        Some([delete_within(pod, BRIEF_SECONDS, facts.now)?].into_iter().chain(job.map(Effect::DeleteJob)))
+        Some(
+            [delete_within(pod, BRIEF_SECONDS, facts.now)?]
+                .into_iter()
+                .chain(job.map(RunnerEffect::DeleteJob).map(Effect::Runner)),
+        )
     };
-    facts.seen.pods.iter().filter(is_idle).filter_map(remove).flatten().collect()
+    facts.observed.runner.pods.iter().filter(is_idle).filter_map(remove).flatten().collect()
 }
 
 /// For a deletion. If the pods were left to go with their Jobs, they would get the long grace period that
 /// is meant for a working engine.
-pub fn dismiss(facts: &Facts) -> Vec<Effect> {
+pub fn delete_unfinished(facts: &Facts) -> Vec<Effect> {
     let holder = lock::own_holder(facts).map(|runner| &runner.pod);
     let is_needless =
         |pod: &&PodView| (!pod.has_ended() || pod.has_running_sidecar) && holder != Some(&pod.name.name);
     facts
-        .seen
+        .observed
+        .runner
         .pods
         .iter()
         .filter(is_needless)
@@ -74,5 +82,5 @@ pub fn delete_within(pod: &PodView, grace_seconds: u32, now: Timestamp) -> Optio
     let limit = after(now, Duration::from_secs(u64::from(grace_seconds) + 1));
     pod.deleted_by
         .is_none_or(|by| by > limit)
-        .then(|| Effect::DeletePod { pod: pod.name.clone(), grace_seconds })
+        .then(|| Effect::Runner(RunnerEffect::DeletePod { pod: pod.name.clone(), grace_seconds }))
 }

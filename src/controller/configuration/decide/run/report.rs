@@ -2,47 +2,50 @@
 
 use flate2::read::GzDecoder;
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
-use serde::Serialize;
 
-use super::outcome;
 use crate::api::Operation;
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::attachments::{
+    self, MAX_BYTES, cut_progress, pack, tail, within_limit,
+};
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, ReportEffect};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::{approval, authors};
+use crate::controller::configuration::decide::{approval, authors, record};
 use crate::model::data::Data;
-use crate::model::gzip::{gunzip, gzip};
+use crate::model::gzip::gunzip;
 use crate::model::ledger::Run;
-use crate::model::output_listing::OutputListing;
-use crate::model::progress::{ResourceProgress, RunProgress};
-use crate::model::record::{Creation, Outcome, Record};
-use crate::model::report::{
+use crate::model::run::history::PastRun;
+use crate::model::run::record::{Creation, Outcome, Record};
+use crate::model::run::report::{
     self, CHECK_LOG, LOG, OUTPUTS, PLAN, PROGRESS, RESOURCES, UNRECORDED, WHOLE_PLAN, heading,
 };
-use crate::model::run_history::{Attachments, PastRun};
-use crate::model::tfstate;
+use crate::model::state::output_listing::OutputListing;
+use crate::model::state::tfstate;
 use crate::text;
-
-/// For each text. Together with the compressed plan they fit one Secret.
-const MAX_BYTES: usize = 160 * 1024;
 
 /// For a run that is under way.
 pub fn progress(facts: &Facts, run: &Run, record: &Record) -> Option<Effect> {
-    if record.log.is_empty() || run.operation.is_preview() || facts.seen.refusals.report.is_some() {
+    if record.log.is_empty()
+        || run.operation().is_preview()
+        || facts.observed.controller.refusals.report.is_some()
+    {
         return None;
     }
     let progress = (PROGRESS.into(), pack(&(run.number, cut_progress(record))));
-    Some(Effect::WriteReport { secret: facts.report_secret(), entries: [log(run, record), progress].into() })
+    Some(Effect::Report(ReportEffect::WriteReport {
+        secret: facts.report_secret(),
+        entries: [log(run, record), progress].into(),
+    }))
 }
 
 /// Writes the report that was refused earlier.
 pub fn catch_up(facts: &Facts, draft: &mut Draft) {
-    if let (Some(run), Some(record)) = (draft.ledger.runs.unreported.take(), &facts.seen.unreported) {
+    if let (Some(run), Some(record)) =
+        (draft.ledger.runs.unreported.take(), &facts.observed.runner.unreported)
+    {
         let shown = draft.ledger.runs.recent.iter().find(|it| it.number == run.number);
         let finished_at = shown.and_then(|it| it.finished_at.as_ref()).map_or(facts.now, |it| it.0);
-        let past =
-            past_run(&run, record, &outcome::checked(&run, record, facts.state_content()), finished_at);
+        let past = past_run(&run, record, &record::checked(&run, record, facts.state_content()), finished_at);
         write(facts, draft, &run, record, &past);
     }
 }
@@ -51,83 +54,48 @@ pub fn catch_up(facts: &Facts, draft: &mut Draft) {
 pub fn past_run(run: &Run, record: &Record, outcome: &Outcome, finished_at: Timestamp) -> PastRun {
     PastRun {
         number: run.number,
-        operation: run.operation,
+        operation: run.operation(),
         job: run.job.name.clone(),
         causes: run.causes.clone(),
         authors: run.authors.iter().cloned().chain(authors::of_commit(run, record)).collect(),
         targets: run.targets.clone(),
-        revision: outcome::revision(record),
-        plan: outcome::plan(run, record),
+        revision: record::revision(record),
+        plan: record::plan(run, record),
         has_changes: record.has_changes,
         started_at: run.started_at,
         finished_at: Some(finished_at),
-        result: Some(outcome.word()),
+        result: Some(outcome.result()),
         message: if let Outcome::Failed { message, .. } = outcome {
             Some(text::line(message, 1000))
         } else {
             None
         },
-        reviews: approval::spent(run, record, outcome),
+        reviews: approval::reviews_for_history(run, record, outcome),
     }
 }
 
 /// For a run that is over.
 pub fn write(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, past: &PastRun) {
-    let Some(words) = &facts.seen.refusals.report else {
-        let mut entries = past.entries(attachments(record));
+    let Some(words) = &facts.observed.controller.refusals.report else {
+        let mut entries = past.entries(attachments::of(record));
         // A preview must not take the place of the plan that waits, or of the last apply's log.
-        if record.pod.is_some() && !run.operation.is_preview() {
+        if record.pod.is_some() && !run.operation().is_preview() {
             entries.extend(latest(run, record));
             entries.extend(resources(facts, record).map(|it| (RESOURCES.into(), it)));
             entries.extend(outputs(facts, run, record).map(|packed| (OUTPUTS.into(), packed)));
             entries.insert(PROGRESS.into(), Vec::new());
         }
-        return draft.emit(Effect::WriteReport { secret: facts.report_secret(), entries });
+        return draft.emit(ReportEffect::WriteReport { secret: facts.report_secret(), entries });
     };
     draft.ledger.runs.unreported = Some(run.clone());
-    let is_news = facts.seen.ledger.as_ref().is_none_or(|it| it.runs.unreported.is_none());
+    let is_news = facts.observed.ledger.as_ref().is_none_or(|it| it.runs.unreported.is_none());
     let message = format!("The report of run {} cannot be written yet: {words}.", run.number);
-    draft.put_off("ReportNotWritten", message, is_news);
-}
-
-pub fn attachments(record: &Record) -> Attachments {
-    Attachments {
-        log: if record.log.is_empty() {
-            Vec::new()
-        } else {
-            gzip(end(&record.log).as_bytes()).unwrap_or_default()
-        },
-        plan: within_limit(&record.readable_plan).unwrap_or_default().into(),
-        diff: within_limit(&record.diff).unwrap_or_default().into(),
-        progress: if record.applying && !record.progress.is_empty() {
-            pack(&cut_progress(record))
-        } else {
-            Vec::new()
-        },
-    }
-}
-
-fn within_limit(packed: &Option<ByteString>) -> Option<&[u8]> {
-    packed.as_ref().map(|packed| &packed.0[..]).filter(|packed| packed.len() <= Record::MAX_PART)
-}
-
-fn pack(value: &impl Serialize) -> Vec<u8> {
-    gzip(&serde_json::to_vec(value).unwrap_or_default()).unwrap_or_default()
-}
-
-fn cut_progress(record: &Record) -> RunProgress {
-    let cut = |resource: &ResourceProgress| ResourceProgress {
-        address: text::line(&resource.address, 200),
-        action: text::line(&resource.action, 20),
-        stage: resource.stage,
-    };
-    let resources = record.progress.resources.iter().take(RunProgress::MAX_RESOURCES).map(cut).collect();
-    RunProgress { resources, ..record.progress }
+    draft.retry_refused_write("ReportNotWritten", message, is_news);
 }
 
 /// Like status, the report has those of the last apply that succeeded. `None` leaves it as it is.
 fn outputs(facts: &Facts, run: &Run, record: &Record) -> Option<Vec<u8>> {
-    if !run.operation.writes_state() || record.outcome != Some(Outcome::Succeeded) {
+    if !run.operation().writes_state() || record.outcome != Some(Outcome::Succeeded) {
         return None;
     }
     let outputs = match &record.state {
@@ -149,7 +117,7 @@ fn resources(facts: &Facts, record: &Record) -> Option<Vec<u8>> {
     }
     let content = facts.state_content()?;
     let mut instances =
-        tfstate::instances(GzDecoder::new(&content.packed[..]), outcome::MAX_OUTLINE).peekable();
+        tfstate::instances(GzDecoder::new(&content.packed[..]), record::MAX_OUTLINE).peekable();
     let is_unread = instances.peek().is_none() && content.summary.resources != Some(0);
     Some(if is_unread { Vec::new() } else { report::resources(instances.map(|it| it.address())) })
 }
@@ -171,7 +139,7 @@ fn latest(run: &Run, record: &Record) -> Data {
         };
         // A key of its own, so that no later run overwrites it.
         let rows: String = record.unrecorded.iter().map(row).collect();
-        entries.insert(format!("{UNRECORDED}{}", run.number), end(&rows).into());
+        entries.insert(format!("{UNRECORDED}{}", run.number), tail(&rows).into());
     }
     entries
 }
@@ -182,10 +150,6 @@ fn log(run: &Run, record: &Record) -> (String, Vec<u8>) {
     } else {
         &record.log
     };
-    let key = if run.operation == Operation::Check { CHECK_LOG } else { LOG };
-    (key.into(), (heading(run.number, &run.job) + end(text)).into_bytes())
-}
-
-fn end(text: &str) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..]
+    let key = if run.operation() == Operation::Check { CHECK_LOG } else { LOG };
+    (key.into(), (heading(run.number, &run.job) + tail(text)).into_bytes())
 }

@@ -1,28 +1,38 @@
 //! Starting a run: pass the gates, note it in the ledger, and create its Job.
 
-use super::candidate::{Candidate, RunSpec};
-use super::doubt::Doubts;
 use super::gates::{self, Cleared, Stage};
-use super::{causes, conclude, engines, guardrails, outcome, scope, upgrade};
+use super::{causes, conclude, upgrade};
 use crate::api::names::ObjectName;
-use crate::api::{ApprovalPolicy, Operation, given};
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::{Effect, RunnerNeeds};
+use crate::api::{ApprovalPolicy, given};
+use crate::controller::configuration::decide::approval::doubt::Doubts;
+use crate::controller::configuration::decide::approval::{self, scope};
+use crate::controller::configuration::decide::candidate::{Candidate, RunSpec};
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{
+    Effect, RunnerEffect, RunnerNeeds, StateEffect,
+};
+use crate::controller::configuration::decide::decision::halt::{Halt, Step};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Halt, Step};
+use crate::controller::configuration::decide::source::engines;
 use crate::controller::configuration::decide::state::lock::LockStatus;
 use crate::controller::configuration::decide::state::verify::VerifiedState;
 use crate::controller::configuration::decide::state::{external, ownership, relocation};
-use crate::controller::configuration::decide::{approval, authors};
+use crate::controller::configuration::decide::{authors, policies, pull_requests, record};
 use crate::model::data::MAX_SECRET;
-use crate::model::engines::Engines;
 use crate::model::gzip::gzip;
-use crate::model::inputs::{ApprovalRule, External, InSecrets, Inputs, Key, Work};
 use crate::model::invalid::{Checked, Invalid};
+use crate::model::key::Key;
 use crate::model::ledger::{Ledger, Run, StateStore};
-use crate::model::record::AwsRegion;
+use crate::model::plan::approval_rule::ApprovalRule;
+use crate::model::run::engines::Engines;
+use crate::model::run::inputs::{
+    InSecrets, Inputs, ReviewInputs, SetupInputs, StateInputs, TimeLimits, Work,
+};
+use crate::model::run::kind::RunKind;
+use crate::model::run::record::AwsRegion;
+use crate::model::run::rules::YieldsTo;
+use crate::model::state::tfstate::Version;
 use crate::model::state::{MAX_PIECES, piece_count};
-use crate::model::tfstate::Version;
 use crate::text;
 
 /// Returns [`Halt::Running`] if the run has started, and otherwise what holds it up.
@@ -41,7 +51,7 @@ pub fn why_unwanted(facts: &Facts, ledger: &Ledger, candidate: &Candidate) -> Op
 
 fn try_to_start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: &VerifiedState) -> Step<Run> {
     let wanted = gates::wanted(facts, &draft.ledger, candidate);
-    let change = wanted.filter(|spec| spec.operation.writes_state());
+    let change = wanted.filter(|spec| spec.operation().writes_state());
     if let Some(spec) = change {
         upgrade::carry_over(facts, &mut draft.ledger, spec);
     }
@@ -49,26 +59,26 @@ fn try_to_start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: 
     let has_reached = |stage| passed.as_ref().err().is_none_or(|closed| closed.stage >= stage);
 
     let obstacle = passed.as_ref().err().map(|closed| &closed.halt);
-    if draft.ledger.runs.current_reader().is_some_and(|reader| gives_way(reader, obstacle)) {
-        conclude::withdraw_reader(facts, draft);
+    if draft.ledger.runs.current_read_only().is_some_and(|reader| must_yield(&reader.kind, obstacle)) {
+        conclude::withdraw_read_only_run(facts, draft);
     }
     // A recovery must not spare the killed run's successor its delay.
-    if let Some(spec) = change.filter(|it| has_reached(Stage::Timing) && !it.is_a_recovery()) {
+    if let Some(spec) = change.filter(|it| has_reached(Stage::Timing) && it.kind != RunKind::Recovery) {
         draft.ledger.sync.forget_failure_unless_of(&spec.attempt);
     }
-    if wanted.is_some_and(|spec| spec.backend.is_some() && !spec.operation.is_preview())
+    if wanted.is_some_and(|spec| spec.backend.is_some() && !spec.operation().is_preview())
         && has_reached(Stage::Queue)
     {
         relocation::discard_if_empty(&mut draft.ledger, state.content)?;
     }
     let cleared = passed.map_err(|closed| closed.halt)?;
-    if cleared.spec().backend.is_none() && !candidate.operation.is_preview() {
+    if cleared.spec().backend.is_none() && !candidate.kind.operation().is_preview() {
         create_state_if_absent(facts, draft)?;
     }
 
     let run = next_run(facts, &draft.ledger, cleared.spec());
     if let Some(digest) = cleared.spec().work.recipe.source.artifact() {
-        draft.ledger.source.note_artifact(digest);
+        draft.ledger.source.record_artifact(digest);
     }
     draft.ledger.start_run(run.clone(), &facts.settings.image);
     draft.commit();
@@ -76,23 +86,24 @@ fn try_to_start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: 
     Ok(run)
 }
 
-/// `obstacle` is what holds up the run that is due.
-fn gives_way(reader: &Run, obstacle: Option<&Halt>) -> bool {
-    match obstacle {
-        None => true,
-        // Someone waits for a preview, so it goes on until it is all that is in the way.
-        Some(halt) if reader.operation.is_preview() => halt.is_brief(),
-        // A check may find that a plan which waits is outdated.
-        Some(halt) => !halt.is_about_a_plan(),
+/// Whether a run of this kind is cancelled for one that is due. `obstacle` is what holds the latter up.
+fn must_yield(kind: &RunKind, obstacle: Option<&Halt>) -> bool {
+    match kind.rules().yields_to {
+        YieldsTo::Nothing => false,
+        YieldsTo::Writers => obstacle.is_none_or(Halt::is_brief),
+        // A drift check may find that a plan which waits is outdated.
+        YieldsTo::AnyRun => !obstacle.is_some_and(Halt::is_about_a_plan),
     }
 }
 
 /// The first run needs a valid state to exist, since the runner may not create Secrets.
 fn create_state_if_absent(facts: &Facts, draft: &mut Draft) -> Checked {
-    let Some(view) = facts.seen.state.as_ref().filter(|view| view.stored.is_none()) else { return Ok(()) };
-    ownership::may_create(&facts.seen.name, &view.location)?;
+    let Some(view) = facts.observed.state.current.as_ref().filter(|view| view.stored.is_none()) else {
+        return Ok(());
+    };
+    ownership::may_create(&facts.observed.name, &view.location)?;
     let known = draft.ledger.state.in_secrets().cloned().unwrap_or_else(|| {
-        let hex = draft.ledger.key.digest(&("lineage", &facts.seen.fresh_key));
+        let hex = draft.ledger.key.digest(&("lineage", &facts.observed.controller.fresh_key));
         let lineage = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-");
         view.known_as(&Version { lineage, serial: 0 })
     });
@@ -101,48 +112,46 @@ fn create_state_if_absent(facts: &Facts, draft: &mut Draft) -> Checked {
     // It is noted first, so that it is found again wherever the spec may point by then.
     draft.ledger.state.store = StateStore::Secrets(known);
     draft.commit();
-    draft.emit(Effect::CreateState { at: view.location.clone(), packed: packed.into() });
+    draft.emit(StateEffect::CreateState { at: view.location.clone(), packed: packed.into() });
     Ok(())
 }
 
 fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
     let number = ledger.runs.last_number().map_or(1, |last| last.saturating_add(1));
-    let name = facts.seen.name.job(spec.operation, number, &ledger.job_salt(number));
+    let name = facts.observed.name.job(spec.operation(), number, &ledger.job_salt(number));
     let causes = causes::causes(ledger, spec);
     Run {
         job: ObjectName::new(&spec.namespace, name),
         number,
-        operation: spec.operation,
+        kind: spec.kind.clone(),
         recipe: ledger.key.digest(&spec.work.recipe),
         attempt: spec.attempt.clone(),
         started_at: facts.now,
         backend: spec.backend.clone(),
-        authors: if spec.operation.writes_state() {
+        authors: if spec.operation().writes_state() {
             authors::of_new_run(facts, ledger, &causes)
         } else {
             Vec::new()
         },
         causes,
-        targets: outcome::cut_addresses(&spec.options.target),
-        approvals: if spec.operation.writes_state() {
+        targets: record::cut_addresses(&spec.options.target),
+        approvals: if spec.operation().writes_state() {
             approval::approvals(facts, ledger)
         } else {
             Vec::new()
         },
-        preview: spec.preview.clone(),
-        pull_request: spec.pull_request.clone(),
-        follows_engine_change: match spec.pull_request {
-            Some(_) => engines::lacked_by_pull_request(ledger, spec).is_some(),
-            None => ledger.runs.lacked_engine,
+        follows_engine_change: match spec.kind {
+            RunKind::PullRequest(_) => pull_requests::lacked_engine(ledger, &spec.kind).is_some(),
+            _ => ledger.runs.lacked_engine,
         },
         is_cancelled: false,
         provider: spec.work.recipe.provider.clone(),
         region: given(&spec.work.recipe.region).map(|region| text::line(region, 64)),
         other_provider: spec.other_provider.clone(),
-        guardrails: guardrails::digest(facts, ledger, spec.other_provider.as_ref()),
-        is_overtaken: false,
-        has_checks: guardrails::has_checks(spec),
-        borrows_no_token: spec.pod.service_account_name.is_none(),
+        policies: policies::digest(facts, ledger, spec.other_provider.as_ref()),
+        is_called_off: false,
+        has_checks: policies::has_checks(spec),
+        may_have_token: spec.pod.service_account_name.is_some(),
     }
 }
 
@@ -152,33 +161,42 @@ pub fn create_job(facts: &Facts, ledger: &Ledger, run: &Run, cleared: &Cleared) 
     let state = ledger.state.in_secrets().map(|known| known.location.clone());
     // Room made now lets a large state be saved, and grow, while the controller is away.
     let size = facts.state_content().map_or(0, |it| it.packed.len());
-    let may_grow = size > MAX_SECRET / 2 && run.operation.writes_state();
-    if let Some(at) = state.clone().filter(|_| may_grow && facts.seen.refusals.pieces.is_none()) {
-        effects.push(Effect::AddPieces { at, count: MAX_PIECES.min(piece_count(size) + 1) });
+    let may_grow = size > MAX_SECRET / 2 && run.operation().writes_state();
+    if let Some(at) =
+        state.clone().filter(|_| may_grow && facts.observed.controller.refusals.pieces.is_none())
+    {
+        effects
+            .push(Effect::State(StateEffect::AddPieces { at, count: MAX_PIECES.min(piece_count(size) + 1) }));
     }
     let lends_token = spec.pod.service_account_name.is_some();
-    let (artifact, (engines, engine)) =
-        (spec.work.recipe.source.artifact().map(str::to_owned), engines::for_run(facts, ledger, spec));
-    effects.extend(
-        artifact.clone().map(|digest| Effect::StoreArtifact { digest, url: spec.artifact_url.clone() }),
-    );
+    let artifact = spec.work.recipe.source.artifact().map(str::to_owned);
+    let (engines, engine) = engines::for_run(facts, ledger, spec);
+    effects.extend(artifact.clone().map(|digest| {
+        Effect::Runner(RunnerEffect::StoreArtifact { digest, url: spec.artifact_url.clone() })
+    }));
     effects.extend([
-        Effect::WriteInputs(Box::new(inputs(facts, ledger, run, spec, engines))),
-        Effect::PrepareRunner(RunnerNeeds {
-            kind: run.kind(),
+        Effect::Runner(RunnerEffect::WriteInputs(Box::new(inputs(facts, ledger, run, spec, engines)))),
+        Effect::Runner(RunnerEffect::PrepareRunner(RunnerNeeds {
+            kind: run.kind.runner(),
             namespace: run.job.namespace.clone(),
             has_lease: facts
-                .seen
+                .observed
                 .state
+                .current
                 .as_ref()
                 .is_some_and(|it| it.has_lease && Some(&it.location) == state.as_ref()),
             state,
-            writes_state: run.operation.writes_state(),
+            writes_state: run.operation().writes_state(),
             lends_token,
             artifact,
             has_checks: run.has_checks,
+        })),
+        Effect::Runner(RunnerEffect::CreateJob {
+            job: run.job.clone(),
+            kind: run.kind.runner(),
+            pod: Box::new(spec.pod.clone()),
+            engine,
         }),
-        Effect::CreateJob { job: run.job.clone(), kind: run.kind(), pod: Box::new(spec.pod.clone()), engine },
     ]);
     effects
 }
@@ -187,66 +205,50 @@ fn inputs(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec, engines: En
     let rule = Doubts::about(facts, ledger, spec).rule(spec.approval);
     let scope = scope::digest(facts, ledger, spec);
     let approval = ApprovalRule {
-        policy: match run.operation {
-            // A check finds its plan's id only to compare it with that of a plan that waits.
-            Operation::Check if ledger.sync.waiting_plan().is_none() => ApprovalPolicy::Never,
-            Operation::Check => ApprovalPolicy::Always,
-            operation if operation.is_preview() => ApprovalPolicy::Never,
-            _ => rule.policy,
+        policy: match run.kind {
+            RunKind::Apply | RunKind::Destroy | RunKind::Task(_) | RunKind::Recovery => rule.policy,
+            // A drift check finds its plan's id only to compare it with that of a plan that waits.
+            RunKind::DriftCheck if ledger.sync.waiting_plan().is_some() => ApprovalPolicy::Always,
+            RunKind::DriftCheck | RunKind::Preview(..) | RunKind::PullRequest(_) => ApprovalPolicy::Never,
         },
         key: Key(ledger.key.digest(&("plan", ledger.runs.applies, &scope))),
         approved: approval::approved_plan(facts, ledger, &run.approvals),
         ..rule
     };
     let has_made_nothing = ledger.deployed.work.is_none() && ledger.upstream.is_none();
-    let has_pull_requests =
-        facts.seen.configuration.as_ref().is_some_and(|it| it.spec.pull_requests().is_some());
-    let is_compared = spec.pull_request.is_some() || (has_pull_requests && run.operation == Operation::Apply);
     Inputs {
         run: run.job.name.clone(),
-        operation: run.operation,
+        operation: run.operation(),
         work: Work { revision: spec.commit.clone().or(spec.work.revision.clone()), ..spec.work.clone() },
-        is_github_blocked: facts.settings.upstream.is_github_blocked(),
-        binds_region: has_made_nothing || ledger.deployed.aws_region == Some(AwsRegion::AsSpecified),
-        state: ledger
-            .state
-            .in_secrets()
-            .map(|it| InSecrets { location: it.location.clone(), version: it.version.clone() }),
-        external: spec.backend.as_ref().map(|backend| {
-            let external = external::for_run(ledger, backend, run.operation);
-            // It only adds what an apply would have added, and no size of the state may stand in its way.
-            External { wants_backup: external.wants_backup && !spec.is_a_recovery(), ..external }
-        }),
-        pins: ledger.deployed.pins.clone(),
-        engines,
-        provider_cache: facts.settings.provider_cache(),
-        approval,
-        guard: guardrails::for_run(facts, ledger, run, spec),
-        head_to_merge: spec.pull_request.as_ref().map(|it| it.head.clone()),
-        fingerprint_key: is_compared.then(|| Key(ledger.key.digest(&("fingerprint", &scope)))),
-        refuses_module_backend: spec.refuses_module_backend,
         options: spec.options.clone(),
-        timeout: spec.timeout,
-        grace: facts.settings.grace_period,
+        setup: SetupInputs {
+            pins: ledger.deployed.pins.clone(),
+            engines,
+            provider_cache: facts.settings.provider_cache(),
+            is_github_blocked: facts.settings.upstream.is_github_blocked(),
+            binds_region: has_made_nothing || ledger.deployed.aws_region == Some(AwsRegion::AsSpecified),
+        },
+        state: StateInputs {
+            in_secrets: ledger
+                .state
+                .in_secrets()
+                .map(|known| InSecrets { location: known.location.clone(), version: known.version.clone() }),
+            external: spec.backend.as_ref().map(|backend| external::for_run(ledger, backend, &run.kind)),
+            refuses_module_backend: spec.refuses_module_backend,
+        },
+        review: ReviewInputs { approval, policies: policies::for_run(facts, ledger, run, spec) },
+        pull_request: pull_requests::inputs(facts, ledger, &run.kind, &scope),
+        limits: TimeLimits { timeout: spec.timeout, grace: facts.settings.grace_period },
     }
 }
 
 pub fn running(ledger: &Ledger, run: &Run) -> Halt {
-    let doing = match run.operation {
-        Operation::Apply => "applying",
-        Operation::Destroy => "destroying",
-        Operation::Check => "checking",
-        Operation::Refresh => "refreshing the state",
-        Operation::Import => "importing",
-        Operation::StateMove | Operation::StateRemove => "editing the state",
-        Operation::Plan | Operation::Diff => "planning",
-        Operation::Show => "reading the state",
-    };
+    let doing = run.operation().activity();
     let mut message = format!("Run {} is {doing} in Job {}.", run.number, run.job);
     if run.is_cancelled {
         message += " It is cancelled, and ends once the engine has stopped and the state is saved.";
     } else if let Some(failure) = ledger.sync.failure() {
         message += &format!(" This is attempt {}. {}", failure.count + 1, failure.message);
     }
-    Halt::Running { operation: run.operation, message }
+    Halt::Running { operation: run.operation(), message }
 }

@@ -1,18 +1,20 @@
 //! A state that the engine stores outside the cluster. Only runs can see it, and they report.
 
 use super::{history, ownership};
+use crate::api::Reason;
 use crate::api::names::{ABANDON_STATE, ObjectName};
-use crate::api::{Operation, Reason, Writes};
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, StateEffect};
+use crate::controller::configuration::decide::decision::halt::{Blocked, Halt, Step};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Blocked, Halt, Step};
 use crate::controller::configuration::observed::StateView;
-use crate::controller::reporting::notice::Notice;
-use crate::model::inputs::{Expected, External};
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{ExternalState, Ledger, Run, StateRecord, StateStore};
 use crate::model::module::backend::Backend;
-use crate::model::record::{Outcome, Record};
+use crate::model::run::inputs::{Expected, External};
+use crate::model::run::kind::RunKind;
+use crate::model::run::record::{Outcome, Record};
+use crate::model::run::rules::Writes;
 use crate::model::state::RequestedLocation;
 use crate::text;
 
@@ -25,7 +27,9 @@ pub fn backend(facts: &Facts, ledger: &Ledger, named: Option<&Backend>) -> Optio
         StateStore::External(known) => {
             facts.default_backend().filter(|_| known.is_default).or(Some(known.backend.clone()))
         }
-        StateStore::Unknown if facts.seen.state.as_ref().is_some_and(is_unplaced) => facts.default_backend(),
+        StateStore::Unknown if facts.observed.state.current.as_ref().is_some_and(is_unplaced) => {
+            facts.default_backend()
+        }
         StateStore::Unknown | StateStore::Secrets(_) => None,
     })
 }
@@ -37,7 +41,8 @@ pub fn presume(facts: &Facts, backend: Backend) -> StateStore {
 }
 
 /// What a run is told about the backend.
-pub fn for_run(ledger: &Ledger, backend: &Backend, operation: Operation) -> External {
+pub fn for_run(ledger: &Ledger, backend: &Backend, kind: &RunKind) -> External {
+    let operation = kind.operation();
     let expected = match &ledger.state.store {
         StateStore::Unknown => Expected::Nothing,
         StateStore::Secrets(_) => Expected::Anything,
@@ -52,7 +57,8 @@ pub fn for_run(ledger: &Ledger, backend: &Backend, operation: Operation) -> Exte
         backend: backend.clone(),
         expected,
         dead_pod: ledger.state.dead_pod.clone().filter(|_| !operation.is_preview()),
-        wants_backup: operation.edits_state() || wants_backup(ledger),
+        // A recovery import takes no backup: it only adds resources, and a backup would fail on a large state.
+        wants_backup: *kind != RunKind::Recovery && (operation.edits_state() || wants_backup(ledger)),
     }
 }
 
@@ -67,17 +73,17 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     let is_current =
         |claim: &ObjectName| first.as_ref().is_some_and(|first| claim.name.starts_with(&first.name));
     if let Some(former) = draft.ledger.state.claim.take_if(|claim| !is_current(claim)) {
-        draft.emit(Effect::Unclaim(former));
+        draft.emit(StateEffect::Unclaim(former));
     }
     // The claims that were read are those to the lineage which the ledger had then.
     if first.is_some()
-        && known.lineage() != facts.seen.ledger.as_ref().and_then(|it| it.state.external()?.lineage())
+        && known.lineage() != facts.observed.ledger.as_ref().and_then(|it| it.state.external()?.lineage())
     {
         return Err(Halt::LookAgain("Finding out whether the state is another Configuration's.".into()));
     }
     let conflict = match conflict(facts, known) {
         Ok(note) => {
-            note.into_iter().for_each(|sentence| draft.note(sentence));
+            note.into_iter().for_each(|sentence| draft.add_to_message(sentence));
             None
         }
         Err(sentence) => Some(sentence),
@@ -101,8 +107,8 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
 
 /// Makes its claim, or brings that up to date. Two that race for one state choose the same name, so one of them loses.
 fn claim(facts: &Facts, draft: &mut Draft, known: &ExternalState, first: &ObjectName) {
-    let claims = &facts.seen.claims;
-    let name = match claims.iter().find(|claim| claim.owner == facts.seen.name) {
+    let claims = &facts.observed.state.claims;
+    let name = match claims.iter().find(|claim| claim.owner == facts.observed.name) {
         Some(own) if own.sample == known.sample => return,
         Some(own) => Some(own.name.clone()),
         None => {
@@ -116,15 +122,15 @@ fn claim(facts: &Facts, draft: &mut Draft, known: &ExternalState, first: &Object
     if let Some(name) = name {
         draft.ledger.state.claim = Some(name.clone());
         draft.commit();
-        draft.emit(Effect::Claim { name, first: first.name.clone(), sample: known.sample.clone() });
+        draft.emit(StateEffect::Claim { name, first: first.name.clone(), sample: known.sample.clone() });
     }
 }
 
 /// Returns why the state cannot be used, or else whatever a user should know about it.
 fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, String> {
     let type_ = &known.backend.type_;
-    let claims = if known.lineage().is_some() { &facts.seen.claims[..] } else { &[] };
-    if claims.iter().all(|claim| claim.owner != facts.seen.name)
+    let claims = if known.lineage().is_some() { &facts.observed.state.claims[..] } else { &[] };
+    if claims.iter().all(|claim| claim.owner != facts.observed.name)
         && let Some(rival) = claims.iter().find(|claim| !claim.sample.is_of_another_state_than(&known.sample))
     {
         return Err(format!(
@@ -133,7 +139,7 @@ fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, Stri
             ownership::describe_owner(facts, &rival.owner)
         ));
     }
-    let live = facts.seen.configuration.as_ref().filter(|it| !it.is_deleted());
+    let live = facts.observed.configuration.as_ref().filter(|it| !it.is_deleted());
     match live.and_then(|it| facts.wanted_place(it).ok()?.secret()) {
         Some((location, request)) if request != RequestedLocation::default() => Err(format!(
             "The state is in the {type_} backend, and the controller cannot move it to Secret {location}. Undo the \
@@ -150,10 +156,10 @@ fn forget(draft: &mut Draft, known: &ExternalState, is_empty: bool) -> Halt {
     if !is_empty {
         let message =
             format!("Gave up the state in the {} backend, as the annotation asks.", known.backend.type_);
-        draft.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
+        draft.emit(Effect::CreateEvent(EventMessage::warning("StateAbandoned", message)));
     }
     let claim = draft.ledger.state.claim.take();
-    draft.emit_all(claim.map(Effect::Unclaim));
+    draft.emit_all(claim.map(StateEffect::Unclaim));
     draft.ledger.forget_state();
     Halt::LookAgain("Starting afresh.".into())
 }
@@ -164,7 +170,7 @@ pub fn is_about_state(reason: Reason) -> bool {
 
 /// The value that the `abandon-state` annotation must have. With no lineage known, the UID stands in.
 fn abandon_token(facts: &Facts, known: &ExternalState) -> String {
-    let uid = facts.seen.configuration.as_ref().and_then(|it| it.metadata.uid.as_deref());
+    let uid = facts.observed.configuration.as_ref().and_then(|it| it.metadata.uid.as_deref());
     text::line(known.lineage().or(uid).unwrap_or_default(), 64)
 }
 
@@ -180,9 +186,9 @@ pub fn way_out(facts: &Facts, ledger: &Ledger) -> String {
 }
 
 /// The next run may break the backend's lock only if it names a pod that is known to have stopped.
-pub fn note_dead_pod(state: &mut StateRecord, run: &Run, record: &Record, has_stopped: bool) {
+pub fn record_dead_pod(state: &mut StateRecord, run: &Run, record: &Record, has_stopped: bool) {
     match &record.outcome {
-        _ if run.backend.is_none() || !run.operation.writes_state() => {}
+        _ if run.backend.is_none() || !run.operation().writes_state() => {}
         // It never held the lock.
         Some(Outcome::Failed { reason: Reason::StateLocked, .. }) => {}
         Some(Outcome::Failed { .. }) if has_stopped => {
@@ -194,12 +200,12 @@ pub fn note_dead_pod(state: &mut StateRecord, run: &Run, record: &Record, has_st
 }
 
 /// Takes in what a finished run has reported about the state in its backend.
-pub fn note_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
+pub fn record_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
     let (Some(backend), Some(reported)) = (run.backend.clone(), &record.state) else { return };
     let ledger = &draft.ledger;
     // Only a plan of the whole module shows what would become of each resource in the state.
-    let is_whole = run.operation.writes() == Writes::Infrastructure && run.targets.is_empty();
-    let has_written = record.applying || (*outcome == Outcome::Succeeded && run.operation.writes_state());
+    let is_whole = run.operation().writes() == Writes::Infrastructure && run.targets.is_empty();
+    let has_written = record.applying || (*outcome == Outcome::Succeeded && run.operation().writes_state());
     let is_new = ledger.state.store == StateStore::Unknown;
     let is_filled_by_another = !has_written && ledger.state.external().is_some_and(ExternalState::is_blank);
     let version = record.unsaved.as_ref().map(|it| &it.version).or(reported.version.as_ref());
@@ -229,7 +235,7 @@ pub fn note_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record,
     {
         let message =
             format!("Moved the state from Secret {} to the {} backend.", moved.location, backend.type_);
-        draft.announce(Notice::normal("StateMoved", message));
+        draft.emit_event(EventMessage::normal("StateMoved", message));
         draft.ledger.state.discarded = Some(moved.location);
     }
     match &record.backup {
@@ -237,7 +243,7 @@ pub fn note_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record,
         Some(packed) => history::back_up(draft, packed.0[..].into()),
         None => {
             let message = "The state is too large to be backed up in the cluster. Keep a copy before you change anything.";
-            draft.announce(Notice::warning("StateNotBackedUp", message.into()));
+            draft.emit_event(EventMessage::warning("StateNotBackedUp", message.into()));
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, StateEffect};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{History, Ledger, Snapshot};
 use crate::model::state::Content;
-use crate::model::tfstate::{Summary, Version};
+use crate::model::state::tfstate::{Summary, Version};
 
 /// Copies the state, unless it has never been in use or has a copy already.
 pub fn copy(facts: &Facts, draft: &mut Draft, content: &Content) {
@@ -17,12 +17,12 @@ pub fn copy(facts: &Facts, draft: &mut Draft, content: &Content) {
     if !state.in_secrets().is_some_and(|known| known.in_use) || history.copy_of(version).is_some() {
         return;
     }
-    let refusal = facts.seen.refusals.history.as_ref();
+    let refusal = facts.observed.controller.refusals.history.as_ref();
     let was_behind = std::mem::replace(&mut history.is_behind, refusal.is_some());
     match refusal {
         Some(words) => {
             let message = format!("The history has no copy of the latest state: {words}.");
-            draft.put_off("StateNotCopied", message, !was_behind);
+            draft.retry_refused_write("StateNotCopied", message, !was_behind);
         }
         None => add(facts, draft, version.clone(), content.packed.clone()),
     }
@@ -30,10 +30,10 @@ pub fn copy(facts: &Facts, draft: &mut Draft, content: &Content) {
 
 /// For an external state as a run found it, before it edited it.
 pub fn copy_external(facts: &Facts, draft: &mut Draft, packed: Arc<[u8]>) {
-    match (&facts.seen.refusals.history, Summary::unpack(&packed)) {
+    match (&facts.observed.controller.refusals.history, Summary::unpack(&packed)) {
         (Some(words), _) => {
             let message = format!("The history has no copy of the state from before the edit: {words}.");
-            draft.announce(Notice::warning("StateNotCopied", message));
+            draft.emit_event(EventMessage::warning("StateNotCopied", message));
         }
         (None, Some((summary, ..))) => add(facts, draft, summary.version, packed),
         (None, None) => {}
@@ -47,13 +47,13 @@ fn add(facts: &Facts, draft: &mut Draft, version: Version, packed: Arc<[u8]>) {
     let number = history.next_number();
     let snapshot = Snapshot { number, version, bytes: packed.len() };
     let rotated = history.add(snapshot, facts.settings.history_limit.max(least), outputs.last_good_copy());
-    draft.emit(Effect::SaveSnapshot { number, packed });
-    draft.emit_all(rotated.into_iter().map(|number| Effect::RemoveSnapshot { number }));
+    draft.emit(StateEffect::SaveSnapshot { number, packed });
+    draft.emit_all(rotated.into_iter().map(|number| StateEffect::RemoveSnapshot { number }));
 }
 
 /// Keeps an adopted state as it was before any engine of ours wrote it.
 pub fn back_up(draft: &mut Draft, packed: Arc<[u8]>) {
-    draft.emit(Effect::SaveSnapshot { number: History::BACKUP, packed });
+    draft.emit(StateEffect::SaveSnapshot { number: History::BACKUP, packed });
     draft.ledger.history.has_backup = true;
 }
 
@@ -61,5 +61,5 @@ pub fn back_up(draft: &mut Draft, packed: Arc<[u8]>) {
 pub fn remove_all(history: &History) -> Vec<Effect> {
     let noted = history.snapshots.iter().map(|it| it.number);
     let numbers = noted.chain([history.next_number()]).chain(history.has_backup.then_some(History::BACKUP));
-    numbers.map(|number| Effect::RemoveSnapshot { number }).collect()
+    numbers.map(|number| Effect::State(StateEffect::RemoveSnapshot { number })).collect()
 }

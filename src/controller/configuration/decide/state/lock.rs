@@ -5,16 +5,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::api::Reason;
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, StateEffect};
+use crate::controller::configuration::decide::decision::halt::{Blocked, Step, Waiting};
 use crate::controller::configuration::decide::facts::{Facts, after};
-use crate::controller::configuration::decide::halt::{Blocked, Step, Waiting};
 use crate::controller::configuration::observed::StateView;
 use crate::controller::configuration::observed::pod::PodView;
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::Ledger;
-use crate::model::lock::Runner;
-use crate::model::record::Record;
+use crate::model::run::record::Record;
+use crate::model::state::lock::Runner;
 use crate::text;
 
 /// Nodes are not watched, so one that does not answer is looked at again after this long.
@@ -50,7 +50,7 @@ pub fn recover(facts: &Facts, draft: &mut Draft, view: &StateView) -> LockStatus
         );
         return LockStatus::Held(Waiting::new(Reason::StateLocked, message));
     };
-    let pod = facts.seen.pods.iter().find(|pod| pod.name.name == runner.pod);
+    let pod = facts.observed.runner.pods.iter().find(|pod| pod.name.name == runner.pod);
     if view.holder_is_unreachable && !pod.is_some_and(PodView::was_seen_to_end) {
         let waiting = unreachable(&runner.pod, &runner.node, facts.now);
         draft.requeue_at(waiting.recheck_at);
@@ -62,25 +62,25 @@ pub fn recover(facts: &Facts, draft: &mut Draft, view: &StateView) -> LockStatus
     }
     if lock.not_saved.is_some() {
         // Releasing the lock erases the only trace of this.
-        note_state_is_behind(&mut draft.ledger, view);
+        record_state_is_behind(&mut draft.ledger, view);
         draft.commit();
     }
-    draft.emit(Effect::ReleaseLock { at: view.location.clone(), id: lock.id.clone() });
+    draft.emit(StateEffect::ReleaseLock { at: view.location.clone(), id: lock.id.clone() });
     let message = format!("Released the lock that pod {} held when it ended.", text::line(&runner.pod, 100));
-    draft.emit(Effect::Announce(Notice::normal("LockRecovered", message)));
+    draft.emit(Effect::CreateEvent(EventMessage::normal("LockRecovered", message)));
     LockStatus::Free
 }
 
 /// The holder of the lock, if that is a runner of this Configuration.
 pub fn own_holder<'a>(facts: &Facts<'a>) -> Option<&'a Runner> {
-    let lock = facts.seen.state.as_ref()?.lock.as_ref()?;
-    lock.info.runner.as_ref().filter(|runner| runner.configuration == facts.seen.name)
+    let lock = facts.observed.state.current.as_ref()?.lock.as_ref()?;
+    lock.info.runner.as_ref().filter(|runner| runner.configuration == facts.observed.name)
 }
 
 /// Fails if the pod that is running cannot store its state, or cannot be heard from.
 pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
     let mut why = record.unsaved.as_ref().map(|it| &it.why);
-    if let Some((view, runner)) = facts.seen.state.as_ref().zip(own_holder(facts)) {
+    if let Some((view, runner)) = facts.observed.state.current.as_ref().zip(own_holder(facts)) {
         if view.holder_is_unreachable {
             return Err(unreachable(&runner.pod, &runner.node, facts.now).into());
         }
@@ -90,7 +90,7 @@ pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
 }
 
 /// For a pod that has ended with a state that it could not save.
-pub fn note_state_is_behind(ledger: &mut Ledger, view: &StateView) {
+pub fn record_state_is_behind(ledger: &mut Ledger, view: &StateView) {
     if let Some(known) = ledger.state.in_secrets_mut() {
         known.fall_behind(view.content().map(|it| &it.summary.version));
     }
@@ -114,7 +114,7 @@ pub fn unreachable(pod: &str, node: &str, now: Timestamp) -> Waiting {
 
 /// There are never two runner pods, and no state moves under one, even if it is only winding down.
 pub fn no_pod_left(facts: &Facts) -> Result<(), Waiting> {
-    match facts.seen.pods.iter().find(|pod| pod.is_in_the_way(facts.now)) {
+    match facts.observed.runner.pods.iter().find(|pod| pod.is_in_the_way(facts.now)) {
         Some(pod) => Err(Waiting::new(
             Reason::Queued,
             format!("Waiting for pod {} of an earlier run to end.", pod.name),

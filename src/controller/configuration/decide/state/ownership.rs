@@ -2,8 +2,8 @@
 
 use crate::api::names::{FINALIZER, OWNER, ObjectName, is_like_an_id};
 use crate::api::{Configuration, Reason};
+use crate::controller::configuration::decide::decision::halt::Blocked;
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::Blocked;
 use crate::controller::configuration::observed::{Observed, StateView};
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::ledger::Ledger;
@@ -12,7 +12,7 @@ use crate::model::state::{Content, Location, Stored};
 /// The state in a Secret that exists, if this Configuration may use it.
 pub fn readable<'a>(facts: &Facts, ledger: &Ledger, view: &'a StateView) -> Result<&'a Content, Blocked> {
     let problem = match (view.stored.as_ref().and_then(Stored::owner), view.content()) {
-        (Some(owner), _) if owner != facts.seen.name => format!(
+        (Some(owner), _) if owner != facts.observed.name => format!(
             "belongs to {}, says its annotation {OWNER}. Choose another spec.backend",
             describe_owner(facts, &owner)
         ),
@@ -29,7 +29,7 @@ pub fn readable<'a>(facts: &Facts, ledger: &Ledger, view: &'a StateView) -> Resu
 
 /// Whoever reads the message may have no right to know what another namespace has.
 pub fn describe_owner(facts: &Facts, owner: &ObjectName) -> String {
-    if owner.namespace == facts.seen.name.namespace {
+    if owner.namespace == facts.observed.name.namespace {
         format!("Configuration {owner}")
     } else {
         "a Configuration of another namespace".into()
@@ -37,9 +37,9 @@ pub fn describe_owner(facts: &Facts, owner: &ObjectName) -> String {
 }
 
 /// Whether the ledger or the state was left by an earlier namespace of this name, whose tenant may have been another.
-pub fn is_of_an_earlier_namespace(seen: &Observed) -> bool {
-    seen.predates_namespace
-        && seen.ledger.as_ref().is_none_or(|ledger| ledger.handed_to != seen.namespace_uid)
+pub fn is_of_an_earlier_namespace(observed: &Observed) -> bool {
+    observed.namespace.is_newer_than_state
+        && observed.ledger.as_ref().is_none_or(|ledger| ledger.handed_to != observed.namespace.uid)
 }
 
 /// Admission lets only someone who can read every Secret add the finalizer.
@@ -56,8 +56,8 @@ the state is yours, have an administrator hand it on: `kubectl patch configurati
 /// the author's rights on a namespace that the spec names, and on a finalizer that the author has added.
 fn may_claim(facts: &Facts, ledger: &Ledger, view: &StateView) -> bool {
     let is_known = ledger.state.in_secrets().is_some_and(|known| known.location == view.location);
-    let has_a_past = facts.seen.ledger.is_none()
-        && facts.seen.configuration.as_ref().is_some_and(Configuration::has_finalizer);
+    let has_a_past = facts.observed.ledger.is_none()
+        && facts.observed.configuration.as_ref().is_some_and(Configuration::has_finalizer);
     is_known || has_a_past || view.request.namespace.is_some() || view.request.suffix.is_none()
 }
 

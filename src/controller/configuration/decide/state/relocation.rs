@@ -3,12 +3,12 @@
 use super::lock::{self, LockStatus};
 use super::ownership;
 use crate::api::Reason;
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, StateEffect};
+use crate::controller::configuration::decide::decision::halt::{Blocked, Halt, Step};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Blocked, Halt, Step};
 use crate::controller::configuration::observed::StateView;
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::Ledger;
 use crate::model::state::{Content, Location, Stored};
 
@@ -17,7 +17,7 @@ pub const REMOVING: &str = "Removing a state that is no longer used.";
 /// For a state that is gone from where it was, and is found where the spec now says.
 pub fn follow_if_moved(facts: &Facts, draft: &mut Draft, from: &StateView) -> Step {
     let (None, Some(to), Some(known)) =
-        (&from.stored, &facts.seen.destination, draft.ledger.state.in_secrets())
+        (&from.stored, &facts.observed.state.destination, draft.ledger.state.in_secrets())
     else {
         return Ok(());
     };
@@ -34,26 +34,26 @@ pub fn move_if_asked(
     content: &Content,
     lock: &LockStatus,
 ) -> Step {
-    let Some(to) = &facts.seen.destination else { return Ok(()) };
+    let Some(to) = &facts.observed.state.destination else { return Ok(()) };
     if to.location == from.location {
-        note_place(&mut draft.ledger, to);
+        record_place(&mut draft.ledger, to);
         return Ok(());
     }
     lock.free()?;
     lock::no_pod_left(facts)?;
     let is_own_half_made_copy = |stored: &Stored| {
         draft.ledger.state.discarded.as_ref() == Some(&to.location)
-            && stored.owner().as_ref() == Some(&facts.seen.name)
+            && stored.owner().as_ref() == Some(&facts.observed.name)
     };
     if to.stored.as_ref().is_none_or(is_own_half_made_copy) {
-        ownership::may_create(&facts.seen.name, &to.location)?;
+        ownership::may_create(&facts.observed.name, &to.location)?;
         if to.stored.is_some() {
             remove_discarded(draft, to.location.clone());
         }
         // Until the switch, the copy counts as discarded. So a move that is cut off leaves nothing behind.
         (draft.ledger.state.discarded, draft.ledger.state.is_moving) = (Some(to.location.clone()), true);
         draft.commit();
-        draft.emit(Effect::CreateState { at: to.location.clone(), packed: content.packed.clone() });
+        draft.emit(StateEffect::CreateState { at: to.location.clone(), packed: content.packed.clone() });
     } else if !ownership::readable(facts, &draft.ledger, to)?
         .summary
         .version
@@ -89,7 +89,7 @@ pub fn discard_if_empty(ledger: &mut Ledger, content: Option<&Content>) -> Step 
 pub fn remove_discarded(draft: &mut Draft, location: Location) {
     draft.ledger.state.is_moving = false;
     draft.commit();
-    draft.emit(Effect::RemoveState(location));
+    draft.emit(StateEffect::RemoveState(location));
 }
 
 fn discard(ledger: &mut Ledger, location: Location) -> Halt {
@@ -99,15 +99,15 @@ fn discard(ledger: &mut Ledger, location: Location) -> Halt {
 }
 
 fn switch(draft: &mut Draft, from: &StateView, to: &StateView) -> Halt {
-    note_place(&mut draft.ledger, to);
+    record_place(&mut draft.ledger, to);
     (draft.ledger.state.discarded, draft.ledger.state.is_moving) = (Some(from.location.clone()), false);
     draft.commit();
     let message = format!("Moved the state from Secret {} to {}.", from.location, to.location);
-    draft.emit(Effect::Announce(Notice::normal("StateMoved", message.clone())));
+    draft.emit(Effect::CreateEvent(EventMessage::normal("StateMoved", message.clone())));
     Halt::LookAgain(message)
 }
 
-fn note_place(ledger: &mut Ledger, view: &StateView) {
+fn record_place(ledger: &mut Ledger, view: &StateView) {
     if let Some(known) = ledger.state.in_secrets_mut() {
         (known.location, known.request) = (view.location.clone(), view.request.clone());
     }

@@ -6,17 +6,17 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::api::names::ABANDON_STATE;
-use crate::api::{Operation, Reason, RunStatus};
-use crate::controller::configuration::decide::draft::Draft;
+use crate::api::{Operation, Reason, RunResult, RunStatus};
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::halt::{Blocked, Step};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Blocked, Step};
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{Ledger, MAX_RECENT, Rollback};
 
 /// Notes it in the ledger, since the next status replaces the proof.
 pub fn detect(facts: &Facts, draft: &mut Draft) {
     // One that has moved has given its runs to its successor.
-    if facts.seen.ledger.is_none() || draft.ledger.transfer.is_some() {
+    if facts.observed.ledger.is_none() || draft.ledger.transfer.is_some() {
         return;
     }
     let later = later_runs(facts, &draft.ledger);
@@ -29,7 +29,7 @@ pub fn detect(facts: &Facts, draft: &mut Draft) {
     ledger.runs.catch_up(later);
     ledger.sync.forget_attempts();
     if let Some(status) =
-        facts.seen.configuration.as_ref().and_then(|configuration| configuration.status.as_ref())
+        facts.observed.configuration.as_ref().and_then(|configuration| configuration.status.as_ref())
     {
         // Otherwise a request to replace a resource would be carried out again.
         (ledger.request.handled, ledger.request.used_options) = (status.last_handled_reconcile.clone(), None);
@@ -37,7 +37,7 @@ pub fn detect(facts: &Facts, draft: &mut Draft) {
     if let Some(run) = changer {
         ledger.request.keep_only_targets();
         // A state outside the cluster was not rolled back, and each run checks it.
-        if facts.seen.state.is_some() {
+        if facts.observed.state.current.is_some() {
             let serial = facts.state_content().map_or(0, |content| content.summary.version.serial);
             ledger.state.rollback = Some(Rollback { run, serial });
         }
@@ -45,7 +45,7 @@ pub fn detect(facts: &Facts, draft: &mut Draft) {
     draft.commit();
     let message =
         format!("The controller's Secrets are older than run {newest}, so they have been rolled back.");
-    draft.announce(Notice::warning("RolledBack", message));
+    draft.emit_event(EventMessage::warning("RolledBack", message));
 }
 
 /// Newest first.
@@ -53,20 +53,25 @@ fn later_runs(facts: &Facts, ledger: &Ledger) -> Vec<RunStatus> {
     let last = ledger.runs.last_number().unwrap_or(0);
     let under_way = ledger.runs.current.as_ref().map(|run| run.number);
     let shown =
-        facts.seen.configuration.iter().flat_map(|configuration| configuration.runs()).take(MAX_RECENT);
+        facts.observed.configuration.iter().flat_map(|configuration| configuration.runs()).take(MAX_RECENT);
     let shown =
         shown.filter(|run| run.number > last || (Some(run.number) == under_way && run.result.is_some()));
-    let of_pods =
-        facts.seen.pods.iter().filter_map(|pod| run_of_job(facts, &pod.run)).filter(|run| run.number > last);
+    let of_pods = facts
+        .observed
+        .runner
+        .pods
+        .iter()
+        .filter_map(|pod| run_of_job(facts, &pod.run))
+        .filter(|run| run.number > last);
 
     let is_of_this_ledger = |run: &RunStatus| {
-        run.job == facts.seen.name.job(run.operation, run.number, &ledger.job_salt(run.number))
+        run.job == facts.observed.name.job(run.operation, run.number, &ledger.job_salt(run.number))
     };
     let mut runs: Vec<_> = shown.cloned().chain(of_pods).filter(is_of_this_ledger).collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.number));
     runs.dedup_by_key(|run| run.number);
     for run in &mut runs {
-        run.result.get_or_insert_with(|| Reason::Interrupted.to_string());
+        run.result.get_or_insert(RunResult::Failed(Reason::Interrupted));
     }
     runs
 }
@@ -95,13 +100,13 @@ pub fn settle(facts: &Facts, draft: &mut Draft) -> Step {
     if draft.ledger.state.take_abandon_request(facts.annotation(ABANDON_STATE)).as_ref() == Some(&token) {
         draft.ledger.state.mark_unverified();
         let message = format!("Gave up the state that run {run} had left, as the annotation asks.");
-        draft.announce(Notice::warning("StateAbandoned", message));
+        draft.emit_event(EventMessage::warning("StateAbandoned", message));
     } else if facts.state_content().is_none_or(|content| content.summary.version.serial <= serial) {
         let message = format!(
             "The controller's Secrets have been rolled back to before run {run}, so the state may lack what that has made. \
              Nothing runs until you push a later state with `{} FILE`. To go on with this one, set the annotation \
              {ABANDON_STATE}={token}. A plan with changes then waits for approval.",
-            facts.seen.name.command("state push")
+            facts.observed.name.command("state push")
         );
         return Err(Blocked::new(Reason::StateConflict, message).into());
     }

@@ -6,12 +6,12 @@ use super::lock::{self, LockStatus};
 use super::{external, history, ownership, relocation, rollback};
 use crate::api::Reason;
 use crate::api::names::{ABANDON_STATE, STATE_FINALIZER};
-use crate::controller::configuration::decide::draft::Draft;
-use crate::controller::configuration::decide::effect::Effect;
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, StateEffect};
+use crate::controller::configuration::decide::decision::halt::{Blocked, Halt, Step, Waiting};
 use crate::controller::configuration::decide::facts::Facts;
-use crate::controller::configuration::decide::halt::{Blocked, Halt, Step, Waiting};
 use crate::controller::configuration::observed::StateView;
-use crate::controller::reporting::notice::Notice;
+use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{History, KnownState, Ledger, StateStore};
 use crate::model::state::{Content, Location, Stored, piece_count};
 use crate::text;
@@ -32,7 +32,7 @@ impl VerifiedState<'_> {
 
 pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a>> {
     rollback::settle(facts, draft)?;
-    let destination = facts.seen.destination.as_ref().map(|view| &view.location);
+    let destination = facts.observed.state.destination.as_ref().map(|view| &view.location);
     let discarded = draft.ledger.state.discarded.clone().filter(|location| Some(location) != destination);
     if let Some(location) = discarded.filter(|_| !is_known_state_lost(facts, &draft.ledger)) {
         // A run that was called off after it had moved the state is over before its pod has released the lock.
@@ -41,7 +41,7 @@ pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a
         draft.ledger.state.discarded = None;
         return Err(Halt::LookAgain(relocation::REMOVING.into()));
     }
-    match (draft.ledger.state.external().cloned(), &facts.seen.state) {
+    match (draft.ledger.state.external().cloned(), &facts.observed.state.current) {
         (None, Some(view)) => return verify_secrets(facts, draft, view),
         (Some(known), _) => external::verify(facts, draft, &known)?,
         (None, None) => {}
@@ -69,9 +69,9 @@ fn verify_secrets<'a>(facts: &Facts<'a>, draft: &mut Draft, view: &'a StateView)
     let content = compare(facts, &mut draft.ledger, view)
         .map_err(|problem| abandon_or_block(facts, draft, view, problem, abandon))?;
     if let (Some(stored), Some(content)) = (&view.stored, content) {
-        draft.emit_all(upkeep(&view.location, stored, content, &lock));
+        draft.emit_all(repair_secrets(&view.location, stored, content, &lock));
         if stored.is_deleted() {
-            draft.note(format!(
+            draft.add_to_message(format!(
                 "Secret {} is being deleted, and only a finalizer keeps it. Change spec.backend to move it.",
                 view.location
             ));
@@ -90,8 +90,10 @@ fn compare<'a>(
 ) -> Result<Option<&'a Content>, Blocked> {
     let location = &view.location;
     if view.stored.is_none() {
-        let is_expected =
-            ledger.state.in_secrets().is_some_and(|it| it.in_use || facts.seen.destination.is_some());
+        let is_expected = ledger
+            .state
+            .in_secrets()
+            .is_some_and(|it| it.in_use || facts.observed.state.destination.is_some());
         let missing = Blocked::new(Reason::StateMissing, format!("The state in Secret {location} is gone."));
         return if is_expected { Err(missing) } else { Ok(None) };
     }
@@ -105,7 +107,7 @@ fn compare<'a>(
     }
     // A later serial than at the time of the loss means that someone has pushed the lost file.
     let was_behind =
-        facts.seen.ledger.as_ref().and_then(|it| it.state.in_secrets()).is_some_and(|it| it.behind);
+        facts.observed.ledger.as_ref().and_then(|it| it.state.in_secrets()).is_some_and(|it| it.behind);
     let is_behind = known.behind && !(was_behind && found.serial > known.version.serial);
     // If no apply has begun on it, someone else has put the resources there.
     known.unverified |= has_resources && !known.in_use;
@@ -151,10 +153,10 @@ fn abandon_or_block(
             return Blocked { message, ..problem }.into();
         }
         let message = format!("Gave up the state with {}, as the annotation asks.", known.version);
-        draft.emit(Effect::Announce(Notice::warning("StateAbandoned", message)));
+        draft.emit(Effect::CreateEvent(EventMessage::warning("StateAbandoned", message)));
         // The last copy stays, for a person to remove.
         let copy = draft.ledger.state.discarded.take();
-        draft.emit_all(copy.map(Effect::UnprotectState));
+        draft.emit_all(copy.map(StateEffect::UnprotectState));
         draft.ledger.state.is_moving = false;
     }
     draft.ledger.forget_state();
@@ -168,7 +170,7 @@ fn way_out(facts: &Facts, history: &History, lineage: &str) -> String {
     let newest = history
         .snapshots
         .first()
-        .map(|it| facts.seen.name.snapshot(&facts.settings.own_namespace, it.number));
+        .map(|it| facts.observed.name.snapshot(&facts.settings.own_namespace, it.number));
     let copy = newest.map(|secret| format!(" (the last copy is in Secret {secret})")).unwrap_or_default();
     let is_spent = facts.annotation(ABANDON_STATE) == Some(lineage);
     let again = if is_spent { " It has acted once already, so remove it first." } else { "" };
@@ -179,7 +181,7 @@ fn way_out(facts: &Facts, history: &History, lineage: &str) -> String {
 }
 
 /// Puts back labels and finalizers that the Secrets lack, and removes Secrets that the state no longer needs.
-fn upkeep(at: &Location, stored: &Stored, content: &Content, lock: &LockStatus) -> Vec<Effect> {
+fn repair_secrets(at: &Location, stored: &Stored, content: &Content, lock: &LockStatus) -> Vec<Effect> {
     let (count, mut effects) = (piece_count(content.packed.len()), Vec::new());
     let is_marked = |piece: &ObjectMeta| {
         let has_label = |(key, value)| piece.labels.as_ref().and_then(|it| it.get(key)) == Some(value);
@@ -187,11 +189,11 @@ fn upkeep(at: &Location, stored: &Stored, content: &Content, lock: &LockStatus) 
         at.labels().iter().all(has_label) && (is_protected || piece.deletion_timestamp.is_some())
     };
     if stored.owner().is_none() || !stored.pieces.iter().take(count).all(is_marked) {
-        effects.push(Effect::ClaimState { at: at.clone(), count });
+        effects.push(Effect::State(StateEffect::ClaimState { at: at.clone(), count }));
     }
     if lock.free().is_ok() && !content.torn && (stored.staged > 0 || stored.pieces.len() > count) {
-        let seen = stored.pieces.first().and_then(|base| base.resource_version.clone());
-        effects.push(Effect::TrimState { at: at.clone(), count, seen });
+        let base_version = stored.pieces.first().and_then(|base| base.resource_version.clone());
+        effects.push(Effect::State(StateEffect::TrimState { at: at.clone(), count, base_version }));
     }
     effects
 }

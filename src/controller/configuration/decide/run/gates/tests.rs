@@ -13,7 +13,7 @@ use crate::model::ledger::LastAttempt;
 use crate::model::policy::Policy;
 
 struct Case {
-    seen: Observed,
+    observed: Observed,
     ledger: Ledger,
     candidate: Candidate,
     lock: LockStatus,
@@ -29,7 +29,7 @@ impl Case {
     }
 
     fn suspend(&mut self) {
-        self.seen.configuration.as_mut().unwrap().spec.suspend = Some(true);
+        self.observed.configuration.as_mut().unwrap().spec.suspend = Some(true);
     }
 
     fn await_approval(&mut self) {
@@ -39,12 +39,12 @@ impl Case {
 
     fn approve(&mut self, id: &str) {
         self.await_approval();
-        self.seen.configuration.as_mut().unwrap().metadata.annotations =
+        self.observed.configuration.as_mut().unwrap().metadata.annotations =
             Some([(APPROVE.into(), id.into())].into());
     }
 
     fn select_by(&mut self, policy: serde_json::Value) {
-        self.seen.policies.push(Policy::from_json("p", policy).into());
+        self.observed.controller.policies.push(Policy::from_json("p", policy).into());
     }
 
     fn plan_in_a_freeze(&mut self) {
@@ -62,19 +62,20 @@ impl Case {
 /// What holds up an apply, a destroy and a check.
 fn held_up_by(change: fn(&mut Case)) -> [Option<Reason>; 3] {
     let world = World::applied(json!({}));
-    let (seen, now) = (world.observe(), jiff::Timestamp::UNIX_EPOCH);
-    let (facts, ledger) = (Facts::new(&seen, &world.settings, now), seen.ledger.clone().unwrap());
-    let configuration = seen.configuration.as_ref().unwrap();
+    let (observed, now) = (world.observe(), jiff::Timestamp::UNIX_EPOCH);
+    let (facts, ledger) = (Facts::new(&observed, &world.settings, now), observed.ledger.clone().unwrap());
+    let configuration = observed.configuration.as_ref().unwrap();
     let desired = DesiredState::of(&facts, &ledger, configuration).unwrap();
     let candidates = [
         Candidate::change(&facts, &ledger, configuration, &desired),
         Candidate::destroy(&facts, &ledger, configuration),
-        Candidate::check(&facts, &ledger, configuration, &desired),
+        Candidate::drift_check(&facts, &ledger, configuration, &desired),
     ];
     candidates.map(|candidate| {
-        let mut case = Case { seen: seen.clone(), ledger: ledger.clone(), candidate, lock: LockStatus::Free };
+        let mut case =
+            Case { observed: observed.clone(), ledger: ledger.clone(), candidate, lock: LockStatus::Free };
         change(&mut case);
-        let facts = Facts::new(&case.seen, &world.settings, now);
+        let facts = Facts::new(&case.observed, &world.settings, now);
         pass(&facts, &case.ledger, &case.candidate, &case.lock).err().map(|closed| closed.halt.reason())
     })
 }
@@ -92,18 +93,21 @@ fn each_gate_holds_up_the_runs_that_it_is_for() {
     );
     assert_eq!(
         held_up_by(|it| it.candidate.dependencies = Err(waiting(DependencyNotReady))),
-        all(DependencyNotReady)
+        [Some(DependencyNotReady), None, Some(DependencyNotReady)]
     );
     assert_eq!(held_up_by(|it| it.candidate.spec = Err(Invalid::new("").into())), all(InvalidSpec));
     assert_eq!(
-        held_up_by(|it| it.seen.dependants.push("app".into())),
+        held_up_by(|it| it.observed.lifecycle.dependants.push("app".into())),
         [None, Some(DependencyNotReady), None]
     );
     assert_eq!(held_up_by(Case::await_approval), changes(AwaitingApproval));
     assert_eq!(held_up_by(|it| it.approve("another")), changes(AwaitingApproval));
     assert_eq!(held_up_by(|it| it.approve("id")), [None; 3]);
     assert_eq!(held_up_by(|it| it.lock = LockStatus::Held(waiting(StateLocked))), all(StateLocked));
-    assert_eq!(held_up_by(|it| it.seen.namespace_bytes = 256 << 20), [Some(JobRejected), None, None]);
+    assert_eq!(
+        held_up_by(|it| it.observed.namespace.state_bytes = 256 << 20),
+        [Some(JobRejected), None, None]
+    );
     assert_eq!(held_up_by(Case::plan_in_a_freeze), changes(WaitingForWindow));
     assert_eq!(
         held_up_by(|it| it.select_by(json!({"namespaceSelector": {}, "windows": [{"from": "", "to": ""}]}))),
@@ -114,11 +118,11 @@ fn each_gate_holds_up_the_runs_that_it_is_for() {
     assert_eq!(held_up_by(|it| it.fail("of other inputs", 0)), [None; 3]);
     assert_eq!(held_up_by(|it| it.lock = LockStatus::BeingReleased(waiting(Queued))), all(Queued));
     assert_eq!(
-        held_up_by(|it| it.seen.pods[0].runner_state =
+        held_up_by(|it| it.observed.runner.pods[0].runner_state =
             crate::controller::configuration::observed::pod::RunnerState::Running),
         all(Queued)
     );
-    assert_eq!(held_up_by(|it| it.seen.turn = Turn::No), all(Queued));
+    assert_eq!(held_up_by(|it| it.observed.controller.slot = SlotGrant::NotGranted), all(Queued));
 }
 
 #[test]
@@ -138,7 +142,10 @@ fn status_names_the_gate_that_a_user_can_do_most_about() {
             |it| (_, it.lock) = (it.fail(&it.attempt(), 0), LockStatus::Held(waiting(StateLocked))),
             StateLocked,
         ),
-        (|it| (_, it.seen.turn) = (it.fail(&it.attempt(), 0), Turn::No), ApplyFailed),
+        (
+            |it| (_, it.observed.controller.slot) = (it.fail(&it.attempt(), 0), SlotGrant::NotGranted),
+            ApplyFailed,
+        ),
     ];
     for (change, expected) in cases {
         assert_eq!(held_up_by(change)[0], Some(expected));
@@ -147,5 +154,5 @@ fn status_names_the_gate_that_a_user_can_do_most_about() {
 
 #[test]
 fn the_gates_are_listed_by_stage() {
-    assert!(GATES.is_sorted_by_key(|(stage, _)| *stage));
+    assert!(GATES.is_sorted_by_key(|(stage, ..)| *stage));
 }

@@ -1,0 +1,126 @@
+//! Reasons to doubt that a plan does what was meant. With one, the plan waits for approval whatever
+//! `requireApproval` says, and status names the doubt.
+
+use crate::api::{ApprovalPolicy, Plan, revision_noun};
+use crate::controller::configuration::decide::approval;
+use crate::controller::configuration::decide::candidate::RunSpec;
+use crate::controller::configuration::decide::desired::commit_order;
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::observed::follower::Follower;
+use crate::model::ledger::{Ledger, StateStore};
+use crate::model::plan::approval_rule::ApprovalRule;
+use crate::model::run::kind::RunKind;
+use crate::text;
+
+enum Doubt {
+    /// The state has come with resources: it was adopted, pushed or found.
+    UnverifiedState,
+    /// The resources were made elsewhere. The string says what differs.
+    OtherAccount(String),
+    /// An edit fetches whatever the branch or tag names by now, and nobody has asked for more than this revision.
+    UnrequestedRevision(String),
+    /// The state has come from a Configuration that needed more approval than this one asks for.
+    InheritedApproval(ApprovalPolicy),
+}
+
+pub struct Doubts(Vec<Doubt>);
+
+impl Doubts {
+    pub fn about(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Self {
+        let doubts = [
+            other_account(facts, ledger, spec),
+            ledger.state.is_unverified().then_some(Doubt::UnverifiedState),
+            unrequested_revision(facts, ledger, spec),
+            approval::inherited_requirement(facts, ledger).map(Doubt::InheritedApproval),
+        ];
+        Self(doubts.into_iter().flatten().collect())
+    }
+
+    /// What the run must keep to, if the spec asks for `policy`. It has no key and no approval yet.
+    pub fn rule(self, policy: ApprovalPolicy) -> ApprovalRule {
+        let mut rule = ApprovalRule { policy, ..ApprovalRule::default() };
+        for doubt in self.0 {
+            match doubt {
+                Doubt::UnverifiedState => rule.policy = ApprovalPolicy::Always,
+                Doubt::OtherAccount(_) => {
+                    (rule.policy, rule.is_other_account) = (ApprovalPolicy::Always, true)
+                }
+                Doubt::UnrequestedRevision(revision) => rule.requested_revision = Some(revision),
+                Doubt::InheritedApproval(policy) => rule.policy = rule.policy.max(policy),
+            }
+        }
+        rule
+    }
+
+    /// Why `plan` waits, as a sentence with no full stop. `None` if no doubt bears on it.
+    pub fn explain(&self, plan: &Plan) -> Option<String> {
+        self.0.iter().find_map(|doubt| doubt.explain(plan))
+    }
+}
+
+impl Doubt {
+    fn explain(&self, plan: &Plan) -> Option<String> {
+        Some(match self {
+            Self::UnverifiedState => {
+                "The state has resources that no run of this controller has vouched for, and the plan would change things".into()
+            }
+            Self::OtherAccount(differences) => {
+                let left_behind = if plan.orphaned.is_empty() {
+                    "Whatever is made anew may leave its original behind".into()
+                } else {
+                    format!("These are not found there, and would be orphaned: {}", text::list(&plan.orphaned, 10))
+                };
+                format!("This may be another account or region: {differences}. {left_behind}. Undo that edit, or approve the plan")
+            }
+            Self::UnrequestedRevision(applied) => {
+                let fetched = plan.revision.as_ref().filter(|fetched| *fetched != applied)?;
+                if plan.destroy + plan.forget == 0 {
+                    return None;
+                }
+                format!(
+                    "{} {fetched} has come along unasked, after {applied}, and the plan deletes or replaces something",
+                    revision_noun(fetched)
+                )
+            }
+            Self::InheritedApproval(policy) => format!(
+                "The state comes from a Configuration with requireApproval {policy:?}, which holds until a plan is approved"
+            ),
+        })
+    }
+}
+
+fn other_account(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Option<Doubt> {
+    // A pull request may be planned with other credentials on purpose.
+    if spec.kind.pull_request().is_some() || !may_have_resources(facts, ledger) {
+        return None;
+    }
+    ledger.deployed.differences_in_account(&spec.work).map(Doubt::OtherAccount)
+}
+
+fn may_have_resources(facts: &Facts, ledger: &Ledger) -> bool {
+    match &ledger.state.store {
+        StateStore::Unknown => false,
+        StateStore::Secrets(_) => {
+            facts.state_content().is_some_and(|content| !content.summary.is_provably_empty())
+        }
+        StateStore::External(known) => known.resources != Some(0),
+    }
+}
+
+fn unrequested_revision(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Option<Doubt> {
+    let (configuration, deployed) = (facts.observed.configuration.as_ref()?, ledger.deployed.work.as_ref()?);
+    let follower = Follower::of(&configuration.spec, ledger, facts.settings);
+    let own_commit = follower.as_ref().and_then(|own| commit_order::own_commit(own, ledger));
+    // Nothing tells whether a commit that only a dependency has seen is newer than the applied one.
+    let is_borrowed = spec.commit.is_some() && spec.commit != own_commit;
+    // That is how a registry's versions and an artifact's tag are followed too.
+    let is_correction = ledger.sync.applied.pending_correction().is_some();
+    // Whoever asks for a replacement or a target has that in mind, and no commit.
+    let is_requested = ledger.request.is_pending && spec.options == Default::default();
+    let is_edited = deployed.recipe.source != spec.work.recipe.source;
+    let is_asked_for = follower.is_some() || is_correction || is_requested || is_edited;
+    if spec.kind != RunKind::Apply || (is_asked_for && !is_borrowed) {
+        return None;
+    }
+    ledger.deployed.last_whole_revision().cloned().map(Doubt::UnrequestedRevision)
+}

@@ -1,0 +1,119 @@
+//! Plans on pull requests. Like previews, they never hold a change up.
+//!
+//! | When | A reconcile calls |
+//! |---|---|
+//! | first of all | [`record_forge_update`] |
+//! | when no other run is due | [`planning`] |
+//! | as any run starts | [`inputs`], [`lacked_engine`] |
+//! | when the run for a pull request ends | [`result::record_result`] |
+//! | when a plan waits, or an apply has ended | [`merges`] |
+
+pub mod merges;
+pub mod planning;
+pub mod result;
+
+use jiff::Timestamp;
+
+use super::decision::draft::Draft;
+use super::decision::effect::ReportEffect;
+use super::facts::Facts;
+use crate::controller::configuration::observed::Following;
+use crate::model::key::Key;
+use crate::model::ledger::{Ledger, PullRequest, PullRequests};
+use crate::model::pull_request::{PullRequestUpdate, texts};
+use crate::model::run::inputs::PullRequestInputs;
+use crate::model::run::kind::{PullRequestRef, RunKind};
+
+pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
+    // Whether a ledger may be begun is not for pull requests to decide.
+    if facts.observed.ledger.is_none() {
+        return;
+    }
+    let before: Vec<_> = draft
+        .ledger
+        .pull_requests
+        .entries
+        .iter()
+        .map(|(number, it)| (*number, it.preview.is_some()))
+        .collect();
+    let known = &mut draft.ledger.pull_requests;
+    match &facts.observed.git.pull_requests {
+        Following::Off => *known = PullRequests::default(),
+        Following::Pending => {}
+        Following::Impossible(health) => known.health = Some(health.clone()),
+        Following::Told(news) => {
+            known.health = Some(news.health.clone());
+            known.account = news.account.or(known.account);
+            news.updates.iter().for_each(|(number, it)| record_update(known, *number, it, facts.now));
+        }
+    }
+    let merged =
+        known.entries.iter().filter_map(|(number, it)| Some((it.merge.as_ref()?.expires_at(), *number)));
+    let mut merged: Vec<_> = merged.collect();
+    merged.sort_by_key(|it| std::cmp::Reverse(*it));
+    for (index, (expiry, number)) in merged.into_iter().enumerate() {
+        if index >= PullRequests::MAX_MERGED || facts.now >= expiry {
+            draft.ledger.pull_requests.entries.remove(&number);
+        } else {
+            draft.requeue_at(expiry);
+        }
+    }
+    let entries = &draft.ledger.pull_requests.entries;
+    let is_dropped = |(number, had_plan): &(u32, bool)| {
+        *had_plan && entries.get(number).is_none_or(|it| it.preview.is_none())
+    };
+    let removals: Vec<_> = before.into_iter().filter(is_dropped).map(|(number, _)| number).collect();
+    // A report goes with its Configuration, and in a namespace that is being deleted none can be written.
+    if !removals.is_empty() && !facts.is_deleted() && facts.observed.controller.refusals.report.is_none() {
+        let entries = removals.into_iter().flat_map(texts::removal).collect();
+        draft.emit(ReportEffect::WriteReport { secret: facts.report_secret(), entries });
+    }
+}
+
+fn record_update(known: &mut PullRequests, number: u32, update: &PullRequestUpdate, now: Timestamp) {
+    let PullRequestUpdate::Touching { url, head, merge, shown_run } = update else {
+        return drop(known.entries.remove(&number));
+    };
+    let new = || PullRequest::new(url.clone(), head.clone());
+    if merge.is_some() && !known.entries.contains_key(&number) {
+        return;
+    }
+    let entry = known.entries.entry(number).or_insert_with(new);
+    if entry.head != *head {
+        *entry = new();
+    }
+    entry.merge = merge.clone().or(entry.merge.take());
+    entry.obstacle.take_if(|_| entry.merge.is_some());
+    if let Some(shown) = entry.preview.as_mut().filter(|it| *shown_run == Some(it.run)) {
+        shown.shown_at.get_or_insert(now);
+    }
+}
+
+/// Whether this run's pull request is still open, and at that head.
+pub fn is_wanted(ledger: &Ledger, wanted: &PullRequestRef) -> bool {
+    ledger
+        .pull_requests
+        .entries
+        .get(&wanted.number)
+        .is_some_and(|it| it.head == wanted.head && it.merge.is_none())
+}
+
+/// `scope` is the digest of what an approval covers besides the plan.
+pub fn inputs(facts: &Facts, ledger: &Ledger, kind: &RunKind, scope: &str) -> PullRequestInputs {
+    let fingerprint_key = Some(Key(ledger.key.digest(&("fingerprint", scope))));
+    let has_plans =
+        facts.observed.configuration.as_ref().is_some_and(|live| live.spec.pull_requests().is_some());
+    match kind {
+        RunKind::PullRequest(planned) => {
+            PullRequestInputs { head_to_merge: Some(planned.head.clone()), fingerprint_key }
+        }
+        // Its plan is compared with the one that a merged pull request has shown.
+        RunKind::Apply if has_plans => PullRequestInputs { head_to_merge: None, fingerprint_key },
+        _ => PullRequestInputs::default(),
+    }
+}
+
+/// A pull request may need another version than its branch, and must not change which one other runs are given.
+pub fn lacked_engine(ledger: &Ledger, kind: &RunKind) -> Option<semver::Version> {
+    ledger.pull_requests.entries.get(&kind.pull_request()?.number)?.lacked_engine.clone()
+}

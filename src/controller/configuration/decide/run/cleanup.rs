@@ -1,0 +1,33 @@
+//! Removing what a run has needed, once it is over. A Configuration at rest has no runner.
+
+use crate::controller::configuration::decide::decision::draft::Draft;
+use crate::controller::configuration::decide::decision::effect::{Effect, RunnerEffect};
+use crate::controller::configuration::decide::facts::Facts;
+use crate::controller::configuration::decide::state::lock;
+use crate::controller::configuration::observed::pod::PodView;
+use crate::model::ledger::{LastAttempt, Ledger};
+
+pub fn remove_runner(facts: &Facts, draft: &mut Draft) {
+    let (observed, ledger) = (facts.observed, &draft.ledger);
+    if observed.ledger.is_none() || draft.removes_helpers() || is_runner_needed(facts, ledger) {
+        return;
+    }
+    let runner = observed.runner.has_record.then(|| {
+        Effect::Runner(RunnerEffect::RemoveRunner {
+            namespaces: ledger.runs.namespaces.clone(),
+            state: ledger.state.in_secrets().map(|known| known.location.clone()),
+        })
+    });
+    // After an upgrade, they tell whether a failure or a plan that waits still stands.
+    let inputs = (observed.runner.has_inputs && ledger.sync.last_attempt == LastAttempt::None)
+        .then_some(Effect::Runner(RunnerEffect::RemoveInputs));
+    runner.into_iter().chain(inputs).for_each(|effect| draft.defer(effect));
+}
+
+fn is_runner_needed(facts: &Facts, ledger: &Ledger) -> bool {
+    let may_be_working = ledger.runs.current.is_some()
+        || !facts.observed.runner.pods.iter().all(PodView::has_ended)
+        || lock::own_holder(facts).is_some();
+    // Under a full quota, the room that its Secrets would leave must not go to a report or a copy: a destroy needs it.
+    may_be_working || ledger.runs.unreported.is_some() || ledger.history.is_behind
+}

@@ -1,0 +1,350 @@
+//! The git repositories that are polled: who follows each, and what its last poll has found.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::api::PollReason;
+use crate::api::names::ObjectName;
+use crate::controller::kernel::watch::key::stable_hash;
+use crate::model::ledger::PollResult;
+use crate::model::poll::{Base, CommitSubscription, NewCommit, Poll, Refs};
+use crate::model::source::git::Url;
+
+/// The least time between two polls of one repository, however many pushes are reported.
+const PACE: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Repositories {
+    all: HashMap<ObjectName, Repository>,
+    by_subscriber: HashMap<ObjectName, ObjectName>,
+}
+
+#[derive(Default)]
+pub struct Repository {
+    subscribers: BTreeMap<ObjectName, Subscriber>,
+    last: Option<Listing>,
+    pushed_at: Option<Timestamp>,
+    /// Why the next poll is overdue. What the last one has found is then no longer called a success.
+    pub delay: Option<PollResult>,
+    /// Listing them takes as much memory as a download may.
+    pub has_many_refs: bool,
+    /// A GitHub App's, and when it was made.
+    pub token: Option<(String, Timestamp)>,
+}
+
+struct Subscriber {
+    subscription: CommitSubscription,
+    new_commit: Option<NewCommit>,
+    /// Why the commit of the last listing could not be compared for it.
+    failure: Option<PollResult>,
+    /// What it was last told, but for the words.
+    told: Option<Gist>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Gist {
+    reason: PollReason,
+    is_delayed: bool,
+    new_commit: Option<NewCommit>,
+}
+
+pub struct Listing {
+    /// When the poll began.
+    pub at: Timestamp,
+    pub refs: Result<Refs, PollResult>,
+}
+
+/// Stands for a repository in the news of a push.
+pub fn push_key(url: &str) -> Option<String> {
+    Some(format!("{:x}", stable_hash(&Url::parse(url).ok()?.identity())))
+}
+
+impl Repositories {
+    /// Returns what the polls so far have found for it, and the repositories whose polling may have to change.
+    pub fn subscribe(
+        &mut self,
+        name: &ObjectName,
+        wanted: Option<CommitSubscription>,
+    ) -> (Option<Poll>, Vec<ObjectName>) {
+        let is_left = |it: &ObjectName| wanted.as_ref().is_none_or(|wanted| wanted.repository != *it);
+        let mut changed = Vec::from_iter(self.by_subscriber.remove(name).filter(is_left));
+        if let Some(former) = changed.first().and_then(|it| self.all.get_mut(it)) {
+            former.subscribers.remove(name);
+        }
+        let Some(subscription) = wanted else { return (None, changed) };
+        self.by_subscriber.insert(name.clone(), subscription.repository.clone());
+        let repository = self.all.entry(subscription.repository.clone()).or_default();
+        if repository.subscribers.get(name).is_none_or(|it| it.subscription != subscription) {
+            changed.push(subscription.repository.clone());
+            repository.subscribers.insert(
+                name.clone(),
+                Subscriber { subscription, new_commit: None, failure: None, told: None },
+            );
+        }
+        let (last, delay) = (repository.last.as_ref(), repository.delay.as_ref());
+        let poll = repository.subscribers.get_mut(name).and_then(|it| it.tell(last, delay).0);
+        (poll, changed)
+    }
+
+    /// One that nobody follows any more is forgotten.
+    pub fn get(&mut self, name: &ObjectName) -> Option<&mut Repository> {
+        if self.all.get(name)?.subscribers.is_empty() {
+            self.all.remove(name);
+        }
+        self.all.get_mut(name)
+    }
+
+    /// `news` has [`push_key`]s among its words. Returns the repositories that it is about.
+    pub fn record_push(&mut self, news: &str, now: Timestamp) -> Vec<ObjectName> {
+        let is_named = |it: &Repository| {
+            it.any_subscription()
+                .and_then(|it| push_key(&it.url))
+                .is_some_and(|key| news.split(' ').any(|it| it == key))
+        };
+        let named = self.all.iter_mut().filter(|(_, it)| is_named(it));
+        named.map(|(name, it)| (name.clone(), it.pushed_at.replace(now)).0).collect()
+    }
+}
+
+impl Repository {
+    /// All have the same URL and credentials.
+    pub fn any_subscription(&self) -> Option<&CommitSubscription> {
+        self.subscriptions().next()
+    }
+
+    pub fn refspecs(&self) -> BTreeSet<String> {
+        self.subscriptions().map(|it| it.refspec.clone()).collect()
+    }
+
+    pub fn next_poll(&self) -> Timestamp {
+        let Some(last) = &self.last else { return Timestamp::MIN };
+        let after = |delay| last.at.checked_add(delay).unwrap_or(Timestamp::MAX);
+        let due = |it: &CommitSubscription| match (
+            last.refs.as_ref().map(|refs| refs.commits.get(&it.refspec)),
+            &it.base,
+        ) {
+            (Err(_), _) => after(it.interval.min(RETRY)),
+            (Ok(None), _) => after(PACE),
+            // Either may be the newer.
+            (Ok(Some(Some(commit))), Some(base)) if *commit != base.commit && last.at < base.since => {
+                base.since
+            }
+            _ => after(it.interval),
+        };
+        let pushed = self.pushed_at.filter(|at| *at >= last.at).map(|_| after(PACE));
+        let failed = self.subscribers.values().filter(|it| it.failure.is_some()).map(|_| after(RETRY));
+        self.subscriptions().map(due).chain(pushed).chain(failed).min().unwrap_or(Timestamp::MAX)
+    }
+
+    pub fn record_listing(&mut self, listing: Listing) {
+        self.last = Some(listing);
+        self.subscribers.values_mut().for_each(|it| it.failure = None);
+    }
+
+    /// Each new commit that is still to be compared, with what.
+    pub fn comparisons(&self) -> BTreeSet<(String, Base)> {
+        let open = self.subscribers.values().filter_map(|it| {
+            let (last, base) = (self.last.as_ref()?, it.subscription.base.as_ref()?);
+            let commit = last.refs.as_ref().ok()?.commits.get(&it.subscription.refspec)?.as_ref()?;
+            let is_compared =
+                it.failure.is_some() || it.new_commit.as_ref().is_some_and(|it| it.commit == *commit);
+            (*commit != base.commit && last.at >= base.since && !is_compared)
+                .then(|| (commit.clone(), base.clone()))
+        });
+        open.collect()
+    }
+
+    /// `differs` tells whether `commit` differs from `base` in what matters. A failure concerns only those who asked.
+    pub fn record_comparison(&mut self, commit: &str, base: &Base, differs: &Result<bool, String>) {
+        let refs = self.last.as_ref().and_then(|it| it.refs.as_ref().ok());
+        for it in self.subscribers.values_mut() {
+            let listed = refs.and_then(|refs| refs.commits.get(&it.subscription.refspec)?.as_deref());
+            match *differs {
+                _ if it.subscription.base.as_ref() != Some(base) || listed != Some(commit) => {}
+                Ok(is_relevant) => {
+                    it.new_commit =
+                        Some(NewCommit { base: base.clone(), commit: commit.into(), is_relevant });
+                }
+                Err(ref why) => it.failure = Some(PollResult::failed(why)),
+            }
+        }
+    }
+
+    /// The Configurations for which there is something new.
+    pub fn outdated_subscribers(&mut self) -> Vec<ObjectName> {
+        let (last, delay) = (self.last.as_ref(), self.delay.as_ref());
+        self.subscribers
+            .iter_mut()
+            .filter_map(|(name, it)| it.tell(last, delay).1.then(|| name.clone()))
+            .collect()
+    }
+
+    fn subscriptions(&self) -> impl Iterator<Item = &CommitSubscription> {
+        self.subscribers.values().map(|it| &it.subscription)
+    }
+}
+
+impl Subscriber {
+    /// Returns its part of the listing, and whether that is news to it.
+    fn tell(&mut self, last: Option<&Listing>, delay: Option<&PollResult>) -> (Option<Poll>, bool) {
+        let mut poll = last.and_then(|it| self.poll(it));
+        // An error of git's says more than a delay does.
+        let has_failed = poll.as_ref().is_some_and(|it| it.result.reason != PollReason::Succeeded);
+        let is_delayed = delay.is_some() && !has_failed;
+        if is_delayed {
+            let (interval, new_commit) = (self.subscription.interval, poll.and_then(|it| it.new_commit));
+            poll = delay.cloned().map(|result| Poll { default_branch: None, result, interval, new_commit });
+        }
+        let gist = poll.as_ref().map(|it| Gist {
+            reason: it.result.reason,
+            is_delayed,
+            new_commit: it.new_commit.clone(),
+        });
+        (poll, std::mem::replace(&mut self.told, gist.clone()) != gist)
+    }
+
+    fn poll(&self, last: &Listing) -> Option<Poll> {
+        let refspec = &self.subscription.refspec;
+        let (result, commit) = match last.refs.as_ref().map(|refs| refs.commits.get(refspec)) {
+            Err(failure) => (failure.clone(), None),
+            Ok(found) => match found? {
+                None => (PollResult::failed(format!("The repository has no {refspec}.")), None),
+                Some(commit) => {
+                    (PollResult { reason: PollReason::Succeeded, message: String::new() }, Some(commit))
+                }
+            },
+        };
+        Some(Poll {
+            default_branch: last
+                .refs
+                .as_ref()
+                .ok()
+                .and_then(|refs| refs.default_branch.clone())
+                .filter(|_| refspec == "HEAD"),
+            result: self.failure.clone().unwrap_or(result),
+            interval: self.subscription.interval,
+            new_commit: self.new_commit.clone().filter(|it| Some(&it.commit) == commit),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::ByteString;
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::data::Files;
+
+    fn at(seconds: i64) -> Timestamp {
+        Timestamp::from_second(seconds).unwrap()
+    }
+
+    fn subscription(namespace: &str, url: &str, token: Option<&str>) -> CommitSubscription {
+        let spec = serde_json::from_value(json!({"remote": url, "git": {"pollInterval": "1h"}})).unwrap();
+        let files: Files = token.map(|it| (".ssh/token".into(), ByteString(it.into()))).into_iter().collect();
+        CommitSubscription::of(&ObjectName::new(namespace, "c"), &spec, &files, None).unwrap()
+    }
+
+    fn listing(seconds: i64, commit: &str) -> Listing {
+        let commits = [("HEAD".into(), Some(commit.into()))].into();
+        Listing { at: at(seconds), refs: Ok(Refs { commits, default_branch: None }) }
+    }
+
+    #[test]
+    fn a_poll_is_shared_by_url_and_credentials_and_only_within_a_namespace() {
+        let (public, with_login) = ("https://forge.test/a", "https://u:p@forge.test/a");
+        for (first, second, is_shared) in [
+            (("a", public, None), ("a", public, None), true),
+            (("a", public, None), ("b", public, None), false),
+            (("a", public, Some("t")), ("a", public, Some("t")), true),
+            (("a", public, Some("t")), ("b", public, Some("t")), false),
+            (("a", public, Some("t")), ("a", public, Some("u")), false),
+            (("a", public, Some("t")), ("a", public, None), false),
+            (("a", with_login, None), ("b", with_login, None), false),
+        ] {
+            let [one, other] = [first, second].map(|it| subscription(it.0, it.1, it.2).repository);
+            assert_eq!(one == other, is_shared, "{first:?} {second:?}");
+        }
+    }
+
+    #[test]
+    fn a_poll_from_before_an_apply_is_repeated_rather_than_taken_for_a_new_commit() {
+        let (mut all, name) = (Repositories::default(), ObjectName::new("a", "c"));
+        let base = Base { commit: "applied".into(), since: at(20), paths: Default::default() };
+        let wanted = CommitSubscription {
+            base: Some(base.clone()),
+            ..subscription("a", "https://forge.test/a", None)
+        };
+        assert_eq!(all.subscribe(&name, Some(wanted.clone())), (None, vec![wanted.repository.clone()]));
+
+        let repository = all.get(&wanted.repository).unwrap();
+        repository.record_listing(listing(10, "older"));
+        assert_eq!((repository.comparisons().len(), repository.next_poll()), (0, at(20)));
+        assert_eq!(repository.outdated_subscribers().len(), 1);
+
+        repository.record_listing(listing(20, "newer"));
+        assert_eq!(repository.comparisons(), [("newer".into(), base.clone())].into());
+        repository.record_comparison("newer", &base, &Ok(true));
+        let found = NewCommit { base, commit: "newer".into(), is_relevant: true };
+        assert_eq!(
+            (repository.outdated_subscribers().len(), repository.outdated_subscribers().len()),
+            (1, 0)
+        );
+        assert_eq!((repository.comparisons().len(), repository.next_poll()), (0, at(3620)));
+        assert_eq!(all.subscribe(&name, Some(wanted.clone())).0.unwrap().new_commit, Some(found));
+
+        assert!(all.record_push(&push_key("git@forge.test:b.git").unwrap(), at(30)).is_empty());
+        assert_eq!(all.record_push(&push_key("git@forge.test:a.git").unwrap(), at(30)).len(), 1);
+        assert_eq!(all.get(&wanted.repository).unwrap().next_poll(), at(21));
+
+        all.subscribe(&name, None);
+        assert!(all.get(&wanted.repository).is_none() && all.by_subscriber.is_empty());
+    }
+
+    #[test]
+    fn an_overdue_poll_is_a_failure_until_it_is_made_and_hides_no_error() {
+        let (mut all, name) = (Repositories::default(), ObjectName::new("a", "c"));
+        let wanted = subscription("a", "https://forge.test/a", None);
+        all.subscribe(&name, Some(wanted.clone()));
+        let refused = || Listing { at: at(0), refs: Err(PollResult::failed("Refused.")) };
+        for (listing, is_overdue, is_news, message) in [
+            (None, true, true, "Late."),
+            (Some(listing(0, "a")), false, true, ""),
+            (None, true, true, "Late."),
+            (Some(refused()), false, true, "Refused."),
+            (None, true, false, "Refused."),
+        ] {
+            let repository = all.get(&wanted.repository).unwrap();
+            listing.into_iter().for_each(|it| repository.record_listing(it));
+            repository.delay = is_overdue.then(|| PollResult::failed("Late."));
+            assert_eq!(repository.outdated_subscribers().len(), usize::from(is_news), "{message}");
+            assert_eq!(all.subscribe(&name, Some(wanted.clone())).0.unwrap().result.message, message);
+        }
+    }
+
+    #[test]
+    fn a_comparison_that_fails_concerns_only_those_who_need_it() {
+        let mut all = Repositories::default();
+        let [broken, sound] = ["broken", "sound"].map(|name| {
+            let base = Some(Base { commit: name.into(), since: at(0), paths: Default::default() });
+            (
+                ObjectName::new("a", name),
+                CommitSubscription { base, ..subscription("a", "https://forge.test/a", None) },
+            )
+        });
+        for (name, wanted) in [&broken, &sound] {
+            all.subscribe(name, Some(wanted.clone()));
+        }
+        let repository = all.get(&sound.1.repository).unwrap();
+        repository.record_listing(listing(10, "new"));
+        repository.record_comparison("new", broken.1.base.as_ref().unwrap(), &Err("Too large.".into()));
+        assert_eq!((repository.comparisons().len(), repository.next_poll()), (1, at(70)));
+        let reasons =
+            [broken, sound].map(|(name, it)| all.subscribe(&name, Some(it)).0.unwrap().result.reason);
+        assert_eq!(reasons, [PollReason::PollFailed, PollReason::Succeeded]);
+    }
+}

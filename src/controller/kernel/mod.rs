@@ -1,0 +1,18 @@
+//! What every reconciler needs, whatever it reconciles. Nothing here knows any of them.
+//!
+//! ```text
+//! watch ─▶ Reconciler::on_event ─▶ Queue ─▶ Reconciler::reconcile
+//! ```
+//!
+//! A [`reconciler::Reconciler`] is registered with the [`manager::Manager`], which runs it while this replica leads.
+
+pub mod clock;
+pub mod crds;
+pub mod election;
+pub mod health;
+pub mod manager;
+pub mod metrics;
+pub mod queue;
+pub mod reconciler;
+pub mod round_robin;
+pub mod watch;

@@ -1,0 +1,212 @@
+//! What there is to say on each pull request, in its comment and in its commit statuses. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::session::{ForgeSession, Subscribers};
+use super::touches::{Answer, Touches};
+use crate::api::names::ObjectName;
+use crate::model::ledger::{PullRequest, PullRequests};
+use crate::model::pull_request::row::{Row, State};
+use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
+
+/// A comment is left alone from this long before its Configurations begin to forget the merge.
+const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_hours(1);
+/// With more rows, progress is reported sparingly, since each write counts against the forge's limits.
+const MANY_ROWS: usize = 10;
+
+/// What there is to say on one pull request.
+#[derive(Clone, Default, PartialEq)]
+pub struct Page {
+    pub head: String,
+    pub rows: Vec<Row>,
+    pub is_merged: bool,
+    pub is_fork: bool,
+    /// Why it is not planned at all. It then gets no comment.
+    pub refusal: Option<&'static str>,
+    /// It may touch a Configuration that has no row.
+    is_incomplete: bool,
+    /// It touches a Configuration that follows as many newer ones as it can.
+    is_beyond_limit: bool,
+    /// Git, or the first poll with some token, has yet to say what it touches. Until then the forge goes on showing what it does.
+    pub is_undecided: bool,
+    /// The Configurations whose ledger does not say yet that the comment has their plan. A merge approves a plan only if it
+    /// does, and a forge may merge as soon as a status succeeds. So until then theirs is pending.
+    pub unconfirmed: BTreeSet<ObjectName>,
+}
+
+/// A row is pending until its Configuration has a result for that very head, so that nothing passes too early.
+pub fn pages(
+    account: &ForgeSession,
+    touches: &Touches,
+    subscribers: &Subscribers,
+    news: &BTreeMap<&ObjectName, ForgeUpdate>,
+    now: Timestamp,
+) -> BTreeMap<u32, Page> {
+    let mut pages = BTreeMap::<u32, Page>::new();
+    let Some(listing) = &account.listing else { return pages };
+    for (name, subscriber) in subscribers {
+        let (subscription, entries) = (&subscriber.subscription, &subscriber.entries);
+        let row = |entry| Row { configuration: (*name).clone(), style: listing.style(subscription), entry };
+        let update = |number| news.get(name)?.updates.get(number);
+        for (number, open) in &listing.open {
+            let request = &open.request;
+            if request.head.is_empty() || !listing.is_against(request, subscription) {
+                continue;
+            }
+            let page = pages.entry(*number).or_default();
+            (page.head, page.is_fork, page.refusal) = (request.head.clone(), request.is_fork, open.refusal);
+            if open.refusal.is_some() {
+                continue;
+            }
+            let answer = touches.get(request, subscription);
+            // One that has not been told anything yet has no sightings, even of what git has answered.
+            page.is_undecided |= answer == Some(&Answer::Pending) || !news.contains_key(name);
+            match (update(number), answer) {
+                (Some(PullRequestUpdate::Touching { .. }), _) => {
+                    let entry = entries.get(number).filter(|it| it.head == request.head).cloned();
+                    page.rows
+                        .push(row(entry
+                            .unwrap_or_else(|| PullRequest::new(request.url.clone(), request.head.clone()))));
+                }
+                (_, Some(Answer::Untouched)) => {}
+                (_, Some(Answer::Touched)) if entries.len() >= PullRequests::MAX_OPEN => {
+                    page.is_beyond_limit = true
+                }
+                _ => page.is_incomplete = true,
+            }
+        }
+        for (number, entry) in entries.iter().filter(|(number, _)| !listing.open.contains_key(number)) {
+            let sighted = if let Some(PullRequestUpdate::Touching { merge, .. }) = update(number) {
+                merge.as_ref()
+            } else {
+                None
+            };
+            let merge = entry.merge.as_ref().or(sighted);
+            let Some(merge) = merge.filter(|it| it.expires_at().duration_since(now) > EXPIRY_MARGIN) else {
+                continue;
+            };
+            let page = pages.entry(*number).or_default();
+            (page.head, page.is_merged) = (entry.head.clone(), true);
+            page.rows.push(row(PullRequest { merge: Some(merge.clone()), ..entry.clone() }));
+        }
+    }
+    for Page { rows, unconfirmed, is_merged, .. } in pages.values_mut() {
+        for row in rows {
+            // That the plan is shown is no reason to show it again, so the rows leave that out.
+            let is_unconfirmed =
+                row.entry.preview.as_mut().is_some_and(|preview| preview.shown_at.take().is_none());
+            unconfirmed.extend((is_unconfirmed && !*is_merged).then(|| row.configuration.clone()));
+        }
+    }
+    pages
+}
+
+impl Page {
+    pub fn has_same_comment(&self, other: &Self) -> bool {
+        (&self.head, &self.rows, self.is_merged) == (&other.head, &other.rows, other.is_merged)
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.rows.len() > MANY_ROWS
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.rows.iter().any(|row| row.state() == State::Pending)
+    }
+
+    pub fn has_failed_since_merge(&self) -> bool {
+        self.rows.iter().any(|row| {
+            row.entry
+                .post_merge_apply
+                .as_ref()
+                .is_some_and(|post_merge_apply| post_merge_apply.failure.is_some())
+        })
+    }
+
+    fn state_of(&self, row: &Row) -> State {
+        if self.unconfirmed.contains(&row.configuration) {
+            row.state().max(State::Pending)
+        } else {
+            row.state()
+        }
+    }
+
+    /// The name, the state and the description of each Configuration's status that is worth a write.
+    pub fn statuses(&self) -> impl Iterator<Item = (String, State, String)> {
+        let is_worth_it = |row: &&Row| {
+            self.state_of(row) != State::Pending || (row.state() == State::Pending && !self.is_large())
+        };
+        let rows = self.rows.iter().filter(is_worth_it);
+        rows.map(|row| (format!("terraform/{}", row.configuration), self.state_of(row), row.description()))
+    }
+}
+
+/// A status that a branch requires must be on every pull request and must come to an end, so there is also one for all
+/// Configurations together. It belongs to the commit, which several `pages` may share.
+pub fn overall(pages: &[&Page]) -> (State, String) {
+    let states = pages.iter().flat_map(|page| {
+        page.rows.iter().map(|row| page.state_of(row)).chain(page.is_incomplete.then_some(State::Pending))
+    });
+    let states: Vec<_> = states.collect();
+    let fine = states.iter().filter(|state| **state == State::Success).count();
+    let refusal = pages.iter().map(|page| page.refusal).min().flatten();
+    match states.iter().max() {
+        _ if pages.iter().any(|page| page.is_beyond_limit) => (
+            State::Failure,
+            format!("Not planned: it is beyond the newest {} that are open", PullRequests::MAX_OPEN),
+        ),
+        None if let Some(why) = refusal => (State::Success, format!("Not planned: it is {why}")),
+        None => (State::Success, "It changes no module. Edits of manifests are not planned here".into()),
+        Some(State::Pending) => (State::Pending, "Planning".into()),
+        Some(State::Failure) if pages.iter().any(|page| page.is_merged && page.has_failed_since_merge()) => {
+            (State::Failure, "A run failed after the merge".into())
+        }
+        Some(worst) => (*worst, format!("{fine} of {} plans are fine", states.len())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::CommentStyle;
+
+    fn planned(count: usize, entry: &serde_json::Value) -> Page {
+        let row = |number| Row {
+            configuration: ObjectName::new("shop", format!("c{number}")),
+            style: CommentStyle::Plan,
+            entry: serde_json::from_value(entry.clone()).unwrap(),
+        };
+        Page { rows: (0..count).map(row).collect(), ..Page::default() }
+    }
+
+    #[test]
+    fn the_required_status_ends_and_says_why_there_is_no_plan() {
+        let fork = Page { refusal: Some("from a fork"), ..Page::default() };
+        assert_eq!(overall(&[&fork]), (State::Success, "Not planned: it is from a fork".into()));
+        assert_eq!(overall(&[&Page { is_beyond_limit: true, ..Page::default() }]).0, State::Failure);
+        // A stranger's request with the same commit must not pass the one that is being planned.
+        assert_eq!(overall(&[&fork, &planned(1, &json!({"url": "", "head": ""}))]).0, State::Pending);
+    }
+
+    #[test]
+    fn a_status_succeeds_only_once_the_ledger_knows_that_the_plan_is_shown() {
+        let mut page = planned(
+            1,
+            &json!({"url": "", "head": "", "preview": {"run": 2, "hasChanges": false, "basis": ""}}),
+        );
+        assert_eq!(overall(&[&page]).0, State::Success);
+        page.unconfirmed.insert(ObjectName::new("shop", "c0"));
+        assert_eq!((overall(&[&page]).0, page.statuses().count()), (State::Pending, 0));
+    }
+
+    #[test]
+    fn many_configurations_get_no_pending_status_each() {
+        let counts =
+            [10, 100].map(|count| planned(count, &json!({"url": "", "head": ""})).statuses().count());
+        assert_eq!(counts, [10, 0]);
+    }
+}

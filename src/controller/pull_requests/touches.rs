@@ -1,0 +1,65 @@
+//! Which pull requests touch which Configurations. Git tells, so that a path means just what it does for a commit.
+//! Pure.
+
+use std::collections::BTreeMap;
+
+use super::session::ForgeSession;
+use crate::api::names::ObjectName;
+use crate::model::poll;
+use crate::model::pull_request::PullRequestSubscription;
+use crate::model::source::watched_paths::WatchedPaths;
+use crate::remote::forge::Request;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Question {
+    /// Stands for the URL and the credentials that git is given.
+    repository: ObjectName,
+    pub base: String,
+    pub head: String,
+    pub paths: WatchedPaths,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Pending,
+    Touched,
+    Untouched,
+    /// With a sentence that says why.
+    Failed(String),
+}
+
+pub struct Touches(BTreeMap<Question, Answer>);
+
+impl Question {
+    fn new(request: &Request, subscription: &PullRequestSubscription) -> Self {
+        let (repository, paths) = (subscription.git.repository.clone(), subscription.git.paths.clone());
+        Self { repository, base: request.base.clone(), head: request.head.clone(), paths }
+    }
+}
+
+/// One for each request that the Configuration may plan, with the repository to ask.
+pub fn questions<'a>(
+    account: &'a ForgeSession,
+    subscription: &'a PullRequestSubscription,
+) -> impl Iterator<Item = (&'a poll::CommitSubscription, Question)> {
+    account.listing.iter().flat_map(move |listing| {
+        let plannable = listing
+            .open
+            .values()
+            .filter(|it| it.refusal.is_none() && listing.is_against(&it.request, subscription));
+        plannable.map(|it| (&subscription.git, Question::new(&it.request, subscription)))
+    })
+}
+
+impl Touches {
+    /// `None` if that has not been asked.
+    pub fn get(&self, request: &Request, subscription: &PullRequestSubscription) -> Option<&Answer> {
+        self.0.get(&Question::new(request, subscription))
+    }
+}
+
+impl FromIterator<(Question, Answer)> for Touches {
+    fn from_iter<I: IntoIterator<Item = (Question, Answer)>>(answers: I) -> Self {
+        Self(answers.into_iter().collect())
+    }
+}

@@ -1,0 +1,175 @@
+//! From what a token has found to what one Configuration is told. Pure.
+
+use std::collections::BTreeMap;
+
+use super::projects::Subscriber;
+use super::session::ForgeSession;
+use super::touches::{Answer, Touches};
+use crate::api::ForgeReason;
+use crate::model::ledger::{ForgeHealth, PullRequests};
+use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
+use crate::remote::forge::{Fate, Request};
+use crate::text;
+
+/// It lacks what [`complete`] adds. The first news waits until git has answered, so that it is whole.
+pub fn news(
+    account: &ForgeSession,
+    touches: &Touches,
+    Subscriber { subscription, entries, news: told }: &Subscriber,
+) -> Option<ForgeUpdate> {
+    let (mut updates, mut passed_over, mut failure) = (BTreeMap::new(), Vec::new(), None);
+    let touching = |it: &Request, merge| PullRequestUpdate::Touching {
+        url: it.url.clone(),
+        head: it.head.clone(),
+        merge,
+        shown_run: None,
+    };
+    if let Some(listing) = &account.listing {
+        let mut room = PullRequests::MAX_OPEN;
+        for (number, open) in listing.open.iter().rev() {
+            let is_ours = listing.is_against(&open.request, subscription);
+            let answer =
+                touches.get(&open.request, subscription).filter(|_| is_ours && open.refusal.is_none());
+            let is_touching = match answer {
+                Some(Answer::Failed(why)) => {
+                    failure = Some(format!("It is not known what pull request {number} touches. {why}"));
+                    continue;
+                }
+                // A request that touched a Configuration all but always still does, so its run can start while git
+                // makes sure.
+                Some(Answer::Pending) => match told.as_ref()?.updates.get(number) {
+                    Some(PullRequestUpdate::Touching { merge: None, .. }) => true,
+                    _ => continue,
+                },
+                Some(Answer::Touched) => true,
+                Some(Answer::Untouched) | None => false,
+            };
+            let refusal = open
+                .refusal
+                .filter(|_| is_ours)
+                .or((is_touching && room == 0).then_some("beyond the newest 30"));
+            passed_over.extend(refusal.map(|why| format!("{number} ({why})")));
+            if is_touching && room > 0 {
+                room -= 1;
+                updates.insert(*number, touching(&open.request, None));
+            } else if entries.contains_key(number) {
+                updates.insert(*number, PullRequestUpdate::Gone);
+            }
+        }
+        for (number, (request, fate)) in
+            listing.ended.iter().filter(|(number, _)| entries.contains_key(number))
+        {
+            let merge = if let Fate::Merged(merge) = fate { Some(merge.clone()) } else { None };
+            let merged = merge
+                .filter(|_| listing.is_against(request, subscription))
+                .map(|it| touching(request, Some(it)));
+            updates.insert(*number, merged.unwrap_or(PullRequestUpdate::Gone));
+        }
+    }
+    let message = match &passed_over[..] {
+        [] => "The forge answers.".into(),
+        numbers => {
+            format!("The forge answers. These pull requests are not planned: {}.", text::list(numbers, 5))
+        }
+    };
+    let health = match failure {
+        Some(why) => ForgeHealth::new(ForgeReason::RequestFailed, why),
+        None => ForgeHealth::new(ForgeReason::Succeeded, message),
+    };
+    Some(ForgeUpdate { health, account: account.user.as_ref().map(|it| it.id), updates })
+}
+
+/// Adds what writing to the forge can change. `shown_run` gives the run whose plan a request's comment has.
+pub fn complete(
+    news: &ForgeUpdate,
+    account: &ForgeSession,
+    shown_run: impl Fn(u32) -> Option<u32>,
+) -> ForgeUpdate {
+    let mut news = ForgeUpdate { health: account.failure().unwrap_or(&news.health).clone(), ..news.clone() };
+    for (number, update) in &mut news.updates {
+        if let PullRequestUpdate::Touching { shown_run: run, .. } = update {
+            *run = shown_run(*number);
+        }
+    }
+    news
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use jiff::Timestamp;
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::CommentStyle;
+    use crate::api::names::ObjectName;
+    use crate::controller::pull_requests::session::{Listing, Open};
+    use crate::controller::pull_requests::touches::questions;
+    use crate::model::poll;
+    use crate::model::pull_request::{Project, PullRequestSubscription};
+
+    fn touching(head: &str) -> PullRequestUpdate {
+        PullRequestUpdate::Touching { url: String::new(), head: head.into(), merge: None, shown_run: None }
+    }
+
+    /// It follows `main`, and was last told this of request 1.
+    fn subscriber(told: Option<PullRequestUpdate>) -> Subscriber {
+        let (url, name) = ("https://forge.test/a/b.git", ObjectName::new("shop", "forge"));
+        let options = serde_json::from_value(json!({"forge": "gitea", "secretRef": {"name": "forge"}}));
+        let git = poll::CommitSubscription {
+            repository: name.clone(),
+            url: url.into(),
+            secret: None,
+            refspec: "refs/heads/main".into(),
+            interval: Default::default(),
+            paths: Default::default(),
+            base: None,
+        };
+        let subscription = PullRequestSubscription {
+            project: Project::new(url, &options.unwrap()).unwrap(),
+            secret: name,
+            login: String::new(),
+            last_account: None,
+            branch: Some("main".into()),
+            style: Some(CommentStyle::Plan),
+            git,
+        };
+        let news = ForgeUpdate {
+            health: ForgeHealth::new(ForgeReason::Succeeded, ""),
+            account: None,
+            updates: told.into_iter().map(|it| (1, it)).collect(),
+        };
+        Subscriber { subscription: subscription.into(), entries: Arc::default(), news: Some(news.into()) }
+    }
+
+    #[test]
+    fn a_new_head_is_told_early_only_for_a_request_that_was_planned_and_still_may_be() {
+        for (told, base, refusal, expected) in [
+            (Some(touching("old")), "main", None, Some(touching("new"))),
+            (Some(touching("old")), "main", Some("by someone who may not write"), None),
+            (Some(touching("old")), "other", None, None),
+            (Some(PullRequestUpdate::Gone), "main", None, None),
+            (None, "main", None, None),
+        ] {
+            let request = Request {
+                number: 1,
+                url: String::new(),
+                head: "new".into(),
+                base: base.into(),
+                is_fork: false,
+                author: None,
+            };
+            let mut account = ForgeSession::default();
+            let open = &mut account.listing.insert(Listing::default()).open;
+            open.insert(1, Open { request, refusal, judged_at: Timestamp::UNIX_EPOCH });
+            let subscriber = subscriber(told);
+            let pending = questions(&account, &subscriber.subscription).map(|(_, it)| (it, Answer::Pending));
+            let touches: Touches = pending.collect();
+            let updates = news(&account, &touches, &subscriber).unwrap().updates;
+            assert_eq!(updates.get(&1), expected.as_ref(), "{base} {refusal:?}");
+            let first = news(&account, &touches, &Subscriber { news: None, ..subscriber });
+            assert_eq!(first.is_none(), base == "main" && refusal.is_none());
+        }
+    }
+}

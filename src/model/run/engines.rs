@@ -1,0 +1,142 @@
+//! The engine versions that the chart offers, and which of them a run takes.
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Engine;
+use crate::model::source::constraint::Constraint;
+use crate::text;
+
+/// One entry of the chart's `engines`.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Offer {
+    pub engine: Engine,
+    pub version: Version,
+    /// The CPU architecture that it is for, as Kubernetes names it. Unset means any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arch: Option<String>,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(untagged)]
+pub enum Origin {
+    Image { image: String },
+    Download { url: String, sha256: String },
+}
+
+/// What a run may choose from, besides the engine in its own image.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Engines {
+    pub offered: Vec<Offer>,
+    /// The version that was chosen before.
+    pub kept: Option<Version>,
+    /// The version that the pod has copied out of an image.
+    pub copied: Option<Version>,
+    /// This engine has applied the Configuration before, at version `kept` if that is known.
+    #[serde(default, rename = "isApplied", skip_serializing_if = "std::ops::Not::not")]
+    pub is_applied: bool,
+}
+
+impl Offer {
+    pub fn image(&self) -> Option<&str> {
+        if let Origin::Image { image } = &self.origin { Some(image) } else { None }
+    }
+}
+
+impl Engines {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// What the version file with this text asks of a run. While the image's engine is all there is, a Configuration
+    /// that was applied in spite of the file keeps that engine: another version may be unable to read its state.
+    pub fn pinned_by(&self, version_file: &str) -> Result<Constraint, String> {
+        let pinned = read_version_file(version_file);
+        let was_heeded =
+            pinned.as_ref().is_ok_and(|it| self.kept.as_ref().is_some_and(|kept| it.allows(kept)));
+        if self.offered.is_empty() && self.is_applied && !was_heeded {
+            Ok(Constraint::default())
+        } else {
+            pinned
+        }
+    }
+
+    /// The earlier choice if it still fits, or else `default`, or else the newest. `None` stands for `default`.
+    /// An error lists what there is.
+    pub fn choose(
+        &self,
+        wanted: &Constraint,
+        default: Option<&Version>,
+        arch: &str,
+    ) -> Result<Option<&Offer>, String> {
+        let usable = || self.offered.iter().filter(|it| it.arch.as_ref().is_none_or(|only| only == arch));
+        let fitting = || usable().filter(|it| wanted.allows(&it.version));
+        match fitting().find(|it| Some(&it.version) == self.kept.as_ref() && Some(&it.version) != default) {
+            Some(kept) => Ok(Some(kept)),
+            None if default.is_some_and(|it| wanted.allows(it)) => Ok(None),
+            None => fitting().max_by_key(|it| &it.version).map(Some).ok_or_else(|| {
+                let mut versions: Vec<_> = usable().map(|it| &it.version).chain(default).collect();
+                versions.sort();
+                versions.dedup();
+                let versions: Vec<_> = versions.iter().rev().map(ToString::to_string).collect();
+                if versions.is_empty() { "none".into() } else { text::list(&versions, 30) }
+            }),
+        }
+    }
+}
+
+/// What a `.terraform-version` or `.opentofu-version` asks for. The version managers' keywords leave it to
+/// `required_version`.
+pub fn read_version_file(text: &str) -> Result<Constraint, String> {
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    match lines.filter_map(|line| line.split('#').next()).map(str::trim).find(|line| !line.is_empty()) {
+        Some(line) if !line.starts_with("latest") && line != "min-required" => line.parse(),
+        _ => Ok(Constraint::default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn choice(wanted: &str, kept: Option<&str>) -> Result<String, String> {
+        let offer = |version| json!({"engine": "terraform", "version": version, "image": "i"});
+        let for_arm =
+            json!({"engine": "terraform", "version": "1.9.9", "arch": "arm64", "url": "u", "sha256": "s"});
+        let offered = json!([offer("1.5.7"), offer("1.9.8"), offer("1.9.2"), offer("1.16.0"), for_arm]);
+        let engines: Engines = serde_json::from_value(json!({"offered": offered, "kept": kept})).unwrap();
+        let chosen = engines.choose(&wanted.parse().unwrap(), Some(&Version::new(1, 15, 5)), "amd64")?;
+        Ok(chosen.map_or("default".into(), |it| it.version.to_string()))
+    }
+
+    #[test]
+    fn a_choice_stays_for_as_long_as_it_fits_and_is_offered() {
+        for (wanted, kept, expected) in [
+            (">= 1", None, "default"),
+            (">= 1", Some("1.15.5"), "default"),
+            (">= 1", Some("1.5.7"), "1.5.7"),
+            (">= 1", Some("1.4.0"), "default"),
+            ("~> 1.9.0", None, "1.9.8"),
+            ("~> 1.9.0", Some("1.9.2"), "1.9.2"),
+            ("~> 1.9.0", Some("1.5.7"), "1.9.8"),
+        ] {
+            assert_eq!(choice(wanted, kept).unwrap(), expected, "{wanted} {kept:?}");
+        }
+        assert_eq!(choice("1.9.9", None).unwrap_err(), "1.16.0, 1.15.5, 1.9.8, 1.9.2, 1.5.7");
+    }
+
+    #[test]
+    fn a_version_file_is_read_however_it_was_saved() {
+        for text in ["1.9.8", "\u{feff}1.9.8\r\n", "# pinned\n\n 1.9.8 # until May\n"] {
+            assert_eq!(read_version_file(text).unwrap().to_string(), "1.9.8");
+        }
+        for text in ["", "latest:^1.9", "latest-allowed", "min-required\n"] {
+            assert_eq!(read_version_file(text), Ok(Constraint::default()));
+        }
+        assert!(read_version_file("terraform 1.9.8").is_err());
+    }
+}

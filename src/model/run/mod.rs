@@ -1,0 +1,16 @@
+//! One run: its kind, what it is given, what it reports, and what is kept of it.
+
+pub mod account;
+pub mod author;
+pub mod cause;
+pub mod creation;
+pub mod engines;
+pub mod history;
+pub mod inputs;
+pub mod kind;
+pub mod options;
+pub mod progress;
+pub mod record;
+pub mod report;
+pub mod review;
+pub mod rules;

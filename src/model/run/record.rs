@@ -1,0 +1,183 @@
+//! A run's progress and result.
+//!
+//! The record is also a fence. A runner does nothing until it has claimed the record, and the
+//! controller gives up on a run only by closing it; both are compare-and-swap. So a run executes
+//! at most once, and never after it was given up.
+//!
+//! Module code can write the record. What it says may mislead only its own Configuration.
+
+use std::collections::HashSet;
+
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Serialize};
+
+pub use super::creation::{Creation, CreationProgress};
+use super::progress::RunProgress;
+use crate::api::{Plan, Reason, RunResult};
+use crate::model::module::outputs::Outputs;
+use crate::model::module::providers::Pins;
+use crate::model::state::claim::Sample;
+use crate::model::state::tfstate::Version;
+
+/// What to do when a pod runs short. The runner or the kubelet may be the one to notice.
+pub const OUT_OF_MEMORY: &str =
+    "The pod ran out of memory. Raise limits.memory in spec.runner.resources, or in the chart's resources.";
+pub const OUT_OF_DISK: &str =
+    "The pod ran out of disk. Raise ephemeral-storage in spec.runner.resources, or in the chart's resources.";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// The name of the Job that this is about.
+    pub run: String,
+    /// The pod that claimed the run.
+    pub pod: Option<String>,
+    /// Stored before the engine may change anything.
+    pub applying: bool,
+    /// The exact revision of the source that was fetched.
+    #[serde(rename = "commit")]
+    pub revision: Option<String>,
+    /// As the commit names them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit_author: Option<String>,
+    /// The local modules that the module calls, and the targets of its links, from the repository's root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine_version: Option<String>,
+    /// That version is in an image, which the next pod must copy it from.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_engine_image: bool,
+    pub plan: Option<Plan>,
+    /// The plan has something to apply, if only to outputs.
+    pub has_changes: bool,
+    /// Equal for two plans with the same changes, if the inputs have a key for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// The plan needed approval, and was the one that had it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_approved: bool,
+    /// The plan is with the controller, and the run waits for the reports of its outside checks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_checks: bool,
+    /// The plan as the engine shows it, gzipped.
+    pub readable_plan: Option<ByteString>,
+    /// A [`crate::model::plan::Diff`], packed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<ByteString>,
+    #[serde(skip_serializing_if = "RunProgress::is_empty")]
+    pub progress: RunProgress,
+    /// A state that the controller cannot read itself, because it is external or encrypted.
+    pub state: Option<Reported>,
+    /// `state` is as the apply left it, not as it was found.
+    pub is_state_final: bool,
+    /// An external state as it was found, gzipped.
+    pub backup: Option<ByteString>,
+    pub unsaved: Option<Unsaved>,
+    pub pins: Option<Pins>,
+    /// The outputs that the plan has. A state leaves out those that are null.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output_names: Vec<String>,
+    /// An address to replace is of no resource, so no retry should ask for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_request_refused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aws_region: Option<AwsRegion>,
+    /// The type of the module's own backend, which was overridden unless the spec asks for it.
+    pub overridden_backend: Option<String>,
+    /// Resources that the plan creates and that the stored state does not list yet.
+    pub unrecorded: Vec<Creation>,
+    /// The addresses that a recovery has brought into the state, or found there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recovered: Vec<String>,
+    /// How many pieces the state needs. The runner may not create Secrets, so it asks.
+    pub pieces: usize,
+    /// The end of the engine's output.
+    pub log: String,
+    pub outcome: Option<Outcome>,
+}
+
+impl Record {
+    /// The most that the plan, the outputs and the backup may each take up, compressed.
+    pub const MAX_PART: usize = 256 * 1024;
+    /// A run that edits the state has next to no plan, which leaves more room for its backup.
+    pub const MAX_BACKUP_BEFORE_EDIT: usize = 2 * Self::MAX_PART;
+    /// Those most likely to exist come first.
+    pub const MAX_UNRECORDED: usize = 500;
+
+    /// Takes in resources that have been created since `unrecorded` was last brought up to date, oldest first.
+    pub fn add_created(&mut self, created: impl DoubleEndedIterator<Item = Creation>) {
+        let (earlier, mut seen) = (std::mem::take(&mut self.unrecorded), HashSet::new());
+        let distinct = created.rev().chain(earlier).filter(|it| seen.insert(it.address.clone()));
+        self.unrecorded = distinct.take(Self::MAX_UNRECORDED).collect();
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Reported {
+    /// `None` if there is no state, or one that holds nothing.
+    pub version: Option<Version>,
+    pub resources: usize,
+    /// `None` if they are too large.
+    pub outputs: Option<Outputs>,
+    /// As the report has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub addresses: Option<ByteString>,
+    #[serde(default, skip_serializing_if = "Sample::is_empty")]
+    pub sample: Sample,
+}
+
+/// Which region the AWS provider was left to use.
+///
+/// It prefers `AWS_REGION`, which EKS sets to the cluster's, to `AWS_DEFAULT_REGION`. Resources that
+/// were made with only the latter, as kubevela/terraform-controller makes them, may be in the cluster's region, and must
+/// stay there.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AwsRegion {
+    AsSpecified,
+    OfThePod(String),
+}
+
+/// A state that its external backend has not accepted.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Unsaved {
+    pub version: Version,
+    pub why: String,
+}
+
+/// Reported outputs, kept for as long as they are current.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct KeptOutputs(pub Outputs);
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Succeeded,
+    AwaitingApproval,
+    /// Nothing but the time keeps the plan from being applied.
+    WaitingForWindow,
+    /// Called off before it began, or a check or a preview that had to make way.
+    Withdrawn,
+    Failed {
+        reason: Reason,
+        message: String,
+    },
+}
+
+impl Outcome {
+    pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Failed { reason, message: message.into() }
+    }
+
+    /// The run's result as status and the history show it.
+    pub fn result(&self) -> RunResult {
+        match self {
+            Self::Succeeded => RunResult::Succeeded,
+            Self::AwaitingApproval => RunResult::AwaitingApproval,
+            Self::WaitingForWindow => RunResult::WaitingForWindow,
+            Self::Withdrawn => RunResult::Withdrawn,
+            Self::Failed { reason, .. } => RunResult::Failed(*reason),
+        }
+    }
+}

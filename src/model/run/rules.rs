@@ -1,0 +1,122 @@
+//! The rules for each [kind of run](super::kind::RunKind), side by side.
+
+use Gate::{
+    Approval, Backoff, Dependants, Dependencies, Hold, StateCopied, StorageLimit, Suspend, Unrecorded, Window,
+};
+
+use crate::api::Operation;
+
+pub struct Rules {
+    pub writes: Writes,
+    /// Besides those that hold every run: a valid spec, the policies, the lock and a free slot.
+    pub gates: &'static [Gate],
+    pub yields_to: YieldsTo,
+    pub result: ResultGoesTo,
+}
+
+const APPLY: Rules = Rules {
+    writes: Writes::Infrastructure,
+    gates: &[Suspend, Dependencies, Hold, Unrecorded, Approval, StorageLimit, Window, Backoff],
+    yields_to: YieldsTo::Nothing,
+    result: ResultGoesTo::ReadyCondition,
+};
+const DESTROY: Rules = Rules { gates: &[Hold, Unrecorded, Dependants, Approval, Window, Backoff], ..APPLY };
+
+const REFRESH: Rules = Rules {
+    writes: Writes::State,
+    gates: &[Suspend, Dependencies, Approval, Backoff],
+    yields_to: YieldsTo::Nothing,
+    result: ResultGoesTo::Event,
+};
+const STATE_EDIT: Rules =
+    Rules { gates: &[Suspend, Dependencies, Approval, Backoff, StateCopied], ..REFRESH };
+pub(super) const RECOVERY: Rules = Rules { gates: &[Suspend, Approval, Backoff, StateCopied], ..REFRESH };
+
+const DRIFT_CHECK: Rules = Rules {
+    writes: Writes::Nothing,
+    gates: &[Suspend, Dependencies],
+    yields_to: YieldsTo::AnyRun,
+    result: ResultGoesTo::DriftedCondition,
+};
+const PREVIEW: Rules =
+    Rules { yields_to: YieldsTo::Writers, result: ResultGoesTo::PreviewStatus, ..DRIFT_CHECK };
+/// It does not wait for a dependency, since it may be the fix for one.
+pub(super) const PULL_REQUEST: Rules =
+    Rules { gates: &[Suspend], result: ResultGoesTo::PullRequestComment, ..PREVIEW };
+
+impl Operation {
+    /// Those of the usual kind of run with this operation.
+    pub(super) fn rules(self) -> &'static Rules {
+        match self {
+            Self::Apply => &APPLY,
+            Self::Destroy => &DESTROY,
+            Self::Refresh => &REFRESH,
+            Self::Import | Self::StateMove | Self::StateRemove => &STATE_EDIT,
+            Self::Check => &DRIFT_CHECK,
+            Self::Plan | Self::Diff | Self::Show => &PREVIEW,
+        }
+    }
+
+    pub fn writes(self) -> Writes {
+        self.rules().writes
+    }
+
+    /// Only such a run takes the lock, needs approval and shows in `Ready`.
+    pub fn writes_state(self) -> bool {
+        self.writes() != Writes::Nothing
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Writes {
+    /// And with it the state. Only such a run is retried until it succeeds.
+    Infrastructure,
+    State,
+    /// The run holds no lock, and its Role cannot write the state.
+    Nothing,
+}
+
+/// What can keep a run of only some kinds from starting.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gate {
+    /// `spec.suspend` is set.
+    Suspend,
+    /// A Configuration that this one depends on is not ready.
+    Dependencies,
+    /// A person has cancelled the last such run, or limited it to targets.
+    Hold,
+    /// A killed run has created resources that the state lacks.
+    Unrecorded,
+    /// Other Configurations depend on this one.
+    Dependants,
+    /// The plan waits for approval, or was rejected.
+    Approval,
+    /// The states of the namespace are over their limit.
+    StorageLimit,
+    /// No change window is open.
+    Window,
+    /// The delay after a failure is not over.
+    Backoff,
+    /// The history has no copy of the state yet.
+    StateCopied,
+}
+
+/// For which other runs of the Configuration a run is cancelled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum YieldsTo {
+    Nothing,
+    /// A run that writes the state, once nothing else keeps that from starting.
+    Writers,
+    /// Any run that is due, unless its plan is waiting.
+    AnyRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ResultGoesTo {
+    ReadyCondition,
+    Event,
+    DriftedCondition,
+    PreviewStatus,
+    /// And not into the run history.
+    PullRequestComment,
+}

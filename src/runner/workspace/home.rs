@@ -1,0 +1,144 @@
+//! The home directory: the files and variables by which git and the engine find their credentials,
+//! their providers and whom to trust.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use serde_json::json;
+
+use crate::model::data::text_of;
+use crate::model::run::inputs::{Inputs, ProviderCache, SetupInputs, Work};
+use crate::model::run::record::AwsRegion;
+use crate::model::source::{git_credentials, oci};
+use crate::remote::git::{self, write_private};
+use crate::runner::process::Env;
+
+const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
+
+/// What the image, the chart and the cluster give every run.
+#[derive(clap::Args, Debug, Default)]
+pub struct Home {
+    #[arg(long = "home-directory", env = "HOME")]
+    pub directory: PathBuf,
+    /// Where the module is checked out and run
+    #[arg(long, env = "TMPDIR", default_value = "/tmp")]
+    pub scratch: PathBuf,
+    /// Where git and the engines are. The module's environment may replace the variable
+    #[arg(long, env = "PATH", default_value = "")]
+    pub path: OsString,
+    /// Certificates to trust besides the image's, as PEM
+    #[arg(long, env = "CA_BUNDLE", default_value = "")]
+    pub ca_bundle: String,
+    /// A provider_installation block
+    #[arg(long, env = "PROVIDER_INSTALLATION", default_value = "")]
+    pub provider_installation: String,
+    /// The region that the cluster injects
+    #[arg(long, env = "AWS_REGION", default_value = "")]
+    pub aws_region: String,
+}
+
+impl Home {
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        std::env::split_paths(&self.path).map(|directory| directory.join(name)).find(|file| file.is_file())
+    }
+
+    /// Sets `AWS_REGION` beside `AWS_DEFAULT_REGION`, unless that could move what exists.
+    pub fn settle_aws_region(&self, env: &mut Env, is_binding: bool) -> Option<AwsRegion> {
+        let specified = env.get("AWS_DEFAULT_REGION").filter(|it| !it.is_empty())?.clone();
+        let would_move = !self.aws_region.is_empty() && self.aws_region != specified;
+        if would_move && !is_binding && !env.contains_key("AWS_REGION") {
+            return Some(AwsRegion::OfThePod(self.aws_region.clone()));
+        }
+        env.entry("AWS_REGION".into()).or_insert(specified);
+        Some(AwsRegion::AsSpecified)
+    }
+
+    /// The Job mounts the file `passwd` in this directory over the image's, if that may lack our user.
+    fn register_user(&self) -> io::Result<()> {
+        let (file, id) = (self.directory.join("passwd"), rustix::process::getuid().as_raw().to_string());
+        match fs::read_to_string(&file) {
+            Ok(users) if !users.lines().any(|line| line.split(':').nth(2) == Some(&id)) => {
+                let group = rustix::process::getgid().as_raw();
+                fs::write(
+                    file,
+                    format!("{users}runner-{id}:x:{id}:{group}::{}:/bin/sh\n", self.directory.display()),
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Those that the run trusts besides the image's, as PEM.
+    pub fn certificates(
+        &self,
+        Inputs { work, setup: SetupInputs { provider_cache, .. }, .. }: &Inputs,
+    ) -> String {
+        let of_registry = text_of(&work.files, &format!("{}ca.crt", oci::DIRECTORY));
+        let of_cache = provider_cache.as_ref().map(|it| it.authority.as_str());
+        let all =
+            [Some(self.ca_bundle.as_str()), work.git_credentials().key("ca.crt"), of_registry, of_cache];
+        all.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+
+    /// Returns the environment for git and the engine.
+    pub fn furnish(&self, inputs: &Inputs, github_token: Option<&str>) -> io::Result<Env> {
+        let work = &inputs.work;
+        for (path, content) in &work.files {
+            let text =
+                std::str::from_utf8(&content.0).ok().filter(|_| path.starts_with(git_credentials::DIRECTORY));
+            let mended = text.map(|text| format!("{}\n", tidy(text).replace("\r\n", "\n")));
+            // There OpenTofu finds it too, for the modules that it pulls itself.
+            let path = path.replace(oci::DOCKER_CONFIG, "config.json");
+            write_private(
+                &self.directory.join(path),
+                mended.as_ref().map_or(&content.0[..], String::as_bytes),
+            )?;
+        }
+        self.register_user()?;
+        let mut env =
+            git::set_up(&self.directory, work.git_credentials(), github_token, &self.certificates(inputs))?;
+        self.set_provider_sources(work, inputs.setup.provider_cache.as_ref())?;
+        env.insert(CLI_CONFIG.into(), String::new());
+        env.extend(work.env());
+        Ok(env)
+    }
+
+    /// Returns whether the run was using the provider cache.
+    pub fn leave_cache_out(&self, inputs: &Inputs) -> io::Result<bool> {
+        let was_used = inputs.setup.provider_cache.is_some() && !has_own_provider_sources(&inputs.work);
+        self.set_provider_sources(&inputs.work, None).map(|()| was_used)
+    }
+
+    /// An engine that is given a configuration file by name reads no other. So the image's is copied
+    /// to where all are read, unless a nearer one also says where providers come from.
+    fn set_provider_sources(&self, work: &Work, cache: Option<&ProviderCache>) -> io::Result<()> {
+        let of_chart = Some(self.provider_installation.clone()).filter(|it| !it.is_empty());
+        let of_image = || std::env::var_os(CLI_CONFIG).and_then(|file| fs::read_to_string(file).ok());
+        let shared =
+            cache.map(through).or(of_chart).or_else(of_image).filter(|_| !has_own_provider_sources(work));
+        write_private(
+            &self.directory.join(".terraform.d/controller.tfrc"),
+            shared.unwrap_or_default().as_bytes(),
+        )
+        .map(drop)
+    }
+}
+
+fn has_own_provider_sources(work: &Work) -> bool {
+    let own = work.files.get(".terraformrc").map(|text| String::from_utf8_lossy(&text.0)).unwrap_or_default();
+    own.lines().any(|line| tidy(line).trim_start_matches('"').starts_with("provider_installation"))
+}
+
+/// The engine's settings for taking the providers of the cache's registries from it, and all others from their own.
+fn through(ProviderCache { url, registries, .. }: &ProviderCache) -> String {
+    let (url, patterns) =
+        (json!(url), json!(registries.iter().map(|it| format!("{it}/*/*")).collect::<Vec<_>>()));
+    format!(
+        "provider_installation {{\nnetwork_mirror {{\nurl = {url}\ninclude = {patterns}\n}}\ndirect {{\nexclude = {patterns}\n}}\n}}\n"
+    )
+}
+
+fn tidy(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
+}
