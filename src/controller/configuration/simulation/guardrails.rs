@@ -191,3 +191,15 @@ fn a_run_that_is_called_off_while_it_moves_the_state_keeps_its_lock_until_it_has
     world.play(&[set(None)]);
     assert_eq!((world.reason(), world.states.len()), (Some(Reason::Applied), 0));
 }
+
+#[test]
+fn a_state_that_is_kept_is_not_left_locked_by_a_run_that_was_called_off() {
+    let mut world = World::applied(json!({}));
+    [EDIT, Step::RECONCILE].iter().for_each(|step| world.take(step));
+    while world.locks.is_empty() {
+        world.take(&Step::Progress);
+    }
+    world.take(&Step::User(User::Delete { keep: true }));
+    assert_eq!(world.play(&[set(Guardrail::TwoApprovers)]), None);
+    assert_eq!((world.states.len(), world.locks.len()), (1, 0));
+}

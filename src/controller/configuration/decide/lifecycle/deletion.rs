@@ -19,7 +19,9 @@ use crate::controller::configuration::decide::desired::dependencies;
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::run::{follow, pods, start};
 use crate::controller::configuration::decide::source::artifacts;
-use crate::controller::configuration::decide::state::{history, verify};
+use crate::controller::configuration::decide::state::history;
+use crate::controller::configuration::decide::state::lock::LockStatus;
+use crate::controller::configuration::decide::state::verify::{self, VerifiedState};
 use crate::controller::configuration::decide::{request, unrecorded};
 use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{Destroy, Ledger, StateStore};
@@ -153,6 +155,8 @@ fn leave_untouched(facts: &Facts, draft: &mut Draft, why: Halt) -> Verdict {
 fn release(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
     match verify::verify(facts, draft) {
         Err(halt) if halt.is_brief() => return Err(halt),
+        // A run that was called off is over before its pod has released the lock, for which that needs its Role.
+        Ok(VerifiedState { lock: LockStatus::BeingReleased(waiting), .. }) => return Err(waiting.into()),
         Ok(_) if draft.ledger.state.external().is_some_and(|it| it.resources != Some(0)) => {}
         Ok(state) if state.content.is_none_or(|content| content.summary.is_provably_empty()) => {
             state.lock_on_content()?;
