@@ -153,7 +153,7 @@ mod tests {
     fn an_id_covers_actions_and_sections_that_are_yet_to_be_invented() {
         for section in ["action_invocations", "deferred_changes", "from_a_later_engine"] {
             let id = |content| id(ApprovalPolicy::Always, json!({section: content}));
-            assert_ne!(id(json!(["a"])), id(json!(["b"])), "{section}");
+            assert_ne!(id(json!([{"address": "a"}])), id(json!([{"address": "b"}])), "{section}");
         }
     }
 

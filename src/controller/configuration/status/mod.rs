@@ -4,7 +4,6 @@ mod pull_requests;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::ResourceExt;
 
 use super::decide::{Decision, Verdict};
 use crate::api::{
