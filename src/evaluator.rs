@@ -58,7 +58,8 @@ pub async fn judge(
             },
         })
     });
-    let (questions, mut answers) = (Vec::from_iter(questions), Vec::new());
+    let questions = Vec::from_iter(questions);
+    let mut answers = Vec::new();
     while let Some(remaining @ [_, ..]) = questions.get(answers.len()..) {
         answers.extend(ask(changes, remaining).await?);
     }
@@ -83,7 +84,8 @@ async fn ask(changes: &[Change], questions: &[Question]) -> io::Result<Vec<Resul
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     input.write_all(&serde_json::to_vec(&(changes, questions))?).await?;
     drop(input);
-    let (mut lines, mut answers) = (BufReader::new(output).lines(), Vec::new());
+    let mut lines = BufReader::new(output).lines();
+    let mut answers = Vec::new();
     // The first line says that the changes are read, which counts against no rule's time.
     lines
         .next_line()
@@ -107,7 +109,8 @@ pub fn serve() -> io::Result<()> {
     // Not every system has this limit. The one on time holds everywhere.
     let _ = setrlimit(Resource::Data, Rlimit { current: limit, maximum: limit });
     let (changes, questions): (Vec<Change>, Vec<Question>) = serde_json::from_str(&input)?;
-    let (evaluator, mut output) = (Evaluator::new().map_err(io::Error::other)?, io::stdout().lock());
+    let evaluator = Evaluator::new().map_err(io::Error::other)?;
+    let mut output = io::stdout().lock();
 
     let mut prepared: Vec<Option<Variables>> = changes.iter().map(|_| None).collect();
     for &index in questions.iter().filter(|it| it.scope == Scope::Resource).flat_map(|it| &it.changes) {

@@ -22,7 +22,8 @@ pub async fn measure() {
     let archive = std::fs::read(aws::tools() + "/mirror/aws.zip").unwrap();
     let size = archive.len() as f64;
     let origin = registries::publish(vec![("aws", archive)]).await;
-    let (_names, moto) = (names::serve().await, Moto::start().await);
+    let _names = names::serve().await;
+    let moto = Moto::start().await;
 
     let ours = async |name: &str| {
         let spec = json!({"hcl": module(), "JobEnv": env(&moto, name)});
@@ -38,7 +39,9 @@ pub async fn measure() {
     };
     let first = settled(ours("first")).await.1;
     let state = state_of(&client, &first).await;
-    let (mut bare_creates, mut creates, mut bare_plans) = (Vec::new(), Vec::new(), Vec::new());
+    let mut bare_creates = Vec::new();
+    let mut creates = Vec::new();
+    let mut bare_plans = Vec::new();
     for round in 0..ROUNDS {
         let name = format!("bare-{round}");
         bare_creates.push(by_hand(&name, &name, "", bare::APPLY).await);

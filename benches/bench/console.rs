@@ -65,7 +65,8 @@ pub async fn measure() {
         request.send().await.unwrap().error_for_status().unwrap()
     };
     let viewer = async |_| {
-        let (mut fleet, mut lines) = (get("/fleet").await, 0);
+        let mut fleet = get("/fleet").await;
+        let mut lines = 0;
         while lines < COUNT + COUNT / 100 + 1 {
             lines += fleet.chunk().await.unwrap().unwrap().iter().filter(|it| **it == b'\n').count();
         }

@@ -20,8 +20,8 @@ pub async fn fill(client: &Client) {
     }
     let create = async |index: usize| {
         objects::create(client, &manifest(index)).await.unwrap();
-        let (api, patch) =
-            (objects::api::<Configuration>(client, &namespace(index)), Patch::Merge(status(index)));
+        let api = objects::api::<Configuration>(client, &namespace(index));
+        let patch = Patch::Merge(status(index));
         api.patch_status(&format!("c-{index}"), &PatchParams::default(), &patch).await.unwrap();
     };
     stream::iter(0..COUNT).for_each_concurrent(8, create).await;
@@ -44,7 +44,8 @@ pub async fn measure() {
 
 /// One in a hundred has failed.
 fn status(index: usize) -> Value {
-    let (is_ready, time) = (!index.is_multiple_of(100), "2027-01-01T00:00:00Z");
+    let is_ready = !index.is_multiple_of(100);
+    let time = "2027-01-01T00:00:00Z";
     let reason = if is_ready { "Applied" } else { "ApplyFailed" };
     let message = "The module is applied and its outputs are current.";
     let condition = |type_, holds: bool| {

@@ -22,7 +22,8 @@ pub async fn measure() {
     create_namespace(&client, NAMESPACE).await;
     for engine in ["terraform", "opentofu"] {
         heading(&format!("The runner's share, with {engine}"));
-        let (small, large) = (run(&client, engine, SIZES[0]).await, run(&client, engine, SIZES[1]).await);
+        let small = run(&client, engine, SIZES[0]).await;
+        let large = run(&client, engine, SIZES[1]).await;
         row("CPU, large against small", large.seconds_of_cpu / small.seconds_of_cpu, "×", Some(12.0));
         row("bytes, large against small", large.bytes / small.bytes, "×", Some(12.0));
     }

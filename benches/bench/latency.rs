@@ -49,7 +49,9 @@ pub async fn measure() {
     let rounds = bench.rounds().await;
     let pods =
         count(&objects::api::<Pod>(&bench.client, NAMESPACE), ListParams::default().labels(RUN_LABEL)).await;
-    let (a, b, one) = (median(&rounds.a), median(&rounds.b), median(&rounds.create));
+    let a = median(&rounds.a);
+    let b = median(&rounds.b);
+    let one = median(&rounds.create);
 
     heading("Latency");
     row("A: one container", a, "s", None);
@@ -77,8 +79,11 @@ pub async fn measure() {
 pub async fn burst() {
     let bench = Bench::start().await;
     settled(bench.create_ready("first")).await;
-    let (mut by_hand, mut ours, mut requests) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut cpu_by_hand, mut our_cpu) = (Vec::new(), Vec::new());
+    let mut by_hand = Vec::new();
+    let mut ours = Vec::new();
+    let mut requests = Vec::new();
+    let mut cpu_by_hand = Vec::new();
+    let mut our_cpu = Vec::new();
     for round in 0..3 {
         let names = || stream::iter(0..50).map(|index| format!("many-{round}-{index}"));
         let all = names().for_each_concurrent(CONCURRENCY, |it| bench.baseline(it, false));

@@ -31,10 +31,8 @@ pub async fn measure() {
     std::fs::write(at.join("policy.json"), policy().to_string()).unwrap();
     run(at, "terraform plan -out plan").await;
 
-    let (show, judge) = (
-        "terraform show -no-color plan",
-        format!("{} policy test -f policy.json --plan plan.json", setting("PLUGIN")),
-    );
+    let show = "terraform show -no-color plan";
+    let judge = format!("{} policy test -f policy.json --plan plan.json", setting("PLUGIN"));
     let mut times = [const { Vec::new() }; 3];
     for _ in 0..ROUNDS {
         let (alone, ()) = timed(run(at, show)).await;

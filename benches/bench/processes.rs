@@ -27,7 +27,9 @@ pub const PARTS: [&str; 5] = [
 
 /// The seconds that each of the [`PARTS`] uses meanwhile. The machine must run one cluster and nothing else.
 pub async fn cpu_during<T>(work: impl Future<Output = T>) -> ([f64; 5], T) {
-    let (before, result, after) = (cpu_of_the_cluster(), work.await, cpu_of_the_cluster());
+    let before = cpu_of_the_cluster();
+    let result = work.await;
+    let after = cpu_of_the_cluster();
     (std::array::from_fn(|part| after[part] - before[part]), result)
 }
 

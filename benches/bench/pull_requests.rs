@@ -23,8 +23,8 @@ fn module(size: usize) -> String {
 }
 
 pub async fn measure() {
-    let (client, forge) =
-        (Client::try_default().await.unwrap(), Forge::start(&[("app/main.tf", &module(1))]).await);
+    let client = Client::try_default().await.unwrap();
+    let forge = Forge::start(&[("app/main.tf", &module(1))]).await;
     upgrade_chart(&forge.values().await).await;
     forge.add_webhook().await;
     create_namespace(&client, NAMESPACE).await;
@@ -39,7 +39,8 @@ pub async fn measure() {
     };
     let app = until_ready(&client, &create("app", false).await).await;
     let (_, check, requests) = settled(checks(&client, &app, ROUNDS)).await;
-    let (check, runs) = (median(&check), requests.chunk_by(|_, next| !is_a_launch(next)));
+    let check = median(&check);
+    let runs = requests.chunk_by(|_, next| !is_a_launch(next));
     let checks: Vec<_> = runs.filter(|it| is_a_launch(&it[0])).map(milestones).collect();
     let pushes = pushes(&forge).await;
     let from_push = between(&pushes, 0, 5);

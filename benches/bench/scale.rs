@@ -48,7 +48,8 @@ struct Fleet {
 pub async fn measure(count: usize) {
     let client = Client::try_default().await.unwrap();
     prepare(&client).await;
-    let (stand_in, controller) = (StandIn::new(&client), Controller::start("first").await);
+    let stand_in = StandIn::new(&client);
+    let controller = Controller::start("first").await;
     let mut fleet = Fleet {
         client,
         stand_in: stand_in.clone(),
@@ -86,7 +87,8 @@ impl Fleet {
     /// Rest and an upgrade take minutes, so they are measured at one size, `in_full`.
     async fn measure_at(&mut self, size: usize, in_full: bool) {
         heading(&format!("{size} Configurations"));
-        let (added, objects) = (size - self.size, self.objects().await);
+        let added = size - self.size;
+        let objects = self.objects().await;
         self.grow_to(size).await;
         self.footprint((self.objects().await - objects) / added as f64).await;
         self.restart().await;
@@ -106,7 +108,9 @@ impl Fleet {
     }
 
     async fn grow_to(&mut self, size: usize) {
-        let (client, added, idle) = (&self.client, (size - self.size) as f64, self.controller.cpu_time());
+        let client = &self.client;
+        let added = (size - self.size) as f64;
+        let idle = self.controller.cpu_time();
         let create = async |index: usize| {
             until_ready(client, &objects::create(client, &manifest(index)).await.unwrap()).await;
         };
@@ -183,8 +187,9 @@ impl Fleet {
 
     /// For longer than a watch lasts.
     async fn rest(&self) {
-        let (rest, mut audit, before) =
-            (Duration::from_secs(300), Audit::from_now(), self.controller.cpu_time());
+        let rest = Duration::from_secs(300);
+        let mut audit = Audit::from_now();
+        let before = self.controller.cpu_time();
         tokio::time::sleep(rest).await;
         let requests = audit.requests().iter().filter(|it| it.is_work()).count();
         let share = (self.controller.cpu_time() - before) / rest.as_secs_f64();
@@ -206,7 +211,8 @@ impl Fleet {
     }
 
     async fn single_edits(&mut self) {
-        let (mut audit, mut delays) = (Audit::from_now(), Vec::new());
+        let mut audit = Audit::from_now();
+        let mut delays = Vec::new();
         self.stand_in.request_times();
         for _ in 0..EDITS {
             delays.push(self.edit_one(&mut audit).await.0);
@@ -223,9 +229,12 @@ impl Fleet {
 
     /// One edit follows the other until nearly all have been looked at again.
     async fn edits_during_an_upgrade(&mut self) {
-        let (mut audit, mut delays, mut revisited) = (Audit::from_now(), Vec::new(), HashSet::new());
+        let mut audit = Audit::from_now();
+        let mut delays = Vec::new();
+        let mut revisited = HashSet::new();
         self.replace_controller("next").await;
-        let (began, mut count) = (Instant::now(), 0);
+        let began = Instant::now();
+        let mut count = 0;
         while revisited.len() < self.size * 99 / 100 {
             let (delay, requests) = self.edit_one(&mut audit).await;
             delays.push(delay);

@@ -63,8 +63,8 @@ impl StandIn {
     /// It impersonates the run's ServiceAccount, so RBAC judges each request as it would a runner's.
     fn as_runner_of(&self, owner: &ObjectName) -> Client {
         let account = owner.runner(RunnerKind::Usual, &owner.namespace);
-        let (user, this) =
-            (format!("system:serviceaccount:{}:{}", account.namespace, account.name), self.clone());
+        let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
+        let this = self.clone();
         let send = move |mut request: http::Request<Body>| {
             request.headers_mut().insert("Impersonate-User", user.parse().unwrap());
             let this = this.clone();
@@ -97,7 +97,8 @@ async fn run(client: &Client, owner: &ObjectName) -> Result<()> {
 
     let stored = state::read_content(client, &location).await?.unwrap();
     let found = stored.content.unwrap();
-    let (version, id) = (&found.summary.version, &inputs.run);
+    let version = &found.summary.version;
+    let id = &inputs.run;
     let resource = json!({"mode": "managed", "type": "random_id", "name": "id", "instances": [{"attributes": {"id": id}}]});
     let state = json!({"version": 4, "lineage": version.lineage, "serial": version.serial + 1, "outputs": {"id": {"value": id, "type": "string"}}, "resources": [resource]});
     let packed = gzip(state.to_string().as_bytes()).unwrap();

@@ -82,7 +82,8 @@ pub async fn checks(client: &Client, it: &Configuration, rounds: usize) -> Vec<f
     let is_checking = |it: &Configuration| {
         it.runs().first().is_some_and(|it| it.operation == Operation::Check && it.result.is_none())
     };
-    let (mut it, mut seconds) = (edit(client, it, json!({"checkInterval": "10s"})).await, Vec::new());
+    let mut it = edit(client, it, json!({"checkInterval": "10s"})).await;
+    let mut seconds = Vec::new();
     for _ in 0..rounds {
         let begun = until(client, &it, is_checking).await;
         let taken;

@@ -121,7 +121,9 @@ pub fn count_values(json: &str, max_depth: usize) -> usize {
 
 /// The depth of each item and field. An empty list or object counts as having one.
 fn depths(json: &str) -> impl Iterator<Item = usize> {
-    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut is_escaped = false;
     json.bytes().filter_map(move |byte| {
         in_string ^= byte == b'"' && !is_escaped;
         is_escaped = byte == b'\\' && !is_escaped;

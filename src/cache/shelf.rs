@@ -43,7 +43,8 @@ impl Shelf {
         F: Future<Output = Result<(), String>>,
     {
         let turn = self.turn(name).await;
-        let (_turn, path) = (turn.lock().await, self.directory.join(name));
+        let _turn = turn.lock().await;
+        let path = self.directory.join(name);
         let age = fs::metadata(&path).and_then(|it| it.modified()).map(|it| it.elapsed().unwrap_or_default());
         if !age.as_ref().is_ok_and(|age| *age <= max_age) {
             let new =

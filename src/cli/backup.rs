@@ -51,13 +51,15 @@ struct Wanted {
 }
 
 pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
-    let (client, home) = (&session.client, &installation::home(session).await?);
+    let client = &session.client;
+    let home = &installation::home(session).await?;
     let central = Installation::find(session).await?.and_then(|it| it.setting("--controller-namespace", ""));
     // A Configuration that is being deleted would come back as a live one. Its state is kept.
     let (leaving, mut configurations): (Vec<_>, Vec<_>) =
         session.everything().await?.into_iter().partition(Configuration::is_deleted);
     let providers = objects::list(&Api::<Provider>::all(client.clone()), ListParams::default()).await?;
-    let (notifiers, policies) = (not_of_helm::<Notifier>(session).await?, not_of_helm(session).await?);
+    let notifiers = not_of_helm::<Notifier>(session).await?;
+    let policies = not_of_helm(session).await?;
     let ledgers = ledgers::all(session, home).await?;
 
     let busy = ledgers.iter().filter(|(_, it)| it.runs.is_changing());
@@ -145,7 +147,8 @@ impl Wanted {
     }
 
     fn add(&mut self, it: &Configuration, providers: &[Provider], central: Option<&str>) {
-        let (own, spec) = (ObjectName::of(&it.metadata), &it.spec);
+        let own = ObjectName::of(&it.metadata);
+        let spec = &it.spec;
         for (reference, name) in files::references(spec, &own.namespace) {
             if reference.kind == DataKind::Secret { &mut self.secrets } else { &mut self.config_maps }
                 .insert(name);

@@ -104,7 +104,8 @@ impl Doctor<'_> {
     }
 
     async fn controller(&mut self, installation: &Installation) -> Result {
-        let (home, deployment) = (installation.home(), &installation.0);
+        let home = installation.home();
+        let deployment = &installation.0;
         let ready = deployment.status.as_ref().and_then(|it| it.ready_replicas).unwrap_or(0);
         let wanted = deployment.spec.as_ref().and_then(|it| it.replicas).unwrap_or(1);
         let level = match ready {
@@ -134,7 +135,8 @@ impl Doctor<'_> {
 
     /// Returns whether they exist.
     async fn crds(&mut self) -> Result<bool> {
-        let (mut missing, mut old) = (Vec::new(), Vec::new());
+        let mut missing = Vec::new();
+        let mut old = Vec::new();
         for ours in crd::all() {
             match Api::<CustomResourceDefinition>::all(self.session.client.clone())
                 .get_metadata_opt(&ours.name_any())

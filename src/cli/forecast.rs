@@ -17,10 +17,12 @@ use crate::view::installation::Installation;
 
 /// For those that have no ledger yet.
 pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(ObjectName, Level, String)>> {
-    let (home, central) = (installation.home(), installation.setting("--controller-namespace", ""));
+    let home = installation.home();
+    let central = installation.setting("--controller-namespace", "");
     let usual = installation.backend_namespace().unwrap_or(home.clone());
     let finder = Finder { client: &session.client, central: central.as_deref(), backend_namespace: &usual };
-    let (mut forecasts, mut users) = (Vec::new(), BTreeMap::<String, Vec<ObjectName>>::new());
+    let mut forecasts = Vec::new();
+    let mut users = BTreeMap::<String, Vec<ObjectName>>::new();
     for it in session.everything().await? {
         let name = ObjectName::of(&it.metadata);
         if ledgers::of(session, &home, &name).await?.is_some() {
@@ -53,7 +55,8 @@ pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(
 
 /// Or why there can be none.
 async fn work(session: &Session, it: &Configuration) -> Result<std::result::Result<Work, String>> {
-    let (mut access, mut region) = (Ok(Access::default()), None);
+    let mut access = Ok(Access::default());
+    let mut region = None;
     if let Some(name) = it.spec.provider() {
         let Some(provider) = objects::get::<Provider>(&session.client, &name).await? else {
             return Ok(Err(format!("Provider {name} does not exist")));

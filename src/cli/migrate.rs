@@ -41,7 +41,8 @@ pub async fn finish(session: &Session) -> Result {
         ));
     }
 
-    let (finder, mut adopted) = (Finder { client, central: None, backend_namespace: &home }, Vec::new());
+    let finder = Finder { client, central: None, backend_namespace: &home };
+    let mut adopted = Vec::new();
     for prefixes in ledgers.into_iter().filter_map(|(_, ledger)| Some(ledger.upstream?.prefixes)) {
         if let Some(pod) = finder.leftovers(prefixes.clone()).await?.pods.iter().find(|pod| !pod.has_ended) {
             return fail(format!("pod {} of the old controller is still at work", pod.name));
@@ -56,7 +57,8 @@ pub async fn finish(session: &Session) -> Result {
     ))?;
 
     for binding in bindings {
-        let (name, role) = (binding.name_any(), binding.role_ref.name);
+        let name = binding.name_any();
+        let role = binding.role_ref.name;
         let roles = Api::<ClusterRole>::all(client.clone());
         if names::is_executor_role(&role) && roles.get_metadata_opt(&role).await?.is_some() {
             roles.delete(&role, &DeleteParams::default()).await?;

@@ -56,7 +56,8 @@ async fn show_and_answer(
         Answer::Override => "Override the windows for",
         Answer::Reject => "Reject",
     };
-    let (plan, done) = (format!("plan {id}{}", origin(&it)), answer.past_tense());
+    let plan = format!("plan {id}{}", origin(&it));
+    let done = answer.past_tense();
     session.confirm(&format!("{question} {plan}?"))?;
     match review::give(session, &it, &id, answer, verdict.comment.clone()).await? {
         Recorded::As(who) => terminal::say(format!("{done} {plan} as {who}."))?,

@@ -183,7 +183,8 @@ mod tests {
         let tls = TlsAcceptor::from(Arc::new(tls));
         let front = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let back = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, plain) = (format!("https://{}", front.local_addr().unwrap()), back.local_addr().unwrap());
+        let url = format!("https://{}", front.local_addr().unwrap());
+        let plain = back.local_addr().unwrap();
         tokio::spawn(axum::serve(back, router(url.clone())).into_future());
         tokio::spawn(async move {
             loop {

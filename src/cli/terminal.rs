@@ -152,7 +152,8 @@ mod tests {
 
     #[test]
     fn json_is_read_as_windows_saves_it() {
-        let (json, marked) = ("[\"café\"]\r\n", "\u{feff}[\"café\"]\r\n");
+        let json = "[\"café\"]\r\n";
+        let marked = "\u{feff}[\"café\"]\r\n";
         let wide = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
         for bytes in [Vec::from(marked), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
             assert_eq!(read(&bytes).unwrap(), json);

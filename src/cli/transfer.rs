@@ -35,10 +35,8 @@ pub async fn move_to(session: &Session, name: &str, new: &str, timeout: Option<D
     if from == to {
         return fail("the new name is the old one");
     }
-    let (old, new) = (
-        configurations::get(&session.client, &from).await?,
-        configurations::get(&session.client, &to).await?,
-    );
+    let old = configurations::get(&session.client, &from).await?;
+    let new = configurations::get(&session.client, &to).await?;
     let is_successor = |it: &Configuration| it.named_by(MOVED_FROM) == Some(Ok(from.clone()));
     match (&old, &new) {
         (Some(old), _) if old.named_by(MOVE_TO).is_some_and(|it| it != Ok(to.clone())) => {
@@ -109,8 +107,9 @@ async fn create_successor(session: &Session, old: &Configuration, to: &ObjectNam
 }
 
 fn successor(old: &Configuration, to: &ObjectName) -> Value {
-    let (from, mut spec, mut annotations) =
-        (ObjectName::of(&old.metadata), old.spec.clone(), old.annotations().clone());
+    let from = ObjectName::of(&old.metadata);
+    let mut spec = old.spec.clone();
+    let mut annotations = old.annotations().clone();
     let spent = [
         APPROVE,
         AUTHOR,
@@ -154,7 +153,9 @@ async fn differing_references(
     old: &Configuration,
     to: &ObjectName,
 ) -> Result<Vec<String>> {
-    let (client, from, mut differing) = (&session.client, ObjectName::of(&old.metadata), BTreeSet::new());
+    let client = &session.client;
+    let from = ObjectName::of(&old.metadata);
+    let mut differing = BTreeSet::new();
     if from.namespace == to.namespace {
         return Ok(Vec::new());
     }
@@ -196,7 +197,8 @@ async fn differing_references(
     // Those that it names with their namespace are the same from anywhere.
     for ObjectName { name, .. } in old.dependencies().difference(&old.spec.dependencies(&to.namespace)) {
         // One that has been moved there already is no longer here.
-        let (here, there) = (outputs(from.beside(name)).await?, outputs(to.beside(name)).await?);
+        let here = outputs(from.beside(name)).await?;
+        let there = outputs(to.beside(name)).await?;
         if there.is_none() || (here.is_some() && here != there) {
             differing.insert(format!("Configuration {name}"));
         }

@@ -68,7 +68,8 @@ fn of_configuration(
     ledger: &Ledger,
     surroundings: &Surroundings,
 ) -> Vec<String> {
-    let (spec, own) = (&configuration.spec, ObjectName::of(&configuration.metadata));
+    let spec = &configuration.spec;
+    let own = ObjectName::of(&configuration.metadata);
     let mut effects = Vec::new();
     let mut note = |holds: bool, sentence: &str| effects.extend(holds.then(|| sentence.to_owned()));
 
@@ -131,7 +132,8 @@ fn of_configuration(
         "its timeout will be cut to the chart's runner.maxTimeout",
     );
     let published = ledger.outputs.published.as_ref().map(|published| &published.secret);
-    let (before, after) = (spec.connection_secret("default"), spec.connection_secret(&own.namespace));
+    let before = spec.connection_secret("default");
+    let after = spec.connection_secret(&own.namespace);
     note(
         before != after && published != before.as_ref(),
         "its connection Secret will be in its own namespace, and not in default",

@@ -48,7 +48,8 @@ async fn show_progress(
 ) -> Result {
     let name = ObjectName::of(&before.metadata);
     let mut follower = Some(Follower::from(before.runs().first().map_or(0, |run| run.number + 1)));
-    let (mut shown, mut last_answer) = (before.reason(), Instant::now());
+    let mut shown = before.reason();
+    let mut last_answer = Instant::now();
     loop {
         tokio::time::sleep(logs::POLL).await;
         let it = match configurations::get(&session.client, &name).await {

@@ -34,7 +34,8 @@ pub enum Action {
 
 /// Answers with a sentence that says what was done, or with the output's value.
 pub async fn perform(Subject { cluster, it }: Subject, Json(action): Json<Action>) -> Result<Json<String>> {
-    let (cluster, it) = (&cluster, &it);
+    let cluster = &cluster;
+    let it = &it;
     Ok(Json(match action {
         Action::Review { id, answer, comment } => {
             let id = review::answerable_id(it, answer, Some(&id))?;

@@ -71,7 +71,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let (origin, key) = (args.url.origin().ascii_serialization(), args.session_key.trim());
+    let origin = args.url.origin().ascii_serialization();
+    let key = args.session_key.trim();
     if args.url.as_str() != format!("{origin}/") {
         return Err("--url must be a scheme and a host, with no path".into());
     }

@@ -16,7 +16,8 @@ pub fn start(
     namespace: String,
     port: u16,
 ) -> io::Result<(String, impl Future<Output = io::Result<()>>)> {
-    let (listener, token) = (server::listen((Ipv4Addr::LOCALHOST, port).into())?, Token::new()?);
+    let listener = server::listen((Ipv4Addr::LOCALHOST, port).into())?;
+    let token = Token::new()?;
     let origin = format!("http://{}", listener.local_addr()?);
     // A browser sends no fragment, so the token reaches no log.
     let link = format!("{origin}/#token={}", token.token);

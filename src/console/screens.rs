@@ -168,7 +168,8 @@ pub async fn answers(Subject { cluster, it }: Subject, Query(plan): Query<PlanId
 }
 
 pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let (it, report) = (&subject.it, subject.report().await?);
+    let it = &subject.it;
+    let report = subject.report().await?;
     let is_under_way = |number| it.runs().iter().any(|run| run.number == number && run.result.is_none());
     let (run, pull_request) = which.numbers()?;
     let run = run.or(it.runs().first().map(|it| it.number));
@@ -186,7 +187,8 @@ pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Va
 
 /// Whoever may not read the report still sees the summary that status has, and can answer it.
 pub async fn plan(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let (it, (run, pull_request)) = (&subject.it, which.numbers()?);
+    let it = &subject.it;
+    let (run, pull_request) = which.numbers()?;
     let in_status = view::plan::summary(it)
         .filter(|plan| pull_request.is_none() && run.is_none_or(|run| plan.run == Some(run)));
     let report = match (subject.report().await, in_status) {

@@ -31,7 +31,8 @@ pub fn first_word(text: &str) -> (&str, &str) {
 
 /// Given each character of a text in turn, it tells whether a quotation is open after that one.
 pub fn quotes() -> impl FnMut(char) -> bool {
-    let (mut is_open, mut is_escaped) = (false, false);
+    let mut is_open = false;
+    let mut is_escaped = false;
     move |c| {
         is_open ^= c == '"' && !is_escaped;
         is_escaped = c == '\\' && !is_escaped;

@@ -78,7 +78,8 @@ impl CommitSubscription {
         let interval = source::poll_interval(spec).ok()??;
         let source = source::of(spec).ok()?;
         let module = source.git()?;
-        let (var_files, globs) = (source::var_files(spec, &source).ok()?, source::watch_paths(spec).ok()?);
+        let var_files = source::var_files(spec, &source).ok()?;
+        let globs = source::watch_paths(spec).ok()?;
         let tracked = ledger.and_then(|ledger| ledger.source.tracked.clone());
         let called = tracked.iter().flat_map(|it| it.paths.iter().flatten());
         let literals = called.chain(&var_files).chain([&module.path]).chain(&globs);

@@ -15,10 +15,10 @@ pub struct Repository {
 impl Repository {
     /// It compresses nothing and cannot leave content out, so a fetch is as large as the files.
     pub async fn serve() -> Self {
-        let (listener, directory) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), TempDir::new().unwrap());
-        let (url, base) =
-            (format!("git://{}/.git", listener.local_addr().unwrap()), directory.path().to_owned());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let directory = TempDir::new().unwrap();
+        let url = format!("git://{}/.git", listener.local_addr().unwrap());
+        let base = directory.path().to_owned();
         tokio::spawn(async move {
             loop {
                 let socket = listener.accept().await.unwrap().0.into_std().unwrap();

@@ -48,7 +48,8 @@ fn relay(
         let _ = io::copy(&mut from_git, &mut to_server);
         let _ = to_server.shutdown(Shutdown::Write);
     })?;
-    let (mut limit, mut buffer) = (patience.at_first, vec![0; 1 << 16]);
+    let mut limit = patience.at_first;
+    let mut buffer = vec![0; 1 << 16];
     loop {
         server.set_read_timeout(Some(limit))?;
         let length = match server.read(&mut buffer) {
@@ -92,7 +93,8 @@ mod tests {
             connection.write_all(words.as_bytes()).unwrap();
             (!hangs_up).then_some(connection)
         });
-        let ([at_first, later], mut received) = (patience.map(Duration::from_millis), Vec::new());
+        let [at_first, later] = patience.map(Duration::from_millis);
+        let mut received = Vec::new();
         let result = relay("127.0.0.1", port, &b"request"[..], &mut received, Patience { at_first, later });
         server.join().unwrap();
         (String::from_utf8(received).unwrap(), result.map_err(|error| error.to_string()))

@@ -94,7 +94,8 @@ async fn copy(
     if response.content_length().is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
-    let (mut room, mut hash) = (limit, Sha256::new());
+    let mut room = limit;
+    let mut hash = Sha256::new();
     while let Some(chunk) = response.chunk().await.map_err(explain)? {
         room = room.checked_sub(chunk.len()).ok_or_else(too_large)?;
         hash.update(&chunk);

@@ -140,7 +140,8 @@ async fn read_until(
 
 fn lines(pipe: Option<impl AsyncRead + Unpin>) -> impl Stream<Item = Vec<u8>> {
     let next = |reader: Option<BufReader<_>>| async {
-        let (mut reader, mut line) = (reader?, Vec::new());
+        let mut reader = reader?;
+        let mut line = Vec::new();
         let length = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).await.ok()?;
         (length > 0).then_some((line, Some(reader)))
     };

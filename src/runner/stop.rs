@@ -49,7 +49,8 @@ impl Stop {
     pub fn on_signal() -> std::io::Result<Self> {
         let stop = Self::default();
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let (mut signals, stop) = (signal(kind)?, stop.clone());
+            let mut signals = signal(kind)?;
+            let stop = stop.clone();
             tokio::spawn(async move {
                 signals.recv().await;
                 stop.request(StopCause::Signal);

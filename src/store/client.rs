@@ -96,7 +96,8 @@ mod tests {
 
     /// Answers with `codes` in turn, and notes the body of each request.
     async fn server(codes: &'static [u16]) -> (SocketAddr, Arc<Mutex<Vec<String>>>) {
-        let ((listener, address), bodies) = (listen().await, Arc::new(Mutex::new(Vec::new())));
+        let (listener, address) = listen().await;
+        let bodies = Arc::new(Mutex::new(Vec::new()));
         let noted = bodies.clone();
         let answer = move |body: String| {
             let mut noted = noted.lock().unwrap();

@@ -151,8 +151,8 @@ mod tests {
         }
         let mut kinds = BTreeSet::new();
         for file in std::fs::read_dir("tests/formats/0.2.0").unwrap().map(|entry| entry.unwrap()) {
-            let (name, json) =
-                (file.file_name().into_string().unwrap(), std::fs::read_to_string(file.path()).unwrap());
+            let name = file.file_name().into_string().unwrap();
+            let json = std::fs::read_to_string(file.path()).unwrap();
             let kind = name.split('-').next().unwrap();
             let written = match kind {
                 "ledger" => document(LedgerV1::from(Ledger::from(

@@ -73,7 +73,8 @@ async fn try_without_reading(client: &Client, location: &Location, operations: [
     let Ok(patch) = serde_json::from_value(operations.into_iter().chain([is_saved]).collect()) else {
         return false;
     };
-    let (api, name) = (objects::api::<Lease>(client, &location.namespace), location.lease().name);
+    let api = objects::api::<Lease>(client, &location.namespace);
+    let name = location.lease().name;
     api.patch(&name, &objects::patch_params(), &Patch::<()>::Json(patch)).await.is_ok()
 }
 

@@ -50,7 +50,8 @@ pub async fn get<K: Object>(client: &Client, name: &ObjectName) -> Result<Option
 
 /// Every page.
 pub async fn list<K: Clone + Debug + DeserializeOwned>(api: &Api<K>, params: ListParams) -> Result<Vec<K>> {
-    let (mut params, mut all) = (params.limit(200), Vec::new());
+    let mut params = params.limit(200);
+    let mut all = Vec::new();
     loop {
         let page = api.list(&params).await?;
         all.extend(page.items);

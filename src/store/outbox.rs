@@ -32,7 +32,8 @@ pub async fn add(
     notification: &Notification,
 ) -> Result<()> {
     let json = ByteString(serde_json::to_vec(notification).unwrap_or_default());
-    let (name, data) = (notifier.outbox(home), BTreeMap::from([(notification.key(), json)]));
+    let name = notifier.outbox(home);
+    let data = BTreeMap::from([(notification.key(), json)]);
     match objects::merge::<Secret>(client, &name, &json!({"data": data})).await {
         // The Notifier is so new that it has had no reconcile.
         Err(Error::LostRace) => {

@@ -65,7 +65,8 @@ mod tests {
 
     /// The milliseconds at which each request arrives, and last those at which the caller has its answer.
     async fn times(code: u16, retry_after: Option<&'static str>, latency: Duration) -> Vec<u128> {
-        let (start, times) = (Instant::now(), Arc::new(Mutex::new(Vec::new())));
+        let start = Instant::now();
+        let times = Arc::new(Mutex::new(Vec::new()));
         let noted = times.clone();
         let server = tower::service_fn(move |_| {
             noted.lock().unwrap().push(start.elapsed().as_millis());

@@ -47,7 +47,8 @@ async fn take(finder: &Finder<'_>, ledgers: &str) -> Result<Entries> {
     let all = objects::list(&api, ListParams::default()).await?;
     let managed = all.into_iter().filter(|it| it.finalizers().iter().any(|it| it == FINALIZER));
     let entry = async |configuration: Meta<Configuration>| {
-        let (name, mut location) = (ObjectName::of(&configuration.metadata), None);
+        let name = ObjectName::of(&configuration.metadata);
+        let mut location = None;
         if objects::get::<Secret>(finder.client, &name.ledger(ledgers)).await?.is_none() {
             let mut prefixes = finder.prefixes(&configuration.metadata).await?.into_iter();
             location = prefixes.find_map(|(_, rendered)| rendered).and_then(|it| it.location());

@@ -53,7 +53,9 @@ impl Finder<'_> {
 
     /// The Jobs of kubevela/terraform-controller take no lock, and a rollback may have started new ones. So they are always looked at.
     pub async fn leftovers(&self, prefixes: Vec<ObjectName>) -> Result<Leftovers> {
-        let (mut jobs, mut pods, mut account) = (Vec::new(), Vec::new(), None);
+        let mut jobs = Vec::new();
+        let mut pods = Vec::new();
+        let mut account = None;
         for name in prefixes.iter().flat_map(|prefix| [names::apply_job(prefix), names::destroy_job(prefix)])
         {
             // A longer name is no label value, so no such Job can exist.

@@ -20,7 +20,8 @@ pub async fn remove(client: &Client, prefixes: &[ObjectName]) -> Result<Vec<Stri
                 removed.push(format!("Job {job}"));
             }
         }
-        let (config_map, secret) = (names::config_map(prefix), names::variables(prefix));
+        let config_map = names::config_map(prefix);
+        let secret = names::variables(prefix);
         if objects::get(client, &config_map).await?.as_ref().and_then(Rendered::of).is_some() {
             objects::remove::<Secret>(client, &secret).await?;
             objects::remove::<ConfigMap>(client, &config_map).await?;

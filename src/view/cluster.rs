@@ -52,7 +52,8 @@ impl Cluster {
             patch["metadata"]["annotations"][AUTHOR] = json!(self.user().await?.username);
         }
         patch["metadata"]["uid"] = json!(configuration.metadata.uid);
-        let (name, patch) = (ObjectName::of(&configuration.metadata), kube::api::Patch::Merge(patch));
+        let name = ObjectName::of(&configuration.metadata);
+        let patch = kube::api::Patch::Merge(patch);
         let params = kube::api::PatchParams {
             field_manager: Some("kubectl-tf".into()),
             dry_run,

@@ -54,13 +54,15 @@ impl Standing {
         let namespace = Api::<Namespace>::all(cluster.client.clone())
             .get_metadata(&it.namespace().unwrap_or_default())
             .await?;
-        let (labels, providers) = (namespace.labels(), Vec::from_iter(it.spec.provider()));
+        let labels = namespace.labels();
+        let providers = Vec::from_iter(it.spec.provider());
         let guardrails =
             SelectedPolicies::new(&all, labels, &providers, it.spec.windows.as_deref().unwrap_or_default());
 
-        let (schedules, now) = (guardrails.schedules(), Timestamp::now());
-        let (opening, why_closed) =
-            (schedule::next_opening(&schedules, now), schedule::why_closed(&schedules, now));
+        let schedules = guardrails.schedules();
+        let now = Timestamp::now();
+        let opening = schedule::next_opening(&schedules, now);
+        let why_closed = schedule::why_closed(&schedules, now);
         let window = (!schedules.is_empty()).then(|| WindowState {
             open: why_closed.is_none(),
             next_opening: opening.as_ref().filter(|_| why_closed.is_some()).map(|it| it.start),

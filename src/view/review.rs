@@ -135,7 +135,8 @@ async fn confirm_approval(cluster: &Cluster, before: &Configuration, id: &str) -
 }
 
 async fn confirm_rejection(cluster: &Cluster, before: &Configuration, id: &str) -> Result {
-    let (name, deadline) = (ObjectName::of(&before.metadata), tokio::time::Instant::now() + PATIENCE);
+    let name = ObjectName::of(&before.metadata);
+    let deadline = tokio::time::Instant::now() + PATIENCE;
     while tokio::time::Instant::now() < deadline {
         let now = configurations::get(&cluster.client, &name).await?;
         match now.map_or(Some(PlanDecision::Approved), |now| decision_since(before, &now, id)) {

@@ -27,9 +27,11 @@ pub struct Missing {
 }
 
 pub async fn missing(cluster: &Cluster, it: &Configuration) -> Result<Missing> {
-    let (name, group) = (ObjectName::of(&it.metadata), Configuration::group(&()));
+    let name = ObjectName::of(&it.metadata);
+    let group = Configuration::group(&());
     let on_it = |verb| lacks(cluster, verb, &group, "configurations", &name);
-    let (any, secret) = (name.beside(""), it.connection_secret().unwrap_or(name.beside("")));
+    let any = name.beside("");
+    let secret = it.connection_secret().unwrap_or(name.beside(""));
     let (steer, approve, r#override, create, reveal) = tokio::try_join!(
         on_it("patch"),
         on_it("approve"),

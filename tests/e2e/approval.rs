@@ -57,7 +57,8 @@ async fn a_plan_waits_with_no_pod_and_no_lock_and_an_approval_is_spent_once() {
 
 #[tokio::test]
 async fn an_approval_outlasts_a_commit_but_not_a_change_of_the_plan() {
-    let (s, git) = (Scenario::new("approval-git").await, Git::start().await);
+    let s = Scenario::new("approval-git").await;
+    let git = Git::start().await;
     let module = |input| format!("resource \"terraform_data\" \"t\" {{ input = {input:?} }}\n");
     git.commit("a", &[("main.tf", &module("reviewed"))]).await;
     let credentials = s.put("Secret", "git", git.https_credentials()).await;
@@ -83,7 +84,9 @@ async fn an_approval_outlasts_a_commit_but_not_a_change_of_the_plan() {
 
 #[tokio::test]
 async fn a_plan_that_waits_names_its_commit_and_is_replaced_or_cleared_by_later_ones() {
-    let (s, git, tf) = (Scenario::new("outdated").await, Git::start().await, Plugin::new("-n outdated"));
+    let s = Scenario::new("outdated").await;
+    let git = Git::start().await;
+    let tf = Plugin::new("-n outdated");
     let commit = async |value| git.commit("a", &[("main.tf", &ECHO.replace("unset", value))]).await;
     let applied = commit("applied").await;
     let credentials = s.put("Secret", "git", git.https_credentials()).await;
@@ -117,7 +120,8 @@ async fn a_plan_that_waits_names_its_commit_and_is_replaced_or_cleared_by_later_
 
 #[tokio::test]
 async fn nothing_of_a_plan_that_was_never_approved_stays() {
-    let (s, tf) = (Scenario::new("unapproved").await, Plugin::new("-n unapproved"));
+    let s = Scenario::new("unapproved").await;
+    let tf = Plugin::new("-n unapproved");
     let id = s.create_ready("c", json!({"hcl": ID})).await.output("id").to_owned();
     let original = s.api(CONFIGURATIONS).get("c").await["spec"]["hcl"].clone();
     // This image also has a later version of the provider.

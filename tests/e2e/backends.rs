@@ -11,7 +11,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn s3_is_locked_during_a_run_and_only_a_dead_runs_lock_is_broken() {
-    let (s, s3) = (Scenario::new("s3").await, S3::start().await);
+    let s = Scenario::new("s3").await;
+    let s3 = S3::start().await;
     s.create_provider("p", "aws").await;
     s.put_credentials("p", &s3.credentials()).await;
     let backend = json!({"backendType": "s3", "s3": {"bucket": "states", "key": "c", "region": "us-east-1"}});
@@ -49,7 +50,8 @@ async fn s3_is_locked_during_a_run_and_only_a_dead_runs_lock_is_broken() {
 
 #[tokio::test]
 async fn a_state_in_postgres_is_neither_shared_nor_replaced() {
-    let (s, postgres) = (Scenario::new("pg").await, Postgres::start().await);
+    let s = Scenario::new("pg").await;
+    let postgres = Postgres::start().await;
     let inline = format!(
         "terraform {{\nbackend \"pg\" {{\nconn_str = {:?}\nschema_name = \"states\"\n}}\n}}",
         postgres.url()
@@ -76,7 +78,8 @@ async fn a_state_in_postgres_is_neither_shared_nor_replaced() {
 
 #[tokio::test]
 async fn a_state_moves_from_its_secret_to_a_backend_and_is_not_left_by_an_edit() {
-    let (s, s3) = (Scenario::new("moved-out").await, S3::start().await);
+    let s = Scenario::new("moved-out").await;
+    let s3 = S3::start().await;
     let inline = "backend \"kubernetes\" {\nsecret_suffix = \"moved-out\"\nin_cluster_config = true\n}";
     let before = s
         .create_ready(
@@ -101,7 +104,8 @@ async fn a_state_moves_from_its_secret_to_a_backend_and_is_not_left_by_an_edit()
 
 #[tokio::test]
 async fn a_state_that_its_backend_refuses_is_kept_until_it_is_accepted() {
-    let (s, postgres) = (Scenario::new("pg-refuses").await, Postgres::start().await);
+    let s = Scenario::new("pg-refuses").await;
+    let postgres = Postgres::start().await;
     let inline = format!("backend \"pg\" {{\nconn_str = {:?}\nschema_name = \"states\"\n}}", postgres.url());
     s.create("c", json!({"hcl": s.cloud.slow_module(), "backend": {"inline": inline}})).await;
     s.cloud.until_held(1).await;
@@ -116,7 +120,8 @@ async fn a_state_that_its_backend_refuses_is_kept_until_it_is_accepted() {
 
 #[tokio::test]
 async fn two_that_start_together_on_one_state_destroy_nothing_of_each_others() {
-    let (s, s3) = (Scenario::new("same-key").await, S3::start().await);
+    let s = Scenario::new("same-key").await;
+    let s3 = S3::start().await;
     let names = ["a", "b"];
     for name in names {
         s.create(name, json!({"hcl": s.cloud.mark(name), "backend": {"inline": s3.block("shared")}})).await;
@@ -144,7 +149,8 @@ async fn two_that_start_together_on_one_state_destroy_nothing_of_each_others() {
 
 #[tokio::test]
 async fn one_that_has_only_found_a_state_does_not_keep_it_from_the_one_that_it_fits() {
-    let (s, s3) = (Scenario::new("finder").await, S3::start().await);
+    let s = Scenario::new("finder").await;
+    let s3 = S3::start().await;
     s3.request("PUT", "shared", &state_of_another("found")).await.unwrap();
     let spec = |hcl: &str| json!({"hcl": hcl, "backend": {"inline": s3.block("shared")}});
 
@@ -159,7 +165,8 @@ async fn one_that_has_only_found_a_state_does_not_keep_it_from_the_one_that_it_f
 
 #[tokio::test]
 async fn states_that_were_split_from_one_each_have_an_owner_and_a_copy_has_none() {
-    let (s, s3) = (Scenario::new("split").await, S3::start().await);
+    let s = Scenario::new("split").await;
+    let s3 = S3::start().await;
     let other = s.beside("split-other").await;
     let half = |name: &str| state_of_another("split").replace("\"db\"", &format!("{name:?}"));
     let spec = |key: &str, name: &str| json!({"hcl": format!("resource \"terraform_data\" {name:?} {{}}"), "backend": {"inline": s3.block(key)}});
@@ -182,7 +189,8 @@ async fn states_that_were_split_from_one_each_have_an_owner_and_a_copy_has_none(
 
 #[tokio::test]
 async fn what_another_puts_into_an_empty_state_is_not_destroyed_unasked() {
-    let (s, s3) = (Scenario::new("filled").await, S3::start().await);
+    let s = Scenario::new("filled").await;
+    let s3 = S3::start().await;
     s.create_ready("c", json!({"hcl": "locals {}", "backend": {"inline": s3.block("shared")}})).await;
     s3.request("PUT", "shared", &state_of_another("filled")).await.unwrap();
     for hcl in [ID, ECHO] {

@@ -9,7 +9,8 @@ use crate::support::*;
 #[tokio::test]
 async fn a_tenant_reviews_approves_runs_and_reads_with_rights_in_one_namespace() {
     let s = Scenario::new("cli").await;
-    let (tf, viewer) = (as_tenant(&s, "admin").await, as_tenant(&s, "view").await);
+    let tf = as_tenant(&s, "admin").await;
+    let viewer = as_tenant(&s, "view").await;
     let spec = json!({"hcl": ([ID, ECHO].concat()), "variable": {"v": "\u{1b}]0;title\u{7}"}, "requireApproval": "Always", "writeConnectionSecretToRef": s.reference("out")});
     s.create("c", spec).await;
     let id = s.awaiting_approval("c").await.plan()["id"].text().to_owned();
@@ -149,7 +150,8 @@ async fn an_administrator_reads_replaces_restores_and_unlocks_a_state() {
     tf.fails("state push c first.json --yes", 1, "--force").await;
     tf.fails("state push c first.json --force", 1, "pass --yes").await;
     let laptop = Laptop::on(&ready, "").await;
-    let (leases, lease) = (s.api_in(LEASES, HOME), format!("lock-{}", s.state_of(&ready).1));
+    let leases = s.api_in(LEASES, HOME);
+    let lease = format!("lock-{}", s.state_of(&ready).1);
     leases.patch(&lease, json!({"spec": {"holderIdentity": "dead"}})).await;
     tf.fails("state push c first.json --force --yes", 1, "lock ID dead").await;
     assert_eq!(tf.answering("state unlock c", "yes\n").await.code, 0);

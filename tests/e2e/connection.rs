@@ -89,7 +89,8 @@ async fn a_secret_that_is_not_ours_is_never_overwritten_or_deleted() {
 
 #[tokio::test]
 async fn outputs_change_only_when_an_apply_succeeds() {
-    let (s, s3) = (Scenario::new("half-applied").await, s3::S3::start().await);
+    let s = Scenario::new("half-applied").await;
+    let s3 = s3::S3::start().await;
     let hcl = r#"
         variable "v" {}
         resource "terraform_data" "first" { input = var.v }

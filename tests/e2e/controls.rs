@@ -19,7 +19,8 @@ async fn a_run_that_passes_its_timeout_is_stopped_with_its_state_saved() {
 
 #[tokio::test]
 async fn a_request_to_replace_serves_one_run_and_a_wrong_address_none() {
-    let (s, tf) = (Scenario::new("replace").await, plugin::Plugin::new("-n replace"));
+    let s = Scenario::new("replace").await;
+    let tf = plugin::Plugin::new("-n replace");
     s.create_ready("c", json!({"hcl": s.cloud.mark("db")})).await;
     for times in [2, 3] {
         tf.ok("run c --replace terraform_data.db --wait").await;

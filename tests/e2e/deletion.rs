@@ -219,7 +219,8 @@ async fn a_damaged_ledger_stops_everything_but_force() {
     let s = Scenario::new("damaged").await;
     let spec = json!({"hcl": s.cloud.mark("db")});
     s.create_ready("c", spec.clone()).await;
-    let (home, ledger) = (s.api_in(SECRETS, HOME), s.secrets_named("tf-ledger-").await.remove(0));
+    let home = s.api_in(SECRETS, HOME);
+    let ledger = s.secrets_named("tf-ledger-").await.remove(0);
     home.patch(ledger.name(), json!({"stringData": {"ledger": "damaged"}})).await;
     assert_contains(s.reason("c", "StateConflict").await.message(), ledger.name());
     s.edit("c", json!({"forceDelete": true})).await;

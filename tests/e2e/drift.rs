@@ -6,7 +6,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn drift_in_postgres_is_named_and_is_corrected_only_if_asked_and_approved() {
-    let (s, postgres) = (Scenario::new("drift").await, Postgres::start().await);
+    let s = Scenario::new("drift").await;
+    let postgres = Postgres::start().await;
     let resources = r#"
         resource "postgresql_role" "app" {
           name             = "app"
@@ -61,7 +62,8 @@ async fn drift_in_postgres_is_named_and_is_corrected_only_if_asked_and_approved(
 
 #[tokio::test]
 async fn a_new_commit_is_reported_and_a_failing_check_leaves_ready_alone() {
-    let (s, git) = (Scenario::new("new-commit").await, Git::start().await);
+    let s = Scenario::new("new-commit").await;
+    let git = Git::start().await;
     let first = git.commit("a", &[("main.tf", ECHO)]).await;
     let credentials = s.put("Secret", "git", git.https_credentials()).await;
     s.create_ready("c", json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": credentials}))
@@ -83,7 +85,8 @@ async fn a_new_commit_is_reported_and_a_failing_check_leaves_ready_alone() {
 
 #[tokio::test]
 async fn an_edit_does_not_wait_for_a_check() {
-    let (s, git) = (Scenario::new("slow-check").await, Git::start().await);
+    let s = Scenario::new("slow-check").await;
+    let git = Git::start().await;
     git.commit("a", &[("main.tf", ECHO), ("other/main.tf", &ECHO.replace("unset", "other"))]).await;
     let credentials = s.put("Secret", "git", git.https_credentials()).await;
     s.create_ready("c", json!({"remote": git.https_url("a"), "gitCredentialsSecretReference": credentials}))

@@ -14,7 +14,8 @@ async fn over_ssh(s: &Scenario, git: &Git, repository: &str) -> Value {
 
 #[tokio::test]
 async fn private_modules_nest_over_ssh_and_https_for_apply_and_destroy() {
-    let (s, git) = (Scenario::new("git-nested").await, Git::start().await);
+    let s = Scenario::new("git-nested").await;
+    let git = Git::start().await;
     let transports = [
         ("ssh", "terraform", Git::ssh_url as fn(&Git, &str) -> String, git.ssh_credentials()),
         ("https", "opentofu", Git::https_url, git.https_credentials()),
@@ -46,7 +47,8 @@ async fn private_modules_nest_over_ssh_and_https_for_apply_and_destroy() {
 
 #[tokio::test]
 async fn what_keeps_a_module_from_being_fetched_is_named() {
-    let (s, git) = (Scenario::new("git-refused").await, Git::start().await);
+    let s = Scenario::new("git-refused").await;
+    let git = Git::start().await;
     git.commit("a", &[("main.tf", &says("fine"))]).await;
     let good = over_ssh(&s, &git, "a").await;
     let mut impostor = git.ssh_credentials();
@@ -76,7 +78,8 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
         (json!({"remote": with_login}), "SourceFailed", "certificate"),
     ];
     for (index, (change, reason, words)) in cases.into_iter().enumerate() {
-        let (name, mut spec) = (format!("c{index}"), good.clone());
+        let name = format!("c{index}");
+        let mut spec = good.clone();
         json_patch::merge(&mut spec, &change);
         s.create(&name, spec).await;
         s.says(&name, reason, words).await;
@@ -87,7 +90,8 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
 
 #[tokio::test]
 async fn a_token_saved_with_a_line_break_works_and_a_modules_backend_is_overridden_only_if_asked() {
-    let (s, git) = (Scenario::new("git-files").await, Git::start().await);
+    let s = Scenario::new("git-files").await;
+    let git = Git::start().await;
     git.commit("a", &[("main.tf", &format!("terraform {{\nbackend \"local\" {{}}\n}}\n{ECHO}"))]).await;
     let mut credentials = git.https_credentials();
     credentials["token"] = json!(format!("{TOKEN}\r\n"));
@@ -102,7 +106,8 @@ async fn a_token_saved_with_a_line_break_works_and_a_modules_backend_is_overridd
 
 #[tokio::test]
 async fn a_destroy_whose_commit_is_gone_fails_visibly_and_can_be_given_another() {
-    let (s, git) = (Scenario::new("git-rewritten").await, Git::start().await);
+    let s = Scenario::new("git-rewritten").await;
+    let git = Git::start().await;
     let module = s.cloud.mark("db");
     git.commit("a", &[("main.tf", &module)]).await;
     s.create_ready("c", over_ssh(&s, &git, "a").await).await;
@@ -119,7 +124,8 @@ async fn a_destroy_whose_commit_is_gone_fails_visibly_and_can_be_given_another()
 
 #[tokio::test]
 async fn an_image_with_an_old_terraform_and_none_of_our_users_does_everything() {
-    let (s, git) = (Scenario::new("old-engine").await, Git::start().await);
+    let s = Scenario::new("old-engine").await;
+    let git = Git::start().await;
     let mark = s.cloud.mark("db").replace("terraform_data", "null_resource");
     git.commit("a", &[("main.tf", &[ID, ECHO, &mark].concat()), ("broken/main.tf", "\nmodule {")]).await;
     let mut spec = over_ssh(&s, &git, "a").await;
@@ -143,7 +149,9 @@ async fn an_image_with_an_old_terraform_and_none_of_our_users_does_everything() 
 
 #[tokio::test]
 async fn over_gits_own_protocol_a_server_that_never_answers_is_given_up_and_one_that_does_works() {
-    let (s, git, silent) = (Scenario::new("git-daemon").await, Git::start().await, Silent::start().await);
+    let s = Scenario::new("git-daemon").await;
+    let git = Git::start().await;
+    let silent = Silent::start().await;
     let (_daemon, url) = git.daemon().await;
     git.commit("inner", &[("main.tf", &says("from a called module"))]).await;
     let main =
@@ -162,7 +170,8 @@ async fn over_gits_own_protocol_a_server_that_never_answers_is_given_up_and_one_
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
 async fn a_server_that_never_answers_is_waited_for_only_once() {
-    let (s, (listener, address)) = (Scenario::new("git-silent").await, servers::listen().await);
+    let s = Scenario::new("git-silent").await;
+    let (listener, address) = servers::listen().await;
     s.create("c", json!({"remote": format!("https://{address}/module.git")})).await;
     let (mut connection, _) = listener.accept().await.unwrap();
     // Until git hangs up.

@@ -7,7 +7,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_configuration_is_renamed_with_its_external_state_and_no_gap_in_its_secret() {
-    let (s, s3) = (Scenario::new("renamed").await, S3::start().await);
+    let s = Scenario::new("renamed").await;
+    let s3 = S3::start().await;
     let mut secret = s.reference("out");
     let hcl = [ID, &s.cloud.mark("db")].concat();
     let spec =
@@ -53,7 +54,8 @@ async fn a_backend_that_is_given_is_used_or_refused_and_an_empty_state_gives_way
 
 #[tokio::test]
 async fn a_laptops_state_is_pushed_before_the_first_run_or_under_a_plan_that_waits() {
-    let (s, tf) = (Scenario::new("pushed").await, Plugin::new("-n pushed"));
+    let s = Scenario::new("pushed").await;
+    let tf = Plugin::new("-n pushed");
     let laptop = Laptop::new(&s.namespace, "laptop", ID).await;
     laptop.run("apply -auto-approve").await.unwrap();
     let state = laptop.pull().await;

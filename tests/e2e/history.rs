@@ -6,7 +6,8 @@ use crate::support::*;
 #[tokio::test]
 async fn past_runs_outlast_their_jobs_and_say_what_caused_them() {
     let s = Scenario::new("history").await;
-    let (tf, viewer) = (as_tenant(&s, "edit").await, as_tenant(&s, "view").await);
+    let tf = as_tenant(&s, "edit").await;
+    let viewer = as_tenant(&s, "view").await;
     let hcl = [ECHO, r#"resource "terraform_data" "a" { input = var.v }"#].concat();
     s.put("Secret", "values", json!({"token": "canary-first"})).await;
     let sources = json!([{"secretRef": {"name": "values"}}]);

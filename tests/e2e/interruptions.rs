@@ -128,7 +128,8 @@ async fn state_that_cannot_be_saved_is_held_until_it_can() {
     let s = Scenario::new("unsaved").await;
     s.create("c", json!({"hcl": s.cloud.slow_module()})).await;
     s.cloud.until_held(1).await;
-    let (roles, role) = (s.api_in(api::ROLES, HOME), s.made(api::ROLES).await.remove(0));
+    let roles = s.api_in(api::ROLES, HOME);
+    let role = s.made(api::ROLES).await.remove(0);
     let mut rules = role["rules"].clone();
     for rule in rules.as_array_mut().unwrap().iter_mut().filter(|rule| rule["resources"][0] == "secrets") {
         rule["verbs"] = json!(["get"]);

@@ -32,8 +32,8 @@ async fn no_failure_carries_a_secret_to_status_an_event_or_a_log() {
         (role("var.wired"), "ApplyFailed"),
     ];
     for (index, (hcl, reason)) in cases.into_iter().enumerate() {
-        let (name, variable) =
-            (format!("c{index}"), json!({"plain": "canary-plain", "hidden": "canary-hidden"}));
+        let name = format!("c{index}");
+        let variable = json!({"plain": "canary-plain", "hidden": "canary-hidden"});
         let spec = json!({"engine": ENGINES[index % 2], "hcl": declarations.to_owned() + &hcl, "providerRef": s.reference("p"), "variable": variable, "variablesFrom": [{"secretRef": {"name": "values"}}]});
         s.create(&name, spec).await;
         let failed = s.reason(&name, reason).await;

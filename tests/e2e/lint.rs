@@ -48,7 +48,8 @@ async fn assert_verdicts(tf: &Plugin, accepted: &[String], refused: &[String]) {
 
 #[tokio::test]
 async fn yaml_is_read_as_kubectl_reads_it() {
-    let (s, tf) = (Scenario::new("lint-yaml").await, Plugin::new(""));
+    let s = Scenario::new("lint-yaml").await;
+    let tf = Plugin::new("");
     let aliases: String = (0..150).map(|n| format!("\n  V{n}: *a")).collect();
     let bomb: String =
         (0..6).map(|n| format!("\n  a{}: &a{0} [{}]", n + 1, format!("*a{n},").repeat(9))).collect();
@@ -92,7 +93,8 @@ async fn yaml_is_read_as_kubectl_reads_it() {
 
 #[tokio::test]
 async fn a_file_is_decoded_and_divided_as_by_kubectl() {
-    let (s, tf) = (Scenario::new("lint-files").await, Plugin::new(""));
+    let s = Scenario::new("lint-files").await;
+    let tf = Plugin::new("");
     let valid = metadata("name: c");
     let accepted = [
         format!("\u{feff}{}", valid.replace('\n', "\r\n")),
@@ -126,7 +128,8 @@ async fn a_file_is_decoded_and_divided_as_by_kubectl() {
 
 #[tokio::test]
 async fn metadata_is_held_to_the_api_servers_rules() {
-    let (s, tf) = (Scenario::new("lint-metadata").await, Plugin::new(""));
+    let s = Scenario::new("lint-metadata").await;
+    let tf = Plugin::new("");
     let named = |fields: &str| metadata(&format!("name: c, {fields}"));
     let accepted = [
         metadata(&format!("name: a.{}", "b".repeat(251))),
@@ -161,7 +164,8 @@ async fn metadata_is_held_to_the_api_servers_rules() {
 
 #[tokio::test]
 async fn a_spec_is_held_to_the_served_schema() {
-    let (s, tf) = (Scenario::new("lint-schema").await, Plugin::new(""));
+    let s = Scenario::new("lint-schema").await;
+    let tf = Plugin::new("");
     let limit = |cpu: &str| spec(&format!("runner: {{resources: {{limits: {{cpu: {cpu}}}}}}}"));
     let accepted = [
         limit("500m"),

@@ -36,7 +36,8 @@ async fn a_lock_held_from_a_silent_node_is_not_broken() {
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
 async fn a_silent_node_is_named_during_a_run_on_an_external_backend() {
-    let (s, s3) = (Scenario::alone("silent-external").await, s3::S3::start().await);
+    let s = Scenario::alone("silent-external").await;
+    let s3 = s3::S3::start().await;
     s.create("c", json!({"hcl": s.cloud.slow_module(), "backend": {"inline": s3.block("c")}})).await;
     s.cloud.until_held(1).await;
     s.running_pod().await;

@@ -6,16 +6,19 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_move_takes_state_history_and_secret_along_and_can_be_run_again() {
-    let (s, s3) = (Scenario::new("move").await, S3::start().await);
+    let s = Scenario::new("move").await;
+    let s3 = S3::start().await;
     let there = s.beside("move-there").await;
-    let (admin, tenant) = (Plugin::new("-n move"), as_tenant(&s, "edit").await);
+    let admin = Plugin::new("-n move");
+    let tenant = as_tenant(&s, "edit").await;
     let spec = |name| json!({"hcl": ID.to_owned() + &s.cloud.mark(name), "writeConnectionSecretToRef": s.reference(name), "deletionProtection": true});
     let mut external = spec("external");
     external["backend"] = json!({"inline": s3.block("c")});
     s.create("external", external).await;
     s.create("old", spec("old")).await;
     s.create("taken", json!({"hcl": ECHO, "suspend": true})).await;
-    let (before, secret) = (s.ready("old").await, s.api(SECRETS).get("old").await);
+    let before = s.ready("old").await;
+    let secret = s.api(SECRETS).get("old").await;
     s.ready("external").await;
 
     tenant.fails("move old taken --yes", 1, "exists already").await;

@@ -70,7 +70,9 @@ fn assert_nothing_changed(s: &Scenario, ready: &Value, settings: &str) {
 
 #[tokio::test]
 async fn a_workspace_in_the_modules_own_partial_backend_is_taken_over_and_guarded() {
-    let (s, git, postgres) = (Scenario::new("move-in-pg").await, Git::start().await, Postgres::start().await);
+    let s = Scenario::new("move-in-pg").await;
+    let git = Git::start().await;
+    let postgres = Postgres::start().await;
     repository(&s, &git, "backend \"pg\" {}").await;
     let setting = format!("'conn_str={}'", postgres.url());
     let apply = "apply -auto-approve -var-file=envs/prod.tfvars";
@@ -127,7 +129,9 @@ async fn a_workspace_in_the_modules_own_partial_backend_is_taken_over_and_guarde
 
 #[tokio::test]
 async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
-    let (s, git, s3) = (Scenario::new("move-in-s3").await, Git::start().await, S3::start().await);
+    let s = Scenario::new("move-in-s3").await;
+    let git = Git::start().await;
+    let s3 = S3::start().await;
     let block = s3.block("unused");
     repository(
         &s,
@@ -147,7 +151,8 @@ async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
     )
     .await;
 
-    let (tf, directory) = (Plugin::new("-n move-in-s3"), git.path("a/infra"));
+    let tf = Plugin::new("-n move-in-s3");
+    let directory = git.path("a/infra");
     tf.fails(
         &format!("init {directory}"),
         1,
@@ -176,7 +181,8 @@ async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
 
 #[tokio::test]
 async fn a_local_state_comes_in_by_the_command_that_init_gives() {
-    let (s, git) = (Scenario::new("move-in-local").await, Git::start().await);
+    let s = Scenario::new("move-in-local").await;
+    let git = Git::start().await;
     repository(&s, &git, "backend \"local\" { path = \"kept.tfstate\" }").await;
     by_hand(&git, "terraform", &["init", "apply -auto-approve -var-file=envs/prod.tfvars"]).await;
     let tf = Plugin::new("-n move-in-local");
@@ -190,7 +196,9 @@ async fn a_local_state_comes_in_by_the_command_that_init_gives() {
 
 #[tokio::test]
 async fn submodules_and_large_files_are_fetched_when_the_spec_asks() {
-    let (s, git, gitea) = (Scenario::new("move-in-lfs").await, Git::start().await, Gitea::start().await);
+    let s = Scenario::new("move-in-lfs").await;
+    let git = Git::start().await;
+    let gitea = Gitea::start().await;
     let output =
         |name: &str| format!("output \"{name}\" {{ value = file(\"${{path.module}}/large.bin\") }}\n");
     let root = output("own")
@@ -230,11 +238,12 @@ async fn submodules_and_large_files_are_fetched_when_the_spec_asks() {
 
 #[tokio::test]
 async fn init_names_the_files_that_it_cannot_read() {
-    let (git, tf) = (Git::start().await, Plugin::new(""));
+    let git = Git::start().await;
+    let tf = Plugin::new("");
     git.commit("a", &[("main.tf", VARIABLES), ("prod.tfvars.json", r#"{"size": 1,}"#)]).await;
     git.run("a", &format!("remote add origin {}", git.ssh_url("a"))).await;
-    let (init, state) =
-        (format!("init {} --var-file prod.tfvars.json", git.path("a")), git.path("a/terraform.tfstate"));
+    let init = format!("init {} --var-file prod.tfvars.json", git.path("a"));
+    let state = git.path("a/terraform.tfstate");
 
     std::fs::write(&state, "").unwrap();
     let notes = tf.answering(&init, "").await.err;
@@ -247,7 +256,8 @@ async fn init_names_the_files_that_it_cannot_read() {
 
 #[tokio::test]
 async fn init_guesses_at_nothing_and_lint_refuses_two_objects_of_one_name() {
-    let (git, tf) = (Git::start().await, Plugin::new(""));
+    let git = Git::start().await;
+    let tf = Plugin::new("");
     let s3 = "terraform {\nbackend \"s3\" {}\n}\nmodule \"m\" { source = \"./ignored\" }";
     let files = [
         ("db/envs/prod/main.tf", "variable \"size\" { default = 1 }"),

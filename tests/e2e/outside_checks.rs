@@ -19,7 +19,8 @@ fn shell(name: &str, effect: &str, script: &str) -> Value {
 
 #[tokio::test]
 async fn conftest_denies_a_plan_and_a_check_gets_no_token_no_credential_and_no_sensitive_value() {
-    let (s, tf) = (Scenario::new("conftest").await, Plugin::new("-n conftest"));
+    let s = Scenario::new("conftest").await;
+    let tf = Plugin::new("-n conftest");
     cluster::apply(&example("conftest", "ConfigMap")).await;
     let mut conftest = example("conftest", "ConfigurationPolicy")["spec"]["checks"][0].clone();
     conftest["image"] = json!(setting("TEST_IMAGE") + "-conftest");
@@ -45,7 +46,8 @@ async fn conftest_denies_a_plan_and_a_check_gets_no_token_no_credential_and_no_s
 
 #[tokio::test]
 async fn a_cost_reaches_a_rule_and_a_check_that_hangs_or_cannot_start_has_its_effect() {
-    let (s, tf) = (Scenario::new("costs").await, Plugin::new("-n costs"));
+    let s = Scenario::new("costs").await;
+    let tf = Plugin::new("-n costs");
     let mut budget = example("cost", "ConfigurationPolicy")["spec"].clone();
     budget["checks"][0]["image"] = json!(setting("TEST_IMAGE"));
     budget["checks"][0]["env"][0]["value"] = json!(r#"{"random_password": 120.5}"#);

@@ -27,7 +27,8 @@ fn needs_approval() -> Value {
 
 #[tokio::test]
 async fn the_strictest_rule_decides_and_a_denied_plan_waits_for_a_change() {
-    let (s, tf) = (Scenario::new("rules").await, Plugin::new("-n rules"));
+    let s = Scenario::new("rules").await;
+    let tf = Plugin::new("-n rules");
     let keep = json!({"name": "keep", "match": {"types": ["terraform_*"], "actions": ["delete"]}, "effect": "Deny", "message": "Databases stay"});
     let size = |name: &str, when: &str, effect: &str| json!({"name": name, "when": when, "effect": effect});
     let rules = json!([
@@ -127,7 +128,8 @@ async fn named_approvers_are_different_proven_people_and_not_the_author() {
     let ann = s.plugin_of("ann", "dba", &[APPROVE, "edit"]).await;
     let [bob, cat] =
         [s.plugin_of("bob", "dba", &[APPROVE]).await, s.plugin_of("cat", "dba", &[APPROVE]).await];
-    let (outsider, editor) = (s.plugin_of("dan", "web", &[APPROVE]).await, Tenant::new(&s, "edit").await);
+    let outsider = s.plugin_of("dan", "web", &[APPROVE]).await;
+    let editor = Tenant::new(&s, "edit").await;
 
     let mut manifest = s.manifest("c", json!({"hcl": SIZED}));
     Tenant { user: "ann".into() }.apply(&manifest).await.unwrap();

@@ -70,11 +70,10 @@ async fn a_diff_plans_against_the_real_state_with_its_authors_rights_and_cannot_
         ))
         .await;
     s.cloud.until_held(1).await;
-    let (pod, secret) = (s.running_pod().await, s.state_of(&before).1);
-    let (stored, lock) = (
-        format!("/api/v1/namespaces/{HOME}/secrets/{secret}"),
-        format!("/apis/coordination.k8s.io/v1/namespaces/{HOME}/leases/lock-{secret}"),
-    );
+    let pod = s.running_pod().await;
+    let secret = s.state_of(&before).1;
+    let stored = format!("/api/v1/namespaces/{HOME}/secrets/{secret}");
+    let lock = format!("/apis/coordination.k8s.io/v1/namespaces/{HOME}/leases/lock-{secret}");
     for (method, path, code) in [("GET", &stored, "200"), ("PATCH", &stored, "403"), ("PATCH", &lock, "403")]
     {
         assert_eq!(call(&pod, PODS_TOKEN, method, path, &json!({})).await, code, "{method} {path}");

@@ -21,7 +21,8 @@ pub async fn lift(namespace: &str) {
 
 #[tokio::test]
 async fn a_report_that_is_refused_is_written_once_it_can_be() {
-    let (s, tf) = (Scenario::new("quota-report").await, plugin::Plugin::new("-n quota-report"));
+    let s = Scenario::new("quota-report").await;
+    let tf = plugin::Plugin::new("-n quota-report");
     limit(&s.namespace, "secrets", 0).await;
     s.create("c", json!({"hcl": ECHO, "requireApproval": "Always"})).await;
     s.says("c", "AwaitingApproval", "exceeded quota: quota").await;

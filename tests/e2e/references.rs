@@ -4,7 +4,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_private_mirror_is_reached_with_a_credentials_file_or_a_helper() {
-    let (s, url) = (Scenario::new("references").await, mirror::start(Some("canary-registry")).await);
+    let s = Scenario::new("references").await;
+    let url = mirror::start(Some("canary-registry")).await;
     let host = url.trim_start_matches("https://").trim_end_matches('/');
     let rc = async |name, more| {
         let text = format!("provider_installation {{\nnetwork_mirror {{ url = {url:?} }}\n}}\n{more}");

@@ -25,7 +25,8 @@ fn annotation(key: &str, value: Value) -> Value {
 #[tokio::test]
 async fn only_an_approver_gives_an_approval_or_removes_the_need_for_one() {
     let s = Scenario::new("approving").await;
-    let (editor, admin) = (Tenant::new(&s, "edit").await, Tenant::new(&s, "admin").await);
+    let editor = Tenant::new(&s, "edit").await;
+    let admin = Tenant::new(&s, "admin").await;
     let pull_requests = json!({"forge": "gitea", "secretRef": {"name": "forge"}, "approveOnMerge": true});
     s.create("spec", json!({"requireApproval": "Always"})).await;
     s.create(
@@ -58,7 +59,8 @@ async fn only_an_approver_gives_an_approval_or_removes_the_need_for_one() {
 #[tokio::test]
 async fn a_provider_in_default_needs_the_verb_use_or_its_own_offer() {
     let s = Scenario::new("unoffered").await;
-    let (editor, providers) = (Tenant::new(&s, "edit").await, s.api_in(PROVIDERS, "default"));
+    let editor = Tenant::new(&s, "edit").await;
+    let providers = s.api_in(PROVIDERS, "default");
     let provider = json!({
         "apiVersion": format!("{PREFIX}/v1beta1"), "kind": "Provider", "metadata": {"name": "unoffered"},
         "spec": {"provider": "custom", "credentials": {"source": "None"}},
@@ -96,8 +98,8 @@ async fn a_provider_in_default_needs_the_verb_use_or_its_own_offer() {
 #[tokio::test]
 async fn a_value_from_a_secret_needs_its_authors_right_and_the_outputs_stay_in_the_namespace() {
     let s = Scenario::new("value-from").await;
-    let (editor, author) =
-        (Tenant::new(&s, "edit").await, Tenant::new(&s, "terraform-controller-edit").await);
+    let editor = Tenant::new(&s, "edit").await;
+    let author = Tenant::new(&s, "terraform-controller-edit").await;
     s.put("Secret", "token", json!({"k": "canary-token"})).await;
     let mut spec = json!({"hcl": ECHO, "JobEnv": {"TF_VAR_v": {"valueFrom": {"secretKeyRef": {"name": "token", "key": "k"}}}}});
     let refusal = author.try_out(&s.manifest("c", spec.clone())).await.unwrap_err();
@@ -113,7 +115,8 @@ async fn a_value_from_a_secret_needs_its_authors_right_and_the_outputs_stay_in_t
 
 #[tokio::test]
 async fn a_rejection_is_reported_as_it_has_counted() {
-    let (s, tf) = (Scenario::new("answers").await, Plugin::new("-n answers"));
+    let s = Scenario::new("answers").await;
+    let tf = Plugin::new("-n answers");
     s.create("c", json!({"hcl": s.cloud.slow_module(), "requireApproval": "Always"})).await;
     let id = s.awaiting_approval("c").await.plan()["id"].clone();
 
@@ -144,7 +147,8 @@ async fn a_rejection_is_reported_as_it_has_counted() {
 
 #[tokio::test]
 async fn nothing_is_made_again_after_the_controllers_secrets_were_rolled_back() {
-    let (s, tf) = (Scenario::new("rolled-back").await, Plugin::new("-n rolled-back"));
+    let s = Scenario::new("rolled-back").await;
+    let tf = Plugin::new("-n rolled-back");
     s.create_ready("c", json!({"hcl": ECHO})).await;
     let earlier = [s.secrets_named("tfstate-").await, s.secrets_named("tf-ledger-").await].concat();
     s.edit("c", json!({"hcl": ([ECHO, &s.cloud.mark("db")].concat())})).await;

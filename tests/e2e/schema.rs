@@ -11,7 +11,8 @@ async fn try_apply(s: &Scenario, spec: &Value) -> Result<String, String> {
 #[tokio::test]
 async fn bad_values_are_refused_by_the_name_of_their_field() {
     let s = Scenario::new("schema").await;
-    let (object, key) = (json!({"name": "a"}), json!({"name": "a", "key": "k"}));
+    let object = json!({"name": "a"});
+    let key = json!({"name": "a", "key": "k"});
     let cases = [
         (json!({"checkInterval": "1 hour"}), "spec.checkInterval: Invalid value"),
         (json!({"checkInterval": "1s"}), "from 5s"),

@@ -63,9 +63,8 @@ async fn another_namespace_reads_only_what_is_shared_and_only_for_as_long_as_it_
 #[tokio::test]
 async fn the_connection_secret_has_the_keys_labels_annotations_and_type_that_the_spec_gives() {
     let s = Scenario::new("connection-shape").await;
-    let (secrets, edit) = (s.api(SECRETS), async |change: Value| {
-        s.edit("c", json!({"writeConnectionSecretToRef": change})).await
-    });
+    let secrets = s.api(SECRETS);
+    let edit = async |change: Value| s.edit("c", json!({"writeConnectionSecretToRef": change})).await;
     let keys = json!([{"output": "private", "key": "password"}, {"output": "public"}, {"output": "nothing"}]);
     let reference = json!({"namespace": s.namespace, "name": "out", "keys": keys, "labels": {"a": "1", "b": "2"}, "annotations": {"c": "3"}});
     s.create_ready("c", json!({"hcl": TWO, "writeConnectionSecretToRef": reference})).await;

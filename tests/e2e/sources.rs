@@ -9,7 +9,8 @@ const BROKEN: [(&str, &str); 1] = [("main.tf", "no longer a module")];
 
 #[tokio::test]
 async fn an_oci_artifact_in_either_format_is_destroyed_after_its_tag_has_moved() {
-    let (s, oci) = (Scenario::new("source-oci").await, Oci::start().await);
+    let s = Scenario::new("source-oci").await;
+    let oci = Oci::start().await;
     let auths = json!({"auths": {oci.host(): {"username": "team", "password": TOKEN}}}).to_string();
     s.put("Secret", "docker", json!({".dockerconfigjson": auths, "ca.crt": servers::certificate()})).await;
     s.put(
@@ -75,7 +76,8 @@ async fn an_oci_artifact_in_either_format_is_destroyed_after_its_tag_has_moved()
 
 #[tokio::test]
 async fn a_registry_module_runs_at_the_newest_version_that_fits_and_is_destroyed_at_that() {
-    let (s, files) = (Scenario::new("source-registry").await, Files::default());
+    let s = Scenario::new("source-registry").await;
+    let files = Files::default();
     let host = servers::serve_tls(files.router()).await.replace("https://", "");
     files.put("/.well-known/terraform.json", r#"{"modules.v1": "/private/"}"#);
     let publish = async |all: &[&str], version: &str, module: &[(&str, &str)]| {
@@ -159,8 +161,8 @@ async fn the_keys_of_a_config_map_or_a_secret_are_a_module_that_outlives_them() 
 #[tokio::test]
 async fn an_author_needs_the_right_to_whatever_a_source_or_a_backend_refers_to() {
     let s = Scenario::new("source-rights").await;
-    let (author, admin) =
-        (Tenant::new(&s, "terraform-controller-edit").await, Tenant::new(&s, "cluster-admin").await);
+    let author = Tenant::new(&s, "terraform-controller-edit").await;
+    let admin = Tenant::new(&s, "cluster-admin").await;
     let named = json!({"name": "n"});
     for (spec, right) in [
         (json!({"source": {"configMapRef": named}}), "get configmaps/n"),

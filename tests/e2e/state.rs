@@ -105,7 +105,8 @@ async fn vanished_or_foreign_state_stops_everything_until_restored_or_abandoned(
     let s = Scenario::new("vanished").await;
     let other = s.create_ready("other", json!({"hcl": ID})).await;
     let ready = s.create_ready("c", json!({"hcl": ([ID, ECHO].concat())})).await;
-    let ((secrets, name), lineage) = (s.state_of(&ready), s.state("c").await["lineage"].clone());
+    let (secrets, name) = s.state_of(&ready);
+    let lineage = s.state("c").await["lineage"].clone();
 
     erase(&secrets, &name).await;
     s.edit("c", json!({"variable": {"v": "waits"}})).await;

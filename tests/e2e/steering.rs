@@ -36,7 +36,8 @@ async fn a_cancelled_run_saves_its_state_and_a_targeted_one_claims_no_more_than_
 }
 
 async fn edit_the_state(s: &Scenario, more: Value) -> Plugin {
-    let (tf, admin) = (as_tenant(s, "edit").await, Plugin::new(&format!("-n {}", s.namespace)));
+    let tf = as_tenant(s, "edit").await;
+    let admin = Plugin::new(&format!("-n {}", s.namespace));
     let mut spec = more;
     spec["hcl"] = json!(
         r#"resource "random_password" "p" { length = 12 }
@@ -90,7 +91,8 @@ async fn a_state_in_secrets_is_edited_under_its_lock_with_a_copy_kept() {
 
 #[tokio::test]
 async fn so_is_one_in_a_bucket() {
-    let (s, s3) = (Scenario::new("surgery-s3").await, S3::start().await);
+    let s = Scenario::new("surgery-s3").await;
+    let s3 = S3::start().await;
     edit_the_state(&s, json!({"engine": "opentofu", "backend": {"inline": s3.block("c")}})).await;
     assert_eq!(s3.object("c").await["resources"].items().len(), 1);
     s.finish().await;

@@ -18,7 +18,8 @@ async fn a_run_reaches_its_own_objects_and_a_forged_record_misleads_only_its_own
     let other = s.create_ready("other", json!({"hcl": ID})).await;
     s.create("own", json!({"hcl": s.cloud.slow_module(), "onUnrecordedResources": "Recreate"})).await;
     s.cloud.until_held(1).await;
-    let (own, pod) = (s.reason("own", "Applying").await, s.running_pod().await);
+    let own = s.reason("own", "Applying").await;
+    let pod = s.running_pod().await;
     assert_confined(&pod, PODS_TOKEN, &own, &other).await;
 
     let long = "\u{1b}[2J".to_owned() + &"x".repeat(1000);
@@ -50,10 +51,10 @@ async fn a_run_reaches_its_own_objects_and_a_forged_record_misleads_only_its_own
 #[tokio::test]
 async fn each_reference_needs_its_authors_own_right_and_the_refusal_names_it() {
     let s = Scenario::new("authors").await;
-    let (editor, author) =
-        (Tenant::new(&s, "edit").await, Tenant::new(&s, "terraform-controller-edit").await);
-    let (own, theirs) =
-        (json!({"name": "x", "namespace": "authors"}), json!({"name": "x", "namespace": "theirs"}));
+    let editor = Tenant::new(&s, "edit").await;
+    let author = Tenant::new(&s, "terraform-controller-edit").await;
+    let own = json!({"name": "x", "namespace": "authors"});
+    let theirs = json!({"name": "x", "namespace": "theirs"});
     let state = |at: &Value| json!({"backendType": "kubernetes", "kubernetes": {"secret_suffix": "x", "namespace": at["namespace"]}});
     let inline = |at: &Value| json!({"inline": format!("backend \"kubernetes\" {{\nsecret_suffix = \"x\"\n\tnamespace\t= {}\n}}", at["namespace"])});
     let specs = |at: &Value| {
@@ -127,11 +128,12 @@ async fn each_reference_needs_its_authors_own_right_and_the_refusal_names_it() {
 #[tokio::test]
 async fn a_shared_provider_serves_whom_it_allows_with_credentials_that_they_cannot_read() {
     let s = Scenario::new("offered").await;
-    let (system, tenant) = (s.beside("offered-system").await, Tenant::new(&s, "edit").await);
+    let system = s.beside("offered-system").await;
+    let tenant = Tenant::new(&s, "edit").await;
     system.put_credentials("cloud", "TOKEN: canary-shared").await;
     let credentials = json!({"source": "Secret", "secretRef": {"namespace": system.namespace, "name": "cloud", "key": "k"}});
-    let (shared, allowed) =
-        (json!({"namespace": "default", "name": "offered"}), json!({"matchLabels": {"cloud": "yes"}}));
+    let shared = json!({"namespace": "default", "name": "offered"});
+    let allowed = json!({"matchLabels": {"cloud": "yes"}});
     cluster::apply(&provider(
         shared.clone(),
         json!({"credentials": credentials, "allowedNamespaces": allowed}),
@@ -161,7 +163,8 @@ async fn a_shared_provider_serves_whom_it_allows_with_credentials_that_they_cann
 #[tokio::test]
 async fn naming_a_suffix_claims_nothing_of_anothers() {
     let s = Scenario::new("suffixes").await;
-    let (victim, tenant) = (s.beside("suffixes-victim").await, Tenant::new(&s, "edit").await);
+    let victim = s.beside("suffixes-victim").await;
+    let tenant = Tenant::new(&s, "edit").await;
     let kept = victim.create_ready("db", json!({"hcl": ID, "deleteResource": false})).await;
     victim.delete_and_wait("db").await;
     let kept = s.state_of(&kept).1.replace("tfstate-default-", "");

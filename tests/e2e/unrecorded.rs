@@ -31,7 +31,8 @@ fn operations(configuration: &Value) -> Vec<&str> {
 /// OpenTofu keeps its state to itself while it works, and so does either engine with an external backend.
 #[tokio::test]
 async fn after_sigkill_what_was_created_is_imported_and_not_created_again() {
-    let (first, postgres) = (Scenario::new("recover").await, Postgres::start().await);
+    let first = Scenario::new("recover").await;
+    let postgres = Postgres::start().await;
     let external = |schema: &str| {
         let url = postgres.url();
         json!({"inline": format!("backend \"pg\" {{\nconn_str = {url:?}\nschema_name = {schema:?}\n}}")})
@@ -88,7 +89,8 @@ async fn if_asked_to_it_creates_again_what_cannot_be_imported_and_names_it() {
 
 #[tokio::test]
 async fn it_waits_for_a_person_and_says_why_a_resource_was_not_imported() {
-    let (s, tf) = (Scenario::new("wait").await, Plugin::new("-n wait"));
+    let s = Scenario::new("wait").await;
+    let tf = Plugin::new("-n wait");
     let hcl = file_and_then_a_slow_resource(&s);
     s.create("c", json!({"engine": "opentofu", "hcl": hcl})).await;
     kill_after_creating(&s, 1).await;

@@ -121,8 +121,9 @@ fn source(checkout: &Checkout) -> Result<Value> {
 
 /// The local modules that it calls, however indirectly, and that git has nothing of.
 fn modules_outside_git(checkout: &Checkout, engine: Engine) -> Result<Vec<String>> {
-    let (mut pending, mut seen, mut missing) =
-        (vec![checkout.directory.clone()], BTreeSet::new(), Vec::new());
+    let mut pending = vec![checkout.directory.clone()];
+    let mut seen = BTreeSet::new();
+    let mut missing = Vec::new();
     while let Some(directory) = pending.pop() {
         let files = module_directory::read(&directory, engine == Engine::OpenTofu)?;
         let sources =

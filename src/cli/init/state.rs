@@ -33,7 +33,8 @@ pub fn add(
     declared: &Declarations,
     workspace: Option<&str>,
 ) -> Result {
-    let (backend, settings) = (declared.backend.as_deref(), settings(module)?);
+    let backend = declared.backend.as_deref();
+    let settings = settings(module)?;
     let file = module.directory.join(local_state(declared, &settings, workspace)?);
     let has_local_state = holds_a_state(&file)?;
     match backend {
@@ -47,7 +48,8 @@ pub fn add(
                 draft.spec["backend"] = json!({"fromModule": false});
             }
             if has_local_state {
-                let (file, namespace) = (shell_word(&file.to_string_lossy()), draft.namespace_flag());
+                let file = shell_word(&file.to_string_lossy());
+                let namespace = draft.namespace_flag();
                 draft.commands.push(format!("kubectl tf state push {} {file}{namespace}", draft.name.name));
             } else {
                 draft.notes.push(format!(

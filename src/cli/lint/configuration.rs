@@ -128,7 +128,8 @@ fn values(
     let given: BTreeMap<_, _> =
         sources.iter().filter_map(|it| Some((it.text_of("name")?, it.line))).chain(plain).collect();
 
-    let (mut findings, mut meant) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut meant = Vec::new();
     for (name, line) in given.iter().filter(|(name, _)| !declared.variables.contains_key(**name)) {
         let lookalike =
             text::lookalike(name, declared.variables.keys().filter(|it| !given.contains_key(it.as_str())));

@@ -26,7 +26,10 @@ use super::terminal::{self, BAD, BOLD, NOTABLE, Span};
 use crate::view::error::{Result, fail};
 
 pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
-    let (mut files, mut found, mut checked, mut objects) = (Vec::new(), Vec::new(), 0, 0);
+    let mut files = Vec::new();
+    let mut found = Vec::new();
+    let mut checked = 0;
+    let mut objects = 0;
     paths.iter().try_for_each(|path| collect(path, &mut files))?;
     let mut places = BTreeMap::new();
     files.dedup();

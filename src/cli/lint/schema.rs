@@ -120,7 +120,8 @@ mod tests {
             [("x-kubernetes-preserve-unknown-fields", 0), ("x-kubernetes-int-or-string", 2)]
         {
             let schema = json!({"type": "object", "additionalProperties": {extension: true}});
-            let (schema, mut findings) = (serde_json::from_value(schema).unwrap(), Vec::new());
+            let schema = serde_json::from_value(schema).unwrap();
+            let mut findings = Vec::new();
             let text = "{cpu: 0.5, memory: 1Gi, pods: 1, other: [{a: b}]}";
             read::documents(text, &mut Vec::new(), |it| findings = check(it, &schema, "limits")).unwrap();
             assert_eq!(findings.len(), refused, "{findings:?}");

@@ -49,7 +49,8 @@ impl Subject<'_> {
     }
 
     async fn replace(&self, json: &[u8], new: &Summary) -> Result {
-        let (client, at) = (&self.session.client, &self.known.location);
+        let client = &self.session.client;
+        let at = &self.known.location;
         let old = self.current().await?;
         // With the known lineage and a later serial, the controller takes it as the next state.
         let serials = old.iter().map(|it| it.summary.version.serial).chain([self.known.version.serial]);
@@ -75,7 +76,8 @@ impl Subject<'_> {
                 it.resources.map_or("an encrypted state".into(), |it| format!("{it} resources"))
             })
         };
-        let (from, to) = (count(old.as_ref().map(|it| &it.summary)), count(Some(new)));
+        let from = count(old.as_ref().map(|it| &it.summary));
+        let to = count(Some(new));
         self.session
             .confirm(&format!("Replace the state of {} ({from}) with this one ({to})?", self.owner))?;
 
@@ -119,7 +121,8 @@ impl Subject<'_> {
 
     /// The lock is held. `old` is what the user was asked about.
     async fn write(&self, old: Option<&Content>, packed: Vec<u8>) -> Result {
-        let (client, at) = (&self.session.client, &self.known.location);
+        let client = &self.session.client;
+        let at = &self.known.location;
         if self.current().await?.as_ref() != old {
             return Err(Error::Failed("the state has changed meanwhile; try again".into()));
         }
@@ -147,7 +150,8 @@ impl Subject<'_> {
     }
 
     pub async fn unlock(&self, force: bool) -> Result {
-        let (client, at) = (&self.session.client, &self.known.location);
+        let client = &self.session.client;
+        let at = &self.known.location;
         let Some(held) = lock::read(client, at).await? else {
             return terminal::say("The state is not locked.");
         };

@@ -36,7 +36,8 @@ pub async fn list(session: &Session, home: &str, owner: &ObjectName) -> Result {
     let Some(ledger) = ledger.filter(|it| it.state.store != StateStore::Unknown) else {
         return fail(format!("the controller knows of no state for {owner}"));
     };
-    let (mut items, mut rows) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut rows = Vec::new();
     for number in ledger.history.numbers() {
         let (pieces, json) = fetch(session, home, owner, number).await?;
         let time = pieces.first().and_then(ResourceExt::creation_timestamp);

@@ -251,7 +251,8 @@ impl Oidc {
     }
 
     fn open<T: DeserializeOwned>(&self, name: &str, headers: &HeaderMap) -> Option<(T, Timestamp)> {
-        let (name, jar) = (self.cookie_name(name), CookieJar::new());
+        let name = self.cookie_name(name);
+        let jar = CookieJar::new();
         let sent = headers
             .get_all(COOKIE)
             .iter()
@@ -267,7 +268,8 @@ impl Oidc {
 async fn send(client: reqwest::Client, request: HttpRequest) -> std::io::Result<HttpResponse> {
     let failed = |error| std::io::Error::other(web::explain(error));
     let response = client.execute(request.try_into().map_err(failed)?).await.map_err(failed)?;
-    let (status, headers) = (response.status(), response.headers().clone());
+    let status = response.status();
+    let headers = response.headers().clone();
     let mut whole =
         HttpResponse::new(web::any_body(response, MAX_ANSWER).await.map_err(std::io::Error::other)?);
     (*whole.status_mut(), *whole.headers_mut()) = (status, headers);
@@ -299,7 +301,8 @@ mod tests {
             session_lasts: ATTEMPT_LASTS,
             http: web::builder("").unwrap().build().unwrap(),
         };
-        let (ours, person) = (oidc(1), Person { name: "ann".into(), groups: Default::default() });
+        let ours = oidc(1);
+        let person = Person { name: "ann".into(), groups: Default::default() };
         let opens = |(_, cookie): SetCookie| {
             assert!(
                 ["__Host-", "HttpOnly", "Secure", "SameSite=Lax"].iter().all(|it| cookie.contains(it)),

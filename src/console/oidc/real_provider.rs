@@ -55,8 +55,8 @@ fn sent_back((_, cookie): SetCookie) -> HeaderMap {
 /// Follows the provider's redirects as a browser would.
 async fn sign_in(oidc: &Oidc, account: &str) -> Result<Person, String> {
     let (attempt, url) = oidc.begin("/").await?;
-    let (mut url, mut cookies) =
-        (reqwest::Url::parse(&format!("{url}&login_hint={account}")).unwrap(), BTreeMap::new());
+    let mut url = reqwest::Url::parse(&format!("{url}&login_hint={account}")).unwrap();
+    let mut cookies = BTreeMap::new();
     while !url.as_str().starts_with(ORIGIN) {
         let jar: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let response = oidc.http.get(url.clone()).header(COOKIE, jar.join("; ")).send().await.unwrap();

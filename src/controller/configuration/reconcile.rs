@@ -221,7 +221,8 @@ impl Reconcile<'_> {
         index: usize,
         refusal: &Error,
     ) -> Result<()> {
-        let (effect, undone) = (&decision.effects[index], &decision.effects[index..]);
+        let effect = &decision.effects[index];
+        let undone = &decision.effects[index..];
         // Unless it is the run that is kept from starting, the slot is needed as was decided.
         if !undone.iter().any(Effect::starts_a_run) {
             self.leader.set_slot_demand(self.name, decision.demand);
@@ -235,7 +236,8 @@ impl Reconcile<'_> {
             )
             .await;
         } else {
-            let (ledger, outputs) = (actor.ledger(), decision.outputs.clone());
+            let ledger = actor.ledger();
+            let outputs = decision.outputs.clone();
             self.write_status(
                 &Decision {
                     effects: Vec::new(),

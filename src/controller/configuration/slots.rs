@@ -211,7 +211,8 @@ impl Slots {
 
     /// Only if the change can use the slot. A namespace's only run never yields to a namespace that has one.
     fn must_yield(&self, check: &ObjectName, change: &ObjectName) -> bool {
-        let (own, rest) = (self.held_by(&change.namespace), self.holders.len() - 1);
+        let own = self.held_by(&change.namespace);
+        let rest = self.holders.len() - 1;
         if check.namespace == change.namespace {
             return self.has_room(own - 1, rest);
         }
@@ -286,7 +287,8 @@ mod tests {
 
     #[test]
     fn a_pod_takes_no_slot_and_keeps_that_of_its_run_only_briefly() {
-        let (mut slots, owner) = (Slots::new(2, 2), name("a/1"));
+        let mut slots = Slots::new(2, 2);
+        let owner = name("a/1");
         let at = |second| Timestamp::from_second(second).unwrap();
         assert_eq!(slots.keep_for_pod(&owner, at(0)), None);
         for began in [0, 100] {

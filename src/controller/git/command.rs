@@ -187,7 +187,8 @@ impl Remote {
     async fn run(&self, args: &[&str], limit: Duration, memory: Memory) -> io::Result<ExitStatus> {
         let home = self.home.path();
         // The shell counts files in blocks of 512 bytes, and memory in KiB.
-        let (blocks, kib) = (FILE_MIB * 2048, memory as u64 * 1024);
+        let blocks = FILE_MIB * 2048;
+        let kib = memory as u64 * 1024;
         let mut child = Command::new("sh")
             .args(["-c", &format!(r#"ulimit -f {blocks} && ulimit -d {kib} && exec git "$@""#), "git"])
             .args(SETTINGS.iter().flat_map(|it| ["-c", it]))
@@ -259,7 +260,8 @@ impl Clone<'_> {
     }
 
     async fn has_changes(&mut self, from: &str, to: &str, paths: &WatchedPaths) -> Result<bool, String> {
-        let (home, commits) = (self.remote.home.path(), Some((from.to_owned(), to.to_owned())));
+        let home = self.remote.home.path();
+        let commits = Some((from.to_owned(), to.to_owned()));
         if self.compared != commits {
             self.compared = None;
             self.remote
@@ -268,7 +270,8 @@ impl Clone<'_> {
             fs::rename(home.join("out"), home.join("changes")).map_err(Failure::from)?;
             self.compared = commits;
         }
-        let (changes, paths) = (File::open(home.join("changes")).map_err(Failure::from)?, paths.clone());
+        let changes = File::open(home.join("changes")).map_err(Failure::from)?;
+        let paths = paths.clone();
         let search = move || {
             let matters = paths.matcher();
             let mut files = BufReader::new(changes).split(0);
@@ -324,7 +327,8 @@ mod tests {
     #[tokio::test]
     async fn a_commit_touches_those_whose_paths_or_globs_it_changes() {
         let repository = Repository::serve().await;
-        let (first, remote) = (repository.commit("file", b""), remote(&repository));
+        let first = repository.commit("file", b"");
+        let remote = remote(&repository);
         let second = repository.commit("sizes é.yaml", b"1");
         let mut clone = remote.empty_clone(&first).await.unwrap();
         for (glob, expected) in [("**/*.{json,yaml}", true), ("*.json", false), ("sizes é.*", true)] {
@@ -336,7 +340,8 @@ mod tests {
     #[tokio::test]
     async fn a_great_many_refs_are_listed_only_with_much_memory() {
         let repository = Repository::serve().await;
-        let (commit, remote) = (repository.commit("file", b""), remote(&repository));
+        let commit = repository.commit("file", b"");
+        let remote = remote(&repository);
         let list = async |memory| {
             remote.list(["HEAD".into()].into(), memory).await.map(|refs| refs.commits["HEAD"].clone())
         };
@@ -352,7 +357,8 @@ mod tests {
     #[tokio::test]
     async fn a_fetch_or_a_clone_that_is_too_large_is_refused_in_plain_words() {
         let repository = Repository::serve().await;
-        let (small, remote) = (repository.commit("file", b""), remote(&repository));
+        let small = repository.commit("file", b"");
+        let remote = remote(&repository);
         let mut large = String::new();
         for part in 0..4 {
             large =

@@ -236,7 +236,8 @@ impl Poller<'_> {
     }
 
     async fn token(&self, app: &GithubApp<'_>, certificates: &str) -> Result<String, PollResult> {
-        let (now, kept) = (Timestamp::now(), self.with_repository(|it| it.token.clone()).flatten());
+        let now = Timestamp::now();
+        let kept = self.with_repository(|it| it.token.clone()).flatten();
         if let Some((token, _)) = kept.filter(|(_, at)| now.duration_since(*at) < github::TOKEN_REUSE) {
             return Ok(token);
         }

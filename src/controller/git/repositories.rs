@@ -84,7 +84,8 @@ impl Repositories {
                 Subscriber { subscription, new_commit: None, failure: None, told: None },
             );
         }
-        let (last, delay) = (repository.last.as_ref(), repository.delay.as_ref());
+        let last = repository.last.as_ref();
+        let delay = repository.delay.as_ref();
         let poll = repository.subscribers.get_mut(name).and_then(|it| it.tell(last, delay).0);
         (poll, changed)
     }
@@ -147,7 +148,8 @@ impl Repository {
     /// Each new commit that is still to be compared, with what.
     pub fn comparisons(&self) -> BTreeSet<(String, Base)> {
         let open = self.subscribers.values().filter_map(|it| {
-            let (last, base) = (self.last.as_ref()?, it.subscription.base.as_ref()?);
+            let last = self.last.as_ref()?;
+            let base = it.subscription.base.as_ref()?;
             let commit = last.refs.as_ref().ok()?.commits.get(&it.subscription.refspec)?.as_ref()?;
             let is_compared =
                 it.failure.is_some() || it.new_commit.as_ref().is_some_and(|it| it.commit == *commit);
@@ -175,7 +177,8 @@ impl Repository {
 
     /// The Configurations for which there is something new.
     pub fn outdated_subscribers(&mut self) -> Vec<ObjectName> {
-        let (last, delay) = (self.last.as_ref(), self.delay.as_ref());
+        let last = self.last.as_ref();
+        let delay = self.delay.as_ref();
         self.subscribers
             .iter_mut()
             .filter_map(|(name, it)| it.tell(last, delay).1.then(|| name.clone()))
@@ -195,7 +198,8 @@ impl Subscriber {
         let has_failed = poll.as_ref().is_some_and(|it| it.result.reason != PollReason::Succeeded);
         let is_delayed = delay.is_some() && !has_failed;
         if is_delayed {
-            let (interval, new_commit) = (self.subscription.interval, poll.and_then(|it| it.new_commit));
+            let interval = self.subscription.interval;
+            let new_commit = poll.and_then(|it| it.new_commit);
             poll = delay.cloned().map(|result| Poll { default_branch: None, result, interval, new_commit });
         }
         let gist = poll.as_ref().map(|it| Gist {
@@ -256,7 +260,8 @@ mod tests {
 
     #[test]
     fn a_poll_is_shared_by_url_and_credentials_and_only_within_a_namespace() {
-        let (public, with_login) = ("https://forge.test/a", "https://u:p@forge.test/a");
+        let public = "https://forge.test/a";
+        let with_login = "https://u:p@forge.test/a";
         for (first, second, is_shared) in [
             (("a", public, None), ("a", public, None), true),
             (("a", public, None), ("b", public, None), false),
@@ -273,7 +278,8 @@ mod tests {
 
     #[test]
     fn a_poll_from_before_an_apply_is_repeated_rather_than_taken_for_a_new_commit() {
-        let (mut all, name) = (Repositories::default(), ObjectName::new("a", "c"));
+        let mut all = Repositories::default();
+        let name = ObjectName::new("a", "c");
         let base = Base { commit: "applied".into(), since: at(20), paths: Default::default() };
         let wanted = CommitSubscription {
             base: Some(base.clone()),
@@ -307,7 +313,8 @@ mod tests {
 
     #[test]
     fn an_overdue_poll_is_a_failure_until_it_is_made_and_hides_no_error() {
-        let (mut all, name) = (Repositories::default(), ObjectName::new("a", "c"));
+        let mut all = Repositories::default();
+        let name = ObjectName::new("a", "c");
         let wanted = subscription("a", "https://forge.test/a", None);
         all.subscribe(&name, Some(wanted.clone()));
         let refused = || Listing { at: at(0), refs: Err(PollResult::failed("Refused.")) };

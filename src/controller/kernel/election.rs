@@ -81,7 +81,8 @@ impl Elector {
     /// Returns when this process may no longer act. The deadline is checked by the thread that acts, so that it
     /// does nothing more after a pause of the whole process.
     pub async fn hold(&self, began: Instant) {
-        let (claim, (renewals, renewed)) = (self.claim.clone(), watch::channel(began));
+        let claim = self.claim.clone();
+        let (renewals, renewed) = watch::channel(began);
         let mut lost = pin!(self.thread.run(async move { claim.keep_renewing(&renewals).await }));
         let deadline = || *renewed.borrow() + DEADLINE;
         while Instant::now() < deadline() {
@@ -269,7 +270,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_leader_stops_when_another_has_the_lease_or_no_renewal_is_answered() {
-        let ((replaced, lease), (unanswered, _)) = (leader(Duration::ZERO), leader(DURATION * 10));
+        let (replaced, lease) = leader(Duration::ZERO);
+        let (unanswered, _) = leader(DURATION * 10);
         let successor = json!({"holderIdentity": "successor"});
         lease.lock().unwrap()["spec"] = successor.clone();
         let leads = tokio::join!(

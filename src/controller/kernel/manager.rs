@@ -55,7 +55,8 @@ impl Manager {
 }
 
 async fn run_queue<R: Reconciler>(reconciler: Rc<R>, metrics: KernelMetrics) {
-    let (reconciler, metrics) = (&*reconciler, &metrics);
+    let reconciler = &*reconciler;
+    let metrics = &metrics;
     let Some(requests) = reconciler.queue().take_requests() else { return };
     let reconcile = |name, failures| async move {
         reconciler.reconcile(&name, failures).await.inspect_err(|error| metrics.count_error(error))

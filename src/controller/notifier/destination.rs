@@ -37,7 +37,8 @@ impl Problem {
 
 impl Destination {
     pub fn of(notifier: &Notifier, secret: Option<&Secret>, settings: &Settings) -> Result<Self, Problem> {
-        let (name, invalid) = (notifier.secret(), |message| Problem { reason: "InvalidSpec", message });
+        let name = notifier.secret();
+        let invalid = |message| Problem { reason: "InvalidSpec", message };
         notifier.selector().map_err(invalid)?;
         if notifier.spec.all_namespaces == Some(true) && name.namespace != settings.own_namespace {
             return Err(invalid(format!(

@@ -120,7 +120,8 @@ mod tests {
             link: None,
             run: None,
         };
-        let (slack, teams) = (slack(&it), teams(&it));
+        let slack = slack(&it);
+        let teams = teams(&it);
         assert_eq!(carriers(&slack, "tenant"), ["plain_text"; 3]);
         assert_eq!(carriers(&teams, "tenant"), ["TextRun"; 3]);
         assert!(!slack.to_string().contains('<'));

@@ -39,7 +39,8 @@ impl Sender {
     pub async fn send(&self, notification: &Notification) -> Result<(), Failure> {
         let Destination { url, signing_key, format } = &self.destination;
         let (content_type, body) = format::render(*format, notification);
-        let (host, body) = (host_of(url), body.to_string());
+        let host = host_of(url);
+        let body = body.to_string();
         let mut request = self.client.post(url.clone()).timeout(TIMEOUT).header(CONTENT_TYPE, content_type);
         if let Some(mac) = signing_key.as_ref().and_then(|key| Hmac::<Sha256>::new_from_slice(key).ok()) {
             let signature = hex::encode(mac.chain_update(&body).finalize().into_bytes());

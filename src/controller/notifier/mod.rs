@@ -207,7 +207,8 @@ async fn deliver<'a>(
     destination: Result<Destination, Problem>,
     messages: &[(&'a str, usize, Option<Notification>)],
 ) -> Deliveries<'a> {
-    let (mut deliveries, mut size) = (Deliveries::default(), messages.iter().map(|it| it.1).sum::<usize>());
+    let mut deliveries = Deliveries::default();
+    let mut size = messages.iter().map(|it| it.1).sum::<usize>();
     let mut due = Vec::new();
     for (key, bytes, message) in messages {
         match message.as_ref().filter(|_| size <= MAX_OUTBOX_BYTES) {
@@ -251,8 +252,9 @@ async fn update_status(
     deliveries: &Deliveries<'_>,
     pending: usize,
 ) -> Result<NotifierStatus> {
-    let (before, generation, now) =
-        (notifier.status.clone().unwrap_or_default(), notifier.metadata.generation, clock::now());
+    let before = notifier.status.clone().unwrap_or_default();
+    let generation = notifier.metadata.generation;
+    let now = clock::now();
     let was = before.conditions.first();
     // Only a delivery or an edit shows that a receiver which refused the last message will take the next.
     let is_unchanged =
@@ -287,8 +289,8 @@ async fn update_status(
         patches::write_status(&context.client, notifier, &status).await?;
     }
     if reason != "Ready" && was.is_none_or(|it| it.reason != reason) {
-        let (name, notice) =
-            (ObjectName::of(&notifier.metadata), EventMessage::warning(reason, message.into()));
+        let name = ObjectName::of(&notifier.metadata);
+        let notice = EventMessage::warning(reason, message.into());
         events::create(&context.client, &name, Some(notifier), None, &notice).await;
     }
     Ok(status)

@@ -70,7 +70,8 @@ impl Reconciler for PolicyReconciler {
                 ("InvalidSpec", format!("{problem} It is ignored, since it only audits."))
             }
         };
-        let (before, generation) = (object.status.clone().unwrap_or_default(), object.metadata.generation);
+        let before = object.status.clone().unwrap_or_default();
+        let generation = object.metadata.generation;
         let story = (reason, &*text::line(&message, 1000));
         let condition =
             |type_, holds: bool| condition(&before.conditions, type_, holds, story, generation, clock::now());

@@ -47,7 +47,8 @@ pub fn pages(
     let mut pages = BTreeMap::<u32, Page>::new();
     let Some(listing) = &account.listing else { return pages };
     for (name, subscriber) in subscribers {
-        let (subscription, entries) = (&subscriber.subscription, &subscriber.entries);
+        let subscription = &subscriber.subscription;
+        let entries = &subscriber.entries;
         let row = |entry| Row { configuration: (*name).clone(), style: listing.style(subscription), entry };
         let update = |number| news.get(name)?.updates.get(number);
         for (number, open) in &listing.open {

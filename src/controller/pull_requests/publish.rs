@@ -66,7 +66,8 @@ impl Board {
         let (Some(connection), Some(user)) = (account.connection(), account.user.clone()) else {
             return Ok(());
         };
-        let (mut client, mut results) = (connection.client(writer, &mut account.http), Vec::new());
+        let mut client = connection.client(writer, &mut account.http);
+        let mut results = Vec::new();
         for commit in &queued {
             let overall = (State::Success, "Not planned again in the merge queue".into());
             let wanted = Wanted { commit, pull_request: None, overall, each: Vec::new() };
@@ -163,7 +164,8 @@ impl Shown {
         }
         // After a write that has failed, nobody knows whether it was made.
         self.page = None;
-        let (mut id, mut is_current) = (self.comment.take(), false);
+        let mut id = self.comment.take();
+        let mut is_current = false;
         if id.is_none() {
             let own = client.own_comments(number, user).await?;
             // An earlier leader's last request may have landed after its successor had looked.
@@ -192,10 +194,8 @@ impl Shown {
 async fn folds(context: &Context, number: u32, page: &Page) -> Result<Vec<Fold>, Failure> {
     let mut folds = Vec::new();
     for row in page.rows.iter().filter(|it| it.style == CommentStyle::Plan) {
-        let (preview, post_merge_apply) = (
-            row.entry.preview.as_ref().filter(|it| it.has_changes),
-            row.entry.post_merge_apply.as_ref().filter(|it| it.differs),
-        );
+        let preview = row.entry.preview.as_ref().filter(|it| it.has_changes);
+        let post_merge_apply = row.entry.post_merge_apply.as_ref().filter(|it| it.differs);
         let mut data = BTreeMap::new();
         if preview.is_some() || post_merge_apply.is_some() {
             let secret = objects::get::<Secret>(&context.client, &row.configuration.report()).await;

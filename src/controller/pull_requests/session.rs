@@ -192,8 +192,8 @@ impl ForgeSession {
         if self.user.is_none() {
             self.user = Some(client.user().await?);
         }
-        let (before, is_recent) =
-            (self.listing.clone().unwrap_or_default(), |at: Timestamp| now.duration_since(at) < SELDOM);
+        let before = self.listing.clone().unwrap_or_default();
+        let is_recent = |at: Timestamp| now.duration_since(at) < SELDOM;
         let mut listing =
             Listing { repository: before.repository.filter(|it| is_recent(it.1)), ..Listing::default() };
         if listing.repository.is_none() {
@@ -245,7 +245,8 @@ impl ForgeSession {
 /// `due` has the time, the namespace and the token of each poll. Those that are left out go first next time.
 pub fn pick_polls<T: Ord>(mut due: Vec<(Timestamp, &str, T)>) -> Vec<T> {
     due.sort();
-    let (mut picked, mut counts) = (Vec::new(), BTreeMap::<_, usize>::new());
+    let mut picked = Vec::new();
+    let mut counts = BTreeMap::<_, usize>::new();
     for (_, namespace, login) in due {
         let count = counts.entry(namespace).or_default();
         *count += 1;

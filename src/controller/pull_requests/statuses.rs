@@ -111,7 +111,8 @@ mod tests {
 
     #[tokio::test]
     async fn github_is_written_to_at_its_pace_and_a_new_leader_repeats_nothing() {
-        let (server, mut memory) = (StandIn::start(Forge::GitHub).await, Memory::default());
+        let server = StandIn::start(Forge::GitHub).await;
+        let mut memory = Memory::default();
         let mut client = server.client(TOKEN, &mut memory);
         let user = client.user().await.unwrap();
         assert!(!Statuses::default().update(&mut client, &user, wanted(1, 100)).await.unwrap());
@@ -126,9 +127,11 @@ mod tests {
 
     #[tokio::test]
     async fn gitlab_gets_them_in_the_merge_requests_own_pipeline_and_a_protected_branch_is_no_failure() {
-        let (server, mut memory) = (StandIn::start(Forge::GitLab).await, Memory::default());
+        let server = StandIn::start(Forge::GitLab).await;
+        let mut memory = Memory::default();
         let mut client = server.client(TOKEN, &mut memory);
-        let (user, mut statuses) = (client.user().await.unwrap(), Statuses::default());
+        let user = client.user().await.unwrap();
+        let mut statuses = Statuses::default();
         statuses.update(&mut client, &user, wanted(1, 0)).await.unwrap();
         let written = &server.statuses()[0];
         assert_eq!(

@@ -32,7 +32,8 @@ pub struct Touches(BTreeMap<Question, Answer>);
 
 impl Question {
     fn new(request: &Request, subscription: &PullRequestSubscription) -> Self {
-        let (repository, paths) = (subscription.git.repository.clone(), subscription.git.paths.clone());
+        let repository = subscription.git.repository.clone();
+        let paths = subscription.git.paths.clone();
         Self { repository, base: request.base.clone(), head: request.head.clone(), paths }
     }
 }

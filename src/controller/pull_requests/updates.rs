@@ -17,7 +17,9 @@ pub fn news(
     touches: &Touches,
     Subscriber { subscription, entries, news: told }: &Subscriber,
 ) -> Option<ForgeUpdate> {
-    let (mut updates, mut passed_over, mut failure) = (BTreeMap::new(), Vec::new(), None);
+    let mut updates = BTreeMap::new();
+    let mut passed_over = Vec::new();
+    let mut failure = None;
     let touching = |it: &Request, merge| PullRequestUpdate::Touching {
         url: it.url.clone(),
         head: it.head.clone(),
@@ -115,7 +117,8 @@ mod tests {
 
     /// It follows `main`, and was last told this of request 1.
     fn subscriber(told: Option<PullRequestUpdate>) -> Subscriber {
-        let (url, name) = ("https://forge.test/a/b.git", ObjectName::new("shop", "forge"));
+        let url = "https://forge.test/a/b.git";
+        let name = ObjectName::new("shop", "forge");
         let options = serde_json::from_value(json!({"forge": "gitea", "secretRef": {"name": "forge"}}));
         let git = poll::CommitSubscription {
             repository: name.clone(),

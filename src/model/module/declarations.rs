@@ -58,7 +58,8 @@ pub enum Shape {
 impl Declarations {
     /// `None` for a module that is plainly broken, or is not inline: only the runner has its files.
     pub fn read(source: &Source) -> Option<Self> {
-        let ((name, text), mut found) = (source.file()?, Self::default());
+        let (name, text) = source.file()?;
+        let mut found = Self::default();
         found.add_file(name, text).then_some(found)
     }
 
@@ -194,8 +195,8 @@ mod tests {
 
     #[test]
     fn an_override_file_changes_only_what_it_sets_whatever_its_name() {
-        let (changed, base) =
-            ("variable v { default = [] }", "variable v {\ndefault = 1\nsensitive = true\n}");
+        let changed = "variable v { default = [] }";
+        let base = "variable v {\ndefault = 1\nsensitive = true\n}";
         let merged = hcl("variable v {\ndefault = []\nsensitive = true\n}");
         for name in ["a_override.tf", "override.tofu"] {
             assert_eq!(Some(Declarations::read_files([(name, changed), ("z.tf", base)])), merged);

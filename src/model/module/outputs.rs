@@ -75,7 +75,8 @@ fn numbers_fit(json: &RawValue) -> bool {
 }
 
 fn compact(json: &str) -> String {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let mut keep = |c: char| {
         in_string ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;

@@ -90,7 +90,8 @@ pub fn assigned_names(file_name: &str, text: &str) -> Option<Vec<String>> {
 fn read_hcl(text: &str, visit: &mut Visit) -> bool {
     let mut tokens = Lexer::new(text).peekable();
     // The names of the enclosing blocks and then of this statement, and how many are the former.
-    let (mut path, mut block_lengths) = (Vec::new(), Vec::new());
+    let mut path = Vec::new();
+    let mut block_lengths = Vec::new();
     while let Some(token) = tokens.next() {
         match token {
             Token::Word(name) | Token::Quoted(name) => {
@@ -116,7 +117,8 @@ fn read_hcl(text: &str, visit: &mut Visit) -> bool {
 
 /// Stops before the end of the line or of the block. `None` if the expression never ends.
 fn skip_expression<'a>(tokens: &mut std::iter::Peekable<Lexer<'a>>) -> Option<Head<'a>> {
-    let (mut head, mut depth) = (None, 0_usize);
+    let mut head = None;
+    let mut depth = 0_usize;
     while let Some(token) = tokens.next_if(|it| depth > 0 || !matches!(it, Token::Newline | Token::Close)) {
         head = head.or(match token {
             Token::Open('(') | Token::Newline => None,
@@ -140,7 +142,8 @@ fn read_json(depth: usize, path: &[&str], value: &RawValue, visit: &mut Visit) {
     let objects = serde_json::from_str::<Vec<&RawValue>>(value.get()).unwrap_or_else(|_| vec![value]);
     let properties = objects.into_iter().filter_map(|it| serde_json::from_str::<Properties>(it.get()).ok());
     for (name, value) in properties.flat_map(|it| it.0).filter(|(name, _)| name != "//") {
-        let (path, text) = ([path, &[&name]].concat(), value.get());
+        let path = [path, &[&name]].concat();
+        let text = value.get();
         let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let string = serde_json::from_str::<String>(text).ok().filter(|_| LITERALS.contains(&name.as_str()));
         let head = match &string {

@@ -60,7 +60,8 @@ pub fn between(before: Node, after: Node, forcing: &[Vec<Value>], mask: Mask) ->
 }
 
 pub fn sensitive_values(root: Node<'_>) -> Vec<&RawValue> {
-    let (mut pending, mut found) = (vec![root], Vec::new());
+    let mut pending = vec![root];
+    let mut found = Vec::new();
     while let Some(node) = pending.pop() {
         if is_true(node.sensitive) {
             found.extend(node.value);
@@ -205,7 +206,8 @@ fn unchanged_items(
         let listed = members.iter().filter(|(step, _)| matches!(step, Step::Index(_)));
         listed.map(|(_, node)| (node.text(), has_true(node.unknown))).collect()
     }
-    let (old, new) = (items(old), items(new));
+    let old = items(old);
+    let new = items(new);
     let mut kept = (BTreeSet::new(), BTreeSet::new());
     if old.len().max(new.len()) <= MAX_ALIGNED {
         for run in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {

@@ -44,7 +44,8 @@ impl Quorum {
             };
             let quorum = quorum.get_or_insert_default();
             quorum.missing.extend((counted.len() < needed).then(|| {
-                let (name, has) = (&policy.name, counted.len());
+                let name = &policy.name;
+                let has = counted.len();
                 format!(
                     "ConfigurationPolicy {name} has {has} of {needed} approvals from {}{but}.",
                     describe(wanted)
@@ -76,7 +77,8 @@ mod tests {
 
     #[test]
     fn different_people_count_for_each_policy_that_names_them_and_the_author_for_none_that_excludes_them() {
-        let (dba, four_eyes) = (json!({"groups": ["dba"], "count": 2}), json!({"excludeAuthor": true}));
+        let dba = json!({"groups": ["dba"], "count": 2});
+        let four_eyes = json!({"excludeAuthor": true});
         let groups = ["dba".to_owned()];
         for (wanted, names, author, is_met) in [
             (vec![&dba], &["ann", "bob"][..], None, true),

@@ -35,7 +35,8 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(object: &ConfigurationPolicy) -> Self {
-        let (name, spec) = (object.name_any(), object.spec.clone());
+        let name = object.name_any();
+        let spec = object.spec.clone();
         let schedule = Schedule::new(&format!("ConfigurationPolicy {name}"), &spec.windows, &spec.freezes);
         let problem = validation::check(&spec).err().or(schedule.as_ref().err().cloned());
         Self { name, spec, problem, schedule: schedule.unwrap_or_default() }
@@ -80,8 +81,8 @@ mod tests {
 
     #[test]
     fn a_policy_selects_by_namespace_or_by_provider_and_a_bad_selector_selects_all() {
-        let (prod, aws) =
-            (json!({"matchLabels": {"env": "prod"}}), json!([{"namespace": "default", "name": "aws"}]));
+        let prod = json!({"matchLabels": {"env": "prod"}});
+        let aws = json!([{"namespace": "default", "name": "aws"}]);
         let bad = json!({"matchExpressions": [{"key": "env", "operator": "Is"}]});
         for (spec, expected) in [
             (json!({"namespaceSelector": prod}), [true, false, false]),

@@ -46,7 +46,8 @@ impl RuleSet {
         message: String,
         addresses: Vec<String>,
     ) -> PolicyResult {
-        let (policy, count) = (self.policy.clone(), addresses.len().try_into().unwrap_or(u32::MAX));
+        let policy = self.policy.clone();
+        let count = addresses.len().try_into().unwrap_or(u32::MAX);
         PolicyResult { policy, rule: rule.into(), effect, audit: self.is_audit, message, addresses, count }
     }
 
@@ -65,8 +66,10 @@ impl RuleSet {
             let addresses = about.iter().flatten().map(|it| it.address.clone()).collect();
             self.result(&rule.name, effect, message(rule, remark), addresses)
         };
-        let (sure, unknown) = (answered(|it| *it == Answer::Yes), answered(|it| *it == Answer::Unknown));
-        let (limit, mut results) = (rule.max_changes.unwrap_or(0) as usize, Vec::new());
+        let sure = answered(|it| *it == Answer::Yes);
+        let unknown = answered(|it| *it == Answer::Unknown);
+        let limit = rule.max_changes.unwrap_or(0) as usize;
+        let mut results = Vec::new();
         if let Some(Answer::Error(why)) = answers.iter().find(|it| matches!(it, Answer::Error(_))) {
             let failed = answered(|it| matches!(it, Answer::Error(_)));
             results.push(result(

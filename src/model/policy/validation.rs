@@ -11,7 +11,8 @@ pub fn check(spec: &ConfigurationPolicySpec) -> Result<(), String> {
     if let Some(Err(error)) = spec.namespace_selector.clone().map(Selector::try_from) {
         return Err(format!("spec.namespaceSelector is not a valid selector: {error}."));
     }
-    let (mut names, evaluator) = (BTreeSet::new(), Evaluator::new()?);
+    let mut names = BTreeSet::new();
+    let evaluator = Evaluator::new()?;
     let mut is_new = |field: &str, name| match names.insert(name) {
         true => Ok(()),
         false => Err(format!("{field}.name is {name:?}, like that of another rule or check.")),

@@ -24,7 +24,8 @@ pub struct Fold {
 impl Fold {
     /// `shown` is the plan of the pull request, and `later` that of the run after the merge.
     pub fn all_of(row: &Row, number: u32, shown: Option<&str>, later: Option<&str>) -> Vec<Self> {
-        let (name, entry) = (&row.configuration, &row.entry);
+        let name = &row.configuration;
+        let entry = &row.entry;
         let failure = entry.preview.as_ref().and_then(|it| Some(&it.failure.as_ref()?.message));
         let text = failure.or(entry.obstacle.as_ref()).map(String::as_str).or(shown);
         let fold = |what: &str, text: &str, verb: String| Self {
@@ -52,8 +53,8 @@ impl Fold {
 
     fn render(&self, room: usize) -> String {
         let open = format!("\n<details><summary>{}</summary>\n\n", self.title);
-        let (rest, close) =
-            (format!("\nThis is cut short. For all of it, run `{}`.\n", self.command), "\n</details>\n");
+        let rest = format!("\nThis is cut short. For all of it, run `{}`.\n", self.command);
+        let close = "\n</details>\n";
         let (block, is_whole) = block(&self.text, room.saturating_sub(open.len() + rest.len() + close.len()));
         [open.as_str(), &block, if is_whole { "" } else { &rest }, close].concat()
     }

@@ -107,7 +107,8 @@ impl Record {
 
     /// Takes in resources that have been created since `unrecorded` was last brought up to date, oldest first.
     pub fn add_created(&mut self, created: impl DoubleEndedIterator<Item = Creation>) {
-        let (earlier, mut seen) = (std::mem::take(&mut self.unrecorded), HashSet::new());
+        let earlier = std::mem::take(&mut self.unrecorded);
+        let mut seen = HashSet::new();
         let distinct = created.rev().chain(earlier).filter(|it| seen.insert(it.address.clone()));
         self.unrecorded = distinct.take(Self::MAX_UNRECORDED).collect();
     }

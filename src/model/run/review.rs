@@ -93,7 +93,8 @@ impl Review {
     }
 
     pub fn by_merge(plan: &str, pull_request: u32, by: &str, at: Timestamp) -> Self {
-        let (approver, pull_request) = (Some(text::line(by, 512)), Some(pull_request));
+        let approver = Some(text::line(by, 512));
+        let pull_request = Some(pull_request);
         Self { approver, identity: Identity::Forge, at: Some(at), pull_request, ..Self::by_annotation(plan) }
     }
 

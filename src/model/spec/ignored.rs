@@ -36,7 +36,8 @@ pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
         add(has_text(&backend.secret_suffix), "backend", "backend.secretSuffix", why);
     }
     let names_a_revision = |it: &GitRef| [&it.branch, &it.tag, &it.commit].into_iter().any(has_text);
-    let (is_inline, why) = (!has_text(&spec.remote), "without spec.remote");
+    let is_inline = !has_text(&spec.remote);
+    let why = "without spec.remote";
     add(
         is_inline && spec.source.is_none() && given(&spec.path).is_some_and(|it| it != "."),
         "path",
@@ -45,8 +46,8 @@ pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
     );
     add(is_inline && spec.git.as_ref().is_some_and(|it| *it != GitOptions::default()), "git", "git", why);
     if let Some(git) = spec.git.as_ref().filter(|_| !is_inline) {
-        let (is_polled, is_pinned) =
-            (has_text(&git.poll_interval), spec.git_ref.as_ref().is_some_and(|it| has_text(&it.commit)));
+        let is_polled = has_text(&git.poll_interval);
+        let is_pinned = spec.git_ref.as_ref().is_some_and(|it| has_text(&it.commit));
         add(is_polled && is_pinned, "git", "git.pollInterval", "with spec.gitRef.commit");
         add(
             !is_polled && git.watch_paths.is_some(),
@@ -59,7 +60,8 @@ pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
 
     // KubeVela gives every Configuration the Provider `default`.
     let names_a_provider = spec.provider_ref.as_ref().is_some_and(|it| !["", "default"].contains(&&*it.name));
-    let (has_none, why) = (spec.provider().is_none(), "with spec.inlineCredentials");
+    let has_none = spec.provider().is_none();
+    let why = "with spec.inlineCredentials";
     add(has_none && names_a_provider, "providerRef", "providerRef", why);
     add(has_none && has_text(&spec.custom_region), "customRegion", "customRegion", why);
     add(has_none && has_text(&spec.region), "region", "region", why);
@@ -87,7 +89,8 @@ mod tests {
 
     #[test]
     fn each_field_with_no_effect_is_named_and_no_other() {
-        let (s3, kubernetes) = (json!({"bucket": "b", "key": "k"}), json!({"secret_suffix": "s"}));
+        let s3 = json!({"bucket": "b", "key": "k"});
+        let kubernetes = json!({"secret_suffix": "s"});
         for (spec, expected) in [
             (json!({"backend": {"kubernetes": kubernetes}}), &["backend.kubernetes"][..]),
             (json!({"backend": {"secretSuffix": "s", "s3": s3}}), &["backend.s3"]),

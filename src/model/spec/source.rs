@@ -25,7 +25,8 @@ pub fn of(spec: &ConfigurationSpec) -> Checked<Source> {
         (None, None, Some(url), None) => {
             let options = spec.git.clone().unwrap_or_default();
             let module = git::Module::new(url, directory()?, &spec.git_ref.clone().unwrap_or_default())?;
-            let (submodules, lfs) = (options.submodules == Some(true), options.lfs == Some(true));
+            let submodules = options.submodules == Some(true);
+            let lfs = options.lfs == Some(true);
             Ok(Source::Git(git::Module { submodules, lfs, ..module }))
         }
         (None, None, None, Some(source)) => other(source, directory()?).map_err(at("source")),

@@ -117,7 +117,8 @@ mod tests {
 
     #[test]
     fn no_string_output_or_depth_makes_it_large() {
-        let (long, deep) = ("\\\"".repeat(MAX_OUTPUTS), "[".repeat(100_000) + &"]".repeat(100_000));
+        let long = "\\\"".repeat(MAX_OUTPUTS);
+        let deep = "[".repeat(100_000) + &"]".repeat(100_000);
         let state = format!(r#"{{"a": "{long}", "outputs": "{long}", "z": {deep}}}"#);
         let outline = Outline::of(state.as_bytes(), 2, 100).unwrap();
         assert_eq!((&outline.json[..], outline.outputs()), (&br#"{"a":"","outputs":0,"z":[[]]}"#[..], None));

@@ -48,7 +48,8 @@ impl OutputListing {
     fn within(all: &Outputs, limits: &Limits) -> Self {
         let mut by_size: Vec<_> = all.iter().filter(|(name, _)| name.len() <= 253).collect();
         by_size.sort_by_key(|(_, output)| output.text.len());
-        let (mut room, mut room_for_names) = (limits.value_bytes, limits.name_bytes);
+        let mut room = limits.value_bytes;
+        let mut room_for_names = limits.name_bytes;
         let shown = by_size.into_iter().take(limits.count).map_while(|(name, output)| {
             room_for_names = room_for_names.checked_sub(name.len())?;
             let mut shown = OutputStatus::default();

@@ -119,18 +119,21 @@ impl<'a> Client<'a> {
     }
 
     pub async fn open_requests(&mut self) -> Result<Vec<Request>> {
-        let (forge, state) = (self.forge, if self.forge == Forge::GitLab { "opened" } else { "open" });
+        let forge = self.forge;
+        let state = if self.forge == Forge::GitLab { "opened" } else { "open" };
         let path = format!("{}?state={state}", self.requests());
         self.transport.list(&path, |it| wire::request(forge, it)).await
     }
 
     pub async fn request(&mut self, number: u32) -> Result<(Request, Fate)> {
-        let (forge, path) = (self.forge, format!("{}/{number}", self.requests()));
+        let forge = self.forge;
+        let path = format!("{}/{number}", self.requests());
         self.transport.get(&path, |it| wire::request(forge, it).zip(wire::fate(it))).await
     }
 
     pub async fn can_write(&mut self, user: &User) -> Result<bool> {
-        let (root, transport) = (&self.root, &mut self.transport);
+        let root = &self.root;
+        let transport = &mut self.transport;
         const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
         let permission =
             format!("{root}/collaborators/{}/permission", utf8_percent_encode(&user.name, ESCAPED));
@@ -163,7 +166,8 @@ impl<'a> Client<'a> {
 
     /// Those of `author` that have our marker, oldest first.
     pub async fn own_comments(&mut self, number: u32, author: &User) -> Result<Vec<Comment>> {
-        let (path, read) = (self.comments(number), |it: &Value| wire::comment(it, MARKER));
+        let path = self.comments(number);
+        let read = |it: &Value| wire::comment(it, MARKER);
         let all = match self.forge {
             // It has no pages for these.
             Forge::Gitea => {
@@ -192,7 +196,8 @@ impl<'a> Client<'a> {
     }
 
     pub async fn set_status(&mut self, target: &StatusTarget, status: &Status) -> Result<()> {
-        let (state, key) = (&status.state, if self.forge == Forge::GitLab { "name" } else { "context" });
+        let state = &status.state;
+        let key = if self.forge == Forge::GitLab { "name" } else { "context" };
         let mut body = json!({"state": state, key: status.name, "description": status.description});
         if let Some(git_ref) = &target.git_ref {
             body["ref"] = json!(git_ref);
@@ -238,7 +243,8 @@ mod tests {
     #[tokio::test]
     async fn every_request_and_reply_is_as_the_forge_describes_it() {
         for forge in [Forge::GitHub, Forge::GitLab] {
-            let (server, mut memory) = (StandIn::start(forge).await, Memory::default());
+            let server = StandIn::start(forge).await;
+            let mut memory = Memory::default();
             let mut client = server.client(TOKEN, &mut memory);
             let me = client.user().await.unwrap();
             assert_eq!((me.id, &*me.name), (1, "bot"));
@@ -274,10 +280,8 @@ mod tests {
             client.delete_comment(1, id).await.unwrap();
             assert!(client.put_comment(1, Some(id), "").await.unwrap_err().is_not_found());
             for state in [State::Pending, State::Pending, State::Failure, State::Success] {
-                let (target, status) = (
-                    client.status_target(1, HEAD).await.unwrap(),
-                    client.status("terraform/n/c", state, &"long ".repeat(100), &me),
-                );
+                let target = client.status_target(1, HEAD).await.unwrap();
+                let status = client.status("terraform/n/c", state, &"long ".repeat(100), &me);
                 client.set_status(&target, &status).await.unwrap();
             }
             if forge == Forge::GitHub {
@@ -298,7 +302,8 @@ mod tests {
     #[tokio::test]
     async fn an_unchanged_page_is_not_fetched_again_and_a_limit_is_waited_out() {
         for forge in [Forge::GitHub, Forge::GitLab] {
-            let (server, mut memory) = (StandIn::start(forge).await, Memory::default());
+            let server = StandIn::start(forge).await;
+            let mut memory = Memory::default();
             let first = server.client(TOKEN, &mut memory).open_requests().await.unwrap();
             assert_eq!(server.client(TOKEN, &mut memory).open_requests().await.unwrap(), first);
             assert_eq!(memory.take_tally(), Tally { succeeded: 2, not_modified: 2, ..Tally::default() });
@@ -317,8 +322,8 @@ mod tests {
                 let mut memory = Memory::default();
                 server.answer_next_with(status, headers);
                 assert_eq!(server.client(TOKEN, &mut memory).user().await.is_ok(), status == 200);
-                let (before, failure) =
-                    (server.requests(), server.client(TOKEN, &mut memory).user().await.unwrap_err());
+                let before = server.requests();
+                let failure = server.client(TOKEN, &mut memory).user().await.unwrap_err();
                 let wait = memory.not_before().unwrap().duration_since(Timestamp::now()).as_mins();
                 assert_eq!(
                     (failure.health.reason, server.requests(), wait),

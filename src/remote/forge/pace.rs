@@ -38,7 +38,8 @@ mod tests {
     #[test]
     fn a_writer_that_never_rests_stays_within_both_limits_and_leaves_room_for_what_is_urgent() {
         for (urgency, per_minute, per_hour) in [(Urgency::High, 60, 450), (Urgency::Low, 45, 300)] {
-            let (mut writes, mut times) = (Writes::default(), Vec::new());
+            let mut writes = Writes::default();
+            let mut times = Vec::new();
             for now in (0..36_000).map(|tenth| Timestamp::from_millisecond(tenth * 100).unwrap()) {
                 if writes.have_room(urgency, now) {
                     writes.note(now);

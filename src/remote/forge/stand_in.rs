@@ -107,7 +107,8 @@ impl State {
         }
         let line = format!("{method} {}", uri.path());
         let (name, operation) = self.operations.iter().find(|(name, _)| fits(name, &line)).expect(&line);
-        let (name, operation) = (name.clone(), operation.clone());
+        let name = name.clone();
+        let operation = operation.clone();
         self.used.insert(name.clone());
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         let query: Value =
@@ -120,10 +121,8 @@ impl State {
             Err((status, words)) => return (status, Vec::new(), json!({"message": words}).to_string()),
         };
         if operation["list"] == true {
-            let (size, page) = (
-                query["per_page"].as_u64().unwrap_or(30).min(100) as usize,
-                query["page"].as_u64().unwrap_or(1) as usize,
-            );
+            let size = query["per_page"].as_u64().unwrap_or(30).min(100) as usize;
+            let page = query["page"].as_u64().unwrap_or(1) as usize;
             reply = reply
                 .as_array()
                 .unwrap()
@@ -218,8 +217,9 @@ fn request(number: u64, is_gitlab: bool) -> Value {
         (_, false) => "open",
     };
     let user = |name: &str| json!({"id": 10, "login": name, "username": name});
-    let (url, source, if_merged) =
-        ("https://forge.test/1", if number == 2 { 8 } else { 7 }, |it: Value| (number == 200).then_some(it));
+    let url = "https://forge.test/1";
+    let source = if number == 2 { 8 } else { 7 };
+    let if_merged = |it: Value| (number == 200).then_some(it);
     let is_protected = number == u64::from(PROTECTED);
     let pipeline = json!({"id": 77, "sha": HEAD, "ref": format!("refs/merge-requests/{number}/head")});
     json!({

@@ -147,7 +147,8 @@ impl<'a> Transport<'a> {
     ) -> Result<Vec<T>> {
         let (name, size) =
             if self.project.forge == Forge::Gitea { ("limit", GITEA_PAGE) } else { ("per_page", PAGE) };
-        let (joint, mut all) = (if path.contains('?') { '&' } else { '?' }, Vec::new());
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let mut all = Vec::new();
         for page in 1..=MAX_PAGES {
             let path = format!("{path}{joint}{name}={size}&page={page}");
             // Only the list of pull requests has a query of its own.
@@ -210,7 +211,8 @@ impl<'a> Transport<'a> {
             ForgeHealth::new(ForgeReason::RequestFailed, format!("The forge does not answer {what}: {why}."))
         };
         let response = request.send().await.map_err(|it| silent(explain(it)))?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let bytes = web::any_body(response, MAX_BODY).await.map_err(silent)?;
         let words = if status.is_success() {
             String::new()

@@ -84,7 +84,8 @@ pub fn request(forge: Forge, it: &Value) -> Option<Request> {
 
 pub fn fate(it: &Value) -> Option<Fate> {
     let first = |fields: [&str; 2]| fields.map(|name| &it[name]).into_iter().find(|it| !it.is_null());
-    let (state, merged_at) = (it["state"].as_str()?, it["merged_at"].as_str());
+    let state = it["state"].as_str()?;
+    let merged_at = it["merged_at"].as_str();
     // GitLab records the time a moment after the merge, and for some merges never.
     Some(match (state, merged_at.or(it["updated_at"].as_str().filter(|_| state == "merged"))) {
         // GitLab locks a request while it merges it.

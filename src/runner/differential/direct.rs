@@ -23,7 +23,8 @@ impl Direct {
     }
 
     fn command(&self, case: &Case, words: &str) -> Command {
-        let (home, mut command) = (self.machine.directory("home"), self.build.command());
+        let home = self.machine.directory("home");
+        let mut command = self.build.command();
         command.current_dir(self.machine.directory("module")).env("HOME", &home).envs(self.machine.env(case));
         fs::write(home.join("mine.tfvars.json"), case.values.to_string()).unwrap();
         command.args(words.split(' ')).args(case.var_files.iter().map(|it| format!("-var-file={it}")));

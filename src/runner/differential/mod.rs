@@ -94,7 +94,8 @@ async fn compare_all(rows: &[(&str, Case)], builds: impl Fn(&str, &Case) -> Vec<
 async fn compare(build: Build, case: &Case) {
     let first = case.for_build(build);
     let edited = first.edited();
-    let (direct, mut ours) = (Direct::new(build), Ours::new(build).await);
+    let direct = Direct::new(build);
+    let mut ours = Ours::new(build).await;
     let created = direct.apply(&first);
     assert_eq!(ours.apply(&first).await, created, "{build:?}: create");
     assert!(!created.outputs.is_empty(), "{build:?}: the case shows nothing");

@@ -122,7 +122,8 @@ async fn what_may_not_be_used_is_found_in_called_modules_and_before_any_of_it_ru
 
 #[tokio::test]
 async fn outside_its_window_a_run_applies_only_the_plan_of_an_emergency() {
-    let (mut ours, case) = (Ours::new(Build::TOFU).await, witnessed("variable \"v\" {}"));
+    let mut ours = Ours::new(Build::TOFU).await;
+    let case = witnessed("variable \"v\" {}");
     let mut inputs = ours.inputs(Operation::Apply, &case);
     let past = Timestamp::now() - SignedDuration::from_hours(1)..Timestamp::now();
     let mut with = async |emergency: Option<String>| {
@@ -138,7 +139,8 @@ async fn outside_its_window_a_run_applies_only_the_plan_of_an_emergency() {
 
 #[tokio::test]
 async fn a_plan_that_was_rejected_waits_although_nothing_asks_for_an_approval() {
-    let (mut ours, case) = (Ours::new(Build::TOFU).await, witnessed("variable \"v\" {}"));
+    let mut ours = Ours::new(Build::TOFU).await;
+    let case = witnessed("variable \"v\" {}");
     let mut inputs = ours.inputs(Operation::Apply, &case);
     inputs.review.policies.window = Some(WindowRule { opening: None, emergency: None });
     let id = ours.run(&inputs).await.plan.unwrap().id;

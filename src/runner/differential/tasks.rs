@@ -95,11 +95,11 @@ async fn and_the_other_way_round_and_with_the_oldest_opentofu() {
 #[tokio::test]
 async fn a_task_that_fits_nothing_says_so_and_changes_nothing() {
     for build in Build::CURRENT {
-        let (mut ours, case) =
-            (Ours::new(build).await, module("variable \"v\" {}\nresource \"terraform_data\" \"a\" {}"));
+        let mut ours = Ours::new(build).await;
+        let case = module("variable \"v\" {}\nresource \"terraform_data\" \"a\" {}");
         ours.apply(&case).await;
-        let (before, absent) =
-            (ours.stored.state.lock().unwrap().clone(), || "terraform_data.absent".to_owned());
+        let before = ours.stored.state.lock().unwrap().clone();
+        let absent = || "terraform_data.absent".to_owned();
         for (given, reason, words) in [
             (
                 Task::Show { address: absent() },
@@ -133,7 +133,8 @@ async fn a_refresh_takes_drift_into_the_state_and_creates_nothing() {
           content  = "a"
         }"#;
     for build in Build::CURRENT {
-        let (mut ours, case) = (Ours::new(build).await, module(files).values(json!({}), json!({})));
+        let mut ours = Ours::new(build).await;
+        let case = module(files).values(json!({}), json!({}));
         ours.apply(&case).await;
         ours.machine.cause_drift();
         let waiting = run(&mut ours, &case, task(Task::Refresh), Some((ApprovalPolicy::Always, None))).await;

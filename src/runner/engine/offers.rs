@@ -29,7 +29,8 @@ pub struct Wanted {
 impl Wanted {
     /// `None` if the image's engine is all there is, and neither the spec nor a version file names a version.
     pub fn of(inputs: &Inputs, tree: &Tree, declared: &Declarations) -> Result<Option<Self>, Abort> {
-        let (recipe, file) = (&inputs.work.recipe, inputs.work.recipe.engine.version_file());
+        let recipe = &inputs.work.recipe;
+        let file = inputs.work.recipe.engine.version_file();
         let unreadable =
             |what: &str, why| Abort::failed(Reason::InitFailed, format!("{what} cannot be read: {why}."));
         if let Some(text) = &recipe.engine_version {
@@ -62,7 +63,8 @@ impl Wanted {
             other => other,
         };
         inputs.setup.engines.choose(&self.constraint, default, arch).map_err(|offered| {
-            let (Self { constraint, by }, name) = (self, inputs.work.recipe.engine.program());
+            let Self { constraint, by } = self;
+            let name = inputs.work.recipe.engine.program();
             let message = format!(
                 "No version of {name} fits \"{constraint}\", from {by}. These are offered: {offered}. Set \
                  spec.engineVersion to one of them, or add another to the chart's engines."
@@ -83,7 +85,8 @@ pub async fn obtain(
         let is_here = inputs.setup.engines.copied.as_ref() == Some(&offer.version);
         return Ok(is_here.then(|| copy_of(offer.engine, &home.scratch)));
     };
-    let (directory, archive) = (root.join("engine"), root.join("engine.download"));
+    let directory = root.join("engine");
+    let archive = root.join("engine.download");
     let program = directory.join(offer.engine.program());
     fs::create_dir(&directory)?;
     let download = async {
@@ -102,7 +105,8 @@ pub async fn obtain(
             .map_err(|_| format!("it has no `{}`", offer.engine.program()))
     };
     download.await.map_err(|why: String| {
-        let (name, version) = (offer.engine.program(), &offer.version);
+        let name = offer.engine.program();
+        let version = &offer.version;
         Abort::failed(
             Reason::InitFailed,
             format!("The chart's {name} {version} cannot be downloaded: {why}."),

@@ -26,7 +26,8 @@ impl Engine<'_> {
         json: &[u8],
         work: impl Future<Output = Result<T, Abort>>,
     ) -> Result<(T, PathBuf), Abort> {
-        let (directory, selected) = (self.workspace.scratch_directory(), self.workspace.selected());
+        let directory = self.workspace.scratch_directory();
+        let selected = self.workspace.selected();
         files::remove(&directory)?;
         fs::create_dir_all(directory.join(&selected))?;
         let file = directory.join(&selected).join("terraform.tfstate");

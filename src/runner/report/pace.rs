@@ -61,7 +61,8 @@ mod tests {
     /// How often an apply is stored whose changes each take `millis`, if it is looked at halfway through each.
     async fn saves(planned: usize, millis: u64) -> usize {
         let mut tally = Tally { planned, ..Tally::default() };
-        let (mut pace, mut count) = (Pace::new(tally), 0);
+        let mut pace = Pace::new(tally);
+        let mut count = 0;
         for _ in 0..planned {
             tally.record_finished();
             tokio::time::advance(Duration::from_millis(millis / 2)).await;

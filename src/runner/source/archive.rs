@@ -125,7 +125,8 @@ impl Unpacker<'_> {
             Entry::File { size, mode, content } => {
                 let mut options = OpenOptions::new();
                 let options = options.write(true).create(true).truncate(true).mode(0o644 | (mode & 0o111));
-                let (mut content, mut file) = (content.take(size.saturating_add(1)), options.open(path)?);
+                let mut content = content.take(size.saturating_add(1));
+                let mut file = options.open(path)?;
                 if io::copy(&mut content, &mut file)? != size {
                     return Err(io::Error::other(format!(
                         "{name:?} does not have the size that is given for it"
@@ -187,7 +188,8 @@ mod tests {
     fn nothing_is_written_outside_the_folder() {
         for format in [Format::Zip, Format::TarGz] {
             let outer = tempfile::tempdir().unwrap();
-            let (root, outside) = (outer.path().join("root"), outer.path().join("x").display().to_string());
+            let root = outer.path().join("root");
+            let outside = outer.path().join("x").display().to_string();
             for (files, words) in [
                 (&[("../x", "a")][..], "leads out of its folder"),
                 (&[("a/../../x", "a")], "leads out of its folder"),
@@ -223,8 +225,8 @@ mod tests {
         header.set_mode(0o644);
         header.set_size(MAX_UNPACKED + 1);
         header.set_cksum();
-        let (packed, root) =
-            (crate::model::gzip::gzip(header.as_bytes()).unwrap(), tempfile::tempdir().unwrap());
+        let packed = crate::model::gzip::gzip(header.as_bytes()).unwrap();
+        let root = tempfile::tempdir().unwrap();
         let why = unpack(Cursor::new(packed), Format::TarGz, root.path()).unwrap_err();
         assert!(why.contains("over the limit of 500 MiB"), "{why}");
     }
@@ -237,7 +239,8 @@ mod tests {
             header.set_size(0);
             header.set_mode(0o644);
             tar.append_data(&mut header, "a/".repeat(depth) + "file", io::empty()).unwrap();
-            let (packed, root) = (tar.into_inner().unwrap(), tempfile::tempdir().unwrap());
+            let packed = tar.into_inner().unwrap();
+            let root = tempfile::tempdir().unwrap();
             let mut unpacker = Unpacker { root: root.path(), entries: 25_000, size: 0, links: Vec::new() };
             let why = unpacker.tar(&packed[..]).unwrap_err().to_string();
             assert!(why.contains(words), "{why}");

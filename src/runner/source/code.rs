@@ -77,7 +77,8 @@ fn usable_paths(
     modules: &BTreeMap<PathBuf, BTreeMap<String, String>>,
     root_module: &Path,
 ) -> Result<Vec<PathBuf>, regex::Error> {
-    let (uses_files, outside_path) = (Regex::new(USES_FILES)?, Regex::new(OUTSIDE_PATH)?);
+    let uses_files = Regex::new(USES_FILES)?;
+    let outside_path = Regex::new(OUTSIDE_PATH)?;
     if !modules.values().flat_map(BTreeMap::values).any(|text| uses_files.is_match(text)) {
         return Ok(Vec::new());
     }
@@ -147,7 +148,8 @@ fn is_no_code(path: &Path) -> bool {
 }
 
 fn digest_of_file(path: &Path) -> io::Result<String> {
-    let (mut file, mut hash) = (BufReader::with_capacity(64 << 10, fs::File::open(path)?), Sha256::new());
+    let mut file = BufReader::with_capacity(64 << 10, fs::File::open(path)?);
+    let mut hash = Sha256::new();
     loop {
         let chunk = file.fill_buf()?;
         if chunk.is_empty() {

@@ -45,14 +45,16 @@ pub struct Fetched {
 impl Fetcher<'_> {
     /// Fills `directory`, which must not exist.
     pub async fn fetch(&self, store: &impl Store, directory: &Path) -> Result<Fetched, Abort> {
-        let (source, pinned) = (&self.inputs.work.recipe.source, self.inputs.work.revision.as_deref());
+        let source = &self.inputs.work.recipe.source;
+        let pinned = self.inputs.work.revision.as_deref();
         fs::create_dir(directory)?;
         if let Some((name, text)) = source.file() {
             fs::write(directory.join(name), text)?;
             return Ok(Fetched::default());
         }
         self.transcript.borrow_mut().begin("fetch");
-        let (mut base, mut commit_author) = (PathBuf::new(), None);
+        let mut base = PathBuf::new();
+        let mut commit_author = None;
         let revision = match source {
             Source::Hcl(_) | Source::Json(_) => None,
             Source::Git(module) => {
@@ -62,7 +64,8 @@ impl Fetcher<'_> {
                 Some(commit.hash)
             }
             Source::Oci(module) => {
-                let (files, certificates) = (&self.inputs.work.files, self.home.certificates(self.inputs));
+                let files = &self.inputs.work.files;
+                let certificates = self.home.certificates(self.inputs);
                 Some(
                     self.stop
                         .unless_stopped(oci::pull(module, pinned, files, &certificates, directory))

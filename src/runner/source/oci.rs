@@ -96,7 +96,8 @@ fn layer(manifest: &OciManifest) -> Result<(&OciDescriptor, Format), String> {
         [only] => Ok(only),
         _ => {
             let found: Vec<_> = manifest.layers.iter().map(|it| &it.media_type).collect();
-            let (zip, tar) = (LAYER_TYPES[0].0, LAYER_TYPES[1].0);
+            let zip = LAYER_TYPES[0].0;
+            let tar = LAYER_TYPES[1].0;
             Err(format!(
                 "it must have one layer of the type {zip} or {tar}, and has: {}",
                 text::list(&found, 5)

@@ -66,7 +66,8 @@ pub async fn fetch(
 
 /// An engine that fails leaves no list of modules, so its words are all there is. They are the same in every version.
 fn read_download(said: &[String]) -> Option<Download> {
-    let (begun, ended) = (format!(" for {NAME}..."), format!("- {NAME} in .terraform/modules/{NAME}/"));
+    let begun = format!(" for {NAME}...");
+    let ended = format!("- {NAME} in .terraform/modules/{NAME}/");
     let version = said
         .iter()
         .find_map(|line| line.strip_prefix("Downloading ")?.strip_suffix(&begun)?.rsplit(' ').next())?;

@@ -21,7 +21,8 @@ impl Tree {
     /// Returns once nothing leads out of `root`. The module is in `base/path`, and `what` says what `root` is.
     pub fn confine(root: &Path, base: &Path, path: &str, what: &str) -> Result<Self, Abort> {
         let root = root.canonicalize()?;
-        let (path, base) = (base.join(path), root.join(base));
+        let path = base.join(path);
+        let base = root.join(base);
         let module = root.join(&path).canonicalize().ok().filter(|it| it.is_dir());
         let module = module.ok_or_else(|| refuse(format!("The {what} has no directory {path:?}.")))?;
         if !module.starts_with(&root) {

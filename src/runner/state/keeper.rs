@@ -61,7 +61,8 @@ impl<'a, S: Store> Keeper<'a, S> {
         found: &Content,
         workspace: &Workspace,
     ) -> Self {
-        let (file, errored_file) = (workspace.state_file(), workspace.errored_file());
+        let file = workspace.state_file();
+        let errored_file = workspace.errored_file();
         let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
         Self {
             store,

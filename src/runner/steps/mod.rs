@@ -81,7 +81,8 @@ impl<'a, S: Store> Steps<'a, S> {
             result = self.all(root.path(), &mut evidence) => result,
             never = self.follow_log() => match never {},
         };
-        let (transcript, mask) = (self.transcript.into_inner(), self.mask.into_inner());
+        let transcript = self.transcript.into_inner();
+        let mask = self.mask.into_inner();
         self.reporter.update(|record| {
             (record.log, record.progress) = (transcript.log(&mask), transcript.tracker.report());
             record.engine_version = transcript.version.as_ref().map(ToString::to_string);
@@ -99,7 +100,8 @@ impl<'a, S: Store> Steps<'a, S> {
 
     async fn all(&self, root: &Path, evidence: &mut Evidence) -> Result<(), Abort> {
         let downloads = self.stop.after(DOWNLOAD_LIMIT, StopCause::Stalled);
-        let (recipe, (tree, workspace)) = (&self.inputs.work.recipe, self.fetch(root, evidence).await?);
+        let recipe = &self.inputs.work.recipe;
+        let (tree, workspace) = self.fetch(root, evidence).await?;
         self.mask.borrow_mut().hide_variables(recipe, Some(&workspace.declared));
         self.judge_usage(&tree, &workspace, None)?;
         let engine = self.engine(root, &tree, &workspace).await?;

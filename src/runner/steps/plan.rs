@@ -38,7 +38,8 @@ pub async fn make(
     // A check or a preview keeps nobody out, and can be killed at any time.
     args.push(if inputs.operation.writes_state() { external::LOCK_TIMEOUT } else { "-lock=false" });
 
-    let (mut exposing, mut has_met_a_lock) = (BTreeSet::new(), false);
+    let mut exposing = BTreeSet::new();
+    let mut has_met_a_lock = false;
     let status = loop {
         let failure = match engine.step(reason, "plan", &args).await {
             Ok(status) => break status,

@@ -37,10 +37,8 @@ impl<S: Store> Steps<'_, S> {
         if sets.iter().flat_map(|it| &it.rules).all(|it| it.allowed.is_none()) {
             return Ok(());
         }
-        let (mut usage, mut files) = (
-            Usage::of_spec(&self.inputs.work.recipe.source, self.inputs.work.image.as_deref()),
-            vec![workspace.files.clone()],
-        );
+        let mut usage = Usage::of_spec(&self.inputs.work.recipe.source, self.inputs.work.image.as_deref());
+        let mut files = vec![workspace.files.clone()];
         if let Some(pins) = pins {
             pins.addresses().for_each(|it| usage.add_provider(it));
             for (source, directory) in tree.called_modules() {
@@ -72,7 +70,8 @@ impl<S: Store> Steps<'_, S> {
         plan: Option<&[u8]>,
     ) -> Result<String, Abort> {
         let sets = &self.inputs.review.policies.rule_sets;
-        let (mut results, mut reports) = (self.results.take(), Vec::new());
+        let mut results = self.results.take();
+        let mut reports = Vec::new();
         if let Some(plan) = plan.filter(|_| self.inputs.review.policies.has_checks()) {
             reports = self.stop.unless_stopped(self.run_checks(plan)).await?;
             results.extend(sets.iter().flat_map(|set| set.judge_checks(&reports)));

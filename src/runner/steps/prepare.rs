@@ -25,7 +25,8 @@ impl<S: Store> Steps<'_, S> {
         evidence: &mut Evidence,
     ) -> Result<(Tree, Workspace), Abort> {
         let Self { inputs, home, stop, .. } = *self;
-        let (recipe, directory) = (&inputs.work.recipe, root.join("module"));
+        let recipe = &inputs.work.recipe;
+        let directory = root.join("module");
         let mut env = home.furnish(inputs, self.github_token().await?.as_deref())?;
         let aws_region = home.settle_aws_region(&mut env, inputs.setup.binds_region);
         self.reporter.update(|record| record.aws_region = aws_region);

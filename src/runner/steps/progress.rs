@@ -31,7 +31,9 @@ impl<S: Store> Steps<'_, S> {
 
     /// Sees that whatever is created is named in the record, with its id, until the stored state lists it.
     pub(super) async fn follow_creations(&self) -> Infallible {
-        let (mut pace, mut told, mut revision) = (Pace::new(self.transcript.borrow().tally), 0, 0);
+        let mut pace = Pace::new(self.transcript.borrow().tally);
+        let mut told = 0;
+        let mut revision = 0;
         loop {
             let was_rushing = self.transcript.borrow().tally.is_rushing();
             sleep(if was_rushing { RUSHED_ID_PACE } else { ID_PACE }).await;
@@ -39,8 +41,8 @@ impl<S: Store> Steps<'_, S> {
             if !created.is_empty() {
                 self.reporter.add_created(self.store, self.with_public_ids(created)).await;
             }
-            let (tally, latest) =
-                (self.transcript.borrow().tally, self.transcript.borrow().creations.revision);
+            let tally = self.transcript.borrow().tally;
+            let latest = self.transcript.borrow().creations.revision;
             if latest != revision && pace.is_due(tally) {
                 (pace, revision) = (Pace::new(tally), latest);
                 self.report_unrecorded();
@@ -64,7 +66,8 @@ impl<S: Store> Steps<'_, S> {
     }
 
     fn with_public_ids(&self, mut creations: Vec<Creation>) -> Vec<Creation> {
-        let (mask, transcript) = (self.mask.borrow(), self.transcript.borrow());
+        let mask = self.mask.borrow();
+        let transcript = self.transcript.borrow();
         for creation in &mut creations {
             // While text is held back, an id may hold a secret that the mask does not know either.
             creation.is_id_public = !transcript.is_holding_back()

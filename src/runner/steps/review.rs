@@ -33,7 +33,8 @@ impl<S: Store> Steps<'_, S> {
         is_other_account: bool,
         needs_id: bool,
     ) -> Result<Option<Planned>, Abort> {
-        let (operation, reason) = (self.inputs.operation, self.reason(Reason::PlanFailed));
+        let operation = self.inputs.operation;
+        let reason = self.reason(Reason::PlanFailed);
         let may_have_changes = self.plan(engine, workspace, reason).await?;
         let orphans = match is_other_account {
             true => plan::missing_resources(engine, workspace, operation, reason).await?,

@@ -90,7 +90,8 @@ impl<S: Store> Steps<'_, S> {
 
     /// For a state in Secrets. Leaves the apply's errors in the transcript, and returns whether it could be read.
     async fn read_final_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> bool {
-        let (never, aside) = (Stop::default(), RefCell::default());
+        let never = Stop::default();
+        let aside = RefCell::default();
         // An engine that could not write its state file has left the state here.
         self.mask.borrow_mut().hide_sensitive_in(&fs::read(workspace.errored_file()).unwrap_or_default());
         self.hide_secrets_of_the_state(&engine.unstoppable(&never).writing_to(&aside), workspace)
@@ -100,7 +101,8 @@ impl<S: Store> Steps<'_, S> {
 
     /// Leaves the apply's errors in the transcript. If the state cannot be read, none is reported, and this is false.
     async fn report_external_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> bool {
-        let (never, aside) = (Stop::default(), RefCell::default());
+        let never = Stop::default();
+        let aside = RefCell::default();
         let mut engine = engine.unstoppable(&never);
         engine.transcript = &aside;
         self.report_unrecorded();

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 /// Every file and link below `root`, which need not exist.
 pub fn below(root: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
-    let (mut found, mut directories) = (Vec::new(), Vec::from_iter(root.is_dir().then(|| root.to_owned())));
+    let mut found = Vec::new();
+    let mut directories = Vec::from_iter(root.is_dir().then(|| root.to_owned()));
     while let Some(directory) = directories.pop() {
         for entry in fs::read_dir(directory)? {
             let entry = entry?;

@@ -56,7 +56,8 @@ impl Home {
 
     /// The Job mounts the file `passwd` in this directory over the image's, if that may lack our user.
     fn register_user(&self) -> io::Result<()> {
-        let (file, id) = (self.directory.join("passwd"), rustix::process::getuid().as_raw().to_string());
+        let file = self.directory.join("passwd");
+        let id = rustix::process::getuid().as_raw().to_string();
         match fs::read_to_string(&file) {
             Ok(users) if !users.lines().any(|line| line.split(':').nth(2) == Some(&id)) => {
                 let group = rustix::process::getgid().as_raw();
@@ -132,8 +133,8 @@ fn has_own_provider_sources(work: &Work) -> bool {
 
 /// The engine's settings for taking the providers of the cache's registries from it, and all others from their own.
 fn through(ProviderCache { url, registries, .. }: &ProviderCache) -> String {
-    let (url, patterns) =
-        (json!(url), json!(registries.iter().map(|it| format!("{it}/*/*")).collect::<Vec<_>>()));
+    let url = json!(url);
+    let patterns = json!(registries.iter().map(|it| format!("{it}/*/*")).collect::<Vec<_>>());
     format!(
         "provider_installation {{\nnetwork_mirror {{\nurl = {url}\ninclude = {patterns}\n}}\ndirect {{\nexclude = {patterns}\n}}\n}}\n"
     )

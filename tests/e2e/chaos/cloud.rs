@@ -84,7 +84,8 @@ impl Cloud {
         let read = |file: &String| {
             let [configuration, round, planned_at, applying_at, pod] =
                 Vec::from_iter(file.split('_').map(String::from)).try_into().unwrap();
-            let (planned_at, applying_at) = (planned_at.parse().unwrap(), applying_at.parse().unwrap());
+            let planned_at = planned_at.parse().unwrap();
+            let applying_at = applying_at.parse().unwrap();
             Apply { configuration, round, planned_at, applying_at, pod }
         };
         self.files("applies").iter().map(read).collect()

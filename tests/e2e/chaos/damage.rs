@@ -24,7 +24,8 @@ impl Damage {
     }
 
     pub async fn count_while_all_is_applied(&mut self, stage: &Stage) {
-        let (mut listed, live) = (BTreeSet::new(), stage.s.api(CONFIGURATIONS).list().await);
+        let mut listed = BTreeSet::new();
+        let live = stage.s.api(CONFIGURATIONS).list().await;
         for configuration in &live {
             listed.extend(stage.listed(configuration).await);
         }
@@ -75,7 +76,8 @@ fn unapproved<'a>(stage: &Stage, applies: &'a [Apply]) -> Vec<&'a Apply> {
 
 /// Those that planned and began to apply within one closure, which was known before their pod was created.
 fn untimely<'a>(stage: &Stage, applies: &'a [Apply]) -> Vec<&'a Apply> {
-    let (pods, between_windows) = (stage.s.witness.pods(), stage.closures());
+    let pods = stage.s.witness.pods();
+    let between_windows = stage.closures();
     let is_within = |apply: &Apply, closure: &Closure| {
         let pod = pods.iter().find(|it| it.name() == apply.pod);
         let created_at =
@@ -109,7 +111,8 @@ fn writes_of_previews(stage: &Stage) -> Vec<String> {
 /// The runs that status has shown to have changed something, and the plans that it has offered, with no message.
 fn untold(stage: &Stage) -> BTreeSet<String> {
     let posts: Vec<_> = stage.receiver.accepted("/all").into_iter().map(|it| it.json()).collect();
-    let (mut expected, mut told) = (BTreeSet::new(), BTreeSet::new());
+    let mut expected = BTreeSet::new();
+    let mut told = BTreeSet::new();
     let success = |run: &Value| run["job"].text().to_owned();
     for it in stage.s.witness.history() {
         let changes = |run: &&Value| run["result"] == "Succeeded" && run["operation"] != "Diff";

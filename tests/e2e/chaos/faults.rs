@@ -21,9 +21,11 @@ impl Stage {
     pub async fn inject(&mut self, random: &mut TestRng) -> Option<&'static str> {
         self.round += 1;
         let name = NAMES[random.random_range(0..NAMES.len())];
-        let (round, size) = (self.round.to_string(), random.random_range(1..4));
+        let round = self.round.to_string();
+        let size = random.random_range(1..4);
         let seconds = random.random_range(5..45);
-        let (draw, it) = (random.random_range(0..1000), self.s.api(CONFIGURATIONS).get(name).await);
+        let draw = random.random_range(0..1000);
+        let it = self.s.api(CONFIGURATIONS).get(name).await;
         if it.is_null() {
             self.s.create(name, self.spec(name, &round, size)).await;
             return Some("recreation");

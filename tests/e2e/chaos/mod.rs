@@ -30,7 +30,8 @@ async fn random_faults_do_no_damage() {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
     let mut stage = Stage::set().await;
 
-    let (mut faults, mut damage) = (BTreeMap::<&str, usize>::new(), Damage::default());
+    let mut faults = BTreeMap::<&str, usize>::new();
+    let mut damage = Damage::default();
     for _ in 0..WAVES {
         let wave = inject_a_wave(&mut stage, &mut random).await;
         wave.iter().for_each(|fault| *faults.entry(fault).or_default() += 1);

@@ -62,7 +62,9 @@ pub struct Closure {
 
 impl Stage {
     pub async fn set() -> Self {
-        let (cloud, git, receiver) = (Cloud::create(), Git::start().await, Receiver::start().await);
+        let cloud = Cloud::create();
+        let git = Git::start().await;
+        let receiver = Receiver::start().await;
         let runner = json!({
             "volumes": [{"name": "cloud", "hostPath": {"path": cloud.directory}}],
             "volumeMounts": [{"name": "cloud", "mountPath": "/cloud"}],

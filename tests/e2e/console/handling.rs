@@ -23,7 +23,8 @@ async fn is_in_reach(browser: &Browser, label: &str) -> bool {
 
 /// Dropping it ends its connections too.
 async fn relay_to_the_api_server() -> (JoinSet<()>, SocketAddr) {
-    let ((listener, address), mut relay) = (servers::listen().await, JoinSet::new());
+    let (listener, address) = servers::listen().await;
+    let mut relay = JoinSet::new();
     relay.spawn(async move {
         let mut connections = JoinSet::new();
         while let Ok((mut near, _)) = listener.accept().await {

@@ -95,7 +95,8 @@ async fn it_answers_only_the_page_that_has_traded_the_token() {
 #[tokio::test]
 async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
     let s = Scenario::new("console").await;
-    let (tf, browser) = (as_tenant(&s, "edit").await, Browser::start().await);
+    let tf = as_tenant(&s, "edit").await;
+    let browser = Browser::start().await;
     let (_server, origin, token) = serve(&tf).await;
     browser.open(&format!("{origin}/")).await;
     browser.sees(&["Sign in", "kubectl tf ui"]).await;

@@ -28,9 +28,10 @@ impl ArgoCd {
             .await
             .unwrap();
 
-        let (git, directory) = (Git::start().await, servers::directory());
-        let (tools, home) =
-            (setting("CLUSTER_TOOLS") + "-argocd/bin", directory.path().display().to_string());
+        let git = Git::start().await;
+        let directory = servers::directory();
+        let tools = setting("CLUSTER_TOOLS") + "-argocd/bin";
+        let home = directory.path().display().to_string();
         std::fs::write(format!("{home}/kubeconfig"), kubectl("config view --flatten").await).unwrap();
         kubectl(&format!(
             "--kubeconfig {home}/kubeconfig config set-context --current --namespace {NAMESPACE}"
@@ -114,7 +115,8 @@ impl ArgoCd {
     /// Waits until the sync of `commit` is in this phase, and the Application has this health.
     pub async fn until(&self, name: &str, commit: &str, phase: &str, health: &str) {
         let holds = |it: &Value| {
-            let (status, sync) = (&it["status"], &it["status"]["operationState"]);
+            let status = &it["status"];
+            let sync = &it["status"]["operationState"];
             sync["syncResult"]["revision"] == commit
                 && sync["phase"] == phase
                 && status["health"]["status"] == health

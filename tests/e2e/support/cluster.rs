@@ -142,7 +142,8 @@ impl Audit {
     }
 
     fn entries(&self, text: &str, is_by: fn(&str) -> bool) -> Vec<Value> {
-        let (mut file, mut log) = (Self::open(), Vec::new());
+        let mut file = Self::open();
+        let mut log = Vec::new();
         file.seek(SeekFrom::Start(self.0)).unwrap();
         std::io::copy(&mut file, &mut log).unwrap();
         let log = String::from_utf8_lossy(&log);

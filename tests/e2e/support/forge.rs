@@ -25,7 +25,8 @@ pub async fn receiver() -> String {
 
 impl Forge {
     pub async fn start(files: &[(&str, &str)]) -> Self {
-        let (git, gitea) = (Git::start().await, Gitea::start().await);
+        let git = Git::start().await;
+        let gitea = Gitea::start().await;
         git.commit(REPOSITORY, files).await;
         git.run(REPOSITORY, &format!("remote add origin {}", gitea.push_url(REPOSITORY))).await;
         git.run(REPOSITORY, "push origin main").await;
@@ -82,10 +83,8 @@ impl Forge {
 
     /// Returns its number. Gitea learns of a pushed branch a moment later.
     pub async fn open(&self, user: &str, branch: &str) -> u64 {
-        let (path, request) = (
-            format!("/repos/{USER}/{REPOSITORY}/pulls"),
-            json!({"title": branch, "head": branch, "base": "main"}),
-        );
+        let path = format!("/repos/{USER}/{REPOSITORY}/pulls");
+        let request = json!({"title": branch, "head": branch, "base": "main"});
         let opened =
             until("a pull request", async || self.gitea.try_api(user, "POST", &path, request.clone()).await)
                 .await;

@@ -27,7 +27,8 @@ impl Gauge {
     /// It samples until it is dropped, on a thread, so that a busy scenario does not make it miss a peak.
     pub fn start(witness: &Witness) -> Self {
         let gauge = Self(Arc::default());
-        let (peaks, witness) = (Arc::downgrade(&gauge.0), witness.clone());
+        let peaks = Arc::downgrade(&gauge.0);
+        let witness = witness.clone();
         std::thread::spawn(move || {
             while let Some(peaks) = peaks.upgrade() {
                 let pods = witness.pods().into_iter();
@@ -49,7 +50,8 @@ impl Gauge {
 
 impl Peaks {
     fn sample(&mut self, pod: &Value) {
-        let (cluster, uid) = (setting("CLUSTER_DIR"), pod["metadata"]["uid"].text());
+        let cluster = setting("CLUSTER_DIR");
+        let uid = pod["metadata"]["uid"].text();
         let scratch = format!("{cluster}/kubelet/pods/{uid}/volumes/kubernetes.io~empty-dir");
         self.disk = self.disk.max(size(scratch.as_ref()));
 

@@ -142,7 +142,8 @@ pub struct Silent {
 impl Silent {
     pub async fn start() -> Self {
         let (listener, address) = servers::listen().await;
-        let (connections, mut task) = (Arc::new(AtomicUsize::new(0)), JoinSet::new());
+        let connections = Arc::new(AtomicUsize::new(0));
+        let mut task = JoinSet::new();
         let count = connections.clone();
         task.spawn(async move {
             let mut open = Vec::new();

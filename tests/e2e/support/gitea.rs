@@ -103,7 +103,8 @@ impl Gitea {
         let request = request.basic_auth(user, Some(PASSWORD)).header("content-type", "application/json");
         let response =
             request.body(if body.is_null() { String::new() } else { body.to_string() }).send().await.unwrap();
-        let (status, text) = (response.status(), response.text().await.unwrap());
+        let status = response.status();
+        let text = response.text().await.unwrap();
         if status.is_success() {
             Ok(serde_json::from_str(&text).unwrap_or(text.into()))
         } else {

@@ -24,8 +24,8 @@ pub async fn app() -> Value {
         std::fs::write(&file, BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap()).unwrap();
         let verify = format!("openssl dgst -sha256 -prverify {key} -signature {}", file.path().display());
         let claims = BASE64_URL_SAFE_NO_PAD.decode(message.split_once('.').unwrap().1).unwrap();
-        let (claims, now) =
-            (serde_json::from_slice::<Value>(&claims).unwrap(), jiff::Timestamp::now().as_second());
+        let claims = serde_json::from_slice::<Value>(&claims).unwrap();
+        let now = jiff::Timestamp::now().as_second();
         let is_current = claims["iat"].as_i64().unwrap() <= now
             && (now..=now + 600).contains(&claims["exp"].as_i64().unwrap());
         match try_run(&verify, message).await.is_ok() && is_current && claims["iss"] == "7" {

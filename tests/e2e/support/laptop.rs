@@ -45,7 +45,8 @@ impl Laptop {
 
     pub async fn run(&self, args: &str) -> Result<String, String> {
         let directory = self.0.path().display();
-        let (rc, chdir) = (format!("TF_CLI_CONFIG_FILE={directory}/rc"), format!("-chdir={directory}"));
+        let rc = format!("TF_CLI_CONFIG_FILE={directory}/rc");
+        let chdir = format!("-chdir={directory}");
         let start = ["CHECKPOINT_DISABLE=1", &rc, "terraform", &chdir];
         attempt("env", &start.into_iter().chain(args.split(' ')).collect::<Vec<_>>(), "").await
     }

@@ -53,7 +53,8 @@ pub async fn start(token: Option<&'static str>) -> String {
 
 /// Leads to [`HIDDEN_NAME`] and nowhere else. Returns its URL, and the count of its tunnels.
 pub async fn proxy() -> (String, Arc<AtomicUsize>) {
-    let ((listener, address), tunnels) = (servers::listen().await, Arc::new(AtomicUsize::new(0)));
+    let (listener, address) = servers::listen().await;
+    let tunnels = Arc::new(AtomicUsize::new(0));
     let count = tunnels.clone();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
@@ -65,7 +66,8 @@ pub async fn proxy() -> (String, Arc<AtomicUsize>) {
 }
 
 async fn tunnel(client: TcpStream) -> Option<()> {
-    let (mut client, mut request) = (BufReader::new(client), String::new());
+    let mut client = BufReader::new(client);
+    let mut request = String::new();
     while client.read_line(&mut request).await.ok()? > 2 {}
     let port: u16 =
         request.strip_prefix(&format!("CONNECT {HIDDEN_NAME}:"))?.split(' ').next()?.parse().ok()?;

@@ -117,7 +117,8 @@ fn texts<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
 
 /// An object, from two elements that each entry of a list has once.
 fn pairs(xml: &str, key: &str, value: &str) -> Value {
-    let (keys, values) = (texts(xml, key), texts(xml, value));
+    let keys = texts(xml, key);
+    let values = texts(xml, value);
     assert_eq!(keys.len(), values.len(), "{xml}");
     keys.into_iter().zip(values).collect()
 }

@@ -10,7 +10,8 @@ pub const CACHE: &str = "terraform-controller-provider-cache";
 /// It serves until the result is dropped.
 pub async fn serve() -> (Daemon, TempDir) {
     let directory = servers::directory();
-    let (file, cache) = (directory.path().join("Corefile"), service_address(CACHE).await);
+    let file = directory.path().join("Corefile");
+    let cache = service_address(CACHE).await;
     let hosts = format!(
         "hosts /dev/null {{\n{cache} {CACHE}.{HOME}.svc.cluster.local\n{NODE} {HIDDEN_NAME}\nfallthrough\n}}"
     );

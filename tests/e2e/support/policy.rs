@@ -19,7 +19,8 @@ impl Scenario {
     /// Creates or replaces the policy `NAMESPACE-name`, and returns it once the controller has seen it. Unless it
     /// names Providers, it selects this namespace.
     pub async fn put_policy(&self, name: &str, mut spec: Value) -> Value {
-        let (name, labels) = (format!("{}-{name}", self.namespace), json!({"scenario": self.namespace}));
+        let name = format!("{}-{name}", self.namespace);
+        let labels = json!({"scenario": self.namespace});
         if spec["providerRefs"].is_null() {
             spec["namespaceSelector"] =
                 json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});

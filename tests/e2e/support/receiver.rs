@@ -29,10 +29,12 @@ pub struct Receiver {
 impl Receiver {
     /// Over HTTPS. A redirect leads to `/redirected`, which accepts anything.
     pub async fn start() -> Self {
-        let (accepted, status) = (watch::Sender::new(Vec::new()), watch::Sender::new(Some(StatusCode::OK)));
+        let accepted = watch::Sender::new(Vec::new());
+        let status = watch::Sender::new(Some(StatusCode::OK));
         let shared = (accepted.clone(), status.clone());
         let answer = move |uri: Uri, headers: HeaderMap, body: String| {
-            let (accepted, status) = (shared.0.clone(), *shared.1.borrow());
+            let accepted = shared.0.clone();
+            let status = *shared.1.borrow();
             async move {
                 let status = if uri.path() == "/redirected" { Some(StatusCode::OK) } else { status };
                 let Some(status) = status else { return std::future::pending().await };

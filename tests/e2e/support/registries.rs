@@ -126,7 +126,8 @@ impl Files {
     pub fn router(&self) -> Router {
         let files = self.clone();
         Router::new().fallback(move |uri: Uri, headers: HeaderMap| {
-            let (path, mut files) = (uri.path(), files.0.lock().unwrap());
+            let path = uri.path();
+            let mut files = files.0.lock().unwrap();
             files.requests.push(path.into());
             let is_known = headers.get("authorization").is_some_and(|it| *it == format!("Bearer {TOKEN}"));
             std::future::ready(match files.content.get(path).cloned() {

@@ -20,7 +20,8 @@ impl Release {
 
     /// With its own chart and CRDs. `more` are arguments for Helm.
     pub async fn install(&self, more: &str) {
-        let (chart, tag) = (self.directory.join(CHART), self.image.rsplit(':').next().unwrap());
+        let chart = self.directory.join(CHART);
+        let tag = self.image.rsplit(':').next().unwrap();
         run(&format!(
             "helm install terraform-controller {} -n {HOME} --wait {} --set image.tag={tag} {more}",
             chart.display(),

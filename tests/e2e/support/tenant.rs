@@ -47,10 +47,13 @@ pub const LENT_TOKEN: &str = "terraform-controller";
 /// `pod` is the run of `own`, and `other` is a Configuration that has run.
 pub async fn assert_confined(pod: &Value, token: &str, own: &Value, other: &Value) {
     let id = |it: &Value| it["status"]["backend"]["secretName"].text().replace("tfstate-default-", "");
-    let (own, other, jobs) = (id(own), id(other), pod["metadata"]["namespace"].text());
+    let own = id(own);
+    let other = id(other);
+    let jobs = pod["metadata"]["namespace"].text();
     let secrets = format!("/api/v1/namespaces/{HOME}/secrets");
     let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{HOME}/leases");
-    let (nothing, data) = (json!({}), json!({"stringData": {"a": "b"}}));
+    let nothing = json!({});
+    let data = json!({"stringData": {"a": "b"}});
     assert_eq!(call(pod, token, "GET", &format!("{secrets}/tfstate-default-{own}"), &nothing).await, "200");
 
     let annotate = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});

@@ -122,7 +122,8 @@ impl Upstream {
 impl Made {
     /// The Job, the ConfigMap and the Secret. Null stands for one that is gone.
     pub async fn helpers(&self, s: &Scenario) -> Vec<Value> {
-        let (stem, mut found) = (&self.stem, Vec::new());
+        let stem = &self.stem;
+        let mut found = Vec::new();
         for (kind, name) in [
             (JOBS, format!("{stem}-apply")),
             (CONFIG_MAPS, format!("tf-{stem}")),

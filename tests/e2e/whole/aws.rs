@@ -13,12 +13,15 @@ const QUEUE: &str = "arn:aws:sqs:eu-west-1:123456789012:shop-orders";
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
 async fn the_aws_example_is_created_corrected_edited_and_destroyed() {
-    let (s, moto) = (Scenario::alone(NAME).await, Moto::start().await);
-    let (account, gauge) = (moto.region(REGION), Gauge::start(&s.witness));
+    let s = Scenario::alone(NAME).await;
+    let moto = Moto::start().await;
+    let account = moto.region(REGION);
+    let gauge = Gauge::start(&s.witness);
     apply_the_example(&s, &moto).await;
 
     let created = after_run(&s, 1).await;
-    let (vpc, bucket) = (created.output("vpc"), created.output("bucket"));
+    let vpc = created.output("vpc");
+    let bucket = created.output("bucket");
     assert_eq!(created.output("queue"), QUEUE);
     let subnets = json!({"eu-west-1a": "10.20.0.0/24", "eu-west-1b": "10.20.1.0/24"});
     let mut expected = json!({
@@ -96,7 +99,8 @@ async fn after_run(s: &Scenario, number: u64) -> Value {
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
 async fn checkov_finds_fault_with_the_aws_example() {
-    let (s, moto) = (Scenario::alone(NAME).await, Moto::start().await);
+    let s = Scenario::alone(NAME).await;
+    let moto = Moto::start().await;
     let mut policy = policy::example("checkov", "ConfigurationPolicy")["spec"].clone();
     policy["checks"][0]["image"] = json!(cluster::setting("TEST_IMAGE") + "-checkov");
     s.put_policy("checkov", policy).await;

@@ -7,7 +7,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn any_user_id_a_whole_trust_store_and_a_full_quota_beside_the_controller_all_work() {
-    let (s, git) = (Scenario::alone("strict").await, Git::start().await);
+    let s = Scenario::alone("strict").await;
+    let git = Git::start().await;
     let store =
         std::fs::read_to_string("/etc/ssl/certs/ca-certificates.crt").unwrap() + &servers::certificate();
     assert!(store.len() > 128 * 1024);

@@ -14,8 +14,8 @@ const CONSOLE: &str = "terraform-controller-console";
 
 /// Plays the Ingress. It passes connections on to the address that is sent, and cuts them all when another is.
 async fn ingress() -> (String, watch::Sender<Option<String>>) {
-    let ((listener, address), backend) =
-        (servers::listen().await, watch::Sender::<Option<String>>::default());
+    let (listener, address) = servers::listen().await;
+    let backend = watch::Sender::<Option<String>>::default();
     let backends = backend.clone();
     tokio::spawn(async move {
         while let Ok((mut outside, _)) = listener.accept().await {
@@ -58,7 +58,8 @@ async fn sign_in(browser: &Browser, url: &str, user: &str) {
 
 #[tokio::test]
 async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() {
-    let (gitea, (url, backend)) = (Gitea::start().await, ingress().await);
+    let gitea = Gitea::start().await;
+    let (url, backend) = ingress().await;
     let s = Scenario::alone("console-team").await;
     let other = s.beside("console-other").await;
     let console = json!({"enabled": true, "url": url, "oidc": register(&s, &gitea, &url).await});
@@ -66,7 +67,8 @@ async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() 
         &json!({"console": console, "rbac": {"reviewerRoles": true}, "networkPolicy": {"enabled": true}}),
     )
     .await;
-    let (audit, service) = (Audit::from_now(), Some(service_address(CONSOLE).await));
+    let audit = Audit::from_now();
+    let service = Some(service_address(CONSOLE).await);
     backend.send_replace(service.clone());
     until_true("the console to answer", async || http().get(&url).send().await.is_ok()).await;
     let itself =
@@ -94,7 +96,8 @@ async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() 
     s.put_policy("dba", json!({"approvers": approvers, "rules": rules, "freezes": [freeze]})).await;
     s.edit("c", json!({"hcl": ([ECHO, ID].concat())})).await;
     let id = s.awaiting_approval("c").await.plan()["id"].text().to_owned();
-    let (browser, page) = (Browser::start().await, format!("{url}/configurations/console-team/c"));
+    let browser = Browser::start().await;
+    let page = format!("{url}/configurations/console-team/c");
     let actions = "/api/configurations/console-team/c/actions";
 
     // The viewer.

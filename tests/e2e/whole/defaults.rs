@@ -9,7 +9,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn with_a_default_backend_a_cluster_that_knows_nothing_recreates_nothing() {
-    let (s, s3) = (Scenario::alone("outlived").await, S3::start().await);
+    let s = Scenario::alone("outlived").await;
+    let s3 = S3::start().await;
     let spec = json!({"hcl": ([ID, ECHO, &s.cloud.mark("db")].concat())});
     s.create_ready("earlier", spec.clone()).await;
     let mut values = json!({"backend": {"default": s3.block("${namespace}/${name}")}});
@@ -43,8 +44,9 @@ async fn with_a_default_backend_a_cluster_that_knows_nothing_recreates_nothing()
 async fn twenty_runs_at_once_share_a_volume_and_a_mirror_behind_a_proxy() {
     let s = Scenario::alone("mirrors").await;
     kubectl("label namespace mirrors pod-security.kubernetes.io/enforce-").await;
-    let (url, (proxy, tunnels), volume) =
-        (mirror::start(None).await, mirror::proxy().await, servers::directory());
+    let url = mirror::start(None).await;
+    let (proxy, tunnels) = mirror::proxy().await;
+    let volume = servers::directory();
     let path = volume.path().display();
     run(&format!("mkdir -p {path}/registry.terraform.io/hashicorp")).await;
     run(&format!(

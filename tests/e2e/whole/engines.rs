@@ -13,10 +13,13 @@ async fn version_of(program: &str) -> String {
 
 #[tokio::test]
 async fn a_run_takes_the_version_that_the_spec_or_the_module_asks_for_and_stays_with_it() {
-    let (git, files) = (Git::start().await, Files::default());
-    let (terraform, tofu) = (&version_of("old/bin/terraform").await, &version_of("old/bin/tofu").await);
+    let git = Git::start().await;
+    let files = Files::default();
+    let terraform = &version_of("old/bin/terraform").await;
+    let tofu = &version_of("old/bin/tofu").await;
     let zip = pack(&[], &format!("zip -q0j - {}/old/bin/tofu | cat >../out", setting("CLUSTER_TOOLS"))).await;
-    let (url, checksum) = (servers::serve(files.router()).await + "/tofu.zip", sha256(&zip));
+    let url = servers::serve(files.router()).await + "/tofu.zip";
+    let checksum = sha256(&zip);
     files.put("/tofu.zip", zip);
     let engines = json!([
         {"engine": "terraform", "version": terraform, "image": cluster::setting("TEST_IMAGE") + "-old"},

@@ -29,8 +29,8 @@ async fn an_artifact_is_checked_and_kept_for_the_destroy() {
         let main = format!("output \"v\" {{ value = {revision:?} }}\n{}", s.cloud.mark(mark));
         // The noise makes its copy take two Secrets.
         let build = "head -c 1500000 /dev/urandom >noise && flux build artifact --path . --output ../out";
-        let (packed, path) =
-            (pack(&[("infra/main.tf", &main)], build).await, format!("/{plural}/{revision}.tar.gz"));
+        let packed = pack(&[("infra/main.tf", &main)], build).await;
+        let path = format!("/{plural}/{revision}.tar.gz");
         let artifact = json!({
             "url": format!("{server}{path}"), "path": path, "revision": revision, "size": packed.len(),
             "digest": format!("sha256:{}", sha256(&packed)), "lastUpdateTime": jiff::Timestamp::now().to_string(),

@@ -20,7 +20,8 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let s = Scenario::alone("adopted").await;
     let values = json!({"backend": {"namespace": "adopted"}, "githubBlocked": "'false'", "gitImage": "git", "jobNodeSelector": "'{\"kubernetes.io/os\": \"linux\"}'", "resources": {"limits": {"cpu": 2}}});
     let old = Upstream::install(&s, &values).await;
-    let (mut made, mut ids) = (Vec::new(), Vec::new());
+    let mut made = Vec::new();
+    let mut ids = Vec::new();
     let names = ["db-1", "edited", "touched", "lost"];
     for name in names {
         let mut spec = module(&s, name);
@@ -41,7 +42,8 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let running = old.start(&s, "running", json!({"hcl": for_old_terraform(&s.cloud.slow_module())})).await;
     let looping = old.start(&s, "looping", json!({"hcl": "broken {"})).await;
     s.cloud.until_held(1).await;
-    let (helpers, state) = (made[0].helpers(&s).await, s.api(SECRETS).get(&made[0].state).await);
+    let helpers = made[0].helpers(&s).await;
+    let state = s.api(SECRETS).get(&made[0].state).await;
 
     let tf = Plugin::new("");
     let forecast = squeezed(&tf.fails("doctor", 1, "problems found").await.out);
@@ -142,7 +144,8 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
 #[tokio::test]
 async fn states_named_by_uid_are_found_and_a_shared_one_stops_both_its_users() {
     let s = Scenario::alone("central").await;
-    let (other, jobs) = (s.beside("central-other").await, s.beside("central-jobs").await);
+    let other = s.beside("central-other").await;
+    let jobs = s.beside("central-jobs").await;
     let mut old = Upstream::install(
         &s,
         &json!({"backend": {"namespace": "central-jobs"}, "controllerNamespace": "central-jobs"}),

@@ -46,7 +46,8 @@ struct Neighbours {
 
 impl Neighbours {
     async fn start(name: &str, queue: Value) -> Self {
-        let (git, receiver) = (Git::start().await, Receiver::start().await);
+        let git = Git::start().await;
+        let receiver = Receiver::start().await;
         let silent = SilentServers {
             runs: Silent::start().await,
             polls: Silent::start().await,
@@ -253,7 +254,8 @@ async fn usual_times(both: &Neighbours, label: &str) -> [Duration; 3] {
     const ROUNDS: usize = 7;
     let mut times = [const { Vec::new() }; 3];
     for round in 0..ROUNDS {
-        let (value, began) = (format!("{label}-{round}"), Instant::now());
+        let value = format!("{label}-{round}");
+        let began = Instant::now();
         assert_eq!(both.edit(&value).await.reason(), "Applied");
         times[0].push(began.elapsed());
 

@@ -11,7 +11,9 @@ use crate::support::*;
 #[tokio::test]
 async fn each_transition_is_delivered_once_to_listed_hosts_and_a_dead_receiver_holds_nothing_up() {
     let s = Scenario::alone("notify").await;
-    let (audit, chat, unlisted) = (Receiver::start().await, Receiver::start().await, Receiver::start().await);
+    let audit = Receiver::start().await;
+    let chat = Receiver::start().await;
+    let unlisted = Receiver::start().await;
     let secret = json!({"metadata": {"name": "audit"}, "stringData": {"url": format!("{}/audit", audit.url), "signingKey": "key\n"}});
     s.api_in(SECRETS, HOME).create(secret).await;
     let notifiers = json!({"audit": {"format": "cloudevents", "secretRef": {"name": "audit"}}});

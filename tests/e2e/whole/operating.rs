@@ -103,7 +103,8 @@ async fn second_cluster() -> (String, kube::Client) {
 
 #[tokio::test]
 async fn a_backup_carries_on_in_another_cluster_with_no_run() {
-    let (s, s3) = (Scenario::alone("moving").await, S3::start().await);
+    let s = Scenario::alone("moving").await;
+    let s3 = S3::start().await;
     s.create_provider("p", "custom").await;
     s.put_credentials("p", "TOKEN: canary-token").await;
     s.put("ConfigMap", "settings", json!({"v": "set"})).await;

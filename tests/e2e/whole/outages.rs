@@ -135,7 +135,8 @@ async fn a_backup_restored_in_any_order_recreates_nothing() {
         );
     }
     s.until_runners_are_gone().await;
-    let (configurations, secrets) = (s.api(CONFIGURATIONS).list().await, s.made(SECRETS).await);
+    let configurations = s.api(CONFIGURATIONS).list().await;
+    let secrets = s.made(SECRETS).await;
 
     helm_install("--set replicaCount=0").await;
     until_true("no controller", async || {

@@ -19,7 +19,8 @@ async fn runs_after(s: &Scenario, name: &str, commit: &str) -> u64 {
 
 #[tokio::test]
 async fn a_push_starts_a_run_of_just_those_that_it_touches_with_one_poll_for_all() {
-    let (git, gitea) = (Git::start().await, Gitea::start().await);
+    let git = Git::start().await;
+    let gitea = Gitea::start().await;
     let s = Scenario::alone("polling").await;
     cluster::apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": HOME, "name": "hook"}, "stringData": {"token": "canary-hook\n"}})).await;
     cluster::helm_install_with(
@@ -54,7 +55,8 @@ async fn a_push_starts_a_run_of_just_those_that_it_touches_with_one_poll_for_all
     s.create("other", spec("other")).await;
     assert_eq!([runs_after(&s, "app", &first).await, runs_after(&s, "other", &first).await], [1, 1]);
 
-    let (mut runs, polls_before) = (1, polls().await);
+    let mut runs = 1;
+    let polls_before = polls().await;
     let pushes = [
         ("README.md", "a", false),
         ("application/main.tf", "", false),
@@ -101,7 +103,8 @@ async fn a_push_starts_a_run_of_just_those_that_it_touches_with_one_poll_for_all
 
 #[tokio::test]
 async fn polls_go_by_ssh_or_as_a_github_app_to_allowed_hosts_and_say_what_stops_them() {
-    let (git, app) = (Git::start().await, github::app().await);
+    let git = Git::start().await;
+    let app = github::app().await;
     let mut hosts = git.hosts().to_vec();
     hosts.push(app["githubAppBaseURL"].text().replace("https://", ""));
     let ids = json!({"runAsUser": 1234, "runAsGroup": 1234});

@@ -22,12 +22,14 @@ const INPUT: &str = "resource \"terraform_data\" \"input\" { input = var.v }\n";
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
 async fn an_upgrade_from_the_last_release_disturbs_nothing() {
-    let (s, s3) = (on_the_last_release("promise-upgrade").await, S3::start().await);
+    let s = on_the_last_release("promise-upgrade").await;
+    let s3 = S3::start().await;
     let estate = Estate::make(&s, &s3).await;
     s.create("running", json!({"hcl": s.cloud.slow_module()})).await;
     s.cloud.until_held(1).await;
     let running = s.reason("running", "Applying").await;
-    let (jobs, seen) = (job_names(&s).await, s.witness.history().len());
+    let jobs = job_names(&s).await;
+    let seen = s.witness.history().len();
 
     let forecast = squeezed(&Plugin::new("").ok("doctor").await);
     for name in ["gated", "edited"] {
@@ -63,7 +65,8 @@ async fn an_upgrade_from_the_last_release_disturbs_nothing() {
 #[tokio::test]
 #[ignore = "`make test-long` runs it"]
 async fn a_backup_by_the_last_release_is_restored_and_nothing_is_made_again() {
-    let (s, s3) = (on_the_last_release("promise-backup").await, S3::start().await);
+    let s = on_the_last_release("promise-backup").await;
+    let s3 = S3::start().await;
     let mut estate = Estate::make(&s, &s3).await;
     let old = Release::last().plugin("");
     old.ok("backup all.json").await;
@@ -214,7 +217,8 @@ impl Estate {
         let values = ["new", "new", "new", "unset", "unset", "edited"];
         let names = ["applied", "wired", "external", "failing", "gated", "edited"];
         for (name, value) in names.into_iter().zip(values) {
-            let (before, after) = (self.get(name), s.shows(name, "v", value).await);
+            let before = self.get(name);
+            let after = s.shows(name, "v", value).await;
             let runs = before.runs() + if asked_again.contains(name) { 2 } else { 1 };
             assert_eq!((after.runs(), s.cloud.life_of(name)), (runs, (1, 0)), "{name}");
         }
@@ -261,7 +265,8 @@ async fn job_names(s: &Scenario) -> BTreeSet<String> {
 }
 
 async fn on_the_last_release(namespace: &str) -> Scenario {
-    let (mut s, release) = (Scenario::alone(namespace).await, Release::last());
+    let mut s = Scenario::alone(namespace).await;
+    let release = Release::last();
     forget_everything(&s).await;
     release.install(NO_RETRY).await;
     only_controller_is(&s, &release.image).await;

@@ -17,7 +17,8 @@ async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
     let cache = json!({"enabled": true, "registries": [HIDDEN_NAME]});
     let values = json!({"providers": {"cache": cache}, "caBundle": servers::certificate(), "queue": {"maxRunsPerNamespace": 20}});
     let s = Scenario::alone_with_values("provider-cache", &values).await;
-    let (origin, _names) = (registries::providers(&["good", "swapped"]).await, names::serve().await);
+    let origin = registries::providers(&["good", "swapped"]).await;
+    let _names = names::serve().await;
     let count = async |series: &str| metric(CACHE, &format!("provider_cache_{series}_total")).await;
 
     for index in 0..20 {

@@ -11,7 +11,8 @@ fn resource(name: &str, input: &str) -> String {
 }
 
 async fn begin(namespace: &str, files: &[(&str, &str)], mut values: Value) -> (Scenario, Forge) {
-    let (forge, s) = (Forge::start(files).await, Scenario::alone(namespace).await);
+    let forge = Forge::start(files).await;
+    let s = Scenario::alone(namespace).await;
     json_patch::merge(&mut values, &forge.values().await);
     cluster::helm_install_with(&values).await;
     forge.add_webhook().await;
@@ -279,7 +280,8 @@ async fn a_comment_follows_a_change_that_is_taken_back_outdated_or_fails_after_i
     let tf = Plugin::new("-n pulls-later");
     s.create_ready("app", forge.spec("app", "24h")).await;
     let has_statuses = async |commit: &str, state: &str| {
-        let (all, own) = (format!("terraform (bot) {state}"), format!("terraform/pulls-later/app {state}"));
+        let all = format!("terraform (bot) {state}");
+        let own = format!("terraform/pulls-later/app {state}");
         forge.has_statuses(commit, &[&all, &own]).await;
     };
 

@@ -5,7 +5,8 @@ use crate::support::*;
 #[tokio::test]
 async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
     let a = Scenario::alone_with("queue-a", "--set queue.maxRuns=3,queue.maxRunsPerNamespace=2").await;
-    let (b, c) = (a.beside("queue-b").await, a.beside("queue-c").await);
+    let b = a.beside("queue-b").await;
+    let c = a.beside("queue-c").await;
     // A run that has ended needs no slot, whatever becomes of its outputs.
     a.create(
         "unpublished",

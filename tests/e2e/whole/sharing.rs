@@ -7,7 +7,8 @@ use crate::support::*;
 #[tokio::test]
 async fn a_shared_namespace_and_a_shared_identity_give_no_way_to_anothers_things() {
     let s = Scenario::alone("sharing").await;
-    let (jobs, tenant) = (s.beside("sharing-jobs").await, Tenant::new(&s, "edit").await);
+    let jobs = s.beside("sharing-jobs").await;
+    let tenant = Tenant::new(&s, "edit").await;
     let values = "--wait --set controllerNamespace=sharing-jobs,networkPolicy.enabled=true";
     helm_install(values).await;
     kubectl("create serviceaccount -n sharing-jobs cloud").await;
@@ -29,7 +30,8 @@ async fn a_shared_namespace_and_a_shared_identity_give_no_way_to_anothers_things
     let other = s.create_ready("other", json!({"hcl": ID, "runner": runner})).await;
     s.create("own", json!({"hcl": s.cloud.slow_module(), "runner": runner})).await;
     s.cloud.until_held(1).await;
-    let (own, pod) = (s.reason("own", "Applying").await, jobs.running_pod().await);
+    let own = s.reason("own", "Applying").await;
+    let pod = jobs.running_pod().await;
     assert_confined(&pod, LENT_TOKEN, &own, &other).await;
     let state = format!("/api/v1/namespaces/{HOME}/secrets/{}", s.state_of(&own).1);
     assert_eq!(call(&pod, PODS_TOKEN, "GET", &state, &json!({})).await, "403");

@@ -100,7 +100,8 @@ fn without_tags_before_commas(text: &str) -> String {
 fn scan(source: &str, lines_before: u64) -> Result<Document, Stop> {
     let mut parser = Parser::new();
     parser.set_input(source.as_bytes());
-    let (mut events, mut anchors) = (Vec::new(), HashMap::new());
+    let mut events = Vec::new();
+    let mut anchors = HashMap::new();
     // For each collection that is open, whether it is in brackets.
     let mut in_flow = Vec::new();
     let line_of = |mark: libyaml_safer::Mark| lines_before + mark.line + 1;

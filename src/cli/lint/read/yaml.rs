@@ -65,7 +65,8 @@ impl Builder<'_> {
 
     /// What comes later wins, even a merge over a key that is written out.
     fn fields(&mut self, depth: usize) -> Result<BTreeMap<String, Node>, Finding> {
-        let (mut fields, mut written) = (BTreeMap::new(), HashMap::new());
+        let mut fields = BTreeMap::new();
+        let mut written = HashMap::new();
         loop {
             let is_merge = self.events.get(self.next).is_some_and(is_merge_key);
             let Some(key) = self.node(depth)? else { return Ok(fields) };

@@ -38,7 +38,8 @@ impl Actor<'_> {
 
     /// Each report comes with the pod whose log is its output.
     async fn report_checks(&self, run: &str, reports: &[(CheckResult, Option<ObjectName>)]) -> Result<()> {
-        let (room, mut whole) = (checks::MAX_OUTPUT / reports.len().max(1), Vec::new());
+        let room = checks::MAX_OUTPUT / reports.len().max(1);
+        let mut whole = Vec::new();
         for (report, pod) in reports {
             let log = match pod {
                 Some(pod) => self.log_of(pod).await?,

@@ -112,7 +112,8 @@ fn pod_spec(
         &job.name,
     ]);
     command.extend((kind == RunnerKind::PullRequest).then(|| "--kind=pull-request".into()));
-    let (mut volumes, mut mounts) = (vec![scratch("scratch")], vec![mount("scratch", "/tmp")]);
+    let mut volumes = vec![scratch("scratch")];
+    let mut mounts = vec![mount("scratch", "/tmp")];
     if pod.service_account_name.is_some() {
         command.push(format!("--token-file={TOKEN_DIRECTORY}/token"));
         volumes.push(token_volume(&account));

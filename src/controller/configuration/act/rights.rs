@@ -29,7 +29,8 @@ pub fn token(owner: &ObjectName, account: &ObjectName) -> Secret {
 
 /// One Role for each namespace that holds something of the run's.
 pub fn roles(owner: &ObjectName, settings: &Settings, needs: &RunnerNeeds) -> Vec<Role> {
-    let (own_namespace, mut rules) = (&settings.own_namespace, BTreeMap::<&str, Vec<PolicyRule>>::new());
+    let own_namespace = &settings.own_namespace;
+    let mut rules = BTreeMap::<&str, Vec<PolicyRule>>::new();
     rules.entry(own_namespace).or_default().extend([
         rule("", "secrets", vec![owner.inputs(needs.kind, own_namespace)], &["get"]),
         rule("", "secrets", vec![owner.record(own_namespace)], &["get", "patch"]),

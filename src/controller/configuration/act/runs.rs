@@ -76,7 +76,9 @@ impl Actor<'_> {
 
     /// The record comes first, since it is the sign that there is a runner to remove.
     async fn prepare_runner(&self, needs: &RunnerNeeds) -> Result<()> {
-        let (client, owner, own_namespace) = (self.client, self.name, &self.settings.own_namespace);
+        let client = self.client;
+        let owner = self.name;
+        let own_namespace = &self.settings.own_namespace;
         let account = owner.runner(needs.kind, &needs.namespace);
         objects::create_or_get(
             client,
@@ -84,8 +86,8 @@ impl Actor<'_> {
         )
         .await?;
         let lease = needs.state.as_ref().filter(|_| !needs.has_lease).map(|it| lock::lease(it, owner));
-        let (service_account, roles) =
-            (rights::account(owner, &account), rights::roles(owner, self.settings, needs));
+        let service_account = rights::account(owner, &account);
+        let roles = rights::roles(owner, self.settings, needs);
         tokio::try_join!(
             try_join_all(lease.iter().map(|lease| objects::create_or_get(client, lease))),
             objects::create_or_get(client, &service_account),
@@ -154,7 +156,8 @@ impl Actor<'_> {
     }
 
     async fn grant(&self, role: &Role, account: &ObjectName) -> Result<()> {
-        let (client, name) = (self.client, ObjectName::of(&role.metadata));
+        let client = self.client;
+        let name = ObjectName::of(&role.metadata);
         let binding = rights::binding(self.name, &name, account);
         if matches!(objects::create_or_get(client, role).await?, Found::Existing(it) if it.rules != role.rules)
         {
@@ -174,7 +177,8 @@ impl Actor<'_> {
     }
 
     async fn remove_runner(&self, namespaces: &[String], state: Option<&Location>) -> Result<()> {
-        let (kind, own_namespace) = (RunnerKind::Usual, &self.settings.own_namespace);
+        let kind = RunnerKind::Usual;
+        let own_namespace = &self.settings.own_namespace;
         let with_rights: BTreeSet<_> =
             state.map(|it| &it.namespace).into_iter().chain([own_namespace]).collect();
         let remove_account = async |it: &String| {
@@ -194,7 +198,9 @@ impl Actor<'_> {
     }
 
     async fn remove_helpers(&self, namespaces: &[String]) -> Result<()> {
-        let (client, owner, own_namespace) = (self.client, self.name, &self.settings.own_namespace);
+        let client = self.client;
+        let owner = self.name;
+        let own_namespace = &self.settings.own_namespace;
         let ours = ListParams::default().labels(&format!("{ID_LABEL}={}", owner.id()));
         let usual = self.settings.job_namespace(&owner.namespace);
         let namespaces: BTreeSet<&str> =
@@ -212,7 +218,8 @@ impl Actor<'_> {
 
     /// Its Roles are in these `namespaces`, or in the controller's.
     async fn remove_pull_request_runner(&self, namespaces: &[String]) -> Result<()> {
-        let (kind, own_namespace) = (RunnerKind::PullRequest, &self.settings.own_namespace);
+        let kind = RunnerKind::PullRequest;
+        let own_namespace = &self.settings.own_namespace;
         let namespaces: BTreeSet<_> = namespaces.iter().chain([own_namespace]).collect();
         try_join_all(namespaces.into_iter().map(|it| self.remove_identity(kind, it))).await?;
         objects::remove::<Secret>(self.client, &self.name.inputs(kind, own_namespace)).await

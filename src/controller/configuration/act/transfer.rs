@@ -15,7 +15,9 @@ use crate::store::{Result, ledger, state};
 
 impl Actor<'_> {
     pub(super) async fn hand_over(&self, to: &ObjectName, ledger: &Ledger) -> Result<()> {
-        let (client, from, home) = (self.client, self.name, &self.settings.own_namespace);
+        let client = self.client;
+        let from = self.name;
+        let home = &self.settings.own_namespace;
         for number in ledger.history.numbers() {
             self.copy(&from.snapshot(home, number), to, &to.snapshot(home, number)).await?;
         }

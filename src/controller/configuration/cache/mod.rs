@@ -174,7 +174,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_reconcile_that_reads_an_object_twice_has_not_gone_by_an_earlier_ones_copy() {
-        let (cache, name) = (Cache::default(), ObjectName::new("n", "c"));
+        let cache = Cache::default();
+        let name = ObjectName::new("n", "c");
         for expected in [false, true] {
             let view = cache.view(&name);
             for _ in 0..2 {

@@ -121,7 +121,8 @@ impl Candidate {
 }
 
 pub fn valid_work(facts: &Facts, desired: &DesiredState) -> Step<Work> {
-    let (work, defaults) = (desired.work()?, &facts.settings.runner);
+    let work = desired.work()?;
+    let defaults = &facts.settings.runner;
     let has_own_image = work.image.is_some() || defaults.pod.image.is_some();
     validation::work(&work, has_own_image || defaults.env.iter().any(|it| it.name.starts_with("TF_")))?;
     Ok(work)
@@ -167,8 +168,8 @@ fn is_from_module(recipe: &Recipe) -> bool {
 /// Tells an edit of a deleted Configuration. It leaves out the objects that the spec refers to, which
 /// others may change or delete.
 pub fn spec_digest(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> String {
-    let (spec, recipe) =
-        (&configuration.spec, desired::recipe_without_variables(facts, ledger, configuration));
+    let spec = &configuration.spec;
+    let recipe = desired::recipe_without_variables(facts, ledger, configuration);
     let own = (recipe.ok(), &spec.variable, &spec.variables_from, desired::image(configuration));
     ledger.key.digest(&(own, facts.requested_run()))
 }

@@ -60,7 +60,8 @@ use crate::controller::settings::Settings;
 /// The indirect dependencies, if nothing is due that they could hold up. If each link of a chain watched the one that
 /// runs, an edit would cost the square of its length.
 pub fn irrelevant_dependencies(observed: &Observed, decision: &Decision) -> Vec<ObjectName> {
-    let (ledger, all) = (&decision.ledger, &observed.references.dependencies);
+    let ledger = &decision.ledger;
+    let all = &observed.references.dependencies;
     let Some(configuration) = observed.configuration.as_ref().filter(|_| !all.is_empty()) else {
         return Vec::new();
     };

@@ -103,10 +103,8 @@ fn write_connection(
     if !renamed.is_empty() {
         draft.add_to_message(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
     }
-    let (found, before) = (
-        facts.observed.outputs.connection.as_ref().map(|it| &it.content),
-        draft.ledger.outputs.published.take(),
-    );
+    let found = facts.observed.outputs.connection.as_ref().map(|it| &it.content);
+    let before = draft.ledger.outputs.published.take();
     let (labels, annotations) = before.map(|it| (it.labels, it.annotations)).unwrap_or_default();
     let stale_labels = stale(labels, &content.labels, found.map(|it| &it.labels));
     let stale_annotations = stale(annotations, &content.annotations, found.map(|it| &it.annotations));

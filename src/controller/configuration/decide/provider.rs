@@ -58,10 +58,8 @@ mod tests {
 
     #[test]
     fn a_provider_serves_the_namespaces_that_it_may() {
-        let (prod, account) = (
-            json!({"allowedNamespaces": {"matchLabels": {"env": "prod"}}}),
-            json!({"serviceAccountName": "a"}),
-        );
+        let prod = json!({"allowedNamespaces": {"matchLabels": {"env": "prod"}}});
+        let account = json!({"serviceAccountName": "a"});
         for (flags, its_namespace, more, label, is_offered) in [
             (&[][..], "other", &json!({}), "dev", true),
             (&[], "other", &prod, "prod", true),

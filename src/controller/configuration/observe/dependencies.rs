@@ -35,7 +35,9 @@ impl Observer<'_> {
         let mut named = direct.clone();
         // Each with the namespace that refers to it, which it must be shared with.
         let mut unread: VecDeque<_> = named.iter().map(|name| (name.clone(), own.clone())).collect();
-        let (mut found, mut unwatched, mut size) = (BTreeMap::new(), BTreeSet::new(), 0);
+        let mut found = BTreeMap::new();
+        let mut unwatched = BTreeSet::new();
+        let mut size = 0;
         while let Some((name, referrer)) = unread.pop_front() {
             let dependency = if name == *self.name {
                 None

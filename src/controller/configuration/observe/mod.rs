@@ -83,7 +83,8 @@ impl Observer<'_> {
         let is_deleted = configuration.as_ref().is_some_and(Configuration::is_deleted);
         let follower = Follower::of(spec, ledger.as_ref().unwrap_or(&Ledger::default()), self.settings);
 
-        let (own, stored) = (configuration.as_ref(), ledger.as_ref());
+        let own = configuration.as_ref();
+        let stored = ledger.as_ref();
         let inputs =
             async { tokio::try_join!(self.references(spec, follower.as_ref()), self.requests(own, stored)) };
         let lifecycle = async {
@@ -281,8 +282,8 @@ impl Observer<'_> {
     }
 
     async fn crd_is_deleted(&self) -> Result<bool> {
-        let (crds, name) =
-            (Api::<Meta<CustomResourceDefinition>>::all(self.client.clone()), Configuration::crd_name());
+        let crds = Api::<Meta<CustomResourceDefinition>>::all(self.client.clone());
+        let name = Configuration::crd_name();
         let get = async { Ok(crds.get_opt(name).await?) };
         let crd = self.reads.read(ResourceKind::Crd, &ObjectName::new("", name), get).await?;
         Ok(crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))

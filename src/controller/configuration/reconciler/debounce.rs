@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn an_edit_an_annotation_and_a_deletion_are_urgent_and_a_status_is_not() {
-        let (mut debouncer, kind) = (Debouncer::default(), ResourceKind::Configuration);
+        let mut debouncer = Debouncer::default();
+        let kind = ResourceKind::Configuration;
         let mut object = ObjectMeta { finalizers: Some(vec![FINALIZER.into()]), ..ObjectMeta::default() };
         let changes: [fn(&mut ObjectMeta); 4] = [
             |it| it.uid = Some("new".into()),

@@ -44,7 +44,9 @@ fn a_move_keeps_the_state_wherever_it_is_cut_off_and_however_late_a_write_lands(
 fn a_pod_that_outlives_its_grace_period_holds_up_the_next_run_but_not_for_ever() {
     let mut world = World::new();
     world.take(&Step::User(User::Edit { value: 0 }));
-    let (mut observed, settings, deadline) = (world.observe(), Settings::for_tests(), Timestamp::UNIX_EPOCH);
+    let mut observed = world.observe();
+    let settings = Settings::for_tests();
+    let deadline = Timestamp::UNIX_EPOCH;
     observed.runner.pods.push(PodView {
         name: ObjectName::new("n", "check-pod"),
         run: "check".into(),
@@ -68,7 +70,8 @@ fn a_runner_that_hangs_past_its_time_limit_is_named_and_left_to_a_person() {
     while world.cloud.is_empty() {
         world.take(&Step::Progress);
     }
-    let (observed, settings) = (world.observe(), &world.settings);
+    let observed = world.observe();
+    let settings = &world.settings;
     let in_time = decide(&observed, settings, world.now);
     assert_eq!(in_time.verdict.unwrap().reason, Reason::Applying);
     let deadline = in_time.requeue_at.unwrap();

@@ -139,8 +139,8 @@ fn a_plan_is_made_and_approved_outside_the_window_and_applied_when_that_opens() 
         assert_eq!(world.now.strftime("%H:%M:%S").to_string(), "00:20:00");
 
         // It closes while the run waits for its turn, and again while the run plans.
-        let (no_turn, turn) =
-            (Surroundings::SetTurn(SlotGrant::NotGranted), Surroundings::SetTurn(SlotGrant::Granted));
+        let no_turn = Surroundings::SetTurn(SlotGrant::NotGranted);
+        let turn = Surroundings::SetTurn(SlotGrant::Granted);
         assert_eq!(world.play(&[Step::Surroundings(no_turn)]), Some(Reason::Queued));
         let closed = [Step::Wait { seconds: 1200 }, Step::Surroundings(turn)];
         assert_eq!((world.play(&closed), world.last_run()), (Some(Reason::WaitingForWindow), 2));

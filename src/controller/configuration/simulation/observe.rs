@@ -31,7 +31,8 @@ impl World {
     }
 
     pub fn observe(&self) -> Observed {
-        let (configuration, ledger) = (self.configuration.as_ref(), self.ledger.as_ref());
+        let configuration = self.configuration.as_ref();
+        let ledger = self.ledger.as_ref();
         let is_deleted = configuration.is_some_and(Configuration::is_deleted);
         let placement = Placement { owner: &self.name, configuration, ledger, settings: &self.settings };
         let current = placement.current(None);

@@ -123,7 +123,8 @@ fn with_no_polls_an_edit_stays_at_its_commit_and_a_request_takes_that_of_the_dep
 
 #[test]
 fn with_no_polls_a_failed_apply_is_retried_with_the_fix_that_the_dependency_has_passed() {
-    let (mut world, later) = (following_by_checks(), Step::Wait { seconds: 1000 });
+    let mut world = following_by_checks();
+    let later = Step::Wait { seconds: 1000 };
     let trouble = |trouble| Step::Surroundings(Surroundings::SetTrouble(trouble));
     world.play(&[trouble(Some(Trouble::ApplyFails)), PUSH, PUSH, ADVANCE]);
     assert_eq!(world.play(std::slice::from_ref(&later)), Some(Reason::ApplyFailed));
@@ -133,7 +134,8 @@ fn with_no_polls_a_failed_apply_is_retried_with_the_fix_that_the_dependency_has_
 
 #[test]
 fn a_commit_that_a_drift_check_finds_waits_for_the_dependency_too() {
-    let (mut world, later) = (following(), Step::Wait { seconds: 1000 });
+    let mut world = following();
+    let later = Step::Wait { seconds: 1000 };
     world.play(&[Step::User(User::Follow(false)), Step::User(User::SetChecks(Some(DriftPolicy::Correct)))]);
     world.play(&[PUSH, PUSH, later.clone(), later]);
     assert_eq!(world.cloud, ["0,0@0"]);

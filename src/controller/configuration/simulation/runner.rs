@@ -113,19 +113,22 @@ impl World {
             return Err(Reason::PlanFailed);
         }
         let recorded = found.as_ref().and_then(output);
-        let (actual, wanted) = (recorded.and(self.cloud.last().cloned()), self.wanted(pod, inputs));
+        let actual = recorded.and(self.cloud.last().cloned());
+        let wanted = self.wanted(pod, inputs);
         let replaces = !inputs.options.replace.is_empty() && actual.is_some();
         // A target is never the model's one resource, and a task always has something to do.
         let is_task = inputs.operation.writes() == Writes::State;
         let differs = actual != wanted || recorded != wanted.as_deref() || replaces;
         let has_changes = is_task || (differs && inputs.options.target.is_empty());
         let is_unknown = inputs.state.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
-        let (is_check, is_destructive) = (!inputs.operation.writes_state(), replaces || wanted.is_none());
+        let is_check = !inputs.operation.writes_state();
+        let is_destructive = replaces || wanted.is_none();
         let effect = guardrails::strictest(inputs, is_destructive).filter(|_| has_changes && !is_check);
         if effect == Some(PolicyEffect::Deny) {
             return Err(Reason::PolicyDenied);
         }
-        let (requested, commit) = (&inputs.review.approval.requested_revision, self.commit_for(inputs));
+        let requested = &inputs.review.approval.requested_revision;
+        let commit = self.commit_for(inputs);
         let needs_approval = match inputs.review.approval.policy {
             _ if is_destructive && requested.as_ref().is_some_and(|requested| *requested != commit) => true,
             _ if is_unknown && recorded.is_some() => true,
@@ -144,8 +147,8 @@ impl World {
         let recipe = &inputs.work.recipe;
         let change = format!("{change}, with {:?} in {:?} {:?}", recipe.env, recipe.provider, recipe.region);
         self.witness_plan(&id, &change);
-        let (needs_approval, window) =
-            (has_changes && needs_approval, inputs.review.policies.window.as_ref().filter(|_| has_changes));
+        let needs_approval = has_changes && needs_approval;
+        let window = inputs.review.policies.window.as_ref().filter(|_| has_changes);
         let is_emergency = window.is_some_and(|it| it.emergency.as_ref() == Some(&id));
         let is_closed =
             window.is_some_and(|it| !it.opening.as_ref().is_some_and(|it| it.contains(&self.now)));

@@ -263,7 +263,8 @@ impl World {
                 self.take(&Step::User(User::RequestRun { replace: false }));
             }
             self.approve();
-            let (writes, was_idle) = (self.writes, self.is_idle());
+            let writes = self.writes;
+            let was_idle = self.is_idle();
             match self.work() {
                 None if was_idle && self.writes == writes => return,
                 Some(requeue_at) if was_idle && self.is_idle() => self.now = requeue_at,

@@ -120,8 +120,8 @@ fn trouble(trouble: Option<Trouble>) -> Step {
 fn the_history_says_what_caused_each_run_and_who_approved_it() {
     let mut world = World::applied(json!({"hcl": null, "remote": "https://host/m"}));
     world.edit(json!({"JobEnv": {"A": "secret"}, "engine": "opentofu"}));
-    let (commit, drift) =
-        (Step::Surroundings(Surroundings::PushCommit), Step::Surroundings(Surroundings::Drift));
+    let commit = Step::Surroundings(Surroundings::PushCommit);
+    let drift = Step::Surroundings(Surroundings::Drift);
     world.play(&[EDIT, trouble(Some(Trouble::PlanFails)), RUN, trouble(None), LATER]);
     world.play(&[
         Step::User(User::SetChecks(Some(DriftPolicy::Correct))),

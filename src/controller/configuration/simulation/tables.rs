@@ -42,7 +42,8 @@ fn each_change_of_an_input_gives_exactly_one_run_and_any_other_change_none() {
         (json!({"backend": {"secretSuffix": "moved"}}), 0),
         (json!({"suspend": true}), 0),
     ];
-    let (mut world, mut runs) = (World::applied(json!({})), 1);
+    let mut world = World::applied(json!({}));
+    let mut runs = 1;
     for (edit, more) in edits {
         world.edit(edit.clone());
         runs += more;

@@ -26,8 +26,9 @@ pub fn render(
     now: Timestamp,
 ) -> ConfigurationStatus {
     let before = configuration.status.clone().unwrap_or_default();
-    let (ledger, reason, message) =
-        (&decision.ledger, verdict.reason, text::line(&verdict.message, MAX_MESSAGE));
+    let ledger = &decision.ledger;
+    let reason = verdict.reason;
+    let message = text::line(&verdict.message, MAX_MESSAGE);
     let kind = reason.kind();
     let (attention, attention_message) = decision.attention().unzip();
     let is_stalled = attention == Some(Attention::Stalled);

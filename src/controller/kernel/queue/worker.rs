@@ -64,8 +64,10 @@ pub async fn run<F>(
     let mut scheduler = std::pin::pin!(scheduler(scheduled));
     let mut backoffs = HashMap::<ObjectName, Backoff>::new();
     let mut due = FairQueue::new(concurrency - RESERVED);
-    let (mut running, mut cooling) = (FuturesUnordered::new(), FuturesUnordered::new());
-    let (mut backlog, mut in_background) = (VecDeque::<ObjectName>::new(), HashSet::new());
+    let mut running = FuturesUnordered::new();
+    let mut cooling = FuturesUnordered::new();
+    let mut backlog = VecDeque::<ObjectName>::new();
+    let mut in_background = HashSet::new();
     loop {
         while in_background.len() < MAX_BACKGROUND
             && let Some(name) = backlog.pop_front()
@@ -153,7 +155,8 @@ mod tests {
     /// The whole seconds at which reconciles start within five minutes.
     async fn starts(triggers: usize, reconcile: impl AsyncFn(u32) -> Result<Option<Duration>>) -> Vec<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
-        let (origin, starts) = (Instant::now(), RefCell::new(Vec::new()));
+        let origin = Instant::now();
+        let starts = RefCell::new(Vec::new());
         let queue = run("test", DEFAULT_CONCURRENCY, receiver, |_, failures| {
             starts.borrow_mut().push(origin.elapsed().as_secs());
             reconcile(failures)
@@ -178,7 +181,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_edit_does_not_wait_for_background_work_and_none_is_left_out() {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
-        let (origin, starts) = (Instant::now(), RefCell::new(HashMap::new()));
+        let origin = Instant::now();
+        let starts = RefCell::new(HashMap::new());
         (0..300)
             .for_each(|it| sender.send(Request::Background(ObjectName::new("n", it.to_string()))).unwrap());
         sender.send(Request::Within(Duration::from_secs(5), ObjectName::new("n", "edited"))).unwrap();
@@ -193,7 +197,8 @@ mod tests {
     /// The second at which the reconcile of `other/edited` starts. It is asked for after five.
     async fn start_behind(namespaces: &[&str], seconds_each: u64) -> Option<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
-        let (origin, starts) = (Instant::now(), RefCell::new(HashMap::new()));
+        let origin = Instant::now();
+        let starts = RefCell::new(HashMap::new());
         for name in
             namespaces.iter().flat_map(|it| (0..500).map(|index| ObjectName::new(*it, index.to_string())))
         {

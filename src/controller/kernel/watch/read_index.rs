@@ -165,7 +165,9 @@ mod tests {
 
     #[test]
     fn a_read_counts_until_a_reconcile_completes_without_it() {
-        let (index, name, [old, new]) = (ReadIndex::default(), ObjectName::new("n", "c"), keys());
+        let index = ReadIndex::default();
+        let name = ObjectName::new("n", "c");
+        let [old, new] = keys();
         index.begin(&name).insert(old, None);
 
         let reconcile = index.begin(&name);
@@ -181,7 +183,8 @@ mod tests {
     #[test]
     fn an_event_that_overtakes_the_answer_to_a_write_counts_only_if_it_is_of_another_version() {
         for (heard, expected) in [(&[][..], 0), (&[2], 0), (&[2, 3], 1)] {
-            let (index, [key, _]) = (ReadIndex::default(), keys());
+            let index = ReadIndex::default();
+            let [key, _] = keys();
             let reconcile = index.begin(&ObjectName::new("n", "c"));
             reconcile.insert(key, Some(version(1)));
             index.hold(key);
@@ -194,7 +197,8 @@ mod tests {
 
     #[test]
     fn only_the_version_that_a_whole_reconcile_has_read_outdates_nothing() {
-        let (index, [once, twice]) = (ReadIndex::default(), keys());
+        let index = ReadIndex::default();
+        let [once, twice] = keys();
         let reconcile = index.begin(&ObjectName::new("n", "c"));
         reconcile.insert(once, Some(version(1)));
         let behind = |key, number| index.outdated_by(key, Some(version(number))).len();

@@ -43,7 +43,8 @@ pub struct Expression {
 
 impl Evaluator {
     pub fn new() -> Result<Self, String> {
-        let (mut env, update) = (Env::stdlib(), Arc::<Sighting>::default());
+        let mut env = Env::stdlib();
+        let update = Arc::<Sighting>::default();
         let libraries = [
             extensions::bindings,
             extensions::lists,
@@ -191,10 +192,8 @@ mod tests {
 
     fn answers(change: serde_json::Value, rows: &[(&str, Answer)]) {
         let plan = json!({"planned_values": {}, "resource_changes": [{"address": "a.b", "type": "a", "change": change}]});
-        let (evaluator, changes) = (
-            Evaluator::new().unwrap(),
-            Change::all_in(&PlanJson::parse(plan.to_string().as_bytes()).unwrap()),
-        );
+        let evaluator = Evaluator::new().unwrap();
+        let changes = Change::all_in(&PlanJson::parse(plan.to_string().as_bytes()).unwrap());
         let variables = Variables::of_change(evaluator.context(), &changes[0], &Circumstances::default());
         for (source, expected) in rows {
             let expression = evaluator.compile(source, Scope::Resource).unwrap();

@@ -100,7 +100,8 @@ async fn a_generated_password_is_hidden_on_an_external_backend_and_by_the_oldest
 
 /// Returns the record as it was stored while the apply stood at its gate.
 async fn midway(ours: &mut Ours, case: &Case) -> Record {
-    let (inputs, stored) = (ours.inputs(Operation::Apply, case), ours.stored.clone());
+    let inputs = ours.inputs(Operation::Apply, case);
+    let stored = ours.stored.clone();
     let go = ours.machine.directory("cloud").join("go");
     let watch = async {
         let record = || stored.record.lock().unwrap().clone();

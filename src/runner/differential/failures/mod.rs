@@ -102,7 +102,8 @@ async fn an_encrypted_state_that_its_backend_refused_is_pushed_once_it_can_be() 
 
 #[tokio::test]
 async fn an_encrypted_state_moves_to_an_external_backend() {
-    let (mut ours, case) = (Ours::new(Build::TOFU).await, crate::runner::differential::state::encrypted());
+    let mut ours = Ours::new(Build::TOFU).await;
+    let case = crate::runner::differential::state::encrypted();
     ours.apply(&case).await;
     assert_eq!(ours.plan(Operation::Apply, &case.external()).await, None);
 }
@@ -128,8 +129,8 @@ async fn a_backends_settings_stay_text() {
 #[tokio::test]
 async fn an_address_to_replace_must_be_that_of_an_instance() {
     for build in CURRENT {
-        let (mut ours, case) =
-            (Ours::new(build).await, module(r#"resource "terraform_data" "a" { for_each = { k = 1 } }"#));
+        let mut ours = Ours::new(build).await;
+        let case = module(r#"resource "terraform_data" "a" { for_each = { k = 1 } }"#);
         let mut inputs = ours.inputs(Operation::Apply, &case);
         ours.succeed(&inputs).await;
         for address in ["terraform_data.typo", "terraform_data.a", "a.b.c.d"] {
@@ -170,7 +171,9 @@ async fn plans_that_differ_only_in_an_action_have_different_ids() {
             .unwrap()
     };
     let edited = case.edited();
-    let (first, again, other) = (plan(&case).await, plan(&case).await, plan(&edited).await);
+    let first = plan(&case).await;
+    let again = plan(&case).await;
+    let other = plan(&edited).await;
     assert!(first.id == again.id && first.id != other.id, "{first:?} {other:?}");
     assert_eq!(first.addresses, ["terraform_data.a", "action.local_command.a"]);
 }
@@ -178,7 +181,8 @@ async fn plans_that_differ_only_in_an_action_have_different_ids() {
 #[tokio::test]
 async fn provider_versions_stay_when_the_engine_changes() {
     for (from, to) in [(Build::TERRAFORM, Build::TOFU), (Build::TOFU, Build::TERRAFORM)] {
-        let (mut ours, case) = (Ours::new(from).await, module(NULL));
+        let mut ours = Ours::new(from).await;
+        let case = module(NULL);
         ours.apply(&case).await;
         // The same program, offered as a later version too.
         for registry in ["terraform.io", "opentofu.org"] {

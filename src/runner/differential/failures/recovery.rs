@@ -223,8 +223,9 @@ async fn an_apply_that_is_stopped_as_the_engine_starts_does_not_go_on_and_leaves
     // It sets up its handler within some tens of milliseconds, and then loads the providers.
     for (build, delay) in Build::CURRENT.into_iter().cycle().zip([0, 0, 60, 60, 150, 150, 400, 400]) {
         let mut ours = Ours::new(build).await;
-        let (inputs, stored, stop) =
-            (ours.inputs(Operation::Apply, &case), ours.stored.clone(), ours.stop.clone());
+        let inputs = ours.inputs(Operation::Apply, &case);
+        let stored = ours.stored.clone();
+        let stop = ours.stop.clone();
         let stopped = ours.machine.directory("cloud").join("stopped");
         let stop_soon = async {
             while !stored.record.lock().unwrap().applying {

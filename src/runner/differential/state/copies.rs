@@ -23,8 +23,10 @@ const PASSWORD: &str = r#"
 
 #[tokio::test]
 async fn a_state_does_not_move_onto_an_older_copy_of_itself() {
-    let (mut ours, case) = (Ours::new(Build::TERRAFORM).await, module(PASSWORD));
-    let (backend, edited) = (ours.machine.directory("backend").join("state"), case.edited());
+    let mut ours = Ours::new(Build::TERRAFORM).await;
+    let case = module(PASSWORD);
+    let backend = ours.machine.directory("backend").join("state");
+    let edited = case.edited();
     let stored =
         |ours: &Ours| String::from_utf8(gunzip(&ours.stored.state.lock().unwrap(), u64::MAX)).unwrap();
     ours.apply(&case).await;
@@ -45,7 +47,8 @@ async fn a_state_does_not_move_onto_an_older_copy_of_itself() {
 
 #[tokio::test]
 async fn the_copy_of_an_encrypted_state_is_encrypted_and_the_module_can_read_it() {
-    let (mut ours, case) = (Ours::new(Build::TOFU).await, encrypted().external());
+    let mut ours = Ours::new(Build::TOFU).await;
+    let case = encrypted().external();
     let applied = ours.succeed(&ours.inputs(Operation::Apply, &case)).await;
     let mut inputs = ours.inputs(Operation::StateMove, &case);
     inputs.state.external.iter_mut().for_each(|it| it.wants_backup = true);

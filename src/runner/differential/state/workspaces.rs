@@ -104,7 +104,8 @@ async fn so_does_the_oldest_opentofu() {
 async fn an_import_is_tried_under_the_name_of_the_workspace() {
     for build in Build::CURRENT {
         let mut ours = Ours::new(build).await;
-        let (s3, address) = (serve_s3(&ours).await, "terraform_data.only_in_blue[0]");
+        let s3 = serve_s3(&ours).await;
+        let address = "terraform_data.only_in_blue[0]";
         let lost = serde_json::json!([{"address": address, "progress": "created", "id": "a"}]);
         let mut inputs = inputs(&ours, &s3, Operation::Import, "state", "blue");
         inputs.options.task = Some(Task::Recover { resources: serde_json::from_value(lost).unwrap() });

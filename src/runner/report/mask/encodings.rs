@@ -85,7 +85,9 @@ fn search_unescaped(
     found: Found,
 ) {
     // For each decoded byte, and for the end, where it is in `text`.
-    let (mut decoded, mut origins, mut at) = (Vec::new(), Vec::new(), within.start);
+    let mut decoded = Vec::new();
+    let mut origins = Vec::new();
+    let mut at = within.start;
     while at < within.end {
         let length = match unescape(&text[at..within.end]) {
             Some((length, bytes)) => {

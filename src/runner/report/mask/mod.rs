@@ -18,7 +18,8 @@ pub struct Mask(Dictionary);
 impl Mask {
     /// Every credential that a run is given.
     pub fn for_run(inputs: &Inputs) -> Self {
-        let (work, mut mask) = (&inputs.work, Self::default());
+        let work = &inputs.work;
+        let mut mask = Self::default();
         work.access.credentials.values().chain(work.recipe.env.values()).for_each(|value| mask.hide(value));
         for (path, content) in &work.files {
             match serde_json::from_slice(&content.0) {
@@ -97,7 +98,8 @@ impl Mask {
         let found = encodings::find(&self.0, text.as_bytes()).into_iter();
         let whole = found.map(|it| text.floor_char_boundary(it.start)..text.ceil_char_boundary(it.end));
         let places = names.exposures(text, whole.collect());
-        let (mut masked, mut done) = (String::new(), 0);
+        let mut masked = String::new();
+        let mut done = 0;
         for place in places {
             if place.start >= done {
                 masked.extend([&text[done..place.start], "(hidden)"]);
@@ -123,7 +125,8 @@ mod tests {
 
     #[test]
     fn addresses_and_the_engines_words_stay_whole_around_a_hidden_word() {
-        let (mut mask, mut names) = (Mask::default(), Names::default());
+        let mut mask = Mask::default();
+        let mut names = Names::default();
         mask.hide_all(&json!(["postgres", "value", "admin"]));
         let role = json!({"addr": "postgresql_role.postgres", "resource_type": "postgresql_role", "resource_name": "postgres"});
         names.note(&serde_json::from_value(role).unwrap());
@@ -172,8 +175,8 @@ mod tests {
 
     #[test]
     fn of_an_attribute_only_the_sensitive_part_is_hidden_unless_its_path_cannot_be_followed() {
-        let (attribute, key) =
-            (|name| json!({"type": "get_attr", "value": name}), |it| json!({"type": "index", "value": it}));
+        let attribute = |name| json!({"type": "get_attr", "value": name});
+        let key = |it| json!({"type": "index", "value": it});
         let paths = json!([
             [
                 attribute("list"),
@@ -225,7 +228,8 @@ mod tests {
 
     #[test]
     fn many_secrets_and_long_ones_are_hidden_in_a_long_text() {
-        let (mut mask, count) = (Mask::default(), 20_000);
+        let mut mask = Mask::default();
+        let count = 20_000;
         let mut secrets: Vec<_> = (0..count).map(|n| format!("common-start-{n}-end")).collect();
         secrets.push("x".repeat(100_000));
         secrets.iter().for_each(|secret| mask.hide(secret));

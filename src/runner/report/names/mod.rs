@@ -42,7 +42,8 @@ impl Names {
         }
         places.sort_by_key(|place| place.start);
         // Of the names that begin no later than a place, the one that reaches furthest.
-        let (mut names, mut name) = (self.0.find(text.as_bytes()).peekable(), 0..0);
+        let mut names = self.0.find(text.as_bytes()).peekable();
+        let mut name = 0..0;
         places.retain(|place| {
             while let Some(next) = names.next_if(|it| it.start <= place.start) {
                 if next.end > name.end {
@@ -61,8 +62,8 @@ fn is_in_a_word_of_the_engine(text: &str, place: &Range<usize>) -> bool {
         return false;
     }
     let start = text.floor_char_boundary(place.start.saturating_sub(CONTEXT));
-    let (text, place) =
-        (&text[start..text.ceil_char_boundary(place.end + CONTEXT)], place.start - start..place.end - start);
+    let text = &text[start..text.ceil_char_boundary(place.end + CONTEXT)];
+    let place = place.start - start..place.end - start;
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let before = text[..place.start].trim_end_matches(is_word);
     let after = text[place.end..].trim_start_matches(is_word);

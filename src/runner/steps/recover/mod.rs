@@ -46,7 +46,8 @@ impl<S: Store> Steps<'_, S> {
         let listed: BTreeMap<_, _> =
             tfstate::instances(&state[..], usize::MAX).map(|it| (it.address(), it.id)).collect();
         drop(state);
-        let (mut imports, mut obstacles) = (Vec::new(), Obstacles::new());
+        let mut imports = Vec::new();
+        let mut obstacles = Obstacles::new();
         // Oldest first, since a resource may be needed to tell the address of a later one.
         for (resource, id) in resources.iter().rev().filter_map(|it| Some((it, it.import_id()?))) {
             match listed.get(&resource.address) {
@@ -107,7 +108,8 @@ impl<S: Store> Steps<'_, S> {
         workspace: &Workspace,
         batch: &[Import<'a>],
     ) -> Result<Obstacles<'a>, Abort> {
-        let (mut obstacles, mut imported) = (Obstacles::new(), Vec::new());
+        let mut obstacles = Obstacles::new();
+        let mut imported = Vec::new();
         for import in batch {
             match self.import(engine, import).await? {
                 Some(obstacle) => drop(obstacles.insert(&import.resource.address, obstacle)),
@@ -140,7 +142,8 @@ impl<S: Store> Steps<'_, S> {
         workspace: &Workspace,
         targets: Vec<String>,
     ) -> Result<Vec<u8>, Abort> {
-        let (aside, mut inputs) = (RefCell::default(), self.inputs.clone());
+        let aside = RefCell::default();
+        let mut inputs = self.inputs.clone();
         let make = async |inputs: &_| {
             plan::make(&engine.writing_to(&aside), workspace, inputs, Reason::PlanFailed).await
         };

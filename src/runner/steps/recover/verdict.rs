@@ -94,7 +94,8 @@ fn lacks_a_secret(schema: &Value, object: &Value, unknown: &Value) -> bool {
         members("attributes").map(|(name, it)| (name, &it["nested_type"], &it["nested_type"]));
     let blocks = members("block_types").map(|(name, it)| (name, it, &it["block"]));
     let is_lacking_within = |(name, nesting, schema): (&String, &Value, &Value)| {
-        let (value, unknown) = (&object[name], &unknown[name]);
+        let value = &object[name];
+        let unknown = &unknown[name];
         match value {
             Value::Array(items) => {
                 items.iter().enumerate().any(|(n, it)| lacks_a_secret(schema, it, &unknown[n]))

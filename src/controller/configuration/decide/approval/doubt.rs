@@ -108,7 +108,8 @@ fn may_have_resources(facts: &Facts, ledger: &Ledger) -> bool {
 }
 
 fn unrequested_revision(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Option<Doubt> {
-    let (configuration, deployed) = (facts.observed.configuration.as_ref()?, ledger.deployed.work.as_ref()?);
+    let configuration = facts.observed.configuration.as_ref()?;
+    let deployed = ledger.deployed.work.as_ref()?;
     let follower = Follower::of(&configuration.spec, ledger, facts.settings);
     let own_commit = follower.as_ref().and_then(|own| commit_order::own_commit(own, ledger));
     // Nothing tells whether a commit that only a dependency has seen is newer than the applied one.

@@ -141,8 +141,8 @@ pub fn record_requirement(facts: &Facts, ledger: &mut Ledger) {
 
 /// What an earlier Configuration with this state asked for, if that is more than this one does.
 pub fn inherited_requirement(facts: &Facts, ledger: &Ledger) -> Option<ApprovalPolicy> {
-    let (configuration, required) =
-        (facts.observed.configuration.as_ref()?, ledger.runs.required_approval.as_ref()?);
+    let configuration = facts.observed.configuration.as_ref()?;
+    let required = ledger.runs.required_approval.as_ref()?;
     let own = Preferences::of(configuration, facts.settings).ok()?.approval;
     (required.uid != configuration.metadata.uid && required.policy > own).then_some(required.policy)
 }
@@ -216,10 +216,8 @@ pub fn remove_stale(facts: &Facts, draft: &mut Draft) {
     for ApprovalView { name, review, .. } in
         facts.observed.requests.approvals.iter().filter(|it| Some(&it.review.plan) != offered.as_ref())
     {
-        let (removal, expiry) = (
-            Effect::Request(RequestEffect::RemoveApproval(name.clone())),
-            after(review.at.unwrap_or_default(), STALE_AFTER),
-        );
+        let removal = Effect::Request(RequestEffect::RemoveApproval(name.clone()));
+        let expiry = after(review.at.unwrap_or_default(), STALE_AFTER);
         if facts.now >= expiry {
             draft.defer(removal);
         } else if !draft.has(&removal) {

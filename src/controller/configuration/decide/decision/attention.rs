@@ -11,7 +11,8 @@ pub const FAILURES_UNTIL_STALLED: u32 = 3;
 
 /// With a message that says what it is about.
 pub fn of(verdict: &Verdict, ledger: &Ledger) -> Option<(Attention, String)> {
-    let (reason, kind) = (verdict.reason, verdict.reason.kind());
+    let reason = verdict.reason;
+    let kind = verdict.reason.kind();
     let is_over = matches!(reason, Reason::Destroyed | Reason::Released | Reason::Moved);
     let failed_check = ledger.drift.as_ref().filter(|drift| drift.reason == DriftReason::CheckFailed);
     let drift = ledger.drift.as_ref().filter(|drift| drift.has_changes);

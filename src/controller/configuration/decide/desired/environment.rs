@@ -26,7 +26,8 @@ pub fn fill(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec, recipe: &m
             EnvSource::SecretKeyRef(reference) => ("Secret", &references.secrets, reference),
             EnvSource::ConfigMapKeyRef(reference) => ("ConfigMap", &references.config_maps, reference),
         };
-        let (what, key) = (format!("{kind} {}, which spec.JobEnv names,", reference.name), &reference.key);
+        let what = format!("{kind} {}, which spec.JobEnv names,", reference.name);
+        let key = &reference.key;
         let missing =
             |why: String| Err(Waiting::new(Reason::ReferenceNotFound, format!("{what} {why}.")).into());
         let bytes = match objects.get(&reference.name).map(|data| data.get(key)) {

@@ -32,7 +32,8 @@ pub struct DesiredState {
 
 impl DesiredState {
     pub fn of(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Step<Self> {
-        let (observed, spec) = (facts.observed, &configuration.spec);
+        let observed = facts.observed;
+        let spec = &configuration.spec;
         let mut recipe = recipe_without_variables(facts, ledger, configuration)?;
         dependencies::no_cycle(observed, spec)?;
         let dependencies = dependencies::ready(observed, spec);

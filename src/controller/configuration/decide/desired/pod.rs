@@ -19,7 +19,8 @@ pub fn pod(
     operation: Operation,
     work: &Work,
 ) -> Step<(String, RunnerSpec)> {
-    let (own, settings) = (&facts.observed.name.namespace, facts.settings);
+    let own = &facts.observed.name.namespace;
+    let settings = facts.settings;
     let mut namespace = settings.job_namespace(own);
     let mut asked =
         RunnerSpec { image: work.image.clone(), ..configuration.spec.runner.clone().unwrap_or_default() };

@@ -101,7 +101,8 @@ impl<'a> Sources<'a> {
     }
 
     fn origins_in(&self, source: &'a VariablesSource) -> Result<Vec<(&'a str, Origin<'a>)>, Waiting> {
-        let (observed, name) = (self.facts.observed, source.name.as_deref().unwrap_or_default());
+        let observed = self.facts.observed;
+        let name = source.name.as_deref().unwrap_or_default();
         let (kind, objects, object) = match (source.secret(), source.config_map(), &source.output_ref) {
             (Some(object), ..) => (DataKind::Secret, &observed.references.secrets, object),
             (_, Some(object), _) => (DataKind::ConfigMap, &observed.references.config_maps, object),
@@ -125,7 +126,8 @@ impl<'a> Sources<'a> {
 
     fn output(&self, reference: &OutputReference) -> Result<Value, Waiting> {
         let own = &self.facts.observed.name.namespace;
-        let (name, output) = (reference.producer(own).seen_from(own), &reference.output);
+        let name = reference.producer(own).seen_from(own);
+        let output = &reference.output;
         let dependency = self.facts.observed.references.dependencies.get(&name);
         let found = dependency.and_then(|it| it.outputs.get(output)).ok_or_else(|| {
             let others =

@@ -16,7 +16,8 @@ pub fn run_outside_checks(facts: &Facts, draft: &mut Draft, run: &Run, view: &Ru
     if !(run.has_checks && record.awaits_checks) {
         return;
     }
-    let (mut reports, mut pending) = (Vec::new(), Vec::new());
+    let mut reports = Vec::new();
+    let mut pending = Vec::new();
     for (policy, check) in facts.policies_with(run.other_provider.as_ref()).checks() {
         let job = run.job.check(&facts.settings.own_namespace, policy, &check.name);
         let mut report =
@@ -37,7 +38,8 @@ pub fn run_outside_checks(facts: &Facts, draft: &mut Draft, run: &Run, view: &Ru
             continue;
         };
         let timeout = Expected::of(check).timeout;
-        let (deadline, limit) = (after(found.created_at, timeout), duration::show(timeout));
+        let deadline = after(found.created_at, timeout);
+        let limit = duration::show(timeout);
         report.failure = match &found.state {
             CheckState::Exited { code, termination_message } => {
                 report.record_cost(termination_message);

@@ -8,7 +8,8 @@ use crate::controller::configuration::observed::pod::PodView;
 use crate::model::ledger::{LastAttempt, Ledger};
 
 pub fn remove_runner(facts: &Facts, draft: &mut Draft) {
-    let (observed, ledger) = (facts.observed, &draft.ledger);
+    let observed = facts.observed;
+    let ledger = &draft.ledger;
     if observed.ledger.is_none() || draft.removes_helpers() || is_runner_needed(facts, ledger) {
         return;
     }

@@ -52,7 +52,8 @@ pub fn conclude(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, wo
     }
     let is_cut = record.unrecorded.len() >= Record::MAX_UNRECORDED;
     let record = &Record { unrecorded: record::unrecorded(record, facts.state_content()), ..record.clone() };
-    let (before, past) = (draft.ledger.clone(), report::past_run(run, record, &outcome, facts.now));
+    let before = draft.ledger.clone();
+    let past = report::past_run(run, record, &outcome, facts.now);
     if outcome != Outcome::Withdrawn {
         report::write(facts, draft, run, record, &past);
     }

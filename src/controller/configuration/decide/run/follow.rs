@@ -138,8 +138,8 @@ fn create_job_late(
 /// The state is looked after only between runs, so a Job that keeps being refused must make way for that.
 fn is_state_untouched(facts: &Facts, ledger: &Ledger) -> bool {
     let view = facts.observed.state.current.as_ref();
-    let (exists, is_locked) =
-        (view.is_some_and(|it| it.stored.is_some()), view.is_some_and(|it| it.lock.is_some()));
+    let exists = view.is_some_and(|it| it.stored.is_some());
+    let is_locked = view.is_some_and(|it| it.lock.is_some());
     facts.observed.state.destination.is_none()
         && !is_locked
         && (exists || ledger.state.in_secrets().is_none())

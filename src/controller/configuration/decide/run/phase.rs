@@ -44,7 +44,8 @@ pub struct CurrentRun<'a> {
 
 impl<'a> CurrentRun<'a> {
     pub fn of(observed: &'a Observed, ledger: &Ledger) -> Option<Self> {
-        let (run, view) = (ledger.runs.current.clone()?, observed.runner.current.as_ref()?);
+        let run = ledger.runs.current.clone()?;
+        let view = observed.runner.current.as_ref()?;
         let record =
             view.record.clone().unwrap_or_else(|| Record { run: run.job.name.clone(), ..Record::default() });
         let is_its_pod = |pod: &&PodView| {
@@ -132,8 +133,9 @@ mod tests {
         let running = || Some(RunnerState::Running);
         let job =
             |is_over, refusal: Option<&str>| Some(JobView { is_over, refusal: refusal.map(Into::into) });
-        let (claimed, unclaimed, reported) =
-            (json!({"pod": "p"}), json!({}), json!({"outcome": "succeeded"}));
+        let claimed = json!({"pod": "p"});
+        let unclaimed = json!({});
+        let reported = json!({"outcome": "succeeded"});
         let cases: [(RunKind, _, _, _, _, _); 13] = [
             (Apply, &unclaimed, None, None, false, "JobMissing"),
             (DriftCheck, &unclaimed, None, None, false, "Lost(Failed { reason: JobRejected"),

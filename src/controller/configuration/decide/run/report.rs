@@ -124,7 +124,8 @@ fn resources(facts: &Facts, record: &Record) -> Option<Vec<u8>> {
 
 /// The keys that show the latest run, as plain text.
 fn latest(run: &Run, record: &Record) -> Data {
-    let (heading, mut entries) = (heading(run.number, &run.job), Data::from([log(run, record)]));
+    let heading = heading(run.number, &run.job);
+    let mut entries = Data::from([log(run, record)]);
     if record.plan.is_some() {
         let packed = within_limit(&record.readable_plan);
         let text = packed.map_or(b"No changes.\n".to_vec(), |it| gunzip(it, MAX_BYTES as u64));

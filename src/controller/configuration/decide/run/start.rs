@@ -157,7 +157,8 @@ fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
 
 /// Harmless to repeat: the Job's name is fixed, and only one pod can claim the run.
 pub fn create_job(facts: &Facts, ledger: &Ledger, run: &Run, cleared: &Cleared) -> Vec<Effect> {
-    let (spec, mut effects) = (cleared.spec(), Vec::new());
+    let spec = cleared.spec();
+    let mut effects = Vec::new();
     let state = ledger.state.in_secrets().map(|known| known.location.clone());
     // Room made now lets a large state be saved, and grow, while the controller is away.
     let size = facts.state_content().map_or(0, |it| it.packed.len());

@@ -49,7 +49,9 @@ mod tests {
 
     #[test]
     fn a_version_whose_pod_never_started_is_not_given_to_the_next() {
-        let (mut ledger, applied, broken) = (Ledger::default(), Version::new(1, 5, 7), Version::new(1, 9, 8));
+        let mut ledger = Ledger::default();
+        let applied = Version::new(1, 5, 7);
+        let broken = Version::new(1, 9, 8);
         (ledger.deployed.engine_version, ledger.runs.engine_version) =
             (Some(applied.clone()), Some(broken.clone()));
         assert_eq!(likely_after(&ledger, &Record::default()), Some(applied));

@@ -79,7 +79,8 @@ fn later_runs(facts: &Facts, ledger: &Ledger) -> Vec<RunStatus> {
 /// All that a Job's name tells of an apply or a destroy.
 fn run_of_job(facts: &Facts, job: &str) -> Option<RunStatus> {
     let mut parts = job.rsplit('-').skip(1);
-    let (number, verb) = (parts.next()?.parse().ok()?, parts.next()?);
+    let number = parts.next()?.parse().ok()?;
+    let verb = parts.next()?;
     let operation =
         [Operation::Apply, Operation::Destroy].into_iter().find(|operation| operation.to_string() == verb)?;
     Some(RunStatus {

@@ -98,7 +98,8 @@ fn compare<'a>(
         return if is_expected { Err(missing) } else { Ok(None) };
     }
     let content = ownership::readable(facts, ledger, view)?;
-    let (found, has_resources) = (&content.summary.version, !content.summary.is_provably_empty());
+    let found = &content.summary.version;
+    let has_resources = !content.summary.is_provably_empty();
     let mut known = ledger.state.in_secrets().cloned().unwrap_or_else(|| view.known_as(found));
     if !found.continues(&known.version) {
         let message =
@@ -182,7 +183,8 @@ fn way_out(facts: &Facts, history: &History, lineage: &str) -> String {
 
 /// Puts back labels and finalizers that the Secrets lack, and removes Secrets that the state no longer needs.
 fn repair_secrets(at: &Location, stored: &Stored, content: &Content, lock: &LockStatus) -> Vec<Effect> {
-    let (count, mut effects) = (piece_count(content.packed.len()), Vec::new());
+    let count = piece_count(content.packed.len());
+    let mut effects = Vec::new();
     let is_marked = |piece: &ObjectMeta| {
         let has_label = |(key, value)| piece.labels.as_ref().and_then(|it| it.get(key)) == Some(value);
         let is_protected = piece.finalizers.iter().flatten().any(|it| it == STATE_FINALIZER);

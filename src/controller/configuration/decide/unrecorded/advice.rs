@@ -41,8 +41,8 @@ fn advice(facts: &Facts, resource: &Creation) -> String {
         let id = id.map_or("ID".into(), text::shell_word);
         format!("`{} {} {id}`", facts.observed.name.command("import"), text::shell_word(address))
     };
-    let (by_its_id, by_another) =
-        (import(resource.import_id().filter(|_| resource.is_id_public)), import(None));
+    let by_its_id = import(resource.import_id().filter(|_| resource.is_id_public));
+    let by_another = import(None);
     // Nothing can be imported at an address that the state lists.
     let is_taken = resource.import_id().is_none() && !resource.has_no_predecessor;
     match resource.obstacle.or(is_taken.then_some(Obstacle::HasPredecessor)) {

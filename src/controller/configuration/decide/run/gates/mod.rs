@@ -228,8 +228,8 @@ fn no_foreign_lock(context: &GateContext) -> Step {
 
 /// A run that has begun always gets to save its state, so the limit can hold only before one.
 fn room_for_state(context: &GateContext) -> Step {
-    let (used, limit) =
-        (context.facts.observed.namespace.state_bytes >> 20, context.facts.settings.state_mib_per_namespace);
+    let used = context.facts.observed.namespace.state_bytes >> 20;
+    let limit = context.facts.settings.state_mib_per_namespace;
     let is_in_secrets = context.candidate.spec.as_ref().is_ok_and(|spec| spec.backend.is_none());
     if !is_in_secrets || used < limit {
         return Ok(());

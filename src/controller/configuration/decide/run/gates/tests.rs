@@ -62,8 +62,10 @@ impl Case {
 /// What holds up an apply, a destroy and a check.
 fn held_up_by(change: fn(&mut Case)) -> [Option<Reason>; 3] {
     let world = World::applied(json!({}));
-    let (observed, now) = (world.observe(), jiff::Timestamp::UNIX_EPOCH);
-    let (facts, ledger) = (Facts::new(&observed, &world.settings, now), observed.ledger.clone().unwrap());
+    let observed = world.observe();
+    let now = jiff::Timestamp::UNIX_EPOCH;
+    let facts = Facts::new(&observed, &world.settings, now);
+    let ledger = observed.ledger.clone().unwrap();
     let configuration = observed.configuration.as_ref().unwrap();
     let desired = DesiredState::of(&facts, &ledger, configuration).unwrap();
     let candidates = [
