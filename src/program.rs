@@ -4,7 +4,6 @@ use std::error::Error;
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::builder::PossibleValuesParser;
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use tracing_subscriber::EnvFilter;
 
@@ -21,8 +20,8 @@ enum LogFormat {
 enum Command {
     /// Print the CustomResourceDefinitions
     Crds {
-        /// Print only this one
-        #[arg(value_parser = PossibleValuesParser::new(api::crd::all().into_iter().map(|crd| crd.spec.names.plural)))]
+        /// Print only the one with this plural name, such as `providers`
+        #[arg(value_parser = known_plural)]
         only: Option<String>,
     },
     /// Print the API reference as Markdown
@@ -44,6 +43,15 @@ enum Command {
     ProviderCache(Box<cache::Args>),
     /// Serve the web console, with sign-in by OpenID Connect
     Console(Box<console::in_cluster::Args>),
+}
+
+fn known_plural(plural: &str) -> Result<String, String> {
+    let known: Vec<_> = api::crd::all().into_iter().map(|crd| crd.spec.names.plural).collect();
+    if known.iter().any(|name| name == plural) {
+        Ok(plural.to_owned())
+    } else {
+        Err(format!("expected one of {}", known.join(", ")))
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
