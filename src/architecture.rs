@@ -104,7 +104,8 @@ fn folders(files: &Graph) -> Graph {
 /// The imports that lie on a circle.
 fn circles(graph: &Graph) -> Vec<String> {
     let reaches = |from: &Module, goal: &Module| {
-        let (mut seen, mut next) = (BTreeSet::new(), vec![from]);
+        let mut seen = BTreeSet::new();
+        let mut next = vec![from];
         while let Some(module) = next.pop() {
             next.extend(graph.get(module).into_iter().flatten().filter(|it| seen.insert(*it)));
         }
@@ -146,7 +147,24 @@ fn each_layer_keeps_to_its_job() {
         "std::fs",
         "jiff::Timestamp::now",
     ];
-    let forbidden: [(&str, &[&str]); 9] = [
+    let beside_the_kernel = [
+        "configuration",
+        "context",
+        "git",
+        "notifier",
+        "outbound",
+        "policy",
+        "provider",
+        "pull_requests",
+        "reporting",
+        "reviewer_role",
+        "settings",
+    ]
+    .map(|name| format!("crate::controller::{name}"));
+    let features: Vec<_> =
+        beside_the_kernel.iter().map(String::as_str).chain(["crate::model", "crate::remote"]).collect();
+    let forbidden: [(&str, &[&str]); 10] = [
+        ("crate::controller::kernel", &features),
         ("crate::view", &["crate::controller", "crate::runner", "crate::cli", "crate::console"]),
         ("crate::console", &["crate::controller", "crate::runner", "crate::cli"]),
         ("crate::cache", &["crate::controller", "crate::runner", "crate::cli", "kube"]),

@@ -60,6 +60,11 @@ pub async fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
+#[cfg(test)]
+pub fn command() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
+}
+
 async fn execute(Args { command, common }: Args) -> Result {
     let connect = || Session::connect(&common);
     match command {

@@ -1,5 +1,7 @@
 //! Tests that keep the manual true to the code.
 
+mod names;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
