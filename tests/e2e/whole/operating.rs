@@ -95,7 +95,8 @@ async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
 /// An API server with no node. `run-tests` stops it.
 async fn second_cluster() -> (String, kube::Client) {
     let directory = cluster::setting("CLUSTER_DIR") + "-second";
-    run(&format!("env CLUSTER_DIR={directory} CLUSTER_PORT=16445 tests/cluster/cluster up --no-node")).await;
+    let port = cluster::setting("CLUSTER_PORT").parse::<u16>().unwrap() + 1;
+    run(&format!("env CLUSTER_DIR={directory} CLUSTER_PORT={port} tests/cluster/cluster up --no-node")).await;
     let file = format!("{directory}/admin.kubeconfig");
     let config = kube::config::Kubeconfig::read_from(&file).unwrap();
     (file, config.try_into().unwrap())
