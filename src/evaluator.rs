@@ -1,7 +1,7 @@
 //! Applying rules to a plan's changes. The runner and `kubectl tf policy test` share this.
 //!
 //! Expressions are evaluated in a child process, which answers one rule after another. If a rule takes too
-//! long or too much memory, the child is killed and that rule fails. A new child takes the remaining ones.
+//! long or too much memory, the child is killed and that rule fails. A new child takes the remaining rules.
 
 use std::io::{self, Write};
 use std::process::Stdio;
@@ -20,9 +20,9 @@ use crate::model::policy::rules::{self, RuleSet};
 
 /// Both programs have this hidden subcommand, which calls [`serve`].
 pub const SUBCOMMAND: &str = "evaluate-rules";
-/// For one rule and all of its changes.
+/// The time limit for one rule and all of its changes.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// Besides what the changes themselves take, which is at most this many times their text.
+/// Memory allowed on top of what the changes take, which is at most `GROWTH` times the size of their text.
 const MEMORY_LIMIT: u64 = 256 * 1024 * 1024;
 const GROWTH: u64 = 40;
 
@@ -30,7 +30,7 @@ const GROWTH: u64 = 40;
 struct Question {
     when: String,
     scope: Scope,
-    /// Indices.
+    /// Indices into the plan's changes.
     changes: Vec<usize>,
     circumstances: Circumstances,
 }
@@ -61,7 +61,7 @@ pub async fn judge(
     let questions = Vec::from_iter(questions);
     let mut answers = Vec::new();
     while let Some(remaining @ [_, ..]) = questions.get(answers.len()..) {
-        answers.extend(ask(changes, remaining).await?);
+        answers.extend(evaluate_in_child(changes, remaining).await?);
     }
     let mut answers = answers.into_iter();
     let results = all.iter().flat_map(|(set, rule, matched)| {
@@ -75,8 +75,12 @@ pub async fn judge(
     Ok(results.collect())
 }
 
-/// Returns the answers up to the first question that the child does not survive, with why for that one.
-async fn ask(changes: &[Change], questions: &[Question]) -> io::Result<Vec<Result<Vec<Answer>, String>>> {
+/// Returns the answers up to the first question that the child does not survive. The answer to that question
+/// is an error that gives the reason.
+async fn evaluate_in_child(
+    changes: &[Change],
+    questions: &[Question],
+) -> io::Result<Vec<Result<Vec<Answer>, String>>> {
     let mut command = Command::new(std::env::current_exe()?);
     // A panic's message could quote a value.
     command.arg(SUBCOMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -95,25 +99,29 @@ async fn ask(changes: &[Change], questions: &[Question]) -> io::Result<Vec<Resul
         answers.push(match timeout(TIME_LIMIT, lines.next_line()).await {
             Err(_) => Err(format!("it takes longer than {}", duration::show(TIME_LIMIT))),
             Ok(line) => line?
-                .and_then(|it| serde_json::from_str(&it).ok())
+                .and_then(|line| serde_json::from_str(&line).ok())
                 .ok_or("it ran out of memory, or crashed".into()),
         });
     }
     Ok(answers)
 }
 
-/// The child's side.
+/// Runs in the child process.
 pub fn serve() -> io::Result<()> {
     let input = io::read_to_string(io::stdin())?;
     let limit = Some(MEMORY_LIMIT + GROWTH * input.len() as u64);
-    // Not every system has this limit. The one on time holds everywhere.
+    // Not every system has a memory limit. The time limit applies everywhere.
     let _ = setrlimit(Resource::Data, Rlimit { current: limit, maximum: limit });
     let (changes, questions): (Vec<Change>, Vec<Question>) = serde_json::from_str(&input)?;
     let evaluator = Evaluator::new().map_err(io::Error::other)?;
     let mut output = io::stdout().lock();
 
     let mut prepared: Vec<Option<Variables>> = changes.iter().map(|_| None).collect();
-    for &index in questions.iter().filter(|it| it.scope == Scope::Resource).flat_map(|it| &it.changes) {
+    for &index in questions
+        .iter()
+        .filter(|question| question.scope == Scope::Resource)
+        .flat_map(|question| &question.changes)
+    {
         if let Some((slot @ None, change)) = prepared.get_mut(index).zip(changes.get(index)) {
             *slot = Some(Variables::of_change(evaluator.context(), change, &Circumstances::default()));
         }

@@ -12,20 +12,21 @@ pub fn read(directory: &Path, is_tofu: bool) -> io::Result<BTreeMap<String, Stri
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut extensions = EXTENSIONS.iter().filter(|it| is_tofu || !it.contains("tofu"));
-        if !name.starts_with('.') && extensions.any(|it| name.ends_with(it)) && path.is_file() {
+        let mut extensions = EXTENSIONS.iter().filter(|extension| is_tofu || !extension.contains("tofu"));
+        if !name.starts_with('.') && extensions.any(|extension| name.ends_with(extension)) && path.is_file() {
             files.insert(name, String::from_utf8_lossy(&fs::read(path)?).into_owned());
         }
     }
     // OpenTofu ignores `a.tf` if there is an `a.tofu`.
     let hidden: Vec<_> =
-        files.keys().filter(|it| it.contains(".tofu")).map(|it| it.replace(".tofu", ".tf")).collect();
+        files.keys().filter(|name| name.contains(".tofu")).map(|name| name.replace(".tofu", ".tf")).collect();
     files.retain(|name, _| !hidden.contains(name));
     Ok(files)
 }
 
 /// The text of the nearest file of this name, in `directory` or above it as far as `root`.
 pub fn nearest(root: &Path, directory: &Path, name: &str) -> Option<String> {
-    let mut directories = directory.ancestors().take_while(|it| it.starts_with(root));
-    directories.find_map(|it| Some(String::from_utf8_lossy(&fs::read(it.join(name)).ok()?).into_owned()))
+    let mut directories = directory.ancestors().take_while(|ancestor| ancestor.starts_with(root));
+    directories
+        .find_map(|ancestor| Some(String::from_utf8_lossy(&fs::read(ancestor.join(name)).ok()?).into_owned()))
 }

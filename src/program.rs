@@ -95,7 +95,7 @@ async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
         Command::Crds { only } => {
             for crd in api::crd::all()
                 .iter()
-                .filter(|crd| only.as_ref().is_none_or(|it| *it == crd.spec.names.plural))
+                .filter(|crd| only.as_ref().is_none_or(|plural| *plural == crd.spec.names.plural))
             {
                 let yaml = serde_saphyr::to_string(crd)?;
                 write!(std::io::stdout(), "---\n# Generated from src/api by `make generate`.\n{yaml}")?;

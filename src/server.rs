@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use rustix::net::sockopt::set_ipv6_v6only;
 use tokio::net::{TcpListener, TcpSocket};
 
-/// As Go writes it: no host means every interface, of both IP families.
+/// Parses an address in Go's notation: no host means every interface, of both IP families.
 pub fn address(text: &str) -> Result<SocketAddr, AddrParseError> {
     let host = if text.starts_with(':') { "[::]" } else { "" };
     format!("{host}{text}").parse()
@@ -26,7 +26,7 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
             Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
                 return listen((Ipv4Addr::UNSPECIFIED, address.port()).into());
             }
-            socket => socket.and_then(|it| Ok(set_ipv6_v6only(&it, false).map(|()| it)?))?,
+            socket => socket.and_then(|socket| Ok(set_ipv6_v6only(&socket, false).map(|()| socket)?))?,
         },
     };
     socket.set_reuseaddr(true)?;

@@ -14,7 +14,7 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed, failure_persistence: None, ..from_environment }
 }
 
-/// Text made of what has a meaning in HCL, JSON, YAML, a URL or a terminal.
+/// Text made of characters that are special in HCL, JSON, YAML, a URL or a terminal.
 pub fn awkward_text() -> impl Strategy<Value = String> {
     r#"(["\\{}\[\],:=#$%@/'~ \t\r\n\x1b.-]|\$\{|%\{|a|0|é|\x{feff}){0,12}"#
 }
@@ -30,7 +30,7 @@ pub fn any_json() -> impl Strategy<Value = Value> {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map_into(),
             prop::collection::btree_map(awkward_text(), inner, 0..4)
-                .prop_map(|it| Value::Object(it.into_iter().collect())),
+                .prop_map(|fields| Value::Object(fields.into_iter().collect())),
         ]
     })
 }

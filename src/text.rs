@@ -1,4 +1,4 @@
-//! Making text from outside fit for a status, an Event or a log line.
+//! Making external text safe for a status, an Event or a log line.
 
 /// One word for a shell.
 pub fn shell_word(text: &str) -> String {
@@ -9,7 +9,8 @@ pub fn shell_word(text: &str) -> String {
 /// `text` on one line with no control characters, cut to at most `max` bytes.
 pub fn line(text: &str, max: usize) -> String {
     const ELLIPSIS: &str = "…";
-    let words = text.split(|c: char| c.is_whitespace() || steers(c)).filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| c.is_whitespace() || is_control_or_bidi(c)).filter(|word| !word.is_empty());
     let mut line = words.collect::<Vec<_>>().join(" ");
     if line.len() > max {
         line.truncate(line.floor_char_boundary(max.saturating_sub(ELLIPSIS.len())));
@@ -18,10 +19,14 @@ pub fn line(text: &str, max: usize) -> String {
     line
 }
 
-/// `text` with what could steer a terminal written as an escape. Line breaks and tabs stay.
+/// `text` with terminal control characters escaped. Line breaks and tabs stay.
 pub fn inert(text: &str) -> String {
     let escape = |c: char| {
-        if steers(c) && !matches!(c, '\n' | '\t') { c.escape_default().collect() } else { String::from(c) }
+        if is_control_or_bidi(c) && !matches!(c, '\n' | '\t') {
+            c.escape_default().collect()
+        } else {
+            String::from(c)
+        }
     };
     text.replace("\r\n", "\n").chars().map(escape).collect()
 }
@@ -32,23 +37,28 @@ pub fn sentence(text: &str) -> String {
 }
 
 /// Control characters, and those that reverse the direction of writing.
-fn steers(c: char) -> bool {
+fn is_control_or_bidi(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Points out a space, up to `line`, that looks like any other but is none to a parser.
+/// Reports a character, up to `line`, that looks like a plain space but is not a space to a parser.
 pub fn odd_space(text: &str, line: u64) -> Option<String> {
     let is_odd = |c: &char| !c.is_ascii() && (c.is_whitespace() || *c == '\u{200b}');
-    let found = (1..=line).zip(text.lines()).filter_map(|(at, it)| Some((at, it.chars().find(is_odd)?)));
+    let found =
+        (1..=line).zip(text.lines()).filter_map(|(at, content)| Some((at, content.chars().find(is_odd)?)));
     found.last().map(|(at, c)| format!("line {at} has U+{:04X}, which is not a plain space", u32::from(c)))
 }
 
 /// The candidate that `name` is most likely a misspelling of.
 pub fn lookalike<'a>(name: &str, candidates: impl Iterator<Item = &'a String>) -> Option<&'a str> {
     // Comparing two names takes the product of their lengths.
-    let comparable = candidates.take(1000).filter(|it| it.len().max(name.len()) <= 64);
-    let distances = comparable.map(|it| (strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase()), it));
-    distances.min().filter(|(distance, _)| *distance <= name.len().div_ceil(4)).map(|(_, it)| it.as_str())
+    let comparable = candidates.take(1000).filter(|candidate| candidate.len().max(name.len()) <= 64);
+    let distances = comparable
+        .map(|candidate| (strsim::osa_distance(&candidate.to_lowercase(), &name.to_lowercase()), candidate));
+    distances
+        .min()
+        .filter(|(distance, _)| *distance <= name.len().div_ceil(4))
+        .map(|(_, candidate)| candidate.as_str())
 }
 
 /// The first `max` items, and how many more there are.
@@ -57,7 +67,7 @@ pub fn list<T: AsRef<str>>(items: &[T], max: usize) -> String {
     if items.len() > max { format!("{shown} and {} more", items.len() - max) } else { shown }
 }
 
-/// An error with its causes, leaving out those that it already quotes.
+/// An error with its causes, omitting causes that the message already quotes.
 pub fn causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
     chain.fold(

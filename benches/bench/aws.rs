@@ -62,7 +62,7 @@ pub async fn measure() {
     row("a check, against that", check / median(&bare_plans), "×", Some(1.0));
 }
 
-/// With the provider as `registries::publish` names it.
+/// The example's module, with the provider source that `registries::publish` uses.
 fn module() -> String {
     let example: Value =
         serde_saphyr::from_str(&std::fs::read_to_string("examples/aws/shop.yaml").unwrap()).unwrap();

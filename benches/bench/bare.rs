@@ -1,4 +1,4 @@
-//! Jobs written by hand, which runs are compared with. Their state stays in the pod.
+//! Hand-written Jobs, as a baseline for runs. Their Terraform state stays in the pod.
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::Client;
@@ -11,7 +11,7 @@ pub const WRITE_MODULE: &str = "printenv MODULE >main.tf";
 pub const INIT: &str = "terraform init";
 pub const APPLY: &str = "terraform apply -auto-approve -lock=false";
 
-/// Returns once it is `Complete`. Each script has a container, and all but the last are init containers.
+/// Returns once the Job is `Complete`. Each script has a container; all but the last are init containers.
 pub async fn run(client: &Client, name: &str, scripts: &[&str], env: &Value) {
     let env = env.as_object().unwrap().iter().map(|(name, value)| json!({"name": name, "value": value}));
     let env: Vec<_> = env.chain([json!({"name": "CHECKPOINT_DISABLE", "value": "1"})]).collect();

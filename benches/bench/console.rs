@@ -68,7 +68,7 @@ pub async fn measure() {
         let mut fleet = get("/fleet").await;
         let mut lines = 0;
         while lines < COUNT + COUNT / 100 + 1 {
-            lines += fleet.chunk().await.unwrap().unwrap().iter().filter(|it| **it == b'\n').count();
+            lines += fleet.chunk().await.unwrap().unwrap().iter().filter(|byte| **byte == b'\n').count();
         }
         fleet
     };
@@ -88,7 +88,8 @@ pub async fn measure() {
     );
 }
 
-/// The milliseconds from what the script `start` gives, where 0 is the navigation, until a frame in which `condition` holds is painted.
+/// Milliseconds from the time that the script `start` returns (0 is the navigation) until the browser paints
+/// a frame in which `condition` holds.
 async fn painted(browser: &Browser, start: &str, condition: &str) -> f64 {
     let script = format!(
         "const began = performance.now(), start = {start};
@@ -100,7 +101,7 @@ async fn painted(browser: &Browser, start: &str, condition: &str) -> f64 {
     browser.script(&script).await.as_f64().unwrap()
 }
 
-/// Terraform makes it, and it is stored as the controller would.
+/// Makes a plan with Terraform, and stores the plan as the controller would.
 async fn store_plan(client: &Client) {
     let directory = tempfile::tempdir().unwrap();
     let module = format!(

@@ -11,12 +11,12 @@ use crate::support::{HOME, setting};
 pub struct Controller {
     process: Child,
     pub pid: u32,
-    /// That of its runners. Another one makes it another release.
+    /// The runner image. A different image makes the controller a different release.
     pub image: String,
 }
 
 impl Controller {
-    /// Returns once it serves.
+    /// Returns once the controller is serving.
     pub async fn start(image: &str) -> Self {
         let mut command = Command::new(setting("CONTROLLER"));
         command

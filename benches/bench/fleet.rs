@@ -1,4 +1,4 @@
-//! How long `kubectl tf status -A` takes. No controller runs: each status is written as one would write it.
+//! How long `kubectl tf status -A` takes. No controller runs: each status is written as a controller would.
 
 use futures::{StreamExt, stream};
 use kube::Client;
@@ -42,7 +42,7 @@ pub async fn measure() {
     }
 }
 
-/// One in a hundred has failed.
+/// One Configuration in a hundred has failed.
 fn status(index: usize) -> Value {
     let is_ready = !index.is_multiple_of(100);
     let time = "2027-01-01T00:00:00Z";

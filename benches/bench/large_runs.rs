@@ -9,7 +9,7 @@ use crate::processes::{bytes_sent, cpu_time, runners};
 use crate::support::*;
 
 const SIZES: [usize; 2] = [500, 5000];
-const GLANCE: Duration = Duration::from_millis(10);
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Default)]
 struct Share {
@@ -40,18 +40,18 @@ async fn run(client: &Client, engine: &str, size: usize) -> Share {
     share
 }
 
-/// The last look at the next runner before it ends.
+/// The last sample of the next runner process before that process exits.
 async fn share_of_the_runner() -> Share {
     let pid = loop {
         match runners().next() {
             Some(pid) => break pid,
-            None => tokio::time::sleep(GLANCE).await,
+            None => tokio::time::sleep(SAMPLE_INTERVAL).await,
         }
     };
     let mut share = Share::default();
     while let Some((seconds_of_cpu, bytes)) = cpu_time(pid).zip(bytes_sent(pid)) {
         share = Share { seconds_of_cpu, bytes };
-        tokio::time::sleep(GLANCE).await;
+        tokio::time::sleep(SAMPLE_INTERVAL).await;
     }
     share
 }

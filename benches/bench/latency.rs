@@ -75,7 +75,7 @@ pub async fn measure() {
     row("a chain of 5, against one", median(&rounds.chain) / one, "×", Some(5.5));
 }
 
-/// Fifty at once.
+/// Creates fifty Configurations at once.
 pub async fn burst() {
     let bench = Bench::start().await;
     settled(bench.create_ready("first")).await;
@@ -86,11 +86,11 @@ pub async fn burst() {
     let mut our_cpu = Vec::new();
     for round in 0..3 {
         let names = || stream::iter(0..50).map(|index| format!("many-{round}-{index}"));
-        let all = names().for_each_concurrent(CONCURRENCY, |it| bench.baseline(it, false));
+        let all = names().for_each_concurrent(CONCURRENCY, |name| bench.baseline(name, false));
         let (cpu, (seconds, ..)) = cpu_during(settled(all)).await;
         by_hand.push(seconds);
         cpu_by_hand.push(cpu);
-        let all = names().for_each_concurrent(None, async |it| drop(bench.create_ready(&it).await));
+        let all = names().for_each_concurrent(None, async |name| drop(bench.create_ready(&name).await));
         let (cpu, (seconds, (), made)) = cpu_during(settled(all)).await;
         ours.push(seconds);
         our_cpu.push(cpu);
@@ -105,7 +105,7 @@ pub async fn burst() {
     heading("CPU, until all is quiet");
     for (what, rounds) in [("50 of A", cpu_by_hand), ("50 Configurations", our_cpu)] {
         for (index, part) in PARTS.iter().enumerate() {
-            let seconds = Vec::from_iter(rounds.iter().map(|it| it[index]));
+            let seconds = Vec::from_iter(rounds.iter().map(|cpu| cpu[index]));
             row(&format!("{what}: {part}"), median(&seconds), "s", None);
         }
     }
@@ -134,15 +134,15 @@ impl Bench {
             };
             let (seconds, (edited_at, ready, ready_at), requests) = settled(change).await;
             assert_ne!(outputs(&ready), outputs(&it));
-            let last = |is_it: fn(&Request) -> bool| {
+            let last = |is_wanted: fn(&Request) -> bool| {
                 requests
                     .iter()
-                    .rfind(|it| it.is_write() && it.verb != "delete" && is_it(it))
+                    .rfind(|request| request.is_write() && request.verb != "delete" && is_wanted(request))
                     .unwrap()
                     .stage_timestamp
             };
-            let launched_at = last(|it| it.about("resource") == "jobs");
-            let reported_at = last(|it| it.about("name").starts_with("tf-record-"));
+            let launched_at = last(|request| request.about("resource") == "jobs");
+            let reported_at = last(|request| request.about("name").starts_with("tf-record-"));
             rounds.edit.push(seconds);
             rounds.share.push(
                 (launched_at.duration_since(edited_at) + ready_at.duration_since(reported_at)).as_secs_f64(),
@@ -150,8 +150,10 @@ impl Bench {
             rounds.writes.push(
                 requests
                     .iter()
-                    .filter(|it| it.is_work() && it.is_write() && it.about("resource") != "events")
-                    .filter(|it| it.stage_timestamp <= ready_at)
+                    .filter(|request| {
+                        request.is_work() && request.is_write() && request.about("resource") != "events"
+                    })
+                    .filter(|request| request.stage_timestamp <= ready_at)
                     .count() as f64,
             );
         }
@@ -187,7 +189,7 @@ impl Bench {
         bare::run(&self.client, &name, scripts, &json!({"MODULE": MODULE})).await;
     }
 
-    /// In a run of its own, since looking takes time. That run also warms the caches up.
+    /// Measured in a separate run, since sampling takes time. That run also warms the caches up.
     async fn runner_memory(&self) -> f64 {
         let mut peak = None::<f64>;
         let look = async {
@@ -201,9 +203,9 @@ impl Bench {
     }
 }
 
-/// How many are by the controller or a runner.
+/// How many of the requests come from the controller or a runner.
 fn work_of_runs(requests: &[Request]) -> f64 {
-    requests.iter().filter(|it| it.is_work() || it.is_by_a_runner()).count() as f64
+    requests.iter().filter(|request| request.is_work() || request.is_by_a_runner()).count() as f64
 }
 
 fn outputs(it: &Configuration) -> Value {

@@ -1,4 +1,4 @@
-//! What 50 rules add to a run whose plan has 5,000 changes. It needs no cluster.
+//! The time that 50 rules add to a run whose plan has 5,000 changes. This suite needs no cluster.
 
 use std::path::Path;
 
@@ -43,7 +43,7 @@ pub async fn measure() {
         times
             .iter_mut()
             .zip([both - alone, judging, both - alone + judging])
-            .for_each(|(all, it)| all.push(it));
+            .for_each(|(all, seconds)| all.push(seconds));
     }
     heading(&format!("{RULES} rules on a plan of {CHANGES} changes, medians of {ROUNDS}"));
     row("the engine's JSON, beside its text", median(&times[0]), "s", None);

@@ -1,4 +1,4 @@
-//! What a process has used, from `/proc`. Each is `None` once the process is gone.
+//! The resource usage of a process, from `/proc`. Each figure is `None` once the process is gone.
 
 use std::fs::read_to_string;
 
@@ -6,14 +6,17 @@ use crate::support::NAMESPACE;
 
 /// The process ids of the runners of `NAMESPACE`.
 pub fn runners() -> impl Iterator<Item = u32> {
-    having("cmdline", format!("\0--configuration\0{NAMESPACE}/"))
+    pids_containing("cmdline", format!("\0--configuration\0{NAMESPACE}/"))
 }
 
-/// The ids of the processes with this text in this file of theirs.
-fn having(file: &str, text: String) -> impl Iterator<Item = u32> {
-    let pids =
-        std::fs::read_dir("/proc").unwrap().filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(move |pid| read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(&text)))
+/// The ids of the processes whose `/proc/<pid>/<file>` contains `text`.
+fn pids_containing(file: &str, text: String) -> impl Iterator<Item = u32> {
+    let pids = std::fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.filter(move |pid| {
+        read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|content| content.contains(&text))
+    })
 }
 
 /// The parts of [`cpu_of_the_cluster`].
@@ -25,7 +28,8 @@ pub const PARTS: [&str; 5] = [
     "all",
 ];
 
-/// The seconds that each of the [`PARTS`] uses meanwhile. The machine must run one cluster and nothing else.
+/// The CPU seconds that each of the [`PARTS`] uses during `work`. The machine must run one cluster and
+/// nothing else.
 pub async fn cpu_during<T>(work: impl Future<Output = T>) -> ([f64; 5], T) {
     let before = cpu_of_the_cluster();
     let result = work.await;
@@ -34,14 +38,16 @@ pub async fn cpu_during<T>(work: impl Future<Output = T>) -> ([f64; 5], T) {
 }
 
 fn cpu_of_the_cluster() -> [f64; 5] {
-    let named = |name: &str| having("stat", format!("({name})")).next().unwrap();
-    let storage = ["kube-apiserver", "etcd"].map(|it| cpu_time(named(it)).unwrap()).iter().sum();
-    let controller = having("cmdline", "\0--enable-leader-election".into()).filter_map(cpu_time).sum();
+    let named = |name: &str| pids_containing("stat", format!("({name})")).next().unwrap();
+    let storage = ["kube-apiserver", "etcd"].map(|name| cpu_time(named(name)).unwrap()).iter().sum();
+    let controller =
+        pids_containing("cmdline", "\0--enable-leader-election".into()).filter_map(cpu_time).sum();
     // The cgroup also counts the pods that have ended.
     let usage = format!("/proc/{}/root/sys/fs/cgroup/cpuacct/kubepods/cpuacct.usage", named("kubelet"));
     let pods = read_to_string(usage).unwrap().trim().parse::<f64>().unwrap() / 1e9;
     let machine = read_to_string("/proc/stat").unwrap();
-    let ticks: Vec<f64> = machine.split_whitespace().skip(1).take(7).map(|it| it.parse().unwrap()).collect();
+    let ticks: Vec<f64> =
+        machine.split_whitespace().skip(1).take(7).map(|field| field.parse().unwrap()).collect();
     let [user, nice, system, _idle, _waiting, irq, soft_irq] = ticks[..] else { unreachable!() };
     let all = (user + nice + system + irq + soft_irq) / 100.0;
     [pods - controller, controller, storage, all - pods - storage, all]
@@ -54,14 +60,14 @@ pub fn peak_memory(pid: u32) -> Option<f64> {
     Some(line.trim().trim_end_matches(" kB").parse::<f64>().ok()? / 1024.0)
 }
 
-/// In seconds, without its children's.
+/// In seconds, excluding child processes.
 pub fn cpu_time(pid: u32) -> Option<f64> {
     let stat = read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let ticks = stat.rsplit(')').next()?.split_whitespace().skip(11).take(2);
-    ticks.map(|it| Some(it.parse::<f64>().ok()? / 100.0)).sum()
+    ticks.map(|field| Some(field.parse::<f64>().ok()? / 100.0)).sum()
 }
 
-/// What its pod has sent over the network.
+/// The bytes that the process's pod has sent over the network.
 pub fn bytes_sent(pid: u32) -> Option<f64> {
     let devices = read_to_string(format!("/proc/{pid}/net/dev")).ok()?;
     let counters = devices.lines().find_map(|line| line.trim().strip_prefix("eth0:"))?;

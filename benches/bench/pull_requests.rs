@@ -15,8 +15,8 @@ use crate::support::*;
 const ROUNDS: usize = 9;
 const FOLLOWERS: usize = 200;
 const SETTLING: Duration = Duration::from_secs(3);
-const GLANCE: Duration = Duration::from_millis(20);
-const PATIENCE: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn module(size: usize) -> String {
     format!("resource \"random_id\" \"id\" {{ byte_length = {size} }}")
@@ -41,7 +41,7 @@ pub async fn measure() {
     let (_, check, requests) = settled(checks(&client, &app, ROUNDS)).await;
     let check = median(&check);
     let runs = requests.chunk_by(|_, next| !is_a_launch(next));
-    let checks: Vec<_> = runs.filter(|it| is_a_launch(&it[0])).map(milestones).collect();
+    let checks: Vec<_> = runs.filter(|run| is_a_launch(&run[0])).map(milestones).collect();
     let pushes = pushes(&forge).await;
     let from_push = between(&pushes, 0, 5);
 
@@ -83,20 +83,22 @@ fn is_a_launch(request: &Request) -> bool {
 }
 
 fn is_concluded(requests: &[Request]) -> bool {
-    let mut since_the_launch = requests.iter().skip_while(|it| !is_a_launch(it));
-    since_the_launch.any(|it| it.is_write() && it.about("name").ends_with("-tf-report"))
+    let mut since_the_launch = requests.iter().skip_while(|request| !is_a_launch(request));
+    since_the_launch.any(|request| request.is_write() && request.about("name").ends_with("-tf-report"))
 }
 
-/// When the Job was created, its runner started, and that reported its result.
+/// When the Job was created, when the runner started, and when the runner reported its result.
 fn milestones(requests: &[Request]) -> Vec<Timestamp> {
-    let by_the_runner = || requests.iter().filter(|it| it.is_by_a_runner());
-    let launch = requests.iter().find(|it| is_a_launch(it));
-    [launch, by_the_runner().next(), by_the_runner().next_back()].map(|it| it.unwrap().stage_timestamp).into()
+    let by_the_runner = || requests.iter().filter(|request| request.is_by_a_runner());
+    let launch = requests.iter().find(|request| is_a_launch(request));
+    [launch, by_the_runner().next(), by_the_runner().next_back()]
+        .map(|request| request.unwrap().stage_timestamp)
+        .into()
 }
 
 /// The median of the seconds between two of each round's milestones.
 fn between(rounds: &[Vec<Timestamp>], from: usize, to: usize) -> f64 {
-    median(&Vec::from_iter(rounds.iter().map(|it| it[to].duration_since(it[from]).as_secs_f64())))
+    median(&Vec::from_iter(rounds.iter().map(|round| round[to].duration_since(round[from]).as_secs_f64())))
 }
 
 /// For each round: the end of `git push`, the webhook, the run's [`milestones`], and the comment.
@@ -112,22 +114,24 @@ async fn pushes(forge: &Forge) -> Vec<Vec<Timestamp>> {
         audit.until_quiet(SETTLING).await;
         forge.git.run(REPOSITORY, "push origin change").await;
         let pushed_at = Timestamp::now();
-        let deadline = Instant::now() + PATIENCE;
-        // Asking Gitea all the while would take CPU from the run.
+        let deadline = Instant::now() + TIMEOUT;
+        // Polling Gitea during the run would take CPU from the run.
         let mut requests = Vec::new();
         while !is_concluded(&requests) {
             assert!(Instant::now() < deadline, "the plan of {head} did not end");
-            tokio::time::sleep(GLANCE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             requests.extend(audit.requests());
         }
-        let is_shown = |it: &str| it.contains(&head[..12]) && it.contains("1 to add");
+        let is_shown = |body: &str| body.contains(&head[..12]) && body.contains("1 to add");
         while !is_shown(forge.comments(number).await[0]["body"].as_str().unwrap()) {
             assert!(Instant::now() < deadline, "the comment does not show {head}");
-            tokio::time::sleep(GLANCE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         let shown_at = Timestamp::now();
-        let told = requests.iter().find(|it| it.is_write() && it.about("name") == PUSHES).unwrap();
-        rounds.push([vec![pushed_at, told.stage_timestamp], milestones(&requests), vec![shown_at]].concat());
+        let webhook =
+            requests.iter().find(|request| request.is_write() && request.about("name") == PUSHES).unwrap();
+        rounds
+            .push([vec![pushed_at, webhook.stage_timestamp], milestones(&requests), vec![shown_at]].concat());
     }
     forge.api("ann", "PATCH", &format!("/pulls/{number}"), json!({"state": "closed"})).await;
     rounds

@@ -20,12 +20,12 @@ use crate::support::*;
 
 pub const NAMESPACES: usize = 100;
 const UNRELATED_SECRETS: usize = 10_000;
-/// The one cluster is measured whenever it has grown to one of these.
+/// A single cluster grows, and is measured at each of these sizes.
 const SIZES: [usize; 4] = [100, 1000, 10_000, 30_000];
 /// The size that most targets are set for.
 const USUAL: usize = 10_000;
 const EDITS: usize = 200;
-/// As many as may run at once.
+/// The number of runs that may be active at once.
 const IN_FLIGHT: usize = 20;
 const KEYS: &str = "etcd_debugging_mvcc_keys_total";
 const BYTES: &str = "etcd_mvcc_db_total_size_in_use_in_bytes";
@@ -61,7 +61,7 @@ pub async fn measure(count: usize) {
         first_request: None,
     };
     let all = async {
-        for size in SIZES.into_iter().filter(|it| *it < count).chain([count]) {
+        for size in SIZES.into_iter().filter(|size| *size < count).chain([count]) {
             fleet.measure_at(size, size == count.min(USUAL)).await;
         }
     };
@@ -84,7 +84,7 @@ async fn prepare(client: &Client) {
 }
 
 impl Fleet {
-    /// Rest and an upgrade take minutes, so they are measured at one size, `in_full`.
+    /// The idle and upgrade measurements take minutes, so they are made at only one size, with `in_full`.
     async fn measure_at(&mut self, size: usize, in_full: bool) {
         heading(&format!("{size} Configurations"));
         let added = size - self.size;
@@ -139,7 +139,7 @@ impl Fleet {
         total(&Api::<Event>::all(self.client.clone())).await
     }
 
-    /// All that etcd holds but Events.
+    /// The number of objects in etcd, excluding Events.
     async fn objects(&self) -> f64 {
         etcd_metric(KEYS) - self.events().await
     }
@@ -155,7 +155,7 @@ impl Fleet {
         row("bytes in etcd for each, old versions included", bytes / size / 1024.0, "KiB", None);
     }
 
-    /// Returns the seconds until the new one serves.
+    /// Returns the seconds until the new controller is serving.
     async fn replace_controller(&mut self, image: &str) -> f64 {
         self.peak_memory = self.peak_memory.max(peak_memory(self.controller.pid).unwrap());
         self.controller.stop().await;
@@ -168,12 +168,13 @@ impl Fleet {
         let mut audit = Audit::from_now();
         let seconds = self.replace_controller(&self.controller.image.clone()).await;
         let requests: Vec<_> = audit.until_quiet(QUIET).await.into_iter().filter(Request::is_work).collect();
-        let is_a_read =
-            |it: &&Request| it.verb == "get" && it.about("resource") != "customresourcedefinitions";
+        let is_a_read = |request: &&Request| {
+            request.verb == "get" && request.about("resource") != "customresourcedefinitions"
+        };
         row("restart: until serving", seconds, "s", self.target(15.0));
         row(
             "restart: writes and Jobs",
-            requests.iter().filter(|it| it.is_write()).count() as f64,
+            requests.iter().filter(|request| request.is_write()).count() as f64,
             "",
             Some(0.0),
         );
@@ -185,19 +186,20 @@ impl Fleet {
         );
     }
 
-    /// For longer than a watch lasts.
+    /// Measures the idle controller for longer than a watch lasts.
     async fn rest(&self) {
         let rest = Duration::from_secs(300);
         let mut audit = Audit::from_now();
         let before = self.controller.cpu_time();
         tokio::time::sleep(rest).await;
-        let requests = audit.requests().iter().filter(|it| it.is_work()).count();
+        let requests = audit.requests().iter().filter(|request| request.is_work()).count();
         let share = (self.controller.cpu_time() - before) / rest.as_secs_f64();
         row("at rest for 5 minutes: requests", requests as f64, "", Some(0.0));
         row("at rest: share of a core", share * 100.0, "%", Some(1.0));
     }
 
-    /// Edits one of many that are spread over the fleet. Returns the milliseconds to its Job, and all requests until it is Ready.
+    /// Edits one Configuration; successive edits are spread over the fleet. Returns the milliseconds until the
+    /// Job is created, and all requests until the Configuration is Ready.
     async fn edit_one(&mut self, audit: &mut Audit) -> (f64, Vec<Request>) {
         self.edits += 1;
         let it = manifest(self.edits * 7919 % self.size);
@@ -205,8 +207,10 @@ impl Fleet {
         let edited_at = Timestamp::now();
         until_ready(&self.client, &edited).await;
         let requests = audit.requests();
-        let launch =
-            requests.iter().find(|it| it.verb == "create" && it.about("resource") == "jobs").unwrap();
+        let launch = requests
+            .iter()
+            .find(|request| request.verb == "create" && request.about("resource") == "jobs")
+            .unwrap();
         (launch.stage_timestamp.duration_since(edited_at).as_secs_f64() * 1000.0, requests)
     }
 
@@ -227,7 +231,7 @@ impl Fleet {
         row("a runner's request, against the smallest fleet", request / first, "×", self.target(1.5));
     }
 
-    /// One edit follows the other until nearly all have been looked at again.
+    /// Makes one edit after another until the controller has revisited nearly all Configurations.
     async fn edits_during_an_upgrade(&mut self) {
         let mut audit = Audit::from_now();
         let mut delays = Vec::new();
@@ -239,9 +243,9 @@ impl Fleet {
             let (delay, requests) = self.edit_one(&mut audit).await;
             delays.push(delay);
             assert!(delays.len() < self.size / 2, "the upgrade revisits little but what is edited");
-            count += requests.iter().filter(|it| it.is_work()).count();
-            let reads = requests.iter().filter(|it| it.about("resource") == "configurations");
-            revisited.extend(reads.map(|it| it.about("name").to_owned()));
+            count += requests.iter().filter(|request| request.is_work()).count();
+            let reads = requests.iter().filter(|request| request.about("resource") == "configurations");
+            revisited.extend(reads.map(|request| request.about("name").to_owned()));
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         row("upgrade: until all are revisited", began.elapsed().as_secs_f64(), "s", None);
@@ -256,13 +260,13 @@ impl Fleet {
     }
 }
 
-/// How many there are, without reading them.
+/// Counts the objects without reading them all.
 async fn total<K: Object>(api: &Api<K>) -> f64 {
     let page = api.list_metadata(&ListParams::default().limit(1)).await.unwrap();
     page.items.len() as f64 + page.metadata.remaining_item_count.unwrap_or(0) as f64
 }
 
-/// It has 2 KB of HCL, and a connection Secret.
+/// A Configuration with 2 KB of HCL and a connection Secret.
 pub fn manifest(index: usize) -> Configuration {
     let noise = (0..24).map(|line| crate::model::inputs::Key(line.to_string()).digest(&index));
     let locals: String =

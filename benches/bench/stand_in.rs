@@ -1,4 +1,5 @@
-//! Finishes each run as a runner would, with its rights and through the real storage code, with no pod and no engine.
+//! Finishes each run as a runner would, with the runner's permissions and through the real storage code,
+//! but with no pod and no engine.
 
 use std::collections::HashSet;
 use std::future::ready;
@@ -37,7 +38,7 @@ impl StandIn {
         Self { admin: admin.clone(), requests: Arc::default() }
     }
 
-    /// Those since the last call.
+    /// The durations of the requests since the last call.
     pub fn request_times(&self) -> Vec<f64> {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
@@ -54,13 +55,13 @@ impl StandIn {
         new.for_each_concurrent(None, async |job| {
             let owner = ObjectName::owner_of(&job.metadata).unwrap();
             run(&self.as_runner_of(&owner), &owner).await.unwrap();
-            // As its time to live would.
+            // Delete the Job, as its TTL would.
             objects::remove::<Job>(&self.admin, &ObjectName::of(&job.metadata)).await.unwrap();
         })
         .await;
     }
 
-    /// It impersonates the run's ServiceAccount, so RBAC judges each request as it would a runner's.
+    /// A client that impersonates the run's ServiceAccount, so RBAC authorizes each request as a runner's.
     fn as_runner_of(&self, owner: &ObjectName) -> Client {
         let account = owner.runner(RunnerKind::Usual, &owner.namespace);
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
@@ -81,14 +82,14 @@ impl StandIn {
 async fn run(client: &Client, owner: &ObjectName) -> Result<()> {
     let seen: Secret = loop {
         match objects::get(client, &owner.record(HOME)).await {
-            // The API server has yet to hear of the RoleBinding.
+            // The API server has not seen the RoleBinding yet.
             Err(Error::Refused { code: 403, .. }) => tokio::time::sleep(Duration::from_millis(20)).await,
             found => break found?.unwrap(),
         }
     };
     let inputs =
         Inputs::from_secret(&objects::get(client, &owner.inputs(RunnerKind::Usual, HOME)).await?.unwrap())?;
-    // It names no pod yet, since the controller would look for that and give the run up.
+    // The record names no pod yet, since the controller would look for the pod and abandon the run.
     let claim = Record { run: inputs.run.clone(), ..Record::default() };
     let claimed = record::replace(client, &seen, &claim).await?;
     let location = inputs.state.in_secrets.unwrap().location;

@@ -1,4 +1,4 @@
-//! What the suites measure with.
+//! Measurement helpers for the suites.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
@@ -15,9 +15,9 @@ use crate::api::{Configuration, Operation, Reason};
 use crate::store::objects::{self, Object};
 
 pub const HOME: &str = "terraform-system";
-/// Where the suites that have a node work.
+/// The namespace of the suites that have a node.
 pub const NAMESPACE: &str = "bench";
-/// Longer than a pod takes to be seen to end, so that no measurement pays for the one before.
+/// Longer than a pod's exit takes to be observed, so that no measurement is slowed by the previous one.
 const SETTLING: Duration = Duration::from_millis(2500);
 
 pub fn setting(name: &str) -> String {
@@ -35,7 +35,7 @@ pub async fn create_namespace(client: &Client, name: &str) {
         .unwrap();
 }
 
-/// In `NAMESPACE`, with no Provider.
+/// Creates a Configuration in `NAMESPACE`, with no Provider.
 pub async fn create(client: &Client, name: &str, mut spec: Value) -> Configuration {
     spec["inlineCredentials"] = json!(true);
     let it = from(json!({"metadata": {"namespace": NAMESPACE, "name": name}, "spec": spec}));
@@ -77,17 +77,20 @@ pub async fn until_ready(client: &Client, it: &Configuration) -> Configuration {
     until(client, it, |now| now.reason() == Some(Reason::Applied)).await
 }
 
-/// Has it checked for drift so many times, and returns the seconds from each check's Job to its result.
+/// Runs `rounds` drift checks, and returns the seconds from each check's Job to its result.
 pub async fn checks(client: &Client, it: &Configuration, rounds: usize) -> Vec<f64> {
-    let is_checking = |it: &Configuration| {
-        it.runs().first().is_some_and(|it| it.operation == Operation::Check && it.result.is_none())
+    let is_checking = |configuration: &Configuration| {
+        configuration
+            .runs()
+            .first()
+            .is_some_and(|run| run.operation == Operation::Check && run.result.is_none())
     };
     let mut it = edit(client, it, json!({"checkInterval": "10s"})).await;
     let mut seconds = Vec::new();
     for _ in 0..rounds {
         let begun = until(client, &it, is_checking).await;
         let taken;
-        (taken, it) = timed(until(client, &begun, |it| !is_checking(it))).await;
+        (taken, it) = timed(until(client, &begun, |configuration| !is_checking(configuration))).await;
         assert_eq!(it.condition("Drifted").unwrap().reason, "NoDrift");
         seconds.push(taken);
     }
@@ -144,7 +147,7 @@ pub struct Request {
     user: Value,
     #[serde(default)]
     object_ref: Value,
-    /// When the answer was complete.
+    /// When the response was complete.
     pub stage_timestamp: Timestamp,
 }
 
@@ -152,11 +155,11 @@ impl Request {
     pub fn is_by_the_controller(&self) -> bool {
         self.user["username"]
             .as_str()
-            .is_some_and(|it| it == "controller" || it.ends_with(":tf-controller-service-account"))
+            .is_some_and(|user| user == "controller" || user.ends_with(":tf-controller-service-account"))
     }
 
     pub fn is_by_a_runner(&self) -> bool {
-        self.user["username"].as_str().is_some_and(|it| it.contains(":tf-runner-"))
+        self.user["username"].as_str().is_some_and(|user| user.contains(":tf-runner-"))
     }
 
     pub fn about(&self, field: &str) -> &str {
@@ -189,7 +192,7 @@ impl Audit {
         Self { file, unfinished: Vec::new() }
     }
 
-    /// Those since the last call.
+    /// The requests since the last call.
     pub fn requests(&mut self) -> Vec<Request> {
         let mut log = std::mem::take(&mut self.unfinished);
         self.file.read_to_end(&mut log).unwrap();

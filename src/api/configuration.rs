@@ -254,22 +254,23 @@ impl ConfigurationSpec {
         Some(ObjectName::new(namespace.unwrap_or("default"), name.unwrap_or("default")))
     }
 
-    /// The Configurations that this one comes after. `own` is its namespace.
+    /// The Configurations that this one depends on. `own` is this Configuration's namespace.
     pub fn dependencies(&self, own: &str) -> BTreeSet<ObjectName> {
-        let wired = self.variables_from.iter().flatten().filter_map(|it| it.output_ref.as_ref());
+        let wired = self.variables_from.iter().flatten().filter_map(|source| source.output_ref.as_ref());
         let named = self.depends_on.iter().flatten();
-        let named = named.map(|it| ObjectName::new(it.namespace.as_deref().unwrap_or(own), &it.name));
-        named.chain(wired.map(|it| it.producer(own))).collect()
+        let named = named
+            .map(|reference| ObjectName::new(reference.namespace.as_deref().unwrap_or(own), &reference.name));
+        named.chain(wired.map(|reference| reference.producer(own))).collect()
     }
 
     pub fn pull_requests(&self) -> Option<&PullRequestOptions> {
         self.git.as_ref()?.pull_requests.as_ref()
     }
 
-    /// The Secrets in its own namespace whose content is an input.
+    /// The Secrets in the Configuration's namespace whose content is an input.
     pub fn input_secrets(&self) -> BTreeSet<String> {
-        let source = self.source.as_ref().and_then(|it| it.secret_ref.as_ref());
-        let others = source.map(|it| it.name.as_str()).into_iter().chain(self.backend_secret());
+        let source = self.source.as_ref().and_then(|source| source.secret_ref.as_ref());
+        let others = source.map(|reference| reference.name.as_str()).into_iter().chain(self.backend_secret());
         let named = self.variables_from.iter().flatten().filter_map(VariablesSource::secret).chain(others);
         let of_env = self.env_sources().filter_map(|(_, source)| match source {
             EnvSource::SecretKeyRef(reference) => Some(reference.name),
@@ -278,9 +279,10 @@ impl ConfigurationSpec {
         named.map(str::to_owned).chain(of_env).collect()
     }
 
-    /// The ConfigMaps in its own namespace whose content is an input.
+    /// The ConfigMaps in the Configuration's namespace whose content is an input.
     pub fn input_config_maps(&self) -> BTreeSet<String> {
-        let source = self.source.as_ref().and_then(|it| Some(it.config_map_ref.as_ref()?.name.as_str()));
+        let source =
+            self.source.as_ref().and_then(|source| Some(source.config_map_ref.as_ref()?.name.as_str()));
         let named =
             self.variables_from.iter().flatten().filter_map(VariablesSource::config_map).chain(source);
         let of_env = self.env_sources().filter_map(|(_, source)| match source {
@@ -301,12 +303,13 @@ impl ConfigurationSpec {
     }
 
     pub fn retains_connection_secret(&self) -> bool {
-        self.write_connection_secret_to_ref.as_ref().is_some_and(|it| it.retain == Some(true))
+        self.write_connection_secret_to_ref.as_ref().is_some_and(|reference| reference.retain == Some(true))
     }
 
-    /// `own` is its namespace.
+    /// `own` is the Configuration's namespace.
     pub fn connection_secret(&self, own: &str) -> Option<ObjectName> {
-        let reference = self.write_connection_secret_to_ref.as_ref().filter(|it| !it.name.is_empty())?;
+        let reference =
+            self.write_connection_secret_to_ref.as_ref().filter(|reference| !reference.name.is_empty())?;
         Some(ObjectName::new(given(&reference.namespace).unwrap_or(own), &reference.name))
     }
 }
@@ -316,7 +319,7 @@ impl Configuration {
         self.spec.dependencies(&self.namespace().unwrap_or_default())
     }
 
-    /// Where status says that the outputs are, or else where they will be.
+    /// The connection Secret that the status names, or else the one that the spec asks for.
     pub fn connection_secret(&self) -> Option<ObjectName> {
         let wanted = self.spec.connection_secret(&self.namespace().unwrap_or_default())?;
         let shown = self.status.as_ref().and_then(|status| status.connection_secret.as_ref()?.parse().ok());
@@ -332,7 +335,7 @@ impl Configuration {
         self.request_manager() == Some(names::PLUGIN)
     }
 
-    /// Who says that they have written the `reconcile` annotation as it is now.
+    /// The user who claims to have written the current value of the `reconcile` annotation.
     pub fn requester(&self) -> Option<&str> {
         self.annotation(names::REQUESTED_BY)?
             .strip_suffix(self.annotation(names::RECONCILE)?)?
@@ -357,12 +360,12 @@ impl Configuration {
     }
 
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
-        self.status.as_ref()?.conditions.iter().find(|it| it.type_ == type_)
+        self.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
     /// `Ready`, if it describes the current generation.
     pub fn readiness(&self) -> Option<&Condition> {
-        self.condition("Ready").filter(|it| it.observed_generation == self.metadata.generation)
+        self.condition("Ready").filter(|condition| condition.observed_generation == self.metadata.generation)
     }
 
     /// The reason of [`Self::readiness`].
@@ -385,7 +388,7 @@ impl Configuration {
         self.finalizers().iter().any(|finalizer| finalizer == names::FINALIZER)
     }
 
-    /// Whether it waits to take another's place. It gets its finalizer once it has.
+    /// Whether this Configuration is waiting to take another's place. The finalizer is added after the move.
     pub fn is_arriving(&self) -> bool {
         self.annotation(names::MOVED_FROM).is_some() && !self.has_finalizer() && !self.is_deleted()
     }
@@ -406,6 +409,8 @@ impl Configuration {
     /// but `false` protects, so that a misspelt one errs on the safe side.
     pub fn is_protected(&self) -> bool {
         self.spec.deletion_protection == Some(true)
-            || self.annotation(names::DELETION_PROTECTION).is_some_and(|it| !it.eq_ignore_ascii_case("false"))
+            || self
+                .annotation(names::DELETION_PROTECTION)
+                .is_some_and(|value| !value.eq_ignore_ascii_case("false"))
     }
 }

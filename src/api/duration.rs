@@ -8,13 +8,13 @@ const YEAR: Duration = Duration::from_secs(8760 * 3600);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(5);
 
 pub fn timeout(text: &str) -> Result<Duration, String> {
-    let in_range = parse(text).filter(|it| *it >= Duration::from_secs(1));
+    let in_range = parse(text).filter(|duration| *duration >= Duration::from_secs(1));
     in_range.ok_or_else(|| "expected a duration from a second to a year, such as 90s, 10m or 1h30m".into())
 }
 
 /// Zero stands for never.
 pub fn interval(text: &str) -> Result<Duration, String> {
-    let in_range = parse(text).filter(|it| it.is_zero() || *it >= SHORTEST_INTERVAL);
+    let in_range = parse(text).filter(|duration| duration.is_zero() || *duration >= SHORTEST_INTERVAL);
     in_range.ok_or_else(|| "expected 0s, or a duration from 5s to a year, such as 90s, 10m or 1h30m".into())
 }
 
@@ -22,7 +22,7 @@ fn parse(text: &str) -> Option<Duration> {
     // No more than the schema accepts.
     text.bytes().all(|byte| byte.is_ascii_digit() || b"hms".contains(&byte)).then_some(())?;
     let signed: jiff::SignedDuration = text.parse().ok()?;
-    Duration::try_from(signed).ok().filter(|it| *it <= YEAR)
+    Duration::try_from(signed).ok().filter(|duration| *duration <= YEAR)
 }
 
 pub fn show(duration: Duration) -> String {

@@ -13,10 +13,10 @@ pub enum EnvSource {
 }
 
 impl EnvSource {
-    /// How many a spec may have. Each is read in every reconcile.
+    /// The most entries with `valueFrom` that a spec may have. Each is read in every reconcile.
     pub const MAX: usize = 200;
 
-    /// `None` for a value that stands for itself.
+    /// `None` for a literal value.
     pub fn of(value: &Json) -> Option<serde_json::Result<Self>> {
         // Most values are plain, and need not be decoded.
         if !value.text().contains("valueFrom") {

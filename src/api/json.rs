@@ -1,7 +1,7 @@
 //! JSON that a tenant wrote, held so that its shape cannot cost much memory.
 //!
-//! As a tree, a megabyte of tiny objects takes a hundred. So a value stays text, and what must be
-//! decoded is measured first.
+//! Parsed into a tree, a megabyte of tiny objects takes a hundred megabytes. So a value stays text, and JSON
+//! that must be decoded is measured first.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -35,7 +35,7 @@ impl Json {
         self.as_string().unwrap_or_else(|| self.0.get().to_owned())
     }
 
-    /// How deep its lists and objects are nested.
+    /// How deeply the value's lists and objects are nested.
     pub fn depth(&self) -> usize {
         depths(self.0.get()).max().unwrap_or(0)
     }
@@ -153,7 +153,7 @@ mod tests {
         assert_eq!(serde_json::from_str::<Json>(json).unwrap().depth(), 3);
     }
 
-    /// Releases that held values as trees made their digests of this text.
+    /// Releases that held values as trees computed their digests from this text.
     #[test]
     fn the_text_is_that_of_the_tree() {
         let json = r#"{"b": [1.0, 1e21, -0, 18446744073709551615, 1e-7, []], "a": "\u003c\u00e9", "B": {}}"#;

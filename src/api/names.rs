@@ -1,7 +1,7 @@
 //! Labels, annotations, and the names of everything that belongs to a Configuration.
 //!
 //! Names derive from namespace and name, never from the UID, so that a recreated or restored
-//! Configuration finds what is its own. Changing how one is derived strands stored objects.
+//! Configuration finds its own objects. Changing how a name is derived orphans stored objects.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,29 +26,30 @@ pub const OWNER: &str = "terraform.core.oam.dev/configuration";
 pub const RUN_LABEL: &str = "terraform.core.oam.dev/run";
 /// Label on the Jobs and pods of outside checks: the name of the Job.
 pub const CHECK_LABEL: &str = "terraform.core.oam.dev/check";
-/// Annotation on a ledger, which is true only in the cluster that it was written in.
-/// On a claim, the name of the first claim to its lineage.
+/// Label on a claim: the name of the first claim to the same lineage.
 pub const LINEAGE_LABEL: &str = "terraform.core.oam.dev/lineage";
+/// Annotation on a ledger, which is true only in the cluster where the annotation was written.
 pub const AT_REST: &str = "terraform.core.oam.dev/at-rest";
-/// Annotation on a record that holds more than progress. It is the only one that a runner may change.
-/// On a ledger, what its state and the copies of that take in etcd.
+/// On a ledger: the bytes that the state and its copies take in etcd.
 pub const STORED_BYTES: &str = "terraform.core.oam.dev/stored-bytes";
+/// Annotation on a record that holds more than progress. A runner may change no other annotation.
 pub const URGENT: &str = "terraform.core.oam.dev/urgent";
 /// Annotation on an outbox: its Notifier's `namespace/name`.
 pub const NOTIFIER: &str = "terraform.core.oam.dev/notifier";
 /// Annotation on the Secret [`PUSHES`]: the repository of which a forge has last reported a push.
 pub const PUSHED: &str = "terraform.core.oam.dev/pushed";
-/// The Secret through which any replica tells the leader of a push.
+/// The Secret through which any replica notifies the leader of a push.
 pub const PUSHES: &str = "tf-pushes";
-/// The admission policy, and its binding while that denies, which prove who has made an Approval.
+/// The admission policy and its binding. While the binding denies, they prove who has made an Approval.
 pub const APPROVAL_POLICY: &str = "terraform-controller-approvals";
 /// The Role, in each namespace, that can read its Configurations' reports.
 pub const REVIEWER_ROLE: &str = "terraform-controller-review";
-/// A name in the controller's namespace that no ServiceAccount has. Admission lets anyone name a Provider that it may use.
+/// A name in the controller's namespace that no ServiceAccount has. Admission lets anyone name a Provider
+/// that this account may use.
 pub const SHARED_PROVIDERS_ACCOUNT: &str = "terraform-controller-shared-providers";
 /// Label on the controller's own pods.
 pub const CONTROLLER_LABEL: &str = "terraform.core.oam.dev/controller";
-/// That of kubevela/terraform-controller too, so that the two never lead at once.
+/// The same Lease as kubevela/terraform-controller's, so that the two controllers never lead at once.
 pub const LEADER_LEASE: &str = "ce329a9c.core.oam.dev";
 const OWNED_BY: &str = "terraform.core.oam.dev/owned-by";
 const OWNED_NAMESPACE: &str = "terraform.core.oam.dev/owned-namespace";
@@ -60,7 +61,7 @@ pub const CHECK_CONTAINER: &str = "check";
 pub const ABANDON_STATE: &str = "terraform.core.oam.dev/abandon-state";
 pub const APPROVE: &str = "terraform.core.oam.dev/approve";
 pub const AUTHOR: &str = "terraform.core.oam.dev/author";
-/// A user's name, a space, and the value of [`RECONCILE`] that they have set. Admission checks the name.
+/// A user's name, a space, and the value of [`RECONCILE`] that the user has set. Admission checks the name.
 pub const REQUESTED_BY: &str = "terraform.core.oam.dev/requested-by";
 pub const CANCEL: &str = "terraform.core.oam.dev/cancel";
 pub const CHECK_INTERVAL: &str = "terraform.core.oam.dev/check-interval";
@@ -117,19 +118,19 @@ impl ObjectName {
         meta.annotations.as_ref()?.get(OWNER)?.parse().ok()
     }
 
-    /// Whose connection Secret this is, by its labels. A long name comes back shortened.
+    /// The Configuration that a connection Secret's labels name. A long name comes back shortened.
     pub fn publisher_of(meta: &ObjectMeta) -> Option<Self> {
         let labels = meta.labels.as_ref()?;
         Some(Self::new(labels.get(OWNED_NAMESPACE)?, labels.get(OWNED_BY)?))
     }
 
-    /// Whether an object could have this name. One that could not is never put into a URL.
+    /// Whether an object could have this name. An invalid name is never put into a URL.
     pub fn is_valid(&self) -> bool {
         is_dns_label(&self.namespace) && is_dns_subdomain(&self.name)
     }
 
-    /// A DNS label of at most 57 characters that is unique to this Configuration. It ends in
-    /// letters, because Terraform takes a state suffix that ends in `-<digits>` for a piece.
+    /// A DNS label of at most 57 characters that is unique to this Configuration. The id ends in letters,
+    /// because Terraform treats a state suffix that ends in `-<digits>` as a chunk of a state.
     pub fn id(&self) -> String {
         format!("{}-{}", stem(&format!("{}-{}", self.namespace, self.name), 40), letters(&self.to_string()))
     }
@@ -168,7 +169,7 @@ impl ObjectName {
         Self::new(home, format!("tf-source-{}-{}", self.id(), letters(digest)))
     }
 
-    /// How a spec in the namespace `own` would name this: without the namespace if that is the same.
+    /// How a spec in the namespace `own` would name this object: without the namespace if that is `own`.
     pub fn seen_from(&self, own: &str) -> String {
         if self.namespace == own { self.name.clone() } else { self.to_string() }
     }
@@ -183,7 +184,8 @@ impl ObjectName {
         format!("kubectl tf {verb} {} -n {}", self.name, self.namespace)
     }
 
-    /// The Secret that says whose a state outside the cluster is. Further claims to that lineage add a number.
+    /// The Secret that records the owner of a state outside the cluster. Further claims to the same lineage
+    /// add a number.
     pub fn claim(home: &str, lineage: &str) -> Self {
         Self::new(home, format!("tf-claim-{}", letters(lineage)))
     }
@@ -218,7 +220,7 @@ impl ObjectName {
         Self::new(home, format!("tf-report-{}", self.id()))
     }
 
-    /// `salt` tells this run from one of the same number under an earlier ledger.
+    /// `salt` distinguishes this run from a run of the same number under an earlier ledger.
     pub fn job(&self, operation: Operation, number: u32, salt: &str) -> String {
         format!("{}-{operation}-{number}-{salt:.8}", stem(&self.name, 30))
     }
@@ -265,7 +267,7 @@ impl std::str::FromStr for ObjectName {
 
 /// Whether some Configuration could have this as its [`ObjectName::id`].
 pub fn is_like_an_id(text: &str) -> bool {
-    let is_hash = |it: &str| it.len() == 16 && it.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_hash = |part: &str| part.len() == 16 && part.bytes().all(|byte| byte.is_ascii_lowercase());
     text.rsplit_once('-').is_some_and(|(_, last)| is_hash(last))
 }
 

@@ -103,9 +103,9 @@ impl Notifier {
             .map_err(|error| format!("spec.selector is not a valid selector: {error}."))
     }
 
-    /// Whether it asks for this event of a Configuration with these labels.
+    /// Whether the Notifier subscribes to this event of a Configuration with these labels.
     pub fn wants(&self, event: NotifierEvent, labels: &BTreeMap<String, String>) -> bool {
         (self.spec.events.is_empty() || self.spec.events.contains(&event))
-            && self.selector().is_ok_and(|it| it.matches(labels))
+            && self.selector().is_ok_and(|selector| selector.matches(labels))
     }
 }

@@ -51,12 +51,12 @@ impl Operation {
         }
     }
 
-    /// A Preview or a pull request asks for it.
+    /// Whether a Preview or a pull request asks for this operation.
     pub fn is_preview(self) -> bool {
         matches!(self, Self::Plan | Self::Diff | Self::Show)
     }
 
-    /// It changes the state by hand, so the state is copied first.
+    /// Whether the operation edits the state directly, in which case the state is copied first.
     pub fn edits_state(self) -> bool {
         matches!(self, Self::Import | Self::StateMove | Self::StateRemove)
     }

@@ -78,7 +78,7 @@ impl Preview {
 
     /// The status, if it describes the current generation.
     pub fn current_status(&self) -> Option<&PreviewStatus> {
-        self.status.as_ref().filter(|it| it.observed_generation == self.metadata.generation)
+        self.status.as_ref().filter(|status| status.observed_generation == self.metadata.generation)
     }
 
     pub fn readiness(&self) -> Option<&Condition> {

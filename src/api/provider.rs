@@ -95,7 +95,7 @@ pub struct ProviderStatus {
 }
 
 impl Provider {
-    /// Whether a namespace with these labels may use it, or what is wrong with the selector.
+    /// Whether a namespace with these labels may use the Provider, or what is wrong with the selector.
     pub fn allows(&self, labels: &BTreeMap<String, String>) -> Result<bool, String> {
         let selector = Selector::try_from(self.spec.allowed_namespaces.clone().unwrap_or_default());
         Ok(selector
@@ -106,8 +106,10 @@ impl Provider {
     /// The Secret that holds the credentials, if they come from one.
     pub fn secret(&self) -> Option<ObjectName> {
         let credentials = &self.spec.credentials;
-        let reference =
-            credentials.secret_ref.as_ref().filter(|_| credentials.source == CredentialsSource::Secret)?;
+        if credentials.source != CredentialsSource::Secret {
+            return None;
+        }
+        let reference = credentials.secret_ref.as_ref()?;
         let own = self.namespace().unwrap_or_default();
         Some(ObjectName::new(given(&reference.namespace).unwrap_or(&own), &reference.name))
     }

@@ -23,7 +23,7 @@ pub enum Reason {
     Moving,
     Moved,
     SourceFailed,
-    /// Only of the plan for a pull request.
+    /// Used only for the plan of a pull request.
     MergeConflict,
     InitFailed,
     PlanFailed,
@@ -50,11 +50,11 @@ pub enum Reason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum ReasonKind {
     Ready,
-    /// The controller is on it.
+    /// The controller is working on the Configuration.
     Working,
-    /// It goes on by itself once something else has happened.
+    /// The Configuration continues without intervention once something else has happened.
     Waiting,
-    /// It is retried with growing delay.
+    /// The run is retried with backoff.
     Failed,
     /// Nothing happens until a person acts.
     Blocked,

@@ -30,7 +30,7 @@ pub fn markdown() -> String {
 fn resource(crd: &CustomResourceDefinition) -> String {
     let Some(root) = crd.spec.versions.first().and_then(crd::schema) else { return String::new() };
     let versions: Vec<_> =
-        crd.spec.versions.iter().map(|it| format!("`{}/{}`", crd.spec.group, it.name)).collect();
+        crd.spec.versions.iter().map(|version| format!("`{}/{}`", crd.spec.group, version.name)).collect();
     let fields = crd::fields(root);
     let mut text = format!(
         "\n## {}\n\n{}\n\nServed as {}.\n\n| Field | Type | Description |\n|---|---|---|\n",
@@ -44,9 +44,13 @@ fn resource(crd: &CustomResourceDefinition) -> String {
             continue;
         }
         let parent = fields.iter().find(|(path, _)| path == parent && path.starts_with("spec"));
-        let required = parent.iter().flat_map(|(_, it)| it.required.iter().flatten()).any(|it| it == name);
+        let required = parent
+            .iter()
+            .flat_map(|(_, schema)| schema.required.iter().flatten())
+            .any(|required_name| required_name == name);
         let required = if required { " Required." } else { "" };
-        let default = field.default.as_ref().map(|it| format!(" Default: `{}`.", it.0)).unwrap_or_default();
+        let default =
+            field.default.as_ref().map(|value| format!(" Default: `{}`.", value.0)).unwrap_or_default();
         let description = field.description.as_deref().unwrap_or_default();
         text += &format!("| `{path}` | {} | {description}{required}{default} |\n", type_name(field));
     }
@@ -57,8 +61,8 @@ fn type_name(field: &JSONSchemaProps) -> String {
     match (&field.enum_, crd::element(field)) {
         (Some(values), _) => values
             .iter()
-            .filter_map(|it| it.0.as_str())
-            .map(|it| format!("`{it}`"))
+            .filter_map(|value| value.0.as_str())
+            .map(|value| format!("`{value}`"))
             .collect::<Vec<_>>()
             .join(", "),
         (_, Some(("[]", item))) => format!("list of {}", type_name(item)),

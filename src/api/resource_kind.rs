@@ -24,7 +24,7 @@ pub enum ResourceKind {
     Event,
 }
 
-/// Which changes to an object make its readers reconcile again. Creating and deleting it always do.
+/// Which changes to an object make its readers reconcile again. Creation and deletion always do.
 pub enum RelevantChanges {
     Spec,
     Labels,

@@ -140,7 +140,7 @@ pub struct PolicyResult {
 }
 
 impl PolicyResult {
-    /// `None` if it is only audited.
+    /// The effect, or `None` if the policy only audits.
     pub fn enforced(&self) -> Option<PolicyEffect> {
         (!self.audit).then_some(self.effect)
     }

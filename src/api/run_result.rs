@@ -11,7 +11,7 @@ pub enum RunResult {
     Succeeded,
     AwaitingApproval,
     WaitingForWindow,
-    /// The controller has called it off, and it has changed nothing.
+    /// The controller cancelled the run, and the run changed nothing.
     Withdrawn,
     #[serde(untagged)]
     Failed(Reason),

@@ -38,8 +38,10 @@ pub struct RunnerSpec {
 /// `Quantity` decodes from text and whole numbers, but not from `0.5`.
 fn resources<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ResourceRequirements>, D::Error> {
     let mut resources = Value::deserialize(deserializer)?;
-    let groups = resources.as_object_mut().into_iter().flat_map(|it| it.values_mut());
-    let quantities = groups.filter_map(Value::as_object_mut).flat_map(|it| it.values_mut());
-    quantities.filter(|it| it.is_f64()).for_each(|quantity| *quantity = quantity.to_string().into());
+    let groups = resources.as_object_mut().into_iter().flat_map(|fields| fields.values_mut());
+    let quantities = groups.filter_map(Value::as_object_mut).flat_map(|group| group.values_mut());
+    quantities
+        .filter(|quantity| quantity.is_f64())
+        .for_each(|quantity| *quantity = quantity.to_string().into());
     serde_json::from_value(resources).map_err(serde::de::Error::custom)
 }

@@ -217,17 +217,17 @@ pub struct PullRequestStatus {
 impl Plan {
     pub const MAX_ADDRESSES: usize = 20;
 
-    /// Without its lists.
+    /// A copy of the plan without its lists.
     pub fn counts(&self) -> Self {
         Self { addresses: Vec::new(), orphaned: Vec::new(), policy_results: Vec::new(), ..self.clone() }
     }
 
-    /// It changes no resource.
+    /// Whether the plan changes no resource.
     pub fn is_empty(&self) -> bool {
         [self.add, self.change, self.destroy, self.import, self.move_, self.forget] == [0; 6]
     }
 
-    /// Clauses that name its revision, its Provider and its region, each after a comma.
+    /// Clauses that name the plan's revision, Provider and region, each after a comma.
     pub fn origin(&self) -> String {
         let revision = self
             .revision

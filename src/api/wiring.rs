@@ -135,7 +135,7 @@ pub struct ConnectionKey {
 }
 
 impl OutputReference {
-    /// The Configuration that has the output. `own` is the namespace of the one that refers to it.
+    /// The Configuration that has the output. `own` is the namespace of the referring Configuration.
     pub fn producer(&self, own: &str) -> ObjectName {
         ObjectName::new(self.namespace.as_deref().unwrap_or(own), &self.name)
     }
@@ -143,14 +143,17 @@ impl OutputReference {
 
 impl VariablesSource {
     pub fn secret(&self) -> Option<&str> {
-        object(&self.secret_ref, &self.secret_key_ref)
+        object_name(&self.secret_ref, &self.secret_key_ref)
     }
 
     pub fn config_map(&self) -> Option<&str> {
-        object(&self.config_map_ref, &self.config_map_key_ref)
+        object_name(&self.config_map_ref, &self.config_map_key_ref)
     }
 }
 
-fn object<'a>(whole: &'a Option<LocalReference>, key: &'a Option<KeyReference>) -> Option<&'a str> {
-    whole.as_ref().map(|it| it.name.as_str()).or(key.as_ref().map(|it| it.name.as_str()))
+fn object_name<'a>(whole: &'a Option<LocalReference>, key: &'a Option<KeyReference>) -> Option<&'a str> {
+    whole
+        .as_ref()
+        .map(|reference| reference.name.as_str())
+        .or(key.as_ref().map(|reference| reference.name.as_str()))
 }

@@ -21,7 +21,7 @@ use tracing::{info, warn};
 use super::origin::{Origin, Provider, Versions};
 use super::shelf::Shelf;
 
-/// How long it may take until runs see a new version.
+/// The longest delay before runs see a new provider version.
 const VERSIONS_MAX_AGE: Duration = Duration::from_secs(300);
 
 pub struct Mirror {
@@ -47,11 +47,12 @@ pub async fn answer(State(mirror): State<Arc<Mirror>>, Path(parts): Path<[String
     };
     let is_known = mirror.registries.contains(&parts[0]) && parts[1..].iter().all(is_plain);
     let [host, namespace, type_, file] = parts;
-    let Some(wanted) = Wanted::parse(&file).filter(|_| is_known) else {
+    let wanted = if is_known { Wanted::parse(&file) } else { None };
+    let Some(wanted) = wanted else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let provider = Provider { host, namespace, type_ };
-    // A download goes on for the other runs if this one hangs up.
+    // A download continues for the other runs if this client disconnects.
     let work = async move {
         mirror.serve(&provider, wanted).await.unwrap_or_else(|why| {
             warn!("cannot serve {file} of {}: {why}", name(&provider, ""));
@@ -69,7 +70,7 @@ impl Wanted {
             (version, "json") => Some(Self::Version(version.into())),
             (stem, "zip") => stem
                 .split_once("_linux_")
-                .map(|(it, arch)| Self::Archive { version: it.into(), arch: arch.into() }),
+                .map(|(version, arch)| Self::Archive { version: version.into(), arch: arch.into() }),
             _ => None,
         }
     }
@@ -96,7 +97,7 @@ impl Mirror {
         match wanted {
             Wanted::Index => {
                 let versions = self.versions(provider).await?.versions.into_iter();
-                let versions: BTreeMap<_, _> = versions.map(|it| (it.version, json!({}))).collect();
+                let versions: BTreeMap<_, _> = versions.map(|release| (release.version, json!({}))).collect();
                 Ok(axum::Json(json!({"versions": versions})).into_response())
             }
             Wanted::Version(version) => {
@@ -126,37 +127,41 @@ impl Mirror {
     async fn versions(&self, provider: &Provider) -> Result<Versions, String> {
         let make = async |file| write(file, json!(self.origin.versions(provider).await?));
         let file = self.shelf.get(&name(provider, ""), VERSIONS_MAX_AGE, make).await?;
-        serde_json::from_reader(std::io::BufReader::new(file)).map_err(|it| it.to_string())
+        serde_json::from_reader(std::io::BufReader::new(file)).map_err(|error| error.to_string())
     }
 
-    /// With its checksum here, the engine checks an archive too, whether or not it has a lock file.
+    /// Lists each archive with its checksum, so the engine verifies the archive even without a lock file.
     async fn archives(&self, provider: &Provider, version: &str) -> Result<Value, String> {
         let versions = self.versions(provider).await?.versions;
         let release = versions
             .into_iter()
-            .find(|it| it.version == version)
+            .find(|release| release.version == version)
             .ok_or("the registry has no such version")?;
         let archive = |arch: String| async move {
             let hash = format!("zh:{}", self.origin.package(provider, version, &arch).await?.shasum);
             let archive = json!({"url": format!("{version}_linux_{arch}.zip"), "hashes": [hash]});
             Ok::<_, String>((format!("linux_{arch}"), archive))
         };
-        let archs = release.platforms.into_iter().filter(|it| it.os == "linux").map(|it| it.arch);
+        let archs = release
+            .platforms
+            .into_iter()
+            .filter(|platform| platform.os == "linux")
+            .map(|platform| platform.arch);
         Ok(json!({"archives": BTreeMap::from_iter(try_join_all(archs.map(archive)).await?)}))
     }
 }
 
-/// No part has a comma, so no two files have one name.
+/// No part contains a comma, so no two files get the same name.
 fn name(Provider { host, namespace, type_ }: &Provider, rest: &str) -> String {
     format!("{host},{namespace},{type_},{rest}")
 }
 
 fn write(file: PathBuf, json: Value) -> Result<(), String> {
-    std::fs::write(file, json.to_string()).map_err(|it| it.to_string())
+    std::fs::write(file, json.to_string()).map_err(|error| error.to_string())
 }
 
 fn send(file: File, content_type: &str) -> Result<Response, String> {
-    let length = file.metadata().map_err(|it| it.to_string())?.len().to_string();
+    let length = file.metadata().map_err(|error| error.to_string())?.len().to_string();
     let body = Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 * 1024));
     Ok(([(CONTENT_TYPE, content_type), (CONTENT_LENGTH, &length)], body).into_response())
 }

@@ -1,6 +1,7 @@
 //! The provider cache: a network mirror that fetches each provider from its registry the first time.
 //!
-//! Runs only read from it, over HTTPS, and it has no access to Kubernetes. The engines' protocol for a mirror is:
+//! Runs only read from the cache, over HTTPS. The cache has no access to Kubernetes. The engines' network
+//! mirror protocol is:
 //!
 //! | Path below `/HOST/NAMESPACE/TYPE/` | Answer |
 //! |---|---|

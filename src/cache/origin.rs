@@ -1,4 +1,4 @@
-//! Asking a provider's own registry.
+//! Requests to a provider's origin registry.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ const MAX_ARCHIVE: usize = 2 << 30;
 
 pub struct Origin(pub reqwest::Client);
 
-/// Each part is fit for a URL and for a file's name.
+/// Each part is safe in a URL and in a file name.
 #[derive(Clone, Debug)]
 pub struct Provider {
     pub host: String,
@@ -50,7 +50,7 @@ impl Origin {
         self.json(self.url(provider, "versions").await?).await
     }
 
-    /// The answer's URL may be signed and soon expire, so it is asked for anew before each download.
+    /// The download URL may be signed and expire soon, so the package is requested again before each download.
     pub async fn package(&self, provider: &Provider, version: &str, arch: &str) -> Result<Package, String> {
         let url = self.url(provider, &format!("{version}/download/linux/{arch}")).await?;
         let package: Package = self.json(url.clone()).await?;
@@ -69,8 +69,8 @@ impl Origin {
             #[serde(rename = "providers.v1")]
             providers: String,
         }
-        let discovery =
-            Url::parse(&format!("https://{host}/.well-known/terraform.json")).map_err(|it| it.to_string())?;
+        let discovery = Url::parse(&format!("https://{host}/.well-known/terraform.json"))
+            .map_err(|error| error.to_string())?;
         let services: Services = self.json(discovery.clone()).await?;
         join(&discovery, &format!("{}/{namespace}/{type_}/{rest}", services.providers.trim_end_matches('/')))
     }

@@ -1,4 +1,4 @@
-//! The cache's files. Each is made by one request at a time, and appears whole or not at all.
+//! The cache's files. Each file is written by one request at a time, and appears atomically.
 
 use std::collections::HashMap;
 use std::fs::{self, File, FileTimes};
@@ -15,7 +15,7 @@ const UNFINISHED: &str = ".unfinished";
 pub struct Shelf {
     directory: PathBuf,
     max_bytes: u64,
-    turns: Mutex<HashMap<String, Weak<Mutex<()>>>>,
+    file_locks: Mutex<HashMap<String, Weak<Mutex<()>>>>,
 }
 
 impl Shelf {
@@ -28,11 +28,11 @@ impl Shelf {
                 fs::remove_file(entry.path())?;
             }
         }
-        Ok(Self { directory, max_bytes, turns: Mutex::default() })
+        Ok(Self { directory, max_bytes, file_locks: Mutex::default() })
     }
 
-    /// Opens the file, after having `make` write it if it is absent or older than `max_age`. An old one is
-    /// better than none.
+    /// Opens the file, after having `make` write it if it is absent or older than `max_age`. If `make` fails,
+    /// an outdated file is used.
     pub async fn get<F>(
         &self,
         name: &str,
@@ -42,22 +42,26 @@ impl Shelf {
     where
         F: Future<Output = Result<(), String>>,
     {
-        let turn = self.turn(name).await;
-        let _turn = turn.lock().await;
+        let file_lock = self.file_lock(name).await;
+        let _guard = file_lock.lock().await;
         let path = self.directory.join(name);
-        let age = fs::metadata(&path).and_then(|it| it.modified()).map(|it| it.elapsed().unwrap_or_default());
+        let age = fs::metadata(&path)
+            .and_then(|metadata| metadata.modified())
+            .map(|modified| modified.elapsed().unwrap_or_default());
         if !age.as_ref().is_ok_and(|age| *age <= max_age) {
             let new =
                 tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(&self.directory).map_err(explain)?;
             match make(new.path().into()).await {
                 Ok(()) => {
                     new.as_file().sync_all().map_err(explain)?;
-                    new.persist(&path).map_err(|it| explain(it.error))?;
+                    new.persist(&path).map_err(|failure| explain(failure.error))?;
                     self.make_room(&path).map_err(explain)?;
                 }
                 Err(why) if age.is_ok() => {
                     warn!("keeping the old {name}: {why}");
-                    File::open(&path).and_then(|it| it.set_modified(SystemTime::now())).map_err(explain)?;
+                    File::open(&path)
+                        .and_then(|file| file.set_modified(SystemTime::now()))
+                        .map_err(explain)?;
                 }
                 Err(why) => return Err(why),
             }
@@ -67,21 +71,22 @@ impl Shelf {
         Ok(file)
     }
 
-    async fn turn(&self, name: &str) -> Arc<Mutex<()>> {
-        let mut turns = self.turns.lock().await;
-        turns.retain(|_, it| it.strong_count() > 0);
-        let turn = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(name.into(), Arc::downgrade(&turn));
-        turn
+    async fn file_lock(&self, name: &str) -> Arc<Mutex<()>> {
+        let mut file_locks = self.file_locks.lock().await;
+        file_locks.retain(|_, lock| lock.strong_count() > 0);
+        let file_lock = file_locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        file_locks.insert(name.into(), Arc::downgrade(&file_lock));
+        file_lock
     }
 
-    /// Removes the files that were used longest ago. One that is being sent is sent to its end.
+    /// Removes the least recently used files. A file that is being sent is still sent in full.
     fn make_room(&self, newest: &Path) -> io::Result<()> {
         let entries = fs::read_dir(&self.directory)?.flatten();
-        let finished = entries.filter(|it| !it.file_name().to_string_lossy().starts_with(UNFINISHED));
-        let mut files: Vec<_> = finished.filter_map(|it| Some((it.path(), it.metadata().ok()?))).collect();
-        files.sort_by_key(|(_, it)| it.accessed().ok());
-        let mut size: u64 = files.iter().map(|(_, it)| it.len()).sum();
+        let finished = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with(UNFINISHED));
+        let mut files: Vec<_> =
+            finished.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect();
+        files.sort_by_key(|(_, metadata)| metadata.accessed().ok());
+        let mut size: u64 = files.iter().map(|(_, metadata)| metadata.len()).sum();
         for (path, metadata) in files.iter().filter(|(path, _)| path != newest) {
             if size > self.max_bytes {
                 info!("making room: removing {}", path.display());

@@ -22,7 +22,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Listener {
     tcp: TcpListener,
     directory: PathBuf,
-    /// A slow client must not hold the others up.
+    /// Handshakes run concurrently, so that a slow client does not block other clients.
     handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 

@@ -312,7 +312,7 @@ pub struct Verdict {
     pub comment: Option<String>,
 }
 
-// These go through a run, and so work on any backend.
+// These subcommands go through a run, and so work on any backend.
 #[derive(clap::Subcommand)]
 pub enum State {
     /// Show one resource instance, with sensitive values masked
@@ -342,7 +342,7 @@ pub enum State {
     Stored(StoredState),
 }
 
-// These read and write the controller's Secrets themselves.
+// These subcommands read and write the controller's Secrets directly.
 #[derive(clap::Subcommand)]
 pub enum StoredState {
     /// List the resources in the state

@@ -32,7 +32,8 @@ struct Backup {
     config_maps: Vec<ConfigMap>,
     /// States, credentials, variables, connection Secrets and reports.
     secrets: Vec<Secret>,
-    /// Ledgers, outputs, and copies of states and of Flux artifacts. They go wherever the new controller is.
+    /// Ledgers, outputs, and copies of states and of Flux artifacts. Restored into the new controller's
+    /// namespace.
     own_secrets: Vec<Secret>,
     providers: Vec<Provider>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -53,29 +54,31 @@ struct Wanted {
 pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
     let client = &session.client;
     let home = &installation::home(session).await?;
-    let central = Installation::find(session).await?.and_then(|it| it.setting("--controller-namespace", ""));
+    let central = Installation::find(session)
+        .await?
+        .and_then(|installation| installation.setting("--controller-namespace", ""));
     // A Configuration that is being deleted would come back as a live one. Its state is kept.
     let (leaving, mut configurations): (Vec<_>, Vec<_>) =
         session.everything().await?.into_iter().partition(Configuration::is_deleted);
     let providers = objects::list(&Api::<Provider>::all(client.clone()), ListParams::default()).await?;
-    let notifiers = not_of_helm::<Notifier>(session).await?;
-    let policies = not_of_helm(session).await?;
+    let notifiers = list_not_managed_by_helm::<Notifier>(session).await?;
+    let policies = list_not_managed_by_helm(session).await?;
     let ledgers = ledgers::all(session, home).await?;
 
-    let busy = ledgers.iter().filter(|(_, it)| it.runs.is_changing());
+    let busy = ledgers.iter().filter(|(_, ledger)| ledger.runs.is_changing());
     let mut gaps: Vec<_> = busy.map(|(owner, _)| format!("a run is under way for {owner}")).collect();
-    let moving = ledgers.iter().filter(|(_, it)| matches!(it.transfer, Some(Transfer::Begun(_))));
+    let moving = ledgers.iter().filter(|(_, ledger)| matches!(ledger.transfer, Some(Transfer::Begun(_))));
     gaps.extend(moving.map(|(owner, _)| format!("{owner} is being moved")));
     let known: BTreeSet<_> = ledgers.iter().map(|(owner, _)| owner).collect();
-    configurations.retain(|it| {
-        let name = ObjectName::of(&it.metadata);
+    configurations.retain(|configuration| {
+        let name = ObjectName::of(&configuration.metadata);
         gaps.extend(
-            (it.has_finalizer() && !known.contains(&name))
+            (configuration.has_finalizer() && !known.contains(&name))
                 .then(|| format!("the state of {name} is not known to the controller")),
         );
-        // It must still be readable as deep in the file as it will be.
-        let is_readable = it.spec.unreadable.is_empty()
-            && serde_json::to_vec(&[[it]])
+        // The Configuration must still be readable at the depth where the backup file nests it.
+        let is_readable = configuration.spec.unreadable.is_empty()
+            && serde_json::to_vec(&[[configuration]])
                 .is_ok_and(|json| serde_json::from_slice::<serde_json::Value>(&json).is_ok());
         gaps.extend((!is_readable).then(|| format!("{name} cannot be read")));
         is_readable
@@ -91,14 +94,14 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
     wanted
         .secrets
         .extend(providers.iter().filter_map(Provider::secret).chain(notifiers.iter().map(Notifier::secret)));
-    policies.iter().for_each(|it| wanted.add_policy(it, home));
-    configurations.iter().for_each(|it| wanted.add(it, &providers, central.as_deref()));
+    policies.iter().for_each(|policy| wanted.add_policy(policy, home));
+    configurations.iter().for_each(|configuration| wanted.add(configuration, &providers, central.as_deref()));
     let mut backup =
         Backup { version: VERSION, configurations, providers, notifiers, policies, ..Backup::default() };
     for (owner, ledger) in ledgers {
-        wanted
-            .accounts
-            .extend(ledger.upstream.as_ref().and_then(|it| Some(it.account.as_ref()?.name.clone())));
+        wanted.accounts.extend(
+            ledger.upstream.as_ref().and_then(|upstream| Some(upstream.account.as_ref()?.name.clone())),
+        );
         if !backup.add_ledger(session, home, &owner, ledger).await? {
             gaps.push(format!("{owner} has no readable state"));
         }
@@ -125,12 +128,12 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
 }
 
 /// Helm would refuse to install a chart whose objects are there already.
-async fn not_of_helm<K>(session: &Session) -> Result<Vec<K>>
+async fn list_not_managed_by_helm<K>(session: &Session) -> Result<Vec<K>>
 where
     K: Resource<DynamicType = ()> + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
 {
     let mut all = objects::list(&Api::<K>::all(session.client.clone()), ListParams::default()).await?;
-    all.retain(|it| !it.annotations().contains_key("meta.helm.sh/release-name"));
+    all.retain(|object| !object.annotations().contains_key("meta.helm.sh/release-name"));
     Ok(all)
 }
 
@@ -138,10 +141,11 @@ impl Wanted {
     fn add_policy(&mut self, policy: &ConfigurationPolicy, home: &str) {
         let at_home = |name: &String| ObjectName::new(home, name);
         for check in &policy.spec.checks {
-            self.config_maps.extend(check.config_map_ref.as_ref().map(|it| at_home(&it.name)));
-            for source in check.env.iter().filter_map(|it| it.value_from.as_ref()) {
-                self.config_maps.extend(source.config_map_key_ref.as_ref().map(|it| at_home(&it.name)));
-                self.secrets.extend(source.secret_key_ref.as_ref().map(|it| at_home(&it.name)));
+            self.config_maps.extend(check.config_map_ref.as_ref().map(|reference| at_home(&reference.name)));
+            for source in check.env.iter().filter_map(|variable| variable.value_from.as_ref()) {
+                self.config_maps
+                    .extend(source.config_map_key_ref.as_ref().map(|reference| at_home(&reference.name)));
+                self.secrets.extend(source.secret_key_ref.as_ref().map(|reference| at_home(&reference.name)));
             }
         }
     }
@@ -155,25 +159,28 @@ impl Wanted {
         }
         self.secrets.extend(spec.input_secrets().into_iter().map(|name| own.beside(name)));
         self.config_maps.extend(spec.input_config_maps().into_iter().map(|name| own.beside(name)));
-        self.secrets.extend(spec.pull_requests().map(|it| own.beside(&it.secret_ref.name)));
+        self.secrets.extend(spec.pull_requests().map(|options| own.beside(&options.secret_ref.name)));
         self.secrets.extend(it.connection_secret().into_iter().chain([own.report()]));
 
         let beside_jobs = |name: &str| ObjectName::new(central.unwrap_or(&own.namespace), name);
         let runner = spec.runner.clone().unwrap_or_default();
-        let provider = providers.iter().find(|it| Some(ObjectName::of(&it.metadata)) == spec.provider());
-        self.secrets.extend(runner.image_pull_secrets.iter().flatten().map(|it| beside_jobs(&it.name)));
+        let provider =
+            providers.iter().find(|candidate| Some(ObjectName::of(&candidate.metadata)) == spec.provider());
+        self.secrets
+            .extend(runner.image_pull_secrets.iter().flatten().map(|secret| beside_jobs(&secret.name)));
         let account = given(&runner.service_account_name)
-            .or(provider.and_then(|it| given(&it.spec.service_account_name)));
-        let for_pull_requests = spec.pull_requests().and_then(|it| it.provider());
-        let reader = providers.iter().find(|it| Some(ObjectName::of(&it.metadata)) == for_pull_requests);
-        let reader = reader.and_then(|it| given(&it.spec.service_account_name));
+            .or(provider.and_then(|provider| given(&provider.spec.service_account_name)));
+        let for_pull_requests = spec.pull_requests().and_then(|options| options.provider());
+        let reader =
+            providers.iter().find(|candidate| Some(ObjectName::of(&candidate.metadata)) == for_pull_requests);
+        let reader = reader.and_then(|provider| given(&provider.spec.service_account_name));
         self.accounts.extend(account.into_iter().chain(reader).map(beside_jobs));
     }
 }
 
 impl Backup {
-    /// The state is read after the ledger, so that it is at least as new as that expects. Returns false
-    /// if one that is in use cannot be read.
+    /// The state is read after the ledger, so that the state is at least as new as the ledger expects.
+    /// Returns false if a state that is in use cannot be read.
     async fn add_ledger(
         &mut self,
         session: &Session,
@@ -181,7 +188,7 @@ impl Backup {
         owner: &ObjectName,
         mut ledger: Ledger,
     ) -> Result<bool> {
-        // Its Job will not be there, and the new controller makes its own claim.
+        // The current run's Job will not exist after a restore, and the new controller makes its own claim.
         if ledger.runs.current.take().is_some() {
             ledger.runs.recent.retain(|run| run.result.is_some());
         }
@@ -196,7 +203,8 @@ impl Backup {
             self.own_secrets.extend(state::read_pieces(&session.client, &base).await?);
         }
         let Some(known) = ledger.state.in_secrets() else { return Ok(true) };
-        let Some(content) = state::read(&session.client, &known.location).await?.and_then(|it| it.content)
+        let Some(content) =
+            state::read(&session.client, &known.location).await?.and_then(|stored| stored.content)
         else {
             return Ok(!known.in_use);
         };
@@ -208,7 +216,7 @@ impl Backup {
 
     async fn add_namespaces(&mut self, session: &Session) -> Result {
         fn of<K: Resource>(objects: &[K]) -> impl Iterator<Item = String> {
-            objects.iter().filter_map(|it| it.meta().namespace.clone())
+            objects.iter().filter_map(|object| object.meta().namespace.clone())
         }
         let names = of(&self.configurations)
             .chain(of(&self.providers))
@@ -253,23 +261,23 @@ async fn fetch<K: Object>(session: &Session, names: &BTreeSet<ObjectName>) -> Re
     Ok(found)
 }
 
-/// Configurations come last, so that each finds all that it had.
+/// Configurations are restored last, so that everything they refer to already exists.
 pub async fn restore(session: &Session, file: &Path) -> Result {
     let mut backup = Backup::parse(&terminal::read_json(file)?)?;
     let home = installation::home(session).await?;
-    let mut strangers = Vec::new();
+    let mut recreated = Vec::new();
     for saved in &backup.own_secrets {
         let (Ok(ledger), Some(owner)) = (ledger::from_secret(saved), ObjectName::owner_of(&saved.metadata))
         else {
             continue;
         };
         let here = ledgers::of(session, &home, &owner).await?;
-        strangers.extend(here.filter(|it| it.key != ledger.key).map(|_| owner.to_string()));
+        recreated.extend(here.filter(|existing| existing.key != ledger.key).map(|_| owner.to_string()));
     }
-    if !strangers.is_empty() {
+    if !recreated.is_empty() {
         return fail(format!(
             "these have begun anew in this cluster, so nothing was restored: {}",
-            text::list(&strangers, 10)
+            text::list(&recreated, 10)
         ));
     }
     session.confirm(&format!(
@@ -309,10 +317,10 @@ where
     for mut object in all {
         let ObjectMeta { namespace, name, labels, mut annotations, finalizers, .. } =
             std::mem::take(object.meta_mut());
-        // Admission takes no author's name from anyone else.
-        annotations
-            .iter_mut()
-            .for_each(|it| it.retain(|key, _| ![AT_REST, AUTHOR, REQUESTED_BY].contains(&key.as_str())));
+        // Admission accepts an author's name only from that author.
+        annotations.iter_mut().for_each(|annotations| {
+            annotations.retain(|key, _| ![AT_REST, AUTHOR, REQUESTED_BY].contains(&key.as_str()))
+        });
         let api = api(namespace.as_deref().unwrap_or_default());
         *object.meta_mut() =
             ObjectMeta { namespace, name, labels, annotations, finalizers, ..ObjectMeta::default() };
@@ -335,7 +343,7 @@ mod tests {
         let opened = serde_json::to_value(Backup::parse(json).unwrap()).unwrap();
         let stored: serde_json::Value = serde_json::from_str(json).unwrap();
         let mut merged = opened.clone();
-        for (kind, objects) in stored.as_object().unwrap().iter().filter(|(_, it)| it.is_array()) {
+        for (kind, objects) in stored.as_object().unwrap().iter().filter(|(_, value)| value.is_array()) {
             json_patch::merge(&mut merged[kind][0], &objects[0]);
         }
         assert_eq!(merged, opened);

@@ -26,14 +26,18 @@ pub async fn answer(words: &[String]) -> Result {
     let mut root = Args::command();
     root.build();
     let command = before.iter().fold(&root, |command, word| command.find_subcommand(word).unwrap_or(command));
-    let mut candidates: Vec<String> = command.get_subcommands().map(|it| it.get_name().into()).collect();
-    let first = command.get_positionals().next().map(|it| it.get_id().as_str());
+    let mut candidates: Vec<String> =
+        command.get_subcommands().map(|subcommand| subcommand.get_name().into()).collect();
+    let first = command.get_positionals().next().map(|argument| argument.get_id().as_str());
     if unfinished.starts_with('-') {
-        candidates = command.get_arguments().filter_map(|it| Some(format!("--{}", it.get_long()?))).collect();
+        candidates = command
+            .get_arguments()
+            .filter_map(|argument| Some(format!("--{}", argument.get_long()?)))
+            .collect();
     } else if matches!(first, Some("name" | "names")) {
         candidates = names(before).await.unwrap_or_default();
     }
-    candidates.iter().filter(|it| it.starts_with(unfinished)).try_for_each(terminal::say)?;
+    candidates.iter().filter(|candidate| candidate.starts_with(unfinished)).try_for_each(terminal::say)?;
     // 4 tells the shell not to fall back on file names.
     terminal::say(if matches!(first, Some("file" | "files")) { ":0" } else { ":4" })
 }
@@ -42,8 +46,8 @@ async fn names(words: &[String]) -> Result<Vec<String>> {
     let option = |names: &[&str]| {
         words
             .iter()
-            .flat_map(|it| it.splitn(2, '='))
-            .skip_while(|it| !names.contains(it))
+            .flat_map(|word| word.splitn(2, '='))
+            .skip_while(|word| !names.contains(word))
             .nth(1)
             .map(str::to_owned)
     };

@@ -1,4 +1,4 @@
-//! `doctor`. It only reads.
+//! `doctor`, a read-only command.
 
 use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBinding;
@@ -38,17 +38,17 @@ pub async fn examine(session: &Session) -> Result {
     doctor.all().await?;
     let findings = &doctor.findings;
     session.print(&json!({"items": findings}), || {
-        let row = |it: &Finding| {
-            let (style, word) = match it.level {
+        let row = |finding: &Finding| {
+            let (style, word) = match finding.level {
                 Level::Fine => (GOOD, "ok"),
                 Level::Warning => (NOTABLE, "warning"),
                 Level::Problem => (BAD, "problem"),
             };
-            vec![Span(style, word.into()), it.subject.as_str().into(), it.message.as_str().into()]
+            vec![Span(style, word.into()), finding.subject.as_str().into(), finding.message.as_str().into()]
         };
         terminal::table(&["RESULT", "SUBJECT", "FINDING"], findings.iter().map(row).collect())
     })?;
-    match findings.iter().filter(|it| it.level == Level::Problem).count() {
+    match findings.iter().filter(|finding| finding.level == Level::Problem).count() {
         0 => Ok(()),
         count => fail(format!("problems found: {count}")),
     }
@@ -106,8 +106,8 @@ impl Doctor<'_> {
     async fn controller(&mut self, installation: &Installation) -> Result {
         let home = installation.home();
         let deployment = &installation.0;
-        let ready = deployment.status.as_ref().and_then(|it| it.ready_replicas).unwrap_or(0);
-        let wanted = deployment.spec.as_ref().and_then(|it| it.replicas).unwrap_or(1);
+        let ready = deployment.status.as_ref().and_then(|status| status.ready_replicas).unwrap_or(0);
+        let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
         let level = match ready {
             0 => Level::Problem,
             _ if ready < wanted => Level::Warning,
@@ -122,9 +122,9 @@ impl Doctor<'_> {
 
         let lease: Option<Lease> =
             objects::get(&self.session.client, &ObjectName::new(home, LEADER_LEASE)).await?;
-        // The margin is for clocks that differ.
+        // The margin allows for clock skew.
         let is_recent = |time: &Timestamp| Timestamp::now().duration_since(*time).as_secs() < 120;
-        match lease.and_then(|it| it.spec).and_then(|it| it.holder_identity.zip(it.renew_time)) {
+        match lease.and_then(|lease| lease.spec).and_then(|spec| spec.holder_identity.zip(spec.renew_time)) {
             Some((holder, time)) if !holder.is_empty() && is_recent(&time.0) => {
                 self.note(Level::Fine, "leader", holder.split('_').next().unwrap_or_default())
             }
@@ -133,7 +133,7 @@ impl Doctor<'_> {
         Ok(())
     }
 
-    /// Returns whether they exist.
+    /// Returns whether all CRDs exist.
     async fn crds(&mut self) -> Result<bool> {
         let mut missing = Vec::new();
         let mut old = Vec::new();
@@ -191,12 +191,13 @@ impl Doctor<'_> {
     async fn objects(&mut self) -> Result {
         let providers =
             objects::list(&Api::<Provider>::all(self.session.client.clone()), ListParams::default()).await?;
-        let is_ready =
-            |it: &&Provider| it.status.as_ref().and_then(|it| it.state.as_deref()) == Some("ready");
+        let is_ready = |provider: &&Provider| {
+            provider.status.as_ref().and_then(|status| status.state.as_deref()) == Some("ready")
+        };
         let unready: Vec<_> = providers
             .iter()
-            .filter(|it| !is_ready(it))
-            .map(|it| ObjectName::of(&it.metadata).to_string())
+            .filter(|provider| !is_ready(provider))
+            .map(|provider| ObjectName::of(&provider.metadata).to_string())
             .collect();
         self.expect_none(
             Level::Warning,
@@ -208,9 +209,14 @@ impl Doctor<'_> {
 
         let notifiers =
             objects::list(&Api::<Notifier>::all(self.session.client.clone()), ListParams::default()).await?;
-        let failing = notifiers.iter().filter_map(|it| {
-            let ready = it.status.as_ref()?.conditions.first().filter(|it| it.status != "True")?;
-            Some(format!("{} ({})", ObjectName::of(&it.metadata), ready.reason))
+        let failing = notifiers.iter().filter_map(|notifier| {
+            let ready = notifier
+                .status
+                .as_ref()?
+                .conditions
+                .first()
+                .filter(|condition| condition.status != "True")?;
+            Some(format!("{} ({})", ObjectName::of(&notifier.metadata), ready.reason))
         });
         if !notifiers.is_empty() {
             let fine = format!("all {} are ready", notifiers.len());
@@ -221,17 +227,20 @@ impl Doctor<'_> {
             ListParams::default(),
         )
         .await?;
-        let invalid =
-            policies.iter().map(Policy::new).filter_map(|it| it.problem.is_some().then_some(it.name));
+        let invalid = policies
+            .iter()
+            .map(Policy::new)
+            .filter_map(|policy| policy.problem.is_some().then_some(policy.name));
         if !policies.is_empty() {
             let fine = format!("all {} are valid", policies.len());
             self.expect_none(Level::Problem, "policies", &invalid.collect::<Vec<_>>(), &fine, "not valid");
         }
 
         let all = self.session.everything().await?;
-        let stalled = all.iter().filter_map(|it| {
-            let stalled = it.condition("Stalled").filter(|it| it.status == "True")?;
-            Some(format!("{} ({})", ObjectName::of(&it.metadata), stalled.reason))
+        let stalled = all.iter().filter_map(|configuration| {
+            let stalled =
+                configuration.condition("Stalled").filter(|condition| condition.status == "True")?;
+            Some(format!("{} ({})", ObjectName::of(&configuration.metadata), stalled.reason))
         });
         self.expect_none(
             Level::Warning,

@@ -15,7 +15,7 @@ use crate::view::status::{attention, attention_message, is_drifted};
 
 pub async fn show(session: &Session, selection: &Selection, filters: &Filters) -> Result {
     let (namespace, params) = session.scope(selection);
-    let keep = |it| Some(it).filter(|it| filters.admit(it));
+    let keep = |configuration| Some(configuration).filter(|configuration| filters.admit(configuration));
     let all = configurations::list_statuses(&session.client, namespace, params, keep).await?;
     if let Some(format) = session.output {
         return terminal::data(format, &json!({"items": all.iter().map(summary).collect::<Vec<_>>()}));
@@ -28,12 +28,12 @@ pub async fn show(session: &Session, selection: &Selection, filters: &Filters) -
     let header = ["NAMESPACE", "NAME", "STATUS", "DRIFT", "LAST RUN", "ATTENTION", "MESSAGE"];
     terminal::table(
         &header[skipped..],
-        all.iter().map(|it| row(it).into_iter().skip(skipped).collect()).collect(),
+        all.iter().map(|configuration| row(configuration).into_iter().skip(skipped).collect()).collect(),
     )
 }
 
 impl Filters {
-    /// Several filters add up.
+    /// A Configuration is shown if it matches any of the filters.
     fn admit(&self, it: &Configuration) -> bool {
         let filters = [
             (self.needs_attention, attention(it).is_some()),
@@ -47,10 +47,11 @@ impl Filters {
 
 fn row(it: &Configuration) -> [Span; 7] {
     let last_run = it.runs().first().map(|run| terminal::age(run.started_at.0) + " ago");
-    let message = attention_message(it).or(message(it).filter(|_| it.reason() != Some(Reason::Applied)));
-    let drift = it
-        .condition("Drifted")
-        .map(|it| Span(if it.status == "False" { PLAIN } else { NOTABLE }, it.reason.clone()));
+    let unless_applied = if it.reason() == Some(Reason::Applied) { None } else { message(it) };
+    let message = attention_message(it).or(unless_applied);
+    let drift = it.condition("Drifted").map(|condition| {
+        Span(if condition.status == "False" { PLAIN } else { NOTABLE }, condition.reason.clone())
+    });
     [
         it.namespace().unwrap_or_default().into(),
         it.name_any().into(),

@@ -1,4 +1,4 @@
-//! What adoption would do to each Configuration of kubevela/terraform-controller. It only reads.
+//! What adoption would do to each Configuration of kubevela/terraform-controller. This module only reads.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::upstream::{Finder, Leftovers};
 use crate::view::error::Result;
 use crate::view::installation::Installation;
 
-/// For those that have no ledger yet.
+/// Forecasts for the Configurations that have no ledger yet.
 pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(ObjectName, Level, String)>> {
     let home = installation.home();
     let central = installation.setting("--controller-namespace", "");
@@ -37,13 +37,17 @@ pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(
                 break;
             }
         }
-        let (level, outcome) =
-            outcome(&it, found.as_ref().map(|it| &it.0), site.as_ref(), &work(session, &it).await?);
+        let (level, outcome) = outcome(
+            &it,
+            found.as_ref().map(|discovered| &discovered.0),
+            site.as_ref(),
+            &work(session, &it).await?,
+        );
         forecasts.push((name, level, outcome));
     }
     for (location, users) in users.iter().filter(|(_, users)| users.len() > 1) {
         for (name, level, outcome) in forecasts.iter_mut().filter(|(name, ..)| users.contains(name)) {
-            let others: Vec<_> = users.iter().filter(|it| *it != name).map(ToString::to_string).collect();
+            let others: Vec<_> = users.iter().filter(|user| *user != name).map(ToString::to_string).collect();
             (*level, *outcome) = (
                 Level::Problem,
                 format!("would be StateConflict: it shares Secret {location} with {}", others.join(", ")),
@@ -53,7 +57,7 @@ pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(
     Ok(forecasts)
 }
 
-/// Or why there can be none.
+/// The Configuration's `Work`, or the reason why there can be none.
 async fn work(session: &Session, it: &Configuration) -> Result<std::result::Result<Work, String>> {
     let mut access = Ok(Access::default());
     let mut region = None;
@@ -86,11 +90,13 @@ fn outcome(
     });
     let running = leftovers.and_then(|leftovers| leftovers.jobs.iter().find(|job| !job.is_over));
     let content = site.and_then(|(location, stored)| Some((location, &stored.content.as_ref()?.summary)));
-    let is_external = work.as_ref().is_ok_and(|it| it.recipe.backend.is_some());
+    let is_external = work.as_ref().is_ok_and(|work| work.recipe.backend.is_some());
+    if let Some(job) = running
+        && (site.is_some() || !has_run || is_external)
+    {
+        return (Level::Warning, format!("would wait for Job {}, or stop it between attempts", job.name));
+    }
     match (work, content) {
-        _ if let Some(job) = running.filter(|_| site.is_some() || !has_run || is_external) => {
-            (Level::Warning, format!("would wait for Job {}, or stop it between attempts", job.name))
-        }
         (_, None) if let Some((location, _)) = site => {
             (Level::Problem, format!("would be StateConflict: Secret {location} holds no readable state"))
         }
@@ -103,7 +109,9 @@ fn outcome(
             (Level::Warning, "is being deleted; its destroy would wait for approval".into())
         }
         (Ok(work), Some((location, state)))
-            if leftovers.is_some_and(|it| it.accounts_for(location, state) && it.has_applied(work)) =>
+            if leftovers.is_some_and(|leftovers| {
+                leftovers.accounts_for(location, state) && leftovers.has_applied(work)
+            }) =>
         {
             (Level::Fine, format!("would be Ready with no run, on Secret {location}"))
         }

@@ -16,15 +16,15 @@ pub async fn of(session: &Session, home: &str, owner: &ObjectName) -> Result<Opt
     Ok(secret.as_ref().map(store::ledger::from_secret).transpose()?)
 }
 
-/// Each with its owner.
+/// Every ledger, with the name of its Configuration.
 pub async fn all(session: &Session, home: &str) -> Result<Vec<(ObjectName, Ledger)>> {
     let api = objects::api::<Secret>(&session.client, home);
     let mut ledgers = Vec::new();
     for secret in
         objects::list(&api, ListParams::default().fields(&format!("type={}", store::ledger::TYPE))).await?
     {
-        if let Some(owner) =
-            ObjectName::owner_of(&secret.metadata).filter(|it| it.ledger(home).name == secret.name_any())
+        if let Some(owner) = ObjectName::owner_of(&secret.metadata)
+            .filter(|owner| owner.ledger(home).name == secret.name_any())
         {
             match store::ledger::from_secret(&secret) {
                 Ok(ledger) => ledgers.push((owner, ledger)),

@@ -1,4 +1,4 @@
-//! `logs`. They come from the report, which the controller keeps current while a run goes on.
+//! `logs`. The logs come from the report, which the controller keeps current during a run.
 
 use std::time::Duration;
 
@@ -31,9 +31,15 @@ pub async fn show(session: &Session, name: &str, follow: bool, is_check: bool) -
     let is_wanted = |operation: Operation| {
         if is_check { operation == Operation::Check } else { operation.writes_state() }
     };
-    let newest = |it: &Configuration| it.runs().iter().find(|run| is_wanted(run.operation)).cloned();
-    let is_coming = |it: &Configuration| !is_check && matches!(it.reason(), None | Some(Reason::Queued));
-    let is_going = |it: &Configuration| is_coming(it) || newest(it).is_some_and(|run| run.result.is_none());
+    let newest = |configuration: &Configuration| {
+        configuration.runs().iter().find(|run| is_wanted(run.operation)).cloned()
+    };
+    let is_coming = |configuration: &Configuration| {
+        !is_check && matches!(configuration.reason(), None | Some(Reason::Queued))
+    };
+    let is_going = |configuration: &Configuration| {
+        is_coming(configuration) || newest(configuration).is_some_and(|run| run.result.is_none())
+    };
 
     if !follow || !is_going(&it) || session.output.is_some() {
         let Some(log) = Report::of(session, &it).await?.latest(key) else {
@@ -60,7 +66,7 @@ pub async fn show(session: &Session, name: &str, follow: bool, is_check: bool) -
     }
 }
 
-/// Tells which lines of a growing log, of which only the end is kept, have not been seen.
+/// Tracks which lines of a growing log have not been shown. Only the end of the log is kept.
 pub struct Follower {
     run: u32,
     seen: usize,
@@ -77,7 +83,7 @@ impl Follower {
             return Vec::new();
         }
         let seen = if log.run == self.run { self.seen } else { 0 };
-        let missed = log.lines_left_out.checked_sub(seen).filter(|it| *it > 0);
+        let missed = log.lines_left_out.checked_sub(seen).filter(|count| *count > 0);
         let new = log.body.lines().skip(seen.saturating_sub(log.lines_left_out)).map(str::to_owned);
         (self.run, self.seen) = (log.run, seen.max(log.lines_left_out + log.body.lines().count()));
         missed.map(|count| format!("({count} lines are left out)")).into_iter().chain(new).collect()
@@ -87,7 +93,10 @@ impl Follower {
 /// The last word of a line such as `aws_instance.a: create started`, which the runner writes for each step.
 pub fn stage_of(line: &str) -> Option<&str> {
     let (address, words) = first_word(line);
-    let (action, stage) = words.split_once(' ').filter(|_| address.ends_with(':'))?;
+    if !address.ends_with(':') {
+        return None;
+    }
+    let (action, stage) = words.split_once(' ')?;
     let is_step = action.bytes().all(|byte| byte.is_ascii_lowercase());
     (is_step && ["planned", "started", "done", "failed"].contains(&stage)).then_some(stage)
 }

@@ -14,11 +14,11 @@ use crate::upstream::{self, Finder, names};
 use crate::view::error::{Result, fail};
 use crate::view::installation::Installation;
 
-/// Those that give the old Jobs' ServiceAccounts their rights.
+/// The ClusterRoleBindings that give the old Jobs' ServiceAccounts their permissions.
 pub async fn bindings(session: &Session) -> Result<Vec<ClusterRoleBinding>> {
     let mut all =
         objects::list(&Api::<ClusterRoleBinding>::all(session.client.clone()), ListParams::default()).await?;
-    all.retain(|it| names::is_executor_binding(&it.name_any()));
+    all.retain(|binding| names::is_executor_binding(&binding.name_any()));
     Ok(all)
 }
 
@@ -29,11 +29,16 @@ pub async fn finish(session: &Session) -> Result {
     };
     let home = installation.home();
     let ledgers = ledgers::all(session, &home).await?;
-    // Their old ConfigMaps are all that says where their states are.
+    // Until a Configuration is adopted, only its old ConfigMap says where its state is.
     let everyone = session.everything().await?;
-    let held = everyone.iter().filter(|it| it.has_finalizer()).map(|it| ObjectName::of(&it.metadata));
-    let waiting: Vec<_> =
-        held.filter(|name| ledgers.iter().all(|(owner, _)| owner != name)).map(|it| it.to_string()).collect();
+    let held = everyone
+        .iter()
+        .filter(|configuration| configuration.has_finalizer())
+        .map(|configuration| ObjectName::of(&configuration.metadata));
+    let waiting: Vec<_> = held
+        .filter(|name| ledgers.iter().all(|(owner, _)| owner != name))
+        .map(|name| name.to_string())
+        .collect();
     if !waiting.is_empty() {
         return fail(format!(
             "these are not adopted yet: {}. See `kubectl tf status -A`",
@@ -71,7 +76,7 @@ pub async fn finish(session: &Session) -> Result {
         upstream::remove(client, &prefixes)
             .await?
             .iter()
-            .try_for_each(|it| terminal::say(format!("Removed {it}")))?;
+            .try_for_each(|object| terminal::say(format!("Removed {object}")))?;
     }
     terminal::say(format!(
         "The migration is finished. The ServiceAccounts {} stay, as a cloud may trust them.",

@@ -1,4 +1,4 @@
-//! `kubectl tf`. It acts with its user's own rights, and reads only what the controller has stored.
+//! `kubectl tf`. The plugin acts with its user's permissions, and reads only what the controller has stored.
 
 mod args;
 mod backup;

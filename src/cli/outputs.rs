@@ -19,7 +19,8 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
         outputs.retain(|name, _| name == key);
         match outputs.get(key) {
             None if left_out.is_some() => {
-                let value = ConnectionSecret::of(session, &it).await?.value(key).filter(|_| show_sensitive);
+                let secret = ConnectionSecret::of(session, &it).await?;
+                let value = if show_sensitive { secret.value(key) } else { None };
                 let unknown = "it is not among the outputs that are listed; pass --show-sensitive to look in the Secret";
                 return value.map_or_else(|| fail(unknown), |value| terminal::raw(value.as_bytes()));
             }
@@ -34,12 +35,12 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
         terminal::note(&format!("It is {}, so these may be out of date.", crate::cli::status::health(&it).1));
     }
 
-    let is_wanted = |it: &OutputStatus| {
-        (it.sensitive.is_some() && show_sensitive) || (it.omitted.is_some() && key.is_some())
+    let is_wanted = |output: &OutputStatus| {
+        (output.sensitive.is_some() && show_sensitive) || (output.omitted.is_some() && key.is_some())
     };
     if outputs.values().any(is_wanted) {
         let secret = ConnectionSecret::of(session, &it).await?;
-        for (name, output) in outputs.iter_mut().filter(|(_, it)| is_wanted(it)) {
+        for (name, output) in outputs.iter_mut().filter(|(_, output)| is_wanted(output)) {
             output.value = secret.value(name);
         }
     }
@@ -54,7 +55,7 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
             };
             terminal::table(
                 &["NAME", "VALUE"],
-                outputs.iter().map(|(name, it)| vec![name.into(), value(it)]).collect(),
+                outputs.iter().map(|(name, output)| vec![name.into(), value(output)]).collect(),
             )
         }
     })

@@ -1,4 +1,4 @@
-//! `plan`, for one that a run has made.
+//! `plan`, for a plan that a run has already made.
 
 use serde_json::{Value, json};
 
@@ -22,7 +22,8 @@ pub async fn show(session: &Session, name: &str, number: Option<u32>) -> Result 
         ));
         print(&text)
     })?;
-    if let Some(id) = waiting_id(&it).filter(|id| counts.as_ref().and_then(|it| it.id.as_deref()) == Some(id))
+    if let Some(id) =
+        waiting_id(&it).filter(|id| counts.as_ref().and_then(|plan| plan.id.as_deref()) == Some(id))
     {
         terminal::note(&format!("It waits for approval: {} --id {id}", status::command(&it, "approve")));
     }

@@ -1,4 +1,4 @@
-//! `plan --fresh`, `diff` and `state show`. Each makes a Preview, waits for its run, and removes it.
+//! `plan --fresh`, `diff` and `state show`. Each creates a Preview, waits for the run, and deletes the Preview.
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::view::report::Report;
 
 pub async fn plan(session: &Session, name: &str, timeout: Option<Duration>) -> Result {
     let it = session.configuration(name).await?;
-    let (run, text) = ask(session, &it, json!({}), timeout).await?;
+    let (run, text) = run_preview(session, &it, json!({}), timeout).await?;
     session.print(&plan::data(run.number, run.plan.as_ref(), &text), || plan::print(&text))
 }
 
@@ -30,8 +30,8 @@ pub async fn diff(session: &Session, file: &Path, timeout: Option<Duration>) -> 
         let name =
             session.name_in(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default())?;
         let it = session.configuration_named(&name).await?;
-        let spec = Some(&manifest["spec"]).filter(|it| !it.is_null()).cloned().unwrap_or(json!({}));
-        let (run, text) = ask(session, &it, json!({"configurationSpec": spec}), timeout).await?;
+        let spec = Some(&manifest["spec"]).filter(|spec| !spec.is_null()).cloned().unwrap_or(json!({}));
+        let (run, text) = run_preview(session, &it, json!({"configurationSpec": spec}), timeout).await?;
         if session.output.is_none() {
             terminal::note(&format!("With {}, Configuration {name} would do this:", file.display()));
             plan::print(&text)?;
@@ -46,14 +46,14 @@ pub async fn diff(session: &Session, file: &Path, timeout: Option<Duration>) -> 
 
 pub async fn show(session: &Session, name: &str, address: &str, timeout: Option<Duration>) -> Result {
     let it = session.configuration(name).await?;
-    let (run, text) = ask(session, &it, json!({"showAddress": address}), timeout).await?;
+    let (run, text) = run_preview(session, &it, json!({"showAddress": address}), timeout).await?;
     session.print(&json!({"run": run.number, "address": address, "text": text}), || {
         terminal::say(text.trim_end())
     })
 }
 
-/// Returns the run, and what it shows.
-async fn ask(
+/// Returns the run and the text of its result.
+async fn run_preview(
     session: &Session,
     it: &Configuration,
     mut spec: Value,

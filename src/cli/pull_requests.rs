@@ -17,9 +17,9 @@ pub async fn list(session: &Session, name: &str) -> Result {
     session.print(&json!({"items": pull_requests(&it)}), || {
         match it.condition("PullRequests") {
             None if it.spec.pull_requests().is_none() => terminal::note("spec.git.pullRequests is not set."),
-            condition => {
-                terminal::note(condition.map_or("The forge has not been asked yet.", |it| &it.message))
-            }
+            condition => terminal::note(
+                condition.map_or("The forge has not been asked yet.", |condition| &condition.message),
+            ),
         }
         terminal::table(
             &["PR", "HEAD", "RESULT", "PLAN", "MERGED", "URL"],
@@ -34,8 +34,11 @@ fn row(it: &PullRequestStatus) -> Vec<Span> {
         PullRequestResult::Pending => NOTABLE,
         _ => BAD,
     };
-    let plan =
-        it.plan.as_ref().map(ToString::to_string).or(it.message.as_deref().map(|it| text::line(it, 60)));
+    let plan = it
+        .plan
+        .as_ref()
+        .map(ToString::to_string)
+        .or(it.message.as_deref().map(|message| text::line(message, 60)));
     let merged = it.merged_at.as_ref().map(|at| {
         format!(
             "{} ago, {}",

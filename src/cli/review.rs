@@ -26,10 +26,12 @@ pub async fn approve(session: &Session, verdict: &Verdict, is_emergency: bool, w
         .iter()
         .find(|run| run.operation.writes_state())
         .is_some_and(|run| run.operation.writes() == Writes::State);
-    wait::follow(session, &it, wait, it.annotation(RECONCILE).filter(|_| is_task), |now| {
-        // Without every approval that it needs, it is taken up once status counts this one.
-        let [before, after] = [&it, now].map(|it| it.status.as_ref().and_then(|it| it.approval.as_ref()));
-        let lacks_others = after != before && after.is_some_and(|it| !it.missing.is_empty());
+    let request = if is_task { it.annotation(RECONCILE) } else { None };
+    wait::follow(session, &it, wait, request, |now| {
+        // If the plan needs more approvals, this approval is handled once the status counts it.
+        let [before, after] = [&it, now]
+            .map(|configuration| configuration.status.as_ref().and_then(|status| status.approval.as_ref()));
+        let lacks_others = after != before && after.is_some_and(|approval| !approval.missing.is_empty());
         waiting_id(now) != Some(&id) || lacks_others
     })
     .await

@@ -13,7 +13,7 @@ use crate::text;
 use crate::view::error::{Error, Result, fail};
 use crate::view::steering;
 
-/// It waits, since the result shows nowhere else as plainly.
+/// Always waits for the run, since the result is shown nowhere else as plainly.
 pub async fn edit_state(session: &Session, name: &str, task: Task, timeout: Option<Duration>) -> Result {
     if let Task::StateRemove { addresses } = &task {
         session.confirm(&format!(
@@ -27,8 +27,9 @@ pub async fn edit_state(session: &Session, name: &str, task: Task, timeout: Opti
 
 pub async fn start(session: &Session, name: &str, options: Options, wait: &Wait) -> Result {
     let annotations = options.annotations();
-    let read_back = Options::parse(|key| annotations.iter().find(|it| it.0 == key)?.1.as_deref());
-    if read_back.map_err(|it| Error::Failed(it.message))? != options {
+    let read_back =
+        Options::parse(|key| annotations.iter().find(|annotation| annotation.0 == key)?.1.as_deref());
+    if read_back.map_err(|invalid| Error::Failed(invalid.message))? != options {
         return fail(
             "each address must be one word, such as aws_instance.web or 'aws_instance.web[\"a b\"]'",
         );
@@ -36,14 +37,14 @@ pub async fn start(session: &Session, name: &str, options: Options, wait: &Wait)
     let it = session.configuration(name).await?;
     let request = steering::request_run(session, &it, &options).await?;
     terminal::say("Asked for a run.")?;
-    let is_taken_up = |now: &Configuration| {
-        let handled = now.status.as_ref().and_then(|it| it.last_handled_reconcile.as_deref());
-        // Without a ledger, or with an unreadable one, the controller does not get to the request.
-        let is_unheard =
-            now.runs().is_empty() && now.reason().is_some_and(|it| it.kind() == ReasonKind::Blocked);
-        handled == now.annotation(RECONCILE) || is_unheard
+    let is_handled = |now: &Configuration| {
+        let handled = now.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
+        // Without a ledger, or with an unreadable one, the controller never handles the request.
+        let is_never_handled =
+            now.runs().is_empty() && now.reason().is_some_and(|reason| reason.kind() == ReasonKind::Blocked);
+        handled == now.annotation(RECONCILE) || is_never_handled
     };
-    wait::follow(session, &it, wait, options.task.as_ref().and(Some(&request)), is_taken_up).await
+    wait::follow(session, &it, wait, options.task.as_ref().and(Some(&request)), is_handled).await
 }
 
 pub async fn cancel(session: &Session, name: &str, wait: &Wait) -> Result {
@@ -54,8 +55,10 @@ pub async fn cancel(session: &Session, name: &str, wait: &Wait) -> Result {
         loop {
             tokio::time::sleep(logs::POLL).await;
             let now = configurations::get(&session.client, &session.name(name)).await?;
-            let same = now.as_ref().and_then(|it| it.runs().iter().find(|it| it.job == run.job));
-            match same.map(|it| it.result.as_ref()) {
+            let same = now
+                .as_ref()
+                .and_then(|configuration| configuration.runs().iter().find(|other| other.job == run.job));
+            match same.map(|current| current.result.as_ref()) {
                 Some(None) => {}
                 Some(Some(RunResult::Failed(Reason::Cancelled) | RunResult::Withdrawn)) | None => {
                     return terminal::say(format!("Run {} has stopped.", run.number));

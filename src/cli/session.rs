@@ -42,14 +42,14 @@ impl Session {
         let unusable = |error: &dyn std::error::Error| {
             Error::Cluster(format!("the kubeconfig cannot be used: {}", text::causes(error)))
         };
-        let mut config = load(common).await.map_err(|it| unusable(&*it))?;
-        if config.auth_info.auth_provider.as_ref().is_some_and(|it| it.name == "oidc") {
+        let mut config = load(common).await.map_err(|error| unusable(&*error))?;
+        if config.auth_info.auth_provider.as_ref().is_some_and(|provider| provider.name == "oidc") {
             renew_oidc_token(common).await;
-            config = load(common).await.map_err(|it| unusable(&*it))?;
+            config = load(common).await.map_err(|error| unusable(&*error))?;
         }
         config.auth_info.impersonate = common.user.clone().or(config.auth_info.impersonate);
         let namespace = common.namespace.clone().unwrap_or(config.default_namespace.clone());
-        let client = client::new(config).map_err(|it| unusable(&it))?;
+        let client = client::new(config).map_err(|error| unusable(&error))?;
         Ok(Self {
             cluster: Cluster { client, home: common.home.clone() },
             namespace,
@@ -61,13 +61,14 @@ impl Session {
 
     /// Takes the name as `kubectl get -o name` prints it, too.
     pub fn name(&self, name: &str) -> ObjectName {
-        let bare = name.split_once('/').filter(|(kind, _)| kind.starts_with("conf")).map_or(name, |it| it.1);
+        let bare =
+            name.split_once('/').filter(|(kind, _)| kind.starts_with("conf")).map_or(name, |parts| parts.1);
         ObjectName::new(&self.namespace, bare)
     }
 
     /// For a manifest, whose namespace wins over the context's.
     pub fn name_in(&self, namespace: Option<&str>, name: &str) -> Result<ObjectName> {
-        match namespace.filter(|it| !it.is_empty()) {
+        match namespace.filter(|namespace| !namespace.is_empty()) {
             Some(own) if self.is_namespace_given && own != self.namespace => {
                 fail(format!("the manifest's namespace is {own}, not {}", self.namespace))
             }
@@ -81,7 +82,7 @@ impl Session {
 
     /// `None` is all namespaces.
     pub fn scope(&self, selection: &Selection) -> (Option<&str>, ListParams) {
-        let namespace = Some(self.namespace.as_str()).filter(|_| !selection.all_namespaces);
+        let namespace = if selection.all_namespaces { None } else { Some(self.namespace.as_str()) };
         (namespace, ListParams { label_selector: selection.selector.clone(), ..ListParams::default() })
     }
 
@@ -135,16 +136,16 @@ async fn load(common: &Common) -> std::result::Result<Config, BoxError> {
     Ok(Config::from_custom_kubeconfig(kubeconfig, &options).await?)
 }
 
-/// Has kubectl make a request, for which it renews an expired token and saves it. kube saves nothing, so
-/// with an issuer whose refresh tokens work once, it would log the user out. It also needs a client secret,
-/// and ignores the issuer's CA. If kubectl fails, kube still tries, and says what is wrong.
+/// Has kubectl make a request, so that kubectl renews an expired token and saves the new one. kube saves
+/// nothing, so with an issuer whose refresh tokens work once, kube would log the user out. kube also needs a
+/// client secret, and ignores the issuer's CA. If kubectl fails, kube still tries, and reports the error.
 async fn renew_oidc_token(common: &Common) {
     let mut kubectl = Command::new("kubectl");
     kubectl.args(["get", "--raw=/version", "--request-timeout=10s"]);
     if let Some(file) = &common.kubeconfig {
         kubectl.arg("--kubeconfig").arg(file);
     }
-    kubectl.args(common.context.iter().map(|it| format!("--context={it}")));
+    kubectl.args(common.context.iter().map(|context| format!("--context={context}")));
     let _ = kubectl.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().await;
 }
 

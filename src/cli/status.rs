@@ -11,68 +11,72 @@ pub use crate::view::status::{command, message, summary};
 use crate::view::status::{deletion_notice, further_message, next_step, reason};
 
 pub async fn one(session: &Session, name: &str) -> Result {
-    let it = &session.configuration(name).await?;
-    let status = it.status.clone().unwrap_or_default();
-    session.print(&summary(it), || {
-        let drifted = it
+    let configuration = &session.configuration(name).await?;
+    let status = configuration.status.clone().unwrap_or_default();
+    session.print(&summary(configuration), || {
+        let drifted = configuration
             .condition("Drifted")
-            .map(|it| Span(if it.status == "True" { NOTABLE } else { PLAIN }, it.message.clone()));
-        let state = status.backend.map(|it| match it.namespace.zip(it.secret_name) {
+            .map(|drift| Span(if drift.status == "True" { NOTABLE } else { PLAIN }, drift.message.clone()));
+        let state = status.backend.map(|backend| match backend.namespace.zip(backend.secret_name) {
             Some((namespace, name)) => format!("Secret {namespace}/{name}"),
-            None => format!("the {} backend", it.type_),
+            None => format!("the {} backend", backend.type_),
         });
-        let health_of =
-            |it: &Condition| Span(if it.status == "True" { PLAIN } else { BAD }, it.message.clone());
-        let cost = status.plan.as_ref().and_then(|it| it.monthly_cost_change.clone());
-        let approved_by = status.approval.map(|it| it.approved_by.join(", ")).filter(|it| !it.is_empty());
-        let failure = further_message(it).filter(|_| status.failed_run.is_some());
+        let health_of = |condition: &Condition| {
+            Span(if condition.status == "True" { PLAIN } else { BAD }, condition.message.clone())
+        };
+        let cost = status.plan.as_ref().and_then(|plan| plan.monthly_cost_change.clone());
+        let approved_by =
+            status.approval.map(|approval| approval.approved_by.join(", ")).filter(|names| !names.is_empty());
+        let failure = if status.failed_run.is_some() { further_message(configuration) } else { None };
         let how_far =
             if status.partially_applied == Some(true) { "is partly applied" } else { "was last applied" };
         let fields = [
-            ("Name", Some(Span(BOLD, ObjectName::of(&it.metadata).to_string()))),
-            ("Status", Some(health(it))),
-            ("Deleted", deletion_notice(it).map(|notice| Span(BAD, notice.into()))),
-            ("Why", message(it).map(Span::from)),
+            ("Name", Some(Span(BOLD, ObjectName::of(&configuration.metadata).to_string()))),
+            ("Status", Some(health(configuration))),
+            ("Deleted", deletion_notice(configuration).map(|notice| Span(BAD, notice.into()))),
+            ("Why", message(configuration).map(Span::from)),
             ("Failed", failure.map(|why| Span(BAD, why.into()))),
-            ("Next", next_step(it).map(|step| Span(BOLD, step.with_command(it)))),
+            ("Next", next_step(configuration).map(|step| Span(BOLD, step.with_command(configuration)))),
             ("Drift", drifted),
             ("Plan", status.plan.map(|plan| format!("{plan}{}", plan.origin()).into())),
-            ("Cost", cost.map(|it| format!("{it} a month").into())),
-            ("Reviews", approved_by.map(|it| format!("approved by {it}").into())),
+            ("Cost", cost.map(|cost| format!("{cost} a month").into())),
+            ("Reviews", approved_by.map(|approvers| format!("approved by {approvers}").into())),
             (
                 revision_noun(status.revision.as_deref().unwrap_or_default()),
-                status.revision.as_ref().map(|it| format!("{it} {how_far}").into()),
+                status.revision.as_ref().map(|revision| format!("{revision} {how_far}").into()),
             ),
-            ("Polling", it.condition("Polled").map(health_of)),
-            ("Forge", it.condition("PullRequests").map(health_of)),
+            ("Polling", configuration.condition("Polled").map(health_of)),
+            ("Forge", configuration.condition("PullRequests").map(health_of)),
             ("Engine", status.engine_version.map(|version| format!("version {version}").into())),
             ("State", state.map(Span::from)),
-            ("Outputs", it.connection_secret().map(|secret| format!("Secret {secret}").into())),
+            ("Outputs", configuration.connection_secret().map(|secret| format!("Secret {secret}").into())),
         ];
         for (label, value) in fields {
             value.map_or(Ok(()), |value| {
                 terminal::line([format!("{:8} ", format!("{label}:")).into(), value])
             })?;
         }
-        if it.runs().is_empty() {
+        if configuration.runs().is_empty() {
             return Ok(());
         }
         terminal::say("")?;
         terminal::table(
             &["RUN", "OPERATION", "RESULT", "STARTED", "TOOK"],
-            it.runs().iter().map(run_row).collect(),
+            configuration.runs().iter().map(run_row).collect(),
         )
     })
 }
 
-pub fn health(it: &Configuration) -> Span {
-    let style = match it.reason().map(Reason::kind) {
-        _ if let Some(attention) = crate::view::status::attention(it) => attention_span(attention).0,
+pub fn health(configuration: &Configuration) -> Span {
+    let style = match configuration.reason().map(Reason::kind) {
+        _ if let Some(attention) = crate::view::status::attention(configuration) => {
+            attention_span(attention).0
+        }
         Some(ReasonKind::Ready) => GOOD,
         Some(ReasonKind::Failed | ReasonKind::Blocked) => BAD,
         Some(ReasonKind::Working | ReasonKind::Waiting) | None => NOTABLE,
     };
-    Span(style, reason(it).into())
+    Span(style, reason(configuration).into())
 }
 
 pub fn attention_span(attention: Attention) -> Span {

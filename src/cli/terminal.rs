@@ -37,12 +37,12 @@ pub fn say(text: impl Into<Span>) -> Result {
     line([text.into()])
 }
 
-/// For what is not the command's result.
+/// Prints to stderr. For text that is not the command's result.
 pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", text::inert(text));
 }
 
-/// Byte for byte, unless a terminal is to show it.
+/// Writes the bytes unchanged, unless stdout is a terminal.
 pub fn raw(bytes: &[u8]) -> Result {
     if io::stdout().is_terminal() {
         return say(String::from_utf8_lossy(bytes).trim_end_matches('\n'));
@@ -52,18 +52,21 @@ pub fn raw(bytes: &[u8]) -> Result {
 
 pub fn data(format: Format, value: &impl Serialize) -> Result {
     let text = match format {
-        Format::Json => serde_json::to_string_pretty(value).map(|it| it + "\n").map_err(io::Error::other)?,
+        Format::Json => {
+            serde_json::to_string_pretty(value).map(|json| json + "\n").map_err(io::Error::other)?
+        }
         Format::Yaml => serde_saphyr::to_string(value).map_err(io::Error::other)?,
     };
     raw(text.as_bytes())
 }
 
-/// In kubectl's layout.
+/// Prints a table in kubectl's layout.
 pub fn table(header: &[&str], rows: Vec<Vec<Span>>) -> Result {
     let header = header.iter().map(|title| Span::from(*title)).collect();
     let rows: Vec<Vec<Span>> = [header].into_iter().chain(rows).collect();
-    let width =
-        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|it| it.1.chars().count()).max();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.1.chars().count()).max()
+    };
     let widths: Vec<_> = (0..).map_while(width).collect();
     for mut row in rows {
         let last = row.iter().rposition(|cell| !cell.1.is_empty()).unwrap_or(0);
@@ -86,11 +89,13 @@ pub fn confirm(question: &str) -> Result {
     }
 }
 
-/// In its largest unit that gives at least two.
+/// Formats a duration in the largest unit that gives a count of at least two.
 pub fn span_of(from: Timestamp, to: Timestamp) -> String {
     let seconds = to.duration_since(from).as_secs().max(0);
-    let (size, unit) =
-        [(86400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|it| seconds >= 2 * it.0).unwrap_or((1, 's'));
+    let (size, unit) = [(86400, 'd'), (3600, 'h'), (60, 'm')]
+        .into_iter()
+        .find(|unit| seconds >= 2 * unit.0)
+        .unwrap_or((1, 's'));
     format!("{}{unit}", seconds / size)
 }
 
@@ -98,7 +103,7 @@ pub fn age(time: Timestamp) -> String {
     span_of(time, Timestamp::now())
 }
 
-/// The text of a file that must be JSON. Errors of syntax do not quote it, so it may hold secrets.
+/// The text of a file that must be JSON. Syntax errors do not quote the file, so the file may hold secrets.
 pub fn read_json(path: &Path) -> Result<String> {
     let text = read_text(path)?;
     match serde_json::from_str::<IgnoredAny>(&text) {
@@ -124,16 +129,17 @@ pub fn read_lossy(path: &Path) -> Result<(String, Option<u64>)> {
     let read = if path == "-" {
         io::stdin().read_to_end(&mut bytes)
     } else {
-        std::fs::File::open(path).and_then(|mut it| it.read_to_end(&mut bytes))
+        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
     };
     read.map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))?;
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-    let line = (1..).zip(text.lines()).find(|(_, it)| is_damaged && it.contains(char::REPLACEMENT_CHARACTER));
+    let line =
+        (1..).zip(text.lines()).find(|(_, line)| is_damaged && line.contains(char::REPLACEMENT_CHARACTER));
     let line = line.map(|(number, _)| number);
     Ok((text.into_owned(), line))
 }
 
-/// For secrets: only its owner can read the file, and none is overwritten.
+/// Writes a file for secrets: only the owner can read the file, and an existing file is never overwritten.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result {
     let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
     let written = file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));

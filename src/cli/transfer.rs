@@ -1,5 +1,5 @@
-//! `move`. The controller does the work. This creates the new Configuration, annotates the old one, and deletes
-//! that once it is empty. Each step is left out if it is done, so the command can be run again.
+//! `move`. The controller does the work. The command creates the new Configuration, annotates the old one,
+//! and deletes the old one once it is empty. Finished steps are skipped, so the command can be run again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -37,9 +37,10 @@ pub async fn move_to(session: &Session, name: &str, new: &str, timeout: Option<D
     }
     let old = configurations::get(&session.client, &from).await?;
     let new = configurations::get(&session.client, &to).await?;
-    let is_successor = |it: &Configuration| it.named_by(MOVED_FROM) == Some(Ok(from.clone()));
+    let is_successor =
+        |configuration: &Configuration| configuration.named_by(MOVED_FROM) == Some(Ok(from.clone()));
     match (&old, &new) {
-        (Some(old), _) if old.named_by(MOVE_TO).is_some_and(|it| it != Ok(to.clone())) => {
+        (Some(old), _) if old.named_by(MOVE_TO).is_some_and(|target| target != Ok(to.clone())) => {
             return fail(format!("its annotation {MOVE_TO} already names another Configuration"));
         }
         (Some(old), None) if old.reason() != Some(Reason::Moved) => {
@@ -55,10 +56,15 @@ pub async fn move_to(session: &Session, name: &str, new: &str, timeout: Option<D
     let finish = async {
         if let Some(old) = &old {
             session.patch(old, json!({"metadata": {"annotations": {MOVE_TO: to.to_string()}}})).await?;
-            until(session, &from, |it| it.is_none_or(|it| it.reason() == Some(Reason::Moved))).await?;
+            wait_until(session, &from, |found| {
+                found.is_none_or(|configuration| configuration.reason() == Some(Reason::Moved))
+            })
+            .await?;
         }
-        // Until it has its finalizer, only the annotation keeps it from starting afresh.
-        let new = until(session, &to, |it| it.is_none_or(|it| it.has_finalizer())).await?;
+        // Until the new Configuration has its finalizer, only the annotation keeps it from starting afresh.
+        let new =
+            wait_until(session, &to, |found| found.is_none_or(|configuration| configuration.has_finalizer()))
+                .await?;
         let new = new.ok_or_else(|| Error::Failed(format!("someone has deleted Configuration {to}")))?;
         if let Some(old) = &old {
             delete(session, old).await?;
@@ -93,7 +99,9 @@ async fn create_successor(session: &Session, old: &Configuration, to: &ObjectNam
     }
     let manifest = successor(old, to);
     session.create::<Configuration>(&to.namespace, &manifest, true).await?;
-    let dependant = |it: Configuration| it.dependencies().contains(&from).then(|| it.name_any());
+    let dependant = |configuration: Configuration| {
+        configuration.dependencies().contains(&from).then(|| configuration.name_any())
+    };
     let dependants =
         configurations::list(&session.client, Some(&from.namespace), Default::default(), dependant).await?;
     if !dependants.is_empty() {
@@ -110,7 +118,7 @@ fn successor(old: &Configuration, to: &ObjectName) -> Value {
     let from = ObjectName::of(&old.metadata);
     let mut spec = old.spec.clone();
     let mut annotations = old.annotations().clone();
-    let spent = [
+    let not_copied = [
         APPROVE,
         AUTHOR,
         CANCEL,
@@ -119,10 +127,11 @@ fn successor(old: &Configuration, to: &ObjectName) -> Value {
         MOVE_TO,
         "kubectl.kubernetes.io/last-applied-configuration",
     ];
-    annotations
-        .retain(|key, _| !spent.contains(&key.as_str()) && !options::ANNOTATIONS.contains(&key.as_str()));
+    annotations.retain(|key, _| {
+        !not_copied.contains(&key.as_str()) && !options::ANNOTATIONS.contains(&key.as_str())
+    });
     annotations.insert(MOVED_FROM.into(), from.to_string());
-    // With no namespace, these mean the Configuration's own.
+    // Without a namespace, these references mean the Configuration's own namespace.
     let references = [
         &mut spec.git_credentials_secret_reference,
         &mut spec.terraform_credentials_secret_reference,
@@ -132,11 +141,11 @@ fn successor(old: &Configuration, to: &ObjectName) -> Value {
     for reference in references
         .into_iter()
         .flatten()
-        .filter(|it| given(&it.namespace).is_none() && from.namespace != to.namespace)
+        .filter(|reference| given(&reference.namespace).is_none() && from.namespace != to.namespace)
     {
         reference.namespace = Some(from.namespace.clone());
     }
-    // Workloads go on using the Secret where it is.
+    // Workloads keep using the connection Secret in its current namespace.
     if let (Some(reference), Some(secret)) =
         (&mut spec.write_connection_secret_to_ref, old.connection_secret())
         && secret.namespace != to.namespace
@@ -147,7 +156,8 @@ fn successor(old: &Configuration, to: &ObjectName) -> Value {
     json!({"apiVersion": Configuration::api_version(&()), "kind": "Configuration", "metadata": metadata, "spec": spec})
 }
 
-/// What the spec can only refer to within its own namespace, and is missing in the new one or has other values there.
+/// The objects that the spec can only refer to within its own namespace, and that are missing or have other
+/// values in the new namespace.
 async fn differing_references(
     session: &Session,
     old: &Configuration,
@@ -160,17 +170,19 @@ async fn differing_references(
         return Ok(Vec::new());
     }
     let secret = async |name: ObjectName| {
-        Ok::<_, Error>(objects::get::<Secret>(client, &name).await?.map(|it| it.data))
+        Ok::<_, Error>(objects::get::<Secret>(client, &name).await?.map(|secret| secret.data))
     };
     let config_map = async |name: ObjectName| {
-        Ok::<_, Error>(objects::get::<ConfigMap>(client, &name).await?.map(|it| (it.data, it.binary_data)))
+        Ok::<_, Error>(
+            objects::get::<ConfigMap>(client, &name)
+                .await?
+                .map(|config_map| (config_map.data, config_map.binary_data)),
+        )
     };
     let outputs = async |name: ObjectName| {
-        Ok::<_, Error>(
-            configurations::get(client, &name)
-                .await?
-                .map(|it| it.status.and_then(|it| it.apply).map(|it| it.outputs)),
-        )
+        Ok::<_, Error>(configurations::get(client, &name).await?.map(|configuration| {
+            configuration.status.and_then(|status| status.apply).map(|apply| apply.outputs)
+        }))
     };
     for name in old.spec.input_secrets() {
         if secret(from.beside(&name)).await? != secret(to.beside(&name)).await? {
@@ -182,21 +194,23 @@ async fn differing_references(
             differing.insert(format!("ConfigMap {name}"));
         }
     }
-    if let Some(FluxReference { kind, name }) = old.spec.source.as_ref().and_then(|it| it.flux_ref.as_ref()) {
+    if let Some(FluxReference { kind, name }) =
+        old.spec.source.as_ref().and_then(|source| source.flux_ref.as_ref())
+    {
         let digest = async |name| {
             Ok::<_, Error>(
                 flux::get(client, *kind, &name)
                     .await?
-                    .and_then(|it| Some(flux::artifact(&it)?.artifact.digest)),
+                    .and_then(|source| Some(flux::artifact(&source)?.artifact.digest)),
             )
         };
         if digest(from.beside(name)).await? != digest(to.beside(name)).await? {
             differing.insert(format!("{} {name}", kind.name()));
         }
     }
-    // Those that it names with their namespace are the same from anywhere.
+    // Dependencies that are named with a namespace are the same from any namespace.
     for ObjectName { name, .. } in old.dependencies().difference(&old.spec.dependencies(&to.namespace)) {
-        // One that has been moved there already is no longer here.
+        // A dependency that was already moved to the new namespace is no longer in the old one.
         let here = outputs(from.beside(name)).await?;
         let there = outputs(to.beside(name)).await?;
         if there.is_none() || (here.is_some() && here != there) {
@@ -206,8 +220,8 @@ async fn differing_references(
     Ok(differing.into_iter().collect())
 }
 
-/// Says what it waits for meanwhile, and fails if that needs a person.
-async fn until(
+/// Polls until `holds` is true, printing status messages meanwhile. Fails if a person has to intervene.
+async fn wait_until(
     session: &Session,
     name: &ObjectName,
     holds: impl Fn(Option<&Configuration>) -> bool,
@@ -241,12 +255,14 @@ async fn until(
     }
 }
 
-/// The new Configuration has the protection from here on.
+/// Deletes the old Configuration. From here on, the new Configuration has the deletion protection.
 async fn delete(session: &Session, old: &Configuration) -> Result {
     let name = ObjectName::of(&old.metadata);
     if old.is_protected() {
         session.patch(old, json!({"metadata": {"annotations": {DELETION_PROTECTION: null}}, "spec": {"deletionProtection": null}})).await?;
     }
     objects::remove_same(&session.client, old).await?;
-    until(session, &name, |it| it.is_none_or(|it| !it.has_finalizer())).await.map(drop)
+    wait_until(session, &name, |found| found.is_none_or(|configuration| !configuration.has_finalizer()))
+        .await
+        .map(drop)
 }

@@ -14,7 +14,7 @@ use crate::view::error::Result;
 
 struct Tree<'a> {
     all: BTreeMap<ObjectName, &'a Configuration>,
-    /// Its dependencies are shown once, however many ways lead to it.
+    /// A Configuration's dependencies are shown once, however many paths lead to the Configuration.
     shown: BTreeSet<ObjectName>,
     rows: Vec<(String, ObjectName, &'static str)>,
 }
@@ -26,12 +26,16 @@ pub async fn show(session: &Session, name: Option<&str>, selection: &Selection) 
         (None, Some(_)) => session.select(selection).await?,
         (None, None) => everyone.clone(),
     };
-    let all = everyone.iter().map(|it| (ObjectName::of(&it.metadata), it)).collect();
+    let all = everyone
+        .iter()
+        .map(|configuration| (ObjectName::of(&configuration.metadata), configuration))
+        .collect();
     let mut tree = Tree { all, shown: BTreeSet::new(), rows: Vec::new() };
 
-    // First those that nothing depends on. What remains after them is in a cycle.
+    // Start with the Configurations that nothing depends on. Any that remain afterwards are in a cycle.
     let needed: BTreeSet<_> = chosen.iter().flat_map(Configuration::dependencies).collect();
-    let mut roots: Vec<_> = chosen.iter().map(|it| ObjectName::of(&it.metadata)).collect();
+    let mut roots: Vec<_> =
+        chosen.iter().map(|configuration| ObjectName::of(&configuration.metadata)).collect();
     roots.sort_by_key(|name| needed.contains(name));
     for root in roots {
         if !tree.shown.contains(&root) {
@@ -39,15 +43,16 @@ pub async fn show(session: &Session, name: Option<&str>, selection: &Selection) 
         }
     }
 
-    let is_listed = |name: &ObjectName| session.scope(selection).0.is_none_or(|it| it == name.namespace);
+    let is_listed =
+        |name: &ObjectName| session.scope(selection).0.is_none_or(|namespace| namespace == name.namespace);
     let health = |name: &ObjectName| match tree.all.get(name) {
-        Some(it) => status::health(it),
+        Some(configuration) => status::health(configuration),
         None if is_listed(name) => Span(BAD, "Missing".into()),
         None => "InAnotherNamespace".into(),
     };
     let entry = |name: &ObjectName| {
-        let after = tree.all.get(name).map(|it| it.dependencies()).unwrap_or_default();
-        let after: Vec<_> = after.iter().map(|it| it.seen_from(&name.namespace)).collect();
+        let after = tree.all.get(name).map(|configuration| configuration.dependencies()).unwrap_or_default();
+        let after: Vec<_> = after.iter().map(|dependency| dependency.seen_from(&name.namespace)).collect();
         json!({"namespace": name.namespace, "name": name.name, "reason": health(name).1, "dependsOn": after})
     };
     session.print(&json!({"items": tree.shown.iter().map(entry).collect::<Vec<_>>()}), || {
@@ -70,7 +75,7 @@ pub async fn show(session: &Session, name: Option<&str>, selection: &Selection) 
 
 impl Tree<'_> {
     fn add(&mut self, name: ObjectName, indent: String, branch: &str) {
-        let below = self.all.get(&name).map(|it| it.dependencies()).unwrap_or_default();
+        let below = self.all.get(&name).map(|configuration| configuration.dependencies()).unwrap_or_default();
         let is_repeated = !self.shown.insert(name.clone()) && !below.is_empty();
         self.rows.push((format!("{indent}{branch}"), name, if is_repeated { " (see above)" } else { "" }));
         let indent = indent + &branch.replace("├─", "│ ").replace("└─", "  ");

@@ -6,7 +6,7 @@ use crate::console::local;
 use crate::view::error::Result;
 
 pub async fn serve(session: Session, port: u16, opens_browser: bool) -> Result {
-    // Credentials that do not work are better told of here than in a browser.
+    // Invalid credentials are better reported here than in a browser.
     let user = session.user().await?.username.unwrap_or_default();
     let (link, server) = local::start(session.cluster, session.namespace, port)?;
     terminal::note(&format!("The console acts as {user}, until you press Ctrl-C. This link opens it, once:"));

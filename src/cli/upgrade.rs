@@ -1,4 +1,4 @@
-//! What an upgrade to this plugin's release will change, object by object. It only reads.
+//! What an upgrade to this plugin's release will change, object by object. This module only reads.
 
 use std::collections::BTreeMap;
 
@@ -21,14 +21,14 @@ const MAX_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(12 * 360
 
 /// What the rules need to know of the cluster.
 #[derive(Default)]
-struct Surroundings {
+struct ClusterFacts {
     providers: BTreeMap<ObjectName, Provider>,
     shared_namespaces: Vec<String>,
     /// The chart asks for approval where a Configuration does not.
     requires_approval: bool,
 }
 
-/// Each is a subject and a sentence. There are none unless the installed release is older than the plugin.
+/// Each effect is a subject and a sentence. Empty unless the installed release is older than the plugin.
 pub async fn effects(session: &Session, installation: &Installation) -> Result<Vec<(String, String)>> {
     let version = |text: &str| text.parse::<semver::Version>().ok();
     let installed = installation.0.labels().get("app.kubernetes.io/version").and_then(|label| version(label));
@@ -38,7 +38,7 @@ pub async fn effects(session: &Session, installation: &Installation) -> Result<V
     let providers =
         objects::list(&Api::<Provider>::all(session.client.clone()), ListParams::default()).await?;
     let shared = installation.setting("--shared-provider-namespaces", "").unwrap_or_default();
-    let surroundings = Surroundings {
+    let cluster = ClusterFacts {
         providers: providers
             .into_iter()
             .map(|provider| (ObjectName::of(&provider.metadata), provider))
@@ -54,7 +54,7 @@ pub async fn effects(session: &Session, installation: &Installation) -> Result<V
     for configuration in session.everything().await? {
         let name = ObjectName::of(&configuration.metadata);
         let ledger = ledgers.remove(&name).unwrap_or_default();
-        let sentences = of_configuration(&configuration, &ledger, &surroundings);
+        let sentences = configuration_effects(&configuration, &ledger, &cluster);
         effects.extend(sentences.into_iter().map(|sentence| (name.to_string(), sentence)));
     }
     for (name, _) in ledgers.iter().filter(|(_, ledger)| ledger.deletion.is_released) {
@@ -63,10 +63,10 @@ pub async fn effects(session: &Session, installation: &Installation) -> Result<V
     Ok(effects)
 }
 
-fn of_configuration(
+fn configuration_effects(
     configuration: &Configuration,
     ledger: &Ledger,
-    surroundings: &Surroundings,
+    cluster: &ClusterFacts,
 ) -> Vec<String> {
     let spec = &configuration.spec;
     let own = ObjectName::of(&configuration.metadata);
@@ -77,7 +77,7 @@ fn of_configuration(
         || configuration.annotation(REQUIRE_APPROVAL).is_some()
         || configuration.annotation(APPROVE).is_some();
     note(
-        asks_for_approval || surroundings.requires_approval,
+        asks_for_approval || cluster.requires_approval,
         "approving it by annotation, or lowering requireApproval, will need the verb approve",
     );
     note(ledger.sync.awaiting_approval().is_some(), "the plan that waits will ask again once it is approved");
@@ -89,12 +89,10 @@ fn of_configuration(
     let providers =
         spec.provider().into_iter().chain(spec.pull_requests().and_then(|options| options.provider()));
     for name in providers.filter(|name| name.namespace != own.namespace) {
-        let is_offered = surroundings
-            .providers
-            .get(&name)
-            .is_some_and(|provider| provider.spec.allowed_namespaces.is_some());
+        let is_offered =
+            cluster.providers.get(&name).is_some_and(|provider| provider.spec.allowed_namespaces.is_some());
         note(
-            surroundings.shared_namespaces.contains(&name.namespace) && !is_offered,
+            cluster.shared_namespaces.contains(&name.namespace) && !is_offered,
             &format!(
                 "editing it will need the verb use on Provider {name}, unless that gets allowedNamespaces"
             ),
@@ -146,13 +144,13 @@ fn of_configuration(
             may_have_backend && !placement::is_chosen(spec),
             "if its module has a backend or cloud block, it will not run until spec.backend chooses",
         );
-        let namesake = spec
-            .provider()
-            .filter(|_| spec.provider_ref.is_none())
-            .map(|name| (own.beside(&name.name), name));
+        let namesake = if spec.provider_ref.is_none() {
+            spec.provider().map(|name| (own.beside(&name.name), name))
+        } else {
+            None
+        };
         note(
-            namesake
-                .is_some_and(|(local, name)| local != name && surroundings.providers.contains_key(&local)),
+            namesake.is_some_and(|(local, name)| local != name && cluster.providers.contains_key(&local)),
             "it will not run until spec.providerRef says which Provider called default it means",
         );
     }
@@ -174,9 +172,8 @@ mod tests {
         }
         let mut configuration = Configuration::new("c", serde_json::from_str(&spec.to_string()).unwrap());
         configuration.metadata.namespace = Some("shop".into());
-        let surroundings =
-            Surroundings { shared_namespaces: vec!["default".into()], ..Surroundings::default() };
-        of_configuration(&configuration, &Ledger::default(), &surroundings)
+        let cluster = ClusterFacts { shared_namespaces: vec!["default".into()], ..ClusterFacts::default() };
+        configuration_effects(&configuration, &Ledger::default(), &cluster)
     }
 
     #[test]

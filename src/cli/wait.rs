@@ -16,11 +16,11 @@ use crate::store::configurations;
 use crate::view::error::{Error, Result, fail};
 use crate::view::report::Report;
 
-/// With an API server that does not answer.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// How long to keep retrying an API server that does not answer.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// `before` is the object as it was before the request. Status counts once that `is_taken_up`. If a task
-/// was asked for, `task` is its `reconcile` annotation.
+/// `before` is the object as it was before the request. The status counts only once `is_taken_up` returns
+/// true. If a task was requested, `task` is the task's `reconcile` annotation.
 pub async fn follow(
     session: &Session,
     before: &Configuration,
@@ -52,15 +52,15 @@ async fn show_progress(
     let mut last_answer = Instant::now();
     loop {
         tokio::time::sleep(logs::POLL).await;
-        let it = match configurations::get(&session.client, &name).await {
-            Err(error) if error.is_passing() && last_answer.elapsed() < PATIENCE => continue,
+        let current = match configurations::get(&session.client, &name).await {
+            Err(error) if error.is_passing() && last_answer.elapsed() < RETRY_TIMEOUT => continue,
             Ok(None) if before.is_deleted() => return terminal::say("It is destroyed and gone."),
-            found => found?.filter(|it| it.metadata.uid == before.metadata.uid),
+            found => found?.filter(|current| current.metadata.uid == before.metadata.uid),
         };
         last_answer = Instant::now();
-        let Some(it) = it else { return fail("the Configuration was deleted") };
-        let Some(reason) = it.reason() else { continue };
-        match (&mut follower, Report::of(session, &it).await.map(|it| it.latest(LOG))) {
+        let Some(current) = current else { return fail("the Configuration was deleted") };
+        let Some(reason) = current.reason() else { continue };
+        match (&mut follower, Report::of(session, &current).await.map(|report| report.latest(LOG))) {
             (Some(follower), Ok(Some(log))) => {
                 let mut steps =
                     follower.new_lines(&log).into_iter().filter(|line| logs::stage_of(line).is_some());
@@ -72,27 +72,27 @@ async fn show_progress(
             }
             _ => {}
         }
-        let message = status::message(&it).unwrap_or_default();
-        if task.is_some_and(|asked| it.annotation(RECONCILE) != Some(asked)) {
+        let message = status::message(&current).unwrap_or_default();
+        if task.is_some_and(|asked| current.annotation(RECONCILE) != Some(asked)) {
             return fail(format!(
                 "another request has come since; see whether yours ran: {}",
-                status::command(&it, "runs")
+                status::command(&current, "runs")
             ));
         }
         let last = before.runs().first().map_or(0, |run| run.number);
         if let Some(task) =
-            it.runs().iter().find(|run| run.number > last && run.operation.writes() == Writes::State)
+            current.runs().iter().find(|run| run.number > last && run.operation.writes() == Writes::State)
             && let Some(result) = &task.result
             && !matches!(result, RunResult::AwaitingApproval | RunResult::Withdrawn)
         {
-            return end_of_task(session, &it, task, result).await;
+            return report_task_result(session, &current, task, result).await;
         }
-        match (reason.kind(), is_taken_up(&it)) {
+        match (reason.kind(), is_taken_up(&current)) {
             (ReasonKind::Ready, true) if task.is_some() => {
                 return fail("the request was dropped or rejected; the Events say why");
             }
             (ReasonKind::Failed | ReasonKind::Blocked, true) if task.is_some() => {
-                let command = status::command(&it, "run");
+                let command = status::command(&current, "run");
                 return fail(format!(
                     "{reason}: {message} The request may still be carried out later; `{command}` replaces it."
                 ));
@@ -103,15 +103,15 @@ async fn show_progress(
             (_, true) if reason == Reason::AwaitingApproval => {
                 return Err(Error::NeedsApproval(format!(
                     "the plan needs approval: {}",
-                    status::command(&it, "approve")
+                    status::command(&current, "approve")
                 )));
             }
             _ if matches!(reason, Reason::Destroyed | Reason::Released) => return terminal::say(message),
             (ReasonKind::Ready, true) => {
-                return terminal::line([status::health(&it), format!(": {message}").into()]);
+                return terminal::line([status::health(&current), format!(": {message}").into()]);
             }
             _ if shown.replace(reason) != Some(reason) => {
-                terminal::line([status::health(&it), format!(": {message}").into()])?
+                terminal::line([status::health(&current), format!(": {message}").into()])?
             }
             _ => {}
         }
@@ -119,15 +119,20 @@ async fn show_progress(
 }
 
 /// A task leaves `Ready` as it was, so the run's own result counts.
-async fn end_of_task(session: &Session, it: &Configuration, task: &RunStatus, result: &RunResult) -> Result {
+async fn report_task_result(
+    session: &Session,
+    configuration: &Configuration,
+    task: &RunStatus,
+    result: &RunResult,
+) -> Result {
     let what = format!("Run {} ({})", task.number, task.operation);
     if *result == RunResult::Succeeded {
         return terminal::say(format!("{what} has succeeded."));
     }
-    let past = Report::of(session, it).await.and_then(|it| it.run(task.number)).ok();
-    let command = status::command(it, &format!("logs --run {}", task.number));
+    let past = Report::of(session, configuration).await.and_then(|report| report.run(task.number)).ok();
+    let command = status::command(configuration, &format!("logs --run {}", task.number));
     fail(format!(
         "{result}: {} See {command}",
-        past.and_then(|it| it.message).unwrap_or(format!("{what} has failed."))
+        past.and_then(|run| run.message).unwrap_or(format!("{what} has failed."))
     ))
 }

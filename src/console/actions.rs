@@ -1,4 +1,4 @@
-//! What the page asks to be done.
+//! The actions that the page can request.
 
 use axum::Json;
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use crate::view::steering;
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "camelCase")]
 pub enum Action {
-    /// `id` is that of the plan on the screen.
+    /// `id` is the ID of the plan on the screen.
     Review {
         id: String,
         answer: Answer,
@@ -26,7 +26,7 @@ pub enum Action {
     },
     Suspend,
     Resume,
-    /// It changes nothing, but is posted so that no link or prefetch can ask for a sensitive value.
+    /// Revealing changes nothing, but is a POST so that no link or prefetch can ask for a sensitive value.
     Reveal {
         output: String,
     },
@@ -35,12 +35,20 @@ pub enum Action {
 /// Answers with a sentence that says what was done, or with the output's value.
 pub async fn perform(Subject { cluster, it }: Subject, Json(action): Json<Action>) -> Result<Json<String>> {
     let cluster = &cluster;
-    let it = &it;
+    let configuration = &it;
     Ok(Json(match action {
         Action::Review { id, answer, comment } => {
-            let id = review::answerable_id(it, answer, Some(&id))?;
+            let id = review::answerable_id(configuration, answer, Some(&id))?;
             let done = answer.past_tense();
-            match review::give(cluster, it, id, answer, comment.filter(|it| !it.trim().is_empty())).await? {
+            match review::give(
+                cluster,
+                configuration,
+                id,
+                answer,
+                comment.filter(|text| !text.trim().is_empty()),
+            )
+            .await?
+            {
                 Recorded::As(who) => format!("{done} plan {id} as {who}."),
                 Recorded::Anonymously(_) => {
                     format!("{done} plan {id}. It is recorded with no name and no comment.")
@@ -48,21 +56,29 @@ pub async fn perform(Subject { cluster, it }: Subject, Json(action): Json<Action
             }
         }
         Action::Run => {
-            let request = steering::request_run(cluster, it, &Options::default()).await?;
-            steering::outcome_of(cluster, it, &request).await?
+            let request = steering::request_run(cluster, configuration, &Options::default()).await?;
+            steering::outcome_of(cluster, configuration, &request).await?
         }
         Action::Cancel { run } => {
-            format!("Asked to cancel run {}.", steering::cancel(cluster, it, Some(run)).await?.number)
+            format!(
+                "Asked to cancel run {}.",
+                steering::cancel(cluster, configuration, Some(run)).await?.number
+            )
         }
-        Action::Suspend => steering::suspend(cluster, it, true).await.map(|()| "Suspended.".into())?,
-        Action::Resume => steering::suspend(cluster, it, false).await.map(|()| "Resumed.".into())?,
+        Action::Suspend => {
+            steering::suspend(cluster, configuration, true).await.map(|()| "Suspended.".into())?
+        }
+        Action::Resume => {
+            steering::suspend(cluster, configuration, false).await.map(|()| "Resumed.".into())?
+        }
         Action::Reveal { output } => {
-            let is_an_output = it
+            let is_an_output = configuration
                 .status
                 .as_ref()
-                .and_then(|it| it.apply.as_ref())
-                .is_some_and(|it| it.outputs.contains_key(&output));
-            let value = ConnectionSecret::of(cluster, it).await?.value(&output).filter(|_| is_an_output);
+                .and_then(|status| status.apply.as_ref())
+                .is_some_and(|apply| apply.outputs.contains_key(&output));
+            let secret = ConnectionSecret::of(cluster, configuration).await?;
+            let value = if is_an_output { secret.value(&output) } else { None };
             value.map_or(fail("the connection Secret does not have it"), Ok)?
         }
     }))

@@ -29,7 +29,7 @@ use crate::store::{self, listing, objects};
 use crate::text;
 use crate::view::status;
 
-/// Each new watch is authorised anew, and tells the page that the console is still there.
+/// Each new watch is authorised again, and shows the page that the console is still running.
 const WATCH_SECONDS: u32 = 20;
 const MAX_NAMESPACES: usize = 50;
 /// How many lines may wait for a slow browser.
@@ -37,7 +37,7 @@ const BACKLOG: usize = 256;
 
 #[derive(Deserialize)]
 pub struct Hints {
-    /// With commas between them.
+    /// Comma-separated.
     #[serde(default)]
     namespaces: String,
 }
@@ -53,7 +53,7 @@ pub async fn follow(
     let (lines, mut receiver) = mpsc::channel(BACKLOG);
     tokio::spawn(async move {
         let session = viewer.signed_in_until.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        // However it ends, the page connects again.
+        // However the stream ends, the page reconnects.
         tokio::select! {
             () = tokio::time::sleep(session) => {}
             Err(error) = relay(&client, &scopes, &lines) => {
@@ -70,7 +70,8 @@ pub async fn follow(
     Ok((headers, Body::from_stream(chunks.map(|lines| Ok::<_, Infallible>(lines.concat())))))
 }
 
-/// `None` is all namespaces. Kubernetes cannot tell in which of them someone has rights, so the `hinted` are tried.
+/// `None` is all namespaces. Kubernetes cannot list the namespaces in which a user has rights, so the
+/// `hinted` namespaces are tried.
 async fn scopes<'a>(client: &Client, hinted: impl Iterator<Item = &'a str>) -> Result<Vec<Option<String>>> {
     let may_list = async |scope: Option<String>| {
         let nothing = cached(ListParams::default().fields("metadata.name=-"));
@@ -82,9 +83,11 @@ async fn scopes<'a>(client: &Client, hinted: impl Iterator<Item = &'a str>) -> R
     if may_list(None).await?.is_some() {
         return Ok(vec![None]);
     }
-    let hinted: BTreeSet<_> =
-        hinted.filter(|it| ObjectName::new(*it, "any").is_valid()).take(MAX_NAMESPACES).collect();
-    let allowed: Vec<_> = try_join_all(hinted.into_iter().map(|it| may_list(Some(it.into()))))
+    let hinted: BTreeSet<_> = hinted
+        .filter(|namespace| ObjectName::new(*namespace, "any").is_valid())
+        .take(MAX_NAMESPACES)
+        .collect();
+    let allowed: Vec<_> = try_join_all(hinted.into_iter().map(|namespace| may_list(Some(namespace.into()))))
         .await?
         .into_iter()
         .flatten()
@@ -101,7 +104,8 @@ async fn scopes<'a>(client: &Client, hinted: impl Iterator<Item = &'a str>) -> R
 async fn relay(client: &Client, scopes: &[Option<String>], lines: &Sender<String>) -> store::Result<()> {
     let mut versions = Vec::new();
     for scope in scopes {
-        // Those that need a person are few, and arrive at once. Before Kubernetes 1.31 they cannot be selected.
+        // The few Configurations that need attention are sent first. Before Kubernetes 1.31, the field
+        // selector for them does not work.
         let _ =
             list(client, scope.as_deref(), ListParams::default().fields("status.attention!="), lines).await;
     }
@@ -125,8 +129,8 @@ async fn list(
 ) -> store::Result<String> {
     let request = kube::core::Request::new(Configuration::url_path(&(), scope)).list(&cached(params));
     let lines = lines.clone();
-    listing::read(client, request.map_err(kube::Error::BuildRequest)?, move |it| {
-        lines.blocking_send(row(it)).is_ok()
+    listing::read(client, request.map_err(kube::Error::BuildRequest)?, move |object| {
+        lines.blocking_send(row(object)).is_ok()
     })
     .await
 }
@@ -141,45 +145,47 @@ async fn watch(
         let mut events =
             api(client, scope).watch(&WatchParams::default().timeout(WATCH_SECONDS), &version).await?.boxed();
         while let Some(event) = events.try_next().await? {
-            let news;
-            (version, news) = match event {
-                WatchEvent::Added(it) | WatchEvent::Modified(it) => {
-                    (it.resource_version().unwrap_or_default(), row(it))
+            let update;
+            (version, update) = match event {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                    (object.resource_version().unwrap_or_default(), row(object))
                 }
-                WatchEvent::Deleted(it) => (
-                    it.resource_version().unwrap_or_default(),
-                    line(&json!({"removed": ObjectName::of(it.meta()).to_string()})),
+                WatchEvent::Deleted(object) => (
+                    object.resource_version().unwrap_or_default(),
+                    line(&json!({"removed": ObjectName::of(object.meta()).to_string()})),
                 ),
-                WatchEvent::Bookmark(it) => (it.metadata.resource_version, String::new()),
+                WatchEvent::Bookmark(bookmark) => (bookmark.metadata.resource_version, String::new()),
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
             };
-            let _ = lines.send(news).await;
+            let _ = lines.send(update).await;
         }
         let _ = lines.send(line(&json!({}))).await;
     }
 }
 
 fn api(client: &Client, scope: Option<&str>) -> Api<Undecoded> {
-    scope.map_or_else(|| Api::all(client.clone()), |it| objects::api(client, it))
+    scope.map_or_else(|| Api::all(client.clone()), |namespace| objects::api(client, namespace))
 }
 
-fn row(it: Undecoded) -> String {
-    let it = it.decode_status();
-    let attention = status::attention(&it);
-    let message = match it.reason() {
+fn row(object: Undecoded) -> String {
+    let configuration = object.decode_status();
+    let attention = status::attention(&configuration);
+    let message = match configuration.reason() {
         _ if attention.is_some_and(|attention| attention != Attention::AwaitingApproval) => {
-            status::attention_message(&it).map(str::to_owned)
+            status::attention_message(&configuration).map(str::to_owned)
         }
         Some(Reason::AwaitingApproval | Reason::WaitingForWindow) => {
-            it.status.as_ref().and_then(|it| Some(it.plan.as_ref()?.to_string()))
+            configuration.status.as_ref().and_then(|status| Some(status.plan.as_ref()?.to_string()))
         }
         Some(Reason::Applied) => None,
-        _ => status::message(&it).map(str::to_owned),
+        _ => status::message(&configuration).map(str::to_owned),
     };
     line(&json!({"row": {
-        "namespace": it.namespace(), "name": it.name_any(), "labels": it.labels(),
-        "reason": status::reason(&it), "kind": it.reason().map(Reason::kind), "attention": attention, "isDeleted": it.is_deleted(),
-        "message": text::line(&message.unwrap_or_default(), 200), "lastRun": it.runs().first().map(|it| &it.started_at),
+        "namespace": configuration.namespace(), "name": configuration.name_any(),
+        "labels": configuration.labels(), "reason": status::reason(&configuration),
+        "kind": configuration.reason().map(Reason::kind), "attention": attention,
+        "isDeleted": configuration.is_deleted(), "message": text::line(&message.unwrap_or_default(), 200),
+        "lastRun": configuration.runs().first().map(|run| &run.started_at),
     }}))
 }
 

@@ -1,4 +1,4 @@
-//! Who someone is to the API server, from what the identity provider says.
+//! Maps the identity provider's claims to a user and groups for the API server.
 
 use std::collections::BTreeSet;
 
@@ -35,7 +35,7 @@ pub struct Person {
 impl Naming {
     /// `claims` have been verified. An error is a sentence for the person.
     pub fn person(&self, claims: &Value) -> Result<Person, String> {
-        let name = claims[&self.username_claim].as_str().filter(|it| !it.is_empty());
+        let name = claims[&self.username_claim].as_str().filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| {
             format!("The identity provider gives no claim {:?} for you.", self.username_claim)
         })?;
@@ -52,17 +52,20 @@ impl Naming {
                     .into(),
             );
         }
-        let groups =
-            groups.as_array().map_or(std::slice::from_ref(groups), |it| it).iter().filter_map(Value::as_str);
-        let groups =
-            groups.filter(|group| self.groups.is_empty() || self.groups.iter().any(|it| it == group));
+        let groups = groups
+            .as_array()
+            .map_or(std::slice::from_ref(groups), |array| array)
+            .iter()
+            .filter_map(Value::as_str);
+        let groups = groups
+            .filter(|group| self.groups.is_empty() || self.groups.iter().any(|allowed| allowed == group));
         Ok(Person {
             name: self.prefixed(name)?,
-            groups: groups.map(|it| self.prefixed(it)).collect::<Result<_, _>>()?,
+            groups: groups.map(|group| self.prefixed(group)).collect::<Result<_, _>>()?,
         })
     }
 
-    /// Whether all is there that [`Self::person`] would look for.
+    /// Whether `claims` has every claim that [`Self::person`] looks for.
     pub fn finds_all_in(&self, claims: &Value) -> bool {
         let has_groups = self.groups_claim.is_empty() || !claims[&self.groups_claim].is_null();
         has_groups && self.person(claims).is_ok()
@@ -73,7 +76,7 @@ impl Naming {
         if name.starts_with(RESERVED) || whole.starts_with(RESERVED) {
             return Err(format!("The name {name:?} is reserved for Kubernetes."));
         }
-        // HTTP drops the spaces around a header's value, which would make it someone else's name.
+        // HTTP drops the spaces around a header's value, which would turn the name into someone else's.
         if whole.trim() != whole || whole.contains(char::is_control) {
             return Err(format!("The name {name:?} has a character that cannot be passed on."));
         }
@@ -83,9 +86,10 @@ impl Naming {
 
 /// With many providers, people can write any address into their own profile.
 fn check_email(claims: &Value) -> Result<(), String> {
-    // Entra ID has no `email_verified`. It can send `xms_edov`, and a sign-in name there is in a domain that is verified.
+    // Entra ID has no `email_verified`. Entra ID can send `xms_edov`, and its sign-in names are in a verified
+    // domain.
     let verified =
-        ["email_verified", "xms_edov"].into_iter().map(|name| &claims[name]).find(|it| !it.is_null());
+        ["email_verified", "xms_edov"].into_iter().map(|name| &claims[name]).find(|claim| !claim.is_null());
     let is_email = |name| {
         claims[name].as_str().zip(claims["email"].as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
     };
@@ -129,14 +133,16 @@ mod tests {
     fn every_name_gets_the_prefix_and_none_may_be_the_systems() {
         let person = |prefix: &str, only: &[&str], mut claims: Value| {
             claims.as_object_mut().unwrap().entry("email_verified").or_insert(true.into());
-            let groups = only.iter().map(|it| (*it).into()).collect();
+            let groups = only.iter().map(|group| (*group).into()).collect();
             let naming = Naming {
                 username_claim: "email".into(),
                 groups_claim: "groups".into(),
                 prefix: prefix.into(),
                 groups,
             };
-            naming.person(&claims).map(|it| format!("{} {}", it.name, Vec::from_iter(it.groups).join(",")))
+            naming
+                .person(&claims)
+                .map(|person| format!("{} {}", person.name, Vec::from_iter(person.groups).join(",")))
         };
         assert_eq!(
             person("oidc:", &[], json!({"email": "é@b", "groups": ["y", "x"]})).unwrap(),

@@ -10,7 +10,7 @@ use super::viewer::{Console, SignIn};
 use crate::server;
 use crate::view::cluster::Cluster;
 
-/// Returns the link that signs a browser in, and the server. Port 0 is any that is free.
+/// Returns the link that signs a browser in, and the server. Port 0 means any free port.
 pub fn start(
     cluster: Cluster,
     namespace: String,

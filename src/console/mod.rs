@@ -1,10 +1,10 @@
-//! The web console. It keeps no data, and makes every request to the API server as the person who is looking.
+//! The web console. It keeps no data, and makes every request to the API server as the viewer.
 //!
 //! | File | Job |
 //! |---|---|
-//! | [`local`], [`in_cluster`] | starting it, for `kubectl tf ui` and for the chart |
-//! | [`viewer`] | who is looking: by [`token`] on loopback, or by [`oidc`] and [`impersonation`] |
-//! | [`routes`] | every address, and the checks and headers that all have |
+//! | [`local`], [`in_cluster`] | starting the console, for `kubectl tf ui` and for the chart |
+//! | [`viewer`] | identifying the viewer: by [`token`] on loopback, or by [`oidc`] and [`impersonation`] |
+//! | [`routes`] | every route, and the checks and headers that all routes share |
 //! | [`fleet`], [`screens`], [`actions`] | the JSON that the page reads and posts |
 //! | `page/` | the page: plain JavaScript modules, which are embedded as they are |
 

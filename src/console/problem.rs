@@ -1,4 +1,4 @@
-//! An error as the page gets it.
+//! An error in the form that the page receives.
 
 use axum::Json;
 use axum::http::StatusCode;

@@ -1,4 +1,4 @@
-//! Every address of the console, and the checks and headers that all have.
+//! Every route of the console, and the checks and headers that all routes share.
 
 use std::sync::Arc;
 
@@ -103,13 +103,14 @@ async fn guard(State(console): Shared, request: Request, next: Next) -> Response
     response
 }
 
-/// Another site can make a browser send a request here, and by a name of its own that leads to loopback.
+/// Another site can make a browser send a request here, even under a host name of that site that resolves to
+/// loopback.
 fn why_foreign(console: &Console, request: &Request) -> Option<String> {
     let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
     let is_local = matches!(console.sign_in, SignIn::Token(_));
     let has_our_host = !is_local || header(HOST) == console.origin.strip_prefix("http://").map(str::as_bytes);
     let has_our_origin =
-        header(ORIGIN).map_or(request.method() == Method::GET, |it| it == console.origin.as_bytes());
+        header(ORIGIN).map_or(request.method() == Method::GET, |origin| origin == console.origin.as_bytes());
     (!has_our_host || !has_our_origin).then(|| format!("The console answers only at {}", console.origin))
 }
 
@@ -119,8 +120,10 @@ async fn file(Path(name): Path<String>) -> Response {
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
-    let found = FILES.iter().find(|it| it.0 == name);
-    found.map_or(StatusCode::NOT_FOUND.into_response(), |it| ([(CONTENT_TYPE, type_)], it.1).into_response())
+    let found = FILES.iter().find(|file| file.0 == name);
+    found.map_or(StatusCode::NOT_FOUND.into_response(), |file| {
+        ([(CONTENT_TYPE, type_)], file.1).into_response()
+    })
 }
 
 async fn method(State(console): Shared) -> Json<Value> {
@@ -134,7 +137,7 @@ async fn user(viewer: Viewer) -> Result<Json<Value>> {
 async fn trade_token(State(console): Shared, Json(token): Json<String>) -> Result<Json<Value>> {
     let secret = if let SignIn::Token(ours) = &console.sign_in { ours.trade(&token) } else { None };
     secret
-        .map(|it| Json(json!(it)))
+        .map(|secret| Json(json!(secret)))
         .ok_or(Problem(StatusCode::UNAUTHORIZED, "The link is wrong, or has been used.".into()))
 }
 

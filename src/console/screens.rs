@@ -1,4 +1,4 @@
-//! What the screens of one Configuration read. No spec is passed on, since it may hold secrets.
+//! The data for the screens of one Configuration. The spec is never passed on, since it may hold secrets.
 
 use std::sync::Arc;
 
@@ -56,7 +56,7 @@ impl Subject {
     }
 }
 
-/// With neither, the latest.
+/// With neither `run` nor `pr`, the latest run.
 #[derive(Deserialize)]
 pub struct Which {
     run: Option<String>,
@@ -90,35 +90,46 @@ pub async fn overview(Subject { it, .. }: Subject) -> Json<Value> {
         "attention": status::attention(&it), "attentionMessage": status::further_message(&it),
         "deletion": status::deletion_notice(&it), "runToRead": run_to_read(&it),
         "headline": status::headline(&it), "message": status::message(&it), "next": status::next_step(&it),
-        "source": source(&it.spec), "engine": it.spec.engine, "provider": it.spec.provider().map(|it| it.to_string()),
-        "connectionSecret": it.connection_secret().map(|it| it.to_string()),
+        "source": source(&it.spec), "engine": it.spec.engine, "provider": it.spec.provider().map(|name| name.to_string()),
+        "connectionSecret": it.connection_secret().map(|name| name.to_string()),
         "isSuspended": it.spec.suspend == Some(true), "followsPullRequests": it.spec.pull_requests().is_some(),
         "waitingId": view::plan::waiting_id(&it), "unappliedId": view::plan::unapplied_id(&it),
         "status": it.status.clone().unwrap_or_default(),
     }))
 }
 
-/// The run whose log explains a failure. Later previews do not.
-fn run_to_read(it: &Configuration) -> Option<u32> {
-    let last_check = it.runs().iter().find(|run| run.operation == Operation::Check && run.result.is_some());
-    let has_check_failed = it.condition("Drifted").is_some_and(|drifted| drifted.reason == "CheckFailed");
-    it.status.as_ref()?.failed_run.or(last_check.filter(|_| has_check_failed).map(|run| run.number))
+/// The run whose log explains a failure. The logs of later previews do not explain the failure.
+fn run_to_read(configuration: &Configuration) -> Option<u32> {
+    let last_check =
+        configuration.runs().iter().find(|run| run.operation == Operation::Check && run.result.is_some());
+    let has_check_failed =
+        configuration.condition("Drifted").is_some_and(|drifted| drifted.reason == "CheckFailed");
+    let failed_check = if has_check_failed { last_check.map(|run| run.number) } else { None };
+    configuration.status.as_ref()?.failed_run.or(failed_check)
 }
 
 fn source(spec: &ConfigurationSpec) -> Value {
-    let reference =
-        spec.git_ref.as_ref().and_then(|it| given(&it.commit).or(given(&it.tag)).or(given(&it.branch)));
+    let reference = spec
+        .git_ref
+        .as_ref()
+        .and_then(|git_ref| given(&git_ref.commit).or(given(&git_ref.tag)).or(given(&git_ref.branch)));
     let other = spec.source.clone().unwrap_or_default();
-    let (address, version) = match () {
-        () if let Some(it) = &other.oci => (for_display(&it.url), given(&it.tag).or(given(&it.digest))),
-        () if let Some(it) = &other.registry => (it.module.clone(), given(&it.version)),
-        () if let Some(it) = &other.flux_ref => (format!("{} {}", it.kind.name(), it.name), None),
-        () if let Some(it) = &other.config_map_ref => (format!("ConfigMap {}", it.name), None),
-        () if let Some(it) = &other.secret_ref => (format!("Secret {}", it.name), None),
-        () if let Some(url) = given(&spec.remote).filter(|_| given(&spec.hcl).is_none()) => {
-            (for_display(url), reference)
-        }
-        () => ("Inline in the spec".into(), None),
+    let (address, version) = if let Some(oci) = &other.oci {
+        (for_display(&oci.url), given(&oci.tag).or(given(&oci.digest)))
+    } else if let Some(registry) = &other.registry {
+        (registry.module.clone(), given(&registry.version))
+    } else if let Some(flux) = &other.flux_ref {
+        (format!("{} {}", flux.kind.name(), flux.name), None)
+    } else if let Some(config_map) = &other.config_map_ref {
+        (format!("ConfigMap {}", config_map.name), None)
+    } else if let Some(secret) = &other.secret_ref {
+        (format!("Secret {}", secret.name), None)
+    } else if let Some(url) = given(&spec.remote)
+        && given(&spec.hcl).is_none()
+    {
+        (for_display(url), reference)
+    } else {
+        ("Inline in the spec".into(), None)
     };
     json!({"address": address, "version": version, "path": given(&spec.path)})
 }
@@ -139,7 +150,7 @@ pub async fn resources(subject: Subject) -> Result<impl IntoResponse> {
     Ok(Json(subject.report().await?.resources()))
 }
 
-/// Whoever may not read the report still sees the runs that status has.
+/// A viewer who may not read the report still sees the runs in the status.
 pub async fn runs(subject: Subject) -> Result<Json<Value>> {
     let (history, withheld) = match subject.report().await {
         Err(Error::Forbidden(why)) => (Vec::new(), Some(why)),
@@ -152,7 +163,7 @@ pub async fn runs(subject: Subject) -> Result<Json<Value>> {
         row["reviews"] = run
             .reviews
             .iter()
-            .map(|it| json!({"who": view::runs::reviewer(it), "comment": it.comment}))
+            .map(|review| json!({"who": view::runs::reviewer(review), "comment": review.comment}))
             .collect();
         row
     };
@@ -168,28 +179,31 @@ pub async fn answers(Subject { cluster, it }: Subject, Query(plan): Query<PlanId
 }
 
 pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let it = &subject.it;
+    let configuration = &subject.it;
     let report = subject.report().await?;
-    let is_under_way = |number| it.runs().iter().any(|run| run.number == number && run.result.is_none());
+    let is_under_way =
+        |number| configuration.runs().iter().any(|run| run.number == number && run.result.is_none());
     let (run, pull_request) = which.numbers()?;
-    let run = run.or(it.runs().first().map(|it| it.number));
+    let run = run.or(configuration.runs().first().map(|latest| latest.number));
     let text = match (pull_request, run) {
-        (Some(number), _) => view::plan::of_pull_request(it, &report, number, texts::Part::Log)?.text,
+        (Some(number), _) => {
+            view::plan::of_pull_request(configuration, &report, number, texts::Part::Log)?.text
+        }
         (None, Some(number)) => match report.text(number, Part::Log, &[LOG, CHECK_LOG]) {
             Err(_) if is_under_way(number) => String::new(),
             text => text?,
         },
         (None, None) => String::new(),
     };
-    let progress = run.filter(|_| pull_request.is_none()).and_then(|number| report.progress(number));
+    let progress = if pull_request.is_none() { run.and_then(|number| report.progress(number)) } else { None };
     Ok(Json(json!({"progress": progress, "text": text})))
 }
 
-/// Whoever may not read the report still sees the summary that status has, and can answer it.
+/// A viewer who may not read the report still sees the plan's summary in the status, and can review the plan.
 pub async fn plan(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let it = &subject.it;
+    let configuration = &subject.it;
     let (run, pull_request) = which.numbers()?;
-    let in_status = view::plan::summary(it)
+    let in_status = view::plan::summary(configuration)
         .filter(|plan| pull_request.is_none() && run.is_none_or(|run| plan.run == Some(run)));
     let report = match (subject.report().await, in_status) {
         (Err(Error::Forbidden(why)), Some(plan)) => {
@@ -201,18 +215,18 @@ pub async fn plan(subject: Subject, Query(which): Query<Which>) -> Result<Json<V
         Some(number) => {
             let diff = report.of_pull_request(number, texts::Part::Diff).map(|(_, json)| json);
             (
-                view::plan::of_pull_request(it, &report, number, texts::Part::Plan)?,
+                view::plan::of_pull_request(configuration, &report, number, texts::Part::Plan)?,
                 diff.and_then(|json| serde_json::from_str(&json).ok()),
             )
         }
         None => {
-            let shown = view::plan::of_run(it, &report, run)?;
+            let shown = view::plan::of_run(configuration, &report, run)?;
             let diff = report.attachment::<Diff>(shown.run, Part::Diff);
             (shown, diff)
         }
     };
     let Shown { run, text, summary } = shown;
     let is_destroy =
-        it.runs().iter().any(|known| known.number == run && known.operation == Operation::Destroy);
+        configuration.runs().iter().any(|known| known.number == run && known.operation == Operation::Destroy);
     Ok(Json(json!({"run": run, "summary": summary, "isDestroy": is_destroy, "diff": diff, "text": text})))
 }

@@ -1,6 +1,6 @@
 //! Signing in on loopback. A link has a token that works once, and the page trades it for a secret.
 //!
-//! That is no cookie, since a browser would send one to every other server on this machine too.
+//! The secret is not a cookie, since a browser would send a cookie to every other server on this machine too.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,7 +21,7 @@ impl Token {
             let mut bytes = [0; 24];
             getrandom::fill(&mut bytes)
                 .map(|()| hex::encode(bytes))
-                .map_err(|it| io::Error::other(it.to_string()))
+                .map_err(|error| io::Error::other(error.to_string()))
         };
         Ok(Self { token: random()?, is_used: AtomicBool::new(false), secret: random()? })
     }
@@ -32,7 +32,7 @@ impl Token {
     }
 
     pub fn admits(&self, headers: &HeaderMap) -> bool {
-        let given = headers.get(AUTHORIZATION).and_then(|it| it.as_bytes().strip_prefix(b"Bearer "));
-        given.is_some_and(|it| it.ct_eq(self.secret.as_bytes()).into())
+        let given = headers.get(AUTHORIZATION).and_then(|header| header.as_bytes().strip_prefix(b"Bearer "));
+        given.is_some_and(|bearer| bearer.ct_eq(self.secret.as_bytes()).into())
     }
 }

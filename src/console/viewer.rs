@@ -1,4 +1,4 @@
-//! Who is looking.
+//! Identifying the viewer.
 
 use std::sync::Arc;
 
@@ -14,10 +14,10 @@ use super::token::Token;
 use crate::view::cluster::Cluster;
 
 pub struct Console {
-    /// With [`SignIn::Oidc`], its credentials serve only to impersonate.
+    /// With [`SignIn::Oidc`], these credentials are used only to impersonate.
     pub cluster: Cluster,
     pub sign_in: SignIn,
-    /// The one that browsers reach it at.
+    /// The origin at which browsers reach the console.
     pub origin: String,
     /// Where to look for someone who may not list Configurations everywhere.
     pub namespaces: Vec<String>,
@@ -29,7 +29,7 @@ pub enum SignIn {
     Oidc(Box<Oidc>),
 }
 
-/// A handler reaches the cluster only through this.
+/// A handler reaches the cluster only through a `Viewer`.
 pub struct Viewer {
     pub cluster: Cluster,
     pub signed_in_until: Timestamp,

@@ -59,7 +59,7 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-/// Runs until it is told to stop. It may stop at any point: no reconcile needs to be finished.
+/// Runs until a signal stops the controller. Stopping is safe at any point: no reconcile needs to finish.
 pub async fn run(settings: Settings) -> Result<(), Error> {
     settings.check().map_err(Error::Settings)?;
     settings.upstream.notes().iter().for_each(|note| info!("{note}"));
@@ -112,7 +112,8 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     Ok(())
 }
 
-/// Runs `work` whenever the CRDs are in order and this replica leads, and drops it as soon as either stops being true.
+/// Runs `work` whenever the CRDs are ready and this replica leads, and drops `work` as soon as either stops
+/// being true.
 async fn run_while_leading(
     elector: Option<&Elector>,
     crds_ready: &Readiness,

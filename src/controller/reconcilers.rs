@@ -19,7 +19,7 @@ use super::pull_requests::inquiries::InquiryReconciler;
 use super::pull_requests::{PullRequestMetrics, PullRequestReconciler};
 use super::reviewer_role::ReviewerRoleReconciler;
 
-/// These last as long as the process, so that counters outlive a change of leader.
+/// The metrics last as long as the process, so that counters outlive a change of leader.
 pub struct Metrics {
     configuration: ConfigurationMetrics,
     pub git: GitMetrics,

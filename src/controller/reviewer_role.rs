@@ -1,6 +1,6 @@
 //! The Role that lets a reviewer read a namespace's plans and logs.
 //!
-//! Those are in Secrets, and RBAC can tell Secrets apart only by name. So the Role lists every report.
+//! Plans and logs are in Secrets, and RBAC can select Secrets only by name. So the Role lists every report.
 
 use std::rc::Rc;
 use std::time::Duration;

@@ -188,10 +188,10 @@ impl Settings {
             .into_iter()
             .collect::<Result<Vec<_>, _>>()
             .map_err(|why| format!("the default backend {why}"))?;
-        if backends.iter().any(|it| ["local", "kubernetes"].contains(&it.type_.as_str())) {
+        if backends.iter().any(|backend| ["local", "kubernetes"].contains(&backend.type_.as_str())) {
             return Err("the default backend must be outside the cluster".into());
         }
-        if backends.iter().enumerate().any(|(index, it)| backends[..index].contains(it)) {
+        if backends.iter().enumerate().any(|(index, backend)| backends[..index].contains(backend)) {
             return Err(
                 "the default backend must tell Configurations apart: use ${id}, or ${namespace}/${name}"
                     .into(),

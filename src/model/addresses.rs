@@ -1,5 +1,5 @@
-//! Resource addresses in annotations. The engine judges them; here they are only split, and kept from
-//! passing for flags.
+//! Resource addresses in annotations. The engine validates addresses; this module only splits them and keeps
+//! them from being read as flags.
 
 const MAX_BYTES: usize = 16 * 1024;
 
@@ -7,8 +7,9 @@ const MAX_BYTES: usize = 16 * 1024;
 pub fn addresses(text: &str) -> Result<Vec<String>, String> {
     let mut is_quoted = quotes();
     let words = text.split(|c: char| !is_quoted(c) && (c == ',' || c.is_whitespace()));
-    let addresses: Vec<_> = words.filter(|it| !it.is_empty()).map(str::to_owned).collect();
-    let is_address = |it: &String| it.contains('.') && !it.starts_with('-') && !it.contains(char::is_control);
+    let addresses: Vec<_> = words.filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    let is_address =
+        |word: &String| word.contains('.') && !word.starts_with('-') && !word.contains(char::is_control);
     let is_closed = !is_quoted(' ');
     let is_sound =
         is_closed && text.len() <= MAX_BYTES && !addresses.is_empty() && addresses.iter().all(is_address);
@@ -29,7 +30,8 @@ pub fn first_word(text: &str) -> (&str, &str) {
     (first, rest.trim())
 }
 
-/// Given each character of a text in turn, it tells whether a quotation is open after that one.
+/// Returns a closure that takes each character of a text in turn, and returns whether a quotation is open
+/// after that character.
 pub fn quotes() -> impl FnMut(char) -> bool {
     let mut is_open = false;
     let mut is_escaped = false;
@@ -40,12 +42,12 @@ pub fn quotes() -> impl FnMut(char) -> bool {
     }
 }
 
-/// Whether the engines would take the two for an address and an id.
+/// Whether the engines would read `resource` as an address and `id` as an id.
 pub fn can_import(resource: &str, id: &str) -> bool {
-    // They take `-version` and `-help` for their own, wherever those stand.
+    // The engines read `-version` and `-help` as their own flags in any position.
     let is_like_a_flag = id.starts_with('-') && id.trim_start_matches('-').starts_with(char::is_alphabetic);
     let is_an_id = !id.is_empty() && id.len() <= 4096 && !id.contains(char::is_control) && !is_like_a_flag;
-    is_an_id && address(resource).is_ok_and(|it| it == resource)
+    is_an_id && address(resource).is_ok_and(|parsed| parsed == resource)
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ pub fn bytes<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
     Some(&secret.data.as_ref()?.get(key)?.0)
 }
 
-/// For each field of the spec. Decoded, an entry may take a hundred times the size of its text.
+/// The limit for each field of the spec. Decoded, an entry may take a hundred times the size of its text.
 pub const MAX_ENTRIES: usize = 10_000;
 
 pub fn is_connection_of(secret: &Secret, owner: &ObjectName) -> bool {
@@ -42,5 +42,5 @@ pub enum DataKind {
 /// The text of a file that a person may have saved, unless it is blank.
 pub fn text_of<'a>(files: &'a Files, path: &str) -> Option<&'a str> {
     let text = std::str::from_utf8(&files.get(path)?.0).ok()?;
-    Some(text.trim_start_matches('\u{feff}').trim()).filter(|it| !it.is_empty())
+    Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty())
 }

@@ -1,4 +1,4 @@
-//! The error for a Configuration that only an edit can mend.
+//! The error for a Configuration that only an edit can fix.
 
 use crate::text;
 

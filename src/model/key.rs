@@ -4,7 +4,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-/// A secret for making digests that tell nothing about what was digested.
+/// A secret for making digests that reveal nothing about what was digested.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Key(pub String);
 

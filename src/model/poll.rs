@@ -1,4 +1,4 @@
-//! What a Configuration asks of the poller, and what it is told.
+//! What a Configuration asks of the poller, and what the poller reports back.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,13 +17,15 @@ use crate::api::names::ObjectName;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommitSubscription {
-    /// Stands for the URL and the credentials. Namespaces share no poll, or one could make another's slow.
+    /// Stands for the URL and the credentials. Namespaces share no poll, so that one namespace cannot slow
+    /// down another's poll.
     pub repository: ObjectName,
     pub url: String,
     pub secret: Option<ObjectName>,
     pub refspec: String,
     pub interval: Duration,
-    /// As in [`Base`]. Until a run has told which local modules it calls, they are those that the spec names.
+    /// As in [`Base`]. Until a run has reported which local modules the module calls, these are the paths
+    /// that the spec names.
     pub paths: WatchedPaths,
     /// `None` until an apply has fetched a commit.
     pub base: Option<Base>,
@@ -42,7 +44,7 @@ pub struct Base {
 pub struct Refs {
     /// The commit of each ref that was asked for, if it exists.
     pub commits: BTreeMap<String, Option<String>>,
-    /// The ref that `HEAD` stands for, if that was asked for.
+    /// The ref that `HEAD` points to, if `HEAD` was asked for.
     pub default_branch: Option<String>,
 }
 
@@ -63,7 +65,7 @@ pub struct NewCommit {
 }
 
 impl CommitSubscription {
-    /// With its port, unless that is the scheme's own.
+    /// The host with its port, unless the port is the scheme's default.
     pub fn host(&self) -> &str {
         Url::parse(&self.url).map_or("", |url| url.listed_host())
     }
@@ -81,16 +83,17 @@ impl CommitSubscription {
         let var_files = source::var_files(spec, &source).ok()?;
         let globs = source::watch_paths(spec).ok()?;
         let tracked = ledger.and_then(|ledger| ledger.source.tracked.clone());
-        let called = tracked.iter().flat_map(|it| it.paths.iter().flatten());
+        let called = tracked.iter().flat_map(|tracked| tracked.paths.iter().flatten());
         let literals = called.chain(&var_files).chain([&module.path]).chain(&globs);
         let is_everything = literals.clone().any(String::is_empty);
-        let paths = match is_everything {
-            true => WatchedPaths::default(),
-            false => WatchedPaths { literals: literals.cloned().collect(), globs: globs.clone() },
+        let paths = if is_everything {
+            WatchedPaths::default()
+        } else {
+            WatchedPaths { literals: literals.cloned().collect(), globs: globs.clone() }
         };
-        let base = tracked.clone().map(|it| {
-            let paths = if it.paths.is_some() { paths.clone() } else { WatchedPaths::default() };
-            Base { commit: it.commit, since: it.since, paths }
+        let base = tracked.clone().map(|tracked| {
+            let paths = if tracked.paths.is_some() { paths.clone() } else { WatchedPaths::default() };
+            Base { commit: tracked.commit, since: tracked.since, paths }
         });
         let credentials: Vec<_> = files.iter().filter(|(path, _)| path.starts_with(DIRECTORY)).collect();
         Some(Self {

@@ -12,8 +12,8 @@ use crate::model::source::git_credentials::Credentials;
 
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
-/// Gives git the login for a host, and never lets it erase one that is refused. A URL may name a
-/// user who is not the login's, as those that Azure DevOps offers for cloning do.
+/// Gives git the login for a host, and never lets git erase a login that is refused. A URL may name a
+/// user other than the login's, as the clone URLs of Azure DevOps do.
 const CREDENTIAL_HELPER: &str = r#"test "$1" = get || exit 0
 request=$(cat)
 find() { git credential-store --file "${0%/*}/logins" get; }
@@ -22,8 +22,8 @@ found=$(printf '%s\n' "$request" | find)
 printf '%s\n' "${found:-$(printf '%s\n' "$request" | without_user | find)}"
 "#;
 
-/// Furnishes `home`, and returns the environment that goes with it. Of the credentials it takes only what is
-/// data, and nothing that could run a program. `certificates` are trusted besides the system's.
+/// Writes git's files into `home`, and returns the matching environment. Only data is taken from the
+/// credentials, and nothing that could run a program. `certificates` are trusted besides the system's.
 pub fn set_up(
     home: &Path,
     credentials: Credentials,
@@ -77,11 +77,11 @@ pub fn only_networks() -> (String, String) {
     ("GIT_ALLOW_PROTOCOL".into(), Url::SCHEMES.join(":"))
 }
 
-/// What a line of git's standard error says of a failure, unless it is only general advice.
+/// The error message in a line of git's standard error, unless the line is only general advice.
 pub fn complaint(line: &str) -> Option<&str> {
     const ADVICE: [&str; 4] =
         ["hint:", "fatal: Could not read from remote", "Please make sure", "and the repository exists"];
-    (!line.is_empty() && !ADVICE.iter().any(|it| line.starts_with(it)))
+    (!line.is_empty() && !ADVICE.iter().any(|prefix| line.starts_with(prefix)))
         .then(|| line.trim_start_matches("fatal: "))
 }
 

@@ -13,7 +13,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// It compresses nothing and cannot leave content out, so a fetch is as large as the files.
+    /// The server compresses nothing and cannot leave content out, so a fetch is as large as the files.
     pub async fn serve() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let directory = TempDir::new().unwrap();

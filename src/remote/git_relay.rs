@@ -1,5 +1,5 @@
-//! A deadline for `git://`. Over SSH and HTTP git gives up on a silent server, but for its own protocol it has no
-//! such setting. So it connects through this program, as its `core.gitProxy`, also when an engine fetches a module.
+//! A timeout for `git://`. Over SSH and HTTP git gives up on a silent server, but has no such setting for
+//! `git://`. So git connects through this program, as `core.gitProxy`, also when an engine fetches a module.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
@@ -13,23 +13,24 @@ pub const SUBCOMMAND: &str = "relay-git";
 
 /// How long a server may be silent.
 #[derive(Clone, Copy)]
-struct Patience {
+struct Timeouts {
     at_first: Duration,
     later: Duration,
 }
 
 /// As over SSH, and as for a transfer over HTTP.
-const PATIENCE: Patience = Patience { at_first: Duration::from_secs(30), later: Duration::from_secs(120) };
+const TIMEOUTS: Timeouts = Timeouts { at_first: Duration::from_secs(30), later: Duration::from_secs(120) };
 
-/// What git starts, with a host and a port. A server is also silent while git works on what it has received. So
-/// what git writes after the relay has given up is still read, and git fails only if it did wait for something.
+/// The script that git starts, with a host and a port. A server is also silent while git processes the data
+/// it has received. So what git writes after the relay has timed out is still read, and git fails only if it
+/// was waiting for data.
 pub fn script(program: &Path) -> String {
     let program = program.to_string_lossy().replace('\'', r"'\''");
     format!("#!/bin/sh\n'{program}' {SUBCOMMAND} -- \"$@\"\nexec cat >/dev/null\n")
 }
 
 pub fn serve(host: &str, port: u16) -> io::Result<()> {
-    relay(host, port, io::stdin(), io::stdout(), PATIENCE)
+    relay(host, port, io::stdin(), io::stdout(), TIMEOUTS)
         .map_err(|error| io::Error::other(format!("the connection to {host}:{port} has failed: {error}")))
 }
 
@@ -38,9 +39,9 @@ fn relay(
     port: u16,
     mut from_git: impl Read + Send + 'static,
     mut to_git: impl Write,
-    patience: Patience,
+    timeouts: Timeouts,
 ) -> io::Result<()> {
-    let mut server = connect(host, port, patience.at_first)?;
+    let mut server = connect(host, port, timeouts.at_first)?;
     server.set_nodelay(true)?;
     let mut to_server = server.try_clone()?;
     // Git closes its end after its last request, and waits for the server to hang up.
@@ -48,7 +49,7 @@ fn relay(
         let _ = io::copy(&mut from_git, &mut to_server);
         let _ = to_server.shutdown(Shutdown::Write);
     })?;
-    let mut limit = patience.at_first;
+    let mut limit = timeouts.at_first;
     let mut buffer = vec![0; 1 << 16];
     loop {
         server.set_read_timeout(Some(limit))?;
@@ -65,7 +66,7 @@ fn relay(
         };
         to_git.write_all(&buffer[..length])?;
         to_git.flush()?;
-        limit = patience.later;
+        limit = timeouts.later;
     }
 }
 
@@ -83,8 +84,9 @@ mod tests {
 
     use super::*;
 
-    /// What git is given by a server that reads all, says `words`, and then hangs up or stays silent.
-    fn relayed(words: &'static str, hangs_up: bool, patience: [u64; 2]) -> (String, Result<(), String>) {
+    /// What git receives from a server that reads the whole request, sends `words`, and then hangs up or stays
+    /// silent.
+    fn relayed(words: &'static str, hangs_up: bool, timeouts: [u64; 2]) -> (String, Result<(), String>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let server = thread::spawn(move || {
@@ -93,9 +95,9 @@ mod tests {
             connection.write_all(words.as_bytes()).unwrap();
             (!hangs_up).then_some(connection)
         });
-        let [at_first, later] = patience.map(Duration::from_millis);
+        let [at_first, later] = timeouts.map(Duration::from_millis);
         let mut received = Vec::new();
-        let result = relay("127.0.0.1", port, &b"request"[..], &mut received, Patience { at_first, later });
+        let result = relay("127.0.0.1", port, &b"request"[..], &mut received, Timeouts { at_first, later });
         server.join().unwrap();
         (String::from_utf8(received).unwrap(), result.map_err(|error| error.to_string()))
     }

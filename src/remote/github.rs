@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::http;
 use crate::model::source::git_credentials::GithubApp;
 
-/// How long a token is used. It lasts an hour.
+/// How long a token is reused. A token expires after an hour.
 pub const TOKEN_REUSE: SignedDuration = SignedDuration::from_mins(45);
 
 /// A token that can read the installation's repositories, or a sentence that says why not.
@@ -20,7 +20,7 @@ pub async fn token(client: &reqwest::Client, app: &GithubApp<'_>) -> Result<Stri
     request_token(client, app, json!({"permissions": {"contents": "read"}})).await
 }
 
-/// One with all the permissions that the App has, for the controller alone.
+/// A token with all the permissions that the App has, for the controller alone.
 pub async fn unrestricted_token(client: &reqwest::Client, app: &GithubApp<'_>) -> Result<String, String> {
     request_token(client, app, json!({})).await
 }

@@ -20,7 +20,7 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
 
 /// Must come before any client is built.
 pub fn choose_cryptography() {
-    // It fails only if it was done before.
+    // Installing fails only if a provider is already installed.
     let _ = cryptography().install_default();
 }
 
@@ -45,12 +45,12 @@ pub fn strict_builder(
     Ok(builder.proxy(Proxy::https(proxy).map_err(explain)?.no_proxy(NoProxy::from_string(no_proxy))))
 }
 
-/// It leaves out the URL, which may hold a secret.
+/// Describes the error without the URL, which may hold a secret.
 pub fn explain(error: reqwest::Error) -> String {
     text::causes(&error.without_url())
 }
 
-/// With the port, unless that is the scheme's own.
+/// The host with its port, unless the port is the scheme's default.
 pub fn host_of(url: &Url) -> String {
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     format!("{}{port}", url.host_str().unwrap_or_default())

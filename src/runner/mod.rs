@@ -5,8 +5,8 @@
 //! ```
 //!
 //! The engine works on a local state file, or on an external backend, and never talks to
-//! Kubernetes. The runner outlives it, whatever ends it, and does not exit while it holds state
-//! that is not stored.
+//! Kubernetes. The runner outlives the engine, however the engine ends, and does not exit while holding
+//! state that is not stored.
 
 mod args;
 #[cfg(test)]
@@ -93,8 +93,9 @@ async fn run_locked(
     reporter: &Reporter,
     stop: &Stop,
 ) -> Result<Outcome, Error> {
-    let Some(state) = inputs.state.in_secrets.as_ref().filter(|_| inputs.operation.writes_state()) else {
-        return run_steps(store, args, inputs, reporter, stop).await;
+    let state = match &inputs.state.in_secrets {
+        Some(state) if inputs.operation.writes_state() => state,
+        _ => return run_steps(store, args, inputs, reporter, stop).await,
     };
     let holder = Info {
         id: args.run.clone(),
@@ -114,7 +115,7 @@ async fn run_locked(
         ));
     }
     let outcome = run_steps(store, args, inputs, reporter, stop).await;
-    // The controller recovers a lock that is left held, so the result need not wait for it.
+    // The controller recovers a lock that is left held, so the result need not wait for the release.
     if let Err(error) = retry::patiently(|| lock::release(client, &state.location, &holder.id)).await {
         warn!("cannot release the lock: {error}");
     }

@@ -21,8 +21,8 @@ const MAX_LINE: u64 = 4 * 1024 * 1024;
 /// A process that a module left behind may hold the pipes open long after the engine has gone.
 const DRAIN: Duration = Duration::from_secs(2);
 
-/// What a frozen program has written arrives within this.
-const SETTLE: Duration = Duration::from_millis(200);
+/// Output that a frozen program has already written arrives within this time.
+const FROZEN_OUTPUT_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub type Env = BTreeMap<String, String>;
 
@@ -30,14 +30,14 @@ pub type Env = BTreeMap<String, String>;
 pub struct Program<'a> {
     path: PathBuf,
     directory: PathBuf,
-    /// Beyond that of the pod.
+    /// In addition to the pod's environment.
     env: Env,
     stop: &'a Stop,
     grace: Duration,
-    /// All that it can read from standard input.
+    /// The program's whole standard input.
     pub input: &'static str,
-    /// Tells a line that the program writes before it begins its work. Until it has written another, a stop kills it,
-    /// and it counts as having died of SIGINT.
+    /// Recognises a line that the program writes before beginning its work. Until the program has written any
+    /// other line, a stop kills the program, which then counts as having died of SIGINT.
     pub is_preamble: Option<fn(&Line) -> bool>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Program<'a> {
             .kill_on_drop(true)
             .spawn()?;
         if let Some(mut stdin) = child.stdin.take() {
-            // A program that has ended without reading it says why by its exit status.
+            // If the program has ended without reading the input, the exit status says why.
             let _ = stdin.write_all(self.input.as_bytes()).await;
         }
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
@@ -93,12 +93,14 @@ impl<'a> Program<'a> {
         tokio::pin!(output);
         let mut status = read_until(self.stop.requested(), &mut child, &mut output, &mut on_line).await?;
         if status.is_none() && may_be_killed.get() {
-            // Frozen, it cannot begin between the last line that is read and the kill.
+            // While frozen, the program cannot begin its work between the last line that is read and the kill.
             signal(Signal::STOP);
-            while let Ok(Some(line)) = timeout(SETTLE, output.next()).await {
+            while let Ok(Some(line)) = timeout(FROZEN_OUTPUT_TIMEOUT, output.next()).await {
                 on_line(line);
             }
-            if let Some(group) = pid.filter(|_| may_be_killed.get()) {
+            if may_be_killed.get()
+                && let Some(group) = pid
+            {
                 kill_process_group(group, Signal::KILL)?;
                 child.wait().await?;
                 return Ok(ExitStatus::from_raw(Signal::INT.as_raw()));

@@ -59,7 +59,7 @@ impl Stop {
         Ok(stop)
     }
 
-    /// Aborting the task that is returned calls the request off.
+    /// Aborting the returned task cancels the request.
     pub fn after(&self, limit: Duration, cause: fn(Duration) -> StopCause) -> AbortHandle {
         let stop = self.clone();
         let wait = async move {

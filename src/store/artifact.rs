@@ -1,4 +1,4 @@
-//! The controller's copy of a Flux artifact, in as many Secrets as it takes.
+//! The controller's copy of a Flux artifact, split across as many Secrets as needed.
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
@@ -11,7 +11,7 @@ use crate::model::state::piece_of;
 const KEY: &str = "artifact";
 const TYPE: &str = "terraform.core.oam.dev/artifact";
 
-/// Only its digest tells whether it is whole.
+/// The caller must check the artifact's digest to know whether the copy is complete.
 pub async fn read(client: &Client, base: &ObjectName) -> Result<Vec<u8>> {
     let pieces = state::read_pieces(client, base).await?;
     Ok(pieces.iter().filter_map(|piece| data::bytes(piece, KEY)).collect::<Vec<_>>().concat())

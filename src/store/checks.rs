@@ -45,7 +45,7 @@ pub async fn write_reports(
 
 pub async fn read_reports(client: &Client, name: &ObjectName, run: &str) -> Result<Option<Vec<CheckResult>>> {
     let secret = objects::get::<Secret>(client, name).await?;
-    Ok(secret.and_then(|it| serde_json::from_slice(data::bytes(&it, &reports_key(run))?).ok()))
+    Ok(secret.and_then(|secret| serde_json::from_slice(data::bytes(&secret, &reports_key(run))?).ok()))
 }
 
 async fn write(client: &Client, name: &ObjectName, key: String, value: Vec<u8>) -> Result<()> {

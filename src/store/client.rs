@@ -16,24 +16,24 @@ use tower::{BoxError, Service, ServiceBuilder};
 
 use super::retry;
 
-/// A client whose calls all end. It repeats only those that the server could not take; see [`retry`].
+/// A client whose calls all time out. Retries only calls that the server could not take; see [`retry`].
 pub fn new(mut config: Config) -> kube::Result<Client> {
     config.connect_timeout = Some(Duration::from_secs(5));
     config.read_timeout = Some(Duration::from_secs(40));
     config.write_timeout = config.read_timeout;
     config.default_retry = false;
     let client = match config.proxy_url.clone() {
-        None => over(tcp(), config),
+        None => client_with_transport(tcp(), config),
         Some(proxy) if matches!(proxy.scheme_str(), Some("socks5" | "socks5h")) => {
-            over(socks(&proxy)?, config)
+            client_with_transport(socks(&proxy)?, config)
         }
         Some(_) => Client::try_from(config),
     };
     client.map(retry::wrap)
 }
 
-/// kube's own connector leaves Nagle's algorithm on. With that, the first request on each connection
-/// waits 40 ms for the end of the TLS handshake to be acknowledged.
+/// kube's own connector leaves Nagle's algorithm on, so the first request on each connection waits 40 ms
+/// for the end of the TLS handshake to be acknowledged.
 fn tcp() -> HttpConnector {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
@@ -41,12 +41,13 @@ fn tcp() -> HttpConnector {
     tcp
 }
 
-/// kube's own connector ignores a user and password in the URL, and takes port 80 if it has none.
+/// kube's own connector ignores a user and password in the URL, and uses port 80 if the URL has no port.
 fn socks(proxy: &Uri) -> kube::Result<SocksV5<HttpConnector>> {
     let address =
         format!("socks5://{}:{}", proxy.host().unwrap_or_default(), proxy.port_u16().unwrap_or(1080));
-    let socks = SocksV5::new(Uri::try_from(address).map_err(|it| kube::Error::HttpError(it.into()))?, tcp());
-    let Some((login, _)) = proxy.authority().and_then(|it| it.as_str().rsplit_once('@')) else {
+    let socks =
+        SocksV5::new(Uri::try_from(address).map_err(|error| kube::Error::HttpError(error.into()))?, tcp());
+    let Some((login, _)) = proxy.authority().and_then(|authority| authority.as_str().rsplit_once('@')) else {
         return Ok(socks);
     };
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
@@ -54,7 +55,7 @@ fn socks(proxy: &Uri) -> kube::Result<SocksV5<HttpConnector>> {
     Ok(socks.with_auth(decode(user), decode(password)))
 }
 
-fn over<C>(transport: C, config: Config) -> kube::Result<Client>
+fn client_with_transport<C>(transport: C, config: Config) -> kube::Result<Client>
 where
     C: Service<Uri, Response = TokioIo<TcpStream>> + Clone + Send + Sync + 'static,
     C::Future: Send,
@@ -109,7 +110,7 @@ mod tests {
         (address, bodies)
     }
 
-    /// Leads to `target`, whatever address it is asked for.
+    /// A proxy that connects to `target`, whatever address is requested.
     async fn proxy(scheme: &'static str, login: &'static str, target: SocketAddr) -> Uri {
         let (listener, address) = listen().await;
         tokio::spawn(async move {

@@ -25,7 +25,7 @@ pub struct Undecoded {
     status: Option<Box<RawValue>>,
 }
 
-/// Of `managedFields`, only two names are kept: those of the last to write the spec and the `reconcile` annotation.
+/// Of `managedFields`, keeps only the last managers to write the spec and the `reconcile` annotation.
 fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     struct Managed<'a> {
@@ -60,7 +60,7 @@ fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
 }
 
 impl Undecoded {
-    /// For a view of many. It decodes no more of a spec than its connection Secret.
+    /// For a view of many Configurations. Of the spec, only the connection Secret is decoded.
     pub fn decode_status(mut self) -> Configuration {
         self.spec.retain(|field, _| field == "writeConnectionSecretToRef");
         self.metadata.annotations = None;
@@ -69,11 +69,11 @@ impl Undecoded {
 
     pub fn decode(self) -> Configuration {
         let Self { metadata, spec, status } = self;
-        let status = status.filter(|it| count_values(it.get(), usize::MAX) <= MAX_ENTRIES);
+        let status = status.filter(|json| count_values(json.get(), usize::MAX) <= MAX_ENTRIES);
         Configuration {
             metadata,
             spec: decode_spec(spec),
-            status: status.and_then(|it| serde_json::from_str(it.get()).ok()),
+            status: status.and_then(|json| serde_json::from_str(json.get()).ok()),
         }
     }
 }
@@ -112,7 +112,7 @@ pub fn cached(params: ListParams) -> ListParams {
     params.at("1").matching(VersionMatch::NotOlderThan)
 }
 
-/// It decodes little of each, and so can afford large pages.
+/// Decodes little of each Configuration, and so can afford large pages.
 pub async fn list_statuses(
     client: &Client,
     namespace: Option<&str>,
@@ -120,7 +120,7 @@ pub async fn list_statuses(
     mut keep: impl FnMut(Configuration) -> Option<Configuration>,
 ) -> Result<Vec<Configuration>> {
     let decode = Undecoded::decode_status;
-    // Once nothing has changed for a while, the cache serves the first page alone, which is why a page is so large.
+    // When nothing has changed for a while, the cache serves only the first page, hence the large limit.
     match list_pages(client, namespace, cached(params.clone().limit(10_000)), decode, &mut keep).await {
         // etcd may have compacted the cache's version away.
         Err(super::Error::Refused { code: 410, .. }) => {
@@ -148,7 +148,7 @@ async fn list_pages<T>(
     mut keep: impl FnMut(Configuration) -> Option<T>,
 ) -> Result<Vec<T>> {
     let api: Api<Undecoded> =
-        namespace.map_or_else(|| Api::all(client.clone()), |it| objects::api(client, it));
+        namespace.map_or_else(|| Api::all(client.clone()), |namespace| objects::api(client, namespace));
     let mut kept = Vec::new();
     loop {
         let page = api.list(&params).await?;

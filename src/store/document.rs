@@ -28,7 +28,7 @@ struct Envelope<T> {
 
 pub trait Document: Serialize + DeserializeOwned {
     const KEY: &'static str;
-    /// The Secret's type. It cannot be changed, so no connection Secret can pose as one of these.
+    /// The Secret's type. A type is immutable, so no connection Secret can pose as one of these documents.
     const TYPE: &'static str;
     /// Raised, with a migration, when an older release would misread the format.
     const VERSION: u32;
@@ -57,7 +57,8 @@ pub trait Document: Serialize + DeserializeOwned {
         let unusable = |why: String| Error::Unusable(ObjectName::of(&secret.metadata), why);
         // The decoder's own message could quote the content.
         let damaged = || unusable(format!("does not hold a readable {}", Self::KEY));
-        let packed = data::bytes(secret, Self::KEY).filter(|_| secret.type_.as_deref() == Some(Self::TYPE));
+        let packed =
+            if secret.type_.as_deref() == Some(Self::TYPE) { data::bytes(secret, Self::KEY) } else { None };
         let mut json = Vec::new();
         GzDecoder::new(packed.ok_or_else(damaged)?)
             .take(MAX_UNPACKED)
@@ -115,7 +116,7 @@ mod tests {
         objects::secret(ObjectMeta::default(), D::TYPE, D::KEY, gzip(json.as_bytes()).unwrap())
     }
 
-    fn opens_whole<D: Document>(fixture: &str) {
+    fn assert_round_trips<D: Document>(fixture: &str) {
         let json = std::fs::read_to_string(format!("tests/formats/{fixture}.json")).unwrap();
         let read = serde_json::to_value(D::from_secret(&stored::<D>(&json)).unwrap()).unwrap();
         assert_eq!(read, serde_json::from_str::<serde_json::Value>(&json).unwrap()["content"], "{fixture}");
@@ -123,10 +124,10 @@ mod tests {
 
     #[test]
     fn every_stored_format_opens_whole() {
-        opens_whole::<LedgerV1>("ledger-1");
-        opens_whole::<Inputs>("inputs-1");
-        opens_whole::<Record>("record-1");
-        opens_whole::<KeptOutputs>("outputs-1");
+        assert_round_trips::<LedgerV1>("ledger-1");
+        assert_round_trips::<Inputs>("inputs-1");
+        assert_round_trips::<Record>("record-1");
+        assert_round_trips::<KeptOutputs>("outputs-1");
     }
 
     #[test]
@@ -164,7 +165,7 @@ mod tests {
                 "run" => plain::<PastRun>(&json),
                 "rejection" => plain::<Review>(&json),
                 "message" => plain::<Notification>(&json),
-                // The plugin has the test for it.
+                // The plugin tests this format.
                 "backup" => continue,
                 _ => panic!("{name} is of no known format"),
             };

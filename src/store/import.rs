@@ -1,6 +1,7 @@
-//! The id of a resource to import, on its way from `kubectl tf import` to the controller.
+//! The id of a resource to import, passed from `kubectl tf import` to the controller.
 //!
-//! An id may be a password, and whoever can read a Configuration can read its annotations. So it goes by a Secret.
+//! An id may be a password, and whoever can read a Configuration can read its annotations. So the id is
+//! passed in a Secret.
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
@@ -12,10 +13,10 @@ use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::model::data;
 
-/// It cannot be changed, so no other Secret can be read in this way.
+/// A Secret's type is immutable, so no other Secret can be read as an import.
 const TYPE: &str = "terraform.core.oam.dev/import";
 
-/// The Secret goes with its Configuration, and the next import replaces it.
+/// The Secret is deleted with its Configuration, and the next import replaces the Secret.
 pub async fn write(client: &Client, configuration: &Configuration, address: &str, id: &str) -> Result<()> {
     let name = ObjectName::of(&configuration.metadata).import();
     let seen = objects::get::<Secret>(client, &name).await?;
@@ -37,5 +38,5 @@ pub async fn write(client: &Client, configuration: &Configuration, address: &str
 /// The address and the id.
 pub fn read(secret: &Secret) -> Option<(String, String)> {
     let text = |key| String::from_utf8(data::bytes(secret, key)?.to_vec()).ok();
-    text("address").zip(text("id")).filter(|_| secret.type_.as_deref() == Some(TYPE))
+    if secret.type_.as_deref() == Some(TYPE) { text("address").zip(text("id")) } else { None }
 }

@@ -34,7 +34,7 @@ pub fn from_secret(secret: &Secret) -> Result<Ledger> {
     LedgerV1::from_secret(secret).map(Ledger::from).map(migrate)
 }
 
-/// Fills in what release 0.1.0 did not store, so that no rule has to know of that.
+/// Fills in what release 0.1.0 did not store, so that no rule has to handle the missing fields.
 fn migrate(mut ledger: Ledger) -> Ledger {
     if ledger.source.tracked.is_none()
         && let Some(commit) = ledger.deployed.revision()
@@ -57,8 +57,8 @@ pub fn to_secret(ledger: Ledger, mut metadata: ObjectMeta) -> Result<Secret> {
     LedgerV1::from(ledger).to_secret(metadata)
 }
 
-/// Version 1 of the JSON. Its names never change; the conversions below show which field of [`Ledger`]
-/// each is. A new field is left out while it is unset, so that an upgrade rewrites no ledger.
+/// Version 1 of the JSON. The field names never change; the conversions below map each name to a field of
+/// [`Ledger`]. A new field is omitted while unset, so that an upgrade rewrites no ledger.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LedgerV1 {
@@ -163,101 +163,101 @@ impl Document for LedgerV1 {
 
 /// No release writes both `failure` and `awaiting`, or both `state` and `external`.
 impl From<LedgerV1> for Ledger {
-    fn from(it: LedgerV1) -> Self {
-        let applied = match (it.applied, it.correcting) {
+    fn from(stored: LedgerV1) -> Self {
+        let applied = match (stored.applied, stored.correcting) {
             (None, None) => Applied::Nothing,
             (Some(recipe), None) => Applied::Recipe(recipe),
             (Some(recipe), Some(_)) => Applied::CorrectionDue(recipe),
             (None, Some(recipe)) => Applied::Correcting(recipe),
         };
-        let last_attempt = match (it.awaiting, it.waiting_for_window, it.failure) {
+        let last_attempt = match (stored.awaiting, stored.waiting_for_window, stored.failure) {
             (Some(attempt), ..) => LastAttempt::AwaitingApproval { attempt },
             (None, Some(attempt), _) => LastAttempt::WaitingForWindow { attempt },
             (None, None, Some(failure)) => LastAttempt::Failed(failure),
             (None, None, None) => LastAttempt::None,
         };
-        let store = match (it.external, it.state) {
+        let store = match (stored.external, stored.state) {
             (Some(known), _) => StateStore::External(known),
             (None, Some(known)) => StateStore::Secrets(known),
             (None, None) => StateStore::Unknown,
         };
-        let destroy = match (it.destroyed, it.doomed) {
+        let destroy = match (stored.destroyed, stored.doomed) {
             (true, spec) => Destroy::Succeeded { spec },
             (false, Some(spec)) => Destroy::Begun { spec },
             (false, None) => Destroy::NotBegun,
         };
         Self {
-            key: it.key,
-            saved_in: it.saved_in,
-            handed_to: it.handed_to,
+            key: stored.key,
+            saved_in: stored.saved_in,
+            handed_to: stored.handed_to,
             runs: Runs {
-                current: it.run,
-                recent: it.runs,
-                namespaces: it.namespaces,
-                plan: it.plan,
-                rejection: it.rejection,
-                required_approval: it.required_approval,
-                engine_version: it.last_engine_version,
-                lacked_engine: it.lacked_engine,
-                applies: it.applies,
-                unreported: it.unreported,
-                unrecorded: it.unrecorded,
-                left_unrecorded: it.has_strays,
+                current: stored.run,
+                recent: stored.runs,
+                namespaces: stored.namespaces,
+                plan: stored.plan,
+                rejection: stored.rejection,
+                required_approval: stored.required_approval,
+                engine_version: stored.last_engine_version,
+                lacked_engine: stored.lacked_engine,
+                applies: stored.applies,
+                unreported: stored.unreported,
+                unrecorded: stored.unrecorded,
+                left_unrecorded: stored.has_strays,
             },
             sync: SyncStatus {
                 applied,
                 last_attempt,
-                streak: it.streak,
-                hold: it.hold,
-                failed_run: it.failed_run,
-                image: it.image,
+                streak: stored.streak,
+                hold: stored.hold,
+                failed_run: stored.failed_run,
+                image: stored.image,
             },
             deployed: Deployed {
-                work: it.retained,
-                is_redacted: it.is_redacted,
-                revision_before_targets: it.revision_before_targets,
-                pins: it.pins,
-                engine_version: it.engine_version,
-                overridden_backend: it.overridden_backend,
-                aws_region: it.aws_region,
-                consumed: it.consumed,
+                work: stored.retained,
+                is_redacted: stored.is_redacted,
+                revision_before_targets: stored.revision_before_targets,
+                pins: stored.pins,
+                engine_version: stored.engine_version,
+                overridden_backend: stored.overridden_backend,
+                aws_region: stored.aws_region,
+                consumed: stored.consumed,
             },
-            source: it.source,
-            pull_requests: it.pull_requests,
+            source: stored.source,
+            pull_requests: stored.pull_requests,
             request: RunRequest {
-                handled: it.handled,
-                by: it.requester,
-                is_pending: it.is_request_pending,
-                options: it.options,
-                options_for: it.options_for,
-                used_options: it.used_options,
+                handled: stored.handled,
+                by: stored.requester,
+                is_pending: stored.is_request_pending,
+                options: stored.options,
+                options_for: stored.options_for,
+                used_options: stored.used_options,
             },
-            drift: it.checked,
+            drift: stored.checked,
             state: StateRecord {
                 store,
-                claim: it.claim,
-                dead_pod: it.dead_pod,
-                discarded: it.discarded,
-                is_moving: it.is_moving,
-                abandoned: it.abandoned,
-                rollback: it.rollback,
+                claim: stored.claim,
+                dead_pod: stored.dead_pod,
+                discarded: stored.discarded,
+                is_moving: stored.is_moving,
+                abandoned: stored.abandoned,
+                rollback: stored.rollback,
             },
             history: History {
-                snapshots: it.history,
-                is_behind: it.is_history_behind,
-                has_backup: it.has_backup,
+                snapshots: stored.history,
+                is_behind: stored.is_history_behind,
+                has_backup: stored.has_backup,
             },
             outputs: OutputsRecord {
-                exist: it.has_outputs,
-                half_applied: it.half_applied,
-                nulls: it.null_outputs,
-                digest: it.stamp,
-                are_kept: it.has_kept_outputs,
-                published: it.published,
+                exist: stored.has_outputs,
+                half_applied: stored.half_applied,
+                nulls: stored.null_outputs,
+                digest: stored.stamp,
+                are_kept: stored.has_kept_outputs,
+                published: stored.published,
             },
-            deletion: Deletion { destroy, is_released: it.retired },
-            transfer: it.transfer,
-            upstream: it.predecessor,
+            deletion: Deletion { destroy, is_released: stored.retired },
+            transfer: stored.transfer,
+            upstream: stored.predecessor,
         }
     }
 }
@@ -301,10 +301,11 @@ impl From<Ledger> for LedgerV1 {
             correcting: sync.applied.pending_correction().map(str::to_owned),
             failure: sync.failure().cloned(),
             awaiting: sync.awaiting_approval().map(str::to_owned),
-            waiting_for_window: sync
-                .waiting_plan()
-                .filter(|_| sync.awaiting_approval().is_none())
-                .map(str::to_owned),
+            waiting_for_window: if sync.awaiting_approval().is_none() {
+                sync.waiting_plan().map(str::to_owned)
+            } else {
+                None
+            },
             image: sync.image,
             retained: deployed.work,
             pins: deployed.pins,
@@ -371,7 +372,7 @@ mod tests {
         assert_eq!(ledger.runs.plan.unwrap().run, Some(ledger.runs.recent[0].number));
     }
 
-    /// The sample sets every field, and so also those that exclude each other.
+    /// The sample sets every field, including fields that are mutually exclusive.
     #[test]
     fn every_combination_that_a_release_can_write_survives_the_conversion() {
         let sample: Value = serde_json::from_str(include_str!("../../tests/formats/ledger-1.json")).unwrap();

@@ -1,4 +1,4 @@
-//! Reading a list as it arrives, so that its size costs no memory.
+//! Streaming a list response, so that a large list costs no extra memory.
 
 use std::fmt;
 use std::io::BufReader;
@@ -11,7 +11,7 @@ use tokio_util::io::SyncIoBridge;
 
 use super::{Error, Result};
 
-/// Gives each item of the list that `request` asks for to `take`, on a thread that may block, until that returns false.
+/// Passes each item of the requested list to `take`, on a thread that may block, until `take` returns false.
 /// Returns the list's resource version.
 pub async fn read<K: DeserializeOwned + 'static>(
     client: &Client,
@@ -22,7 +22,7 @@ pub async fn read<K: DeserializeOwned + 'static>(
     let read =
         move || serde_json::Deserializer::from_reader(BufReader::new(body)).deserialize_map(List(&mut take));
     let failed = |error: &dyn fmt::Display| Error::Unavailable(format!("a list has broken off: {error}"));
-    tokio::task::spawn_blocking(read).await.map_err(|it| failed(&it))?.map_err(|it| failed(&it))
+    tokio::task::spawn_blocking(read).await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
 }
 
 struct List<'a, K>(&'a mut dyn FnMut(K) -> bool);

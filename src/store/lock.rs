@@ -67,7 +67,7 @@ pub async fn record_not_saved(
     patch_if_held(client, location, id, json!({"metadata": {"annotations": {NOT_SAVED: why}}})).await
 }
 
-/// One request, for a Lease that is as a run usually finds it. Whatever else is the case, reading it will tell.
+/// Patches the Lease in one request, assuming its usual state. On failure, the caller reads the Lease.
 async fn try_without_reading(client: &Client, location: &Location, operations: [Value; 3]) -> bool {
     let is_saved = json!({"op": "test", "path": annotation(NOT_SAVED), "value": null});
     let Ok(patch) = serde_json::from_value(operations.into_iter().chain([is_saved]).collect()) else {

@@ -1,7 +1,7 @@
 //! An object's metadata without its `managedFields`.
 //!
-//! Those are most of its size, and nest as deeply as the object's author likes. Decoding them
-//! would let one object fail a list or a watch of all.
+//! `managedFields` make up most of the metadata's size, and nest as deeply as the object's author likes.
+//! Decoding them would let one object fail a list or a watch of all objects.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::api::names::{OWNER, ObjectName};
 
-/// Stands in for `K` in requests, which then fetch metadata alone.
+/// Replaces `K` in requests, which then fetch only metadata.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(bound = "")]
 pub struct Meta<K> {
@@ -39,23 +39,23 @@ pub fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
         annotations: Option<BTreeMap<String, String>>,
         finalizers: Option<Vec<String>>,
     }
-    let it = Slim::deserialize(deserializer)?;
+    let fields = Slim::deserialize(deserializer)?;
     Ok(ObjectMeta {
-        namespace: it.namespace,
-        name: it.name,
-        uid: it.uid,
-        resource_version: it.resource_version,
-        generation: it.generation,
-        creation_timestamp: it.creation_timestamp,
-        deletion_timestamp: it.deletion_timestamp,
-        labels: it.labels,
-        annotations: it.annotations,
-        finalizers: it.finalizers,
+        namespace: fields.namespace,
+        name: fields.name,
+        uid: fields.uid,
+        resource_version: fields.resource_version,
+        generation: fields.generation,
+        creation_timestamp: fields.creation_timestamp,
+        deletion_timestamp: fields.deletion_timestamp,
+        labels: fields.labels,
+        annotations: fields.annotations,
+        finalizers: fields.finalizers,
         ..ObjectMeta::default()
     })
 }
 
-macro_rules! stands_in {
+macro_rules! impl_resource {
     ($type:ident, metadata_api: $metadata_api:expr) => {
         impl<K: Resource<DynamicType = ()>> Resource for $type<K> {
             type DynamicType = ();
@@ -92,10 +92,10 @@ macro_rules! stands_in {
     };
 }
 
-stands_in!(Meta, metadata_api: true);
-stands_in!(Addressed, metadata_api: false);
+impl_resource!(Meta, metadata_api: true);
+impl_resource!(Addressed, metadata_api: false);
 
-/// Stands in for an Approval or a Preview in a watch. The Configuration that its spec names becomes its owner.
+/// Replaces an Approval or a Preview in a watch. The Configuration named in the spec becomes the owner.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(bound = "")]
 pub struct Addressed<K> {

@@ -37,13 +37,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Someone else wrote first. Reading again and retrying is the whole remedy.
+    /// Someone else wrote first. Read again and retry.
     #[error("lost a race with another writer")]
     LostRace,
-    /// The API server understood the request and said no, in these words.
+    /// The API server understood the request and rejected it with this message.
     #[error("{message}")]
     Refused { code: u16, message: String },
-    /// No answer, or one that says to come back later.
+    /// No response, or a response that says to retry later.
     #[error("the API server is unavailable: {0}")]
     Unavailable(String),
     #[error("Secret {0} {1}")]
@@ -54,7 +54,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Trying again is all that it takes.
+    /// Whether the error is transient, so that a retry is enough.
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::LostRace | Self::Unavailable(_))
     }
@@ -64,7 +64,7 @@ impl Error {
     }
 }
 
-/// What etcd says during an election or under load. The API server passes it on with the code 500.
+/// etcd's errors during a leader election or under load. The API server returns them with code 500.
 const ETCD_OUTAGES: [&str; 5] = [
     "etcdserver: leader changed",
     "etcdserver: no leader",

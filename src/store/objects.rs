@@ -1,4 +1,4 @@
-//! Reading and writing objects without disturbing what others have written on them.
+//! Reading and writing objects without overwriting other writers' changes.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -48,7 +48,7 @@ pub async fn get<K: Object>(client: &Client, name: &ObjectName) -> Result<Option
     Ok(api(client, &name.namespace).get_opt(&name.name).await?)
 }
 
-/// Every page.
+/// Lists all pages.
 pub async fn list<K: Clone + Debug + DeserializeOwned>(api: &Api<K>, params: ListParams) -> Result<Vec<K>> {
     let mut params = params.limit(200);
     let mut all = Vec::new();
@@ -71,7 +71,8 @@ pub enum Found<K> {
     Existing(K),
 }
 
-/// For an object that is unlikely to exist. A quota refuses it even if it does, so any refusal is followed by a look.
+/// For an object that is unlikely to exist. A quota refuses the create even if the object exists, so any
+/// refusal is followed by a get.
 pub async fn create_or_get<K: Object>(client: &Client, object: &K) -> Result<Found<K>> {
     match create(client, object).await {
         Err(error @ (Error::LostRace | Error::Refused { .. })) => {
@@ -81,7 +82,7 @@ pub async fn create_or_get<K: Object>(client: &Client, object: &K) -> Result<Fou
     }
 }
 
-/// For an object that is likely to exist, so it looks first.
+/// For an object that is likely to exist, so a get precedes the create.
 pub async fn ensure<K: Object>(client: &Client, object: &K) -> Result<()> {
     if get::<K>(client, &ObjectName::of(object.meta())).await?.is_none() {
         create(client, object).await?;
@@ -127,7 +128,7 @@ pub async fn swap_with_metadata(
     Err(Error::LostRace)
 }
 
-/// Gives `wanted`'s data to the Secret that was `seen`, or creates it if none was.
+/// Writes `wanted`'s data to the `seen` Secret, or creates the Secret if none was seen.
 pub async fn put(client: &Client, seen: Option<&Secret>, wanted: &Secret) -> Result<Secret> {
     match seen {
         None => create(client, wanted).await,
@@ -154,7 +155,7 @@ pub async fn remove<K: Object>(client: &Client, name: &ObjectName) -> Result<()>
     delete::<K>(client, name, &DeleteParams::background()).await
 }
 
-/// However late the request arrives, it spares a later object of that name.
+/// Deletes by UID, so a delayed request never deletes a newer object of the same name.
 pub async fn remove_same<K: Object>(client: &Client, seen: &K) -> Result<()> {
     let same = Preconditions { uid: seen.meta().uid.clone(), resource_version: None };
     delete::<K>(client, &ObjectName::of(seen.meta()), &DeleteParams::background().preconditions(same)).await

@@ -1,6 +1,6 @@
 //! The messages that wait for one Notifier: a Secret in the controller's namespace, with a key for each.
 //!
-//! Reconciles add keys and the Notifier's own removes them, each with a merge patch, so none gets in another's way.
+//! Reconciles add keys and the Notifier's reconcile removes keys. All use merge patches, so none conflict.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use serde_json::json;
 
 const TYPE: &str = "terraform.core.oam.dev/outbox";
 
-/// An empty one.
+/// An empty outbox.
 pub fn secret(notifier: &ObjectName, home: &str) -> Secret {
     let ObjectName { namespace, name } = notifier.outbox(home);
     let annotations = Some([(NOTIFIER.into(), notifier.to_string())].into());
@@ -35,7 +35,7 @@ pub async fn add(
     let name = notifier.outbox(home);
     let data = BTreeMap::from([(notification.key(), json)]);
     match objects::merge::<Secret>(client, &name, &json!({"data": data})).await {
-        // The Notifier is so new that it has had no reconcile.
+        // The Notifier has not been reconciled yet, so its outbox does not exist.
         Err(Error::LostRace) => {
             objects::create(client, &Secret { data: Some(data), ..secret(notifier, home) }).await
         }
@@ -44,7 +44,7 @@ pub async fn add(
     .map(drop)
 }
 
-/// Oldest first, each with its key and its size. `None` is one that cannot be read.
+/// Oldest first, each with its key and its size. `None` is a message that cannot be decoded.
 pub fn messages(outbox: &Secret) -> Vec<(&str, usize, Option<Notification>)> {
     let entries = outbox.data.iter().flatten();
     entries.map(|(key, json)| (key.as_str(), json.0.len(), serde_json::from_slice(&json.0).ok())).collect()

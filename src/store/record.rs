@@ -13,7 +13,7 @@ use super::{Result, objects};
 use crate::api::names::URGENT;
 use crate::model::run::record::{Creation, Record};
 
-/// Begins the keys that [`append`] adds.
+/// The prefix of the keys that [`append`] adds.
 const CREATED: &str = "created-";
 
 /// The record, with all that has been appended to it.
@@ -26,8 +26,8 @@ pub fn read(secret: &Secret) -> Result<Record> {
     Ok(record)
 }
 
-/// Adds resources to the record's `unrecorded` without sending the rest again. Fails if it is not as `seen`.
-/// The next [`replace`] removes what this has added.
+/// Adds resources to the record's `unrecorded` without sending the rest again. Fails if the Secret has
+/// changed since `seen`. The next [`replace`] removes the appended keys.
 pub async fn append(client: &Client, seen: &Secret, created: &[Creation]) -> Result<Secret> {
     let key = format!("{CREATED}{:06}", seen.data.as_ref().map_or(0, BTreeMap::len));
     let json = ByteString(json!(created).to_string().into_bytes());

@@ -1,7 +1,7 @@
 //! Repeating a request that the API server answered with 429 or 5xx.
 //!
-//! A write may have been carried out in spite of such an answer. If it creates an object or names a
-//! version, its repetition then gets a 409, which callers take for a lost race.
+//! A write may have been carried out in spite of such a response. If the write creates an object or names a
+//! resource version, the retry then gets a 409, which callers treat as a lost race.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use kube::Client;
 use kube::client::Body;
 use tokio::time::{Instant, sleep};
 
-/// They are short, so that a failure that lasts soon reaches a status.
+/// The delays are short, so that a lasting failure soon shows in a status.
 const DELAYS: [Duration; 3] =
     [Duration::from_millis(50), Duration::from_millis(150), Duration::from_millis(400)];
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -35,17 +35,17 @@ async fn send(client: Client, request: Request<Body>) -> kube::Result<Response<B
         if answer.status() != StatusCode::TOO_MANY_REQUESTS && !answer.status().is_server_error() {
             return Ok(answer);
         }
-        // It is read now, since the connection may not outlast the wait.
-        let (answer, words) = answer.into_parts();
-        let words = words.collect_bytes().await?;
+        // Read the body now, since the connection may not outlast the wait.
+        let (answer, response_body) = answer.into_parts();
+        let response_body = response_body.collect_bytes().await?;
         let asked = retry_after(&answer.headers, Timestamp::now());
-        let delay = delays.next().filter(|_| asked.is_some() || began.elapsed() < SLOW);
-        // The last answer waits too, because its caller cannot see the header and may try again at once.
+        let delay = if asked.is_some() || began.elapsed() < SLOW { delays.next() } else { None };
+        // Wait after the last attempt too, because the caller cannot see the header and may retry at once.
         if let Some(wait) = asked.max(delay) {
             sleep(wait).await;
         }
         if delay.is_none() {
-            return Ok(Response::from_parts(answer, words.into()));
+            return Ok(Response::from_parts(answer, response_body.into()));
         }
     }
 }
@@ -63,14 +63,15 @@ mod tests {
 
     use super::*;
 
-    /// The milliseconds at which each request arrives, and last those at which the caller has its answer.
+    /// The times in milliseconds at which each request arrives, then the time the caller gets its response.
     async fn times(code: u16, retry_after: Option<&'static str>, latency: Duration) -> Vec<u128> {
         let start = Instant::now();
         let times = Arc::new(Mutex::new(Vec::new()));
         let noted = times.clone();
         let server = tower::service_fn(move |_| {
             noted.lock().unwrap().push(start.elapsed().as_millis());
-            let answer = retry_after.iter().fold(Response::builder(), |it, at| it.header(RETRY_AFTER, *at));
+            let answer =
+                retry_after.iter().fold(Response::builder(), |builder, at| builder.header(RETRY_AFTER, *at));
             async move {
                 sleep(latency).await;
                 answer.status(code).body(Body::empty())

@@ -1,4 +1,4 @@
-//! The stored form of the run that a ledger has under way.
+//! The stored form of a ledger's current run.
 
 use std::ops::Not;
 
@@ -52,7 +52,7 @@ struct RunV1 {
     is_overtaken: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     has_checks: bool,
-    /// Negated, since a run that release 0.1.0 stored does not say, and may have a token.
+    /// Negated, since a run stored by release 0.1.0 lacks this field and may have a token.
     #[serde(default, skip_serializing_if = "Not::not")]
     borrows_no_token: bool,
 }

@@ -20,7 +20,7 @@ pub fn piece(metadata: ObjectMeta, bytes: &[u8]) -> Secret {
 /// As [`read`], but looks for no more pieces if the first holds a whole state.
 pub async fn read_content(client: &Client, location: &Location) -> Result<Option<Stored>> {
     let Some(base) = objects::get::<Secret>(client, &location.piece(0)).await? else { return Ok(None) };
-    if data::bytes(&base, KEY).is_some_and(|it| it.len() < MAX_SECRET)
+    if data::bytes(&base, KEY).is_some_and(|bytes| bytes.len() < MAX_SECRET)
         && let Some(content) = assemble(std::slice::from_ref(&base), false).await?
     {
         return Ok(Some(Stored { pieces: vec![base.metadata], content: Some(content), staged: 0 }));
@@ -46,7 +46,7 @@ pub async fn read(client: &Client, location: &Location) -> Result<Option<Stored>
     Ok(Some(Stored { pieces: pieces.iter().map(|piece| piece.metadata.clone()).collect(), content, staged }))
 }
 
-/// Finds them by name, so that lost labels lose nothing.
+/// Finds the pieces by name, so that a piece is found even if its labels are lost.
 pub async fn read_pieces(client: &Client, base: &ObjectName) -> Result<Vec<Secret>> {
     let get = async |index| objects::get(client, &piece_of(base, index)).await;
     // Most states have one piece, so the second is looked for at the same time.

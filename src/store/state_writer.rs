@@ -1,7 +1,7 @@
-//! Replacing a stored state so that a readable one remains, wherever the writer is cut off.
+//! Replacing a stored state so that a readable state remains, wherever the writer is interrupted.
 //!
-//! A state of one piece is replaced in one write. A larger one is first written whole to the
-//! staged Secrets, where a reader finds it if the real pieces do not fit together.
+//! A state of one piece is replaced in one write. A larger state is first written whole to the
+//! staged Secrets, which a reader falls back to if the real pieces do not fit together.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub struct StateWriter {
     stored: Arc<[u8]>,
     /// A write that was begun and may have taken effect in part. It is finished before any other.
     unfinished: Option<Arc<[u8]>>,
-    /// The first piece as it was last read or written, which spares a state of one piece a read.
+    /// The first piece as last read or written, which saves a read for a state of one piece.
     base: Option<Secret>,
     /// States of one piece whose write has failed, and may have taken effect all the same.
     unconfirmed: Vec<Arc<[u8]>>,
@@ -47,7 +47,7 @@ impl StateWriter {
         Self { base: Some(piece(base.clone(), &self.stored)), ..self }
     }
 
-    /// For pieces that make no state. A reader ignores whatever follows the new one.
+    /// For pieces that do not form a valid state. A reader ignores any bytes after the new state.
     pub fn over(client: Client, location: Location, pieces: &[Secret]) -> Self {
         let base = pieces.first().and_then(|base| data::bytes(base, KEY)).unwrap_or_default();
         Self { client, location, stored: base.into(), unfinished: None, base: None, unconfirmed: Vec::new() }
@@ -67,12 +67,16 @@ impl StateWriter {
             return Ok(());
         }
         // Compare before swapping: whoever broke our lock must not have their state overwritten.
-        let base = match self.base.take().filter(|_| self.pieces_for(packed.len()) == 1) {
-            Some(base) => base,
-            None => self.fetch(&self.location.piece(0)).await?,
+        let cached = self.base.take();
+        let base = if let Some(base) = cached
+            && self.pieces_for(packed.len()) == 1
+        {
+            base
+        } else {
+            self.fetch(&self.location.piece(0)).await?
         };
         let found = data::bytes(&base, KEY).unwrap_or_default();
-        if let Some(landed) = self.unconfirmed.iter().find(|it| ***it == *found) {
+        if let Some(landed) = self.unconfirmed.iter().find(|candidate| ***candidate == *found) {
             self.stored = landed.clone();
         }
         if found != self.stored.chunks(MAX_SECRET).next().unwrap_or_default() {
@@ -132,7 +136,8 @@ impl StateWriter {
     }
 }
 
-/// Creates what a write of `count` pieces needs. The last staged piece comes last, as the sign of that.
+/// Creates the Secrets for a write of `count` pieces. The last staged piece is created last, to signal that
+/// all of the Secrets exist.
 pub async fn add_pieces(client: &Client, owner: &ObjectName, at: &Location, count: usize) -> Result<()> {
     let pieces = (1..count).map(|index| at.metadata(owner, index));
     for metadata in pieces.chain((0..count).map(|index| owner.mark(&at.staged(index)))).collect::<Vec<_>>() {

@@ -1,4 +1,4 @@
-//! Finding Configurations that share one state. kubevela/terraform-controller did not prevent that.
+//! Finding Configurations that share one state, which kubevela/terraform-controller did not prevent.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,8 +16,8 @@ use crate::store::{Result, objects};
 
 type Entries = HashMap<String, (ObjectName, Option<Location>)>;
 
-/// Where the state of each Configuration is that has yet to be adopted, by its UID. Listing them all is
-/// slow, so it is done once, and again only for a Configuration that is newer than the list.
+/// The state location of each Configuration that is not yet adopted, by UID. Listing all Configurations is
+/// slow, so the list is made once, and again only for a Configuration that is newer than the list.
 #[derive(Default)]
 pub struct Census(tokio::sync::Mutex<Entries>);
 
@@ -33,7 +33,7 @@ impl Census {
     ) -> Result<BTreeSet<ObjectName>> {
         let mut entries = self.0.lock().await;
         if !entries.contains_key(configuration.uid.as_deref().unwrap_or_default()) {
-            *entries = take(finder, ledgers).await?;
+            *entries = list_state_locations(finder, ledgers).await?;
         }
         let own = ObjectName::of(configuration);
         let others =
@@ -42,16 +42,18 @@ impl Census {
     }
 }
 
-async fn take(finder: &Finder<'_>, ledgers: &str) -> Result<Entries> {
+async fn list_state_locations(finder: &Finder<'_>, ledgers: &str) -> Result<Entries> {
     let api = Api::<Meta<Configuration>>::all(finder.client.clone());
     let all = objects::list(&api, ListParams::default()).await?;
-    let managed = all.into_iter().filter(|it| it.finalizers().iter().any(|it| it == FINALIZER));
+    let managed = all
+        .into_iter()
+        .filter(|configuration| configuration.finalizers().iter().any(|finalizer| finalizer == FINALIZER));
     let entry = async |configuration: Meta<Configuration>| {
         let name = ObjectName::of(&configuration.metadata);
         let mut location = None;
         if objects::get::<Secret>(finder.client, &name.ledger(ledgers)).await?.is_none() {
             let mut prefixes = finder.prefixes(&configuration.metadata).await?.into_iter();
-            location = prefixes.find_map(|(_, rendered)| rendered).and_then(|it| it.location());
+            location = prefixes.find_map(|(_, rendered)| rendered).and_then(|rendered| rendered.location());
         }
         Ok((configuration.uid().unwrap_or_default(), (name, location)))
     };

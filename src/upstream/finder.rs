@@ -1,4 +1,4 @@
-//! Finding what was made for a Configuration, and where its state was put.
+//! Finding what kubevela/terraform-controller created for a Configuration, and where it stored the state.
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, ServiceAccount};
@@ -35,36 +35,39 @@ impl Finder<'_> {
         let (prefixes, rendered): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         let rendered: Vec<_> = rendered.into_iter().flatten().collect();
         let mut leftovers = self.leftovers(prefixes).await?;
-        let is_its_status = |it: &ConfigurationStatus| it.apply.is_some() && it.conditions.is_empty();
-        // This controller overwrites that status, and then only the condition tells where the object came from.
-        let has_its_status = configuration.status.as_ref().is_some_and(is_its_status)
+        let is_upstream_status =
+            |status: &ConfigurationStatus| status.apply.is_some() && status.conditions.is_empty();
+        // This controller overwrites the upstream status; then only the condition shows the object's origin.
+        let has_upstream_status = configuration.status.as_ref().is_some_and(is_upstream_status)
             || configuration.condition(ADOPTED).is_some();
-        if rendered.is_empty() && leftovers.jobs.is_empty() && !has_its_status {
+        if rendered.is_empty() && leftovers.jobs.is_empty() && !has_upstream_status {
             return Ok(None);
         }
         leftovers.module = rendered.first().cloned();
         if let Some(prefix) = leftovers.names.prefixes.first() {
             let secret = objects::get::<Secret>(self.client, &names::variables(prefix)).await?;
-            leftovers.variables = secret.and_then(|it| Some((data_of(&it), it.creation_timestamp()?.0)));
+            leftovers.variables =
+                secret.and_then(|secret| Some((data_of(&secret), secret.creation_timestamp()?.0)));
         }
 
         Ok(Some((leftovers, self.places(configuration, &rendered))))
     }
 
-    /// The Jobs of kubevela/terraform-controller take no lock, and a rollback may have started new ones. So they are always looked at.
+    /// The Jobs of kubevela/terraform-controller take no lock, and a rollback may have started new ones.
+    /// So the Jobs are always read.
     pub async fn leftovers(&self, prefixes: Vec<ObjectName>) -> Result<Leftovers> {
         let mut jobs = Vec::new();
         let mut pods = Vec::new();
         let mut account = None;
         for name in prefixes.iter().flat_map(|prefix| [names::apply_job(prefix), names::destroy_job(prefix)])
         {
-            // A longer name is no label value, so no such Job can exist.
+            // A longer name is not a valid label value, so no such Job can exist.
             if name.name.len() <= 63 {
                 jobs.extend(
                     objects::get::<Job>(self.client, &name).await?.as_ref().and_then(UpstreamJob::of),
                 );
-                let its = ListParams::default().labels(&format!("job-name={}", name.name));
-                let listed = objects::api::<Pod>(self.client, &name.namespace).list(&its).await?;
+                let job_pods = ListParams::default().labels(&format!("job-name={}", name.name));
+                let listed = objects::api::<Pod>(self.client, &name.namespace).list(&job_pods).await?;
                 pods.extend(listed.iter().filter_map(UpstreamPod::of));
             }
         }
@@ -83,7 +86,7 @@ impl Finder<'_> {
         Ok(Leftovers { names, jobs, pods, module: None, variables: None, rivals: Vec::new() })
     }
 
-    /// The places where it may have run Jobs, the likeliest first, each with its ConfigMap.
+    /// Where the upstream controller may have run Jobs, the likeliest place first, each with its ConfigMap.
     pub async fn prefixes(&self, configuration: &ObjectMeta) -> Result<Vec<(ObjectName, Option<Rendered>)>> {
         let uid = configuration.uid.as_deref().unwrap_or_default();
         let central = self.central.map(|namespace| ObjectName::new(namespace, uid));
@@ -92,7 +95,7 @@ impl Finder<'_> {
             let config_map = objects::get::<ConfigMap>(self.client, &names::config_map(&prefix)).await?;
             found.push((prefix, config_map.as_ref().and_then(Rendered::of)));
         }
-        // It may have run in another namespace than we do.
+        // The upstream controller may have run in a different namespace from this controller.
         if found.iter().all(|(_, rendered)| rendered.is_none()) {
             let named = ListParams::default().fields(&format!("metadata.name=tf-{uid}"));
             if let [only] = &Api::<ConfigMap>::all(self.client.clone()).list(&named).await?.items[..] {
@@ -102,28 +105,32 @@ impl Finder<'_> {
         Ok(found)
     }
 
-    /// Where it may have left a state, the likeliest place first.
+    /// Where the upstream controller may have left a state, the likeliest place first.
     fn places(&self, configuration: &Configuration, rendered: &[Rendered]) -> Vec<Location> {
         let owner = &ObjectName::of(&configuration.metadata);
         let mut places: Vec<_> = rendered.iter().filter_map(Rendered::location).collect();
-        let is_external = rendered.first().is_some_and(|it| it.location().is_none());
+        let is_external = rendered.first().is_some_and(|module| module.location().is_none());
         let wanted = placement::wanted(owner, &configuration.spec, self.backend_namespace)
             .ok()
             .and_then(Wanted::secret);
-        if let Some((location, request)) = wanted.filter(|_| !is_external) {
+        if let Some((location, request)) = wanted
+            && !is_external
+        {
             let namespace = places.first().unwrap_or(&location).namespace.clone();
             let by_name = request.suffix.unwrap_or_else(|| owner.name.clone());
             let suffixes = configuration.metadata.uid.clone().into_iter().chain([by_name]);
             places.push(location);
             places.extend(suffixes.map(|suffix| Location { namespace: namespace.clone(), suffix }));
         }
-        places.retain(|_| !is_external);
+        if is_external {
+            places.clear();
+        }
         places
     }
 }
 
-/// A pod of kubevela/terraform-controller itself in `namespace`. It may take no lease, so only its
-/// absence shows that it has stopped acting.
+/// A pod of kubevela/terraform-controller itself in `namespace`. That controller may take no lease, so only
+/// the absence of its pods shows that it has stopped acting.
 pub async fn running_controller(client: &Client, namespace: &str) -> Result<Option<String>> {
     let theirs =
         ListParams::default().labels(names::PODS).fields("status.phase!=Failed,status.phase!=Succeeded");

@@ -54,7 +54,7 @@ impl Flags {
 
     /// Fills in what `defaults` leave open.
     pub fn complete(&self, mut defaults: RunnerSpec, engine: Engine) -> RunnerSpec {
-        let image = given(&self.terraform_image).filter(|_| engine == Engine::Terraform);
+        let image = if engine == Engine::Terraform { given(&self.terraform_image) } else { None };
         defaults.image = given(&defaults.image).or(image).map(str::to_owned);
         defaults.node_selector = defaults.node_selector.or(self.node_selector());
         for (is_limit, name, quantity) in [
@@ -94,12 +94,15 @@ impl Flags {
                 "JOB_NODE_SELECTOR is ignored: it is not a JSON object of strings",
             ),
         ];
-        let unreadable = unreadable.into_iter().filter(|it| it.1).map(|(setting, _, note)| (setting, note));
+        let unreadable = unreadable
+            .into_iter()
+            .filter(|(_, is_unreadable, _)| *is_unreadable)
+            .map(|(setting, _, note)| (setting, note));
         notes
             .into_iter()
             .chain(unreadable)
             .filter(|(setting, _)| given(setting).is_some())
-            .map(|it| it.1)
+            .map(|(_, note)| note)
             .collect()
     }
 }

@@ -43,9 +43,10 @@ pub enum Past {
 impl Leftovers {
     /// `owns_connection` is whether the connection Secret exists with this Configuration's labels.
     pub fn past(&self, configuration: &Configuration, owns_connection: bool) -> Past {
-        // This controller's own status has by then replaced the one that showed an apply.
-        let is_known_to_lack_its_state =
-            configuration.condition("Ready").is_some_and(|it| it.reason == Reason::StateMissing.to_string());
+        // By then, this controller's status has replaced the upstream status that showed an apply.
+        let is_known_to_lack_its_state = configuration
+            .condition("Ready")
+            .is_some_and(|condition| condition.reason == Reason::StateMissing.to_string());
         if self.shows_an_apply(configuration) || owns_connection || is_known_to_lack_its_state {
             Past::Applied
         } else if self.pods.iter().any(|pod| pod.has_run) {
@@ -55,9 +56,12 @@ impl Leftovers {
         }
     }
 
-    /// The backend that its last Job was given, unless that keeps the state in a Secret.
+    /// The backend of the last upstream Job, unless that backend keeps the state in a Secret.
     pub fn external_backend(&self) -> Option<Backend> {
-        self.module.as_ref().map(|it| it.backend.clone()).filter(|it| it.type_ != "kubernetes")
+        self.module
+            .as_ref()
+            .map(|module| module.backend.clone())
+            .filter(|backend| backend.type_ != "kubernetes")
     }
 
     /// What to tell the user if no state is found. `usual` is where this controller would put one.
@@ -91,7 +95,7 @@ impl Leftovers {
         let is_idle = move |job: &&UpstreamJob| {
             let pods = || self.pods.iter().filter(|pod| pod.job == job.name.name);
             let mut live = pods().filter(|pod| !pod.has_ended).peekable();
-            // One whose last pod has only just ended is about to say so, or to make another.
+            // A Job whose last pod has just ended is about to update its status, or to create another pod.
             let is_settled = live.peek().is_some() || pods().next().is_none();
             is_settled && live.all(|pod| pod.idle_until.is_some_and(|until| until > now))
         };
@@ -99,13 +103,13 @@ impl Leftovers {
     }
 
     pub fn shows_an_apply(&self, configuration: &Configuration) -> bool {
-        let shown = configuration.status.as_ref().and_then(|it| it.apply.clone()).unwrap_or_default();
+        let shown = configuration.status.as_ref().and_then(|status| status.apply.clone()).unwrap_or_default();
         self.jobs.iter().any(|job| job.has_succeeded)
             || matches!(shown.state.as_deref(), Some("Available" | "GeneratingTerraformOutputs"))
             || !shown.outputs.is_empty()
     }
 
-    /// Whether the last Job can have left this state. One that made something leaves no blank one.
+    /// Whether the last Job can have left this state. A Job that created something leaves no blank state.
     pub fn accounts_for(&self, location: &Location, state: &Summary) -> bool {
         self.module.as_ref().and_then(Rendered::location).as_ref() == Some(location) && !state.is_blank()
     }
@@ -121,12 +125,12 @@ impl Leftovers {
 
         let values = work.recipe.variables.iter();
         let mut wanted: BTreeMap<_, _> =
-            values.map(|(name, it)| (format!("{}{name}", variables::ENV_PREFIX), it.text())).collect();
+            values.map(|(name, value)| (format!("{}{name}", variables::ENV_PREFIX), value.text())).collect();
         wanted.extend(work.env());
         let is_rotatable =
             |name: &String| work.access.credentials.contains_key(name) && !work.recipe.env.contains_key(name);
         let agrees = |(name, value): (&String, &String)| {
-            given.get(name).is_some_and(|it| it == value.as_bytes() || is_rotatable(name))
+            given.get(name).is_some_and(|bytes| bytes == value.as_bytes() || is_rotatable(name))
         };
         job.has_succeeded
         && prefix.map(names::apply_job).as_ref() == Some(&job.name)
@@ -134,8 +138,8 @@ impl Leftovers {
         && module.changed_at.max(given_at) <= job.created_at
         && given.keys().all(|name| wanted.contains_key(name) && job.env.contains(name))
         && wanted.iter().all(agrees)
-        // It passed null as the word, so the module saw another value than it would now.
-        && !work.recipe.variables.values().any(|it| it.is_null())
+        // The upstream controller passed null as the word "null", so the module saw a different value.
+        && !work.recipe.variables.values().any(|value| value.is_null())
         && work.recipe.backend.is_none()
     }
 }

@@ -1,8 +1,8 @@
 //! Everything about kubevela/terraform-controller, which this controller replaces in place.
 //!
-//! The rest of the program uses only what is exported here: [`Finder`] reads what that controller left
-//! for a Configuration, [`Leftovers`] says what that proves, and [`remove`] deletes it. Those objects
-//! stay until a user asks for their removal, so that going back to that controller applies nothing.
+//! The rest of the program uses only what is exported here: [`Finder`] reads the objects that the upstream
+//! controller left for a Configuration, [`Leftovers`] says what they prove, and [`remove`] deletes them. The
+//! objects stay until a user asks for their removal, so that rolling back to upstream applies nothing.
 
 mod census;
 mod finder;

@@ -7,7 +7,7 @@ use crate::api::names::ObjectName;
 
 pub const ACCOUNT: &str = "tf-executor-service-account";
 pub const CONTAINER: &str = "terraform-executor";
-/// Selects its pods, and not ours.
+/// Selects the upstream controller's pods, and not this controller's.
 pub const PODS: &str = "app=terraform-controller,!terraform.core.oam.dev/controller";
 
 pub fn apply_job(prefix: &ObjectName) -> ObjectName {
@@ -26,7 +26,7 @@ pub fn variables(prefix: &ObjectName) -> ObjectName {
     prefix.beside(format!("variable-{}", prefix.name))
 }
 
-/// Those that give the ServiceAccount of a namespace its rights, and one from early releases.
+/// Matches the bindings that grant a namespace's ServiceAccount its rights, and one from early releases.
 pub fn is_executor_binding(name: &str) -> bool {
     name.ends_with("tf-executor-clusterrole-binding")
 }

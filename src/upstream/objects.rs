@@ -1,4 +1,4 @@
-//! What the objects of kubevela/terraform-controller come down to.
+//! The relevant facts from the objects of kubevela/terraform-controller.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -29,7 +29,7 @@ impl Rendered {
             text[at + word.len()..].trim_start().starts_with('{')
                 && text[..*at].ends_with(char::is_whitespace) | (*at == 0)
         })?;
-        let writes = config_map.managed_fields().iter().filter_map(|it| it.time.clone());
+        let writes = config_map.managed_fields().iter().filter_map(|entry| entry.time.clone());
         Some(Self {
             hcl: text[..start].to_owned(),
             backend: Backend::parse(&text[start..]).ok()?,
@@ -39,10 +39,14 @@ impl Rendered {
 
     /// `None` if the state is not in a Secret. The engine takes an empty namespace for `default`.
     pub fn location(&self) -> Option<Location> {
-        let suffix = self.backend.text("secret_suffix").filter(|_| self.backend.type_ == "kubernetes")?;
-        let namespace = self.backend.text("namespace").filter(|it| !it.is_empty()).unwrap_or("default");
+        if self.backend.type_ != "kubernetes" {
+            return None;
+        }
+        let suffix = self.backend.text("secret_suffix")?;
+        let namespace =
+            self.backend.text("namespace").filter(|namespace| !namespace.is_empty()).unwrap_or("default");
         Some(Location { namespace: namespace.into(), suffix: suffix.into() })
-            .filter(|it| it.piece(0).is_valid())
+            .filter(|location| location.piece(0).is_valid())
     }
 }
 
@@ -51,7 +55,7 @@ pub struct UpstreamJob {
     pub name: ObjectName,
     pub created_at: Timestamp,
     pub has_succeeded: bool,
-    /// It will create no further pod.
+    /// The Job will create no further pod.
     pub is_over: bool,
     /// The names in the engine's environment.
     pub env: BTreeSet<String>,
@@ -60,18 +64,28 @@ pub struct UpstreamJob {
 impl UpstreamJob {
     /// `None` for a Job that merely has the same name.
     pub fn of(job: &Job) -> Option<Self> {
-        let engine =
-            job.spec.as_ref()?.template.spec.as_ref()?.containers.iter().find(|it| it.name == CONTAINER)?;
+        let engine = job
+            .spec
+            .as_ref()?
+            .template
+            .spec
+            .as_ref()?
+            .containers
+            .iter()
+            .find(|container| container.name == CONTAINER)?;
         let status = job.status.clone().unwrap_or_default();
         let has_succeeded = status.succeeded.unwrap_or_default() > 0;
-        let has_failed =
-            status.conditions.iter().flatten().any(|it| it.type_ == "Failed" && it.status == "True");
+        let has_failed = status
+            .conditions
+            .iter()
+            .flatten()
+            .any(|condition| condition.type_ == "Failed" && condition.status == "True");
         Some(Self {
             name: ObjectName::of(&job.metadata),
             created_at: job.creation_timestamp()?.0,
             has_succeeded,
             is_over: has_succeeded || has_failed || job.metadata.deletion_timestamp.is_some(),
-            env: engine.env.iter().flatten().map(|it| it.name.clone()).collect(),
+            env: engine.env.iter().flatten().map(|variable| variable.name.clone()).collect(),
         })
     }
 }
@@ -83,23 +97,31 @@ pub struct UpstreamPod {
     pub has_ended: bool,
     /// The engine has begun to apply or destroy at least once.
     pub has_run: bool,
-    /// No engine runs in it, or will, before this time.
+    /// No engine runs in the pod before this time.
     pub idle_until: Option<Timestamp>,
 }
 
 impl UpstreamPod {
     pub fn of(pod: &Pod) -> Option<Self> {
-        pod.spec.as_ref()?.containers.iter().find(|it| it.name == CONTAINER)?;
+        pod.spec.as_ref()?.containers.iter().find(|container| container.name == CONTAINER)?;
         let status = pod.status.clone().unwrap_or_default();
-        let engine = status.container_statuses.iter().flatten().find(|it| it.name == CONTAINER);
-        let end = |it: &ContainerStatus| it.state.as_ref()?.terminated.as_ref().map(|end| end.exit_code);
-        let has_run = engine.is_some_and(|it| {
-            it.restart_count > 0
-                || it.state.as_ref().is_some_and(|it| it.running.is_some() || it.terminated.is_some())
+        let engine = status.container_statuses.iter().flatten().find(|container| container.name == CONTAINER);
+        let end = |container: &ContainerStatus| {
+            container.state.as_ref()?.terminated.as_ref().map(|end| end.exit_code)
+        };
+        let has_run = engine.is_some_and(|container| {
+            container.restart_count > 0
+                || container
+                    .state
+                    .as_ref()
+                    .is_some_and(|state| state.running.is_some() || state.terminated.is_some())
         });
         let mut containers = status.init_container_statuses.iter().flatten().chain(engine);
-        let is_unscheduled =
-            status.conditions.iter().flatten().any(|it| it.type_ == "PodScheduled" && it.status == "False");
+        let is_unscheduled = status
+            .conditions
+            .iter()
+            .flatten()
+            .any(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
         Some(Self {
             name: ObjectName::of(&pod.metadata),
             job: pod.labels().get("job-name").cloned().unwrap_or_default(),

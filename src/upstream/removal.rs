@@ -1,4 +1,4 @@
-//! Removing what was made for a Configuration.
+//! Removing what kubevela/terraform-controller created for a Configuration.
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -9,8 +9,8 @@ use super::objects::{Rendered, UpstreamJob};
 use crate::api::names::ObjectName;
 use crate::store::{Result, objects};
 
-/// Nothing marks these objects, so each must look the part. The Secret cannot, so it goes only
-/// with its ConfigMap, and before it. Returns what was removed.
+/// These objects have no marker, so each is recognized by its content. The Secret cannot be recognized, so it
+/// is deleted only with its ConfigMap, and before the ConfigMap. Returns what was removed.
 pub async fn remove(client: &Client, prefixes: &[ObjectName]) -> Result<Vec<String>> {
     let mut removed = Vec::new();
     for prefix in prefixes {

@@ -1,4 +1,4 @@
-//! A cluster as one person reaches it.
+//! A cluster, accessed with one user's credentials.
 
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
 use kube::{Api, Client};
@@ -13,7 +13,7 @@ use crate::store::{self, configurations, objects};
 #[derive(Clone)]
 pub struct Cluster {
     pub client: Client,
-    /// The controller's namespace, if it need not be looked for.
+    /// The controller's namespace, if known without a lookup.
     pub home: Option<String>,
 }
 
@@ -28,19 +28,19 @@ impl Cluster {
         configurations::get(&self.client, name).await?.ok_or_else(missing)
     }
 
-    /// Who the cluster takes the user for.
+    /// The user's identity, as the API server authenticates it.
     pub async fn user(&self) -> store::Result<UserInfo> {
         let review =
             Api::all(self.client.clone()).create(&Default::default(), &SelfSubjectReview::default()).await?;
-        Ok(review.status.and_then(|it| it.user_info).unwrap_or_default())
+        Ok(review.status.and_then(|status| status.user_info).unwrap_or_default())
     }
 
-    /// Fails if the object has been replaced by another of its name.
+    /// Fails if the object has been replaced by another object with the same name.
     pub async fn patch(&self, configuration: &Configuration, patch: Value) -> Result {
         self.send_patch(configuration, patch, false).await
     }
 
-    /// Unlike a review of access, this asks admission too.
+    /// A dry-run patch. Unlike an access review, a dry run goes through admission too.
     pub async fn would_accept(&self, configuration: &Configuration, patch: Value) -> bool {
         self.send_patch(configuration, patch, true).await.is_ok()
     }

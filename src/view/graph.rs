@@ -1,4 +1,4 @@
-//! The Configurations that one comes after, and those that come after it.
+//! A Configuration's dependencies and dependents.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use crate::api::names::ObjectName;
 use crate::api::{Attention, Configuration, Reason, ReasonKind};
 use crate::store::configurations;
 
-/// In each direction.
+/// The limit in each direction.
 const MAX_NODES: usize = 30;
 
 #[derive(Clone, Serialize)]
@@ -20,7 +20,7 @@ const MAX_NODES: usize = 30;
 pub struct Node {
     namespace: String,
     name: String,
-    /// That of `Ready`, or `Missing` or `Forbidden`.
+    /// The reason of the `Ready` condition, or `Missing` or `Forbidden`.
     reason: String,
     kind: Option<ReasonKind>,
     attention: Option<Attention>,
@@ -31,13 +31,13 @@ pub struct Node {
 }
 
 impl Node {
-    fn of(it: &Configuration) -> Self {
-        let dependencies = it.dependencies();
+    fn of(configuration: &Configuration) -> Self {
+        let dependencies = configuration.dependencies();
         let depends_on = dependencies.iter().map(ToString::to_string).collect();
-        let unseen = Self::unseen(ObjectName::of(&it.metadata), status::reason(it));
+        let unseen = Self::unseen(ObjectName::of(&configuration.metadata), status::reason(configuration));
         Self {
-            kind: it.reason().map(Reason::kind),
-            attention: status::attention(it),
+            kind: configuration.reason().map(Reason::kind),
+            attention: status::attention(configuration),
             depends_on,
             dependencies,
             ..unseen
@@ -57,12 +57,15 @@ impl Node {
     }
 }
 
-/// Those that come after it are looked for in its own namespace, if the person may list that.
-pub async fn around(cluster: &Cluster, it: &Configuration) -> Result<Vec<Node>> {
-    let own = ObjectName::of(&it.metadata);
-    let mut nodes = BTreeMap::from([(own.clone(), Node::of(it))]);
-    while let Some(name) =
-        nodes.values().flat_map(|it| &it.dependencies).find(|it| !nodes.contains_key(it)).cloned()
+/// Dependents are searched only in the Configuration's namespace, and only if the user may list there.
+pub async fn around(cluster: &Cluster, configuration: &Configuration) -> Result<Vec<Node>> {
+    let own = ObjectName::of(&configuration.metadata);
+    let mut nodes = BTreeMap::from([(own.clone(), Node::of(configuration))]);
+    while let Some(name) = nodes
+        .values()
+        .flat_map(|node| &node.dependencies)
+        .find(|dependency| !nodes.contains_key(dependency))
+        .cloned()
         && nodes.len() < MAX_NODES
     {
         let node = match cluster.configuration_named(&name).await {
@@ -72,8 +75,9 @@ pub async fn around(cluster: &Cluster, it: &Configuration) -> Result<Vec<Node>> 
         };
         nodes.insert(name, node);
     }
-    let keep = |it: Configuration| {
-        Some((ObjectName::of(&it.metadata), Node::of(&it))).filter(|it| !it.1.dependencies.is_empty())
+    let keep = |neighbour: Configuration| {
+        Some((ObjectName::of(&neighbour.metadata), Node::of(&neighbour)))
+            .filter(|entry| !entry.1.dependencies.is_empty())
     };
     let neighbours =
         match configurations::list(&cluster.client, Some(&own.namespace), ListParams::default(), keep)
@@ -85,7 +89,7 @@ pub async fn around(cluster: &Cluster, it: &Configuration) -> Result<Vec<Node>> 
         };
     let mut later = BTreeSet::from([own]);
     while let Some((name, node)) =
-        neighbours.iter().find(|(name, it)| !later.contains(name) && !it.dependencies.is_disjoint(&later))
+        neighbours.iter().find(|(name, node)| !later.contains(name) && !node.dependencies.is_disjoint(&later))
         && later.len() < MAX_NODES
     {
         later.insert(name.clone());

@@ -9,7 +9,7 @@ use super::error::{Error, Result, fail};
 use crate::api::names::{CONTROLLER, CONTROLLER_LABEL};
 use crate::store::objects;
 
-/// Ours, or that of kubevela/terraform-controller.
+/// The Deployment of this controller, or of kubevela/terraform-controller.
 pub struct Installation(pub Deployment);
 
 impl Installation {
@@ -18,7 +18,7 @@ impl Installation {
         let api = cluster
             .home
             .as_ref()
-            .map_or_else(|| Api::<Deployment>::all(client.clone()), |it| objects::api(&client, it));
+            .map_or_else(|| Api::<Deployment>::all(client.clone()), |home| objects::api(&client, home));
         let mut found =
             api.list(&ListParams::default().fields(&format!("metadata.name={CONTROLLER}"))).await?.items;
         if found.len() > 1 {
@@ -32,8 +32,8 @@ impl Installation {
     }
 
     pub fn is_ours(&self) -> bool {
-        let labels = self.0.spec.as_ref().and_then(|it| it.template.metadata.as_ref()?.labels.as_ref());
-        labels.is_some_and(|it| it.contains_key(CONTROLLER_LABEL))
+        let labels = self.0.spec.as_ref().and_then(|spec| spec.template.metadata.as_ref()?.labels.as_ref());
+        labels.is_some_and(|labels| labels.contains_key(CONTROLLER_LABEL))
     }
 
     /// Where new states are stored, if not in [`Self::home`].
@@ -46,8 +46,9 @@ impl Installation {
         let container = self.0.spec.as_ref()?.template.spec.as_ref()?.containers.first()?;
         let words = [&container.command, &container.args].into_iter().flatten().flatten();
         let by_flag = words.flat_map(|word| word.splitn(2, '=')).skip_while(|word| *word != flag).nth(1);
-        let by_variable = || container.env.iter().flatten().find(|it| it.name == variable)?.value.as_deref();
-        by_flag.or_else(by_variable).filter(|it| !it.is_empty()).map(str::to_owned)
+        let by_variable =
+            || container.env.iter().flatten().find(|entry| entry.name == variable)?.value.as_deref();
+        by_flag.or_else(by_variable).filter(|value| !value.is_empty()).map(str::to_owned)
     }
 }
 
@@ -56,5 +57,5 @@ pub async fn home(cluster: &Cluster) -> Result<String> {
         return Ok(home.clone());
     }
     let missing = || Error::Failed("the controller's Deployment is not found; pass --home".into());
-    Installation::find(cluster).await?.map(|it| it.home()).ok_or_else(missing)
+    Installation::find(cluster).await?.map(|installation| installation.home()).ok_or_else(missing)
 }

@@ -1,5 +1,5 @@
-//! What a person is shown of a Configuration, and what they can do to it. The CLI and the console both use this, so
-//! that they cannot disagree. All of it acts with that person's own rights.
+//! What a user is shown of a Configuration, and the actions on a Configuration. The CLI and the console both
+//! use this module, so that they cannot disagree. Every request uses the user's own permissions.
 
 pub mod cluster;
 pub mod error;

@@ -17,9 +17,9 @@ pub struct ConnectionSecret<'a> {
 }
 
 impl<'a> ConnectionSecret<'a> {
-    pub async fn of(cluster: &Cluster, it: &'a Configuration) -> Result<Self> {
+    pub async fn of(cluster: &Cluster, configuration: &'a Configuration) -> Result<Self> {
         let Some((name, reference)) =
-            it.connection_secret().zip(it.spec.write_connection_secret_to_ref.as_ref())
+            configuration.connection_secret().zip(configuration.spec.write_connection_secret_to_ref.as_ref())
         else {
             return fail(
                 "such values are only in the connection Secret; set spec.writeConnectionSecretToRef",
@@ -39,14 +39,14 @@ impl<'a> ConnectionSecret<'a> {
     }
 }
 
-/// Those in status or, if that has no room for all and the person may read it, those in the report.
-pub async fn all(cluster: &Cluster, it: &Configuration) -> Result<OutputListing> {
-    let apply = it.status.clone().and_then(|status| status.apply).unwrap_or_default();
+/// The outputs in status, or the outputs in the report if status omits some and the user may read the report.
+pub async fn all(cluster: &Cluster, configuration: &Configuration) -> Result<OutputListing> {
+    let apply = configuration.status.clone().and_then(|status| status.apply).unwrap_or_default();
     let in_status = OutputListing { outputs: apply.outputs, left_out: apply.outputs_left_out };
     if in_status.left_out.is_none() {
         return Ok(in_status);
     }
-    match Report::of(cluster, it).await {
+    match Report::of(cluster, configuration).await {
         Err(Error::Forbidden(_)) => Ok(in_status),
         report => Ok(report?.outputs().unwrap_or(in_status)),
     }

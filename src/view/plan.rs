@@ -14,29 +14,42 @@ pub struct Shown {
     pub summary: Option<Plan>,
 }
 
-/// With no `number`, the one that waits, or else the latest. Status and report are two objects, so a summary comes
-/// only with the text of its own run.
-pub fn of_run(it: &Configuration, report: &Report, number: Option<u32>) -> Result<Shown> {
+/// With no `number`, returns the plan awaiting approval, or else the latest plan. Status and report are two
+/// objects, so a summary is returned only with the text of the same run.
+pub fn of_run(configuration: &Configuration, report: &Report, number: Option<u32>) -> Result<Shown> {
     let latest = report.latest(PLAN);
     // A check that was cancelled or has failed may have left a later text.
-    let is_overtaken = |run: &u32| latest.as_ref().is_some_and(|it| it.run > *run);
-    let waiting = waiting_id(it).and_then(|_| summary(it)?.run).filter(is_overtaken);
+    let is_superseded = |run: &u32| latest.as_ref().is_some_and(|text| text.run > *run);
+    let waiting = waiting_id(configuration).and_then(|_| summary(configuration)?.run).filter(is_superseded);
     let (run, text) = match (number.or(waiting), latest) {
         (Some(number), _) => (number, report.text(number, Part::Plan, &[PLAN])?),
         (None, Some(latest)) => (latest.run, latest.body),
         (None, None) => return Err(Error::NotFound("no run has made a plan yet".into())),
     };
-    let current = summary(it).filter(|plan| plan.run == Some(run));
+    let current = summary(configuration).filter(|plan| plan.run == Some(run));
     Ok(Shown { run, text, summary: current.cloned().or_else(|| report.run(run).ok()?.plan) })
 }
 
 /// The plan or the log.
-pub fn of_pull_request(it: &Configuration, report: &Report, number: u32, part: texts::Part) -> Result<Shown> {
+pub fn of_pull_request(
+    configuration: &Configuration,
+    report: &Report,
+    number: u32,
+    part: texts::Part,
+) -> Result<Shown> {
     let unknown = || {
-        Error::NotFound(format!("it knows no pull request {number}; see {}", status::command(it, "previews")))
+        Error::NotFound(format!(
+            "it knows no pull request {number}; see {}",
+            status::command(configuration, "previews")
+        ))
     };
-    let request = pull_requests(it).iter().find(|it| it.number == number).ok_or_else(unknown)?;
-    let found = report.of_pull_request(number, part).filter(|_| request.result != PullRequestResult::Pending);
+    let request =
+        pull_requests(configuration).iter().find(|request| request.number == number).ok_or_else(unknown)?;
+    let found = if request.result == PullRequestResult::Pending {
+        None
+    } else {
+        report.of_pull_request(number, part)
+    };
     let (run, text) = match (found, &request.plan, &request.message) {
         (Some(found), ..) => found,
         (None, Some(plan), _) if part == texts::Part::Plan && plan.is_empty() => {
@@ -49,27 +62,31 @@ pub fn of_pull_request(it: &Configuration, report: &Report, number: u32, part: t
     Ok(Shown { run, text, summary: request.plan.clone() })
 }
 
-pub fn pull_requests(it: &Configuration) -> &[PullRequestStatus] {
-    it.status.as_ref().map_or(&[], |it| &it.pull_requests)
+pub fn pull_requests(configuration: &Configuration) -> &[PullRequestStatus] {
+    configuration.status.as_ref().map_or(&[], |status| &status.pull_requests)
 }
 
-pub fn summary(it: &Configuration) -> Option<&Plan> {
-    it.status.as_ref()?.plan.as_ref()
+pub fn summary(configuration: &Configuration) -> Option<&Plan> {
+    configuration.status.as_ref()?.plan.as_ref()
 }
 
-pub fn origin(it: &Configuration) -> String {
-    summary(it).map(Plan::origin).unwrap_or_default()
+pub fn origin(configuration: &Configuration) -> String {
+    summary(configuration).map(Plan::origin).unwrap_or_default()
 }
 
-pub fn waiting_id(it: &Configuration) -> Option<&str> {
-    summary(it)?.id.as_deref().filter(|_| it.reason() == Some(Reason::AwaitingApproval))
+pub fn waiting_id(configuration: &Configuration) -> Option<&str> {
+    if configuration.reason() == Some(Reason::AwaitingApproval) {
+        summary(configuration)?.id.as_deref()
+    } else {
+        None
+    }
 }
 
 /// A plan that someone has approved can still be rejected, until its run starts.
-pub fn unapplied_id(it: &Configuration) -> Option<&str> {
+pub fn unapplied_id(configuration: &Configuration) -> Option<&str> {
     let is_running =
-        it.runs().first().is_some_and(|run| run.result.is_none() && run.operation.writes_state());
-    summary(it)?.id.as_deref().filter(|_| !is_running)
+        configuration.runs().first().is_some_and(|run| run.result.is_none() && run.operation.writes_state());
+    if is_running { None } else { summary(configuration)?.id.as_deref() }
 }
 
 #[cfg(test)]
@@ -93,8 +110,9 @@ mod tests {
             let ready = json!({"type": "Ready", "status": "False", "reason": reason, "message": "",
                 "lastTransitionTime": "2026-01-01T00:00:00Z"});
             let plan = json!({"id": "abc", "run": 2, "add": 1, "change": 0, "destroy": 0});
-            let it = json!({"metadata": {}, "spec": {}, "status": {"conditions": [ready], "plan": plan}});
-            let shown = of_run(&serde_json::from_value(it).unwrap(), &report, None).unwrap();
+            let configuration =
+                json!({"metadata": {}, "spec": {}, "status": {"conditions": [ready], "plan": plan}});
+            let shown = of_run(&serde_json::from_value(configuration).unwrap(), &report, None).unwrap();
             assert_eq!((shown.run, &*shown.text, shown.summary.is_some()), expected, "{reason}");
         }
     }

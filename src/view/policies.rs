@@ -1,4 +1,4 @@
-//! Which policies hold for a Configuration, and whether their windows are open.
+//! Which policies apply to a Configuration, and whether their windows are open.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
@@ -13,7 +13,7 @@ use crate::model::policy::selected::SelectedPolicies;
 use crate::model::policy::{Policy, approvers, schedule};
 use crate::store::objects;
 
-/// What holds for a Configuration now.
+/// The policies that apply to a Configuration now.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
@@ -32,7 +32,7 @@ pub struct Summary {
     pub rules: Vec<String>,
     pub checks: Vec<String>,
     pub approvers: Option<String>,
-    /// Why its own schedule is closed now.
+    /// Why the policy's own schedule is closed now.
     pub closed: Option<String>,
     pub problem: Option<String>,
 }
@@ -46,18 +46,22 @@ pub struct WindowState {
 }
 
 impl Standing {
-    pub async fn of(cluster: &Cluster, it: &Configuration) -> Result<Self> {
+    pub async fn of(cluster: &Cluster, configuration: &Configuration) -> Result<Self> {
         let all =
             objects::list(&Api::<ConfigurationPolicy>::all(cluster.client.clone()), ListParams::default())
                 .await?;
         let all: Vec<_> = all.iter().map(Policy::new).collect();
         let namespace = Api::<Namespace>::all(cluster.client.clone())
-            .get_metadata(&it.namespace().unwrap_or_default())
+            .get_metadata(&configuration.namespace().unwrap_or_default())
             .await?;
         let labels = namespace.labels();
-        let providers = Vec::from_iter(it.spec.provider());
-        let guardrails =
-            SelectedPolicies::new(&all, labels, &providers, it.spec.windows.as_deref().unwrap_or_default());
+        let providers = Vec::from_iter(configuration.spec.provider());
+        let guardrails = SelectedPolicies::new(
+            &all,
+            labels,
+            &providers,
+            configuration.spec.windows.as_deref().unwrap_or_default(),
+        );
 
         let schedules = guardrails.schedules();
         let now = Timestamp::now();
@@ -65,9 +69,13 @@ impl Standing {
         let why_closed = schedule::why_closed(&schedules, now);
         let window = (!schedules.is_empty()).then(|| WindowState {
             open: why_closed.is_none(),
-            next_opening: opening.as_ref().filter(|_| why_closed.is_some()).map(|it| it.start),
+            next_opening: if why_closed.is_some() {
+                opening.as_ref().map(|opening| opening.start)
+            } else {
+                None
+            },
             message: why_closed.unwrap_or_else(|| {
-                match opening.map(|it| it.end).filter(|end| *end < Timestamp::MAX) {
+                match opening.map(|opening| opening.end).filter(|end| *end < Timestamp::MAX) {
                     Some(end) => format!("An apply may start until at least {end:.0}."),
                     None => "An apply may start.".into(),
                 }
@@ -77,11 +85,21 @@ impl Standing {
             name: policy.name.clone(),
             enforced: policy.is_enforced(),
             selected_by: if policy.selects(labels, &[]) { "namespace" } else { "Provider" },
-            rules: policy.spec.rules.iter().map(|it| format!("{} ({:?})", it.name, it.effect)).collect(),
-            checks: policy.spec.checks.iter().map(|it| format!("{} ({:?})", it.name, it.effect)).collect(),
-            approvers: policy.spec.approvers.as_ref().map(|it| {
-                let but = if it.exclude_author == Some(true) { ", but not the author" } else { "" };
-                format!("{} of {}{but}", it.count.unwrap_or(1), approvers::describe(it))
+            rules: policy
+                .spec
+                .rules
+                .iter()
+                .map(|rule| format!("{} ({:?})", rule.name, rule.effect))
+                .collect(),
+            checks: policy
+                .spec
+                .checks
+                .iter()
+                .map(|check| format!("{} ({:?})", check.name, check.effect))
+                .collect(),
+            approvers: policy.spec.approvers.as_ref().map(|required| {
+                let but = if required.exclude_author == Some(true) { ", but not the author" } else { "" };
+                format!("{} of {}{but}", required.count.unwrap_or(1), approvers::describe(required))
             }),
             closed: policy.schedule.why_closed(now),
             problem: policy.problem.clone(),

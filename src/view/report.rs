@@ -22,44 +22,47 @@ use crate::text;
 
 const MAX_PLAN: u64 = 32 * 1024 * 1024;
 
-/// It is empty if no run has left one.
+/// Empty if no run has written a report.
 pub struct Report(BTreeMap<String, ByteString>);
 
 impl Report {
     pub async fn of(cluster: &Cluster, configuration: &Configuration) -> Result<Self> {
         let name = ObjectName::of(&configuration.metadata);
         let mut secret = objects::get::<Secret>(&cluster.client, &name.report()).await?;
-        // While its namespace is being deleted, the report is in the controller's, where few may look.
+        // While the Configuration's namespace is being deleted, the report is in the controller's namespace,
+        // which few users may read.
         if secret.is_none()
             && configuration.is_deleted()
             && let Ok(home) = installation::home(cluster).await
         {
             secret = objects::get(&cluster.client, &name.report_in(&home)).await?;
         }
-        Ok(Self(secret.and_then(|it| it.data).unwrap_or_default()))
+        Ok(Self(secret.and_then(|secret| secret.data).unwrap_or_default()))
     }
 
     /// The latest log or plan.
     pub fn latest(&self, key: &str) -> Option<Text> {
         let mut text = Text::parse(&String::from_utf8_lossy(&self.0.get(key)?.0))?;
-        if let Some(whole) = self.0.get(WHOLE_PLAN).filter(|_| key == PLAN) {
+        if key == PLAN
+            && let Some(whole) = self.0.get(WHOLE_PLAN)
+        {
             text.body = String::from_utf8_lossy(&gunzip(&whole.0, MAX_PLAN)).into_owned();
         }
         Some(text)
     }
 
-    /// The addresses in the state, as the last run found or left it.
+    /// The addresses in the state, as the last run found or left the state.
     pub fn resources(&self) -> Option<Vec<String>> {
         let text = gunzip(&self.0.get(RESOURCES)?.0, MAX_PLAN);
         Some(String::from_utf8_lossy(&text).lines().map(str::to_owned).collect())
     }
 
-    /// All of them, if status has no room for that many.
+    /// All outputs, if status has no room for that many.
     pub fn outputs(&self) -> Option<OutputListing> {
         self.unpack(OUTPUTS)
     }
 
-    /// That of a run that is applying, or has applied.
+    /// The progress of a run that is applying, or has applied.
     pub fn progress(&self, number: u32) -> Option<RunProgress> {
         let under_way = self.unpack::<(u32, RunProgress)>(PROGRESS).filter(|(run, _)| *run == number);
         self.attachment(number, Part::Progress).or(under_way.map(|(_, progress)| progress))
@@ -74,7 +77,7 @@ impl Report {
         serde_json::from_slice(&gunzip(&self.0.get(key)?.0, MAX_PLAN)).ok()
     }
 
-    /// With the number of the run that it is of.
+    /// A pull request's plan or log, with the number of the run that produced the text.
     pub fn of_pull_request(&self, number: u32, part: texts::Part) -> Option<(u32, String)> {
         texts::run(&self.0, number).zip(texts::text(&self.0, number, part))
     }
@@ -86,15 +89,15 @@ impl Report {
 
     pub fn run(&self, number: u32) -> Result<PastRun> {
         let runs = self.runs();
-        let kept: Vec<_> = runs.iter().map(|it| it.number.to_string()).collect();
+        let kept: Vec<_> = runs.iter().map(|run| run.number.to_string()).collect();
         let kept = if kept.is_empty() { "none".into() } else { text::list(&kept, 100) };
         let missing = || Error::Failed(format!("the history has no run {number}; it has {kept}"));
-        runs.into_iter().find(|it| it.number == number).ok_or_else(missing)
+        runs.into_iter().find(|run| run.number == number).ok_or_else(missing)
     }
 
-    /// A past run's log or plan. `latest` are the keys that still have it if the history does not.
+    /// A past run's log or plan. `latest` are the keys to fall back to if the history lacks the text.
     pub fn text(&self, number: u32, part: Part, latest: &[&str]) -> Result<String> {
-        let as_latest = || latest.iter().filter_map(|key| self.latest(key)).find(|it| it.run == number);
+        let as_latest = || latest.iter().filter_map(|key| self.latest(key)).find(|text| text.run == number);
         if let Some(text) = history::text(&self.0, number, part).or_else(|| Some(as_latest()?.body)) {
             return Ok(text);
         }

@@ -20,7 +20,7 @@ use crate::store::{self, configurations, objects};
 #[serde(rename_all = "camelCase")]
 pub enum Answer {
     Approve,
-    /// Approve, and let it pass its windows.
+    /// Approve the plan, and let it be applied outside its change windows.
     Override,
     Reject,
 }
@@ -37,16 +37,16 @@ impl Answer {
 /// How the history will name whoever has answered.
 pub enum Recorded {
     As(String),
-    /// With why no Approval could be created.
+    /// Holds the reason why no Approval could be created.
     Anonymously(String),
 }
 
-/// The id of the plan that can be given this answer. It fails if that is not the `expected` one.
+/// The id of the plan that can be given this answer. Fails if the id is not the `expected` one.
 pub fn answerable_id<'a>(it: &'a Configuration, answer: Answer, expected: Option<&str>) -> Result<&'a str> {
     let id = match answer {
         Answer::Approve => waiting_id(it),
         Answer::Override => unapplied_id(it),
-        // Its run may have started. The controller says whether the rejection has come in time.
+        // The plan's run may have started. The controller reports whether the rejection came in time.
         Answer::Reject => summary(it).and_then(|plan| plan.id.as_deref()),
     };
     match (id, expected) {
@@ -59,7 +59,7 @@ pub fn answerable_id<'a>(it: &'a Configuration, answer: Answer, expected: Option
 }
 
 pub fn has_named_approvers(it: &Configuration) -> bool {
-    it.status.as_ref().is_some_and(|it| it.approval.is_some())
+    it.status.as_ref().is_some_and(|status| status.approval.is_some())
 }
 
 pub fn anonymous_approval(id: &str) -> Value {
@@ -70,7 +70,8 @@ pub fn anonymous_approval(id: &str) -> Value {
 const PATIENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(150);
 
-/// The controller applies an answer to no plan but that with this `id`. It fails if the opposite answer has counted.
+/// The controller applies an answer only to the plan with this `id`. Fails if the opposite answer has
+/// already taken effect.
 pub async fn give(
     cluster: &Cluster,
     it: &Configuration,
@@ -100,7 +101,10 @@ pub async fn answers(cluster: &Cluster, it: &Configuration, id: &str) -> Result<
     };
     let mut answers: Vec<_> =
         history.into_iter().flat_map(|run| run.reviews).filter(|review| review.plan == id).collect();
-    for approval in approvals.iter().filter(|it| it.spec.configuration == name.name && it.spec.plan == id) {
+    for approval in approvals
+        .iter()
+        .filter(|approval| approval.spec.configuration == name.name && approval.spec.plan == id)
+    {
         // Only the controller can tell whether admission has checked the name.
         let review = Review::of(approval, Identity::Unproven);
         if !answers.iter().any(|known| (&known.approver, known.at) == (&review.approver, review.at)) {
@@ -220,7 +224,7 @@ async fn create_approval(
             .groups
             .into_iter()
             .flatten()
-            .filter(|it| it.len() <= 256)
+            .filter(|group| group.len() <= 256)
             .take(ApprovalSpec::MAX_GROUPS)
             .collect(),
         comment,

@@ -1,4 +1,4 @@
-//! What a person may do to a Configuration. The API server says, and has the last word when they try.
+//! What a person may do to a Configuration. The API server is asked, and still authorizes each request.
 
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
@@ -20,7 +20,7 @@ pub struct Missing {
     /// Asking for a run, cancelling and suspending.
     steer: Option<String>,
     approve: Option<String>,
-    /// Without it, an approval is anonymous.
+    /// Without this right, an approval is anonymous.
     reject: Option<String>,
     r#override: Option<String>,
     reveal: Option<String>,
@@ -29,15 +29,15 @@ pub struct Missing {
 pub async fn missing(cluster: &Cluster, it: &Configuration) -> Result<Missing> {
     let name = ObjectName::of(&it.metadata);
     let group = Configuration::group(&());
-    let on_it = |verb| lacks(cluster, verb, &group, "configurations", &name);
+    let on_it = |verb| missing_right(cluster, verb, &group, "configurations", &name);
     let any = name.beside("");
     let secret = it.connection_secret().unwrap_or(name.beside(""));
     let (steer, approve, r#override, create, reveal) = tokio::try_join!(
         on_it("patch"),
         on_it("approve"),
         on_it("override"),
-        lacks(cluster, "create", &group, "approvals", &any),
-        lacks(cluster, "get", "", "secrets", &secret),
+        missing_right(cluster, "create", &group, "approvals", &any),
+        missing_right(cluster, "get", "", "secrets", &secret),
     )?;
     let answer = approve.or(create);
     let may_annotate = match waiting_id(it) {
@@ -46,7 +46,7 @@ pub async fn missing(cluster: &Cluster, it: &Configuration) -> Result<Missing> {
         None => true,
     };
     Ok(Missing {
-        approve: answer.clone().filter(|_| !may_annotate),
+        approve: if may_annotate { None } else { answer.clone() },
         r#override: answer.clone().or(r#override),
         reject: answer,
         steer,
@@ -55,7 +55,7 @@ pub async fn missing(cluster: &Cluster, it: &Configuration) -> Result<Missing> {
 }
 
 /// `object` has no name if the verb takes none.
-async fn lacks(
+async fn missing_right(
     cluster: &Cluster,
     verb: &str,
     group: &str,
@@ -75,5 +75,6 @@ async fn lacks(
     let answer = Api::all(cluster.client.clone()).create(&Default::default(), &review).await?;
     let what = format!("{resource}/{}", object.name);
     let right = format!("{verb} {} in namespace {}", what.trim_end_matches('/'), object.namespace);
-    Ok(Some(right).filter(|_| !answer.status.is_some_and(|it| it.allowed)))
+    let is_allowed = answer.status.is_some_and(|status| status.allowed);
+    Ok(if is_allowed { None } else { Some(right) })
 }

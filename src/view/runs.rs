@@ -7,10 +7,10 @@ use crate::model::run::history::PastRun;
 use crate::model::run::review::{Review, ReviewDecision};
 use crate::text;
 
-/// Newest first. Status alone has the run under way, and those of a release that kept no `history`.
+/// Newest first. Only the status has the run in progress, and the runs of a release that kept no `history`.
 pub fn all(it: &Configuration, history: Vec<PastRun>) -> Vec<PastRun> {
     let is_missing = |run: &&RunStatus| {
-        (run.result.is_none() || history.is_empty()) && history.iter().all(|it| it.job != run.job)
+        (run.result.is_none() || history.is_empty()) && history.iter().all(|past| past.job != run.job)
     };
     let missing: Vec<_> = it.runs().iter().filter(is_missing).map(from_status).collect();
     [missing, history].concat()
@@ -38,14 +38,14 @@ fn from_status(run: &RunStatus) -> PastRun {
         plan: None,
         has_changes: false,
         started_at: run.started_at.0,
-        finished_at: run.finished_at.as_ref().map(|it| it.0),
+        finished_at: run.finished_at.as_ref().map(|time| time.0),
         result: run.result.clone(),
         message: None,
         reviews: Vec::new(),
     }
 }
 
-/// Why it ran, and then who is behind that.
+/// The causes of the run, followed by their authors.
 pub fn causes(run: &PastRun) -> Vec<String> {
     run.causes.iter().map(ToString::to_string).chain(run.authors.iter().map(ToString::to_string)).collect()
 }

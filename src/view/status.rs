@@ -10,7 +10,7 @@ use crate::api::{Attention, Configuration, Reason, ReasonKind};
 #[derive(Serialize)]
 pub struct NextStep {
     pub what: String,
-    /// The command of `kubectl tf` that does it.
+    /// The `kubectl tf` command that performs the step.
     pub verb: Option<&'static str>,
 }
 
@@ -26,7 +26,7 @@ impl NextStep {
     }
 }
 
-/// It leaves out the spec, which may hold secrets.
+/// The summary leaves out the spec, which may hold secrets.
 pub fn summary(it: &Configuration) -> Value {
     json!({
         "namespace": it.namespace(), "name": it.name_any(), "ready": it.reason() == Some(Reason::Applied),
@@ -46,7 +46,7 @@ pub fn message(it: &Configuration) -> Option<&str> {
 }
 
 pub fn is_drifted(it: &Configuration) -> bool {
-    it.condition("Drifted").is_some_and(|it| it.status == "True")
+    it.condition("Drifted").is_some_and(|condition| condition.status == "True")
 }
 
 pub fn attention(it: &Configuration) -> Option<Attention> {
@@ -57,16 +57,19 @@ pub fn attention_message(it: &Configuration) -> Option<&str> {
     it.status.as_ref()?.attention_message.as_deref()
 }
 
-/// [`attention_message`], unless that of `Ready` says the same.
+/// [`attention_message`], unless the message of `Ready` says the same.
 pub fn further_message(it: &Configuration) -> Option<&str> {
     attention_message(it).filter(|why| message(it).is_none_or(|message| !message.contains(why)))
 }
 
-/// What has failed, although `Ready` is about something else by now.
+/// The number of the run that failed, if `Ready` is about something else by now.
 fn earlier_failure(it: &Configuration) -> Option<u32> {
-    let is_told =
+    let is_reported =
         it.reason().is_some_and(|reason| matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked));
-    it.status.as_ref()?.failed_run.filter(|_| !is_told && attention(it) != Some(Attention::MissingReference))
+    if is_reported || attention(it) == Some(Attention::MissingReference) {
+        return None;
+    }
+    it.status.as_ref()?.failed_run
 }
 
 /// For every screen of a Configuration that is deleted.
@@ -149,7 +152,7 @@ pub fn next_step(it: &Configuration) -> Option<NextStep> {
         Applied if is_drifted(it) => {
             step(&format!("See what differs with `{}`, and apply it", command(it, "plan")), "run")
         }
-        Applied if it.condition("Drifted").is_some_and(|it| it.reason == "CheckFailed") => {
+        Applied if it.condition("Drifted").is_some_and(|condition| condition.reason == "CheckFailed") => {
             step("See why the check failed", "logs --check")
         }
         Applied => None,

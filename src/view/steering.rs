@@ -33,11 +33,11 @@ pub async fn request_run(cluster: &Cluster, it: &Configuration, options: &Option
     if it.is_deleted() && options.task.is_none() && !options.target.is_empty() {
         return fail("it is being deleted, and a destroy takes no targets");
     }
-    let handled = it.status.as_ref().and_then(|it| it.last_handled_reconcile.as_deref());
+    let handled = it.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
     if options.task.is_some() && it.annotation(RECONCILE).is_some_and(|asked| Some(asked) != handled) {
         return fail(format!("an earlier request has yet to be taken up: {}", status::command(it, "status")));
     }
-    // The options of an earlier request must not ride along.
+    // The options of an earlier request must not carry over.
     let mut annotations = BTreeMap::from(options.annotations());
     if let Some(Task::Import { address, id }) = &options.task {
         import::write(&cluster.client, it, address, id).await?;
@@ -50,7 +50,7 @@ pub async fn request_run(cluster: &Cluster, it: &Configuration, options: &Option
     Ok(request)
 }
 
-/// A sentence on what has come of a `request`. It gives the controller a few seconds to take that up.
+/// A sentence on the outcome of a `request`. Waits a few seconds for the controller to handle the request.
 pub async fn outcome_of(cluster: &Cluster, before: &Configuration, request: &str) -> Result<String> {
     for _ in 0..20 {
         tokio::time::sleep(Duration::from_millis(150)).await;
@@ -70,7 +70,7 @@ pub async fn outcome_of(cluster: &Cluster, before: &Configuration, request: &str
     Ok("Asked for a run. It has not started yet.".into())
 }
 
-/// Returns the run that is asked to stop. It fails if that is not the one with the `expected` number.
+/// Returns the run that is asked to stop. Fails if that run does not have the `expected` number.
 pub async fn cancel<'a>(
     cluster: &Cluster,
     it: &'a Configuration,
@@ -82,7 +82,7 @@ pub async fn cancel<'a>(
             status::command(it, "suspend")
         ));
     };
-    if let Some(number) = expected.filter(|it| *it != run.number) {
+    if let Some(number) = expected.filter(|number| *number != run.number) {
         return fail(format!("run {number} has ended, and run {} is under way", run.number));
     }
     cluster.patch(it, json!({"metadata": {"annotations": {CANCEL: run.job}}})).await?;

@@ -48,12 +48,13 @@ async fn a_refused_job_is_shown_backs_off_and_heals() {
     assert_contains(rejected.message(), "doc is missing path");
 
     let attempts = until("six attempts", async || {
-        let is_attempt = |it: &Value| {
-            it["objectRef"]["namespace"] == "refused-job"
-                && it["objectRef"]["resource"] == "jobs"
-                && it["verb"] == "create"
+        let is_attempt = |request: &Value| {
+            request["objectRef"]["namespace"] == "refused-job"
+                && request["objectRef"]["resource"] == "jobs"
+                && request["verb"] == "create"
         };
-        let time = |it: Value| it["requestReceivedTimestamp"].text().parse::<jiff::Timestamp>().unwrap();
+        let time =
+            |request: Value| request["requestReceivedTimestamp"].text().parse::<jiff::Timestamp>().unwrap();
         // The client sends a request four times if the answer is a 500.
         let attempts: Vec<_> = s.requests().into_iter().filter(is_attempt).step_by(4).map(time).collect();
         if attempts.len() >= 6 { Ok(attempts) } else { Err(format!("{attempts:?}")) }

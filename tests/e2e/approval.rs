@@ -23,7 +23,7 @@ async fn a_plan_waits_with_no_pod_and_no_lock_and_an_approval_is_spent_once() {
         "{plan}"
     );
     s.api(JOBS)
-        .until(first["status"]["runs"][0]["job"].text(), "over", |it| it["status"]["succeeded"] == 1)
+        .until(first["status"]["runs"][0]["job"].text(), "over", |job| job["status"]["succeeded"] == 1)
         .await;
     assert_eq!(s.made(LEASES).await[0]["spec"]["holderIdentity"], Value::Null);
     s.annotate("c", "approve", "another-plan").await;
@@ -36,7 +36,7 @@ async fn a_plan_waits_with_no_pod_and_no_lock_and_an_approval_is_spent_once() {
     assert_eq!(s.ready("c").await.runs(), 3);
     assert_contains(&s.report("c", "plan").await, "No changes");
 
-    // The same changes twice. The approval of the first time is still there the second time.
+    // Plan the same changes twice. The first plan's approval still exists when the second plan is made.
     s.annotate("c", "replace", "terraform_data.db").await;
     s.reconcile("c").await;
     let replacing = s.approve("c").await;
@@ -94,8 +94,10 @@ async fn a_plan_that_waits_names_its_commit_and_is_replaced_or_cleared_by_later_
         .await;
     s.edit("c", json!({"checkInterval": "5s", "drift": "Correct", "requireApproval": "Always"})).await;
     let awaiting = async |commit: &str| {
-        s.until("c", "awaiting", |it| it.reason() == "AwaitingApproval" && it.plan()["revision"] == commit)
-            .await
+        s.until("c", "awaiting", |config| {
+            config.reason() == "AwaitingApproval" && config.plan()["revision"] == commit
+        })
+        .await
     };
 
     let first = awaiting(&commit("first").await).await;
@@ -108,9 +110,9 @@ async fn a_plan_that_waits_names_its_commit_and_is_replaced_or_cleared_by_later_
     assert_eq!(s.ready("c").await.output("v"), "applied");
     assert_contains(&s.event("Normal", "PlanWithdrawn").await, "out of date");
 
-    // A check that finds the same plan leaves it as it is, and it can still be approved.
+    // A check that finds the same plan keeps the waiting plan, which can still be approved.
     let third = awaiting(&commit("third").await).await;
-    let confirmed = s.until("c", "confirmed", |it| it.plan()["run"] != third.plan()["run"]).await;
+    let confirmed = s.until("c", "confirmed", |config| config.plan()["run"] != third.plan()["run"]).await;
     assert_eq!((confirmed.reason(), &confirmed.plan()["id"]), ("AwaitingApproval", &third.plan()["id"]));
     assert_contains(&tf.ok("approve c --yes").await, third.plan()["revision"].text());
     s.shows("c", "v", "third").await;

@@ -7,9 +7,9 @@ use crate::support::*;
 fn lua(value: &Value) -> String {
     let table = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
     match value {
-        Value::Object(fields) => {
-            table(fields.iter().map(|(key, it)| format!("[{}]={}", lua(&json!(key)), lua(it))).collect())
-        }
+        Value::Object(fields) => table(
+            fields.iter().map(|(key, field)| format!("[{}]={}", lua(&json!(key)), lua(field))).collect(),
+        ),
         Value::Array(items) => table(items.iter().map(lua).collect()),
         Value::String(text) => {
             format!("'{}'", text.bytes().map(|byte| format!("\\{byte:03}")).collect::<String>())
@@ -19,7 +19,7 @@ fn lua(value: &Value) -> String {
     }
 }
 
-/// As Argo CD runs it: in Lua 5.1, with the object as a global and none of the libraries.
+/// Runs the script as Argo CD does: in Lua 5.1, with the object as a global and none of the libraries.
 async fn health(object: &Value) -> String {
     let script = "loadfile('examples/argocd/health.lua')";
     let program = format!("io.write(setfenv({script}, {{obj = {}, ipairs = ipairs}})().status)", lua(object));
@@ -31,11 +31,12 @@ async fn every_version_of_an_object_gets_the_health_that_its_status_stands_for()
     let s = Scenario::new("argocd").await;
     s.create_provider("p", "custom").await;
     let provider = async |state| {
-        health(&s.api(PROVIDERS).until("p", state, |it| it["status"]["state"] == state).await).await
+        health(&s.api(PROVIDERS).until("p", state, |provider| provider["status"]["state"] == state).await)
+            .await
     };
     assert_eq!(provider("ProviderNotReady").await, "Progressing");
     s.put_credentials("p", "not a mapping").await;
-    let broken = s.api(PROVIDERS).until("p", "broken", |it| it.message().contains("YAML")).await;
+    let broken = s.api(PROVIDERS).until("p", "broken", |provider| provider.message().contains("YAML")).await;
     assert_eq!(health(&broken).await, "Degraded");
     s.put_credentials("p", "A: b").await;
     assert_eq!(provider("ready").await, "Healthy");
@@ -52,7 +53,7 @@ async fn every_version_of_an_object_gets_the_health_that_its_status_stands_for()
         s.reason("c", reason).await;
     }
     until_true("the last version", async || {
-        s.witness.history().iter().any(|it| it.reason() == "InvalidSpec")
+        s.witness.history().iter().any(|version| version.reason() == "InvalidSpec")
     })
     .await;
     let mut seen = BTreeSet::new();

@@ -132,7 +132,7 @@ async fn two_that_start_together_on_one_state_destroy_nothing_of_each_others() {
             .list()
             .await
             .iter()
-            .map(|it| (it.reason().to_owned(), it.name().to_owned()))
+            .map(|config| (config.reason().to_owned(), config.name().to_owned()))
             .collect();
         reasons.sort();
         if reasons[0].0 == "Applied" && reasons[1].0 == "StateConflict" {

@@ -31,11 +31,11 @@ async fn both_engines_apply_publish_and_destroy() {
     let events = s.events("Normal").await;
     let story: Vec<_> = events
         .iter()
-        .filter(|it| it["involvedObject"]["name"] == "terraform")
-        .map(|it| it["reason"].text())
+        .filter(|event| event["involvedObject"]["name"] == "terraform")
+        .map(|event| event["reason"].text())
         .collect();
     assert_eq!(story, ["Applying", "Applied", "Destroying", "Destroyed"]);
-    assert!(s.witness.history().iter().any(|it| it["status"]["destroy"]["state"] == "Destroying"));
+    assert!(s.witness.history().iter().any(|version| version["status"]["destroy"]["state"] == "Destroying"));
     s.finish().await;
 }
 

@@ -174,7 +174,7 @@ async fn an_administrator_reads_replaces_restores_and_unlocks_a_state() {
     s.reason("c", "StateMissing").await;
     let copies = tf.json("state history c").await;
     assert_eq!(
-        copies["items"].items().iter().map(|it| it["copy"].to_string()).collect::<Vec<_>>(),
+        copies["items"].items().iter().map(|item| item["copy"].to_string()).collect::<Vec<_>>(),
         ["3", "2", "1"]
     );
     tf.fails("state restore c 9 --yes", 1, "no copy 9").await;
@@ -197,7 +197,7 @@ async fn lint_needs_no_cluster_and_passes_the_examples() {
     let broken = std::fs::read_to_string(format!("{examples}/hello.yaml"))
         .unwrap()
         .replace("    words: 2", "    wrods: 2");
-    let line = broken.lines().position(|it| it.contains("wrods")).unwrap() + 1;
+    let line = broken.lines().position(|line| line.contains("wrods")).unwrap() + 1;
     let ran = tf.answering("lint -", &broken).await;
     assert_eq!(
         (ran.code, ran.out),

@@ -106,12 +106,13 @@ async fn outputs_change_only_when_an_apply_succeeds() {
         assert_eq!(s.reason(name, "ApplyFailed").await.output("v"), "good");
         // A status that is wiped during a retry gets its outputs back when that run ends.
         s.after_a_reconcile(name).await;
-        let shown = s.until(name, "showing outputs", |it| it["status"]["apply"]["outputs"].is_object()).await;
+        let shown =
+            s.until(name, "showing outputs", |config| config["status"]["apply"]["outputs"].is_object()).await;
         assert_eq!(shown.output("v"), "good");
         s.api(SECRETS).delete(name).await;
         assert_eq!(s.api(SECRETS).until(name, "back", Value::is_object).await.data("v"), "good");
         s.edit(name, json!({"variable": {"v": "better"}})).await;
-        s.api(SECRETS).until(name, "current", |it| it.data("v") == "better").await;
+        s.api(SECRETS).until(name, "current", |secret| secret.data("v") == "better").await;
     };
     tokio::join!(scenario("own", json!({})), scenario("external", json!({"inline": s3.block("c")})));
     s.finish().await;

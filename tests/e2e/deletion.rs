@@ -31,8 +31,8 @@ async fn what_never_applied_goes_at_once_and_half_an_apply_is_destroyed() {
         s.reason(name, reason).await;
         s.delete_and_wait(name).await;
     }
-    let destroying = s.events("Normal").await.into_iter().filter(|it| it["reason"] == "Destroying");
-    assert_eq!(destroying.map(|it| it["involvedObject"]["name"].clone()).collect::<Vec<_>>(), ["half"]);
+    let destroying = s.events("Normal").await.into_iter().filter(|event| event["reason"] == "Destroying");
+    assert_eq!(destroying.map(|event| event["involvedObject"]["name"].clone()).collect::<Vec<_>>(), ["half"]);
     assert_eq!(s.cloud.life_of("db"), (1, 1));
     s.finish().await;
 }
@@ -107,12 +107,13 @@ async fn kept_state_is_picked_up_by_a_successor() {
     assert_eq!((second.runs(), s.api(SECRETS).get("out").await.data("id").as_str()), (1, first.output("id")));
     s.delete_and_wait("c").await;
 
-    // The kept ledger has no module, since that could hold credentials. A successor that never applied brings its own.
+    // The kept ledger has no module, since a module could hold credentials. A successor that never applied is
+    // destroyed with its own module.
     s.create("c", json!({"hcl": "broken {"})).await;
     s.reason("c", "InitFailed").await;
     s.delete("c").await;
-    s.until("c", "failing to destroy", |it| {
-        it["status"]["runs"][0]["operation"] == "Destroy" && it.reason() == "InitFailed"
+    s.until("c", "failing to destroy", |config| {
+        config["status"]["runs"][0]["operation"] == "Destroy" && config.reason() == "InitFailed"
     })
     .await;
     s.edit("c", json!({"hcl": first["spec"]["hcl"]})).await;
@@ -130,7 +131,7 @@ async fn a_stripped_finalizer_leaves_only_state_that_lists_resources() {
     s.ready("empty").await;
     s.cloud.until_held(1).await;
     // A lock keeps the controller from finishing first.
-    let lease = s.made(LEASES).await.into_iter().find(|it| it.name().contains("-empty-")).unwrap();
+    let lease = s.made(LEASES).await.into_iter().find(|lease| lease.name().contains("-empty-")).unwrap();
     let lock = async |holder: Value| {
         s.api_in(LEASES, HOME).patch(lease.name(), json!({"spec": {"holderIdentity": holder}})).await
     };
@@ -204,8 +205,8 @@ async fn deleting_the_namespace_destroys_from_outside_it() {
     s.gone("running").await;
     assert_eq!((s.cloud.life_of("inside"), s.cloud.life_of("db")), ((1, 1), (1, 1)));
     let pods: Vec<_> =
-        outside.pods().into_iter().filter(|it| it.name().starts_with("running-destroy")).collect();
-    assert!(!pods.is_empty() && pods.iter().all(|it| it["metadata"]["labels"]["tenant"].is_null()));
+        outside.pods().into_iter().filter(|pod| pod.name().starts_with("running-destroy")).collect();
+    assert!(!pods.is_empty() && pods.iter().all(|pod| pod["metadata"]["labels"]["tenant"].is_null()));
 
     assert_contains(s.reason("identity", "ReferenceNotFound").await.message(), "ServiceAccount doomed/cloud");
     s.edit("identity", json!({"forceDelete": true})).await;

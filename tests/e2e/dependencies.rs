@@ -46,7 +46,7 @@ async fn a_changed_value_gives_one_run_and_an_unchanged_one_none() {
     s.put("ConfigMap", "later", json!({"k": "later"})).await;
     assert_eq!(s.shows("c", "v", "2 b later").await.runs(), 2);
     s.put("Secret", "login", json!({"pw": "canary-two"})).await;
-    s.api(SECRETS).until("out", "rotated", |it| it.data("password") == "canary-two").await;
+    s.api(SECRETS).until("out", "rotated", |secret| secret.data("password") == "canary-two").await;
     s.edit("c", json!({"variable": {"size": 10}})).await;
     assert_eq!(s.shows("c", "v", "11 b later").await.runs(), 4);
     s.put("ConfigMap", "settings", settings("overridden", "a")).await;
@@ -106,8 +106,8 @@ async fn a_diamond_applies_its_last_member_once_per_change_and_is_destroyed_in_r
         .witness
         .history()
         .into_iter()
-        .filter(|it| it.reason() == "Destroying")
-        .map(|it| it.name().to_owned())
+        .filter(|version| version.reason() == "Destroying")
+        .map(|version| version.name().to_owned())
         .collect();
     order.dedup();
     assert_eq!((&*order[0], &*order[order.len() - 1]), ("last", "top"));
@@ -178,7 +178,7 @@ async fn a_null_output_is_passed_an_optional_one_may_be_absent_and_their_source_
     s.edit("source", json!({"hcl": "output \"none\" { value = null }\noutput \"later\" { value = 1 }"}))
         .await;
     assert_eq!(s.shows("c", "v", "[null,1]").await.runs(), 2);
-    assert!(s.witness.since_ready("c").iter().all(|it| it.reason() != "DependencyNotReady"));
+    assert!(s.witness.since_ready("c").iter().all(|version| version.reason() != "DependencyNotReady"));
     s.delete("source").await;
     s.says("source", "DependencyNotReady", "depend on it: c").await;
     s.finish().await;

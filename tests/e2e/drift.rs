@@ -16,19 +16,19 @@ async fn drift_in_postgres_is_named_and_is_corrected_only_if_asked_and_approved(
         resource "postgresql_database" "shop" { name = "shop" }"#;
     s.create_ready("c", json!({"hcl": postgres.provider() + resources, "checkInterval": "5s"})).await;
     let checked = s
-        .until("c", "checked", |it| {
-            it["status"]["runs"][0]["operation"] == "Check"
-                && it["status"]["runs"][0]["result"] == "Succeeded"
+        .until("c", "checked", |config| {
+            config["status"]["runs"][0]["operation"] == "Check"
+                && config["status"]["runs"][0]["result"] == "Succeeded"
         })
         .await;
     assert_eq!(checked.condition("Drifted")["status"], "False");
 
     postgres.query("alter role app connection limit 99").await;
     postgres.query("drop database shop").await;
-    let names_both = |it: &Value| {
+    let names_both = |config: &Value| {
         ["postgresql_role.app", "postgresql_database.shop"]
             .iter()
-            .all(|name| it.condition("Drifted")["message"].text().contains(name))
+            .all(|name| config.condition("Drifted")["message"].text().contains(name))
     };
     let drifted = s.until("c", "drifted", names_both).await;
     assert_eq!(
@@ -39,7 +39,7 @@ async fn drift_in_postgres_is_named_and_is_corrected_only_if_asked_and_approved(
     assert_contains(&s.report("c", "plan").await, "99 -> 5");
     let limit = async || postgres.query("select rolconnlimit from pg_roles where rolname = 'app'").await;
     assert_eq!(limit().await, "99");
-    assert!(s.witness.since_ready("c").iter().all(|it| it.reason() == "Applied"));
+    assert!(s.witness.since_ready("c").iter().all(|version| version.reason() == "Applied"));
 
     s.edit("c", json!({"drift": "Correct", "requireApproval": "Always"})).await;
     s.awaiting_approval("c").await;
@@ -76,7 +76,7 @@ async fn a_new_commit_is_reported_and_a_failing_check_leaves_ready_alone() {
     let noticed = s.drift("c", "NewCommit").await;
     assert_contains(noticed.condition("Drifted")["message"].text(), &second);
     assert_eq!((noticed.output("v"), noticed["status"]["revision"].text()), ("unset", &*first));
-    assert!(s.witness.since_ready("c").iter().all(|it| it.reason() == "Applied"));
+    assert!(s.witness.since_ready("c").iter().all(|version| version.reason() == "Applied"));
 
     s.edit("c", json!({"drift": "Correct"})).await;
     assert_eq!(s.shows("c", "v", "new").await["status"]["revision"], second);

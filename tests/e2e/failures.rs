@@ -12,8 +12,9 @@ const FAIL: &str = r#"resource "terraform_data" "fail" {
 async fn retries_slow_down_and_a_change_retries_at_once() {
     let s = Scenario::new("retries").await;
     s.create("c", json!({"hcl": FAIL})).await;
-    let stalled =
-        s.until("c", "failed four times", |it| it.reason() == "ApplyFailed" && it.runs() >= 4).await;
+    let stalled = s
+        .until("c", "failed four times", |config| config.reason() == "ApplyFailed" && config.runs() >= 4)
+        .await;
     assert_eq!(
         [&stalled.condition("Stalled")["status"], &stalled["status"]["apply"]["state"]],
         ["True", "ApplyFailed"]
@@ -26,8 +27,12 @@ async fn retries_slow_down_and_a_change_retries_at_once() {
     for (pair, least) in runs.windows(2).zip([2, 4, 8]) {
         assert!(time(pair[1], "startedAt") - time(pair[0], "finishedAt") >= least, "{runs:?}");
     }
-    let failures = s.witness.history().into_iter().filter(|it| it.reason() == "ApplyFailed");
-    assert!(failures.into_iter().all(|it| (it.condition("Stalled")["status"] == "True") == (it.runs() >= 3)));
+    let failures = s.witness.history().into_iter().filter(|version| version.reason() == "ApplyFailed");
+    assert!(
+        failures
+            .into_iter()
+            .all(|version| (version.condition("Stalled")["status"] == "True") == (version.runs() >= 3))
+    );
 
     assert_contains(&s.report("c", "log").await, "the reason");
 
@@ -38,7 +43,7 @@ async fn retries_slow_down_and_a_change_retries_at_once() {
         !s.witness
             .history()
             .iter()
-            .any(|it| it["status"]["observedGeneration"] == 2 && it.reason() == "ApplyFailed")
+            .any(|version| version["status"]["observedGeneration"] == 2 && version.reason() == "ApplyFailed")
     );
     s.finish().await;
 }
@@ -69,7 +74,7 @@ async fn a_pod_that_cannot_start_says_why_and_is_replaced_when_that_is_mended() 
 #[tokio::test]
 async fn running_out_of_memory_is_shown_and_recovered_from() {
     let s = Scenario::new("memory").await;
-    // Doubles a text until the engine has no room for it.
+    // Doubles a string until the engine runs out of memory.
     let locals: String =
         (0..28).map(|n| format!("t{} = \"${{local.t{n}}}${{local.t{n}}}\"\n", n + 1)).collect();
     let hcl = format!("locals {{\nt0 = \"text\"\n{locals}}}\noutput o {{ value = length(local.t28) }}");

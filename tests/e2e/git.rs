@@ -7,7 +7,7 @@ fn says(text: &str) -> String {
     format!("output \"v\" {{ value = {text:?} }}\n")
 }
 
-async fn over_ssh(s: &Scenario, git: &Git, repository: &str) -> Value {
+async fn spec_over_ssh(s: &Scenario, git: &Git, repository: &str) -> Value {
     let credentials = s.put("Secret", "ssh", git.ssh_credentials()).await;
     json!({"remote": git.ssh_url(repository), "gitCredentialsSecretReference": credentials})
 }
@@ -50,7 +50,7 @@ async fn what_keeps_a_module_from_being_fetched_is_named() {
     let s = Scenario::new("git-refused").await;
     let git = Git::start().await;
     git.commit("a", &[("main.tf", &says("fine"))]).await;
-    let good = over_ssh(&s, &git, "a").await;
+    let good = spec_over_ssh(&s, &git, "a").await;
     let mut impostor = git.ssh_credentials();
     impostor["known_hosts"] = json!(git.known_host("user.pub"));
     let impostor = s.put("Secret", "impostor", impostor).await;
@@ -110,7 +110,7 @@ async fn a_destroy_whose_commit_is_gone_fails_visibly_and_can_be_given_another()
     let git = Git::start().await;
     let module = s.cloud.mark("db");
     git.commit("a", &[("main.tf", &module)]).await;
-    s.create_ready("c", over_ssh(&s, &git, "a").await).await;
+    s.create_ready("c", spec_over_ssh(&s, &git, "a").await).await;
 
     std::fs::remove_dir_all(git.path("a")).unwrap();
     let rewritten = git.commit("a", &[("other.tf", &module)]).await;
@@ -128,7 +128,7 @@ async fn an_image_with_an_old_terraform_and_none_of_our_users_does_everything() 
     let git = Git::start().await;
     let mark = s.cloud.mark("db").replace("terraform_data", "null_resource");
     git.commit("a", &[("main.tf", &[ID, ECHO, &mark].concat()), ("broken/main.tf", "\nmodule {")]).await;
-    let mut spec = over_ssh(&s, &git, "a").await;
+    let mut spec = spec_over_ssh(&s, &git, "a").await;
     let image = cluster::setting("TEST_IMAGE") + "-old";
     json_patch::merge(
         &mut spec,
@@ -161,7 +161,7 @@ async fn over_gits_own_protocol_a_server_that_never_answers_is_given_up_and_one_
     s.create("fine", json!({"remote": format!("{url}/a")})).await;
 
     s.shows("fine", "v", "from a called module").await;
-    let has_failed = |it: &Value| it.message().contains("timed out: it has sent nothing for 30s");
+    let has_failed = |config: &Value| config.message().contains("timed out: it has sent nothing for 30s");
     s.until("silent", "given up", has_failed).await;
     drop(silent);
     s.finish().await;
@@ -177,7 +177,7 @@ async fn a_server_that_never_answers_is_waited_for_only_once() {
     // Until git hangs up.
     tokio::io::copy(&mut connection, &mut tokio::io::sink()).await.unwrap();
 
-    // A second attempt within the run would take longer than this waits.
+    // A second attempt within the run would take longer than `says` waits.
     s.says("c", "SourceFailed", "timeout").await;
     drop(listener);
     s.finish().await;

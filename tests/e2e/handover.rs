@@ -25,7 +25,7 @@ async fn a_configuration_is_renamed_with_its_external_state_and_no_gap_in_its_se
 
     s.delete_and_wait("new").await;
     assert_eq!((s.cloud.life_of("db"), s.api(SECRETS).get("out").await), ((1, 1), Value::Null));
-    for left in s.secrets_named("tf-").await.iter().filter(|it| it.name().contains("renamed-old-")) {
+    for left in s.secrets_named("tf-").await.iter().filter(|secret| secret.name().contains("renamed-old-")) {
         s.api_in(SECRETS, HOME).delete(left.name()).await;
     }
     s.finish().await;

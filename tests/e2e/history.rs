@@ -17,12 +17,12 @@ async fn past_runs_outlast_their_jobs_and_say_what_caused_them() {
     s.edit("c", json!({"variable": {"v": "two"}})).await;
     s.shows("c", "v", "two").await;
     s.put("Secret", "values", json!({"token": "canary-second"})).await;
-    s.until("c", "run 3 to end", |it| it.runs() == 3 && it.reason() == "Applied").await;
+    s.until("c", "run 3 to end", |config| config.runs() == 3 && config.reason() == "Applied").await;
     kubectl("delete jobs --all -n history").await;
 
     let runs = tf.json("runs c").await;
     let causes: Vec<_> =
-        runs["items"].items().iter().map(|it| (it["number"].clone(), it["causes"].clone())).collect();
+        runs["items"].items().iter().map(|run| (run["number"].clone(), run["causes"].clone())).collect();
     let changed = |name: &str| json!([{"type": "InputsChanged", "inputs": [name]}]);
     let expected =
         [(3, changed("variable.token")), (2, changed("variable.v")), (1, json!([{"type": "Created"}]))];
@@ -52,7 +52,10 @@ async fn past_runs_outlast_their_jobs_and_say_what_caused_them() {
         ("--failed --drifted --awaiting-approval", &["failing", "waiting"]),
     ] {
         let shown = viewer.json(&format!("status {filters}")).await;
-        assert_eq!(shown["items"].items().iter().map(|it| it["name"].text()).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            shown["items"].items().iter().map(|item| item["name"].text()).collect::<Vec<_>>(),
+            expected
+        );
     }
     s.finish().await;
 }

@@ -6,7 +6,7 @@ use crate::support::*;
 
 async fn until_stored(s: &Scenario, name: &str, resource: &str) {
     until_true("the resource to be in the stored state", async || {
-        s.state(name).await["resources"].items().iter().any(|it| it["name"] == resource)
+        s.state(name).await["resources"].items().iter().any(|stored| stored["name"] == resource)
     })
     .await;
 }
@@ -18,7 +18,7 @@ async fn an_evicted_run_saves_its_state_and_the_next_continues() {
         let hcl = [s.cloud.mark(engine), s.cloud.slow(&format!("terraform_data.{engine}"))].concat();
         s.create(engine, json!({"engine": engine, "hcl": hcl})).await;
         s.cloud.until_held(held + 1).await;
-        let pod = s.api(PODS).list().await.into_iter().find(|it| it.name().starts_with(engine)).unwrap();
+        let pod = s.api(PODS).list().await.into_iter().find(|pod| pod.name().starts_with(engine)).unwrap();
         assert_eq!(pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"], "false");
         assert!(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap() >= 1800);
         let eviction =
@@ -31,7 +31,7 @@ async fn an_evicted_run_saves_its_state_and_the_next_continues() {
     for engine in ENGINES {
         assert_eq!((s.ready(engine).await.runs(), s.cloud.life_of(engine)), (2, (1, 0)));
     }
-    assert!(s.events("Normal").await.iter().all(|it| it["reason"] != "LockRecovered"));
+    assert!(s.events("Normal").await.iter().all(|event| event["reason"] != "LockRecovered"));
     s.finish().await;
 }
 
@@ -48,7 +48,7 @@ async fn after_sigkill_terraform_has_lost_nothing_and_the_lock_is_recovered() {
     assert_eq!(waiting["status"]["runs"][0]["unrecorded"], json!(["terraform_data.slow"]));
     s.annotate("c", "reconcile", "first").await;
 
-    // This time only the engine dies, and the runner reports it.
+    // This time only the engine is killed, and the runner reports the kill.
     s.cloud.until_held(2).await;
     let script =
         "for p in /proc/[0-9]*; do [ \"$(cat $p/comm)\" != terraform ] || kill -9 ${p#/proc/}; done; true";
@@ -116,7 +116,7 @@ async fn a_second_pod_for_a_run_does_nothing() {
     let mut spec = s.api(PODS).list().await.remove(0)["spec"].clone();
     spec["nodeName"] = Value::Null;
     s.api(PODS).create(json!({"metadata": {"name": "again"}, "spec": spec})).await;
-    s.api(PODS).until("again", "over", |it| it["status"]["phase"] == "Failed").await;
+    s.api(PODS).until("again", "over", |pod| pod["status"]["phase"] == "Failed").await;
     assert_contains(&kubectl("logs -n second-pod again").await, "another pod has it");
     s.cloud.release();
     assert_eq!((s.ready("c").await.runs(), s.cloud.life_of("db")), (1, (1, 0)));

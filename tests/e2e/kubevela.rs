@@ -28,7 +28,10 @@ async fn its_objects_work_as_they_come_and_are_healthy_only_with_current_outputs
     let secret = s.api(SECRETS).get("out").await;
     assert_eq!((&*secret.data("v"), secret["metadata"]["labels"]["app.oam.dev/name"].text()), ("2", "app"));
     let healthy: Vec<_> = s.witness.history().into_iter().filter(is_healthy).collect();
-    assert!(healthy.len() >= 3 && healthy.iter().all(|it| it["spec"]["variable"]["v"] == it.output("v")));
+    assert!(
+        healthy.len() >= 3
+            && healthy.iter().all(|version| version["spec"]["variable"]["v"] == version.output("v"))
+    );
     assert_eq!(s.ready("c").await["status"]["apply"]["region"], "north");
     s.finish().await;
 }

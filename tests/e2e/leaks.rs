@@ -44,7 +44,7 @@ async fn no_failure_carries_a_secret_to_status_an_event_or_a_log() {
         assert!(
             ["canary-credential", "canary-in-url", "canary-hidden", "canary-wired"]
                 .iter()
-                .all(|it| !report.contains(it)),
+                .all(|canary| !report.contains(canary)),
             "{report}"
         );
         s.check_for_leaks().await;

@@ -1,4 +1,4 @@
-//! Objects that are too large, too deep or too loud.
+//! Objects that are too large or too deeply nested, and modules that print too much.
 
 use crate::support::*;
 
@@ -60,8 +60,8 @@ pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize, file: &st
     .await;
     s.edit("c", json!({"suspend": true})).await;
     let failed = s
-        .until("c", "failed", |it| {
-            it["status"]["runs"].items().iter().any(|run| run["result"] == "ApplyFailed")
+        .until("c", "failed", |config| {
+            config["status"]["runs"].items().iter().any(|run| run["result"] == "ApplyFailed")
         })
         .await;
     assert!(failed["status"].to_string().len() < 32 * 1024 && failed.plan()["addresses"].items().len() <= 20);
@@ -101,7 +101,7 @@ async fn a_pod_that_only_has_a_runs_labels_holds_nothing_up() {
     let mut labels = of_original("labels");
     labels.as_object_mut().unwrap().retain(|key, _| key.starts_with("terraform.core.oam.dev/"));
     let mut copy = json!({"metadata": {"name": "copy", "labels": labels, "annotations": of_original("annotations")}, "spec": original["spec"]});
-    // It stays pending, and so never ends.
+    // The copied pod stays pending, and so never ends.
     (copy["spec"]["nodeName"], copy["spec"]["schedulerName"]) = (Value::Null, json!("none"));
     s.api(PODS).create(copy).await;
     s.edit("c", json!({"variable": {"v": "new"}})).await;

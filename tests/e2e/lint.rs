@@ -1,4 +1,4 @@
-//! `kubectl tf lint` beside those whose verdicts it predicts: `kubectl apply` and the engines.
+//! `kubectl tf lint`, compared with the tools whose verdicts it predicts: `kubectl apply` and the engines.
 
 use crate::support::plugin::Plugin;
 use crate::support::*;

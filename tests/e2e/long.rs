@@ -67,7 +67,7 @@ async fn at_rest_nothing_happens() {
     s.create_ready("ready", json!({"hcl": ID, "writeConnectionSecretToRef": s.reference("out")})).await;
     receiver.until_accepted("/", 1).await;
     let requests = || {
-        let is_about_these = |it: &Value| it["requestURI"].text().contains("at-rest");
+        let is_about_these = |request: &Value| request["requestURI"].text().contains("at-rest");
         s.requests().into_iter().filter(is_about_these).count()
     };
     // What is measured here is a span of time in which nothing may happen.
@@ -84,7 +84,7 @@ async fn at_rest_nothing_happens() {
 #[ignore = "`make test-long` runs it"]
 async fn a_gigabyte_of_output_and_five_thousand_resources_leave_status_writable() {
     let s = Scenario::new("very-loud").await;
-    // Straight into the engine's own output. Terraform relays less than a megabyte a second.
+    // The module writes straight to the engine's own output. Terraform relays less than a megabyte a second.
     crate::limits::be_loud(&s, 5000, 1000, "/proc/$PPID/fd/1").await;
     s.finish_keeping(1).await;
 }

@@ -1,6 +1,6 @@
 //! Scenarios against the Helm-installed image on a real cluster. `make scenarios` runs them.
 //!
-//! Each has a namespace of its own, and ends with `finish`, which checks what must hold for all.
+//! Each scenario has its own namespace, and ends with `finish`, which checks the invariants of all scenarios.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 

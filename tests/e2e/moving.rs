@@ -35,8 +35,8 @@ async fn a_move_takes_state_history_and_secret_along_and_can_be_run_again() {
     tenant.ok("move external renamed --yes").await;
 
     let after = there
-        .until("new", "at its own place", |it| {
-            it.reason() == "Applied" && there.state_of(it).1.contains("move-there-new")
+        .until("new", "at its own place", |config| {
+            config.reason() == "Applied" && there.state_of(config).1.contains("move-there-new")
         })
         .await;
     assert_eq!((after.output("id"), after.runs()), (before.output("id"), 1));

@@ -16,10 +16,10 @@ resource "terraform_data" "settings" { input = "${var.size} ${var.owner} ${terra
 output "settings" { value = terraform_data.settings.output }
 "#;
 
-/// Runs the engine in the repository's directory `infra`, as its team has so far.
-async fn by_hand(git: &Git, engine: &str, commands: &[&str]) {
+/// Runs the engine in the repository's directory `infra`, as the repository's team has done so far.
+async fn run_engine_by_hand(git: &Git, engine: &str, commands: &[&str]) {
     let values = "TF_VAR_owner=team TF_VAR_password=canary-password CHECKPOINT_DISABLE=1 AWS_EC2_METADATA_DISABLED=true";
-    let lines: Vec<_> = commands.iter().map(|it| format!("{engine} {it}")).collect();
+    let lines: Vec<_> = commands.iter().map(|command| format!("{engine} {command}")).collect();
     attempt(
         "sh",
         &["-c", &format!("cd {} && export {values} && {}", git.path("a/infra"), lines.join(" && "))],
@@ -43,8 +43,8 @@ async fn repository(s: &Scenario, git: &Git, backend: &str) {
     git.run("a", &format!("remote add origin {}", git.ssh_url("a"))).await;
 }
 
-/// Fills in the manifest's blanks as its comments say, and applies it.
-async fn complete(s: &Scenario, git: &Git, manifest: &str) {
+/// Fills in the blanks as the manifest's comments say, and applies the manifest.
+async fn fill_in_and_apply(s: &Scenario, git: &Git, manifest: &str) {
     s.put("Secret", "secret", git.ssh_credentials()).await;
     s.put("Secret", "secret", json!({"password": "canary-password"})).await;
     let lines = manifest
@@ -61,7 +61,7 @@ async fn complete(s: &Scenario, git: &Git, manifest: &str) {
 }
 
 fn assert_nothing_changed(s: &Scenario, ready: &Value, settings: &str) {
-    let counts = ["add", "change", "destroy"].map(|it| ready.plan()[it].as_u64().unwrap());
+    let counts = ["add", "change", "destroy"].map(|action| ready.plan()[action].as_u64().unwrap());
     assert_eq!(
         (counts, ready.runs(), ready.output("settings"), s.cloud.life_of("db")),
         ([0; 3], 1, settings, (1, 0))
@@ -76,8 +76,12 @@ async fn a_workspace_in_the_modules_own_partial_backend_is_taken_over_and_guarde
     repository(&s, &git, "backend \"pg\" {}").await;
     let setting = format!("'conn_str={}'", postgres.url());
     let apply = "apply -auto-approve -var-file=envs/prod.tfvars";
-    by_hand(&git, "terraform", &[&format!("init -backend-config={setting}"), "workspace new prod", apply])
-        .await;
+    run_engine_by_hand(
+        &git,
+        "terraform",
+        &[&format!("init -backend-config={setting}"), "workspace new prod", apply],
+    )
+    .await;
 
     let init = Plugin::new("-n move-in-pg")
         .answering(&format!("init {} --backend-config {setting}", git.path("a/infra")), "")
@@ -92,7 +96,7 @@ async fn a_workspace_in_the_modules_own_partial_backend_is_taken_over_and_guarde
         "{init:?}"
     );
     s.put("Secret", "infra-prod-backend", json!({"conn_str": postgres.url() + "\n"})).await;
-    complete(&s, &git, &init.out).await;
+    fill_in_and_apply(&s, &git, &init.out).await;
     let ready = s.ready("infra-prod").await;
     assert_nothing_changed(&s, &ready, "large team prod");
     assert_eq!(ready["status"]["backend"]["type"], "pg");
@@ -144,7 +148,7 @@ async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
         &[(".opentofu-version", "latest\n"), ("infra/prod.s3.tfbackend", "\u{feff}key = \"prod\"\r\n")],
     )
     .await;
-    by_hand(
+    run_engine_by_hand(
         &git,
         "tofu",
         &["init -backend-config=key=prod", "apply -auto-approve -var-file=envs/prod.tfvars"],
@@ -162,7 +166,7 @@ async fn a_state_in_the_modules_own_bucket_is_taken_over_by_opentofu() {
     let manifest = tf
         .ok(&format!("init {directory} --var-file envs/prod.tfvars --backend-config prod.s3.tfbackend"))
         .await;
-    complete(&s, &git, &manifest).await;
+    fill_in_and_apply(&s, &git, &manifest).await;
     let ready = s.ready("infra-prod").await;
     assert_nothing_changed(&s, &ready, "large team default");
     assert_eq!(
@@ -184,11 +188,11 @@ async fn a_local_state_comes_in_by_the_command_that_init_gives() {
     let s = Scenario::new("move-in-local").await;
     let git = Git::start().await;
     repository(&s, &git, "backend \"local\" { path = \"kept.tfstate\" }").await;
-    by_hand(&git, "terraform", &["init", "apply -auto-approve -var-file=envs/prod.tfvars"]).await;
+    run_engine_by_hand(&git, "terraform", &["init", "apply -auto-approve -var-file=envs/prod.tfvars"]).await;
     let tf = Plugin::new("-n move-in-local");
     let init = tf.answering(&format!("init {} --var-file envs/prod.tfvars", git.path("a/infra")), "").await;
     tf.in_shell(&format!("{} --yes", init.err.lines().last().unwrap()), "").await.assert_succeeded();
-    complete(&s, &git, &init.out).await;
+    fill_in_and_apply(&s, &git, &init.out).await;
     assert_nothing_changed(&s, &s.ready("infra-prod").await, "large team default");
     s.edit("infra-prod", json!({"requireApproval": null})).await;
     s.finish().await;
@@ -270,7 +274,8 @@ async fn init_guesses_at_nothing_and_lint_refuses_two_objects_of_one_name() {
     ];
     git.commit("a", &files).await;
     git.run("a", &format!("remote add origin {}", git.ssh_url("a"))).await;
-    let [db, net] = ["db", "net"].map(|it| format!("init {}", git.path(&format!("a/{it}/envs/prod"))));
+    let [db, net] =
+        ["db", "net"].map(|directory| format!("init {}", git.path(&format!("a/{directory}/envs/prod"))));
 
     for more in ["", "--workspace prod"] {
         tf.fails(&format!("{db} {more}"), 1, "terraform.example.tfvars, vars/blue/eu.tfvars. Name those")

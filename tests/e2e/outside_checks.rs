@@ -39,7 +39,7 @@ async fn conftest_denies_a_plan_and_a_check_gets_no_token_no_credential_and_no_s
 
     s.edit("c", json!({"variable": {"length": 20}})).await;
     assert_eq!(s.shows("c", "v", "20").await.runs(), 2);
-    let is_clean = async || !s.leftovers().await.iter().any(|it| it.contains("tf-check"));
+    let is_clean = async || !s.leftovers().await.iter().any(|name| name.contains("tf-check"));
     until_true("the checks' objects to be removed", is_clean).await;
     s.finish().await;
 }
@@ -65,7 +65,7 @@ async fn a_cost_reaches_a_rule_and_a_check_that_hangs_or_cannot_start_has_its_ef
     ];
     checks[2]["resources"] = json!({"requests": {"cpu": 2}, "limits": {"cpu": 1}});
     checks[1]["image"] = json!("localhost/absent");
-    checks.iter_mut().for_each(|it| it["timeout"] = json!("15s"));
+    checks.iter_mut().for_each(|check| check["timeout"] = json!("15s"));
     s.put_policy("budget", json!({"checks": checks})).await;
     let denied =
         s.says("c", "PolicyDenied", "costs-budget/absent: The check has not started within 15s").await;
@@ -80,7 +80,7 @@ async fn a_cost_reaches_a_rule_and_a_check_that_hangs_or_cannot_start_has_its_ef
     let policy = json!({"apiVersion": "terraform.core.oam.dev/v1beta2", "kind": "ConfigurationPolicy", "metadata": {"name": "costs-b"}, "spec": spec});
     let author = tenant::Tenant { user: "costs".into() };
     let is_refused =
-        async || author.try_out(&policy).await.is_err_and(|it| it.contains("the right to create pods"));
+        async || author.try_out(&policy).await.is_err_and(|error| error.contains("the right to create pods"));
     until_true("a check to need the right to create pods", is_refused).await;
     s.finish().await;
 }

@@ -58,7 +58,7 @@ async fn the_strictest_rule_decides_and_a_denied_plan_waits_for_a_change() {
     let ran = as_tenant(&s, "view").await.answering("policy explain c", "").await;
     assert!(ran.err.contains("configurationpolicies") && ran.out.contains("Databases stay"), "{ran:?}");
 
-    // The policy that is in force when the apply would start counts, not the one that it was approved under.
+    // The policy in force when the apply would start counts, not the policy that the plan was approved under.
     s.edit("c", json!({"variable": {"generation": null}})).await;
     let waiting = s.says("c", "AwaitingApproval", "required by rules-a/large").await;
     s.edit("c", json!({"suspend": true})).await;
@@ -186,7 +186,7 @@ async fn a_plan_waits_for_its_window_unless_someone_who_may_overrides_that() {
 
     s.edit("c", json!({"variable": {"size": 2}})).await;
     s.reason("c", "WaitingForWindow").await;
-    // Nothing is written between this and the end of the freeze, so only the controller's own timer can wake it.
+    // Nothing is written until the freeze ends, so only the controller's own timer can trigger a reconcile.
     let end = at(8);
     s.put_policy("a", freeze(end)).await;
     let applied = s.shows("c", "v", "2").await;
@@ -194,7 +194,7 @@ async fn a_plan_waits_for_its_window_unless_someone_who_may_overrides_that() {
 
     let later = Timestamp::now().in_tz("Asia/Kolkata").unwrap() + SignedDuration::from_hours(2);
     let [from, to] =
-        [&later, &(&later + SignedDuration::from_hours(1))].map(|it| it.strftime("%H:%M").to_string());
+        [&later, &(&later + SignedDuration::from_hours(1))].map(|time| time.strftime("%H:%M").to_string());
     s.edit("c", json!({"windows": [{"from": from, "to": to, "timeZone": "Asia/Kolkata"}]})).await;
     s.delete("c").await;
     let opening = later.timestamp().strftime("%FT%H:%M:00Z");
@@ -250,8 +250,11 @@ async fn policy_test_judges_a_real_plan_offline_and_survives_any_expression() {
     let mut rules = [deny(&endless), deny(&huge), deny("resource.name == 'db'")];
     rules.iter_mut().zip(["endless", "huge", "plain"]).for_each(|(rule, name)| rule["name"] = json!(name));
     let report: Value = serde_json::from_str(&judge(json!(rules), "-o json").await.out).unwrap();
-    let messages: Vec<_> =
-        report["items"].items().iter().map(|it| it["message"].text().rsplit(": ").next().unwrap()).collect();
+    let messages: Vec<_> = report["items"]
+        .items()
+        .iter()
+        .map(|item| item["message"].text().rsplit(": ").next().unwrap())
+        .collect();
     assert_eq!(
         messages,
         ["it takes longer than 10s.", "it ran out of memory, or crashed.", "The rule matches."]
@@ -280,12 +283,15 @@ async fn the_starter_policies_find_what_they_say() {
         json!({"provider_config": {"http": {"full_name": "registry.terraform.io/hashicorp/http"}}});
     let plan = json!({"planned_values": {}, "resource_changes": changes, "configuration": configuration});
     let files = ["production", "trusted-code", "hygiene"]
-        .map(|it| format!("-f {}/examples/policies/{it}.yaml", env!("CARGO_MANIFEST_DIR")));
+        .map(|name| format!("-f {}/examples/policies/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
     let ran =
         tf.answering(&format!("policy test {} --plan - -o json", files.join(" ")), &plan.to_string()).await;
     let report: Value = serde_json::from_str(&ran.out).unwrap();
-    let found: Vec<_> =
-        report["items"].items().iter().map(|it| format!("{} {}", it["rule"].text(), it["count"])).collect();
+    let found: Vec<_> = report["items"]
+        .items()
+        .iter()
+        .map(|item| format!("{} {}", item["rule"].text(), item["count"]))
+        .collect();
     assert_eq!(
         found,
         ["platform-modules 1", "keep-databases 1", "small-instances 1", "no-open-ingress 1", "owner-tag 1"]

@@ -49,7 +49,7 @@ async fn a_diff_plans_against_the_real_state_with_its_authors_rights_and_cannot_
         tf.fails("diff -f c.json", code, words).await;
     }
 
-    // This one may make Previews, and not edit.
+    // This tenant may create Previews, but may not edit Configurations.
     let onlooker = Tenant::new(&s, "view").await;
     kubectl("create role previews -n diff --verb=create,get,delete --resource=previews").await;
     kubectl(&format!("create rolebinding previews -n diff --role=previews --user={}", onlooker.user)).await;
@@ -83,9 +83,9 @@ async fn a_diff_plans_against_the_real_state_with_its_authors_rights_and_cannot_
         (&unchanged["spec"], unchanged.plan(), s.state("c").await),
         (&before["spec"], before.plan(), state)
     );
-    assert!(s.witness.since_ready("c").iter().all(|it| ["Applied", ""].contains(&it.reason())));
+    assert!(s.witness.since_ready("c").iter().all(|version| ["Applied", ""].contains(&version.reason())));
 
-    // It is still held, and an edit does not wait for it.
+    // The Preview's run is still held at the gate, and an edit does not wait for that run.
     s.edit("c", json!({"variable": {"v": "two"}})).await;
     s.shows("c", "v", "two").await;
     s.api(PREVIEWS).delete("p").await;

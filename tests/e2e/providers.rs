@@ -10,15 +10,16 @@ async fn a_configuration_says_what_is_missing_and_starts_when_it_arrives() {
                    }"#;
     s.create("c", json!({"hcl": check, "providerRef": s.reference("p"), "JobEnv": {"BOTH": "spec"}})).await;
     let says = async |what: &str| {
-        s.until("c", what, |it| it.reason() == "ProviderNotReady" && it.message().contains(what)).await
+        s.until("c", what, |config| config.reason() == "ProviderNotReady" && config.message().contains(what))
+            .await
     };
     assert_eq!(says("Provider late/p does not exist").await["status"]["apply"]["state"], "Authorizing");
 
     s.create_provider("p", "custom").await;
     says("Secret late/p does not exist").await;
     s.api(PROVIDERS)
-        .until("p", "not ready", |it| {
-            it["status"]["state"] == "ProviderNotReady" && it.message().contains("late/p")
+        .until("p", "not ready", |provider| {
+            provider["status"]["state"] == "ProviderNotReady" && provider.message().contains("late/p")
         })
         .await;
 
@@ -27,8 +28,8 @@ async fn a_configuration_says_what_is_missing_and_starts_when_it_arrives() {
     s.put_credentials("p", "TOKEN: canary-token\nPIN: 012345\nBOTH: provider\n").await;
     assert_eq!(s.ready("c").await.runs(), 1);
     s.api(PROVIDERS)
-        .until("p", "ready", |it| {
-            it["status"]["state"] == "ready" && it.condition("Ready")["status"] == "True"
+        .until("p", "ready", |provider| {
+            provider["status"]["state"] == "ready" && provider.condition("Ready")["status"] == "True"
         })
         .await;
     s.finish().await;
@@ -63,7 +64,7 @@ async fn a_pod_can_run_as_a_workload_identity_that_gets_no_rights_of_the_run() {
     s.cloud.until_held(1).await;
     assert_eq!(s.running_pod().await["spec"]["serviceAccountName"], "cloud");
     let bindings = s.made(api::BINDINGS).await;
-    assert!(!bindings.is_empty() && bindings.iter().all(|it| it["subjects"][0]["name"] != "cloud"));
+    assert!(!bindings.is_empty() && bindings.iter().all(|binding| binding["subjects"][0]["name"] != "cloud"));
     assert_eq!(s.secrets_named("tf-runner-").await.len(), 1);
 
     s.cloud.release();
@@ -73,7 +74,7 @@ async fn a_pod_can_run_as_a_workload_identity_that_gets_no_rights_of_the_run() {
 }
 
 /// A resource that calls `env/A,B` with what the run's environment has for these names.
-fn reading(s: &Scenario, names: &[&str]) -> String {
+fn env_reporting_resource(s: &Scenario, names: &[&str]) -> String {
     let values: Vec<_> = names.iter().map(|name| format!("$${{{name}-unset}}")).collect();
     let command = format!("curl -sf {}/env/{}", s.cloud.url, values.join(","));
     format!(
@@ -90,7 +91,7 @@ async fn a_variable_called_region_is_only_a_variable_in_either_version() {
         "\u{feff}awsAccessKeyID: 0123\r\nawsSecretAccessKey: canary-key\r\nawsSessionToken:\r\n",
     )
     .await;
-    let hcl = reading(&s, &["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
+    let hcl = env_reporting_resource(&s, &["AWS_DEFAULT_REGION", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
         + &ECHO.replace("\"v\"", "\"region\"").replace("var.v", "var.region");
     for (version, field) in [("v1beta1", "region"), ("v1beta2", "customRegion")] {
         let mut manifest = s.manifest(version, json!({"hcl": hcl, "providerRef": s.reference("p"), field: "spec", "variable": {"region": "variable"}}));
@@ -111,7 +112,7 @@ async fn an_injected_identity_is_the_subject_of_the_modules_token() {
     let spec = json!({"provider": "aws", "region": "north", "serviceAccountName": "cloud", "credentials": {"source": "InjectedIdentity"}});
     cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"), "spec": spec})).await;
     let claims = r#"output "claims" { value = split(".", file("/var/run/secrets/kubernetes.io/serviceaccount/token"))[1] }"#;
-    let hcl = reading(&s, &["AWS_DEFAULT_REGION", "AWS_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
+    let hcl = env_reporting_resource(&s, &["AWS_DEFAULT_REGION", "AWS_REGION", "AWS_ACCESS_KEY_ID"]) + claims;
     let ready = s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
     let claims =
         base64::Engine::decode(&base64::prelude::BASE64_URL_SAFE_NO_PAD, ready.output("claims")).unwrap();
@@ -129,7 +130,7 @@ async fn an_azure_identity_gets_its_label_and_its_variables() {
     kubectl("create -n azure serviceaccount cloud").await;
     let spec = json!({"provider": "azure", "subscriptionID": "ours", "serviceAccountName": "cloud", "credentials": {"source": "InjectedIdentity"}});
     cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": s.reference("p"), "spec": spec})).await;
-    let hcl = reading(&s, &["ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_SUBSCRIPTION_ID"]);
+    let hcl = env_reporting_resource(&s, &["ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_SUBSCRIPTION_ID"]);
     s.create_ready("c", json!({"hcl": hcl, "providerRef": s.reference("p")})).await;
     assert_eq!(s.cloud.count("env/true,ours"), 1);
     let pod = s.api(PODS).list().await.remove(0);

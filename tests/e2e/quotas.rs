@@ -29,7 +29,7 @@ async fn a_report_that_is_refused_is_written_once_it_can_be() {
     assert_contains(&s.event("Warning", "ReportNotWritten").await, "exceeded quota");
 
     lift(&s.namespace).await;
-    let waiting = s.until("c", "reported", |it| !it.message().contains("exceeded")).await;
+    let waiting = s.until("c", "reported", |config| !config.message().contains("exceeded")).await;
     assert_eq!((waiting.reason(), waiting.runs()), ("AwaitingApproval", 1));
     assert_contains(&tf.ok("approve c --yes --wait").await, "Changes to Outputs");
     s.finish().await;

@@ -20,12 +20,12 @@ async fn assert_no_fight(s: &Scenario) {
 }
 
 async fn send_as_kubectl(s: &Scenario, path: &str, verb: &str, mut manifest: Value) {
-    let (method, content_type, query) = match verb {
-        _ if verb.starts_with("replace") => ("PUT", "application/json", ""),
-        _ if verb.contains("--server-side") => {
-            ("PATCH", "application/apply-patch+yaml", "?fieldManager=kubectl&force=true")
-        }
-        _ => ("PATCH", "application/merge-patch+json", ""),
+    let (method, content_type, query) = if verb.starts_with("replace") {
+        ("PUT", "application/json", "")
+    } else if verb.contains("--server-side") {
+        ("PATCH", "application/apply-patch+yaml", "?fieldManager=kubectl&force=true")
+    } else {
+        ("PATCH", "application/merge-patch+json", "")
     };
     loop {
         if method == "PUT" {
@@ -59,13 +59,13 @@ async fn edit_storm(namespace: &str, verbs: &[&str]) {
 
     let path = format!("/apis/terraform.core.oam.dev/v1beta1/namespaces/{namespace}/configurations/c");
     for (edit, verb) in (1..=200).zip(verbs.iter().cycle()) {
-        // Starting kubectl takes longer than the edit, so most edits are sent as it would send them.
+        // Starting kubectl takes longer than the edit, so most edits are sent directly, as kubectl would.
         if edit % 10 != 0 {
             send_as_kubectl(&s, &path, verb, manifest(edit)).await;
             continue;
         }
         let line = format!("kubectl {verb} -n {namespace}");
-        // `kubectl replace` reads the object and then writes it, so any write at all can get between.
+        // `kubectl replace` reads the object and then writes it, so any write in between causes a conflict.
         while let Err(complaint) = try_run(&line, &manifest(edit).to_string()).await {
             assert!(verb.starts_with("replace") && complaint.contains("has been modified"), "{complaint}");
         }
@@ -101,10 +101,10 @@ async fn another_controller_may_write_on_everything() {
     let meddle = async |round: usize| {
         let stamp = json!({"meddler/round": round.to_string()});
         let mut objects = Vec::new();
-        objects.extend(s.api(CONFIGURATIONS).list().await.into_iter().map(|it| (CONFIGURATIONS, it)));
-        objects.extend(s.api(SECRETS).list().await.into_iter().map(|it| (SECRETS, it)));
+        objects.extend(s.api(CONFIGURATIONS).list().await.into_iter().map(|object| (CONFIGURATIONS, object)));
+        objects.extend(s.api(SECRETS).list().await.into_iter().map(|object| (SECRETS, object)));
         for kind in [JOBS, SECRETS, LEASES] {
-            objects.extend(s.made(kind).await.into_iter().map(|it| (kind, it)));
+            objects.extend(s.made(kind).await.into_iter().map(|object| (kind, object)));
         }
         for (kind, object) in &objects {
             let api = s.api_in(*kind, object["metadata"]["namespace"].text());
@@ -130,7 +130,7 @@ async fn another_controller_may_write_on_everything() {
     };
     tokio::select! { () = work => {}, () = endlessly => panic!("the runs never ended") }
 
-    // A run's own objects go when it is over, with whatever was written on them.
+    // A run's own objects are deleted when the run ends, along with any labels and annotations on them.
     s.until_runners_are_gone().await;
     let stamped = meddle(0).await;
     s.edit("c", json!({"variable": {"v": "third"}})).await;
@@ -160,8 +160,9 @@ async fn a_lost_race_is_retried_quietly() {
     s.create_ready("c", json!({"hcl": ID})).await;
     // Each patch drops our finalizer, and the next changes the list while we are putting it back.
     let lost_races = || {
-        let is_lost =
-            |it: &Value| it["objectRef"]["namespace"] == "lost-race" && it["responseStatus"]["code"] == 422;
+        let is_lost = |request: &Value| {
+            request["objectRef"]["namespace"] == "lost-race" && request["responseStatus"]["code"] == 422
+        };
         s.requests().into_iter().filter(is_lost).count()
     };
     until_true("the controller to lose races", async || {
@@ -173,7 +174,10 @@ async fn a_lost_race_is_retried_quietly() {
     })
     .await;
     let both = json!(["example.com/round-49", "configuration.finalizers.terraform-controller"]);
-    assert_eq!(s.until("c", "finalized by both", |it| it["metadata"]["finalizers"] == both).await.runs(), 1);
+    assert_eq!(
+        s.until("c", "finalized by both", |config| config["metadata"]["finalizers"] == both).await.runs(),
+        1
+    );
     assert_no_fight(&s).await;
     s.api(CONFIGURATIONS).patch("c", json!({"metadata": {"finalizers": [both[1]]}})).await;
     s.finish().await;

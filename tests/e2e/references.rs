@@ -33,7 +33,7 @@ async fn a_private_mirror_is_reached_with_a_credentials_file_or_a_helper() {
         assert_eq!(s.create_ready(engine, spec).await.runs(), 1);
     }
 
-    // A destroy needs them too, and they may well be deleted first.
+    // A destroy needs these ConfigMaps and this Secret too, and they may well be deleted first.
     kubectl("delete -n references configmaps plain helped helper").await;
     s.api(SECRETS).delete("file").await;
     s.finish().await;

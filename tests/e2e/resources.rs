@@ -17,7 +17,7 @@ async fn a_run_that_is_short_of_memory_or_disk_says_which_value_to_raise() {
     s.create("disk", json!({"hcl": using(&fill), "runner": {"resources": small}})).await;
 
     for (name, advice) in [("memory", "Raise limits.memory"), ("disk", "Raise ephemeral-storage")] {
-        s.until(name, advice, |it| it.message().contains(advice)).await;
+        s.until(name, advice, |config| config.message().contains(advice)).await;
         s.edit(name, json!({"hcl": ECHO, "onUnrecordedResources": "Recreate"})).await;
     }
     let pods = s.api(PODS).list().await;

@@ -84,7 +84,7 @@ async fn a_provider_in_default_needs_the_verb_use_or_its_own_offer() {
     until_true("the offer to end", async || editor.try_out(&manifest).await.is_err()).await;
     assert!(!json!(s.api_in(ROLES, "default").list().await).to_string().contains("unoffered"));
 
-    // The name alone could now mean either.
+    // The name alone could now mean either Provider.
     s.api(PROVIDERS).create(provider).await;
     s.create("either", spec).await;
     s.says("either", "InvalidSpec", "Provider unoffered/unoffered or Provider default/unoffered").await;
@@ -123,7 +123,7 @@ async fn a_rejection_is_reported_as_it_has_counted() {
     // The approved run has no pod yet, and so cannot have begun.
     kubectl("create quota no-pods -n answers --hard pods=0").await;
     tf.ok("approve c --yes").await;
-    s.until("c", "starting", |it| it.runs() == 2).await;
+    s.until("c", "starting", |config| config.runs() == 2).await;
     assert_contains(&tf.ok("reject c --yes").await, "Rejected plan");
     assert_eq!(s.reason("c", "Rejected").await.plan()["decision"], "Rejected");
     kubectl("delete quota no-pods -n answers").await;
@@ -137,7 +137,7 @@ async fn a_rejection_is_reported_as_it_has_counted() {
     s.ready("c").await;
     let runs = tf.json("runs c").await;
     let decisions = |index: usize| {
-        Vec::from_iter(runs["items"][index]["reviews"].items().iter().map(|it| it["decision"].text()))
+        Vec::from_iter(runs["items"][index]["reviews"].items().iter().map(|review| review["decision"].text()))
     };
     assert_eq!((decisions(0), decisions(2)), (vec!["Approved", "RejectedTooLate"], vec!["Rejected"]));
     assert_eq!(s.api(APPROVALS).list().await, [Value::Null; 0]);

@@ -36,7 +36,7 @@ async fn bad_values_are_refused_by_the_name_of_their_field() {
     s.finish().await;
 }
 
-/// They get `InvalidSpec` instead. Refusing them would make such objects impossible to edit.
+/// These specs get `InvalidSpec` instead. Refusing them would make such objects impossible to edit.
 #[tokio::test]
 async fn whatever_the_predecessors_schema_accepts_is_accepted() {
     let s = Scenario::new("lenient").await;

@@ -80,9 +80,10 @@ async fn the_connection_secret_has_the_keys_labels_annotations_and_type_that_the
 
     secrets.patch("out", json!({"metadata": {"labels": {"theirs": "kept", "a": "edited"}}})).await;
     edit(json!({"labels": {"b": null}, "annotations": null})).await;
-    let is_mended =
-        |it: &Value| it["metadata"]["labels"]["b"].is_null() && it["metadata"]["labels"]["a"] == "1";
-    let second = secrets.until("out", "relabelled", is_mended).await;
+    let is_relabelled = |secret: &Value| {
+        secret["metadata"]["labels"]["b"].is_null() && secret["metadata"]["labels"]["a"] == "1"
+    };
+    let second = secrets.until("out", "relabelled", is_relabelled).await;
     assert_eq!(
         (second["metadata"]["labels"]["theirs"].text(), &second["metadata"]["annotations"]),
         ("kept", &Value::Null)

@@ -81,7 +81,7 @@ async fn a_registry_module_runs_at_the_newest_version_that_fits_and_is_destroyed
     let host = servers::serve_tls(files.router()).await.replace("https://", "");
     files.put("/.well-known/terraform.json", r#"{"modules.v1": "/private/"}"#);
     let publish = async |all: &[&str], version: &str, module: &[(&str, &str)]| {
-        let versions: Vec<_> = all.iter().map(|it| json!({"version": it})).collect();
+        let versions: Vec<_> = all.iter().map(|number| json!({"version": number})).collect();
         files.put("/private/team/app/any/versions", json!({"modules": [{"versions": versions}]}).to_string());
         files.put(&format!("/private/team/app/any/{version}/download"), format!("/{version}.tar.gz"));
         files.put(&format!("/{version}.tar.gz"), pack(module, "tar -czf ../out .").await);

@@ -60,7 +60,7 @@ async fn a_write_cut_off_between_pieces_is_read_from_the_staged_copy() {
     let s = Scenario::new("torn").await;
     let ready = s.create_ready("c", json!({"hcl": bulk(1)})).await;
     let (secrets, base) = s.state_of(&ready);
-    // Holding the lock, as a runner would, keeps the controller from tidying up meanwhile.
+    // Holding the lock, as a runner would, keeps the controller from cleaning up meanwhile.
     let lock = async |holder: Value| {
         s.api_in(LEASES, HOME)
             .patch(&format!("lock-{base}"), json!({"spec": {"holderIdentity": holder}}))
@@ -89,11 +89,13 @@ async fn state_past_the_limit_is_refused_and_the_last_good_one_stays() {
     assert_contains(s.reason("c", "StateNotSaved").await.message(), "8 MiB compressed");
     assert_eq!(s.state("c").await["outputs"]["id"]["value"], ready.output("id"));
 
-    // With the pod goes the only full copy, so nothing more runs until a person accepts that.
+    // Deleting the pod loses the only full copy of the state, so nothing runs until a person accepts the loss.
     kubectl(&format!("delete -n too-large pod {} --now", s.running_pod().await.name())).await;
     s.edit("c", json!({"hcl": ID})).await;
-    s.until("c", "stopped", |it| it.reason() == "StateNotSaved" && it.message().contains("behind reality"))
-        .await;
+    s.until("c", "stopped", |config| {
+        config.reason() == "StateNotSaved" && config.message().contains("behind reality")
+    })
+    .await;
     s.annotate("c", "abandon-state", s.state("c").await["lineage"].text()).await;
     assert_eq!(s.ready("c").await.output("id"), ready.output("id"));
     s.delete_and_wait("c").await;
@@ -124,7 +126,7 @@ async fn vanished_or_foreign_state_stops_everything_until_restored_or_abandoned(
     secrets.create(json!({"metadata": {"name": name}, "data": foreign["data"]})).await;
     assert_eq!(s.reason("c", "StateConflict").await.runs(), 1);
 
-    // Restored with no labels, which the controller puts back.
+    // The state is restored with no labels. The controller puts the labels back.
     secrets.patch(&name, json!({"data": secrets.get(copy).await["data"]})).await;
     let restored = s.ready("c").await;
     assert_eq!(
@@ -171,7 +173,7 @@ async fn a_changed_backend_moves_the_state_and_its_namespace_cannot_take_it_alon
     assert_eq!(s.secrets_named("tfstate-").await.len(), 1);
 
     s.api_in(api::NAMESPACES, "").delete(&vault.namespace).await;
-    s.until("c", "warned", |it| it.message().contains("only a finalizer keeps it")).await;
+    s.until("c", "warned", |config| config.message().contains("only a finalizer keeps it")).await;
     s.edit("c", backend("moved")).await;
     assert_eq!(s.ready("c").await.output("id"), ready.output("id"));
     s.api_in(api::NAMESPACES, "").until_gone(&vault.namespace).await;

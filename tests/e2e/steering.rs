@@ -63,11 +63,11 @@ async fn edit_the_state(s: &Scenario, more: Value) -> Plugin {
     assert_eq!((after.reason(), after.runs()), ("Applied", 6));
     assert_ne!(after.output("digest"), first.output("digest"));
     let runs = tf.json("runs c").await;
-    let operations: Vec<_> = runs["items"].items().iter().map(|it| it["operation"].text()).collect();
+    let operations: Vec<_> = runs["items"].items().iter().map(|run| run["operation"].text()).collect();
     assert_eq!(operations, ["StateRemove", "StateRemove", "Show", "Import", "StateMove", "Apply"]);
 
     let copies = admin.json("state history c").await;
-    let before_removal = copies["items"].items().iter().find(|it| it["resources"] == 2).unwrap();
+    let before_removal = copies["items"].items().iter().find(|copy| copy["resources"] == 2).unwrap();
     assert_contains(&admin.ok(&format!("state pull c --copy {}", before_removal["copy"])).await, r#""old""#);
     tf
 }
@@ -105,7 +105,7 @@ async fn the_history_names_who_asked_and_only_a_restore_may_name_another() {
     let mut manifest = s.manifest("c", json!({"hcl": ID}));
     manifest["metadata"]["annotations"] = json!({"terraform.core.oam.dev/author": "someone"});
     assert_contains(&tenant.try_out(&manifest).await.unwrap_err(), "their own name");
-    // As a backup tool, which may do anything.
+    // Apply the manifest as a backup tool would, with all rights.
     cluster::apply(&manifest).await;
     s.ready("c").await;
 

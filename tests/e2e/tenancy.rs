@@ -38,9 +38,10 @@ async fn a_run_reaches_its_own_objects_and_a_forged_record_misleads_only_its_own
     );
     assert_eq!(call(&pod, PODS_TOKEN, "PATCH", &path, &json!({"data": {"record": data}})).await, "200");
 
-    let misled =
-        s.until("own", "misled", |it| it["status"]["runs"][0]["result"] == "ApplyFailed").await["status"]
-            .to_string();
+    let misled = s
+        .until("own", "misled", |config| config["status"]["runs"][0]["result"] == "ApplyFailed")
+        .await["status"]
+        .to_string();
     assert!(misled.len() < 32 * 1024 && !misled.contains("\\u001b"), "{misled}");
     assert_eq!(s.api(CONFIGURATIONS).get("other").await, other);
     s.cloud.release();
@@ -112,7 +113,7 @@ async fn each_reference_needs_its_authors_own_right_and_the_refusal_names_it() {
         );
     }
 
-    // Another's object can be annotated, but not given another module.
+    // Another user's Configuration can be annotated, but not given another module.
     s.create("admins", json!({"providerRef": theirs})).await;
     let mut manifest = s.manifest("admins", json!({"providerRef": theirs}));
     manifest["metadata"]["annotations"] = json!({"a": "b"});
@@ -152,7 +153,7 @@ async fn a_shared_provider_serves_whom_it_allows_with_credentials_that_they_cann
     s.create("borrower", json!({"hcl": ID, "providerRef": system.reference("account")})).await;
     s.says("borrower", "ProviderNotReady", "only a Provider in a shared namespace").await;
 
-    // The destroy gets the credentials that were taken away, but not in an image named since.
+    // The destroy gets the revoked credentials, but does not run in an image that was named after the revocation.
     s.edit("c", json!({"runner": {"image": "localhost/the-tenants-own"}})).await;
     s.delete_and_wait("c").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));

@@ -7,7 +7,7 @@ use crate::support::plugin::Plugin;
 use crate::support::postgres::Postgres;
 use crate::support::*;
 
-/// Kills the run at its slow resource, once its record has the ids of `count` others.
+/// Kills the run at the slow resource, once the run's record has the ids of `count` other resources.
 async fn kill_after_creating(s: &Scenario, count: usize) {
     s.cloud.until_held(1).await;
     until_true("the record to have the ids", async || {
@@ -17,18 +17,18 @@ async fn kill_after_creating(s: &Scenario, count: usize) {
         let appended = data.as_object().unwrap().iter().filter(|(key, _)| key.starts_with("created-"));
         let appended = appended.map(|(_, list)| serde_json::from_slice(&decode(list)).unwrap());
         let lists: Vec<Value> = appended.chain([record["content"]["unrecorded"].clone()]).collect();
-        let created = lists.iter().flat_map(Read::items).filter(|it| it["progress"] == "created");
-        created.map(|it| it["address"].text()).collect::<BTreeSet<_>>().len() == count
+        let created = lists.iter().flat_map(Read::items).filter(|resource| resource["progress"] == "created");
+        created.map(|resource| resource["address"].text()).collect::<BTreeSet<_>>().len() == count
     })
     .await;
     sigkill(&s.running_pod().await).await.unwrap();
 }
 
 fn operations(configuration: &Value) -> Vec<&str> {
-    configuration["status"]["runs"].items().iter().rev().map(|it| it["operation"].text()).collect()
+    configuration["status"]["runs"].items().iter().rev().map(|run| run["operation"].text()).collect()
 }
 
-/// OpenTofu keeps its state to itself while it works, and so does either engine with an external backend.
+/// OpenTofu saves no state during an apply, and neither engine does so with an external backend.
 #[tokio::test]
 async fn after_sigkill_what_was_created_is_imported_and_not_created_again() {
     let first = Scenario::new("recover").await;
@@ -46,7 +46,7 @@ async fn after_sigkill_what_was_created_is_imported_and_not_created_again() {
         assert_contains(&message, "Created, but missing from the state: ");
         assert_contains(&s.event("Normal", "ResourcesRecovered").await, "2 of 2");
 
-        // Its provisioner was running, so nobody knows what that has made.
+        // The slow resource's provisioner was running, so nobody knows what the provisioner has created.
         let waiting = s.says("c", "UnrecordedResources", "terraform_data.slow ID`").await;
         assert_eq!(waiting["status"]["runs"][1]["unrecorded"], json!(["terraform_data.slow"]));
         s.cloud.release();
@@ -78,7 +78,7 @@ async fn if_asked_to_it_creates_again_what_cannot_be_imported_and_names_it() {
     assert_contains(ready.message(), "may have left a second copy of local_file.f");
     assert_eq!(ready["status"]["runs"][2]["unrecorded"], json!(["local_file.f", "terraform_data.slow"]));
 
-    // The ids are all that leads to the strays, so they outlast the Configuration.
+    // The ids are the only way to find the unrecorded resources, so the report outlasts the Configuration.
     s.delete_and_wait("c").await;
     let report = s.report("c", "unrecorded-1").await;
     let row = report.lines().find_map(|line| line.strip_prefix("local_file.f\tCreated\t"));
@@ -109,7 +109,7 @@ async fn it_waits_for_a_person_and_says_why_a_resource_was_not_imported() {
     s.finish().await;
 }
 
-/// The provider writes to a pipe that takes only part of it, and is killed meanwhile.
+/// The provider writes a file to a pipe that takes only part of the content, and is killed meanwhile.
 const CRASH: &str = r#"
 resource "terraform_data" "pipe" {
   provisioner "local-exec" { command = "mkfifo /tmp/pipe" }

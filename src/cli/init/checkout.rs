@@ -10,7 +10,7 @@ use crate::view::error::{Error, Result};
 pub struct Checkout {
     pub root: PathBuf,
     pub directory: PathBuf,
-    /// With no name or password, if it is a web URL.
+    /// The remote's URL, without user name or password if it is a web URL.
     pub url: String,
     pub reference: GitRef,
     /// The files that git tracks.
@@ -23,16 +23,16 @@ impl Checkout {
         let directory = directory
             .canonicalize()
             .ok()
-            .filter(|it| it.is_dir())
+            .filter(|path| path.is_dir())
             .ok_or_else(|| failed("is not a directory"))?;
         let root = git(&directory, &["rev-parse", "--show-toplevel"])?;
         let root = Path::new(&root.ok_or_else(|| failed("is not in a git checkout"))?).canonicalize()?;
         let ask = |args: &[&str]| git(&root, args);
         let branch = ask(&["symbolic-ref", "--quiet", "--short", "HEAD"])?;
         let setting = |name: &str| {
-            branch.as_ref().map_or(Ok(None), |it| ask(&["config", &format!("branch.{it}.{name}")]))
+            branch.as_ref().map_or(Ok(None), |branch| ask(&["config", &format!("branch.{branch}.{name}")]))
         };
-        let remote = setting("remote")?.filter(|it| it != ".").unwrap_or("origin".into());
+        let remote = setting("remote")?.filter(|remote| remote != ".").unwrap_or("origin".into());
         let url = ask(&["config", &format!("remote.{remote}.url")])?;
         let url = url.ok_or_else(|| {
             failed(&format!("is in a checkout with no remote {remote:?}; push it somewhere first"))
@@ -49,12 +49,12 @@ impl Checkout {
         let files = ask(&["ls-files", "-z"])?
             .unwrap_or_default()
             .split_terminator('\0')
-            .map(|it| root.join(it))
+            .map(|file| root.join(file))
             .collect();
         Ok(Self { root, directory, url: without_login(&url), reference, files })
     }
 
-    /// From the repository's root.
+    /// `path` relative to the repository's root.
     pub fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace('\\', "/")
     }
@@ -77,10 +77,10 @@ impl Checkout {
     }
 }
 
-/// `None` if git fails or says nothing.
+/// `None` if git fails or prints nothing.
 fn git(directory: &Path, args: &[&str]) -> Result<Option<String>> {
     let output = Command::new("git").current_dir(directory).args(args).output();
     let output = output.map_err(|error| Error::Failed(format!("git cannot be run: {error}")))?;
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-    Ok(Some(text).filter(|it| output.status.success() && !it.is_empty()))
+    Ok(Some(text).filter(|text| output.status.success() && !text.is_empty()))
 }

@@ -11,12 +11,12 @@ pub struct Draft {
     pub blanks: Vec<String>,
     /// For standard error.
     pub notes: Vec<String>,
-    /// Those to run before the manifest is applied.
+    /// Commands to run before the manifest is applied.
     pub commands: Vec<String>,
 }
 
 impl Draft {
-    /// `-n` and the namespace, unless that is left to the context.
+    /// `-n` and the namespace, or nothing if the namespace comes from the kubeconfig context.
     pub fn namespace_flag(&self) -> String {
         if self.name.namespace.is_empty() { String::new() } else { format!(" -n {}", self.name.namespace) }
     }

@@ -36,7 +36,7 @@ pub fn choose(checkout: &Checkout) -> Result<Engine> {
     }
 }
 
-/// `None` if any will do.
+/// `None` if any version is acceptable.
 pub fn version(checkout: &Checkout, engine: Engine, declared: &Declarations) -> Result<Option<Constraint>> {
     let (file, text) =
         match module_directory::nearest(&checkout.root, &checkout.directory, engine.version_file()) {
@@ -45,7 +45,9 @@ pub fn version(checkout: &Checkout, engine: Engine, declared: &Declarations) -> 
         };
     let pinned = engines::read_version_file(&text)
         .map_err(|why| Error::Failed(format!("{file} cannot be read: {why}")))?;
-    Ok([pinned, declared.required_version(engine)].into_iter().find(|it| *it != Constraint::default()))
+    Ok([pinned, declared.required_version(engine)]
+        .into_iter()
+        .find(|constraint| *constraint != Constraint::default()))
 }
 
 /// From the nearest file that lists the engine. A line has a tool's name, and then its versions by preference.
@@ -61,7 +63,7 @@ fn tool_version(checkout: &Checkout, engine: Engine) -> Option<String> {
                     .next()
                     .filter(|name| *name == tool)
                     .and(words.next())
-                    .filter(|it| *it != "system")
+                    .filter(|version| *version != "system")
                     .map(str::to_owned)
             })
         },

@@ -1,4 +1,4 @@
-//! `init`: the manifest for a root module in a git checkout. It only reads, and needs no cluster.
+//! `init`: the manifest for a root module in a git checkout. The command only reads, and needs no cluster.
 
 mod checkout;
 mod draft;
@@ -59,11 +59,11 @@ fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
         .as_deref()
         .or(selected.as_deref())
         .map(str::trim)
-        .filter(|it| !["", "default"].contains(it));
+        .filter(|workspace| !["", "default"].contains(workspace));
 
     let name = ObjectName::new(
         namespace,
-        module.name.clone().unwrap_or_else(|| usual_name(checkout, workspace, &module.var_file)),
+        module.name.clone().unwrap_or_else(|| default_name(checkout, workspace, &module.var_file)),
     );
     if !names::is_dns_subdomain(&name.name) || !(namespace.is_empty() || names::is_dns_label(namespace)) {
         return fail(format!(
@@ -99,13 +99,13 @@ fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
     }
     let spec = serde_json::from_value(draft.spec.clone()).map_err(std::io::Error::other)?;
     spec::recipe(&ObjectName::new("default", "any"), &spec, engine, None)
-        .map_err(|it| Error::Failed(it.message))?;
+        .map_err(|invalid| Error::Failed(invalid.message))?;
     Ok(draft)
 }
 
 fn source(checkout: &Checkout) -> Result<Value> {
     let mut spec = json!({"remote": checkout.url, "gitRef": checkout.reference});
-    spec["gitRef"].as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+    spec["gitRef"].as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     if checkout.directory != checkout.root {
         spec["path"] = json!(checkout.relative(&checkout.directory));
     }
@@ -119,7 +119,7 @@ fn source(checkout: &Checkout) -> Result<Value> {
     Ok(spec)
 }
 
-/// The local modules that it calls, however indirectly, and that git has nothing of.
+/// The local modules that the root module calls, directly or indirectly, and that git does not track.
 fn modules_outside_git(checkout: &Checkout, engine: Engine) -> Result<Vec<String>> {
     let mut pending = vec![checkout.directory.clone()];
     let mut seen = BTreeSet::new();
@@ -143,13 +143,13 @@ fn modules_outside_git(checkout: &Checkout, engine: Engine) -> Result<Vec<String
     Ok(missing)
 }
 
-/// In the path of a variables file, these do not tell one environment from another.
+/// In the path of a variables file, these words do not distinguish one environment from another.
 const COMMON_WORDS: [&str; 9] =
     ["env", "envs", "environments", "json", "main", "terraform", "tfvars", "variables", "vars"];
 
-/// Two root modules of one repository, or two environments of one, must not get the same name: the second manifest
-/// would replace the first, and plan to destroy what that has made.
-fn usual_name(checkout: &Checkout, workspace: Option<&str>, var_files: &[PathBuf]) -> String {
+/// Two root modules of one repository, or two environments of one module, must not get the same name: the
+/// second manifest would replace the first, and plan to destroy the first one's resources.
+fn default_name(checkout: &Checkout, workspace: Option<&str>, var_files: &[PathBuf]) -> String {
     let path = match checkout.relative(&checkout.directory) {
         path if path.is_empty() => {
             checkout.root.file_name().unwrap_or_default().to_string_lossy().into_owned()

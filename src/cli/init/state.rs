@@ -1,4 +1,4 @@
-//! Where the module's state is, and how it comes along.
+//! Where the module's state is, and how the Configuration takes the state over.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::model::state::tfstate::Summary;
 use crate::text::shell_word;
 use crate::view::error::{Error, Result, fail};
 
-/// A setting with one of these in its name is not written into a manifest.
+/// A setting with one of these words in its name is not written into a manifest.
 const SECRET_WORDS: [&str; 9] = [
     "secret_key",
     "_secret",
@@ -58,8 +58,9 @@ pub fn add(
                 ));
             }
             draft.notes.extend(
-                workspace
-                    .map(|it| format!("In a run, terraform.workspace will be \"default\", and not {it:?}.")),
+                workspace.map(|name| {
+                    format!("In a run, terraform.workspace will be \"default\", and not {name:?}.")
+                }),
             );
         }
         Some(type_) => {

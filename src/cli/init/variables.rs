@@ -1,4 +1,4 @@
-//! The module's variables files, and the variables that those leave without a value.
+//! The module's variables files, and the variables that those files leave without a value.
 
 use std::path::{Path, PathBuf};
 
@@ -22,14 +22,14 @@ pub fn add(
     let chosen = match &module.var_file[..] {
         [] if module.no_var_file => Vec::new(),
         [] => Vec::from_iter(file_of_the_workspace(checkout, workspace)?),
-        named => named.iter().map(|it| tracked(checkout, it)).collect::<Result<_>>()?,
+        named => named.iter().map(|file| tracked(checkout, file)).collect::<Result<_>>()?,
     };
     if !chosen.is_empty() {
-        draft.spec["varFiles"] = chosen.iter().map(|it| json!(checkout.relative(it))).collect();
+        draft.spec["varFiles"] = chosen.iter().map(|file| json!(checkout.relative(file))).collect();
     }
-    let beside = std::fs::read_dir(&checkout.directory)?.flatten().map(|it| it.path());
+    let beside = std::fs::read_dir(&checkout.directory)?.flatten().map(|entry| entry.path());
     let (automatic, untracked): (Vec<_>, Vec<_>) =
-        beside.filter(|it| is_automatic(it)).partition(|it| checkout.files.contains(it));
+        beside.filter(|file| is_automatic(file)).partition(|file| checkout.files.contains(file));
     for file in untracked {
         draft.notes.push(format!("{} is not in git, so no run will read it.", checkout.relative(&file)));
     }
@@ -44,9 +44,12 @@ pub fn add(
         }
     }
 
-    let open = declared.variables.iter().filter(|(name, it)| it.is_required() && !assigned.contains(name));
+    let open = declared
+        .variables
+        .iter()
+        .filter(|(name, variable)| variable.is_required() && !assigned.contains(name));
     let (sensitive, plain): (Vec<_>, Vec<_>) =
-        open.map(|(name, it)| (text::line(name, 253), it.sensitive)).partition(|it| it.1);
+        open.map(|(name, variable)| (text::line(name, 253), variable.sensitive)).partition(|entry| entry.1);
     if !plain.is_empty() {
         draft.blanks.push("variable:".into());
         draft.blanks.extend(plain.iter().map(|(name, _)| format!("  {name}: VALUE")));
@@ -58,7 +61,7 @@ pub fn add(
         draft.blanks.push("variablesFrom:".into());
         draft.blanks.extend(sensitive.iter().map(from_secret));
     }
-    let names: Vec<_> = plain.into_iter().chain(sensitive).map(|it| it.0).collect();
+    let names: Vec<_> = plain.into_iter().chain(sensitive).map(|entry| entry.0).collect();
     draft.notes.extend(
         (!names.is_empty())
             .then(|| format!("These variables still need a value: {}.", text::list(&names, 20))),
@@ -66,29 +69,31 @@ pub fn add(
     Ok(())
 }
 
-/// The wrong file would plan one environment against another's state, so no other is guessed at, even if it is the only one.
+/// The wrong file would plan one environment against another's state. So only a file named after the
+/// workspace is chosen, even if there is just one other candidate.
 fn file_of_the_workspace(checkout: &Checkout, workspace: Option<&str>) -> Result<Option<PathBuf>> {
     let is_in_another_module = |file: &Path| {
-        let is_beside =
-            |it: &PathBuf| it.extension().is_some_and(|it| it == "tf") && it.parent() == file.parent();
+        let is_beside = |other: &PathBuf| {
+            other.extension().is_some_and(|extension| extension == "tf") && other.parent() == file.parent()
+        };
         file.parent() != Some(&checkout.directory) && checkout.files.iter().any(is_beside)
     };
-    let is_candidate = |it: &&PathBuf| {
-        it.starts_with(&checkout.directory)
-            && stem(it).is_some()
-            && !is_in_another_module(it)
-            && !(is_automatic(it) && it.parent() == Some(&checkout.directory))
+    let is_candidate = |file: &&PathBuf| {
+        file.starts_with(&checkout.directory)
+            && stem(file).is_some()
+            && !is_in_another_module(file)
+            && !(is_automatic(file) && file.parent() == Some(&checkout.directory))
     };
     let all: Vec<_> = checkout.files.iter().filter(is_candidate).collect();
-    let of_workspace: Vec<_> = all.iter().filter(|it| stem(it) == workspace).collect();
+    let of_workspace: Vec<_> = all.iter().filter(|file| stem(file) == workspace).collect();
     match (&all[..], &of_workspace[..]) {
         ([], _) => Ok(None),
         (_, &[only]) => Ok(Some((*only).clone())),
         _ => {
             let names: Vec<_> = all
                 .iter()
-                .filter_map(|it| it.strip_prefix(&checkout.directory).ok())
-                .map(|it| it.to_string_lossy())
+                .filter_map(|file| file.strip_prefix(&checkout.directory).ok())
+                .map(|file| file.to_string_lossy())
                 .collect();
             fail(format!(
                 "the engine does not load these variables files by itself: {}. Name those to use with --var-file, or pass \
@@ -113,11 +118,11 @@ fn tracked(checkout: &Checkout, named: &Path) -> Result<PathBuf> {
     Ok(file)
 }
 
-/// The name of a variables file, without its ending.
+/// The name of a variables file, without its extension.
 fn stem(file: &Path) -> Option<&str> {
     file.file_name()?.to_str()?.trim_end_matches(".json").strip_suffix(".tfvars")
 }
 
 fn is_automatic(file: &Path) -> bool {
-    stem(file).is_some_and(|it| it == "terraform" || it.ends_with(".auto"))
+    stem(file).is_some_and(|name| name == "terraform" || name.ends_with(".auto"))
 }

@@ -28,40 +28,50 @@ pub fn check(object: &Node) -> Vec<Finding> {
     };
     let mut findings = annotations(object);
     let schedule = Schedule::of_spec(spec.windows.as_deref().unwrap_or_default());
-    findings.extend(schedule.err().map(|it| policy::at_its_field(object, it)));
+    findings.extend(schedule.err().map(|problem| policy::at_its_field(object, problem)));
     for (field, sentence) in spec::ignored::fields(&spec) {
-        findings.push(Finding::warning(node.get(field).map_or(node.line, |it| it.line), sentence));
+        findings.push(Finding::warning(node.get(field).map_or(node.line, |child| child.line), sentence));
     }
     match spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None) {
         Ok(recipe) => {
             findings.extend(module(node, &spec, &recipe.source));
-            // It is only a warning, since a Configuration that is applied already goes on as it is.
-            let declared = Declarations::read(&recipe.source).filter(|_| !placement::is_chosen(&spec));
+            // This is only a warning, since a Configuration that is already applied keeps working.
+            let declared =
+                if placement::is_chosen(&spec) { None } else { Declarations::read(&recipe.source) };
             let refusal = placement::refuse_module_backend(declared.as_ref()).err();
             findings.extend(refusal.map(|invalid| Finding::warning(node.line, invalid.message)));
-            let complaint = spec.pull_requests().and_then(|it| pull_request::target(&spec, it).err());
-            findings.extend(complaint.map(|it| Finding::error(node.get("git").unwrap_or(node).line, it)));
+            let complaint =
+                spec.pull_requests().and_then(|options| pull_request::target(&spec, options).err());
+            findings.extend(
+                complaint.map(|message| Finding::error(node.get("git").unwrap_or(node).line, message)),
+            );
         }
         Err(Invalid { message, fields }) => {
             let field = node
                 .fields()
-                .filter(|(name, _)| fields.iter().any(|it| it == name))
-                .min_by_key(|(_, it)| it.line);
-            findings.push(Finding::error(field.map_or(node.line, |(_, it)| it.line), message));
+                .filter(|(name, _)| fields.iter().any(|field| field == name))
+                .min_by_key(|(_, child)| child.line);
+            findings.push(Finding::error(field.map_or(node.line, |(_, child)| child.line), message));
         }
     }
     findings
 }
 
 fn annotations(object: &Node) -> Vec<Finding> {
-    let Some(node) = object.get("metadata").and_then(|it| it.get("annotations")) else { return Vec::new() };
-    let value = |key: &str| node.text_of(key).map(str::trim).filter(|it| !it.is_empty());
-    // The controller reads them only when it is asked for a run, and ignores those that have served one.
-    let mut findings =
-        Vec::from_iter(Options::parse(value).err().map(|it| Finding::warning(node.line, it.message)));
+    let Some(node) = object.get("metadata").and_then(|metadata| metadata.get("annotations")) else {
+        return Vec::new();
+    };
+    let value = |key: &str| node.text_of(key).map(str::trim).filter(|text| !text.is_empty());
+    // The controller reads these annotations only when a run is requested, and ignores those that an
+    // earlier run has used.
+    let mut findings = Vec::from_iter(
+        Options::parse(value).err().map(|invalid| Finding::warning(node.line, invalid.message)),
+    );
     for key in [MOVE_TO, MOVED_FROM] {
         let is_a_name = |text: &str| is_dns_subdomain(text) || text.parse::<ObjectName>().is_ok();
-        if let Some(line) = value(key).filter(|it| !is_a_name(it)).and(node.get(key)).map(|it| it.line) {
+        if let Some(line) =
+            value(key).filter(|text| !is_a_name(text)).and(node.get(key)).map(|annotation| annotation.line)
+        {
             findings.push(Finding::error(
                 line,
                 format!("The annotation {key} must be a Configuration's namespace/name."),
@@ -77,9 +87,10 @@ fn module(node: &Node, spec: &ConfigurationSpec, source: &Source) -> Vec<Finding
         Source::Json(text) => ("JSON", "JSON", text.as_str()),
         _ => return Vec::new(),
     };
-    let start = node.get(field).map_or(node.line, |it| it.line);
-    let block = node.get(field).and_then(|it| it.block_line);
-    let in_file = |line: usize| block.map_or(start, |it| it + line.min(text.lines().count()) as u64);
+    let start = node.get(field).map_or(node.line, |child| child.line);
+    let block = node.get(field).and_then(|child| child.block_line);
+    let in_file =
+        |line: usize| block.map_or(start, |first_line| first_line + line.min(text.lines().count()) as u64);
     let place = |line: usize| if block.is_some() { String::new() } else { format!(", at its line {line}") };
     let invalid = |line: usize, why: &str| {
         vec![Finding::error(
@@ -93,7 +104,7 @@ fn module(node: &Node, spec: &ConfigurationSpec, source: &Source) -> Vec<Finding
             return invalid(error.line(), &error.to_string());
         }
     } else if let Err(error) = hcl::edit::parser::parse_body(text) {
-        // Our parser refuses some valid HCL, so its word alone makes no error.
+        // Our parser refuses some valid HCL, so an error is reported only if an engine confirms it.
         match engine::judge(text, spec.engine.unwrap_or_default()) {
             Some(Verdict::Valid) => {}
             Some(Verdict::Invalid { line, why }) => return invalid(line, &why),
@@ -110,11 +121,11 @@ fn module(node: &Node, spec: &ConfigurationSpec, source: &Source) -> Vec<Finding
     }
     let declared_at = |name: &str| {
         let declares = |line: &str| {
-            line.split(['"', ' ', '\t', '{']).filter(|it| !it.is_empty()).take(2).eq(["variable", name])
+            line.split(['"', ' ', '\t', '{']).filter(|word| !word.is_empty()).take(2).eq(["variable", name])
         };
         text.lines().position(declares).map_or(start, |index| in_file(index + 1))
     };
-    Declarations::read(source).map(|it| values(node, spec, &it, declared_at)).unwrap_or_default()
+    Declarations::read(source).map(|declared| values(node, spec, &declared, declared_at)).unwrap_or_default()
 }
 
 fn values(
@@ -124,15 +135,20 @@ fn values(
     declared_at: impl Fn(&str) -> u64,
 ) -> Vec<Finding> {
     let sources = node.items_of("variablesFrom");
-    let plain = node.fields_of("variable").map(|(name, it)| (name, it.line));
-    let given: BTreeMap<_, _> =
-        sources.iter().filter_map(|it| Some((it.text_of("name")?, it.line))).chain(plain).collect();
+    let plain = node.fields_of("variable").map(|(name, value)| (name, value.line));
+    let given: BTreeMap<_, _> = sources
+        .iter()
+        .filter_map(|source| Some((source.text_of("name")?, source.line)))
+        .chain(plain)
+        .collect();
 
     let mut findings = Vec::new();
     let mut meant = Vec::new();
     for (name, line) in given.iter().filter(|(name, _)| !declared.variables.contains_key(**name)) {
-        let lookalike =
-            text::lookalike(name, declared.variables.keys().filter(|it| !given.contains_key(it.as_str())));
+        let lookalike = text::lookalike(
+            name,
+            declared.variables.keys().filter(|variable| !given.contains_key(variable.as_str())),
+        );
         meant.extend(lookalike);
         findings.push(match lookalike {
             Some(other) => {
@@ -144,12 +160,13 @@ fn values(
         });
     }
     // A whole Secret or ConfigMap may have any key, and an image any environment.
-    let has_flags = spec.job_env.iter().flatten().any(|(name, it)| variables::are_in_flags(name, &it.text()));
-    let has_own_image = spec.runner.as_ref().is_some_and(|it| it.image.is_some());
-    if sources.iter().all(|it| it.get("name").is_some()) && !has_flags && !has_own_image {
+    let has_flags =
+        spec.job_env.iter().flatten().any(|(name, value)| variables::are_in_flags(name, &value.text()));
+    let has_own_image = spec.runner.as_ref().is_some_and(|runner| runner.image.is_some());
+    if sources.iter().all(|source| source.get("name").is_some()) && !has_flags && !has_own_image {
         let names = given.into_keys().chain(meant).map(|name| (name.to_owned(), Value::Null)).collect();
         let in_env = |name: &str| {
-            name.starts_with(ENV_PREFIX) && spec.job_env.as_ref().is_some_and(|it| it.contains_key(name))
+            name.starts_with(ENV_PREFIX) && spec.job_env.as_ref().is_some_and(|env| env.contains_key(name))
         };
         for (name, _) in variables::missing(&names, declared, in_env) {
             findings

@@ -11,13 +11,13 @@ pub enum Verdict {
     Invalid { line: usize, why: String },
 }
 
-/// `None` if no engine gives a verdict. The two share their syntax, so either will do.
+/// `None` if no engine gives a verdict. Terraform and OpenTofu share their syntax, so either can be used.
 pub fn judge(hcl: &str, preferred: Engine) -> Option<Verdict> {
     let programs = if preferred == Engine::OpenTofu { ["tofu", "terraform"] } else { ["terraform", "tofu"] };
-    programs.into_iter().find_map(|program| ask(program, hcl))
+    programs.into_iter().find_map(|program| check_syntax_with(program, hcl))
 }
 
-fn ask(program: &str, hcl: &str) -> Option<Verdict> {
+fn check_syntax_with(program: &str, hcl: &str) -> Option<Verdict> {
     // With a pipe, a program that does not read could block us.
     let mut input = tempfile::tempfile().ok()?;
     input.write_all(hcl.as_bytes()).and_then(|()| input.rewind()).ok()?;
@@ -43,7 +43,7 @@ fn first_error(diagnostics: &str) -> Option<Verdict> {
     let line = after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
     let summary = before.rsplit_once("Error: ")?.1;
     // The paragraph after the quoted source explains the summary.
-    let detail = after.split("\n\n").nth(1).filter(|it| !it.trim().is_empty());
+    let detail = after.split("\n\n").nth(1).filter(|paragraph| !paragraph.trim().is_empty());
     let why = detail.map_or(summary.to_owned(), |detail| format!("{}. {detail}", summary.trim()));
     Some(Verdict::Invalid { line, why: text::line(&why, 300).trim_end_matches('.').into() })
 }

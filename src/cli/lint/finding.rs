@@ -1,4 +1,4 @@
-//! What `lint` has to say about one line.
+//! An error or a warning that `lint` reports for one line.
 
 use serde::Serialize;
 

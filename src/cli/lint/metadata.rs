@@ -15,7 +15,8 @@ const MAX_ANNOTATIONS: usize = 256 * 1024;
 const WORD: &str = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
 
 static SCHEMA: LazyLock<Option<JSONSchemaProps>> = LazyLock::new(|| {
-    let generator = SchemaSettings::openapi3().with(|it| it.inline_subschemas = true).into_generator();
+    let generator =
+        SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true).into_generator();
     serde_json::from_value(generator.into_root_schema_for::<ObjectMeta>().to_value()).ok()
 });
 
@@ -23,7 +24,10 @@ pub fn check(object: &Node) -> Vec<Finding> {
     let Some(metadata) = object.get("metadata") else {
         return vec![Finding::error(object.line, "metadata.name is not set.")];
     };
-    let mut findings: Vec<_> = SCHEMA.iter().flat_map(|it| schema::check(metadata, it, "metadata")).collect();
+    let mut findings: Vec<_> = SCHEMA
+        .iter()
+        .flat_map(|metadata_schema| schema::check(metadata, metadata_schema, "metadata"))
+        .collect();
     for rule in [identity, labels_and_annotations, finalizers, owners] {
         rule(metadata, &mut findings);
     }
@@ -32,7 +36,7 @@ pub fn check(object: &Node) -> Vec<Finding> {
 }
 
 fn identity(metadata: &Node, findings: &mut Vec<Finding>) {
-    if metadata.get("name").is_none_or(|it| it.text() == Some("")) {
+    if metadata.get("name").is_none_or(|name| name.text() == Some("")) {
         findings.push(Finding::error(metadata.line, "metadata.name is not set."));
     }
     let is_prefix = |text: &str| match text.strip_suffix('-') {
@@ -44,7 +48,7 @@ fn identity(metadata: &Node, findings: &mut Vec<Finding>) {
         ("generateName", is_prefix, "No name can begin with"),
         ("namespace", names::is_dns_label, "No namespace can be called"),
     ] {
-        let text = metadata.text_of(field).filter(|it| !it.is_empty() && !is_valid(it));
+        let text = metadata.text_of(field).filter(|text| !text.is_empty() && !is_valid(text));
         if let Some((node, text)) = metadata.get(field).zip(text) {
             findings.push(Finding::error(node.line, format!("{complaint} {text:?}.")));
         }
@@ -52,13 +56,13 @@ fn identity(metadata: &Node, findings: &mut Vec<Finding>) {
 }
 
 fn labels_and_annotations(metadata: &Node, findings: &mut Vec<Finding>) {
-    for (key, node) in metadata.fields_of("labels").filter(|(_, it)| !it.is_null()) {
+    for (key, node) in metadata.fields_of("labels").filter(|(_, value)| !value.is_null()) {
         findings.extend((!is_qualified(key)).then(|| unqualified(node, "label key", key)));
-        if let Some(value) = node.text().filter(|it| !it.is_empty() && !is_word(it)) {
+        if let Some(value) = node.text().filter(|text| !text.is_empty() && !is_word(text)) {
             findings.push(Finding::error(node.line, format!("The label value {value:?} must be {WORD}.")));
         }
     }
-    for (key, node) in metadata.fields_of("annotations").filter(|(_, it)| !it.is_null()) {
+    for (key, node) in metadata.fields_of("annotations").filter(|(_, value)| !value.is_null()) {
         findings
             .extend((!is_qualified(&key.to_lowercase())).then(|| unqualified(node, "annotation key", key)));
     }
@@ -67,10 +71,11 @@ fn labels_and_annotations(metadata: &Node, findings: &mut Vec<Finding>) {
 fn finalizers(metadata: &Node, findings: &mut Vec<Finding>) {
     let all = metadata.items_of("finalizers");
     for node in all {
-        findings
-            .extend(node.text().filter(|it| !is_qualified(it)).map(|it| unqualified(node, "finalizer", it)));
+        findings.extend(
+            node.text().filter(|name| !is_qualified(name)).map(|name| unqualified(node, "finalizer", name)),
+        );
     }
-    let find = |name| all.iter().find(|it| it.text() == Some(name));
+    let find = |name| all.iter().find(|finalizer| finalizer.text() == Some(name));
     if let Some(node) = find("orphan").and(find("foregroundDeletion")) {
         findings.push(Finding::error(
             node.line,
@@ -83,22 +88,26 @@ fn owners(metadata: &Node, findings: &mut Vec<Finding>) {
     let all = metadata.items_of("ownerReferences");
     for owner in all {
         let empty =
-            ["apiVersion", "kind", "name", "uid"].into_iter().find(|it| owner.text_of(it) == Some(""));
+            ["apiVersion", "kind", "name", "uid"].into_iter().find(|field| owner.text_of(field) == Some(""));
         findings.extend(
-            empty.map(|it| Finding::error(owner.line, format!("An owner's {it} must not be empty."))),
+            empty.map(|field| Finding::error(owner.line, format!("An owner's {field} must not be empty."))),
         );
     }
-    let second = all.iter().filter(|it| it.get("controller").is_some_and(|it| it.value() == true)).nth(1);
-    findings.extend(second.map(|it| Finding::error(it.line, "Only one owner can be the controller.")));
+    let second = all
+        .iter()
+        .filter(|owner| owner.get("controller").is_some_and(|controller| controller.value() == true))
+        .nth(1);
+    findings.extend(second.map(|owner| Finding::error(owner.line, "Only one owner can be the controller.")));
 }
 
 fn size(object: &Node, metadata: &Node) -> Option<Finding> {
     let annotations = metadata.fields_of("annotations");
-    let own: usize = annotations.map(|(key, it)| key.len() + it.text().map_or(0, str::len)).sum();
+    let own: usize = annotations.map(|(key, value)| key.len() + value.text().map_or(0, str::len)).sum();
     if own > MAX_ANNOTATIONS {
         return Some(Finding::error(metadata.line, "The annotations may have 256 KiB in all."));
     }
-    // It is only a warning, because server-side apply, Helm and Flux make no such copy.
+    // This is only a warning, because server-side apply, Helm and Flux do not copy the object into an
+    // annotation.
     let message =
         "kubectl apply copies the object into an annotation, where it does not fit; pass --server-side.";
     (own + object.value().to_string().len() > MAX_ANNOTATIONS).then(|| Finding::warning(object.line, message))

@@ -45,10 +45,10 @@ pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
         }
         checked += outcome.checked;
         objects += outcome.objects;
-        found.extend(outcome.findings.into_iter().map(|it| (file.display().to_string(), it)));
+        found.extend(outcome.findings.into_iter().map(|finding| (file.display().to_string(), finding)));
     }
     if let Some(format) = output {
-        let item = |(file, it): &(String, Finding)| json!({"file": file, "line": it.line, "severity": it.severity, "message": it.message});
+        let item = |(file, finding): &(String, Finding)| json!({"file": file, "line": finding.line, "severity": finding.severity, "message": finding.message});
         terminal::data(
             format,
             &json!({"checked": checked, "items": found.iter().map(item).collect::<Vec<_>>()}),
@@ -63,7 +63,7 @@ pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
             ])?;
         }
     }
-    match found.iter().filter(|(_, it)| it.is_error()).count() {
+    match found.iter().filter(|(_, finding)| finding.is_error()).count() {
         0 if objects == 0 => fail("nothing was checked: there are no files with Kubernetes objects"),
         0 if output.is_none() => {
             terminal::say(format!("No errors. Configurations and Providers checked: {checked}."))
@@ -78,7 +78,7 @@ pub fn manifests(file: &Path, kind: &'static str) -> Result<Vec<Value>> {
     let outcome = Outcome { wanted: Some(kind), ..Outcome::default() };
     let Outcome { findings, manifests, objects, .. } =
         objects::check_into(outcome, &terminal::read_text(file)?, true);
-    if let Some(Finding { line, message, .. }) = findings.iter().find(|it| it.is_error()) {
+    if let Some(Finding { line, message, .. }) = findings.iter().find(|finding| finding.is_error()) {
         return fail(format!("{}:{line}: {message}", file.display()));
     }
     if manifests.is_empty() {
@@ -99,11 +99,11 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result {
     }
     let mut entries = std::fs::read_dir(path)?.collect::<std::io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::path);
-    for entry in entries.iter().filter(|it| !it.file_name().to_string_lossy().starts_with('.')) {
+    for entry in entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
         let is_manifest = entry
             .path()
             .extension()
-            .is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it == *known));
+            .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known));
         if is_manifest || entry.file_type()?.is_dir() {
             collect(&entry.path(), files)?;
         }
@@ -121,7 +121,7 @@ fn check_file(file: &Path, is_named: bool) -> Outcome {
     let mut outcome = objects::check(&text, is_named);
     let message = "This line is not UTF-8, so kubectl changes it. Save the file as UTF-8.";
     outcome.findings.extend(damaged_line.map(|line| Finding::warning(line, message)));
-    outcome.findings.sort_by_key(|it| it.line);
+    outcome.findings.sort_by_key(|finding| finding.line);
     outcome
 }
 
@@ -138,7 +138,7 @@ mod tests {
             objects::check(text, true)
                 .findings
                 .iter()
-                .map(|it| format!("{} {}: {}\n", it.line, it.severity, it.message))
+                .map(|finding| format!("{} {}: {}\n", finding.line, finding.severity, finding.message))
                 .collect::<String>()
         };
         assert_eq!(show(&text), show(&text.replace('\n', "\r\n")));
@@ -193,7 +193,7 @@ mod tests {
         fn any_finding_is_at_a_line_of_the_file(field in "hcl|JSON|variable|runner|remote", value in awkward_text()) {
             let text = format!("apiVersion: terraform.core.oam.dev/v1beta1\nkind: Configuration\nspec:\n  {field}: {value}");
             let last = text.split(['\r', '\n']).count() as u64 + 1;
-            assert!(objects::check(&text, true).findings.iter().all(|it| (1..=last).contains(&it.line)));
+            assert!(objects::check(&text, true).findings.iter().all(|finding| (1..=last).contains(&finding.line)));
         }
     }
 }

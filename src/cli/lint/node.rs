@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub struct Node {
-    /// For a field, that of its key.
+    /// For a field, the line of its key.
     pub line: u64,
     /// For a literal block, the line of its `|`. Only there is each line of a text a line of the file.
     pub block_line: Option<u64>,
@@ -42,7 +42,7 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Content::Map(fields) = &self.content else { return None };
-        fields.get(key).filter(|it| !it.is_null())
+        fields.get(key).filter(|node| !node.is_null())
     }
 
     pub fn text_of(&self, key: &str) -> Option<&str> {
@@ -57,14 +57,16 @@ impl Node {
         self.get(key).into_iter().flat_map(Self::fields)
     }
 
-    /// As `kubectl apply` sends it, which is without the fields that are null.
+    /// The value as `kubectl apply` sends it: without the fields that are null.
     pub fn value(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(Self::value).collect(),
-            Content::Map(_) => {
-                self.fields().filter(|(_, it)| !it.is_null()).map(|(name, it)| (name, it.value())).collect()
-            }
+            Content::Map(_) => self
+                .fields()
+                .filter(|(_, node)| !node.is_null())
+                .map(|(name, node)| (name, node.value()))
+                .collect(),
         }
     }
 }

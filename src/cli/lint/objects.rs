@@ -20,7 +20,7 @@ pub struct Outcome {
     pub wanted: Option<&'static str>,
     pub manifests: Vec<Value>,
     pub findings: Vec<Finding>,
-    /// For each of ours, its line and a text such as `Configuration shop/database`.
+    /// For each object of our kinds, its line and a text such as `Configuration shop/database`.
     pub identities: Vec<(u64, String)>,
     /// Objects of any kind.
     pub objects: usize,
@@ -35,8 +35,8 @@ pub fn check(text: &str, is_named: bool) -> Outcome {
 
 pub fn check_into(mut outcome: Outcome, text: &str, is_named: bool) -> Outcome {
     let mut warnings = Vec::new();
-    let refusal = read::documents(text, &mut warnings, |it| outcome.document(it)).err();
-    // What was odd in reading may be the cause of what was found, so it comes first.
+    let refusal = read::documents(text, &mut warnings, |document| outcome.document(document)).err();
+    // A warning from parsing may explain the other findings, so those warnings come first.
     outcome.findings = warnings.into_iter().chain(outcome.findings).chain(refusal).collect();
     if is_named || outcome.checked > 0 {
         let message = "This is not a Kubernetes object, which needs an apiVersion and a kind.";
@@ -52,7 +52,7 @@ pub fn check_into(mut outcome: Outcome, text: &str, is_named: bool) -> Outcome {
 impl Outcome {
     fn document(&mut self, document: &Node) {
         let (api_version, kind) = type_of(document);
-        let Some(Content::List(items)) = document.get("items").map(|it| &it.content) else {
+        let Some(Content::List(items)) = document.get("items").map(|node| &node.content) else {
             return self.object(document, api_version, kind);
         };
         if api_version.is_empty() || kind.is_empty() {
@@ -60,7 +60,7 @@ impl Outcome {
         }
         for item in items {
             match type_of(item) {
-                // The API server leaves the type out of the items of a list that has only one.
+                // The API server omits the type from the items of a list that holds only one type.
                 ("", "") => self.object(item, api_version, kind.trim_end_matches("List")),
                 (_, "List") => self.findings.push(Finding::error(item.line, "A List cannot hold a List.")),
                 (api_version, kind) => self.object(item, api_version, kind),
@@ -70,12 +70,14 @@ impl Outcome {
 
     fn object(&mut self, object: &Node, api_version: &str, kind: &str) {
         let (group, version) = api_version.split_once('/').unwrap_or_default();
-        let crd = CRDS.iter().find(|it| it.spec.names.kind == kind && it.spec.group == group);
-        let schema = crd.and_then(|it| crd::schema(it.spec.versions.iter().find(|it| it.name == version)?));
+        let crd = CRDS.iter().find(|crd| crd.spec.names.kind == kind && crd.spec.group == group);
+        let schema = crd.and_then(|definition| {
+            crd::schema(definition.spec.versions.iter().find(|served| served.name == version)?)
+        });
         let Some(schema) = schema else {
-            let is_meant = CRDS.iter().any(|it| {
-                strsim::osa_distance(&it.spec.group, group) <= 2
-                    || (api_version.is_empty() && it.spec.names.kind == kind)
+            let is_meant = CRDS.iter().any(|crd| {
+                strsim::osa_distance(&crd.spec.group, group) <= 2
+                    || (api_version.is_empty() && crd.spec.names.kind == kind)
             });
             if is_meant {
                 let message = format!("There is no kind {kind:?} in {api_version:?}.");
@@ -102,7 +104,7 @@ impl Outcome {
             let is_wanted = self.wanted == Some(kind);
             self.manifests.extend(is_wanted.then(|| object.value()));
             match kind {
-                // The run that is asked for is a better judge of the module and its values.
+                // The requested run checks the module and its values better than lint can.
                 "Configuration" if !is_wanted => found.extend(configuration::check(object)),
                 "ConfigurationPolicy" if found.is_empty() => found.extend(policy::check(object)),
                 _ => {}

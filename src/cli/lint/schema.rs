@@ -14,14 +14,16 @@ use crate::text;
 pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> {
     // The API server drops a status before it validates values, but after it looks for unknown fields.
     let is_status = path == "status" || path.starts_with("status.");
-    if let Some(complaint) = complaint(node, schema).filter(|_| !is_status) {
+    if !is_status && let Some(complaint) = complaint(node, schema) {
         let subject = if path.is_empty() { "The object" } else { path };
         return vec![Finding::error(node.line, format!("{subject} {complaint}."))];
     }
     let mut findings = Vec::new();
-    let element = crd::element(schema).map(|(_, it)| it);
+    let element = crd::element(schema).map(|(_, element)| element);
     for (index, item) in node.items().iter().enumerate() {
-        findings.extend(element.into_iter().flat_map(|it| check(item, it, &format!("{path}[{index}]"))));
+        findings.extend(
+            element.into_iter().flat_map(|item_schema| check(item, item_schema, &format!("{path}[{index}]"))),
+        );
     }
     let is_free = schema.x_kubernetes_preserve_unknown_fields == Some(true)
         || (schema.properties.is_none() && element.is_none());
@@ -30,12 +32,13 @@ pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> 
             continue;
         }
         let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
-        match schema.properties.as_ref().and_then(|it| it.get(name)).or(element) {
+        match schema.properties.as_ref().and_then(|properties| properties.get(name)).or(element) {
             Some(_) if field.is_null() => {}
             Some(schema) => findings.extend(check(field, schema, &path)),
             None => {
-                let meant = text::lookalike(name, schema.properties.iter().flat_map(|it| it.keys()));
-                let hint = meant.map(|it| format!(" Is it {it:?}?")).unwrap_or_default();
+                let meant =
+                    text::lookalike(name, schema.properties.iter().flat_map(|properties| properties.keys()));
+                let hint = meant.map(|other| format!(" Is it {other:?}?")).unwrap_or_default();
                 // kubectl does not send a field that is null.
                 let finding = if field.is_null() { Finding::warning } else { Finding::error };
                 findings.push(finding(field.line, format!("{path} is not a field.{hint}")));
@@ -47,7 +50,7 @@ pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> 
 
 fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
     let is_over = |length: usize, limit: Option<i64>| {
-        limit.is_some_and(|it| i64::try_from(length).is_ok_and(|length| length > it))
+        limit.is_some_and(|max| i64::try_from(length).is_ok_and(|length| length > max))
     };
     if schema.x_kubernetes_int_or_string == Some(true) {
         let fits = node.text().is_some() || node.value().is_i64();
@@ -57,7 +60,10 @@ fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
     Some(match (schema.type_.as_deref()?, &node.content) {
         (_, Content::Scalar(Value::Null)) => "must not be empty".into(),
         ("object", Content::Map(_)) => {
-            format!("needs the field {}", schema.required.iter().flatten().find(|it| node.get(it).is_none())?)
+            format!(
+                "needs the field {}",
+                schema.required.iter().flatten().find(|field| node.get(field).is_none())?
+            )
         }
         ("array", Content::List(items)) if is_over(items.len(), schema.max_items) => {
             format!("may have {} entries", schema.max_items?)
@@ -66,14 +72,16 @@ fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
             "must not be empty; leave it out instead".into()
         }
         ("string", Content::Scalar(value @ Value::String(text))) => match &schema.enum_ {
-            Some(all) if !all.iter().any(|it| it.0 == *value) => {
+            Some(all) if !all.iter().any(|allowed| allowed.0 == *value) => {
                 format!(
                     "must be one of {}",
-                    all.iter().filter_map(|it| it.0.as_str()).collect::<Vec<_>>().join(", ")
+                    all.iter().filter_map(|allowed| allowed.0.as_str()).collect::<Vec<_>>().join(", ")
                 )
             }
-            _ if let Some(pattern) =
-                schema.pattern.as_deref().filter(|it| !Regex::new(it).is_ok_and(|it| it.is_match(text))) =>
+            _ if let Some(pattern) = schema
+                .pattern
+                .as_deref()
+                .filter(|pattern| !Regex::new(pattern).is_ok_and(|regex| regex.is_match(text))) =>
             {
                 match pattern {
                     names::NAME_PATTERN => format!("is {text:?}, which no object can be called"),
@@ -123,7 +131,8 @@ mod tests {
             let schema = serde_json::from_value(schema).unwrap();
             let mut findings = Vec::new();
             let text = "{cpu: 0.5, memory: 1Gi, pods: 1, other: [{a: b}]}";
-            read::documents(text, &mut Vec::new(), |it| findings = check(it, &schema, "limits")).unwrap();
+            read::documents(text, &mut Vec::new(), |document| findings = check(document, &schema, "limits"))
+                .unwrap();
             assert_eq!(findings.len(), refused, "{findings:?}");
         }
     }

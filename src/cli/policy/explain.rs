@@ -1,4 +1,4 @@
-//! `policy explain`: which policies hold for a Configuration, and what they hold up.
+//! `policy explain`: which policies apply to a Configuration, and what those policies block.
 
 use serde_json::json;
 
@@ -18,14 +18,14 @@ pub async fn explain(session: &Session, name: &str) -> Result {
         }
         standing => Some(standing?),
     };
-    let found = plan::summary(it).map_or(&[][..], |it| &it.policy_results);
+    let found = plan::summary(it).map_or(&[][..], |plan| &plan.policy_results);
     let data = json!({
         "reason": status::health(it).1,
         "message": status::message(it),
-        "policies": standing.as_ref().map(|it| &it.policies),
-        "window": standing.as_ref().map(|it| &it.window),
+        "policies": standing.as_ref().map(|standing| &standing.policies),
+        "window": standing.as_ref().map(|standing| &standing.window),
         "results": found,
-        "approval": it.status.as_ref().map(|it| &it.approval),
+        "approval": it.status.as_ref().map(|status| &status.approval),
     });
     session.print(&data, || {
         standing.iter().try_for_each(print)?;
@@ -51,9 +51,10 @@ fn print(standing: &Standing) -> Result {
             Span(BOLD, it.name.clone()),
             format!(": selects its {}; {mode}", it.selected_by).into(),
         ])?;
-        let list = |names: &[String]| Some(names.join(", ")).filter(|it| !it.is_empty()).map(Span::from);
+        let list =
+            |names: &[String]| Some(names.join(", ")).filter(|joined| !joined.is_empty()).map(Span::from);
         let fields = [
-            ("Not valid", it.problem.clone().map(|it| Span(BAD, it))),
+            ("Not valid", it.problem.clone().map(|problem| Span(BAD, problem))),
             ("Rules", list(&it.rules)),
             ("Checks", list(&it.checks)),
             ("Approvers", it.approvers.clone().map(Span::from)),
@@ -66,5 +67,5 @@ fn print(standing: &Standing) -> Result {
         }
         terminal::say("")?;
     }
-    standing.window.iter().try_for_each(|it| terminal::say(format!("Window: {}\n", it.message)))
+    standing.window.iter().try_for_each(|window| terminal::say(format!("Window: {}\n", window.message)))
 }

@@ -1,4 +1,4 @@
-//! `policy test`: what policies make of a plan, with no cluster.
+//! `policy test`: evaluates policies against a plan, with no cluster.
 
 use serde_json::json;
 
@@ -39,7 +39,7 @@ pub async fn test(trial: &Trial, output: Option<Format>) -> Result {
     let operation = if trial.destroy { Operation::Destroy } else { Operation::Apply };
     let mut found = Usage::of_plan(&plan).map_err(std::io::Error::other)?.judge(&sets);
     found.extend(evaluator::judge(&sets, &changes, operation, |_| trial.monthly_cost_change).await?);
-    if sets.iter().any(|it| !it.checks.is_empty()) {
+    if sets.iter().any(|set| !set.checks.is_empty()) {
         terminal::note("warning: outside checks run only in a cluster, and are left out");
     }
     let effect = results::strictest(&found);

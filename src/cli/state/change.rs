@@ -23,9 +23,10 @@ impl Subject<'_> {
         let Some(new) = Summary::read(json.as_bytes()) else { return fail("the file is not a state") };
         let stored = self.current().await?;
         let is_first = self.is_unused(stored.as_ref());
-        let stored = stored.map(|it| it.summary.version);
-        let newest =
-            stored.filter(|it| it.continues(&self.known.version)).unwrap_or(self.known.version.clone());
+        let stored = stored.map(|content| content.summary.version);
+        let newest = stored
+            .filter(|version| version.continues(&self.known.version))
+            .unwrap_or(self.known.version.clone());
         if !force && !is_first && !new.version.continues(&newest) {
             return fail(format!(
                 "the file has {}, but the state has {}; pass --force if that is meant",
@@ -43,17 +44,18 @@ impl Subject<'_> {
         self.replace(&json, &copy).await
     }
 
-    /// Nothing was ever in the state, so the controller takes whichever it finds there next.
+    /// Whether the state has always been empty. The controller then accepts whichever state it finds next.
     fn is_unused(&self, stored: Option<&Content>) -> bool {
-        !self.known.in_use && stored.is_none_or(|it| it.summary.is_blank())
+        !self.known.in_use && stored.is_none_or(|content| content.summary.is_blank())
     }
 
     async fn replace(&self, json: &[u8], new: &Summary) -> Result {
         let client = &self.session.client;
         let at = &self.known.location;
         let old = self.current().await?;
-        // With the known lineage and a later serial, the controller takes it as the next state.
-        let serials = old.iter().map(|it| it.summary.version.serial).chain([self.known.version.serial]);
+        // With the known lineage and a later serial, the controller accepts the new state as the next one.
+        let serials =
+            old.iter().map(|content| content.summary.version.serial).chain([self.known.version.serial]);
         let serial = serials.max().unwrap_or(0).saturating_add(1).max(new.version.serial);
         let is_first = self.is_unused(old.as_ref());
         let lineage = self.known.version.lineage.clone();
@@ -71,12 +73,12 @@ impl Subject<'_> {
         if packed.len() > MAX_PACKED {
             return fail(format!("the state is over the limit of {} MiB compressed", MAX_PACKED >> 20));
         }
-        let count = |it: Option<&Summary>| {
-            it.map_or("no state".into(), |it| {
-                it.resources.map_or("an encrypted state".into(), |it| format!("{it} resources"))
+        let count = |summary: Option<&Summary>| {
+            summary.map_or("no state".into(), |summary| {
+                summary.resources.map_or("an encrypted state".into(), |count| format!("{count} resources"))
             })
         };
-        let from = count(old.as_ref().map(|it| &it.summary));
+        let from = count(old.as_ref().map(|content| &content.summary));
         let to = count(Some(new));
         self.session
             .confirm(&format!("Replace the state of {} ({from}) with this one ({to})?", self.owner))?;
@@ -113,13 +115,13 @@ impl Subject<'_> {
 
     async fn current(&self) -> Result<Option<Content>> {
         let stored = state::read(&self.session.client, &self.known.location).await?;
-        match stored.as_ref().and_then(|it| it.owner()).filter(|owner| *owner != self.owner) {
+        match stored.as_ref().and_then(|stored| stored.owner()).filter(|owner| *owner != self.owner) {
             Some(other) => fail(format!("Secret {} belongs to {other} by now", self.known.location)),
-            None => Ok(stored.and_then(|it| it.content)),
+            None => Ok(stored.and_then(|stored| stored.content)),
         }
     }
 
-    /// The lock is held. `old` is what the user was asked about.
+    /// The caller holds the lock. `old` is the state that the user agreed to replace.
     async fn write(&self, old: Option<&Content>, packed: Vec<u8>) -> Result {
         let client = &self.session.client;
         let at = &self.known.location;
@@ -134,10 +136,10 @@ impl Subject<'_> {
             None => {
                 objects::ensure(client, &state::piece(at.metadata(&self.owner, 0), &[])).await?;
                 let pieces = state::read_pieces(client, &at.piece(0)).await?;
-                let rubble =
+                let unreadable =
                     pieces.iter().filter_map(|piece| data::bytes(piece, KEY)).collect::<Vec<_>>().concat();
-                if !rubble.is_empty() {
-                    self.back_up(&rubble)?;
+                if !unreadable.is_empty() {
+                    self.back_up(&unreadable)?;
                 }
                 StateWriter::over(client.clone(), at.clone(), &pieces)
             }
@@ -182,7 +184,7 @@ impl Subject<'_> {
     }
 }
 
-/// Everything else stays as it is written, so that no number loses a digit.
+/// Sets the lineage and serial. All other fields keep their text, so that no number loses a digit.
 fn renumbered(json: &[u8], version: &Version) -> serde_json::Result<Vec<u8>> {
     let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(json)?;
     fields.insert("lineage".into(), to_raw_value(&version.lineage)?);

@@ -1,4 +1,4 @@
-//! The copies of a state that the controller keeps. Of an external one, those are from before each edit.
+//! The copies of a state that the controller keeps. An external state is copied before each edit.
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -14,7 +14,7 @@ use crate::model::state::tfstate::{MAX_UNPACKED, Summary};
 use crate::store::state::{self, KEY};
 use crate::view::error::{Result, fail};
 
-/// Unpacked, with the Secrets that it is in.
+/// Returns the Secrets that hold a copy, and the unpacked copy.
 async fn fetch(
     session: &Session,
     home: &str,
@@ -33,7 +33,7 @@ pub async fn read(session: &Session, home: &str, owner: &ObjectName, number: u32
 
 pub async fn list(session: &Session, home: &str, owner: &ObjectName) -> Result {
     let ledger = ledgers::of(session, home, owner).await?;
-    let Some(ledger) = ledger.filter(|it| it.state.store != StateStore::Unknown) else {
+    let Some(ledger) = ledger.filter(|ledger| ledger.state.store != StateStore::Unknown) else {
         return fail(format!("the controller knows of no state for {owner}"));
     };
     let mut items = Vec::new();
@@ -50,7 +50,7 @@ pub async fn list(session: &Session, home: &str, owner: &ObjectName) -> Result {
             0 => "as it was adopted",
             _ => "",
         };
-        let resources = resources.map_or("?".into(), |it| it.to_string());
+        let resources = resources.map_or("?".into(), |count| count.to_string());
         let cells =
             [number.to_string(), version.serial.to_string(), resources, terminal::age(time.0), remark.into()];
         rows.push(cells.map(Into::into).into());

@@ -58,37 +58,42 @@ impl<'a> Subject<'a> {
         let ledger = ledgers::of(session, home, &owner).await?.unwrap_or_default();
         match (ledger.state.in_secrets().cloned(), ledger.state.external()) {
             (Some(known), _) => Ok(Self { session, home, owner, ledger, known }),
-            (None, Some(it)) => is_external(&it.backend.type_),
+            (None, Some(external)) => refuse_external(&external.backend.type_),
             (None, None) => fail(format!("the controller knows of no state for {owner}")),
         }
     }
 
-    /// If the controller knows of no state yet, the place where it will look for one.
+    /// Like `open`, but if the controller knows of no state yet, uses the location where it will look for one.
     async fn open_or_place(session: &'a Session, home: &'a str, name: String) -> Result<Self> {
         let owner = session.name(&name);
         let ledger = ledgers::of(session, home, &owner).await?.unwrap_or_default();
         if ledger.state.store != StateStore::Unknown {
             return Self::open(session, home, name).await;
         }
-        let spec = configurations::get(&session.client, &owner).await?.map(|it| it.spec).unwrap_or_default();
+        let spec = configurations::get(&session.client, &owner)
+            .await?
+            .map(|configuration| configuration.spec)
+            .unwrap_or_default();
         if let Some(sentence) = ignored::unselected_backend(&spec) {
             return fail(sentence);
         }
-        let usual = Installation::find(session).await?.and_then(|it| it.backend_namespace());
+        let usual =
+            Installation::find(session).await?.and_then(|installation| installation.backend_namespace());
         let (location, request) = match placement::wanted(&owner, &spec, usual.as_deref().unwrap_or(home)) {
             Ok(Wanted::Secret(place)) => place,
-            Ok(Wanted::External(backend)) => return is_external(&backend.type_),
+            Ok(Wanted::External(backend)) => return refuse_external(&backend.type_),
             Err(invalid) => return fail(invalid.message),
         };
-        let stored = state::read(&session.client, &location).await?.and_then(|it| it.content);
-        let in_use = stored.as_ref().is_some_and(|it| !it.summary.is_blank());
-        let version = stored.map(|it| it.summary.version).unwrap_or_default();
+        let stored = state::read(&session.client, &location).await?.and_then(|stored| stored.content);
+        let in_use = stored.as_ref().is_some_and(|content| !content.summary.is_blank());
+        let version = stored.map(|content| content.summary.version).unwrap_or_default();
         let known = KnownState { location, request, version, in_use, unverified: true, behind: false };
         Ok(Self { session, home, owner, ledger, known })
     }
 
     async fn pull(&self) -> Result<Vec<u8>> {
-        match state::read(&self.session.client, &self.known.location).await?.and_then(|it| it.content) {
+        match state::read(&self.session.client, &self.known.location).await?.and_then(|stored| stored.content)
+        {
             Some(content) => Ok(gunzip(&content.packed, MAX_UNPACKED)),
             None => {
                 fail(format!("Secret {} holds no readable state; see `state history`", self.known.location))
@@ -98,19 +103,20 @@ impl<'a> Subject<'a> {
 
     async fn list(&self) -> Result {
         let json = self.pull().await?;
-        if Summary::read(&json[..]).is_some_and(|it| it.resources.is_none()) {
+        if Summary::read(&json[..]).is_some_and(|summary| summary.resources.is_none()) {
             return fail("the state is encrypted");
         }
-        let addresses: Vec<_> = tfstate::instances(&json[..], usize::MAX).map(|it| it.address()).collect();
+        let addresses: Vec<_> =
+            tfstate::instances(&json[..], usize::MAX).map(|instance| instance.address()).collect();
         self.session.print(&json!({"items": addresses}), || addresses.iter().try_for_each(terminal::say))
     }
 }
 
-fn is_external<T>(backend: &str) -> Result<T> {
+fn refuse_external<T>(backend: &str) -> Result<T> {
     fail(format!("the state is in the {backend} backend; use the engine's own commands on it"))
 }
 
-/// A ledger knows of an external state, and a Secret's annotation outlasts a lost ledger.
+/// Reads both sources: a ledger records an external state, and a Secret's annotation outlasts a lost ledger.
 async fn kept(session: &Session, home: &str) -> Result {
     let mut places = BTreeMap::new();
     let secrets = Api::<Meta<Secret>>::all(session.client.clone());
@@ -125,7 +131,12 @@ async fn kept(session: &Session, home: &str) -> Result {
         );
     }
     for (owner, ledger) in ledgers::all(session, home).await? {
-        places.extend(ledger.state.external().map(|it| (owner, format!("the {} backend", it.backend.type_))));
+        places.extend(
+            ledger
+                .state
+                .external()
+                .map(|external| (owner, format!("the {} backend", external.backend.type_))),
+        );
     }
     for live in session.everything().await? {
         places.remove(&ObjectName::of(&live.metadata));

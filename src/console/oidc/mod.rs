@@ -1,4 +1,4 @@
-//! Signing in with OpenID Connect. All that is remembered is in the browser's cookies, encrypted.
+//! Signing in with OpenID Connect. All session data is in the browser's cookies, encrypted.
 
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName};
@@ -26,7 +26,7 @@ const ATTEMPT: &str = "tf-sign-in";
 const REFUSAL: &str = "tf-refusal";
 const ATTEMPT_LASTS: SignedDuration = SignedDuration::from_mins(10);
 const REFUSAL_LASTS: SignedDuration = SignedDuration::from_secs(30);
-/// Browsers drop a larger one in silence.
+/// Browsers silently drop a larger cookie.
 const MAX_COOKIE: usize = 4000;
 const MAX_ANSWER: usize = 1 << 20;
 
@@ -44,10 +44,10 @@ pub struct Oidc {
     pub issuer: IssuerUrl,
     pub client_id: ClientId,
     pub client_secret: ClientSecret,
-    /// With none, it goes by what the provider offers.
+    /// If empty, the scopes are chosen from those that the provider offers.
     pub scopes: Vec<String>,
     pub naming: Naming,
-    /// The console's own.
+    /// The console's own origin.
     pub origin: String,
     pub key: Key,
     pub session_lasts: SignedDuration,
@@ -72,7 +72,7 @@ pub struct Callback {
 }
 
 impl Oidc {
-    /// Returns where to send the browser. `next` is the path that it comes back to.
+    /// Returns where to send the browser. `next` is the path that the browser returns to.
     pub async fn begin(&self, next: &str) -> Result<(SetCookie, String), String> {
         let (client, provider) = self.discover().await?;
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
@@ -86,7 +86,7 @@ impl Oidc {
             .set_pkce_challenge(challenge)
             .url();
         let is_a_path =
-            next.starts_with('/') && next.len() <= 1000 && next.bytes().all(|it| it.is_ascii_graphic());
+            next.starts_with('/') && next.len() <= 1000 && next.bytes().all(|byte| byte.is_ascii_graphic());
         let attempt = Attempt {
             state: state.into_secret(),
             nonce,
@@ -104,8 +104,8 @@ impl Oidc {
     ) -> Result<(SetCookie, String), String> {
         let attempt = self
             .open::<Attempt>(ATTEMPT, headers)
-            .map(|it| it.0)
-            .filter(|it| Some(&it.state) == callback.state.as_ref());
+            .map(|opened| opened.0)
+            .filter(|attempt| Some(&attempt.state) == callback.state.as_ref());
         let attempt = attempt.ok_or("Signing in took too long, or was begun in another tab.")?;
         let Some(code) = callback.code else {
             let error = text::line(&callback.error.unwrap_or_default(), 100);
@@ -118,26 +118,32 @@ impl Oidc {
         let refused = |error: &dyn std::error::Error| {
             format!("The identity provider's answer is refused: {}.", text::line(&text::causes(error), 300))
         };
-        let request = client.exchange_code(AuthorizationCode::new(code)).map_err(|it| refused(&it))?;
+        let request = client.exchange_code(AuthorizationCode::new(code)).map_err(|error| refused(&error))?;
         let send = |request| send(self.http.clone(), request);
         let tokens = request
             .set_pkce_verifier(attempt.verifier)
             .request_async(&send)
             .await
-            .map_err(|it| refused(&it))?;
+            .map_err(|error| refused(&error))?;
         let token = tokens.id_token().ok_or("The identity provider has sent no ID token.")?;
         let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
-        let verified = token.claims(&verifier, &attempt.nonce).map_err(|it| refused(&it))?;
-        // The token has come straight from the provider, for this client's code. A further audience takes nothing from that.
+        let verified = token.claims(&verifier, &attempt.nonce).map_err(|error| refused(&error))?;
+        // The token came straight from the provider, for this client's code, so a further audience is harmless.
         if verified.authorized_party().is_some_and(|party| *party != self.client_id) {
             return Err("The identity provider's token was issued to another client.".into());
         }
 
-        // The crate has verified them, but types only the standard ones.
-        let payload =
-            token.to_string().split('.').nth(1).and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
-        let mut claims: Value = payload.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
-        if let Some(url) = provider.userinfo_endpoint().filter(|_| !self.naming.finds_all_in(&claims)) {
+        // The crate has verified the claims, but has types only for the standard claims.
+        let payload = token
+            .to_string()
+            .split('.')
+            .nth(1)
+            .and_then(|encoded| BASE64_URL_SAFE_NO_PAD.decode(encoded).ok());
+        let mut claims: Value =
+            payload.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        if let Some(url) = provider.userinfo_endpoint()
+            && !self.naming.finds_all_in(&claims)
+        {
             match self.with_user_info(claims.clone(), url.as_str(), tokens.access_token()).await {
                 Ok(more) => claims = more,
                 // Only the groups are missing, and a person may well have none.
@@ -154,7 +160,7 @@ impl Oidc {
         Ok((cookie, format!("{}{}", self.origin, attempt.next)))
     }
 
-    /// With the end of their session.
+    /// Returns the signed-in person and the time at which the session ends.
     pub fn person(&self, headers: &HeaderMap) -> Option<(Person, Timestamp)> {
         self.open(SESSION, headers)
     }
@@ -163,7 +169,7 @@ impl Oidc {
         self.seal(SESSION, &(), SignedDuration::ZERO)
     }
 
-    /// It travels in a cookie, since anyone could write a link with words of their own.
+    /// The reason travels in a cookie, not in the URL, since anyone could write a link with their own text.
     pub fn record_refusal(&self, why: &str) -> SetCookie {
         self.seal(REFUSAL, &why, REFUSAL_LASTS)
     }
@@ -172,7 +178,7 @@ impl Oidc {
         Some(self.open(REFUSAL, headers)?.0)
     }
 
-    /// `groups` is no standard scope, and most providers refuse one that they do not know.
+    /// `groups` is not a standard scope, and most providers refuse an unknown scope.
     fn scopes_for(&self, provider: &CoreProviderMetadata) -> Vec<Scope> {
         if !self.scopes.is_empty() {
             return self.scopes.iter().cloned().map(Scope::new).collect();
@@ -182,7 +188,7 @@ impl Oidc {
         ["email", "profile"].map(|name| Scope::new(name.into())).into_iter().chain(groups.cloned()).collect()
     }
 
-    /// The standard lets a provider keep claims out of the ID token. Those that are in it win.
+    /// The standard lets a provider keep claims out of the ID token. Claims in the ID token take precedence.
     async fn with_user_info(
         &self,
         mut claims: Value,
@@ -201,7 +207,7 @@ impl Oidc {
         if info["sub"] != claims["sub"] {
             return Err("The identity provider's UserInfo is about someone else.".into());
         }
-        // That one address is verified says nothing about another.
+        // `email_verified` only applies to the address that it came with.
         if claims["email"].is_null() {
             claims["email_verified"] = info["email_verified"].clone();
         } else if info["email"] != claims["email"] {
@@ -211,7 +217,7 @@ impl Oidc {
         Ok(info)
     }
 
-    /// Asking each time keeps up with the provider's keys.
+    /// Discovery runs every time, to keep up with changes to the provider's keys.
     async fn discover(&self) -> Result<(Client, CoreProviderMetadata), String> {
         let send = |request| send(self.http.clone(), request);
         let unreached = |error: &dyn std::error::Error| {
@@ -219,8 +225,9 @@ impl Oidc {
         };
         let provider = CoreProviderMetadata::discover_async(self.issuer.clone(), &send)
             .await
-            .map_err(|it| unreached(&it))?;
-        let back = RedirectUrl::new(format!("{}{CALLBACK}", self.origin)).map_err(|it| unreached(&it))?;
+            .map_err(|error| unreached(&error))?;
+        let back =
+            RedirectUrl::new(format!("{}{CALLBACK}", self.origin)).map_err(|error| unreached(&error))?;
         let client = CoreClient::from_provider_metadata(
             provider.clone(),
             self.client_id.clone(),
@@ -229,7 +236,7 @@ impl Oidc {
         Ok((client.set_redirect_uri(back), provider))
     }
 
-    /// With this prefix, a browser takes a cookie from no other host of the domain.
+    /// With the `__Host-` prefix, a browser accepts the cookie from no other host of the domain.
     fn cookie_name(&self, name: &str) -> String {
         if self.is_secure() { format!("__Host-{name}") } else { name.into() }
     }
@@ -256,11 +263,11 @@ impl Oidc {
         let sent = headers
             .get_all(COOKIE)
             .iter()
-            .flat_map(|it| Cookie::split_parse(String::from_utf8_lossy(it.as_bytes())));
+            .flat_map(|header| Cookie::split_parse(String::from_utf8_lossy(header.as_bytes())));
         let cookie = sent
             .flatten()
-            .filter(|it| it.name() == name)
-            .find_map(|it| jar.private(&self.key).decrypt(it.into_owned()))?;
+            .filter(|cookie| cookie.name() == name)
+            .find_map(|cookie| jar.private(&self.key).decrypt(cookie.into_owned()))?;
         serde_json::from_str(cookie.value()).ok().filter(|(_, until)| Timestamp::now() < *until)
     }
 }
@@ -305,7 +312,7 @@ mod tests {
         let person = Person { name: "ann".into(), groups: Default::default() };
         let opens = |(_, cookie): SetCookie| {
             assert!(
-                ["__Host-", "HttpOnly", "Secure", "SameSite=Lax"].iter().all(|it| cookie.contains(it)),
+                ["__Host-", "HttpOnly", "Secure", "SameSite=Lax"].iter().all(|part| cookie.contains(part)),
                 "{cookie}"
             );
             let value = cookie.split(';').next().unwrap().split_once('=').unwrap().1;

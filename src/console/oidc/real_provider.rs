@@ -16,7 +16,8 @@ use crate::remote::http as web;
 
 const ORIGIN: &str = "https://console.test";
 
-/// `tests/oidc/provider.mjs` has the accounts. With `groups_scope`, groups come only to a client that asks for that.
+/// `tests/oidc/provider.mjs` has the accounts. With `groups_scope`, only a client that asks for the `groups`
+/// scope gets groups.
 async fn start(groups_scope: bool) -> (Child, Oidc) {
     let mut node = Command::new("node");
     node.args(["tests/oidc/provider.mjs", &groups_scope.to_string()])

@@ -1,4 +1,4 @@
-//! Checkpoints let a new leader skip a Configuration without reading anything of it.
+//! Checkpoints let a new leader skip a Configuration without reading any of its objects.
 //!
 //! A reconcile that finds nothing to do writes the version of every object that it read into the
 //! ledger's annotation `at-rest`. The watches list those versions anyway. If all still agree, another
@@ -28,7 +28,7 @@ const MAX_OBJECTS: usize = 200;
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Checkpoint {
     version: u32,
-    /// A hash of the settings that it was written under.
+    /// A hash of the settings under which the checkpoint was written.
     rules: u64,
     pub read: Vec<(ObjectKey, ObjectVersion)>,
     #[serde(rename = "wake")]
@@ -45,7 +45,7 @@ impl Checkpoint {
         requeue_at: Option<Timestamp>,
         drifted: Option<bool>,
     ) -> Option<Self> {
-        let read = reads.versions().filter(|it| it.len() <= MAX_OBJECTS)?;
+        let read = reads.versions().filter(|versions| versions.len() <= MAX_OBJECTS)?;
         Some(Self { version: FORMAT, rules: rules(settings), read, requeue_at, drifted })
     }
 
@@ -66,14 +66,14 @@ impl Checkpoint {
         reads: &ReadSet<'_>,
         dependency_ledgers: &BTreeSet<ObjectKey>,
     ) -> Result<()> {
-        // This write changes the ledger's own version, so that is left out. Instead, whoever saves a
+        // This write changes the ledger's own version, so that version is left out. Instead, whoever saves a
         // ledger removes its checkpoint.
         let own = ObjectKey::new(ResourceKind::Secret, &ObjectName::of(&ledger.metadata));
         self.read.retain(|(key, _)| *key != own);
 
-        // An earlier time does no harm, and an overdue check gets a later one at every restart.
-        // Nor does another ledger's earlier version, which costs one reconcile after a restart. Writing for that
-        // would change this ledger's, and so make every Configuration further down a chain write too.
+        // An earlier stored requeue time does no harm, and an overdue check gets a later time at every restart.
+        // An earlier version of another ledger does no harm either: it costs one reconcile after a restart.
+        // Updating it would change this ledger's version, and make every Configuration down the chain write too.
         let own_part = |read: &[(ObjectKey, ObjectVersion)]| {
             Vec::from_iter(
                 read.iter()
@@ -96,7 +96,8 @@ impl Checkpoint {
     }
 }
 
-/// All that bears on an idle Configuration, and is not an object. The image tells builds of one version apart.
+/// Hashes everything but objects that affects an idle Configuration. The image distinguishes builds of one
+/// version.
 fn rules(settings: &Settings) -> u64 {
     let Settings {
         image, engine, default_backend, check_interval, drift, shared_provider_namespaces, ..

@@ -1,4 +1,4 @@
-//! What the watches tell of objects that a reconcile would otherwise have to list or look for.
+//! An index, built from the watches, of objects that a reconcile would otherwise have to list or look up.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -11,13 +11,13 @@ use crate::controller::kernel::watch::name_index::NameIndex;
 use crate::controller::settings::Settings;
 
 pub struct Index {
-    /// These two are by Configuration.
+    /// `approvals` and `previews` are indexed by Configuration.
     pub approvals: NameIndex,
     pub previews: NameIndex,
-    /// Of the Secrets that most Configurations lack, those that exist: inputs, records and the second pieces of states.
+    /// The existing Secrets of the kinds that most Configurations lack: inputs, records and second state pieces.
     optional_secrets: RefCell<BTreeSet<ObjectKey>>,
-    /// How many bytes of etcd each state takes with its copies, by the Configuration's namespace and then by its ledger.
-    /// No quota of a tenant covers them.
+    /// How many bytes of etcd each state takes with its copies, by the Configuration's namespace and then by
+    /// ledger. No tenant's quota covers these bytes.
     state_sizes: RefCell<HashMap<String, HashMap<ObjectKey, u64>>>,
 }
 
@@ -38,7 +38,7 @@ impl Index {
         self.optional_secrets.borrow().contains(&ObjectKey::new(ResourceKind::Secret, name))
     }
 
-    /// For a Secret that a reconcile has deleted, before the watch reports that.
+    /// For a Secret that a reconcile has deleted, before the watch reports the deletion.
     pub fn remove_secret(&self, name: &ObjectName) {
         self.optional_secrets.borrow_mut().remove(&ObjectKey::new(ResourceKind::Secret, name));
     }
@@ -68,7 +68,7 @@ impl Index {
             |request: &WatchedObject| request.owner().filter(|owner| settings.serves(&owner.namespace));
         let mut changed =
             [self.approvals.update(event, addressee), self.previews.update(event, addressee)].concat();
-        // An edit changes no name.
+        // An edit changes no name, so the name indexes do not report edits.
         changed.extend(
             event.object(ResourceKind::Approval).or(event.object(ResourceKind::Preview)).and_then(addressee),
         );
@@ -82,7 +82,7 @@ impl Index {
                 .contains(&secret.name)
         };
         if !secret.exists {
-            // It may have lost its annotations, and so its owner.
+            // The Secret may have lost its annotations, and so its owner.
             self.optional_secrets.borrow_mut().remove(&secret.key);
         } else if secret.name.name.ends_with("-part-1") || owner.as_ref().is_some_and(is_of_a_runner) {
             self.optional_secrets.borrow_mut().insert(secret.key);

@@ -85,8 +85,8 @@ impl LeaderState {
         }
     }
 
-    /// Anyone can make a Job that looks like a run's. So of the slots that were counted at the start, only those
-    /// stay whose owner `has_runner`.
+    /// Anyone can create a Job that looks like a run's Job. So a slot that was counted at the start is kept only
+    /// if `has_runner` is true for the slot's owner.
     pub fn confirm_slots(&self, has_runner: impl Fn(&ObjectName) -> bool) {
         let (real, others): (Vec<_>, Vec<_>) = self.slot_holders().into_iter().partition(has_runner);
         others.iter().for_each(|name| self.set_slot_demand(name, SlotDemand::None));
@@ -102,7 +102,7 @@ impl LeaderState {
         self.slots.borrow().grant_of(name)
     }
 
-    /// How many runs are under way, if one of them is this Configuration's.
+    /// How many runs are under way, if this Configuration has a run under way.
     pub fn runs_beside(&self, name: &ObjectName) -> Option<usize> {
         let slots = self.slots.borrow();
         slots.holds(name).then(|| slots.holders().len())
@@ -113,13 +113,13 @@ impl LeaderState {
         self.after_slot_change(name, demand, changed);
     }
 
-    /// For a Configuration that cannot use the slot that it was granted. A run that is under way keeps its slot.
+    /// For a Configuration that cannot use its granted slot. A run that is under way keeps its slot.
     pub fn give_up_slot(&self, name: &ObjectName) {
         let changed = self.slots.borrow_mut().pass_up(name);
         self.after_slot_change(name, SlotDemand::None, changed);
     }
 
-    /// A policy bears only on runs, so a Configuration that is applied and has none is left alone.
+    /// A policy affects only runs, so a Configuration that is applied and has no run is not enqueued.
     pub fn enqueue_those_that_policies_affect(&self) {
         self.queue.enqueue(self.slot_holders().into_iter().chain(self.gauges.borrow().not_applied()));
     }
@@ -132,7 +132,7 @@ impl LeaderState {
         self.slots.borrow().holders().cloned().collect()
     }
 
-    /// `changed` are the Configurations that have been granted a slot, or must give one up.
+    /// `changed` are the Configurations that have been granted a slot, or must release a slot.
     fn after_slot_change(&self, name: &ObjectName, demand: SlotDemand, changed: Vec<ObjectName>) {
         self.queue.enqueue(changed.into_iter().filter(|other| other != name));
         self.gauges.borrow_mut().set_demand(name, demand, &self.slots.borrow());
@@ -144,7 +144,8 @@ async fn count_runs(context: &Context) -> Result<Slots> {
     let mut slots = Slots::new(settings.max_runs.into(), settings.max_runs_per_namespace.into());
     let unfinished = ListParams::default().labels(ID_LABEL).fields("status.successful=0");
     let jobs = objects::list(&Api::<Meta<Job>>::all(context.client.clone()), unfinished).await?;
-    // Some have failed, or are no runs. `confirm_slots`, and the reconciles that it asks for, correct that.
+    // Some of these Jobs have failed, or are not runs. `confirm_slots` and the reconciles that it enqueues
+    // correct the count.
     for owner in jobs.iter().filter_map(|job| ObjectName::owner_of(&job.metadata)) {
         if settings.serves(&owner.namespace) {
             slots.update(&owner, SlotDemand::Running(Priority::Change));

@@ -88,7 +88,7 @@ impl ConfigurationMetrics {
         metrics
     }
 
-    /// `plan` is the last one, whichever run has made it.
+    /// `plan` is the latest plan, which another run may have made.
     pub fn count_run(&self, run: &RunStatus, plan: Option<&Plan>) {
         let (Some(end), Some(result)) = (&run.finished_at, &run.result) else { return };
         let own_plan = plan.filter(|plan| plan.run == Some(run.number) && run.operation.writes_state());
@@ -110,7 +110,7 @@ impl ConfigurationMetrics {
         ])
     }
 
-    fn needing(&self, attention: Attention) -> Gauge {
+    fn attention_gauge(&self, attention: Attention) -> Gauge {
         self.needing_attention.get_or_create_owned(&vec![("attention", attention.to_string())])
     }
 }
@@ -123,7 +123,7 @@ pub struct StatusSummary {
     pub attention: Option<Attention>,
 }
 
-/// Keeps the gauges that only a leader can know, and zeroes them when it is dropped.
+/// Maintains the gauges that only a leader can know. Dropping this value zeroes the gauges.
 pub struct Gauges {
     metrics: ConfigurationMetrics,
     statuses: HashMap<ObjectName, StatusSummary>,
@@ -133,7 +133,7 @@ pub struct Gauges {
 impl Gauges {
     pub fn new(metrics: &ConfigurationMetrics) -> Self {
         for attention in Attention::ALL {
-            metrics.needing(attention);
+            metrics.attention_gauge(attention);
         }
         Self { metrics: metrics.clone(), statuses: HashMap::new(), waiting_since: HashMap::new() }
     }
@@ -174,7 +174,7 @@ impl Gauges {
         let labels = vec![("reason", reason.to_string()), ("kind", format!("{:?}", reason.kind()))];
         self.metrics.configurations.get_or_create(&labels).inc_by(count);
         if let Some(attention) = attention {
-            self.metrics.needing(attention).inc_by(count);
+            self.metrics.attention_gauge(attention).inc_by(count);
         }
         self.metrics.drifted.inc_by(count * i64::from(is_drifted));
         self.metrics.awaiting_approval.inc_by(count * i64::from(reason == Reason::AwaitingApproval));

@@ -5,8 +5,9 @@
 //! ```
 //!
 //! The data flows one way. [`observe`] reads everything about one Configuration. [`decide`] holds all the
-//! rules and does no I/O: it returns the writes to make, as effects. [`act`] performs those, and
-//! [`status`] shows the result. [`reconcile`] calls them in that order, and [`reconciler`] says when.
+//! rules, does no I/O, and returns the writes to make, as effects. [`act`] performs the effects, and
+//! [`status`] shows the result. [`reconcile`] calls these modules in that order, and [`reconciler`] decides
+//! when to reconcile.
 
 mod act;
 mod cache;

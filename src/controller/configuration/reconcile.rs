@@ -28,7 +28,7 @@ use crate::controller::reporting::event_message::EventMessage;
 use crate::controller::reporting::{events, patches};
 use crate::store::{Error, Result, configurations};
 
-/// `failures` counts the reconciles that have failed in a row. Returns when to look again unasked.
+/// `failures` counts the reconciles that have failed in a row. Returns the delay after which to requeue.
 pub async fn reconcile(
     context: &Context,
     leader: &LeaderState,
@@ -59,7 +59,7 @@ pub async fn reconcile(
     };
     if !error.is_passing() {
         leader.give_up_slot(name);
-        // Status could not say it. Repeats are thinned out, so as not to bury other Events.
+        // The status could not show the error. Repeats are rate-limited, so as not to bury other Events.
         if !is_shown && (failures + 1).is_power_of_two() {
             let event = EventMessage::warning(
                 "ReconcileFailed",
@@ -127,7 +127,7 @@ impl Reconcile<'_> {
                 Err((index, error))
                     if decision.effects[index]
                         .optional_write()
-                        .is_some_and(|it| refusals.note(it, error.to_string())) => {}
+                        .is_some_and(|write| refusals.note(write, error.to_string())) => {}
                 Err((index, refusal)) => {
                     self.report_refusal(&actor, &decision, index, &refusal).await?;
                     return Err(Failure::Shown(refusal));
@@ -139,7 +139,9 @@ impl Reconcile<'_> {
 
         let has_changed = self.write_status(&decision, false).await?;
         let drifted = decision.verdict.as_ref().map(|_| decision.ledger.is_drifted());
-        if let Some(ledger) = actor.originals.ledger.as_ref().filter(|_| !has_changed && decision.is_idle())
+        if let Some(ledger) = &actor.originals.ledger
+            && !has_changed
+            && decision.is_idle()
             && let Some(checkpoint) = Checkpoint::new(settings, self.reads, decision.requeue_at, drifted)
         {
             self.cache.clear();
@@ -192,7 +194,7 @@ impl Reconcile<'_> {
         Ok(Decided { decision, originals, dependency_ledgers })
     }
 
-    /// Only the ledger proves that there is a run. Without one, a slot is asked for because of some pod.
+    /// Only the ledger proves that there is a run. Without a run, the demand for a slot comes from some pod.
     fn limit_slot_of_pod(self, decision: &mut Decision, now: Timestamp) {
         if !matches!(decision.demand, SlotDemand::Running(_)) || decision.ledger.runs.current.is_some() {
             return;
@@ -213,7 +215,7 @@ impl Reconcile<'_> {
         }
     }
 
-    /// `index` is that of the effect which was refused.
+    /// `index` is the index of the refused effect.
     async fn report_refusal(
         self,
         actor: &Actor<'_>,
@@ -223,7 +225,7 @@ impl Reconcile<'_> {
     ) -> Result<()> {
         let effect = &decision.effects[index];
         let undone = &decision.effects[index..];
-        // Unless it is the run that is kept from starting, the slot is needed as was decided.
+        // Unless the refusal keeps the run from starting, the decided slot demand still applies.
         if !undone.iter().any(Effect::starts_a_run) {
             self.leader.set_slot_demand(self.name, decision.demand);
         }
@@ -270,7 +272,7 @@ impl Reconcile<'_> {
         if configuration.status.as_ref() == Some(&status) {
             return Ok(false);
         }
-        // They go first, since the new status is all that says that they were sent.
+        // Notifications are sent first, since the new status is the only record that they were sent.
         for notification in of_status_change(
             configuration,
             &status,

@@ -1,9 +1,9 @@
-//! The limits on how many runs go at once, and whose turn it is.
+//! The limits on concurrent runs, and the order in which Configurations get a slot.
 //!
 //! Nothing here is stored. Each reconcile says what its Configuration needs, and a new leader begins by
 //! counting the Jobs that have not ended.
 //!
-//! No run is ever stopped for another's sake, unless it only reads. So the last few slots are reserved for
+//! Only a read-only run is ever preempted for another run. So the last few slots are reserved for
 //! namespaces that have no run, or two namespaces with long runs could keep all others waiting.
 
 use std::collections::{BTreeMap, HashMap};
@@ -13,9 +13,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::api::Operation;
 use crate::api::names::ObjectName;
 
-/// One slot in so many is reserved.
+/// One in this many slots is reserved.
 const RESERVED_SHARE: usize = 5;
-/// How long after its run a pod may keep the slot. A runner's pod needs a moment.
+/// How long a pod may keep the slot after the run has ended. A runner's pod needs a moment.
 const POD_LINGER: SignedDuration = SignedDuration::from_secs(30);
 
 /// Runs that write go before those that only read.
@@ -54,14 +54,14 @@ pub enum SlotGrant {
 struct Holder {
     priority: Priority,
     grant: SlotGrant,
-    /// Set once its run is over, and only a pod is left.
+    /// Set once the holder's run is over, and only a pod is left.
     expires_at: Option<Timestamp>,
 }
 
-/// Those of one namespace who wait.
+/// The waiting Configurations of one namespace.
 #[derive(Default)]
 struct NamespaceQueue {
-    /// When the line formed, or last had a turn.
+    /// When the queue was created, or was last granted a slot.
     since: u64,
     waiting: BTreeMap<(Priority, u64), ObjectName>,
 }
@@ -69,7 +69,7 @@ struct NamespaceQueue {
 pub struct Slots {
     limit: usize,
     limit_per_namespace: usize,
-    /// Once so many slots are held, only a namespace with no run gets one.
+    /// Once this many slots are held, only a namespace with no run gets a slot.
     unreserved: usize,
     holders: BTreeMap<ObjectName, Holder>,
     lines: HashMap<String, NamespaceQueue>,
@@ -86,7 +86,7 @@ impl Slots {
     }
 
     pub fn grant_of(&self, name: &ObjectName) -> SlotGrant {
-        self.holders.get(name).map(|it| it.grant).unwrap_or_default()
+        self.holders.get(name).map(|holder| holder.grant).unwrap_or_default()
     }
 
     pub fn holds(&self, name: &ObjectName) -> bool {
@@ -101,7 +101,7 @@ impl Slots {
         self.places.len()
     }
 
-    /// Returns those whose [`SlotGrant`] has changed.
+    /// Returns the Configurations whose [`SlotGrant`] has changed.
     pub fn update(&mut self, name: &ObjectName, demand: SlotDemand) -> Vec<ObjectName> {
         let grant = self.grant_of(name);
         let expires_at = self.holders.remove(name).and_then(|holder| holder.expires_at);
@@ -126,17 +126,18 @@ impl Slots {
         changed
     }
 
-    /// For one that has a pod but no run. Anyone can make a pod that looks like a run's, so a pod takes no slot,
-    /// and keeps that of its run only briefly. Returns until when, if it still may.
+    /// For a Configuration that has a pod but no run. Anyone can create a pod that looks like a run's, so a
+    /// pod takes no slot, and keeps its run's slot only briefly. Returns when the slot expires, if the pod
+    /// may still keep the slot.
     pub fn keep_for_pod(&mut self, name: &ObjectName, now: Timestamp) -> Option<Timestamp> {
         let holder = self.holders.get_mut(name).filter(|holder| holder.grant != SlotGrant::Granted)?;
         let expires_at = *holder.expires_at.get_or_insert(now.checked_add(POD_LINGER).ok()?);
         (now < expires_at).then_some(expires_at)
     }
 
-    /// For one that cannot use its turn. A run that is under way keeps its slot.
+    /// For a Configuration that cannot use a slot. A run that is under way keeps its slot.
     pub fn pass_up(&mut self, name: &ObjectName) -> Vec<ObjectName> {
-        let is_running = self.holders.get(name).is_some_and(|it| it.grant != SlotGrant::Granted);
+        let is_running = self.holders.get(name).is_some_and(|holder| holder.grant != SlotGrant::Granted);
         if is_running { Vec::new() } else { self.update(name, SlotDemand::None) }
     }
 
@@ -163,21 +164,21 @@ impl Slots {
         }
     }
 
-    /// The first of each line, in the order of their turns. Namespaces with no run come first.
-    fn fronts(&self) -> Vec<(Priority, &ObjectName)> {
-        let mut fronts = Vec::new();
+    /// The first Configuration of each queue, in the order of granting. Namespaces with no run come first.
+    fn queue_heads(&self) -> Vec<(Priority, &ObjectName)> {
+        let mut queue_heads = Vec::new();
         for (namespace, NamespaceQueue { since, waiting }) in &self.lines {
             let has_run = self.held_by(namespace) > 0;
-            fronts.extend(
+            queue_heads.extend(
                 waiting.first_key_value().map(|((priority, _), name)| (has_run, *priority, *since, name)),
             );
         }
-        fronts.sort();
-        fronts.into_iter().map(|(_, priority, _, name)| (priority, name)).collect()
+        queue_heads.sort();
+        queue_heads.into_iter().map(|(_, priority, _, name)| (priority, name)).collect()
     }
 
     fn held_by(&self, namespace: &str) -> usize {
-        self.holders.keys().filter(|it| it.namespace == namespace).count()
+        self.holders.keys().filter(|name| name.namespace == namespace).count()
     }
 
     /// Whether a namespace that holds `own` slots may have another, while `all` are held.
@@ -187,9 +188,13 @@ impl Slots {
 
     fn grant_next(&mut self) -> Option<ObjectName> {
         let all = self.holders.len();
-        (all < self.limit).then_some(())?;
-        let (priority, name) =
-            self.fronts().into_iter().find(|(_, name)| self.has_room(self.held_by(&name.namespace), all))?;
+        if all >= self.limit {
+            return None;
+        }
+        let (priority, name) = self
+            .queue_heads()
+            .into_iter()
+            .find(|(_, name)| self.has_room(self.held_by(&name.namespace), all))?;
         let name = name.clone();
         self.clock += 1;
         self.lines.get_mut(&name.namespace)?.since = self.clock;
@@ -200,16 +205,20 @@ impl Slots {
 
     fn preempt_a_read_only_run(&mut self) -> Option<ObjectName> {
         let checks = || self.holders.iter().filter(|(_, holder)| holder.priority == Priority::ReadOnly);
-        (checks().next().is_some() && checks().all(|(_, holder)| holder.grant != SlotGrant::Preempted))
-            .then_some(())?;
-        let mut changes = self.fronts().into_iter().filter(|(priority, _)| *priority == Priority::Change);
-        let in_the_way = |change| checks().map(|(name, _)| name).find(|check| self.must_yield(check, change));
-        let check = changes.find_map(|(_, change)| in_the_way(change))?.clone();
+        if checks().next().is_none() || checks().any(|(_, holder)| holder.grant == SlotGrant::Preempted) {
+            return None;
+        }
+        let mut changes =
+            self.queue_heads().into_iter().filter(|(priority, _)| *priority == Priority::Change);
+        let find_blocking_check =
+            |change| checks().map(|(name, _)| name).find(|check| self.must_yield(check, change));
+        let check = changes.find_map(|(_, change)| find_blocking_check(change))?.clone();
         self.holders.get_mut(&check)?.grant = SlotGrant::Preempted;
         Some(check)
     }
 
-    /// Only if the change can use the slot. A namespace's only run never yields to a namespace that has one.
+    /// A check yields only if the change can use the slot. A namespace's only run never yields to a namespace
+    /// that has a run.
     fn must_yield(&self, check: &ObjectName, change: &ObjectName) -> bool {
         let own = self.held_by(&change.namespace);
         let rest = self.holders.len() - 1;
@@ -257,7 +266,7 @@ mod tests {
         assert_eq!(slots.update(&name("a/check"), SlotDemand::None), [name("c/next")]);
     }
 
-    /// Asks for so many slots, and returns how many of them it gets.
+    /// Requests `count` slots, and returns how many the namespace holds.
     fn fill(slots: &mut Slots, namespace: &str, count: usize) -> usize {
         for index in 0..count {
             slots.update(
@@ -315,9 +324,9 @@ mod tests {
                     _ => SlotDemand::Waiting(priority),
                 };
                 slots.update(&name(&text), demand);
-                let held = |namespace: &str| slots.holders.keys().filter(|it| it.namespace == namespace).count();
-                prop_assert!(slots.holders.len() <= 4 && ["a", "b", "c"].iter().all(|it| held(it) <= 2));
-                let must_wait = |it: &ObjectName| matches!((held(&it.namespace), slots.holders.len()), (_, 4) | (2, _) | (1, 3));
+                let held = |namespace: &str| slots.holders.keys().filter(|name| name.namespace == namespace).count();
+                prop_assert!(slots.holders.len() <= 4 && ["a", "b", "c"].iter().all(|namespace| held(namespace) <= 2));
+                let must_wait = |name: &ObjectName| matches!((held(&name.namespace), slots.holders.len()), (_, 4) | (2, _) | (1, 3));
                 prop_assert!(slots.places.keys().all(must_wait));
             }
         }

@@ -1,6 +1,6 @@
 //! Running git in the controller, against a server that a tenant names. Nothing is ever checked out, and git
-//! has limits on its time, memory and disk. The caller must have a turn: one for a download, unless it only lists
-//! with little memory.
+//! has limits on its time, memory and disk. The caller must hold a permit: a download permit, unless the
+//! caller only lists refs with little memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -27,9 +27,10 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(120);
 const CLONE_TIME: Duration = Duration::from_secs(300);
 const CLONE_MIB: u64 = 256;
 const FILE_MIB: u64 = 100;
-/// Git gives way to the controller itself, with which it shares a container.
+/// Git runs at a lower priority than the controller, because both share a container.
 const NICENESS: i32 = 10;
-/// A redirect could lead to a host that is not allowed. The others keep a fetch to one file and little memory.
+/// A redirect could lead to a host that is not allowed. The other settings keep a fetch to one file and
+/// little memory.
 const SETTINGS: [&str; 5] = [
     "http.followRedirects=false",
     "fetch.unpackLimit=1",
@@ -46,7 +47,7 @@ pub enum Memory {
     Much = 128,
 }
 
-/// Each is a sentence.
+/// Each message is a full sentence.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     #[error("The repository is too large to be polled: git needs over {} MiB of memory.", Memory::Much as u64)]
@@ -78,8 +79,10 @@ impl Failure {
     /// `errors` is git's standard error.
     fn read(errors: &str) -> Self {
         let complaints: Vec<_> = errors.lines().filter_map(|line| git::complaint(line.trim())).collect();
-        let is_said = |words| complaints.iter().any(|it| !it.starts_with("remote:") && it.contains(words));
-        if is_said("Out of memory") || is_said("Cannot allocate memory") {
+        let has_complaint = |words| {
+            complaints.iter().any(|complaint| !complaint.starts_with("remote:") && complaint.contains(words))
+        };
+        if has_complaint("Out of memory") || has_complaint("Cannot allocate memory") {
             return Self::OutOfMemory;
         }
         let last = complaints[complaints.len().saturating_sub(2)..].join(", ");
@@ -98,19 +101,19 @@ pub struct Clone<'a> {
     remote: &'a Remote,
     /// Commits and refspecs.
     fetched: BTreeSet<String>,
-    /// Why each fetch failed, by what it asked for.
+    /// Why each fetch failed, keyed by what the fetch asked for.
     failed: BTreeMap<String, String>,
     /// The commits whose differing paths are in the file `changes`. Most Configurations ask about the same two.
     compared: Option<(String, String)>,
     began: Instant,
 }
 
-/// Ends git's helpers too, however the wait for it ends.
+/// Kills git's helper processes too, however the wait for git ends.
 struct ProcessGroup(Option<Pid>);
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        let _ = self.0.map(|it| kill_process_group(it, Signal::KILL));
+        let _ = self.0.map(|pid| kill_process_group(pid, Signal::KILL));
     }
 }
 
@@ -126,7 +129,7 @@ impl Remote {
         let mut env = git::set_up(home.path(), credentials, token, certificates)?;
         env.extend([git::only_networks(), ("PATH".into(), std::env::var("PATH").unwrap_or_default())]);
         env.extend([
-            // Every command has a deadline here, so none needs the relay.
+            // Every command has a deadline here, so no command needs the relay.
             ("GIT_PROXY_COMMAND".into(), String::new()),
             ("https_proxy".into(), settings.proxy.clone().unwrap_or_default()),
             ("no_proxy".into(), settings.no_proxy.clone()),
@@ -135,10 +138,13 @@ impl Remote {
     }
 
     pub async fn list(&self, refspecs: BTreeSet<String>, memory: Memory) -> Result<Refs, Failure> {
-        let patterns: Vec<_> = refspecs.iter().flat_map(|it| [it.clone(), format!("{it}^{{}}")]).collect();
+        let patterns: Vec<_> =
+            refspecs.iter().flat_map(|refspec| [refspec.clone(), format!("{refspec}^{{}}")]).collect();
         let mut args = vec!["ls-remote", "--symref"];
-        // These spare the server listing every pull request, but leave HEAD out too.
-        args.extend(["--heads", "--tags"].into_iter().filter(|_| !refspecs.contains("HEAD")));
+        // These options spare the server listing every pull request, but leave HEAD out too.
+        if !refspecs.contains("HEAD") {
+            args.extend(["--heads", "--tags"]);
+        }
         args.extend(["--", &self.url].into_iter().chain(patterns.iter().map(String::as_str)));
         let output = self.succeed_within(&args, LIST_TIMEOUT, memory).await?;
         let lines =
@@ -148,7 +154,7 @@ impl Remote {
         let default_branch =
             output.lines().find_map(|line| line.strip_prefix("ref: ")?.strip_suffix("\tHEAD"));
         Ok(Refs {
-            commits: refspecs.iter().map(|it| (it.clone(), commit(it))).collect(),
+            commits: refspecs.iter().map(|refspec| (refspec.clone(), commit(refspec))).collect(),
             default_branch: default_branch.map(|name| text::line(name, 255)),
         })
     }
@@ -191,7 +197,7 @@ impl Remote {
         let kib = memory as u64 * 1024;
         let mut child = Command::new("sh")
             .args(["-c", &format!(r#"ulimit -f {blocks} && ulimit -d {kib} && exec git "$@""#), "git"])
-            .args(SETTINGS.iter().flat_map(|it| ["-c", it]))
+            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
             .args(args)
             .env_clear()
             .envs(&self.env)
@@ -202,7 +208,7 @@ impl Remote {
             .process_group(0)
             .spawn()?;
         let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
-        let _ = group.0.map(|it| setpriority_pgrp(Some(it), NICENESS));
+        let _ = group.0.map(|pid| setpriority_pgrp(Some(pid), NICENESS));
         let status = tokio::time::timeout(limit, child.wait()).await;
         let status = status
             .map_err(|_| io::Error::other(format!("git has not finished within {}s", limit.as_secs())))?;
@@ -229,7 +235,7 @@ impl Clone<'_> {
         self.has_changes(&base.commit, commit, &base.paths).await
     }
 
-    /// Whether `head` has changed any of `paths` since it left the branch `base`.
+    /// Whether `head` has changed any of `paths` since diverging from the branch `base`.
     pub async fn branch_touches(
         &mut self,
         base: &str,
@@ -238,13 +244,13 @@ impl Clone<'_> {
     ) -> Result<bool, String> {
         self.check_limits()?;
         let branch = format!("refs/heads/{base}");
-        // Only the commits. Git fetches the two trees when it compares them.
+        // Fetch only the commits. Git fetches the two trees during the comparison.
         self.fetch(&[&format!("+{branch}:{branch}"), head], &["--filter=tree:0"]).await?;
         let fork = self.remote.succeed(&["-C", "clone", "merge-base", &branch, head], LIST_TIMEOUT).await?;
         self.has_changes(fork.trim(), head, paths).await
     }
 
-    /// What is left is compared by the next attempt, in a clone of its own.
+    /// The remaining comparisons are made by the next attempt, in a new clone.
     fn check_limits(&self) -> Result<(), Failure> {
         let bytes: u64 = self.pack_sizes().sum();
         if bytes > CLONE_MIB << 20 || self.began.elapsed() > CLONE_TIME {
@@ -253,7 +259,7 @@ impl Clone<'_> {
         Ok(())
     }
 
-    /// Also of those that a failed fetch has left.
+    /// Includes the packs that a failed fetch has left.
     fn pack_sizes(&self) -> impl Iterator<Item = u64> {
         let packs = fs::read_dir(self.remote.home.path().join("clone/objects/pack")).into_iter().flatten();
         packs.filter_map(|pack| Some(pack.ok()?.metadata().ok()?.len()))
@@ -280,10 +286,10 @@ impl Clone<'_> {
         tokio::task::spawn_blocking(search).await.map_err(|error| error.to_string())
     }
 
-    /// Asks once, for all that has not been fetched yet.
+    /// Makes one request for everything in `wanted` that has not been fetched yet.
     async fn fetch(&mut self, wanted: &[&str], options: &[&str]) -> Result<(), String> {
         let mut missing = wanted.to_vec();
-        missing.retain(|it| !self.fetched.contains(*it));
+        missing.retain(|name| !self.fetched.contains(*name));
         if missing.is_empty() {
             return Ok(());
         }
@@ -292,7 +298,7 @@ impl Clone<'_> {
         }
         let args = [&["-C", "clone", "fetch", "--quiet", "--no-tags"], options, &["--", "origin"], &missing]
             .concat();
-        // Git does not say that it has met the limit on a file.
+        // Git does not report hitting the file size limit.
         let cut_off = || self.pack_sizes().filter(|size| *size >= FILE_MIB << 20).count();
         let cut_off_before = cut_off();
         let result = match self.remote.succeed(&args, FETCH_TIMEOUT).await {

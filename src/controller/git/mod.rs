@@ -52,7 +52,7 @@ pub struct GitReconciler {
 }
 
 impl GitReconciler {
-    /// A Configuration is enqueued in `configurations` when a poll has found something for it.
+    /// A Configuration is enqueued in `configurations` when a poll has a new result for the Configuration.
     pub fn new(context: &Rc<Context>, metrics: &GitMetrics, configurations: &Queue) -> Self {
         Self {
             context: context.clone(),
@@ -65,7 +65,7 @@ impl GitReconciler {
         }
     }
 
-    /// Says which repository a Configuration follows, if any, and returns what the polls have found for it.
+    /// Sets which repository a Configuration follows, if any, and returns the Configuration's poll result.
     pub fn subscribe(
         &self,
         configuration: &ObjectName,
@@ -76,7 +76,7 @@ impl GitReconciler {
         poll
     }
 
-    /// With the allow-list, the credentials and the limits of a poll.
+    /// Connects with the allow-list, the credentials and the limits of a poll.
     pub async fn connect(&self, subscription: &CommitSubscription) -> Result<Remote, PollResult> {
         Poller { git: self, context: &self.context, subscription }.connect().await
     }
@@ -147,12 +147,14 @@ impl Poller<'_> {
         )
     }
 
-    /// Little memory does for all but the few repositories with a great many refs. Those are listed as a download.
+    /// Little memory is enough except for the few repositories with a great many refs, which are listed with
+    /// a download permit.
     async fn list_if_due<'t>(&self, mut listing: Permit<'t>, download: &mut Permit<'t>) -> Result<(), Wait> {
         loop {
             let at = Timestamp::now();
-            let due =
-                self.with_repository(|it| (it.next_poll() <= at).then(|| (it.refspecs(), it.has_many_refs)));
+            let due = self.with_repository(|repository| {
+                (repository.next_poll() <= at).then(|| (repository.refspecs(), repository.has_many_refs))
+            });
             let Some((refspecs, has_many_refs)) = due.flatten() else { return Ok(()) };
             let (permit, memory) =
                 if has_many_refs { (&mut *download, Memory::Much) } else { (&mut listing, Memory::Little) };
@@ -160,7 +162,7 @@ impl Poller<'_> {
             let refs = match self.connect().await {
                 Ok(remote) => match remote.list(refspecs, memory).await {
                     Err(Failure::OutOfMemory) if !has_many_refs => {
-                        self.with_repository(|it| it.has_many_refs = true);
+                        self.with_repository(|repository| repository.has_many_refs = true);
                         continue;
                     }
                     listed => listed.map_err(PollResult::failed),
@@ -168,13 +170,13 @@ impl Poller<'_> {
                 Err(failure) => Err(failure),
             };
             self.git.metrics.count_poll(refs.is_ok());
-            self.with_repository(|it| it.record_listing(Listing { at, refs }));
+            self.with_repository(|repository| repository.record_listing(Listing { at, refs }));
             return Ok(());
         }
     }
 
     async fn compare_new_commits(&self, download: &mut Permit<'_>) -> Result<(), Wait> {
-        let comparisons = self.with_repository(|it| it.comparisons()).unwrap_or_default();
+        let comparisons = self.with_repository(|repository| repository.comparisons()).unwrap_or_default();
         let Some((any_commit, _)) = comparisons.first() else { return Ok(()) };
         self.acquire(download)?;
         let at = Timestamp::now();
@@ -183,21 +185,24 @@ impl Poller<'_> {
             let mut clone = remote.empty_clone(any_commit).await.map_err(PollResult::failed)?;
             for (commit, base) in &comparisons {
                 let differs = clone.differs(base, commit).await;
-                self.with_repository(|it| it.record_comparison(commit, base, &differs));
+                self.with_repository(|repository| repository.record_comparison(commit, base, &differs));
             }
             Ok(())
         };
         if let Err(failure) = compare_all.await {
             self.git.metrics.count_poll(false);
-            self.with_repository(|it| it.record_listing(Listing { at, refs: Err(failure) }));
+            self.with_repository(|repository| repository.record_listing(Listing { at, refs: Err(failure) }));
         }
         Ok(())
     }
 
     async fn connect(&self) -> Result<Remote, PollResult> {
-        // It must see what runs would fetch.
-        let mirror =
-            on_gitee(&self.subscription.url).filter(|_| self.context.settings.upstream.is_github_blocked());
+        // A poll must see what runs would fetch.
+        let mirror = if self.context.settings.upstream.is_github_blocked() {
+            on_gitee(&self.subscription.url)
+        } else {
+            None
+        };
         let address = mirror.as_ref().unwrap_or(&self.subscription.url);
         let url = Url::parse(address).ok().filter(Url::is_unambiguous);
         let odd = || {
@@ -231,13 +236,13 @@ impl Poller<'_> {
 
     async fn credentials(&self) -> Result<Files, String> {
         let Some(name) = &self.subscription.secret else { return Ok(Files::new()) };
-        let secret = objects::get(&self.context.client, name).await.map_err(|it| it.to_string())?;
+        let secret = objects::get(&self.context.client, name).await.map_err(|error| error.to_string())?;
         files::GIT.files(name, secret.as_ref().map(data_of))
     }
 
     async fn token(&self, app: &GithubApp<'_>, certificates: &str) -> Result<String, PollResult> {
         let now = Timestamp::now();
-        let kept = self.with_repository(|it| it.token.clone()).flatten();
+        let kept = self.with_repository(|repository| repository.token.clone()).flatten();
         if let Some((token, _)) = kept.filter(|(_, at)| now.duration_since(*at) < github::TOKEN_REUSE) {
             return Ok(token);
         }
@@ -245,7 +250,7 @@ impl Poller<'_> {
         self.check_host(&http::host_of(&url))?;
         let client = outbound::client(self.context, certificates).map_err(PollResult::failed)?;
         let token = github::token(&client, app).await.map_err(PollResult::failed)?;
-        self.with_repository(|it| it.token = Some((token.clone(), now)));
+        self.with_repository(|repository| repository.token = Some((token.clone(), now)));
         Ok(token)
     }
 }

@@ -1,4 +1,4 @@
-//! The git repositories that are polled: who follows each, and what its last poll has found.
+//! The git repositories that are polled, each with its subscribers and the result of its last poll.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
@@ -27,25 +27,25 @@ pub struct Repository {
     subscribers: BTreeMap<ObjectName, Subscriber>,
     last: Option<Listing>,
     pushed_at: Option<Timestamp>,
-    /// Why the next poll is overdue. What the last one has found is then no longer called a success.
+    /// Why the next poll is overdue. While set, the last poll's result is not reported as a success.
     pub delay: Option<PollResult>,
-    /// Listing them takes as much memory as a download may.
+    /// Listing the refs takes as much memory as a download may.
     pub has_many_refs: bool,
-    /// A GitHub App's, and when it was made.
+    /// A GitHub App's token, and when the token was created.
     pub token: Option<(String, Timestamp)>,
 }
 
 struct Subscriber {
     subscription: CommitSubscription,
     new_commit: Option<NewCommit>,
-    /// Why the commit of the last listing could not be compared for it.
+    /// Why the commit of the last listing could not be compared for this subscriber.
     failure: Option<PollResult>,
-    /// What it was last told, but for the words.
-    told: Option<Gist>,
+    /// The last result reported to this subscriber, without the message.
+    last_reported: Option<PollSummary>,
 }
 
 #[derive(Clone, PartialEq)]
-struct Gist {
+struct PollSummary {
     reason: PollReason,
     is_delayed: bool,
     new_commit: Option<NewCommit>,
@@ -57,40 +57,42 @@ pub struct Listing {
     pub refs: Result<Refs, PollResult>,
 }
 
-/// Stands for a repository in the news of a push.
+/// Identifies a repository in a push notification.
 pub fn push_key(url: &str) -> Option<String> {
     Some(format!("{:x}", stable_hash(&Url::parse(url).ok()?.identity())))
 }
 
 impl Repositories {
-    /// Returns what the polls so far have found for it, and the repositories whose polling may have to change.
+    /// Returns the subscriber's poll result so far, and the repositories whose polling may have to change.
     pub fn subscribe(
         &mut self,
         name: &ObjectName,
         wanted: Option<CommitSubscription>,
     ) -> (Option<Poll>, Vec<ObjectName>) {
-        let is_left = |it: &ObjectName| wanted.as_ref().is_none_or(|wanted| wanted.repository != *it);
+        let is_left =
+            |repository: &ObjectName| wanted.as_ref().is_none_or(|wanted| wanted.repository != *repository);
         let mut changed = Vec::from_iter(self.by_subscriber.remove(name).filter(is_left));
-        if let Some(former) = changed.first().and_then(|it| self.all.get_mut(it)) {
+        if let Some(former) = changed.first().and_then(|former_name| self.all.get_mut(former_name)) {
             former.subscribers.remove(name);
         }
         let Some(subscription) = wanted else { return (None, changed) };
         self.by_subscriber.insert(name.clone(), subscription.repository.clone());
         let repository = self.all.entry(subscription.repository.clone()).or_default();
-        if repository.subscribers.get(name).is_none_or(|it| it.subscription != subscription) {
+        if repository.subscribers.get(name).is_none_or(|subscriber| subscriber.subscription != subscription) {
             changed.push(subscription.repository.clone());
             repository.subscribers.insert(
                 name.clone(),
-                Subscriber { subscription, new_commit: None, failure: None, told: None },
+                Subscriber { subscription, new_commit: None, failure: None, last_reported: None },
             );
         }
         let last = repository.last.as_ref();
         let delay = repository.delay.as_ref();
-        let poll = repository.subscribers.get_mut(name).and_then(|it| it.tell(last, delay).0);
+        let poll =
+            repository.subscribers.get_mut(name).and_then(|subscriber| subscriber.report_poll(last, delay).0);
         (poll, changed)
     }
 
-    /// One that nobody follows any more is forgotten.
+    /// A repository with no subscribers left is removed.
     pub fn get(&mut self, name: &ObjectName) -> Option<&mut Repository> {
         if self.all.get(name)?.subscribers.is_empty() {
             self.all.remove(name);
@@ -98,79 +100,84 @@ impl Repositories {
         self.all.get_mut(name)
     }
 
-    /// `news` has [`push_key`]s among its words. Returns the repositories that it is about.
-    pub fn record_push(&mut self, news: &str, now: Timestamp) -> Vec<ObjectName> {
-        let is_named = |it: &Repository| {
-            it.any_subscription()
-                .and_then(|it| push_key(&it.url))
-                .is_some_and(|key| news.split(' ').any(|it| it == key))
+    /// `keys` has [`push_key`]s among its words. Returns the repositories that the keys identify.
+    pub fn record_push(&mut self, keys: &str, now: Timestamp) -> Vec<ObjectName> {
+        let is_named = |repository: &Repository| {
+            repository
+                .any_subscription()
+                .and_then(|subscription| push_key(&subscription.url))
+                .is_some_and(|key| keys.split(' ').any(|word| word == key))
         };
-        let named = self.all.iter_mut().filter(|(_, it)| is_named(it));
-        named.map(|(name, it)| (name.clone(), it.pushed_at.replace(now)).0).collect()
+        let named = self.all.iter_mut().filter(|(_, repository)| is_named(repository));
+        named.map(|(name, repository)| (name.clone(), repository.pushed_at.replace(now)).0).collect()
     }
 }
 
 impl Repository {
-    /// All have the same URL and credentials.
+    /// All subscriptions have the same URL and credentials.
     pub fn any_subscription(&self) -> Option<&CommitSubscription> {
         self.subscriptions().next()
     }
 
     pub fn refspecs(&self) -> BTreeSet<String> {
-        self.subscriptions().map(|it| it.refspec.clone()).collect()
+        self.subscriptions().map(|subscription| subscription.refspec.clone()).collect()
     }
 
     pub fn next_poll(&self) -> Timestamp {
         let Some(last) = &self.last else { return Timestamp::MIN };
         let after = |delay| last.at.checked_add(delay).unwrap_or(Timestamp::MAX);
-        let due = |it: &CommitSubscription| match (
-            last.refs.as_ref().map(|refs| refs.commits.get(&it.refspec)),
-            &it.base,
+        let due = |subscription: &CommitSubscription| match (
+            last.refs.as_ref().map(|refs| refs.commits.get(&subscription.refspec)),
+            &subscription.base,
         ) {
-            (Err(_), _) => after(it.interval.min(RETRY)),
+            (Err(_), _) => after(subscription.interval.min(RETRY)),
             (Ok(None), _) => after(PACE),
-            // Either may be the newer.
+            // Either commit may be the newer.
             (Ok(Some(Some(commit))), Some(base)) if *commit != base.commit && last.at < base.since => {
                 base.since
             }
-            _ => after(it.interval),
+            _ => after(subscription.interval),
         };
         let pushed = self.pushed_at.filter(|at| *at >= last.at).map(|_| after(PACE));
-        let failed = self.subscribers.values().filter(|it| it.failure.is_some()).map(|_| after(RETRY));
+        let failed =
+            self.subscribers.values().filter(|subscriber| subscriber.failure.is_some()).map(|_| after(RETRY));
         self.subscriptions().map(due).chain(pushed).chain(failed).min().unwrap_or(Timestamp::MAX)
     }
 
     pub fn record_listing(&mut self, listing: Listing) {
         self.last = Some(listing);
-        self.subscribers.values_mut().for_each(|it| it.failure = None);
+        self.subscribers.values_mut().for_each(|subscriber| subscriber.failure = None);
     }
 
-    /// Each new commit that is still to be compared, with what.
+    /// Each new commit that is still to be compared, and the base to compare against.
     pub fn comparisons(&self) -> BTreeSet<(String, Base)> {
-        let open = self.subscribers.values().filter_map(|it| {
+        let open = self.subscribers.values().filter_map(|subscriber| {
             let last = self.last.as_ref()?;
-            let base = it.subscription.base.as_ref()?;
-            let commit = last.refs.as_ref().ok()?.commits.get(&it.subscription.refspec)?.as_ref()?;
-            let is_compared =
-                it.failure.is_some() || it.new_commit.as_ref().is_some_and(|it| it.commit == *commit);
+            let base = subscriber.subscription.base.as_ref()?;
+            let commit = last.refs.as_ref().ok()?.commits.get(&subscriber.subscription.refspec)?.as_ref()?;
+            let is_compared = subscriber.failure.is_some()
+                || subscriber.new_commit.as_ref().is_some_and(|new_commit| new_commit.commit == *commit);
             (*commit != base.commit && last.at >= base.since && !is_compared)
                 .then(|| (commit.clone(), base.clone()))
         });
         open.collect()
     }
 
-    /// `differs` tells whether `commit` differs from `base` in what matters. A failure concerns only those who asked.
+    /// `differs` is whether `commit` differs from `base` in a watched path. A failure affects only the
+    /// subscribers that need this comparison.
     pub fn record_comparison(&mut self, commit: &str, base: &Base, differs: &Result<bool, String>) {
-        let refs = self.last.as_ref().and_then(|it| it.refs.as_ref().ok());
-        for it in self.subscribers.values_mut() {
-            let listed = refs.and_then(|refs| refs.commits.get(&it.subscription.refspec)?.as_deref());
+        let refs = self.last.as_ref().and_then(|listing| listing.refs.as_ref().ok());
+        for subscriber in self.subscribers.values_mut() {
+            let listed = refs.and_then(|refs| refs.commits.get(&subscriber.subscription.refspec)?.as_deref());
+            if subscriber.subscription.base.as_ref() != Some(base) || listed != Some(commit) {
+                continue;
+            }
             match *differs {
-                _ if it.subscription.base.as_ref() != Some(base) || listed != Some(commit) => {}
                 Ok(is_relevant) => {
-                    it.new_commit =
+                    subscriber.new_commit =
                         Some(NewCommit { base: base.clone(), commit: commit.into(), is_relevant });
                 }
-                Err(ref why) => it.failure = Some(PollResult::failed(why)),
+                Err(ref why) => subscriber.failure = Some(PollResult::failed(why)),
             }
         }
     }
@@ -181,33 +188,33 @@ impl Repository {
         let delay = self.delay.as_ref();
         self.subscribers
             .iter_mut()
-            .filter_map(|(name, it)| it.tell(last, delay).1.then(|| name.clone()))
+            .filter_map(|(name, subscriber)| subscriber.report_poll(last, delay).1.then(|| name.clone()))
             .collect()
     }
 
     fn subscriptions(&self) -> impl Iterator<Item = &CommitSubscription> {
-        self.subscribers.values().map(|it| &it.subscription)
+        self.subscribers.values().map(|subscriber| &subscriber.subscription)
     }
 }
 
 impl Subscriber {
-    /// Returns its part of the listing, and whether that is news to it.
-    fn tell(&mut self, last: Option<&Listing>, delay: Option<&PollResult>) -> (Option<Poll>, bool) {
-        let mut poll = last.and_then(|it| self.poll(it));
-        // An error of git's says more than a delay does.
-        let has_failed = poll.as_ref().is_some_and(|it| it.result.reason != PollReason::Succeeded);
+    /// Returns this subscriber's part of the listing, and whether the result differs from the last report.
+    fn report_poll(&mut self, last: Option<&Listing>, delay: Option<&PollResult>) -> (Option<Poll>, bool) {
+        let mut poll = last.and_then(|listing| self.poll(listing));
+        // A git error is more informative than a delay.
+        let has_failed = poll.as_ref().is_some_and(|poll| poll.result.reason != PollReason::Succeeded);
         let is_delayed = delay.is_some() && !has_failed;
         if is_delayed {
             let interval = self.subscription.interval;
-            let new_commit = poll.and_then(|it| it.new_commit);
+            let new_commit = poll.and_then(|poll| poll.new_commit);
             poll = delay.cloned().map(|result| Poll { default_branch: None, result, interval, new_commit });
         }
-        let gist = poll.as_ref().map(|it| Gist {
-            reason: it.result.reason,
+        let summary = poll.as_ref().map(|poll| PollSummary {
+            reason: poll.result.reason,
             is_delayed,
-            new_commit: it.new_commit.clone(),
+            new_commit: poll.new_commit.clone(),
         });
-        (poll, std::mem::replace(&mut self.told, gist.clone()) != gist)
+        (poll, std::mem::replace(&mut self.last_reported, summary.clone()) != summary)
     }
 
     fn poll(&self, last: &Listing) -> Option<Poll> {
@@ -222,15 +229,14 @@ impl Subscriber {
             },
         };
         Some(Poll {
-            default_branch: last
-                .refs
-                .as_ref()
-                .ok()
-                .and_then(|refs| refs.default_branch.clone())
-                .filter(|_| refspec == "HEAD"),
+            default_branch: if refspec == "HEAD" {
+                last.refs.as_ref().ok().and_then(|refs| refs.default_branch.clone())
+            } else {
+                None
+            },
             result: self.failure.clone().unwrap_or(result),
             interval: self.subscription.interval,
-            new_commit: self.new_commit.clone().filter(|it| Some(&it.commit) == commit),
+            new_commit: self.new_commit.clone().filter(|new_commit| Some(&new_commit.commit) == commit),
         })
     }
 }
@@ -249,7 +255,8 @@ mod tests {
 
     fn subscription(namespace: &str, url: &str, token: Option<&str>) -> CommitSubscription {
         let spec = serde_json::from_value(json!({"remote": url, "git": {"pollInterval": "1h"}})).unwrap();
-        let files: Files = token.map(|it| (".ssh/token".into(), ByteString(it.into()))).into_iter().collect();
+        let files: Files =
+            token.map(|token| (".ssh/token".into(), ByteString(token.into()))).into_iter().collect();
         CommitSubscription::of(&ObjectName::new(namespace, "c"), &spec, &files, None).unwrap()
     }
 
@@ -271,7 +278,7 @@ mod tests {
             (("a", public, Some("t")), ("a", public, None), false),
             (("a", with_login, None), ("b", with_login, None), false),
         ] {
-            let [one, other] = [first, second].map(|it| subscription(it.0, it.1, it.2).repository);
+            let [one, other] = [first, second].map(|case| subscription(case.0, case.1, case.2).repository);
             assert_eq!(one == other, is_shared, "{first:?} {second:?}");
         }
     }
@@ -318,7 +325,7 @@ mod tests {
         let wanted = subscription("a", "https://forge.test/a", None);
         all.subscribe(&name, Some(wanted.clone()));
         let refused = || Listing { at: at(0), refs: Err(PollResult::failed("Refused.")) };
-        for (listing, is_overdue, is_news, message) in [
+        for (listing, is_overdue, is_changed, message) in [
             (None, true, true, "Late."),
             (Some(listing(0, "a")), false, true, ""),
             (None, true, true, "Late."),
@@ -326,9 +333,9 @@ mod tests {
             (None, true, false, "Refused."),
         ] {
             let repository = all.get(&wanted.repository).unwrap();
-            listing.into_iter().for_each(|it| repository.record_listing(it));
+            listing.into_iter().for_each(|listing| repository.record_listing(listing));
             repository.delay = is_overdue.then(|| PollResult::failed("Late."));
-            assert_eq!(repository.outdated_subscribers().len(), usize::from(is_news), "{message}");
+            assert_eq!(repository.outdated_subscribers().len(), usize::from(is_changed), "{message}");
             assert_eq!(all.subscribe(&name, Some(wanted.clone())).0.unwrap().result.message, message);
         }
     }
@@ -351,7 +358,7 @@ mod tests {
         repository.record_comparison("new", broken.1.base.as_ref().unwrap(), &Err("Too large.".into()));
         assert_eq!((repository.comparisons().len(), repository.next_poll()), (1, at(70)));
         let reasons =
-            [broken, sound].map(|(name, it)| all.subscribe(&name, Some(it)).0.unwrap().result.reason);
+            [broken, sound].map(|(name, wanted)| all.subscribe(&name, Some(wanted)).0.unwrap().result.reason);
         assert_eq!(reasons, [PollReason::PollFailed, PollReason::Succeeded]);
     }
 }

@@ -1,6 +1,7 @@
-//! Receiving a forge's news of a push. All it can do is make a poll happen now.
+//! Receiving a forge's push webhook. A webhook can only make a poll happen now.
 //!
-//! Any replica may get the request, so it passes the news on through an annotation that the leader watches.
+//! Any replica may get the request, so the replica relays the push through an annotation that the leader
+//! watches.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -30,7 +31,8 @@ use crate::controller::kernel::watch::event::WatchEvent;
 use crate::controller::settings::Settings;
 use crate::store::objects;
 
-/// A body must be read before its signature can be checked, so these bound what a stranger can make us hold.
+/// A body must be read before its signature can be checked, so these limits bound the memory that an
+/// unauthenticated client can use.
 const MAX_BODY: usize = 2 << 20;
 const MAX_REQUESTS: usize = 16;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,7 +42,7 @@ struct Receiver {
     metrics: GitMetrics,
     secret: ObjectName,
     token: String,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 /// GitHub and Gitea describe the `repository`. GitLab describes the `project`, and in some events both.
@@ -61,7 +63,7 @@ struct Urls {
 
 type Refusal = (StatusCode, &'static str);
 
-/// The keys of the repository that any replica has just received a webhook for, if that is what `event` is.
+/// The keys of the pushed repository, if `event` relays a webhook that a replica has just received.
 pub fn pushed_keys<'a>(event: &'a WatchEvent, settings: &Settings) -> Option<&'a str> {
     let secret = event.object(ResourceKind::Secret)?;
     let is_the_relay = secret.name.name == PUSHES && secret.name.namespace == settings.own_namespace;
@@ -74,21 +76,21 @@ pub fn router(Context { client, settings }: &Context, metrics: &GitMetrics, toke
         metrics: metrics.clone(),
         secret: ObjectName::new(&settings.own_namespace, PUSHES),
         token: token.trim().into(),
-        turns: Semaphore::new(MAX_REQUESTS),
+        permits: Semaphore::new(MAX_REQUESTS),
     };
     Router::new().fallback(post(receive)).with_state(Arc::new(receiver))
 }
 
 async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Result<StatusCode, Refusal> {
-    let result = receiver.pass_on(request).await;
+    let result = receiver.relay_push(request).await;
     receiver.metrics.count_webhook(result.is_ok());
     result.map(|()| StatusCode::ACCEPTED)
 }
 
 impl Receiver {
-    async fn pass_on(&self, request: Request) -> Result<(), Refusal> {
-        let _turn = self
-            .turns
+    async fn relay_push(&self, request: Request) -> Result<(), Refusal> {
+        let _permit = self
+            .permits
             .try_acquire()
             .map_err(|_| (StatusCode::TOO_MANY_REQUESTS, "Too many requests at once.\n"))?;
         let (parts, body) = request.into_parts();
@@ -98,8 +100,12 @@ impl Receiver {
             .and_then(Result::ok);
         let body =
             body.ok_or((StatusCode::PAYLOAD_TOO_LARGE, "The body is over 2 MiB, or came too slowly.\n"))?;
-        let news = format!("{} {}", pushed(&self.token, &parts.headers, &body)?.join(" "), Timestamp::now());
-        let patch = json!({"metadata": {"annotations": {PUSHED: news}}});
+        let annotation_value = format!(
+            "{} {}",
+            parse_push_keys(&self.token, &parts.headers, &body)?.join(" "),
+            Timestamp::now()
+        );
+        let patch = json!({"metadata": {"annotations": {PUSHED: annotation_value}}});
         objects::merge::<Secret>(&self.client, &self.secret, &patch).await.map(drop).map_err(|error| {
             warn!("cannot note a push in Secret {}: {error}", self.secret);
             (StatusCode::SERVICE_UNAVAILABLE, "The push cannot be noted.\n")
@@ -108,27 +114,27 @@ impl Receiver {
 }
 
 /// The keys of the repository that a signed request is about.
-fn pushed(token: &str, headers: &HeaderMap, body: &[u8]) -> Result<Vec<String>, Refusal> {
+fn parse_push_keys(token: &str, headers: &HeaderMap, body: &[u8]) -> Result<Vec<String>, Refusal> {
     if token.is_empty() || !is_signed(token.as_bytes(), headers, body) {
         return Err((StatusCode::UNAUTHORIZED, "The signature or the token is missing or wrong.\n"));
     }
-    // Unless it is told otherwise, GitHub sends a form.
+    // By default, GitHub sends a form.
     let form = body.starts_with(b"payload=").then(|| form_urlencoded::parse(body).next()).flatten();
     let json = form.as_ref().map_or(body, |(_, payload)| payload.as_bytes());
     let push: Push = serde_json::from_slice(json)
         .map_err(|_| (StatusCode::BAD_REQUEST, "The body is no event of a forge.\n"))?;
     let described = [push.repository, push.project].into_iter().flatten();
-    let urls = described.flat_map(|it| [it.clone_url, it.ssh_url, it.git_http_url, it.git_ssh_url]);
+    let urls = described.flat_map(|urls| [urls.clone_url, urls.ssh_url, urls.git_http_url, urls.git_ssh_url]);
     Ok(urls.filter_map(|url| push_key(&url?)).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 /// Gitea sends GitHub's header too. GitLab sends the token itself.
 fn is_signed(token: &[u8], headers: &HeaderMap, body: &[u8]) -> bool {
-    let header = |name| headers.get(name).map(|it| it.as_bytes());
-    match header("X-Hub-Signature-256").and_then(|it| hex::decode(it.strip_prefix(b"sha256=")?).ok()) {
+    let header = |name| headers.get(name).map(|value| value.as_bytes());
+    match header("X-Hub-Signature-256").and_then(|value| hex::decode(value.strip_prefix(b"sha256=")?).ok()) {
         Some(signature) => Hmac::<Sha256>::new_from_slice(token)
-            .is_ok_and(|it| it.chain_update(body).verify_slice(&signature).is_ok()),
-        None => header("X-Gitlab-Token").is_some_and(|it| it.ct_eq(token).into()),
+            .is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok()),
+        None => header("X-Gitlab-Token").is_some_and(|value| value.ct_eq(token).into()),
     }
 }
 
@@ -151,7 +157,7 @@ mod tests {
                 if name.starts_with("gitlab") { ("x-gitlab-token", "k".into()) } else { signed("k", &body) };
             let headers = HeaderMap::from_iter([(header.parse().unwrap(), value.parse().unwrap())]);
             let expected = vec![push_key("https://forge.test/shop/platform").unwrap()];
-            assert_eq!(pushed("k", &headers, body.as_bytes()), Ok(expected), "{name}");
+            assert_eq!(parse_push_keys("k", &headers, body.as_bytes()), Ok(expected), "{name}");
         }
     }
 
@@ -173,7 +179,7 @@ mod tests {
             ("k", token("k"), "no JSON", Err(400)),
         ] {
             let headers = HeaderMap::from_iter([(header.parse().unwrap(), value.parse().unwrap())]);
-            let found = pushed(key, &headers, body.as_bytes()).map_err(|it| it.0.as_u16());
+            let found = parse_push_keys(key, &headers, body.as_bytes()).map_err(|refusal| refusal.0.as_u16());
             assert_eq!(
                 found,
                 expected.map(|()| vec![push_key("https://forge.test/a/b").unwrap()]),

@@ -20,7 +20,7 @@ use crate::text;
 
 const RETRY: Duration = Duration::from_secs(5);
 
-/// Keeps `readiness` current for as long as it is polled.
+/// Keeps `readiness` current for as long as the future is polled.
 pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, readiness: &Readiness) {
     let ours = crd::all();
     let watch = |crd: &Crd| {
@@ -36,7 +36,7 @@ pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, 
     let mut may_create = is_managed;
     loop {
         let api = Api::<Crd>::all(client.clone());
-        let result = settle_all(&api, &ours, is_managed, may_create).await;
+        let result = ensure_crds(&api, &ours, is_managed, may_create).await;
         let found = match &result {
             Ok(found) => found.clone(),
             // An outage changes nothing about the CRDs.
@@ -58,20 +58,21 @@ pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, 
     }
 }
 
-async fn settle_all(api: &Api<Crd>, ours: &[Crd], may_upgrade: bool, may_create: bool) -> Result<NotReady> {
-    // That CRD cannot go until the controller has removed its finalizers, and the other CRDs may be gone by then.
+async fn ensure_crds(api: &Api<Crd>, ours: &[Crd], may_upgrade: bool, may_create: bool) -> Result<NotReady> {
+    // The CRD with finalizers cannot be deleted until the controller has removed the finalizers, and the
+    // other CRDs may be gone by then.
     let with_finalizers = api.get_metadata_opt(crd::with_finalizers()).await?;
     if with_finalizers.is_some_and(|crd| crd.metadata.deletion_timestamp.is_some()) {
         return Ok(None);
     }
     let mut obstacles = Vec::new();
     for crd in ours {
-        obstacles.extend(settle(api, crd, may_upgrade, may_create).await?);
+        obstacles.extend(ensure_crd(api, crd, may_upgrade, may_create).await?);
     }
     Ok((!obstacles.is_empty()).then(|| obstacles.join("; ")))
 }
 
-async fn settle(api: &Api<Crd>, ours: &Crd, may_upgrade: bool, may_create: bool) -> Result<NotReady> {
+async fn ensure_crd(api: &Api<Crd>, ours: &Crd, may_upgrade: bool, may_create: bool) -> Result<NotReady> {
     let name = ours.name_any();
     let served = match api.get_opt(&name).await? {
         None if may_create => {
@@ -92,13 +93,13 @@ async fn settle(api: &Api<Crd>, ours: &Crd, may_upgrade: bool, may_create: bool)
         Some(served) => served,
     };
     let mut conditions = served.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let lacking = lacking(&served, ours);
-    Ok(if !lacking.is_empty() {
+    let missing_fields = missing_fields(&served, ours);
+    Ok(if !missing_fields.is_empty() {
         Some(format!(
             "CRD {name} is too old, as it lacks {}; apply the output of `terraform-controller crds`",
-            text::list(&lacking, 3)
+            text::list(&missing_fields, 3)
         ))
-    } else if !conditions.any(|it| it.type_ == "Established" && it.status == "True") {
+    } else if !conditions.any(|condition| condition.type_ == "Established" && condition.status == "True") {
         Some(format!("CRD {name} is not established yet"))
     } else {
         None
@@ -111,22 +112,21 @@ fn is_older(served: &Crd, ours: &Crd) -> bool {
         let numbers = crd
             .annotations()
             .get(crd::VERSION)
-            .map(|it| it.split(['.', '-']).map_while(|it| it.parse::<u64>().ok()));
+            .map(|version| version.split(['.', '-']).map_while(|number| number.parse::<u64>().ok()));
         numbers.into_iter().flatten().collect::<Vec<_>>()
     };
-    release(served) < release(ours) || (release(served) == release(ours) && !lacking(served, ours).is_empty())
+    release(served) < release(ours)
+        || (release(served) == release(ours) && !missing_fields(served, ours).is_empty())
 }
 
-/// The fields of ours that the served CRD would prune.
-fn lacking(served: &Crd, ours: &Crd) -> Vec<String> {
+/// The fields of `ours` that the served CRD would prune.
+fn missing_fields(served: &Crd, ours: &Crd) -> Vec<String> {
     let fields = |crd: &Crd| {
         let mut fields = BTreeSet::new();
-        for version in crd
-            .spec
-            .versions
-            .iter()
-            .filter(|it| it.served && it.subresources.as_ref().is_some_and(|it| it.status.is_some()))
-        {
+        for version in crd.spec.versions.iter().filter(|version| {
+            version.served
+                && version.subresources.as_ref().is_some_and(|subresources| subresources.status.is_some())
+        }) {
             let paths = crd::schema(version).map(crd::fields).unwrap_or_default();
             fields.extend(
                 paths
@@ -167,6 +167,9 @@ mod tests {
 
     #[test]
     fn a_field_that_would_be_pruned_is_named() {
-        assert_eq!(lacking(&variant(None, false), &crd::providers())[0], "status.conditions in v1beta1");
+        assert_eq!(
+            missing_fields(&variant(None, false), &crd::providers())[0],
+            "status.conditions in v1beta1"
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! Leader election on a Lease, by compare-and-swap.
 //!
-//! Clocks are never compared. A follower takes over when the Lease has not changed for
-//! [`DURATION`] by its own clock; the leader stops when it has not renewed for [`DEADLINE`] by its.
+//! Clocks are never compared. A follower takes over when the Lease has not changed for [`DURATION`] by
+//! the follower's clock; the leader stops when it has not renewed for [`DEADLINE`] by the leader's clock.
 //!
 //! The election has a thread and connections of its own, so that no work can delay a renewal.
 
@@ -30,7 +30,7 @@ const DURATION: Duration = Duration::from_secs(12);
 const DEADLINE: Duration = Duration::from_secs(9);
 const PERIOD: Duration = Duration::from_secs(2);
 
-/// It lasts as long as the process.
+/// The thread lasts as long as the process.
 #[derive(Clone)]
 pub struct ElectionThread(Handle);
 
@@ -60,7 +60,7 @@ pub struct Elector {
 
 impl Elector {
     pub fn new(thread: &ElectionThread, config: Config, namespace: &str) -> kube::Result<Self> {
-        // A client's own tasks run where it is made.
+        // A client's own tasks run on the runtime where the client is created.
         let _entered = thread.0.enter();
         let identity =
             format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), Timestamp::now().as_nanosecond());
@@ -78,8 +78,8 @@ impl Elector {
         self.thread.run(async move { claim.win().await }).await
     }
 
-    /// Returns when this process may no longer act. The deadline is checked by the thread that acts, so that it
-    /// does nothing more after a pause of the whole process.
+    /// Returns when this process may no longer act. The deadline is checked by the thread that acts, so that
+    /// this thread does nothing more after a pause of the whole process.
     pub async fn hold(&self, began: Instant) {
         let claim = self.claim.clone();
         let (renewals, renewed) = watch::channel(began);
@@ -93,7 +93,7 @@ impl Elector {
         }
     }
 
-    /// Spares the successor the wait.
+    /// Releases the Lease, so that the successor need not wait.
     pub async fn resign(&self) -> Result<()> {
         let claim = self.claim.clone();
         self.thread.run(async move { claim.resign().await }).await
@@ -117,8 +117,10 @@ impl LeaseClient {
                 if last_change.0.as_ref() != Some(spec) {
                     last_change = (Some(spec.clone()), Instant::now());
                 }
-                let stated =
-                    spec.lease_duration_seconds.and_then(|it| it.try_into().ok()).map(Duration::from_secs);
+                let stated = spec
+                    .lease_duration_seconds
+                    .and_then(|seconds| seconds.try_into().ok())
+                    .map(Duration::from_secs);
                 spec.holder_identity.as_deref().is_none_or(str::is_empty)
                     || last_change.1.elapsed() > stated.unwrap_or(DURATION)
             });
@@ -132,8 +134,8 @@ impl LeaseClient {
         }
     }
 
-    /// Returns once another holds the Lease. `renewed` gets the time at which the latest renewal that has succeeded
-    /// began. No renewal waits for the one before it, and a slow one still counts.
+    /// Returns once another replica holds the Lease. `renewed` gets the start time of the latest successful
+    /// renewal. No renewal waits for the previous renewal, and a slow renewal still counts.
     async fn keep_renewing(&self, renewed: &watch::Sender<Instant>) {
         let mut ticks = interval_at(*renewed.borrow() + PERIOD, PERIOD);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -150,7 +152,7 @@ impl LeaseClient {
         }
     }
 
-    /// It tests the holder and not the version, so it needs no read, and renewals may overlap.
+    /// The patch tests the holder and not the version, so no read is needed, and renewals may overlap.
     async fn renew(&self) -> Result<bool> {
         let operations = json!([
             {"op": "test", "path": "/spec/holderIdentity", "value": self.identity},
@@ -173,7 +175,7 @@ impl LeaseClient {
         Ok(())
     }
 
-    /// Takes or renews the Lease, unless it is another's and not `is_free`.
+    /// Takes or renews the Lease, unless another replica holds the Lease and `is_free` is false.
     async fn take(&self, is_free: impl FnOnce(&LeaseSpec) -> bool) -> Result<bool> {
         let spec = LeaseSpec {
             holder_identity: Some(self.identity.clone()),
@@ -211,7 +213,7 @@ mod tests {
 
     use super::*;
 
-    /// A candidate that holds the Lease, and that Lease. Its server takes `latency` to answer.
+    /// A candidate that holds the Lease, and that Lease. The API server takes `latency` to answer.
     fn leader(latency: Duration) -> (Elector, Arc<Mutex<Value>>) {
         let lease = Arc::new(Mutex::new(Value::Null));
         let stored = lease.clone();
@@ -244,7 +246,7 @@ mod tests {
         (candidate, lease)
     }
 
-    /// Whether it still leads when `work` is done.
+    /// Whether the candidate still leads when `work` is done.
     async fn leads_throughout(candidate: &Elector, work: impl Future<Output = ()>) -> bool {
         tokio::select! {
             biased;

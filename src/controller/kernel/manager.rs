@@ -26,7 +26,7 @@ impl Manager {
         Self { dispatcher: Dispatcher::new(watch_client, metrics.clone()), metrics, workers: Vec::new() }
     }
 
-    /// Returns the reconciler, for others that depend on it.
+    /// Returns the reconciler, for use by dependent reconcilers.
     pub fn register<R: Reconciler>(&mut self, reconciler: R) -> Rc<R> {
         let reconciler = Rc::new(reconciler);
         let listener = reconciler.clone();

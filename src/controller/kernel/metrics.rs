@@ -23,7 +23,7 @@ pub struct LabelledCounter {
 }
 
 impl LabelledCounter {
-    /// Every series starts at zero, since one that appears with its first increase hides that increase.
+    /// Every series starts at zero, since a series that appears with its first increase hides that increase.
     pub fn register(
         registry: &mut Registry,
         name: &str,
@@ -47,7 +47,7 @@ pub struct KernelMetrics {
     api_errors: LabelledCounter,
 }
 
-/// Keeps the gauge `leader` at 1 until it is dropped.
+/// Keeps the gauge `leader` at 1 until this guard is dropped.
 pub struct Leading(Gauge);
 
 impl KernelMetrics {

@@ -1,4 +1,4 @@
-//! What every reconciler needs, whatever it reconciles. Nothing here knows any of them.
+//! What every reconciler needs. Nothing here depends on a specific reconciler.
 //!
 //! ```text
 //! watch ─▶ Reconciler::on_event ─▶ Queue ─▶ Reconciler::reconcile

@@ -9,7 +9,7 @@ use crate::model::{data, hosts};
 use crate::remote::http::host_of;
 
 pub struct Destination {
-    /// It is as secret as a password, so no message quotes more of it than its host.
+    /// The URL is as secret as a password, so messages quote only the host.
     pub url: Url,
     pub signing_key: Option<Vec<u8>>,
     pub format: NotifierFormat,
@@ -29,7 +29,7 @@ impl Problem {
         Self { reason: Self::DELIVERY, message }
     }
 
-    /// Anything else is mended by an edit, which a watch reports.
+    /// Any other problem is fixed by an edit, which a watch reports.
     pub fn is_retried(&self) -> bool {
         self.reason == Self::DELIVERY
     }
@@ -53,7 +53,7 @@ impl Destination {
             String::from_utf8_lossy(data::bytes(secret, "url").ok_or_else(|| missing("has no key \"url\""))?);
         let url = Url::parse(text.trim_start_matches('\u{feff}'))
             .ok()
-            .filter(|it| ["http", "https"].contains(&it.scheme()));
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| {
             invalid(format!("The key \"url\" of Secret {name} is not an http or https URL."))
         })?;
@@ -62,8 +62,9 @@ impl Destination {
             let message = format!("The chart's notifications.allowedHosts does not list {host}.");
             return Err(Problem { reason: "HostNotAllowed", message });
         }
-        let signing_key =
-            data::bytes(secret, "signingKey").map(|it| it.trim_ascii().to_vec()).filter(|it| !it.is_empty());
+        let signing_key = data::bytes(secret, "signingKey")
+            .map(|key| key.trim_ascii().to_vec())
+            .filter(|key| !key.is_empty());
         Ok(Self { url, signing_key, format: notifier.spec.format })
     }
 }
@@ -96,8 +97,8 @@ mod tests {
         ] {
             let secret = objects::secret(Default::default(), "Opaque", "url", url.into());
             let problem = Destination::of(&notifier, Some(&secret), &settings).err();
-            assert_eq!(problem.as_ref().map(|it| it.reason), expected, "{url}");
-            assert!(problem.is_none_or(|it| !it.message.contains("token")), "{url}");
+            assert_eq!(problem.as_ref().map(|problem| problem.reason), expected, "{url}");
+            assert!(problem.is_none_or(|problem| !problem.message.contains("token")), "{url}");
         }
     }
 }

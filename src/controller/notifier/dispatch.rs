@@ -1,4 +1,4 @@
-//! Handing a message to the Notifiers that want it. They deliver it in their own time.
+//! Handing a message to the Notifiers that subscribe to the message. Each Notifier delivers asynchronously.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ impl NotifierReconciler {
         !self.candidates_for(namespace).is_empty()
     }
 
-    /// An outbox that is full or refused loses the message, rather than holding a run up.
+    /// If an outbox is full or refused, the message is dropped rather than blocking a run.
     pub async fn dispatch(
         &self,
         configuration: Option<&Configuration>,
@@ -50,7 +50,7 @@ impl NotifierReconciler {
         Ok(())
     }
 
-    /// The Notifiers in `namespace`, and those in the controller's.
+    /// The Notifiers in `namespace` and in the controller's namespace.
     fn candidates_for(&self, namespace: &str) -> Vec<ObjectName> {
         let namespaces = BTreeSet::from([namespace, &self.context.settings.own_namespace]);
         let in_namespace =

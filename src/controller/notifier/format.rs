@@ -1,6 +1,6 @@
 //! A message in the form that a receiver expects. Pure.
 //!
-//! Names and errors come from tenants, so they go only into fields that no receiver reads as markup.
+//! Names and errors come from tenants, so both go only into fields that no receiver reads as markup.
 
 use serde_json::{Value, json};
 
@@ -12,16 +12,18 @@ use crate::text;
 const LINK: &str = "Open in the console";
 
 /// The content type and the body.
-pub fn render(format: NotifierFormat, it: &Notification) -> (&'static str, Value) {
+pub fn render(format: NotifierFormat, notification: &Notification) -> (&'static str, Value) {
     match format {
-        NotifierFormat::CloudEvents => ("application/cloudevents+json; charset=utf-8", cloud_event(it)),
-        NotifierFormat::Slack => ("application/json", slack(it)),
-        NotifierFormat::Teams => ("application/json", teams(it)),
+        NotifierFormat::CloudEvents => {
+            ("application/cloudevents+json; charset=utf-8", cloud_event(notification))
+        }
+        NotifierFormat::Slack => ("application/json", slack(notification)),
+        NotifierFormat::Teams => ("application/json", teams(notification)),
     }
 }
 
 /// The last part of a CloudEvent's type, and what people read.
-fn words(event: NotifierEvent) -> (&'static str, &'static str) {
+fn event_labels(event: NotifierEvent) -> (&'static str, &'static str) {
     match event {
         NotifierEvent::AwaitingApproval => ("awaiting-approval", "awaits approval"),
         NotifierEvent::Applied => ("applied", "is applied"),
@@ -32,45 +34,48 @@ fn words(event: NotifierEvent) -> (&'static str, &'static str) {
     }
 }
 
-fn title(it: &Notification) -> String {
-    match it
+fn title(notification: &Notification) -> String {
+    match notification
         .run
         .as_ref()
-        .filter(|run| run.operation.writes() == Writes::State && it.event == NotifierEvent::Applied)
+        .filter(|run| run.operation.writes() == Writes::State && notification.event == NotifierEvent::Applied)
     {
-        Some(_) => format!("The state of Configuration {} has changed", it.configuration),
-        None => format!("Configuration {} {}", it.configuration, words(it.event).1),
+        Some(_) => format!("The state of Configuration {} has changed", notification.configuration),
+        None => {
+            format!("Configuration {} {}", notification.configuration, event_labels(notification.event).1)
+        }
     }
 }
 
-fn cloud_event(it: &Notification) -> Value {
+fn cloud_event(notification: &Notification) -> Value {
     json!({
         "specversion": "1.0",
-        "id": it.id,
-        "type": format!("dev.oam.core.terraform.configuration.{}", words(it.event).0),
-        "source": format!("/apis/terraform.core.oam.dev/v1beta2/namespaces/{}/configurations", it.configuration.namespace),
-        "subject": it.configuration.name,
-        "time": it.time,
+        "id": notification.id,
+        "type": format!("dev.oam.core.terraform.configuration.{}", event_labels(notification.event).0),
+        "source": format!("/apis/terraform.core.oam.dev/v1beta2/namespaces/{}/configurations", notification.configuration.namespace),
+        "subject": notification.configuration.name,
+        "time": notification.time,
         "datacontenttype": "application/json",
-        "data": it,
+        "data": notification,
     })
 }
 
-/// `text` is for push notifications. Slack reads it as markup, so it names nothing: a name may look like a domain.
-fn slack(it: &Notification) -> Value {
+/// `text` is for push notifications. Slack reads `text` as markup, so `text` has no names: a name may look
+/// like a domain.
+fn slack(notification: &Notification) -> Value {
     let section = |text: &str| {
         let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         json!({"type": "section", "text": {"type": "plain_text", "emoji": false, "text": text::line(&escaped, 3000)}})
     };
-    // A button would need an app that answers its clicks. The address has nothing but the chart's value and names.
+    // A button would need an app to handle clicks. The URL has only the chart's value and names.
     let link =
         |url| json!({"type": "section", "text": {"type": "mrkdwn", "text": format!("<{url}|{LINK}>")}});
-    let blocks = [&title(it), &it.message, &it.command]
-        .map(|it| section(it))
+    let blocks = [&title(notification), &notification.message, &notification.command]
+        .map(|text| section(text))
         .into_iter()
-        .chain(it.link.as_ref().map(link));
+        .chain(notification.link.as_ref().map(link));
     json!({
-        "text": format!("A Configuration {}", words(it.event).1),
+        "text": format!("A Configuration {}", event_labels(notification.event).1),
         "blocks": Vec::from_iter(blocks),
         "unfurl_links": false,
         "unfurl_media": false,
@@ -78,15 +83,15 @@ fn slack(it: &Notification) -> Value {
 }
 
 /// An Adaptive Card reads a `TextBlock` as Markdown, and a `TextRun` as plain text.
-fn teams(it: &Notification) -> Value {
+fn teams(notification: &Notification) -> Value {
     let block = |text: &str, weight: &str, font: &str| json!({"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text, "weight": weight, "fontType": font}]});
     let body = [
-        block(&title(it), "Bolder", "Default"),
-        block(&it.message, "Default", "Default"),
-        block(&it.command, "Default", "Monospace"),
+        block(&title(notification), "Bolder", "Default"),
+        block(&notification.message, "Default", "Default"),
+        block(&notification.command, "Default", "Monospace"),
     ];
     let mut card = json!({"type": "AdaptiveCard", "version": "1.4", "body": body});
-    if let Some(url) = &it.link {
+    if let Some(url) = &notification.link {
         card["actions"] = json!([{"type": "Action.OpenUrl", "title": LINK, "url": url}]);
     }
     json!({"type": "message", "attachments": [{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}]})
@@ -98,19 +103,19 @@ mod tests {
     use crate::api::names::ObjectName;
 
     /// The `type` of each object whose `text` has `part`.
-    fn carriers(value: &Value, part: &str) -> Vec<Value> {
+    fn types_containing(value: &Value, part: &str) -> Vec<Value> {
         let children = value
             .as_object()
             .into_iter()
-            .flat_map(|it| it.values())
+            .flat_map(|object| object.values())
             .chain(value.as_array().into_iter().flatten());
-        let own = value["text"].as_str().filter(|it| it.contains(part)).map(|_| value["type"].clone());
-        own.into_iter().chain(children.flat_map(|it| carriers(it, part))).collect()
+        let own = value["text"].as_str().filter(|text| text.contains(part)).map(|_| value["type"].clone());
+        own.into_iter().chain(children.flat_map(|child| types_containing(child, part))).collect()
     }
 
     #[test]
     fn a_tenants_text_goes_only_where_it_is_not_markup() {
-        let it = Notification {
+        let notification = Notification {
             id: "1".into(),
             event: NotifierEvent::Failed,
             time: Default::default(),
@@ -120,10 +125,10 @@ mod tests {
             link: None,
             run: None,
         };
-        let slack = slack(&it);
-        let teams = teams(&it);
-        assert_eq!(carriers(&slack, "tenant"), ["plain_text"; 3]);
-        assert_eq!(carriers(&teams, "tenant"), ["TextRun"; 3]);
+        let slack = slack(&notification);
+        let teams = teams(&notification);
+        assert_eq!(types_containing(&slack, "tenant"), ["plain_text"; 3]);
+        assert_eq!(types_containing(&teams, "tenant"), ["TextRun"; 3]);
         assert!(!slack.to_string().contains('<'));
         assert!(slack["blocks"][1]["text"]["text"].as_str().unwrap().len() <= 3000);
     }

@@ -23,13 +23,15 @@ pub struct Sender {
 
 pub struct Failure {
     pub why: String,
-    /// The receiver finds fault with this very message, which must not hold up the ones after it.
+    /// The receiver rejects this specific message, which must not block later messages.
     pub is_final: bool,
 }
 
 impl Sender {
     pub async fn new(context: &Context, destination: Destination) -> Result<Self, String> {
-        let client = outbound::certificates(context).await.and_then(|it| outbound::client(context, &it));
+        let client = outbound::certificates(context)
+            .await
+            .and_then(|certificates| outbound::client(context, &certificates));
         client
             .map(|client| Self { client, destination })
             .map_err(|why| format!("No connection can be set up: {why}."))
@@ -46,7 +48,7 @@ impl Sender {
             let signature = hex::encode(mac.chain_update(&body).finalize().into_bytes());
             request = request.header(SIGNATURE, format!("sha256={signature}"));
         }
-        let (why, is_final) = match request.body(body).send().await.map(|it| it.status()) {
+        let (why, is_final) = match request.body(body).send().await.map(|response| response.status()) {
             Ok(status) if status.is_success() => return Ok(()),
             Ok(status) if status.is_redirection() => {
                 (format!("{host} answers {status}, and redirects are not followed."), false)

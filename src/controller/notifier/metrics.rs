@@ -55,7 +55,7 @@ pub struct NotifierHealth {
     pub is_failing: bool,
 }
 
-/// Sums the health of all Notifiers into the gauges, and zeroes those when it is dropped.
+/// Sums the health of all Notifiers into the gauges, and zeroes the gauges when dropped.
 pub struct HealthGauges {
     metrics: NotifierMetrics,
     notifiers: HashMap<ObjectName, NotifierHealth>,

@@ -1,6 +1,6 @@
-//! The Notifier's reconciler. It delivers the messages in the outbox, oldest first, and removes each only once
-//! the receiver has accepted it. It has a queue of its own, so no receiver can hold a Configuration up, and
-//! each server has a limit, so none can hold up the messages for another.
+//! The Notifier's reconciler delivers the messages in the outbox, oldest first, and removes a message only
+//! once the receiver has accepted it. The reconciler has its own queue, so no receiver can block a
+//! Configuration, and each server has a limit, so no server can block the messages for another.
 
 mod destination;
 pub mod dispatch;
@@ -52,7 +52,7 @@ struct Deliveries<'a> {
     delivered: Vec<&'a str>,
     dropped: Vec<&'a str>,
     problem: Option<Problem>,
-    /// Nothing was sent, since it has no permit yet.
+    /// Nothing was sent, since the Notifier has no permit yet.
     is_waiting: bool,
 }
 
@@ -156,13 +156,13 @@ impl Reconciler for NotifierReconciler {
             let key = ObjectKey::new(ResourceKind::Secret, &outbox_name);
             let _held = self.queue.hold_events(key);
             let left = outbox::remove(client, &outbox_name, &done).await?;
-            // Its own write must not set off another attempt, but a message that has come meanwhile must.
-            if left.data.as_ref().map_or(0, |it| it.len()) + done.len() == messages.len() {
+            // The reconcile's own write must not trigger another attempt, but a message added meanwhile must.
+            if left.data.as_ref().map_or(0, |entries| entries.len()) + done.len() == messages.len() {
                 reads
                     .expect_version(key, Some(ObjectVersion::of(ResourceKind::Secret, Some(&left.metadata))));
             }
         }
-        // Made now, it cannot be refused by a quota when a message comes.
+        // The outbox is created now, so that a quota cannot refuse the outbox when a message comes.
         if found.is_none() {
             match objects::create(client, &outbox::secret(name, home)).await {
                 Err(error) if !error.is_passing() => {
@@ -180,10 +180,12 @@ impl Reconciler for NotifierReconciler {
             .borrow_mut()
             .set(name, Some(NotifierHealth { pending, is_failing: deliveries.problem.is_some() }));
         let status = update_status(context, &notifier, &deliveries, pending).await?;
+        if deliveries.is_waiting {
+            return Ok(None);
+        }
         Ok(match &deliveries.problem {
-            _ if deliveries.is_waiting => None,
             None => (pending > 0).then_some(Duration::ZERO),
-            // The longer it has been failing, the longer the pause.
+            // The longer delivery has been failing, the longer the pause.
             Some(problem) if problem.is_retried() => status.conditions.first().map(|ready| {
                 let failing_for = clock::now().duration_since(ready.last_transition_time.0).unsigned_abs();
                 failing_for.clamp(*RETRY.start(), *RETRY.end())
@@ -193,7 +195,7 @@ impl Reconciler for NotifierReconciler {
     }
 }
 
-/// It stands until the next attempt.
+/// The last delivery failure stays in status until the next attempt.
 fn last_failure(notifier: &Notifier) -> Option<Problem> {
     let ready = notifier.status.as_ref()?.conditions.first()?;
     (ready.reason == Problem::DELIVERY).then(|| Problem::delivery(ready.message.clone()))
@@ -208,12 +210,15 @@ async fn deliver<'a>(
     messages: &[(&'a str, usize, Option<Notification>)],
 ) -> Deliveries<'a> {
     let mut deliveries = Deliveries::default();
-    let mut size = messages.iter().map(|it| it.1).sum::<usize>();
+    let mut size = messages.iter().map(|message| message.1).sum::<usize>();
     let mut due = Vec::new();
     for (key, bytes, message) in messages {
-        match message.as_ref().filter(|_| size <= MAX_OUTBOX_BYTES) {
-            Some(message) => due.push((*key, message)),
-            None => deliveries.dropped.push(key),
+        if let Some(message) = message
+            && size <= MAX_OUTBOX_BYTES
+        {
+            due.push((*key, message));
+        } else {
+            deliveries.dropped.push(key);
         }
         size -= bytes;
     }
@@ -259,16 +264,16 @@ async fn update_status(
     // Only a delivery or an edit shows that a receiver which refused the last message will take the next.
     let is_unchanged =
         deliveries.delivered.is_empty() && before.observed_generation == generation && before.dropped > 0;
-    let last_refusal = was.filter(|it| it.reason == Problem::DELIVERY && is_unchanged);
+    let last_refusal = was.filter(|ready| ready.reason == Problem::DELIVERY && is_unchanged);
     let (reason, message) = match (&deliveries.problem, last_refusal) {
         (Some(problem), _) => (problem.reason, &*problem.message),
-        (None, Some(it)) => (Problem::DELIVERY, &*it.message),
+        (None, Some(ready)) => (Problem::DELIVERY, &*ready.message),
         (None, None) if deliveries.is_waiting => {
             ("Ready", "Its messages wait for their turn, behind those of other Notifiers.")
         }
         (None, None) => ("Ready", "Messages are delivered as they come."),
     };
-    let count = |it: usize| u32::try_from(it).unwrap_or(u32::MAX);
+    let count = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
     let status = NotifierStatus {
         observed_generation: generation,
         conditions: vec![condition(
@@ -288,7 +293,7 @@ async fn update_status(
     if status != before {
         patches::write_status(&context.client, notifier, &status).await?;
     }
-    if reason != "Ready" && was.is_none_or(|it| it.reason != reason) {
+    if reason != "Ready" && was.is_none_or(|ready| ready.reason != reason) {
         let name = ObjectName::of(&notifier.metadata);
         let notice = EventMessage::warning(reason, message.into());
         events::create(&context.client, &name, Some(notifier), None, &notice).await;

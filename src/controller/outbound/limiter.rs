@@ -1,8 +1,9 @@
 //! Limits on work that waits for a server which a tenant names.
 //!
-//! One namespace's work on one server is a lane, and lanes are served round-robin. Neither a namespace nor a server can
-//! hold all permits, so a slow one delays only its own work. A reconcile never waits for a permit: it keeps its place in
-//! the lane, returns, and is enqueued when the permit is granted.
+//! One namespace's work on one server is a lane, and lanes are served round-robin. Neither a namespace nor a
+//! server can hold all permits, so a slow namespace or server delays only its own work. A reconcile never
+//! waits for a permit: the reconcile returns, and the object keeps its place in the lane and is enqueued when
+//! the permit is granted.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,7 +15,7 @@ use crate::controller::kernel::queue::Queue;
 use crate::controller::kernel::round_robin::RoundRobin;
 
 /// A wait this long is shown in status.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(1);
 
 /// How many permits may be held at once.
 #[derive(Clone, Copy, Debug)]
@@ -53,9 +54,9 @@ struct Place {
     queue: Queue,
 }
 
-/// Every reconcile that may need a permit makes one of these first, and then calls [`Permit::acquire`] if it does.
-/// Dropping it gives up the permit or the place that the object has, unless this very reconcile was told to wait. So none
-/// is kept that is no longer needed.
+/// Every reconcile that may need a permit first creates a `Permit`, and then calls [`Permit::acquire`] if
+/// necessary. Dropping the `Permit` releases the object's permit or place in the lane, unless this reconcile
+/// got a [`Wait`]. So no permit or place is kept longer than needed.
 #[must_use]
 pub struct Permit<'a> {
     limiter: &'a Limiter,
@@ -73,7 +74,7 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// Says what it waits for, once that has taken long. `work` is a plural, such as "polls".
+    /// Describes the wait, once the wait is overdue. `work` is a plural, such as "polls".
     pub fn overdue_message(&self, work: &str, now: Timestamp) -> Option<String> {
         let Self { server, limits: Limits { per_lane, per_namespace, per_server, total }, .. } = self;
         (now >= self.overdue_at).then(|| {
@@ -99,7 +100,7 @@ impl Limiter {
 }
 
 impl Permit<'_> {
-    /// The permit is held until it is dropped.
+    /// The permit is held until this `Permit` is dropped.
     pub fn acquire(&mut self, lane: &Lane, now: Timestamp) -> Result<(), Wait> {
         let mut state = self.limiter.0.borrow_mut();
         let current = state.holders.get(self.name).or(state.places.get(self.name).map(|place| &place.lane));
@@ -110,7 +111,7 @@ impl Permit<'_> {
         let place = state.places.get(self.name);
         self.is_waiting = place.is_some();
         let Some(place) = place else { return Ok(()) };
-        let overdue_at = place.since.checked_add(PATIENCE).unwrap_or(Timestamp::MAX);
+        let overdue_at = place.since.checked_add(OVERDUE_AFTER).unwrap_or(Timestamp::MAX);
         Err(Wait { overdue_at, server: lane.server.clone(), limits: state.limits })
     }
 }
@@ -187,7 +188,7 @@ mod tests {
             }
         }
 
-        /// A reconcile that goes on until `end`, if it gets its turn.
+        /// A reconcile that runs until `end`, if the permit is granted.
         fn begin(&self, name: &str, now: Timestamp) -> Result<(), Wait> {
             let name: ObjectName = name.parse().unwrap();
             let mut permit = self.limiter.permit(&name, &self.queue);
@@ -196,7 +197,7 @@ mod tests {
             Ok(())
         }
 
-        /// Also stands for a reconcile that needs no turn. Returns who is requests.
+        /// Also stands for a reconcile that needs no permit. Returns the object that is enqueued.
         fn end(&mut self, name: &str) -> Option<String> {
             drop(self.limiter.permit(&name.parse().unwrap(), &self.queue));
             let (Request::Within(_, name) | Request::Background(name)) = self.requests.try_recv().ok()?;
@@ -249,10 +250,10 @@ mod tests {
     fn a_wait_is_complained_of_a_minute_after_it_began() {
         let fixture = Fixture::new(1, 1, 1, 1);
         fixture.begin("a/s-0", START).unwrap();
-        let complains = |second| {
+        let is_overdue = |second| {
             let now = Timestamp::from_second(second).unwrap();
             fixture.begin("a/s-1", now).unwrap_err().overdue_message("polls", now).is_some()
         };
-        assert_eq!([0, 59, 60].map(complains), [false, false, true]);
+        assert_eq!([0, 59, 60].map(is_overdue), [false, false, true]);
     }
 }

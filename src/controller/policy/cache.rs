@@ -1,7 +1,7 @@
 //! The ConfigurationPolicies, validated and kept in memory.
 //!
-//! Each reconcile of a Configuration needs all of them in order to tell which apply, and a Configuration that none
-//! selects must not pay a read for each.
+//! Each reconcile of a Configuration needs all policies to determine which apply, and a Configuration that no
+//! policy selects must not pay a read for each policy.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;

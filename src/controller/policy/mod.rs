@@ -1,4 +1,5 @@
-//! The ConfigurationPolicy's reconciler. Its status is for people: Configurations judge a policy themselves.
+//! The ConfigurationPolicy's reconciler. A policy's status is only for people: the Configuration's reconciler
+//! validates policies itself.
 
 pub mod cache;
 
@@ -72,9 +73,10 @@ impl Reconciler for PolicyReconciler {
         };
         let before = object.status.clone().unwrap_or_default();
         let generation = object.metadata.generation;
-        let story = (reason, &*text::line(&message, 1000));
-        let condition =
-            |type_, holds: bool| condition(&before.conditions, type_, holds, story, generation, clock::now());
+        let reason_and_message = (reason, &*text::line(&message, 1000));
+        let condition = |type_, holds: bool| {
+            condition(&before.conditions, type_, holds, reason_and_message, generation, clock::now())
+        };
         let stalled = policy.problem.as_ref().map(|_| condition("Stalled", true));
         let status = ConfigurationPolicyStatus {
             observed_generation: generation,

@@ -1,4 +1,5 @@
-//! The Provider's reconciler. Its status is for people: Configurations read the Secret themselves.
+//! The Provider's reconciler. A Provider's status is only for people: the Configuration's reconciler reads
+//! the Secret itself.
 
 mod sharing;
 
@@ -68,7 +69,8 @@ impl Reconciler for ProviderReconciler {
         reads.finish(provider.is_some());
         let Some(provider) = provider else { return Ok(None) };
 
-        // Once the Provider is `Ready`, others can name it. A refusal must not keep its status from being written.
+        // Once the Provider is `Ready`, other namespaces can reference the Provider. A refused request
+        // must not prevent the status update.
         let offered = offer_to_allowed_namespaces(&self.context, &provider).await;
         update_status(client, &provider, secret.as_ref()).await?;
         offered.map(|()| None)

@@ -1,8 +1,9 @@
-//! Telling admission which Providers anyone may name.
+//! Showing the admission policy which Providers anyone may reference.
 //!
-//! Naming a Provider of another namespace needs the verb `use`, unless it is in a shared namespace and has
-//! `allowedNamespaces`, which the controller then enforces. An admission policy cannot read a Provider, but it can ask what
-//! an account may do. So such a Provider gets a Role that lets one fixed account use it.
+//! Referencing a Provider of another namespace needs the verb `use`, unless the Provider is in a shared
+//! namespace and has `allowedNamespaces`, which the controller then enforces. An admission policy cannot read
+//! a Provider, but can check what an account may do. So such a Provider gets a Role that grants `use` to one
+//! fixed account.
 
 use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
 use kube::api::ObjectMeta;
@@ -21,7 +22,8 @@ pub async fn offer_to_allowed_namespaces(
     if !settings.shared_provider_namespaces.contains(&own.namespace) {
         return Ok(());
     }
-    // They go with the Provider. One that is created again gets its own, whenever the old ones are collected.
+    // The Role and RoleBinding are deleted with the Provider. A recreated Provider gets its own pair,
+    // regardless of when the old pair is garbage collected.
     let name = own.beside(format!("terraform-controller-use-{}", provider.uid().unwrap_or_default()));
     let is_bound = objects::get::<RoleBinding>(client, &name).await?.is_some();
     match (provider.spec.allowed_namespaces.is_some(), is_bound) {

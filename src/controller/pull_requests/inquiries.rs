@@ -1,5 +1,6 @@
 //! Asking git what pull requests touch. An inquiry is all that one project asks of one repository, with the
-//! credentials of one namespace. Each has reconciles of its own, so a slow one holds up no other, and no comment.
+//! credentials of one namespace. Each inquiry has its own reconciles, so a slow inquiry blocks no other
+//! inquiry and no comment.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -22,7 +23,7 @@ use crate::store;
 pub struct InquiryReconciler {
     git: Rc<GitReconciler>,
     queue: Queue,
-    /// The queue of the projects that ask. One is enqueued when it has new answers.
+    /// The queue of the projects that ask. A project is enqueued when it has new answers.
     pub projects: Queue,
     /// By project, and then by the inquiry's own key.
     inquiries: RefCell<HashMap<ObjectName, BTreeMap<ObjectName, Inquiry>>>,
@@ -31,7 +32,7 @@ pub struct InquiryReconciler {
 struct Inquiry {
     git: CommitSubscription,
     answers: BTreeMap<Question, Answer>,
-    /// When those that have failed are asked again.
+    /// When the failed questions are asked again.
     retry_at: Timestamp,
 }
 
@@ -53,7 +54,7 @@ impl InquiryReconciler {
         }
     }
 
-    /// Returns the answers so far. `questions` are all that the project has, so any others are forgotten.
+    /// Returns the answers so far. `questions` must be all of the project's questions: others are dropped.
     pub fn ask<'a>(
         &self,
         project: &ObjectName,
@@ -64,11 +65,11 @@ impl InquiryReconciler {
         for (git, question) in questions {
             let key = key_of(project, git);
             let former = before.get(&key);
-            let answer = former.and_then(|it| it.answers.get(&question)).cloned();
+            let answer = former.and_then(|inquiry| inquiry.answers.get(&question)).cloned();
             if answer.is_none() {
                 self.queue.enqueue([key.clone()]);
             }
-            let retry_at = former.map_or(Timestamp::MIN, |it| it.retry_at);
+            let retry_at = former.map_or(Timestamp::MIN, |inquiry| inquiry.retry_at);
             let new = || Inquiry { git: git.clone(), answers: BTreeMap::new(), retry_at };
             inquiries
                 .entry(key)
@@ -76,7 +77,7 @@ impl InquiryReconciler {
                 .answers
                 .insert(question, answer.unwrap_or(Answer::Pending));
         }
-        let touches = inquiries.values().flat_map(|it| it.answers.clone()).collect();
+        let touches = inquiries.values().flat_map(|inquiry| inquiry.answers.clone()).collect();
         if !inquiries.is_empty() {
             self.inquiries.borrow_mut().insert(project.clone(), inquiries);
         }
@@ -104,22 +105,22 @@ impl Inquiry {
     }
 
     fn next_retry(&self) -> Option<Timestamp> {
-        self.answers.values().any(|it| matches!(it, Answer::Failed(_))).then_some(self.retry_at)
+        self.answers.values().any(|answer| matches!(answer, Answer::Failed(_))).then_some(self.retry_at)
     }
 
-    /// They are due all the same, since `retry_at` has passed by then.
+    /// The failed questions are still due, since `retry_at` has passed by then.
     fn fail_pending(&mut self, why: &str) {
-        for answer in self.answers.values_mut().filter(|it| **it == Answer::Pending) {
+        for answer in self.answers.values_mut().filter(|answer| **answer == Answer::Pending) {
             *answer = Answer::Failed(why.into());
         }
     }
 
-    fn note(&mut self, answers: Vec<(Question, Answer)>, now: Timestamp) {
+    fn record_answers(&mut self, answers: Vec<(Question, Answer)>, now: Timestamp) {
         for (question, answer) in answers {
             if matches!(answer, Answer::Failed(_)) {
                 self.retry_at = now.checked_add(RETRY).unwrap_or(Timestamp::MAX);
             }
-            self.answers.entry(question).and_modify(|it| *it = answer);
+            self.answers.entry(question).and_modify(|stored| *stored = answer);
         }
     }
 }
@@ -137,7 +138,7 @@ impl Reconciler for InquiryReconciler {
     }
 }
 
-/// Returns when to look again.
+/// Returns the requeue delay.
 async fn answer_due_questions(inquiries: &InquiryReconciler, key: &ObjectName) -> Option<Duration> {
     let mut permit = inquiries.git.downloads.permit(key, &inquiries.queue);
     let now = Timestamp::now();
@@ -147,15 +148,15 @@ async fn answer_due_questions(inquiries: &InquiryReconciler, key: &ObjectName) -
             let Some(message) = wait.overdue_message("downloads", now) else {
                 return Some(clock::until(wait.overdue_at));
             };
-            inquiries.visit(key, |it| it.fail_pending(&message));
+            inquiries.visit(key, |inquiry| inquiry.fail_pending(&message));
             inquiries.projects.enqueue([project_of(key)]);
             return None;
         }
         let answers = ask_git(&inquiries.git, &git, questions).await;
-        inquiries.visit(key, |it| it.note(answers, Timestamp::now()));
+        inquiries.visit(key, |inquiry| inquiry.record_answers(answers, Timestamp::now()));
         inquiries.projects.enqueue([project_of(key)]);
     }
-    inquiries.visit(key, |it| it.next_retry())?.map(clock::until)
+    inquiries.visit(key, |inquiry| inquiry.next_retry())?.map(clock::until)
 }
 
 async fn ask_git(
@@ -163,9 +164,9 @@ async fn ask_git(
     subscription: &CommitSubscription,
     questions: Vec<Question>,
 ) -> Vec<(Question, Answer)> {
-    let remote = git.connect(subscription).await.map_err(|it| it.message);
+    let remote = git.connect(subscription).await.map_err(|failure| failure.message);
     let mut clone = match &remote {
-        Ok(remote) => remote.empty_clone(questions.first().map_or("", |it| &it.head)).await,
+        Ok(remote) => remote.empty_clone(questions.first().map_or("", |question| &question.head)).await,
         Err(why) => Err(why.clone()),
     };
     let mut answers = Vec::new();

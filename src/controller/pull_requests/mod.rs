@@ -1,11 +1,12 @@
 //! Following the pull requests of one repository, for all the Configurations that ask for plans on them.
 //!
 //! ```text
-//! poll, once for each token ▶ tell each Configuration ▶ (its run) ▶ its ledger ▶ publish, once for each account
+//! poll, once per token ▶ update each Configuration ▶ (its run) ▶ its ledger ▶ publish, once per account
 //! ```
 //!
-//! A Configuration hears only what its own token has found. Tokens of one account share one comment.
-//! What a request touches is found out by [`inquiries`], in a queue of its own, so that this waits for no git server.
+//! A Configuration receives only what its own token has found. Tokens of one account share one comment.
+//! [`inquiries`] finds out what a pull request touches, in a separate queue, so that this reconciler waits
+//! for no git server.
 
 pub mod inquiries;
 mod pages;
@@ -79,7 +80,7 @@ pub struct PullRequestReconciler {
     metrics: PullRequestMetrics,
 }
 
-/// What a project's last reconcile has left for the next. A new leader finds all of it out again.
+/// What a project's last reconcile has left for the next. A new leader rebuilds all of this data.
 #[derive(Default)]
 struct KnownProject {
     /// By the digest of the token.
@@ -89,7 +90,7 @@ struct KnownProject {
 }
 
 impl PullRequestReconciler {
-    /// A Configuration is enqueued in `configurations` when a poll has found something for it.
+    /// A Configuration is enqueued in `configurations` when a poll has a new result for the Configuration.
     pub fn new(
         context: &Rc<Context>,
         metrics: &PullRequestMetrics,
@@ -107,8 +108,8 @@ impl PullRequestReconciler {
         }
     }
 
-    /// Says which project a Configuration follows, if any, and returns what the polls have found for it. `entries` are
-    /// the pull requests in its ledger.
+    /// Sets which project a Configuration follows, if any, and returns the Configuration's poll result.
+    /// `entries` are the pull requests in the Configuration's ledger.
     pub fn subscribe(
         &self,
         configuration: &ObjectName,
@@ -130,7 +131,8 @@ impl PullRequestReconciler {
         self.queue().enqueue(self.projects.borrow_mut().record_entries(configuration, entries));
     }
 
-    /// No comment is written until each of these has been [reconciled](Self::mark_reconciled), since it may subscribe.
+    /// No comment is written until each of `configurations` has been [reconciled](Self::mark_reconciled),
+    /// since any of these Configurations may subscribe.
     pub fn wait_for(&self, configurations: impl Iterator<Item = ObjectName>) {
         self.projects.borrow_mut().expect(configurations);
     }
@@ -156,7 +158,8 @@ impl PullRequestReconciler {
         next
     }
 
-    /// Once the wait is long, tells the subscribers that know of no other failure. Until then it returns when that will be.
+    /// Once the wait is overdue, reports the wait to the subscribers that have no other failure. Until then,
+    /// returns when the wait becomes overdue.
     fn report_wait(&self, key: &ObjectName, followed: &Followed, wait: &Wait) -> Option<Timestamp> {
         let Some(message) = wait.overdue_message("polls of pull requests", Timestamp::now()) else {
             return Some(wait.overdue_at);
@@ -204,7 +207,8 @@ impl Reconciler for PullRequestReconciler {
     }
 }
 
-/// A project that several namespaces follow counts as a namespace of its own, so that it waits behind none of them.
+/// A project that several namespaces follow counts as a namespace of its own, so that the project waits
+/// behind none of those namespaces.
 fn lane(key: &ObjectName, followed: &Followed) -> Option<Lane> {
     let (first, any) = followed.subscribers.first_key_value()?;
     let is_shared = followed.subscribers.keys().any(|name| name.namespace != first.namespace);
@@ -221,17 +225,18 @@ impl KnownProject {
     ) -> Option<Timestamp> {
         let context = &*reconciler.context;
         let mut by_login = BTreeMap::<_, Subscribers>::new();
-        followed
-            .subscribers
-            .iter()
-            .for_each(|it| by_login.entry(&it.1.subscription.login).or_default().push(it));
+        followed.subscribers.iter().for_each(|subscriber| {
+            by_login.entry(&subscriber.1.subscription.login).or_default().push(subscriber)
+        });
         self.accounts.retain(|login, _| by_login.contains_key(login));
 
         let mut due = Vec::new();
         for (login, subscribers) in &by_login {
             let at =
                 self.accounts.entry((*login).clone()).or_default().next_poll(subscribers, followed.pushed_at);
-            if let Some((name, _)) = subscribers.first().filter(|_| at <= Timestamp::now()) {
+            if let Some((name, _)) = subscribers.first()
+                && at <= Timestamp::now()
+            {
                 due.push((at, name.namespace.as_str(), *login));
             }
         }
@@ -241,30 +246,31 @@ impl KnownProject {
             }
         }
         let with_accounts = || {
-            followed
-                .subscribers
-                .iter()
-                .filter_map(|(name, it)| Some((name, it, self.accounts.get(&it.subscription.login)?)))
+            followed.subscribers.iter().filter_map(|(name, subscriber)| {
+                Some((name, subscriber, self.accounts.get(&subscriber.subscription.login)?))
+            })
         };
-        let questions =
-            with_accounts().flat_map(|(_, it, account)| touches::questions(account, &it.subscription));
+        let questions = with_accounts()
+            .flat_map(|(_, subscriber, account)| touches::questions(account, &subscriber.subscription));
         let touches = reconciler.inquiries.ask(key, questions);
         let news = with_accounts()
             .filter(|(_, _, account)| account.was_polled())
-            .filter_map(|(name, it, account)| Some((name, updates::news(account, &touches, it)?)))
+            .filter_map(|(name, subscriber, account)| {
+                Some((name, updates::news(account, &touches, subscriber)?))
+            })
             .collect();
         // Runs need not wait for the comment that announces them.
         self.send_updates(reconciler, key, followed, &news);
 
-        // Until a new leader has met every Configuration, a comment would lack some.
+        // Until a new leader has reconciled every Configuration, a comment would lack some Configurations.
         if followed.is_complete {
             self.publish(context, followed, &touches, &news).await;
             self.send_updates(reconciler, key, followed, &news);
         }
         self.accounts.values_mut().for_each(|session| reconciler.metrics.count(session.http.take_tally()));
-        let polls = by_login
-            .iter()
-            .filter_map(|(login, it)| Some(self.accounts.get(*login)?.next_poll(it, followed.pushed_at)));
+        let polls = by_login.iter().filter_map(|(login, subscribers)| {
+            Some(self.accounts.get(*login)?.next_poll(subscribers, followed.pushed_at))
+        });
         let resumptions = self.boards.values_mut().filter_map(|board| board.resume_at.take());
         polls.chain(resumptions).min()
     }
@@ -278,16 +284,17 @@ impl KnownProject {
     ) {
         let mut by_user = BTreeMap::<_, Subscribers>::new();
         for subscriber in &followed.subscribers {
-            let user = self.accounts.get(&subscriber.1.subscription.login).and_then(|it| it.user.as_ref());
-            let user = user.map(|it| it.id).or(subscriber.1.subscription.last_account);
+            let user =
+                self.accounts.get(&subscriber.1.subscription.login).and_then(|account| account.user.as_ref());
+            let user = user.map(|user| user.id).or(subscriber.1.subscription.last_account);
             user.into_iter().for_each(|user| by_user.entry(user).or_default().push(subscriber));
         }
         self.boards.retain(|user, _| by_user.contains_key(user));
         for (user, subscribers) in by_user {
-            let is_well = |it: &&(_, &Subscriber)| {
-                self.accounts.get(&it.1.subscription.login).is_some_and(ForgeSession::can_publish)
+            let can_write = |subscriber: &&(_, &Subscriber)| {
+                self.accounts.get(&subscriber.1.subscription.login).is_some_and(ForgeSession::can_publish)
             };
-            let Some((_, writer)) = subscribers.iter().find(is_well) else { continue };
+            let Some((_, writer)) = subscribers.iter().find(can_write) else { continue };
             let Some(account) = self.accounts.get_mut(&writer.subscription.login) else { continue };
             let pages = pages::pages(account, touches, &subscribers, news, Timestamp::now());
             let result = self
@@ -313,7 +320,7 @@ impl KnownProject {
             else {
                 continue;
             };
-            let board = account.user.as_ref().and_then(|it| self.boards.get(&it.id));
+            let board = account.user.as_ref().and_then(|user| self.boards.get(&user.id));
             let news = updates::complete(news, account, |number| board?.shown_run(number, name));
             reconciler.send_update(key, name, news);
         }

@@ -1,4 +1,4 @@
-//! What there is to say on each pull request, in its comment and in its commit statuses. Pure.
+//! The content of each pull request's comment and commit statuses. Pure.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,28 +11,30 @@ use crate::model::ledger::{PullRequest, PullRequests};
 use crate::model::pull_request::row::{Row, State};
 use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
 
-/// A comment is left alone from this long before its Configurations begin to forget the merge.
+/// A comment is no longer edited from this long before the merge expires in the Configurations' ledgers.
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 /// With more rows, progress is reported sparingly, since each write counts against the forge's limits.
 const MANY_ROWS: usize = 10;
 
-/// What there is to say on one pull request.
+/// The content to publish on one pull request.
 #[derive(Clone, Default, PartialEq)]
 pub struct Page {
     pub head: String,
     pub rows: Vec<Row>,
     pub is_merged: bool,
     pub is_fork: bool,
-    /// Why it is not planned at all. It then gets no comment.
+    /// Why the pull request is not planned at all. Such a pull request gets no comment.
     pub refusal: Option<&'static str>,
-    /// It may touch a Configuration that has no row.
+    /// The pull request may touch a Configuration that has no row.
     is_incomplete: bool,
-    /// It touches a Configuration that follows as many newer ones as it can.
+    /// The pull request touches a Configuration that already follows as many newer pull requests as allowed.
     is_beyond_limit: bool,
-    /// Git, or the first poll with some token, has yet to say what it touches. Until then the forge goes on showing what it does.
+    /// Git, or the first poll with some token, has not yet reported what the pull request touches. Until then
+    /// the forge's comment and statuses stay unchanged.
     pub is_undecided: bool,
-    /// The Configurations whose ledger does not say yet that the comment has their plan. A merge approves a plan only if it
-    /// does, and a forge may merge as soon as a status succeeds. So until then theirs is pending.
+    /// The Configurations whose ledger does not yet record that the comment has their plan. A merge approves
+    /// a plan only if the ledger records this, and a forge may merge as soon as a status succeeds. So until
+    /// then the status of these Configurations is pending.
     pub unconfirmed: BTreeSet<ObjectName>,
 }
 
@@ -62,11 +64,11 @@ pub fn pages(
                 continue;
             }
             let answer = touches.get(request, subscription);
-            // One that has not been told anything yet has no sightings, even of what git has answered.
+            // A Configuration that has had no update yet has seen no pull request, even if git has answered.
             page.is_undecided |= answer == Some(&Answer::Pending) || !news.contains_key(name);
             match (update(number), answer) {
                 (Some(PullRequestUpdate::Touching { .. }), _) => {
-                    let entry = entries.get(number).filter(|it| it.head == request.head).cloned();
+                    let entry = entries.get(number).filter(|entry| entry.head == request.head).cloned();
                     page.rows
                         .push(row(entry
                             .unwrap_or_else(|| PullRequest::new(request.url.clone(), request.head.clone()))));
@@ -85,7 +87,8 @@ pub fn pages(
                 None
             };
             let merge = entry.merge.as_ref().or(sighted);
-            let Some(merge) = merge.filter(|it| it.expires_at().duration_since(now) > EXPIRY_MARGIN) else {
+            let Some(merge) = merge.filter(|merge| merge.expires_at().duration_since(now) > EXPIRY_MARGIN)
+            else {
                 continue;
             };
             let page = pages.entry(*number).or_default();
@@ -95,7 +98,7 @@ pub fn pages(
     }
     for Page { rows, unconfirmed, is_merged, .. } in pages.values_mut() {
         for row in rows {
-            // That the plan is shown is no reason to show it again, so the rows leave that out.
+            // The rows omit `shown_at`, because showing a plan must not cause the plan to be shown again.
             let is_unconfirmed =
                 row.entry.preview.as_mut().is_some_and(|preview| preview.shown_at.take().is_none());
             unconfirmed.extend((is_unconfirmed && !*is_merged).then(|| row.configuration.clone()));
@@ -136,16 +139,17 @@ impl Page {
 
     /// The name, the state and the description of each Configuration's status that is worth a write.
     pub fn statuses(&self) -> impl Iterator<Item = (String, State, String)> {
-        let is_worth_it = |row: &&Row| {
+        let is_worth_writing = |row: &&Row| {
             self.state_of(row) != State::Pending || (row.state() == State::Pending && !self.is_large())
         };
-        let rows = self.rows.iter().filter(is_worth_it);
+        let rows = self.rows.iter().filter(is_worth_writing);
         rows.map(|row| (format!("terraform/{}", row.configuration), self.state_of(row), row.description()))
     }
 }
 
-/// A status that a branch requires must be on every pull request and must come to an end, so there is also one for all
-/// Configurations together. It belongs to the commit, which several `pages` may share.
+/// A status that a branch requires must be on every pull request and must reach a final state, so there is
+/// also one status for all Configurations together. That status belongs to the commit, which several `pages`
+/// may share.
 pub fn overall(pages: &[&Page]) -> (State, String) {
     let states = pages.iter().flat_map(|page| {
         page.rows.iter().map(|row| page.state_of(row)).chain(page.is_incomplete.then_some(State::Pending))
@@ -153,11 +157,13 @@ pub fn overall(pages: &[&Page]) -> (State, String) {
     let states: Vec<_> = states.collect();
     let fine = states.iter().filter(|state| **state == State::Success).count();
     let refusal = pages.iter().map(|page| page.refusal).min().flatten();
-    match states.iter().max() {
-        _ if pages.iter().any(|page| page.is_beyond_limit) => (
+    if pages.iter().any(|page| page.is_beyond_limit) {
+        return (
             State::Failure,
             format!("Not planned: it is beyond the newest {} that are open", PullRequests::MAX_OPEN),
-        ),
+        );
+    }
+    match states.iter().max() {
         None if let Some(why) = refusal => (State::Success, format!("Not planned: it is {why}")),
         None => (State::Success, "It changes no module. Edits of manifests are not planned here".into()),
         Some(State::Pending) => (State::Pending, "Planning".into()),
@@ -189,7 +195,7 @@ mod tests {
         let fork = Page { refusal: Some("from a fork"), ..Page::default() };
         assert_eq!(overall(&[&fork]), (State::Success, "Not planned: it is from a fork".into()));
         assert_eq!(overall(&[&Page { is_beyond_limit: true, ..Page::default() }]).0, State::Failure);
-        // A stranger's request with the same commit must not pass the one that is being planned.
+        // A stranger's pull request with the same commit must not pass the pull request being planned.
         assert_eq!(overall(&[&fork, &planned(1, &json!({"url": "", "head": ""}))]).0, State::Pending);
     }
 

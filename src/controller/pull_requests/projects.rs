@@ -1,4 +1,5 @@
-//! The repositories whose pull requests are planned: who follows each, what each has to say, and what it is told.
+//! The repositories whose pull requests are planned, each with its subscribers, and each subscriber's ledger
+//! entries and last update.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -16,107 +17,113 @@ pub type Entries = Arc<BTreeMap<u32, PullRequest>>;
 pub struct Projects {
     all: HashMap<ObjectName, Followed>,
     by_subscriber: HashMap<ObjectName, ObjectName>,
-    /// The Configurations that this leader has yet to read, any of which may turn out to follow one.
-    unmet: HashSet<ObjectName>,
+    /// The Configurations that this leader has not read yet, any of which may turn out to follow a project.
+    unreconciled: HashSet<ObjectName>,
 }
 
 #[derive(Clone, Default)]
 pub struct Followed {
     pub subscribers: BTreeMap<ObjectName, Subscriber>,
     pub pushed_at: Option<Timestamp>,
-    /// No further Configuration that exists may turn out to follow it.
+    /// No other existing Configuration may turn out to follow the project.
     pub is_complete: bool,
 }
 
 #[derive(Clone)]
 pub struct Subscriber {
     pub subscription: Arc<PullRequestSubscription>,
-    /// As its ledger has them.
+    /// The pull requests in the subscriber's ledger.
     pub entries: Entries,
     pub news: Option<Arc<ForgeUpdate>>,
 }
 
 impl Projects {
     pub fn expect(&mut self, configurations: impl Iterator<Item = ObjectName>) {
-        self.unmet.extend(configurations);
+        self.unreconciled.extend(configurations);
     }
 
-    /// Returns all projects, if this was the last that they have waited for.
+    /// Returns all projects, if `name` was the last Configuration that the projects were waiting for.
     pub fn record_met(&mut self, name: &ObjectName) -> Vec<ObjectName> {
-        if !self.unmet.remove(name) || !self.unmet.is_empty() {
+        if !self.unreconciled.remove(name) || !self.unreconciled.is_empty() {
             return Vec::new();
         }
-        self.unmet.shrink_to_fit();
+        self.unreconciled.shrink_to_fit();
         self.all.keys().cloned().collect()
     }
 
-    /// Returns what the polls so far have found for it, and the projects that have to be looked at again.
+    /// Returns the subscriber's poll result so far, and the projects that need another reconcile.
     pub fn subscribe(
         &mut self,
         name: &ObjectName,
         wanted: Option<PullRequestSubscription>,
         entries: &BTreeMap<u32, PullRequest>,
     ) -> (Option<Arc<ForgeUpdate>>, Vec<ObjectName>) {
-        let key = wanted.as_ref().map(|it| it.project.key());
-        let mut changed =
-            Vec::from_iter(self.by_subscriber.remove(name).filter(|it| Some(it) != key.as_ref()));
-        if let Some(former) = changed.first().and_then(|it| self.all.get_mut(it)) {
+        let key = wanted.as_ref().map(|subscription| subscription.project.key());
+        let mut changed = Vec::from_iter(
+            self.by_subscriber.remove(name).filter(|former_key| Some(former_key) != key.as_ref()),
+        );
+        if let Some(former) = changed.first().and_then(|former_key| self.all.get_mut(former_key)) {
             former.subscribers.remove(name);
         }
         let Some((subscription, key)) = wanted.zip(key) else { return (None, changed) };
         self.by_subscriber.insert(name.clone(), key.clone());
         let subscribers = &mut self.all.entry(key.clone()).or_default().subscribers;
-        if subscribers.get(name).is_none_or(|it| *it.subscription != subscription) {
-            let news = subscribers.get(name).and_then(|it| it.news.clone());
+        if subscribers.get(name).is_none_or(|subscriber| *subscriber.subscription != subscription) {
+            let news = subscribers.get(name).and_then(|subscriber| subscriber.news.clone());
             subscribers.insert(
                 name.clone(),
                 Subscriber { subscription: subscription.into(), entries: entries.clone().into(), news },
             );
             changed.push(key);
         }
-        (subscribers.get(name).and_then(|it| it.news.clone()), changed)
+        (subscribers.get(name).and_then(|subscriber| subscriber.news.clone()), changed)
     }
 
-    /// For when its ledger is saved. Returns its project, if there is something new to say there.
+    /// Called when a Configuration's ledger is saved. Returns the project, if there is more to publish.
     pub fn record_entries(
         &mut self,
         name: &ObjectName,
         entries: &BTreeMap<u32, PullRequest>,
     ) -> Option<ObjectName> {
         let key = self.by_subscriber.get(name)?;
-        let subscriber =
-            self.all.get_mut(key)?.subscribers.get_mut(name).filter(|it| *it.entries != *entries)?;
+        let subscriber = self
+            .all
+            .get_mut(key)?
+            .subscribers
+            .get_mut(name)
+            .filter(|subscriber| *subscriber.entries != *entries)?;
         subscriber.entries = entries.clone().into();
         Some(key.clone())
     }
 
-    /// One that nobody follows any more is forgotten.
+    /// A project with no subscribers left is removed.
     pub fn get(&mut self, key: &ObjectName) -> Option<Followed> {
         if self.all.get(key)?.subscribers.is_empty() {
             self.all.remove(key);
         }
-        Some(Followed { is_complete: self.unmet.is_empty(), ..self.all.get(key)?.clone() })
+        Some(Followed { is_complete: self.unreconciled.is_empty(), ..self.all.get(key)?.clone() })
     }
 
-    /// Returns whether it is news to that Configuration.
+    /// Stores the update, and returns whether the update differs from the Configuration's last one.
     pub fn tell(&mut self, key: &ObjectName, name: &ObjectName, news: ForgeUpdate) -> bool {
-        let subscriber = self.all.get_mut(key).and_then(|it| it.subscribers.get_mut(name));
+        let subscriber = self.all.get_mut(key).and_then(|project| project.subscribers.get_mut(name));
         subscriber
-            .filter(|it| it.news.as_deref() != Some(&news))
-            .map(|it| it.news = Some(news.into()))
+            .filter(|subscriber| subscriber.news.as_deref() != Some(&news))
+            .map(|subscriber| subscriber.news = Some(news.into()))
             .is_some()
     }
 
-    /// `keys` has [`push_key`]s among its words. Returns the projects that it is about.
+    /// `keys` has [`push_key`]s among its words. Returns the projects that the keys identify.
     pub fn record_push(&mut self, keys: &str, now: Timestamp) -> Vec<ObjectName> {
-        let is_named = |it: &Subscriber| {
-            push_key(&it.subscription.git.url).is_some_and(|key| keys.split(' ').any(|it| it == key))
+        let is_named = |subscriber: &Subscriber| {
+            push_key(&subscriber.subscription.git.url)
+                .is_some_and(|key| keys.split(' ').any(|word| word == key))
         };
-        let named = self.all.iter_mut().filter(|(_, it)| it.subscribers.values().any(is_named));
-        named.map(|(key, it)| (key.clone(), it.pushed_at.replace(now)).0).collect()
+        let named = self.all.iter_mut().filter(|(_, project)| project.subscribers.values().any(is_named));
+        named.map(|(key, project)| (key.clone(), project.pushed_at.replace(now)).0).collect()
     }
 
-    /// For when a Configuration has learnt of a commit, which may be a merge. Returns its project.
+    /// Called when a Configuration has seen a commit, which may be a merge. Returns the project.
     pub fn hurry(&mut self, name: &ObjectName, now: Timestamp) -> Option<ObjectName> {
         let key = self.by_subscriber.get(name)?;
         self.all.get_mut(key)?.pushed_at = Some(now);

@@ -20,9 +20,10 @@ use crate::model::run::history::{self, Part};
 use crate::remote::forge::{Client, Failure, Urgency, User};
 use crate::store::objects;
 
-/// No more than this many could have room in a comment.
+/// No more folds than this fit in a comment.
 const MAX_FOLDS: usize = 60;
-/// How often the comment is edited while many Configurations are planning, and how soon a write that was put off is tried.
+/// How often the comment is edited while many Configurations are planning, and how soon a deferred write is
+/// retried.
 const PACE: SignedDuration = SignedDuration::from_secs(15);
 const STATUSES_ARE_REFUSED: &str = "\nGitLab refuses commit statuses here. If the source branch is protected, allow this \
                                     account to merge into it.\n";
@@ -33,7 +34,7 @@ pub struct Board {
     pull_requests: BTreeMap<u32, Shown>,
     /// By the commit in the merge queue.
     queued: BTreeMap<String, Statuses>,
-    /// When to go on with the writes that were put off.
+    /// When to resume the deferred writes.
     pub resume_at: Option<Timestamp>,
 }
 
@@ -49,10 +50,10 @@ struct Shown {
 impl Board {
     pub fn shown_run(&self, number: u32, configuration: &ObjectName) -> Option<u32> {
         let page = self.pull_requests.get(&number)?.page.as_ref().filter(|page| !page.is_merged)?;
-        Some(page.rows.iter().find(|it| it.configuration == *configuration)?.entry.preview.as_ref()?.run)
+        Some(page.rows.iter().find(|row| row.configuration == *configuration)?.entry.preview.as_ref()?.run)
     }
 
-    /// One pull request that is refused, such as a locked one, holds up no other.
+    /// A pull request whose writes are refused, such as a locked one, blocks no other pull request.
     pub async fn publish(
         &mut self,
         context: &Context,
@@ -75,26 +76,29 @@ impl Board {
                 self.queued.entry(commit.clone()).or_default().update(&mut client, &user, wanted).await,
             );
         }
-        let held_back: BTreeSet<_> = pages.values().filter(|it| it.is_undecided).map(|it| &it.head).collect();
-        // Anyone can open a request that is not planned, so those come last.
+        let held_back: BTreeSet<_> =
+            pages.values().filter(|page| page.is_undecided).map(|page| &page.head).collect();
+        // Anyone can open a pull request that is not planned, so unplanned pull requests come last.
         let mut due: Vec<_> =
             pages.iter().rev().filter(|(_, page)| !held_back.contains(&page.head)).collect();
         due.sort_by_key(|(_, page)| page.refusal.is_some());
         for (number, page) in due {
-            let others =
-                pages.iter().filter(|(other, it)| *other != number && it.head == page.head && !it.is_merged);
+            let others = pages.iter().filter(|(other, other_page)| {
+                *other != number && other_page.head == page.head && !other_page.is_merged
+            });
             let sharing: Vec<_> = others.map(|(_, page)| page).collect();
             let shown = self.pull_requests.entry(*number).or_default();
             results.push(shown.update(context, &mut client, &user, (*number, page), &sharing).await);
         }
         let is_behind = results.iter().any(|result| matches!(result, Ok(false)));
-        self.resume_at = Timestamp::now().checked_add(PACE).ok().filter(|_| is_behind);
+        self.resume_at = if is_behind { Timestamp::now().checked_add(PACE).ok() } else { None };
         results.into_iter().try_for_each(|result| result.map(drop))
     }
 }
 
 impl Shown {
-    /// `sharing` are the other open requests with the same head. Returns `false` if some writes are put off.
+    /// `sharing` are the other open pull requests with the same head. Returns `false` if some writes are
+    /// deferred.
     async fn update(
         &mut self,
         context: &Context,
@@ -104,12 +108,12 @@ impl Shown {
         sharing: &[&Page],
     ) -> Result<bool, Failure> {
         let commented = self.update_comment(context, client, user, number, page).await;
-        let is_needless = match page.is_merged {
-            true => {
-                !sharing.is_empty() || !(page.has_failed_since_merge() || self.statuses.has_any_but_success())
-            }
-            // GitLab requires no status by name, and would put this one into a pipeline of our own branch of that name.
-            false => page.is_fork && client.forge() == Forge::GitLab,
+        let is_needless = if page.is_merged {
+            !sharing.is_empty() || !(page.has_failed_since_merge() || self.statuses.has_any_but_success())
+        } else {
+            // GitLab requires no status by name, and would put this status into a pipeline of our own branch
+            // with the same name as the fork's branch.
+            page.is_fork && client.forge() == Forge::GitLab
         };
         if is_needless {
             return commented;
@@ -144,9 +148,12 @@ impl Shown {
     ) -> Result<bool, Failure> {
         // A Configuration that has forgotten a merge, or is deleted, must not take its plan out of the record.
         let has_only_lost_rows =
-            |before: &Page| before.is_merged && page.rows.iter().all(|it| before.rows.contains(it));
+            |before: &Page| before.is_merged && page.rows.iter().all(|row| before.rows.contains(row));
         let has_nothing_to_say = page.rows.is_empty() && self.page.is_some() && self.comment.is_none();
-        if self.page.as_ref().is_some_and(|it| it.has_same_comment(page) || has_only_lost_rows(it))
+        if self
+            .page
+            .as_ref()
+            .is_some_and(|before| before.has_same_comment(page) || has_only_lost_rows(before))
             || page.refusal.is_some()
             || has_nothing_to_say
         {
@@ -162,7 +169,7 @@ impl Shown {
         if self.statuses.is_refused {
             body += STATUSES_ARE_REFUSED;
         }
-        // After a write that has failed, nobody knows whether it was made.
+        // A write that has failed may or may not have been made.
         self.page = None;
         let mut id = self.comment.take();
         let mut is_current = false;
@@ -172,9 +179,11 @@ impl Shown {
             for extra in own.iter().skip(1) {
                 client.delete_comment(number, extra.id).await?;
             }
-            id = own.first().map(|it| it.id);
+            id = own.first().map(|comment| comment.id);
             is_current = match own.first() {
-                Some(comment) => comment.body.as_deref().is_some_and(|it| it.trim() == body.trim()),
+                Some(comment) => {
+                    comment.body.as_deref().is_some_and(|existing| existing.trim() == body.trim())
+                }
                 None => page.rows.is_empty(),
             };
         }
@@ -193,23 +202,23 @@ impl Shown {
 
 async fn folds(context: &Context, number: u32, page: &Page) -> Result<Vec<Fold>, Failure> {
     let mut folds = Vec::new();
-    for row in page.rows.iter().filter(|it| it.style == CommentStyle::Plan) {
-        let preview = row.entry.preview.as_ref().filter(|it| it.has_changes);
-        let post_merge_apply = row.entry.post_merge_apply.as_ref().filter(|it| it.differs);
+    for row in page.rows.iter().filter(|row| row.style == CommentStyle::Plan) {
+        let preview = row.entry.preview.as_ref().filter(|preview| preview.has_changes);
+        let post_merge_apply = row.entry.post_merge_apply.as_ref().filter(|apply| apply.differs);
         let mut data = BTreeMap::new();
         if preview.is_some() || post_merge_apply.is_some() {
             let secret = objects::get::<Secret>(&context.client, &row.configuration.report()).await;
             let unread = |error| {
                 ForgeHealth::new(ForgeReason::RequestFailed, format!("A plan cannot be read: {error}."))
             };
-            data = secret.map_err(unread)?.and_then(|it| it.data).unwrap_or_default();
+            data = secret.map_err(unread)?.and_then(|secret| secret.data).unwrap_or_default();
         }
-        let shown = preview.map(|it| {
-            texts::text(&data, number, texts::Part::Plan)
-                .filter(|_| texts::run(&data, number) == Some(it.run))
-                .unwrap_or("There was no room to keep this plan.".into())
+        let shown = preview.map(|preview| {
+            let is_same_run = texts::run(&data, number) == Some(preview.run);
+            let text = if is_same_run { texts::text(&data, number, texts::Part::Plan) } else { None };
+            text.unwrap_or("There was no room to keep this plan.".into())
         });
-        let later = post_merge_apply.and_then(|it| history::text(&data, it.run, Part::Plan));
+        let later = post_merge_apply.and_then(|apply| history::text(&data, apply.run, Part::Plan));
         folds.extend(Fold::all_of(row, number, shown.as_deref(), later.as_deref()));
         if folds.len() > MAX_FOLDS {
             break;

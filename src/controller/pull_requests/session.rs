@@ -22,8 +22,8 @@ use crate::store::objects;
 const PACE: Duration = Duration::from_secs(1);
 pub const RETRY: Duration = Duration::from_secs(30);
 /// For what seldom changes: the default branch, and that an author may not write.
-const SELDOM: SignedDuration = SignedDuration::from_mins(10);
-/// A project's tokens are polled one after another, so one reconcile polls only so many of a namespace's.
+const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
+/// A project's tokens are polled one after another, so one reconcile polls at most this many per namespace.
 const POLLS_PER_NAMESPACE: usize = 4;
 
 pub type Subscribers<'a> = Vec<(&'a ObjectName, &'a Subscriber)>;
@@ -32,11 +32,11 @@ pub type Subscribers<'a> = Vec<(&'a ObjectName, &'a Subscriber)>;
 pub struct ForgeSession {
     pub http: Memory,
     pub user: Option<User>,
-    /// `None` until a poll has succeeded. One that fails leaves it as it is.
+    /// `None` until a poll has succeeded. A failed poll leaves the listing unchanged.
     pub listing: Option<Listing>,
     polled_at: Option<Timestamp>,
     poll_failure: Option<ForgeHealth>,
-    /// It keeps further writes off until the next poll.
+    /// Blocks further writes until the next poll.
     publication_failure: Option<(ForgeHealth, Timestamp)>,
     connection: Option<Connection>,
 }
@@ -45,18 +45,18 @@ pub struct ForgeSession {
 pub struct Listing {
     repository: Option<(Repository, Timestamp)>,
     pub open: BTreeMap<u32, Open>,
-    /// Those that a subscriber still takes for open.
+    /// The ended pull requests that a subscriber still considers open.
     pub ended: BTreeMap<u32, (Request, Fate)>,
     /// The commits in GitHub's merge queue.
     pub queued: Vec<String>,
-    /// When the token was last found to lack the right to list those.
+    /// When the token was last found to lack the right to list the merge queue.
     queue_refused_at: Option<Timestamp>,
 }
 
 #[derive(Clone)]
 pub struct Open {
     pub request: Request,
-    /// Why it is not planned.
+    /// Why the pull request is not planned.
     pub refusal: Option<&'static str>,
     pub judged_at: Timestamp,
 }
@@ -82,8 +82,9 @@ impl Connection {
                 format!("The chart's git.allowedHosts does not list {host}."),
             ));
         }
-        let secret =
-            objects::get(&context.client, &subscription.secret).await.map_err(|it| failed(it.to_string()))?;
+        let secret = objects::get(&context.client, &subscription.secret)
+            .await
+            .map_err(|error| failed(error.to_string()))?;
         let login = Login::read(&subscription.secret, secret.as_ref().map(data_of).as_ref())?;
         if login.digest() != subscription.login {
             return Err(failed(format!("Secret {} has just changed", subscription.secret)));
@@ -123,12 +124,19 @@ impl Listing {
 impl ForgeSession {
     pub fn next_poll(&self, subscribers: &Subscribers, pushed_at: Option<Timestamp>) -> Timestamp {
         let Some(last) = self.polled_at else { return Timestamp::MIN };
-        let interval = subscribers.iter().map(|(_, it)| it.subscription.git.interval).min().unwrap_or(RETRY);
-        let delay = match () {
-            () if pushed_at.is_some_and(|it| it >= last) => PACE,
-            () if self.failure().is_some() => interval.min(RETRY),
-            () if self.is_behind(subscribers) => PACE,
-            () => interval,
+        let interval = subscribers
+            .iter()
+            .map(|(_, subscriber)| subscriber.subscription.git.interval)
+            .min()
+            .unwrap_or(RETRY);
+        let delay = if pushed_at.is_some_and(|at| at >= last) {
+            PACE
+        } else if self.failure().is_some() {
+            interval.min(RETRY)
+        } else if self.is_behind(subscribers) {
+            PACE
+        } else {
+            interval
         };
         last.checked_add(delay)
             .unwrap_or(Timestamp::MAX)
@@ -138,16 +146,16 @@ impl ForgeSession {
             .max(self.http.not_before().unwrap_or(Timestamp::MIN))
     }
 
-    /// Whether someone has subscribed since the last poll, with something that it has not asked about.
+    /// Whether a Configuration has subscribed since the last poll, with something not yet polled.
     fn is_behind(&self, subscribers: &Subscribers) -> bool {
         self.listing.as_ref().is_some_and(|listing| {
             let is_known = |number| listing.open.contains_key(number) || listing.ended.contains_key(number);
-            !taken_for_open(subscribers).iter().all(is_known) || listing.repository.is_none()
+            !open_in_ledgers(subscribers).iter().all(is_known) || listing.repository.is_none()
         })
     }
 
     pub fn failure(&self) -> Option<&ForgeHealth> {
-        self.poll_failure.as_ref().or(self.publication_failure.as_ref().map(|it| &it.0))
+        self.poll_failure.as_ref().or(self.publication_failure.as_ref().map(|failure| &failure.0))
     }
 
     pub fn can_publish(&self) -> bool {
@@ -161,7 +169,7 @@ impl ForgeSession {
     }
 
     pub fn record_publication(&mut self, result: Result<(), Failure>) {
-        self.publication_failure = result.err().map(|it| (it.health, Timestamp::now()));
+        self.publication_failure = result.err().map(|failure| (failure.health, Timestamp::now()));
     }
 
     pub fn was_polled(&self) -> bool {
@@ -171,9 +179,11 @@ impl ForgeSession {
     pub async fn poll(&mut self, context: &Context, subscribers: &Subscribers<'_>) {
         let now = Timestamp::now();
         self.polled_at = Some(now);
-        self.poll_failure = self.list(context, subscribers, now).await.err().map(|it| it.health);
-        // The next one reads the chart's certificates anew.
-        self.connection.take_if(|_| self.poll_failure.is_some());
+        self.poll_failure = self.list(context, subscribers, now).await.err().map(|failure| failure.health);
+        // After a failure, the next poll reads the chart's certificates again.
+        if self.poll_failure.is_some() {
+            self.connection = None;
+        }
     }
 
     async fn list(
@@ -193,16 +203,18 @@ impl ForgeSession {
             self.user = Some(client.user().await?);
         }
         let before = self.listing.clone().unwrap_or_default();
-        let is_recent = |at: Timestamp| now.duration_since(at) < SELDOM;
-        let mut listing =
-            Listing { repository: before.repository.filter(|it| is_recent(it.1)), ..Listing::default() };
+        let is_recent = |at: Timestamp| now.duration_since(at) < CACHE_LIFETIME;
+        let mut listing = Listing {
+            repository: before.repository.filter(|cached| is_recent(cached.1)),
+            ..Listing::default()
+        };
         if listing.repository.is_none() {
             listing.repository = Some((client.repository().await?, now));
         }
 
         let mut open = client.open_requests().await?;
-        for number in taken_for_open(subscribers) {
-            if open.iter().all(|it| it.number != number) {
+        for number in open_in_ledgers(subscribers) {
+            if open.iter().all(|request| request.number != number) {
                 match client.request(number).await {
                     // Pages shift while they are read.
                     Ok((request, Fate::Open)) => open.push(request),
@@ -223,10 +235,9 @@ impl ForgeSession {
             }
         }
         for request in open {
-            let known = before
-                .open
-                .get(&request.number)
-                .filter(|it| it.request == request && (it.refusal.is_none() || is_recent(it.judged_at)));
+            let known = before.open.get(&request.number).filter(|known| {
+                known.request == request && (known.refusal.is_none() || is_recent(known.judged_at))
+            });
             let refusal = match (known, &request.author) {
                 (Some(known), _) => known.refusal,
                 _ if request.is_fork => Some("from a fork"),
@@ -234,7 +245,7 @@ impl ForgeSession {
                 (_, Some(author)) if client.can_write(author).await? => None,
                 _ => Some("by someone who may not write"),
             };
-            let judged_at = known.map_or(now, |it| it.judged_at);
+            let judged_at = known.map_or(now, |known| known.judged_at);
             listing.open.insert(request.number, Open { request, refusal, judged_at });
         }
         self.listing = Some(listing);
@@ -242,7 +253,7 @@ impl ForgeSession {
     }
 }
 
-/// `due` has the time, the namespace and the token of each poll. Those that are left out go first next time.
+/// `due` has the time, the namespace and the token of each poll. Skipped polls go first next time.
 pub fn pick_polls<T: Ord>(mut due: Vec<(Timestamp, &str, T)>) -> Vec<T> {
     due.sort();
     let mut picked = Vec::new();
@@ -257,9 +268,9 @@ pub fn pick_polls<T: Ord>(mut due: Vec<(Timestamp, &str, T)>) -> Vec<T> {
     picked
 }
 
-fn taken_for_open(subscribers: &Subscribers) -> BTreeSet<u32> {
-    let entries = subscribers.iter().flat_map(|(_, it)| it.entries.iter());
-    entries.filter(|(_, it)| it.merge.is_none()).map(|(number, _)| *number).collect()
+fn open_in_ledgers(subscribers: &Subscribers) -> BTreeSet<u32> {
+    let entries = subscribers.iter().flat_map(|(_, subscriber)| subscriber.entries.iter());
+    entries.filter(|(_, entry)| entry.merge.is_none()).map(|(number, _)| *number).collect()
 }
 
 fn deleted(number: u32) -> Request {

@@ -7,19 +7,19 @@ use crate::api::Forge;
 use crate::model::pull_request::row::State;
 use crate::remote::forge::{Client, Failure, Status, StatusTarget, Urgency, User};
 
-/// What the forge is known to show on one commit.
 const RETRY_REFUSED: Duration = Duration::from_secs(300);
 
+/// What the forge is known to show on one commit.
 #[derive(Default)]
 pub struct Statuses {
     commit: String,
     /// By name. `None` until the forge has been asked.
     shown: Option<BTreeMap<String, Status>>,
-    /// The one that they were last written to.
+    /// The target that the statuses were last written to.
     target: Option<StatusTarget>,
     /// GitLab does not let this account write to the commit's pipeline.
     pub is_refused: bool,
-    /// When to see whether it does by then.
+    /// When to retry after GitLab has refused a write.
     retry_at: Option<Instant>,
 }
 
@@ -29,7 +29,7 @@ pub struct Wanted<'a> {
     /// `None` in a merge queue.
     pub pull_request: Option<u32>,
     pub overall: (State, String),
-    /// The name, the state and the description of each Configuration's.
+    /// The name, the state and the description of each Configuration's status.
     pub each: Vec<(String, State, String)>,
 }
 
@@ -38,7 +38,7 @@ impl Statuses {
         self.shown.iter().flatten().any(|(_, status)| status.state != "success")
     }
 
-    /// Returns `false` if the forge's limit on writes has left some for later.
+    /// Returns `false` if the forge's rate limit has left some statuses to be written later.
     pub async fn update(
         &mut self,
         client: &mut Client<'_>,
@@ -69,7 +69,7 @@ impl Statuses {
             Some(number) => client.status_target(number, wanted.commit).await?,
             None => StatusTarget { commit: wanted.commit.into(), ..StatusTarget::default() },
         };
-        // A pipeline that has appeared meanwhile has none of them.
+        // A pipeline that has appeared since the last write has none of the statuses.
         if self.target.replace(target.clone()).is_some_and(|before| before != target) {
             shown.clear();
         }

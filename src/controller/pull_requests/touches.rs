@@ -1,5 +1,5 @@
-//! Which pull requests touch which Configurations. Git tells, so that a path means just what it does for a commit.
-//! Pure.
+//! Which pull requests touch which Configurations. Git decides, so that a path means the same for a pull
+//! request as for a commit. Pure.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +38,7 @@ impl Question {
     }
 }
 
-/// One for each request that the Configuration may plan, with the repository to ask.
+/// One question for each pull request that the Configuration may plan, with the repository to ask.
 pub fn questions<'a>(
     account: &'a ForgeSession,
     subscription: &'a PullRequestSubscription,
@@ -47,13 +47,13 @@ pub fn questions<'a>(
         let plannable = listing
             .open
             .values()
-            .filter(|it| it.refusal.is_none() && listing.is_against(&it.request, subscription));
-        plannable.map(|it| (&subscription.git, Question::new(&it.request, subscription)))
+            .filter(|open| open.refusal.is_none() && listing.is_against(&open.request, subscription));
+        plannable.map(|open| (&subscription.git, Question::new(&open.request, subscription)))
     })
 }
 
 impl Touches {
-    /// `None` if that has not been asked.
+    /// `None` if git has not been asked about this pull request and subscription.
     pub fn get(&self, request: &Request, subscription: &PullRequestSubscription) -> Option<&Answer> {
         self.0.get(&Question::new(request, subscription))
     }

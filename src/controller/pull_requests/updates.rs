@@ -1,4 +1,4 @@
-//! From what a token has found to what one Configuration is told. Pure.
+//! Builds the update for one Configuration from what was read from the forge with a token. Pure.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,8 @@ use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
 use crate::remote::forge::{Fate, Request};
 use crate::text;
 
-/// It lacks what [`complete`] adds. The first news waits until git has answered, so that it is whole.
+/// The update lacks what [`complete`] adds. The first update waits until git has answered, so that no pull
+/// request is missing.
 pub fn news(
     account: &ForgeSession,
     touches: &Touches,
@@ -20,9 +21,9 @@ pub fn news(
     let mut updates = BTreeMap::new();
     let mut passed_over = Vec::new();
     let mut failure = None;
-    let touching = |it: &Request, merge| PullRequestUpdate::Touching {
-        url: it.url.clone(),
-        head: it.head.clone(),
+    let touching = |request: &Request, merge| PullRequestUpdate::Touching {
+        url: request.url.clone(),
+        head: request.head.clone(),
         merge,
         shown_run: None,
     };
@@ -30,15 +31,18 @@ pub fn news(
         let mut room = PullRequests::MAX_OPEN;
         for (number, open) in listing.open.iter().rev() {
             let is_ours = listing.is_against(&open.request, subscription);
-            let answer =
-                touches.get(&open.request, subscription).filter(|_| is_ours && open.refusal.is_none());
+            let answer = if is_ours && open.refusal.is_none() {
+                touches.get(&open.request, subscription)
+            } else {
+                None
+            };
             let is_touching = match answer {
                 Some(Answer::Failed(why)) => {
                     failure = Some(format!("It is not known what pull request {number} touches. {why}"));
                     continue;
                 }
-                // A request that touched a Configuration all but always still does, so its run can start while git
-                // makes sure.
+                // A pull request that touched a Configuration almost always still does, so the run can start
+                // while git checks.
                 Some(Answer::Pending) => match told.as_ref()?.updates.get(number) {
                     Some(PullRequestUpdate::Touching { merge: None, .. }) => true,
                     _ => continue,
@@ -46,10 +50,13 @@ pub fn news(
                 Some(Answer::Touched) => true,
                 Some(Answer::Untouched) | None => false,
             };
-            let refusal = open
-                .refusal
-                .filter(|_| is_ours)
-                .or((is_touching && room == 0).then_some("beyond the newest 30"));
+            let refusal = if is_ours && open.refusal.is_some() {
+                open.refusal
+            } else if is_touching && room == 0 {
+                Some("beyond the newest 30")
+            } else {
+                None
+            };
             passed_over.extend(refusal.map(|why| format!("{number} ({why})")));
             if is_touching && room > 0 {
                 room -= 1;
@@ -61,11 +68,14 @@ pub fn news(
         for (number, (request, fate)) in
             listing.ended.iter().filter(|(number, _)| entries.contains_key(number))
         {
-            let merge = if let Fate::Merged(merge) = fate { Some(merge.clone()) } else { None };
-            let merged = merge
-                .filter(|_| listing.is_against(request, subscription))
-                .map(|it| touching(request, Some(it)));
-            updates.insert(*number, merged.unwrap_or(PullRequestUpdate::Gone));
+            let update = if let Fate::Merged(merge) = fate
+                && listing.is_against(request, subscription)
+            {
+                touching(request, Some(merge.clone()))
+            } else {
+                PullRequestUpdate::Gone
+            };
+            updates.insert(*number, update);
         }
     }
     let message = match &passed_over[..] {
@@ -78,7 +88,7 @@ pub fn news(
         Some(why) => ForgeHealth::new(ForgeReason::RequestFailed, why),
         None => ForgeHealth::new(ForgeReason::Succeeded, message),
     };
-    Some(ForgeUpdate { health, account: account.user.as_ref().map(|it| it.id), updates })
+    Some(ForgeUpdate { health, account: account.user.as_ref().map(|user| user.id), updates })
 }
 
 /// Adds what writing to the forge can change. `shown_run` gives the run whose plan a request's comment has.
@@ -115,7 +125,7 @@ mod tests {
         PullRequestUpdate::Touching { url: String::new(), head: head.into(), merge: None, shown_run: None }
     }
 
-    /// It follows `main`, and was last told this of request 1.
+    /// A subscriber that follows `main`. `told` is the last update it received for pull request 1.
     fn subscriber(told: Option<PullRequestUpdate>) -> Subscriber {
         let url = "https://forge.test/a/b.git";
         let name = ObjectName::new("shop", "forge");
@@ -141,7 +151,7 @@ mod tests {
         let news = ForgeUpdate {
             health: ForgeHealth::new(ForgeReason::Succeeded, ""),
             account: None,
-            updates: told.into_iter().map(|it| (1, it)).collect(),
+            updates: told.into_iter().map(|update| (1, update)).collect(),
         };
         Subscriber { subscription: subscription.into(), entries: Arc::default(), news: Some(news.into()) }
     }
@@ -167,7 +177,8 @@ mod tests {
             let open = &mut account.listing.insert(Listing::default()).open;
             open.insert(1, Open { request, refusal, judged_at: Timestamp::UNIX_EPOCH });
             let subscriber = subscriber(told);
-            let pending = questions(&account, &subscriber.subscription).map(|(_, it)| (it, Answer::Pending));
+            let pending = questions(&account, &subscriber.subscription)
+                .map(|(_, question)| (question, Answer::Pending));
             let touches: Touches = pending.collect();
             let updates = news(&account, &touches, &subscriber).unwrap().updates;
             assert_eq!(updates.get(&1), expected.as_ref(), "{base} {refusal:?}");

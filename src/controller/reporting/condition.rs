@@ -12,13 +12,13 @@ pub fn condition(
     now: Timestamp,
 ) -> Condition {
     let status = holds.into().map_or("Unknown", |holds| if holds { "True" } else { "False" });
-    let unchanged = before.iter().find(|it| it.type_ == type_ && it.status == status);
+    let unchanged = before.iter().find(|condition| condition.type_ == type_ && condition.status == status);
     Condition {
         type_: type_.into(),
         status: status.into(),
         reason: reason.into(),
         message: message.into(),
         observed_generation,
-        last_transition_time: unchanged.map_or(Time(now), |it| it.last_transition_time.clone()),
+        last_transition_time: unchanged.map_or(Time(now), |condition| condition.last_transition_time.clone()),
     }
 }

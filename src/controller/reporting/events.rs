@@ -14,7 +14,7 @@ use crate::text;
 
 const MAX_MESSAGE: usize = 1024;
 
-/// Events are a courtesy, so a failure to create one is no failure of the reconcile. kube's `Recorder`
+/// Events are best effort, so a failure to create one does not fail the reconcile. kube's `Recorder`
 /// is not used, because it folds Events with different messages into the first.
 pub async fn create<K: Object>(
     client: &Client,

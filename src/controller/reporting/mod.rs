@@ -1,4 +1,4 @@
-//! Telling users what is going on, for any kind: conditions, Events, and the patches that write status.
+//! Reporting to users, for any kind: conditions, Events, and the patches that write status.
 
 pub mod condition;
 pub mod event_message;

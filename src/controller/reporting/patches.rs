@@ -19,7 +19,7 @@ use crate::store::meta::Meta;
 use crate::store::objects::{self};
 use crate::store::{Error, Result};
 
-/// Returns the object as it is stored by then.
+/// Returns the object as stored after the patch.
 pub async fn write_status<K: Resource<DynamicType = ()>>(
     client: &Client,
     object: &K,
@@ -29,14 +29,18 @@ pub async fn write_status<K: Resource<DynamicType = ()>>(
     struct Stored {
         status: Option<BTreeMap<String, IgnoredAny>>,
     }
-    let patch = guarded(object, [json!({"op": "add", "path": "/status", "value": status})])?;
+    let patch = patch_with_uid_test(object, [json!({"op": "add", "path": "/status", "value": status})])?;
     let request = Request::new(K::url_path(&(), object.namespace().as_deref()))
         .patch_subresource("status", &object.name_any(), &objects::patch_params(), &patch)
         .map_err(kube::Error::BuildRequest)?;
-    let json: Box<RawValue> = client.request(request).await.map_err(gone_is_a_lost_race)?;
+    let json: Box<RawValue> = client.request(request).await.map_err(map_not_found_to_lost_race)?;
     let stored: Stored = serde_json::from_str(json.get()).map_err(kube::Error::SerdeError)?;
     // Just after the CRD is upgraded, an API server may still prune by the old schema.
-    stored.status.is_some_and(|it| it.contains_key("conditions")).then_some(json).ok_or(Error::LostRace)
+    stored
+        .status
+        .is_some_and(|status| status.contains_key("conditions"))
+        .then_some(json)
+        .ok_or(Error::LostRace)
 }
 
 pub async fn add_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
@@ -45,7 +49,8 @@ pub async fn add_finalizer(client: &Client, configuration: &Configuration) -> Re
 }
 
 pub async fn remove_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
-    let others = configuration.finalizers().iter().filter(|it| *it != FINALIZER).cloned().collect();
+    let others =
+        configuration.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).cloned().collect();
     set_finalizers(client, configuration, others).await
 }
 
@@ -56,7 +61,7 @@ async fn set_finalizers(
     finalizers: Vec<String>,
 ) -> Result<()> {
     let seen = &configuration.metadata;
-    let patch = guarded(
+    let patch = patch_with_uid_test(
         configuration,
         [
             json!({"op": "test", "path": "/metadata/deletionTimestamp", "value": seen.deletion_timestamp}),
@@ -68,16 +73,19 @@ async fn set_finalizers(
     api.patch(&configuration.name_any(), &objects::patch_params(), &patch)
         .await
         .map(drop)
-        .map_err(gone_is_a_lost_race)
+        .map_err(map_not_found_to_lost_race)
 }
 
-fn guarded(object: &impl Resource, operations: impl IntoIterator<Item = Value>) -> Result<Patch<()>> {
+fn patch_with_uid_test(
+    object: &impl Resource,
+    operations: impl IntoIterator<Item = Value>,
+) -> Result<Patch<()>> {
     let same_object = json!({"op": "test", "path": "/metadata/uid", "value": object.uid()});
     let operations = std::iter::once(same_object).chain(operations).collect();
     let patch = serde_json::from_value::<json_patch::Patch>(operations).map_err(kube::Error::SerdeError)?;
     Ok(Patch::Json(patch))
 }
 
-fn gone_is_a_lost_race(error: kube::Error) -> Error {
+fn map_not_found_to_lost_race(error: kube::Error) -> Error {
     Some(Error::from(error)).filter(|error| !error.is_not_found()).unwrap_or(Error::LostRace)
 }

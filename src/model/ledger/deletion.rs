@@ -3,12 +3,13 @@
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Deletion {
     pub destroy: Destroy,
-    /// The Configuration is gone and its state was kept. Only one of the same name needs this ledger.
+    /// The Configuration is gone and its state was kept. Only a Configuration of the same name needs this
+    /// ledger.
     pub is_released: bool,
 }
 
 /// `spec` is the digest of the spec when destroying began. Any other spec is an edit made since, which
-/// is how a user mends a destroy that fails.
+/// is how a user fixes a destroy that fails.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Destroy {
     #[default]

@@ -16,29 +16,30 @@ use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Deployed {
-    /// That of the last run that may have begun applying. A destroy uses this, and not the spec.
+    /// The work of the last run that may have begun applying. A destroy uses this work, and not the spec.
     pub work: Option<Work>,
-    /// `work` has lost all that could be a credential, since its Configuration went and its state was kept.
+    /// Possible credentials were removed from `work` when the Configuration was deleted and its state kept.
     pub is_redacted: bool,
-    /// That of the last apply of the whole module, if applies with targets have followed it.
+    /// The revision of the last apply of the whole module, if applies with targets have followed.
     pub revision_before_targets: Option<String>,
-    /// The versions of its providers.
+    /// The versions of the module's providers.
     pub pins: Pins,
     pub engine_version: Option<Version>,
     /// The type of the module's own backend, which runs override.
     pub overridden_backend: Option<String>,
-    /// `None` if what exists may have been made in the cluster's region, and no run has settled the region since.
+    /// `None` if the resources may have been made in the cluster's region, and no run has determined the
+    /// region since.
     pub aws_region: Option<AwsRegion>,
-    /// `None` if it has no dependencies.
+    /// `None` if the Configuration has no dependencies.
     pub consumed: Option<Consumed>,
 }
 
-/// The dependencies' outputs that what is applied agrees with.
+/// The dependencies' outputs that the applied infrastructure agrees with.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Consumed {
     /// The digest of `variablesFrom` and `dependsOn`.
     pub wiring: String,
-    /// The digest of each dependency's outputs, by its name, with its namespace if that is another.
+    /// The digest of each dependency's outputs, by name. The name includes the namespace if that differs.
     #[serde(rename = "stamps")]
     pub outputs: BTreeMap<String, Option<String>>,
 }
@@ -46,10 +47,10 @@ pub struct Consumed {
 impl Deployed {
     /// The work, if a run can be made with it.
     pub fn whole_work(&self) -> Option<&Work> {
-        self.work.as_ref().filter(|_| !self.is_redacted)
+        if self.is_redacted { None } else { self.work.as_ref() }
     }
 
-    /// Keeps what tells which source, account and region the infrastructure has come from.
+    /// Keeps the fields that identify the source, account and region of the infrastructure.
     pub(super) fn redact(&mut self) {
         let Some(Work { recipe, access, files, .. }) = &mut self.work else { return };
         self.is_redacted = true;

@@ -31,10 +31,11 @@ impl History {
     pub const BACKUP: u32 = 0;
 
     pub fn numbers(&self) -> impl Iterator<Item = u32> {
-        self.snapshots.iter().map(|it| it.number).chain(self.has_backup.then_some(Self::BACKUP))
+        self.snapshots.iter().map(|snapshot| snapshot.number).chain(self.has_backup.then_some(Self::BACKUP))
     }
 
-    /// The copies, and the state itself, which is as large as the newest. `None` if that is too little to keep track of.
+    /// The size of the copies plus the state, which is as large as the newest copy. `None` if the total is
+    /// too small to track.
     pub fn stored_bytes(&self) -> Option<usize> {
         let sizes = self.snapshots.iter().chain(self.snapshots.first()).map(|snapshot| snapshot.bytes);
         Some(sizes.sum()).filter(|bytes| *bytes >= MIN_COUNTED)
@@ -44,20 +45,23 @@ impl History {
         self.snapshots.first().map_or(1, |newest| newest.number.wrapping_add(1))
     }
 
-    /// The number of the newest copy, if that is of this version.
+    /// The number of the newest copy, if that copy is of `version`.
     pub fn copy_of(&self, version: &Version) -> Option<u32> {
-        self.snapshots.first().filter(|newest| newest.version == *version).map(|it| it.number)
+        self.snapshots.first().filter(|newest| newest.version == *version).map(|snapshot| snapshot.number)
     }
 
-    /// Returns the numbers of the copies that no longer fit. The one that is `pinned` always stays.
+    /// Returns the numbers of the copies that no longer fit. The `pinned` copy always stays.
     pub fn add(&mut self, snapshot: Snapshot, limit: u8, pinned: Option<u32>) -> Vec<u32> {
         self.snapshots.insert(0, snapshot);
-        let totals = self.snapshots.iter().scan(0, |total, it| {
-            *total += it.bytes;
+        let totals = self.snapshots.iter().scan(0, |total, snapshot| {
+            *total += snapshot.bytes;
             Some(*total)
         });
         let kept = totals.take(limit.into()).take_while(|total| *total <= MAX_BYTES).count();
-        self.snapshots.extract_if(kept.., |it| Some(it.number) != pinned).map(|it| it.number).collect()
+        self.snapshots
+            .extract_if(kept.., |snapshot| Some(snapshot.number) != pinned)
+            .map(|snapshot| snapshot.number)
+            .collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The ledger is the controller's memory of one Configuration. Status is derived from it, never the
 //! reverse, so wiping a status loses nothing.
 //!
-//! Each part has its own transitions. Those that span several parts are here.
+//! Each part has its own transitions. The transitions that span several parts are here.
 
 mod deletion;
 mod deployed;
@@ -45,11 +45,11 @@ use crate::api::{DriftReason, Reason};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
-    /// Every digest in the ledger is made with this, so that none can be used to guess a secret value.
+    /// Every digest in the ledger is made with this key, so that no digest can be used to guess a secret.
     pub key: Key,
-    /// The UID of the Secret that this was last saved in. Another UID means a restored backup.
+    /// The UID of the Secret that the ledger was last saved in. Another UID means a restored backup.
     pub saved_in: Option<String>,
-    /// The UID of a namespace that is younger than the ledger, and that an administrator has handed it on to.
+    /// The UID of a namespace, newer than the ledger, that an administrator has handed the ledger over to.
     pub handed_to: Option<String>,
     pub runs: Runs,
     pub sync: SyncStatus,
@@ -57,14 +57,14 @@ pub struct Ledger {
     pub source: SourceRecord,
     pub pull_requests: PullRequests,
     pub request: RunRequest,
-    /// What the last drift check found, or the last apply if that is later. `None` while checks are off.
+    /// What the last drift check or the last apply found, whichever is later. `None` while checks are off.
     pub drift: Option<Drift>,
     pub state: StateRecord,
     pub history: History,
     pub outputs: OutputsRecord,
     pub deletion: Deletion,
     pub transfer: Option<Transfer>,
-    /// What kubevela/terraform-controller made for this Configuration, if it managed it before.
+    /// What kubevela/terraform-controller made for this Configuration, if that controller managed it before.
     pub upstream: Option<UpstreamNames>,
 }
 
@@ -79,8 +79,8 @@ pub struct Drift {
 }
 
 impl Ledger {
-    /// `request` is the `reconcile` annotation. On a new Configuration it must not cause a second run, so
-    /// it counts as handled.
+    /// `request` is the `reconcile` annotation. On a new Configuration the annotation must not cause a second
+    /// run, so it counts as handled.
     pub fn new(key: Key, request: Option<String>) -> Self {
         Self {
             key,
@@ -90,7 +90,8 @@ impl Ledger {
         }
     }
 
-    /// It goes into the name of a run's Job, and tells that from the Job of the same number under another ledger.
+    /// The salt goes into the name of a run's Job, and distinguishes that Job from the Job of the same number
+    /// under another ledger.
     pub fn job_salt(&self, number: u32) -> String {
         self.key.digest(&("job", number))
     }
@@ -106,7 +107,7 @@ impl Ledger {
     }
 
     pub fn is_drifted(&self) -> bool {
-        self.drift.as_ref().is_some_and(|it| it.has_changes)
+        self.drift.as_ref().is_some_and(|drift| drift.has_changes)
     }
 
     /// Counts the interval to the next check from `now`, and leaves the last finding as it is.
@@ -116,7 +117,7 @@ impl Ledger {
         }
     }
 
-    /// `image` is the controller's.
+    /// `image` is the controller's image.
     pub fn start_run(&mut self, run: Run, image: &str) {
         if run.operation().writes() == Writes::Infrastructure {
             self.sync.applied.invalidate();
@@ -132,7 +133,7 @@ impl Ledger {
     }
 
     /// For a run that has passed the point from which it may have changed the infrastructure.
-    /// Only one that `is_whole`, with no targets, has shown what becomes of each resource in the state.
+    /// Only a run that `is_whole`, with no targets, has shown what becomes of each resource in the state.
     pub fn record_apply_began(&mut self, is_whole: bool) {
         self.request.keep_only_targets();
         self.request.is_pending = false;
@@ -162,7 +163,7 @@ impl Ledger {
         self.deletion.destroy.succeed();
     }
 
-    /// Forgets the state and all that rested on it, so that the next reconcile takes what it finds.
+    /// Forgets the state and all that depended on it, so that the next reconcile adopts the state it finds.
     pub fn forget_state(&mut self) {
         self.state.store = StateStore::Unknown;
         self.runs.give_up_unrecorded();
@@ -170,7 +171,7 @@ impl Ledger {
         (self.outputs.exist, self.outputs.half_applied) = (false, None);
     }
 
-    /// The Configuration goes, and its state and this ledger stay for one of the same name.
+    /// The Configuration is deleted. Its state and this ledger stay for a Configuration of the same name.
     pub fn release(&mut self) {
         self.deletion.is_released = true;
         self.sync.forget_failures();
@@ -179,7 +180,7 @@ impl Ledger {
         self.remove_credentials();
     }
 
-    /// A Configuration that takes the state over brings its own.
+    /// A Configuration that takes the state over brings its own credentials.
     pub fn remove_credentials(&mut self) {
         self.deployed.redact();
         if let StateStore::External(known) = &mut self.state.store {
@@ -187,7 +188,7 @@ impl Ledger {
         }
     }
 
-    /// For what is applied, or what a run has begun to apply.
+    /// Records the work that is applied, or that a run has begun to apply.
     pub fn record_work(&mut self, work: Work) {
         let was_redacted = std::mem::take(&mut self.deployed.is_redacted);
         if let (true, StateStore::External(known), Some(backend)) =
@@ -198,13 +199,15 @@ impl Ledger {
         self.deployed.work = Some(work);
     }
 
-    /// The ledger for a Configuration that takes this one's place. `request` is that one's `reconcile` annotation.
+    /// The ledger for a Configuration that replaces this one. `request` is the successor's `reconcile`
+    /// annotation.
     pub fn for_successor(&self, request: Option<String>) -> Self {
         let mut ledger =
             Self { saved_in: None, transfer: None, deletion: Deletion::default(), ..self.clone() };
         (ledger.request.handled, ledger.request.used_options) = (request, None);
         (ledger.runs.namespaces, ledger.runs.unreported) = (Vec::new(), None);
-        // A default place derives from the name. Secrets then move to the new default, and an external state stays.
+        // A default location derives from the name. Secrets then move to the new default, and an external
+        // state stays.
         match &mut ledger.state.store {
             StateStore::Secrets(known) => known.request.suffix = Some(known.location.suffix.clone()),
             StateStore::External(known) => known.is_default = false,
@@ -213,13 +216,13 @@ impl Ledger {
         ledger
     }
 
-    /// All is the successor's now. What remains keeps this Configuration from starting afresh.
+    /// The successor now owns everything. The remaining record keeps this Configuration from starting afresh.
     pub fn record_moved(&mut self, to: ObjectName) {
         let Self { key, saved_in, .. } = std::mem::take(self);
         *self = Self { key, saved_in, transfer: Some(Transfer::Done(to)), ..Self::default() };
     }
 
-    /// Forgets all but what the last steps of a deletion need. The state's Secrets become rubbish.
+    /// Forgets all but what the last steps of a deletion need. The state's Secrets are marked as discarded.
     pub fn erase(&mut self) {
         self.runs.give_up_unrecorded();
         let Self { key, saved_in, runs, state, .. } = std::mem::take(self);

@@ -12,32 +12,32 @@ pub struct OutputsRecord {
     pub exist: bool,
     /// An apply has begun and failed since, so the state's outputs are a mix of old and new.
     pub half_applied: Option<HalfApplied>,
-    /// The names of those that are null, which a state leaves out.
+    /// The names of the outputs that are null, which a state leaves out.
     pub nulls: Vec<String>,
-    /// Dependants tell by this whether they have seen the current outputs.
+    /// Dependants use this digest to check whether they have seen the current outputs.
     pub digest: Option<String>,
     /// The controller cannot read the state, so it keeps the outputs that a run reported in a Secret.
     pub are_kept: bool,
-    /// The connection Secret, noted before it is created.
+    /// The connection Secret, recorded before it is created.
     pub published: Option<Published>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HalfApplied {
-    /// The copy of the state as the last apply that succeeded left it. It is not rotated out.
+    /// The copy of the state after the last successful apply. This copy is not rotated out.
     pub last_good_copy: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Published {
     pub secret: ObjectName,
-    /// The digest of the data that it was given.
+    /// The digest of the data that was written to the Secret.
     pub digest: String,
-    /// It outlives the Configuration.
+    /// The Secret outlives the Configuration.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retain: bool,
-    /// The names of those that the spec has given it, and that go when they go from the spec.
+    /// The keys that the spec has set on the Secret. A key removed from the spec is removed from the Secret.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub labels: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]

@@ -13,7 +13,7 @@ use crate::api::{ForgeReason, Plan, Reason, RunResult};
 pub struct PullRequests {
     /// How the forge has last answered. `None` while the spec asks for no plans.
     pub health: Option<ForgeHealth>,
-    /// The id of the forge's user whose token it last had.
+    /// The id of the forge user whose token the Configuration last had.
     pub account: Option<i64>,
     /// By number.
     pub entries: BTreeMap<u32, PullRequest>,
@@ -32,11 +32,11 @@ pub struct ForgeHealth {
 pub struct PullRequest {
     pub url: String,
     pub head: String,
-    /// That of this head.
+    /// The plan of this head.
     pub preview: Option<HeadPlan>,
-    /// Why no run can start for it.
+    /// Why no run can start for the pull request.
     pub obstacle: Option<String>,
-    /// Its last run was withdrawn, since its pod did not have this version of the engine.
+    /// The pull request's last run was withdrawn, because the pod did not have this version of the engine.
     pub lacked_engine: Option<Version>,
     pub merge: Option<Merge>,
     /// The last apply since the merge, until one has succeeded.
@@ -53,15 +53,15 @@ pub struct HeadPlan {
     /// Equal for two plans of this Configuration exactly when they have the same changes.
     pub fingerprint: Option<String>,
     pub failure: Option<PlanFailure>,
-    /// A dependency was not ready, so the plan has the outputs that the last apply took from it.
+    /// A dependency was not ready, so the plan uses that dependency's outputs from the last apply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_last_outputs: bool,
-    /// Since it was made, the branch that it is against has had a commit that touches the module.
+    /// Since the plan was made, the base branch has had a commit that touches the module.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_outdated: bool,
-    /// By then the forge had accepted a comment with it.
+    /// By this time the forge had accepted a comment that shows the plan.
     pub shown_at: Option<Timestamp>,
-    /// The digest of all besides the head that its result rests on.
+    /// The digest of everything besides the head that the plan's result depends on.
     pub basis: String,
 }
 
@@ -69,7 +69,7 @@ pub struct HeadPlan {
 pub struct PlanFailure {
     pub reason: Reason,
     pub message: String,
-    /// How many in a row, on this basis.
+    /// The number of consecutive failures with this basis.
     pub count: u32,
     pub at: Timestamp,
 }
@@ -78,10 +78,10 @@ pub struct PlanFailure {
 pub struct Merge {
     pub by: String,
     pub at: Timestamp,
-    /// The forge has not said when it was merged, so `at` may be later than that.
+    /// The forge has not reported the time of the merge, so `at` may be later than the merge.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_time_unknown: bool,
-    /// What the branch was at then. Not every forge says.
+    /// The commit that the branch was at after the merge. Not every forge reports this commit.
     pub commit: Option<String>,
 }
 
@@ -91,7 +91,7 @@ pub struct PostMergeApply {
     pub run: u32,
     pub result: RunResult,
     pub plan: Option<Plan>,
-    /// Its plan has waited, and has other changes than the one that was shown.
+    /// The run's plan has waited, and its changes differ from the plan that was shown.
     pub differs: bool,
     /// An apply has begun since the merge, so the merge approves nothing more.
     #[serde(rename = "isSpent")]
@@ -105,7 +105,7 @@ pub struct PostMergeApply {
 }
 
 impl HeadPlan {
-    /// What a reader must know to judge it.
+    /// What a reader must know to judge the plan.
     pub fn caveat(&self) -> Option<&'static str> {
         self.has_last_outputs.then_some("with the last outputs of a dependency that was not ready")
     }
@@ -113,12 +113,12 @@ impl HeadPlan {
 
 impl PostMergeApply {
     pub fn standing_failure(&self) -> Option<(u32, Reason)> {
-        self.failure.filter(|_| !self.has_recovered)
+        if self.has_recovered { None } else { self.failure }
     }
 }
 
 impl PullRequests {
-    /// These bound the size of the ledger and of status.
+    /// These limits bound the size of the ledger and of status.
     pub const MAX_OPEN: usize = 30;
     pub const MAX_MERGED: usize = 10;
 
@@ -128,7 +128,7 @@ impl PullRequests {
             .entries
             .values_mut()
             .filter(|entry| entry.merge.is_none())
-            .filter_map(|it| it.preview.as_mut())
+            .filter_map(|entry| entry.preview.as_mut())
         {
             preview.is_outdated |=
                 preview.plan.as_ref().is_some_and(|plan| plan.revision.as_deref() != Some(commit));
@@ -155,7 +155,7 @@ impl PullRequest {
 }
 
 impl Merge {
-    /// One comment covers many Configurations, and each must keep its part until the slowest has been applied.
+    /// One comment covers many Configurations, and each must keep its section until the slowest is applied.
     pub fn expires_at(&self) -> Timestamp {
         self.at.checked_add(SignedDuration::from_hours(7 * 24)).unwrap_or(Timestamp::MAX)
     }

@@ -11,11 +11,11 @@ pub struct RunRequest {
     pub handled: Option<String>,
     /// Who has asked, if that is known.
     pub by: Option<Author>,
-    /// It asked for an apply, and none has begun since.
+    /// The request asked for an apply, and no apply has begun since.
     pub is_pending: bool,
-    /// What it asked for, until a run has begun applying that.
+    /// The requested options, until a run has begun applying them.
     pub options: Options,
-    /// The digest of the recipe that those options are for.
+    /// The digest of the recipe that `options` are for.
     pub options_for: Option<String>,
     /// The digest of each option's annotation, by its key, once a request has used it.
     pub used_options: Option<BTreeMap<String, String>>,
@@ -27,8 +27,8 @@ impl RunRequest {
         self.options = Options { target: std::mem::take(&mut self.options.target), ..Options::default() };
     }
 
-    /// Options are for the inputs that they were asked with. Returns whether they have lapsed because
-    /// `recipe`, the digest of the inputs, is another by now.
+    /// Options are valid only for the inputs that they were requested with. Returns whether the options have
+    /// expired because `recipe`, the digest of the inputs, has changed.
     pub fn tie_options_to(&mut self, recipe: &str) -> bool {
         let has_options = self.options != Options::default();
         let has_lapsed = has_options && self.options_for.get_or_insert_with(|| recipe.to_owned()) != recipe;

@@ -24,7 +24,7 @@ const MAX_NAMED: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Runs {
-    /// The run under way. It is noted here before its Job is created.
+    /// The run under way. A run is recorded here before its Job is created.
     pub current: Option<Run>,
     /// Newest first, including the one under way.
     pub recent: Vec<RunStatus>,
@@ -32,17 +32,17 @@ pub struct Runs {
     pub namespaces: Vec<String>,
     /// The last plan that any run made.
     pub plan: Option<Plan>,
-    /// The plan that was last turned down. While a run makes that same plan, it is not offered again.
+    /// The last plan that was rejected. While runs make the same plan, that plan is not offered again.
     pub rejection: Option<Review>,
     /// `None` while no plan needs approval.
     pub required_approval: Option<RequiredApproval>,
     /// The version of the engine that the last run chose, which the next is likely to choose too.
     pub engine_version: Option<Version>,
-    /// That run was withdrawn, since its pod did not have that version.
+    /// The last run was withdrawn, because its pod did not have `engine_version`.
     pub lacked_engine: bool,
-    /// How many applies have begun. It goes into a plan's id, so that an approval serves only once.
+    /// How many applies have begun. The count goes into a plan's id, so that an approval is used only once.
     pub applies: u32,
-    /// The last run, if its report was refused. Its record still has all that goes into one.
+    /// The last run, if its report was refused. The run's record still has everything that a report needs.
     pub unreported: Option<Run>,
     pub unrecorded: Option<Unrecorded>,
     /// A killed run created resources that never reached the state. The report has their ids.
@@ -54,43 +54,44 @@ pub struct Run {
     pub kind: RunKind,
     pub job: ObjectName,
     pub number: u32,
-    /// The digest of its recipe.
+    /// The digest of the run's recipe.
     pub recipe: String,
-    /// The digest of all that bears on its success: recipe, credentials and pod.
+    /// The digest of all that affects the run's success: recipe, credentials and pod.
     pub attempt: String,
     pub started_at: Timestamp,
-    /// The external backend that it was given.
+    /// The external backend that the run was given.
     pub backend: Option<Backend>,
     pub causes: Vec<Cause>,
     pub authors: Vec<Author>,
-    /// The first few addresses that it is limited to.
+    /// The first few addresses that the run is limited to.
     pub targets: Vec<String>,
-    /// The approvals that it was started with.
+    /// The approvals that the run was started with.
     pub approvals: Vec<Review>,
-    /// The run before it was withdrawn so that this one's pod could have another engine.
+    /// The previous run was withdrawn so that this run's pod could have another engine.
     pub follows_engine_change: bool,
-    /// Saved before its pod is told to stop, so that the stop is not taken for an eviction.
+    /// Saved before the run's pod is told to stop, so that the stop is not mistaken for an eviction.
     pub is_cancelled: bool,
-    /// The Provider and the region that its plan is for.
+    /// The Provider and the region that the run's plan is for.
     pub provider: Option<ObjectName>,
     pub region: Option<String>,
-    /// The Provider that it was given, if that is not the Configuration's.
+    /// The Provider that the run was given, if different from the Configuration's Provider.
     pub other_provider: Option<ObjectName>,
-    /// The digest of the policies and windows that it was started under, if there were any.
+    /// The digest of the policies and windows that the run was started under, if there were any.
     pub policies: Option<String>,
-    /// Its policies have changed since, or its plan was rejected. Saved before its record is closed for that.
+    /// The run's policies have changed since it started, or its plan was rejected. Saved before the run's
+    /// record is closed for that reason.
     pub is_called_off: bool,
     pub has_checks: bool,
-    /// Its pod may run as another ServiceAccount, and so have a Secret with the runner's token.
+    /// The run's pod may run as another ServiceAccount, and so have a Secret with the runner's token.
     pub may_have_token: bool,
 }
 
-/// Admission sees that only an approver lowers `requireApproval` on an object. This carries it over to another
-/// object that takes the state.
+/// Admission ensures that only an approver lowers `requireApproval` on an object. This record carries the
+/// requirement over to another object that takes over the state.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct RequiredApproval {
     pub policy: ApprovalPolicy,
-    /// Of the Configuration that asked for it.
+    /// The UID of the Configuration that required the approval.
     pub uid: Option<String>,
 }
 
@@ -111,7 +112,7 @@ impl Runs {
         self.current.as_ref().filter(|run| !run.operation().writes_state())
     }
 
-    /// No run is under way, or only one that a preview would take the place of.
+    /// No run is under way, or only a run that a preview would replace.
     pub fn has_room_for_preview(&self) -> bool {
         self.current.as_ref().is_none_or(|run| run.kind.rules().yields_to == YieldsTo::AnyRun)
     }
@@ -126,21 +127,21 @@ impl Runs {
         self.plan.as_ref()?.id.as_deref()
     }
 
-    /// [`Self::offered_plan`], if its run ended by asking for approval. One that was cancelled, was killed or
-    /// waits for a window leaves an id too, but has asked nobody.
+    /// [`Self::offered_plan`], if its run ended by asking for approval. A run that was cancelled, was killed
+    /// or waits for a window leaves an id too, but has not asked for approval.
     pub fn plan_put_up_for_approval(&self) -> Option<&str> {
         let writers = self.recent.iter().filter(|run| run.operation.writes_state());
         let last =
             writers.filter_map(|run| run.result.as_ref()).find(|result| **result != RunResult::Withdrawn)?;
-        self.offered_plan().filter(|_| *last == RunResult::AwaitingApproval)
+        if *last == RunResult::AwaitingApproval { self.offered_plan() } else { None }
     }
 
     /// The rejection of [`Self::offered_plan`].
     pub fn current_rejection(&self) -> Option<&Review> {
-        self.rejection.as_ref().filter(|it| Some(&*it.plan) == self.offered_plan())
+        self.rejection.as_ref().filter(|rejection| Some(&*rejection.plan) == self.offered_plan())
     }
 
-    /// The answer that has counted for [`Self::offered_plan`], if someone has rejected it.
+    /// The decision that took effect for [`Self::offered_plan`], if someone has rejected the plan.
     pub fn decision(&self) -> Option<PlanDecision> {
         let mut reviews = self.current.iter().flat_map(|run| &run.approvals);
         if reviews.any(|review| review.decision == ReviewDecision::RejectedTooLate) {
@@ -173,8 +174,8 @@ impl Runs {
         (self.current, self.unreported) = (Some(run), None);
     }
 
-    /// Takes in runs that a ledger which was rolled back does not know, newest first. No later run gets the number
-    /// of one of them, and no later plan the id.
+    /// Adds the runs that are missing from a ledger that was rolled back, newest first. No later run reuses
+    /// the number of one of those runs, and no later plan reuses a plan id.
     pub fn catch_up(&mut self, later: Vec<RunStatus>) {
         let skipped =
             later.first().map_or(0, |newest| newest.number.saturating_sub(self.last_number().unwrap_or(0)));
@@ -194,17 +195,18 @@ impl Runs {
 
     pub fn set_unrecorded(&mut self, unrecorded: Unrecorded) {
         self.give_up_unrecorded();
-        if let Some(shown) = self.recent.iter_mut().find(|it| it.number == unrecorded.run) {
+        if let Some(shown) = self.recent.iter_mut().find(|run| run.number == unrecorded.run) {
             let named = unrecorded.resources.iter().take(MAX_NAMED);
-            shown.unrecorded = named.map(|it| text::line(&it.address, 200)).collect();
+            shown.unrecorded = named.map(|resource| text::line(&resource.address, 200)).collect();
         }
-        self.unrecorded = Some(unrecorded).filter(|it| it.is_cut || !it.resources.is_empty());
+        self.unrecorded =
+            Some(unrecorded).filter(|unrecorded| unrecorded.is_cut || !unrecorded.resources.is_empty());
     }
 
-    /// The state has these now.
+    /// The state now has the resources at `addresses`.
     pub fn remove_from_unrecorded(&mut self, addresses: &[String]) {
         if let Some(mut unrecorded) = self.unrecorded.take() {
-            unrecorded.resources.retain(|it| !addresses.contains(&it.address));
+            unrecorded.resources.retain(|resource| !addresses.contains(&resource.address));
             self.set_unrecorded(unrecorded);
         }
     }
@@ -216,6 +218,7 @@ impl Runs {
 
     /// Whether a resource is known to exist that no state lists.
     pub fn has_unrecorded_resources(&self) -> bool {
-        self.left_unrecorded || self.unrecorded.iter().flat_map(|it| &it.resources).any(Creation::exists)
+        self.left_unrecorded
+            || self.unrecorded.iter().flat_map(|unrecorded| &unrecorded.resources).any(Creation::exists)
     }
 }

@@ -12,16 +12,16 @@ use crate::api::PollReason;
 pub struct SourceRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tracked: Option<Tracked>,
-    /// A commit has made the run due that is still to succeed.
+    /// A commit has triggered a run, and that run has not succeeded yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_new_commit: bool,
-    /// The last commit that has made a run due.
+    /// The last commit that triggered a run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_cause: Option<String>,
     /// How the last poll went. `None` while polling is off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll: Option<PollResult>,
-    /// The ref that `HEAD` stood for when it was last polled.
+    /// The ref that `HEAD` pointed to at the last poll.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_branch: Option<String>,
     /// The digests of the Flux artifacts that may have a copy, with the last run's at the end.
@@ -29,13 +29,14 @@ pub struct SourceRecord {
     pub artifacts: Vec<String>,
 }
 
-/// The commit that later ones are compared with: the last that an apply has fetched, or that a poll has found.
+/// The commit that later commits are compared with: the last that an apply fetched or a poll found.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Tracked {
     pub commit: String,
     /// When that apply ended. A poll from before then may have seen an older commit.
     pub since: Timestamp,
-    /// The local modules that the module calls, and the targets of its links. `None` until a run has told.
+    /// The local modules that the module calls, and the targets of its links. `None` until a run has
+    /// reported these paths.
     pub paths: Option<Vec<String>>,
 }
 
@@ -56,14 +57,18 @@ impl SourceRecord {
         *self == Self::default()
     }
 
-    /// When `commit` may make a run due, if it has done so before and that run fetched another.
+    /// When `commit` may trigger a run again, if it has triggered one before and that run fetched another
+    /// commit.
     pub fn repeat_at(&self, commit: &str, interval: Duration) -> Option<Timestamp> {
-        let tracked = self.tracked.as_ref().filter(|_| self.last_cause.as_deref() == Some(commit))?;
+        if self.last_cause.as_deref() != Some(commit) {
+            return None;
+        }
+        let tracked = self.tracked.as_ref()?;
         tracked.since.checked_add(interval).ok()
     }
 
     pub fn record_artifact(&mut self, digest: &str) {
-        self.artifacts.retain(|it| it != digest);
+        self.artifacts.retain(|artifact| artifact != digest);
         self.artifacts.push(digest.into());
     }
 }

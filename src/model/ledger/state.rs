@@ -1,4 +1,4 @@
-//! Where the state is, and what was last seen of it.
+//! Where the state is, and what was last known about the state.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::text;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StateRecord {
     pub store: StateStore,
-    /// The Secret that says that the external state is this Configuration's.
+    /// The Secret that marks the external state as belonging to this Configuration.
     pub claim: Option<ObjectName>,
     /// The last pod that was seen to die while it may have held an external lock.
     pub dead_pod: Option<String>,
@@ -26,12 +26,12 @@ pub struct StateRecord {
     pub rollback: Option<Rollback>,
 }
 
-/// The ledger was found to be older than a run, and so a state in Secrets is likely to be too.
+/// The ledger was found to be older than a run, so a state in Secrets is likely to be outdated too.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Rollback {
     /// The number of that run.
     pub run: u32,
-    /// That of the state that was found.
+    /// The serial of the state that was found.
     pub serial: u64,
 }
 
@@ -49,14 +49,14 @@ pub enum StateStore {
 #[serde(rename_all = "camelCase")]
 pub struct KnownState {
     pub location: Location,
-    /// What the spec asked for. The state moves when this changes, never because a default did.
+    /// What the spec asked for. The state moves when the request changes, never because a default changed.
     pub request: RequestedLocation,
     pub version: Version,
     /// An apply may have begun, or resources were adopted: losing this state could orphan them.
     pub in_use: bool,
-    /// It came with resources that no run of this controller has vouched for, so plans need approval.
+    /// The state came with resources that no run of this controller has verified, so plans need approval.
     pub unverified: bool,
-    /// A run ended without storing its last state, so this one is behind reality.
+    /// A run ended without storing its last state, so the stored state is out of date.
     pub behind: bool,
 }
 
@@ -66,15 +66,15 @@ pub struct KnownState {
 pub struct ExternalState {
     pub backend: Backend,
     pub expected: Expected,
-    /// `None` if a run may have changed it without reporting.
+    /// `None` if a run may have changed the state without reporting.
     pub resources: Option<usize>,
     #[serde(default, skip_serializing_if = "Sample::is_empty")]
     pub sample: Sample,
     /// As in [`KnownState`].
     pub unverified: bool,
-    /// The backend is the chart's default, and follows changes to that.
+    /// The backend is the chart's default, and follows changes to the default.
     pub is_default: bool,
-    /// The type of the module's own backend, if that is the one in use.
+    /// The type of the module's own backend, if that backend is in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module_type: Option<String>,
 }
@@ -100,7 +100,7 @@ impl StateRecord {
         }
     }
 
-    /// From now on plans need approval, until one of the whole module is applied.
+    /// From now on plans need approval, until a plan of the whole module is applied.
     pub fn mark_unverified(&mut self) {
         match &mut self.store {
             StateStore::Unknown => {}
@@ -111,23 +111,23 @@ impl StateRecord {
 
     /// Returns the value of the `abandon-state` annotation the first time that it is seen.
     pub fn take_abandon_request(&mut self, annotation: Option<&str>) -> Option<String> {
-        let asked = annotation.map(|it| text::line(it, 100));
+        let asked = annotation.map(|value| text::line(value, 100));
         let is_new = std::mem::replace(&mut self.abandoned, asked.clone()) != asked;
-        asked.filter(|_| is_new)
+        if is_new { asked } else { None }
     }
 }
 
 impl KnownState {
-    /// One that has never held a resource.
+    /// A state that has never held a resource.
     pub fn unused(location: Location, request: RequestedLocation, version: Version) -> Self {
         Self { location, request, version, in_use: false, unverified: false, behind: false }
     }
 
-    /// For a pod that has ended with a state that it could not save. `stored` is what it did save.
+    /// For a pod that has ended with a state that it could not save. `stored` is the version that was saved.
     pub fn fall_behind(&mut self, stored: Option<&Version>) {
         (self.behind, self.in_use) = (true, true);
-        // Otherwise its own last write would later be taken for someone pushing the lost state.
-        if let Some(stored) = stored.filter(|it| it.continues(&self.version)) {
+        // Otherwise the pod's own last write would later be mistaken for someone pushing the lost state.
+        if let Some(stored) = stored.filter(|version| version.continues(&self.version)) {
             self.version = stored.clone();
         }
     }
@@ -147,7 +147,8 @@ impl ExternalState {
         }
     }
 
-    /// The last run left nothing there, so there is no lineage, and whatever appears is someone else's.
+    /// The last run left nothing in the backend, so there is no lineage, and any state that appears there is
+    /// someone else's.
     pub fn is_blank(&self) -> bool {
         self.expected == Expected::Anything && self.resources == Some(0)
     }

@@ -1,4 +1,4 @@
-//! Whether the infrastructure matches the spec, and what became of the last attempt to make it.
+//! Whether the infrastructure matches the spec, and the result of the last attempt to make them match.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,37 +11,37 @@ pub struct SyncStatus {
     pub last_attempt: LastAttempt,
     pub streak: Option<Streak>,
     pub hold: Option<Hold>,
-    /// Unlike the last attempt, it outlasts edits, requests and new commits.
+    /// Unlike the last attempt, the failed run is kept across edits, requests and new commits.
     pub failed_run: Option<FailedRun>,
-    /// The controller's image when it last started or held up a run. Another image means an upgrade since.
+    /// The controller's image when a run was last started or held up. Another image means an upgrade since.
     pub image: Option<String>,
 }
 
 /// Each string is the digest of a recipe.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Applied {
-    /// A run is due, whatever the spec says.
+    /// A run is needed, whatever the spec says.
     #[default]
     Nothing,
     /// This recipe is applied in full.
     Recipe(String),
-    /// It was, but a check has found drift that is to be corrected.
+    /// This recipe was applied in full, but a check has found drift that is to be corrected.
     CorrectionDue(String),
-    /// A run to correct that has started, and has changed nothing yet.
+    /// A run to correct the drift has started, and has changed nothing yet.
     Correcting(String),
 }
 
-/// An attempt is a run with certain inputs. What became of one says nothing about another.
+/// An attempt is a run with certain inputs. The result of one attempt says nothing about another.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum LastAttempt {
     #[default]
     None,
     Failed(Failure),
-    /// Once its plan is approved, that may still have to wait for a window.
+    /// Once approved, the attempt's plan may still have to wait for a window.
     AwaitingApproval {
         attempt: String,
     },
-    /// Its plan needs no approval.
+    /// The attempt's plan needs no approval.
     WaitingForWindow {
         attempt: String,
     },
@@ -57,7 +57,7 @@ pub struct Failure {
     pub message: String,
 }
 
-/// The last apply or destroy that has failed, until a run gets further than it did.
+/// The last apply or destroy that has failed, until a later run gets further.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct FailedRun {
     pub number: u32,
@@ -65,14 +65,16 @@ pub struct FailedRun {
     pub message: String,
 }
 
-/// How often in a row one recipe has failed. Unlike [`Failure::count`], it goes on when credentials rotate.
+/// How often in a row one recipe has failed. Unlike [`Failure::count`], the streak continues when
+/// credentials rotate.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Streak {
     pub recipe: String,
     pub count: u32,
 }
 
-/// A person has cut a run short or narrowed it. The rest is not done until an input changes or they ask.
+/// A person has cut a run short or narrowed it. The remaining changes wait until an input changes or a
+/// person requests a run.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Hold {
     pub operation: Operation,
@@ -99,7 +101,7 @@ impl Applied {
         }
     }
 
-    /// From here on a run is due, until one succeeds.
+    /// From now on a run is needed, until a run succeeds.
     pub fn invalidate(&mut self) {
         *self = self.pending_correction().map_or(Self::Nothing, |recipe| Self::Correcting(recipe.to_owned()));
     }
@@ -125,18 +127,18 @@ impl SyncStatus {
         }
     }
 
-    /// Makes a run due at once.
+    /// Makes a run necessary at once.
     pub fn reset(&mut self) {
         self.applied = Applied::Nothing;
         self.forget_attempts();
     }
 
-    /// Nothing of the attempts so far bears on the next.
+    /// Earlier attempts no longer affect the next attempt.
     pub fn forget_attempts(&mut self) {
         (self.last_attempt, self.streak, self.hold) = (LastAttempt::None, None, None);
     }
 
-    /// For when what was attempted is done.
+    /// Called when the attempted work is done.
     pub fn forget_failures(&mut self) {
         self.forget_attempts();
         self.failed_run = None;
@@ -144,7 +146,7 @@ impl SyncStatus {
 
     /// How many runs of this recipe have just failed.
     pub fn failures_of(&self, recipe: &str) -> u32 {
-        self.streak.as_ref().filter(|it| it.recipe == recipe).map_or(0, |it| it.count)
+        self.streak.as_ref().filter(|streak| streak.recipe == recipe).map_or(0, |streak| streak.count)
     }
 
     pub fn extend_streak(&mut self, recipe: &str) {
@@ -153,7 +155,8 @@ impl SyncStatus {
     }
 
     pub fn fail(&mut self, attempt: &str, reason: Reason, message: String, at: Timestamp) {
-        let earlier = self.failure().filter(|it| it.attempt == attempt).map_or(0, |it| it.count);
+        let earlier =
+            self.failure().filter(|failure| failure.attempt == attempt).map_or(0, |failure| failure.count);
         let count = earlier.saturating_add(1);
         self.last_attempt =
             LastAttempt::Failed(Failure { attempt: attempt.to_owned(), count, at, reason, message });
@@ -161,12 +164,12 @@ impl SyncStatus {
 
     /// A run with other inputs starts its own count of failures.
     pub fn forget_failure_unless_of(&mut self, attempt: &str) {
-        if self.failure().is_some_and(|it| it.attempt != attempt) {
+        if self.failure().is_some_and(|failure| failure.attempt != attempt) {
             self.last_attempt = LastAttempt::None;
         }
     }
 
-    /// The plan that waits, if one does, can no longer be approved.
+    /// The waiting plan, if there is one, can no longer be approved.
     pub fn withdraw_plan(&mut self) {
         if self.waiting_plan().is_some() {
             self.last_attempt = LastAttempt::None;

@@ -6,11 +6,11 @@ use crate::api::names::ObjectName;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct UpstreamNames {
-    /// Each is a namespace, and what the Jobs, ConfigMap and Secret in it are named after. The
-    /// first is the one that was in use last.
+    /// Each entry is a namespace, and the prefix of the names of the Jobs, ConfigMap and Secret there. The
+    /// first entry is the one that was in use last.
     #[serde(rename = "stems")]
     pub prefixes: Vec<ObjectName>,
-    /// The ServiceAccount that its Jobs ran as, for as long as that exists.
+    /// The ServiceAccount that the upstream controller's Jobs ran as, for as long as the account exists.
     pub account: Option<UpstreamServiceAccount>,
 }
 

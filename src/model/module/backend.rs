@@ -27,14 +27,14 @@ const LOCATING_SETTINGS: [&str; 12] = [
     "workspace_key_prefix",
 ];
 
-/// Its settings may hold credentials, so only its type is ever shown.
+/// A backend's settings may hold credentials, so only the type is ever shown.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backend {
     #[serde(rename = "type")]
     pub type_: String,
     pub settings: BTreeMap<String, Value>,
-    /// The block is the module's own, and `settings` only add to it.
+    /// The block is the module's own, and `settings` only add to that block.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_module: bool,
     /// `None` is the default workspace.
@@ -47,7 +47,7 @@ impl Backend {
         Self { type_: type_.into(), settings, ..Self::default() }
     }
 
-    /// Only a run can tell its type, so messages call it "the module's own backend".
+    /// Only a run can determine this backend's type, so messages call it "the module's own backend".
     pub fn of_the_module(settings: BTreeMap<String, Value>) -> Self {
         Self { from_module: true, ..Self::new("module's own", settings) }
     }
@@ -57,7 +57,7 @@ impl Backend {
         Self::evaluate(text, &Context::new())
     }
 
-    /// Reads a block in which `${namespace}`, `${name}` and `${id}` stand for those of `owner`.
+    /// Reads a block in which `${namespace}`, `${name}` and `${id}` refer to `owner`.
     pub fn from_template(text: &str, owner: &ObjectName) -> Result<Self, String> {
         let mut context = Context::new();
         context.declare_var("namespace", owner.namespace.as_str());
@@ -104,24 +104,25 @@ impl Backend {
 
     /// A module's file with this block.
     pub fn to_file(&self, engine: Engine) -> String {
-        literally(&json!({"terraform": {"backend": {&self.type_: self.settings}}}), engine)
+        escape_templates(&json!({"terraform": {"backend": {&self.type_: self.settings}}}), engine)
     }
 
     /// A file for `-backend-config`.
     pub fn to_config_file(&self, engine: Engine) -> String {
-        literally(&json!(self.settings), engine)
+        escape_templates(&json!(self.settings), engine)
     }
 }
 
 /// OpenTofu evaluates templates in a backend's settings, also in JSON syntax.
-fn literally(file: &Value, engine: Engine) -> String {
+fn escape_templates(file: &Value, engine: Engine) -> String {
     match engine {
         Engine::Terraform => file.to_string(),
         Engine::OpenTofu => file.to_string().replace("${", "$${").replace("%{", "%%{"),
     }
 }
 
-/// Whether there is any. A few nested loops evaluate to gigabytes, and `1 % 0` to a panic.
+/// Whether the HCL has a loop or a binary operator. A few nested loops evaluate to gigabytes, and `1 % 0`
+/// panics.
 struct Computation(bool);
 
 impl Visit for Computation {
@@ -151,7 +152,8 @@ fn settings(body: &hcl::Body, context: &Context) -> Result<BTreeMap<String, Valu
             Ok((block.identifier().into(), json!(settings(block.body(), context)?)))
         }
         hcl::Structure::Attribute(attribute) => {
-            let value = attribute.expr().evaluate(context).ok().and_then(|it| serde_json::to_value(it).ok());
+            let value =
+                attribute.expr().evaluate(context).ok().and_then(|value| serde_json::to_value(value).ok());
             let complaint = || format!("uses a variable or a function in {}", attribute.key());
             Ok((attribute.key().into(), value.ok_or_else(complaint)?))
         }

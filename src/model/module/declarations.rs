@@ -1,6 +1,6 @@
 //! What a module declares: its variables, its backend and the engine versions that it takes.
 //!
-//! The engine alone judges a module. What is found here chooses the form of a value and improves
+//! Only the engine validates a module. The declarations found here choose the form of a value and improve
 //! messages; every value is passed whether or not its variable is found.
 
 use std::collections::BTreeMap;
@@ -17,11 +17,11 @@ pub struct Declarations {
     pub backend: Option<String>,
     /// Each `required_version` in a file that both engines read.
     pub required_versions: Vec<String>,
-    /// Those in `.tofu` files, and in `language` blocks.
+    /// The version constraints in `.tofu` files, and in `language` blocks.
     pub required_tofu_versions: Vec<String>,
-    /// The settings of a `local` backend. `None` for one that is not a plain string.
+    /// The settings of a `local` backend. `None` for a setting that is not a plain string.
     pub local_backend: BTreeMap<String, Option<String>>,
-    /// The `source` of each module that it calls.
+    /// The `source` of each module that this module calls.
     pub module_sources: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ impl Variable {
     }
 }
 
-/// As much of a variable's type as decides how a value is passed to it.
+/// The part of a variable's type that decides how a value is passed to the variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Text,
@@ -74,21 +74,21 @@ impl Declarations {
         found
     }
 
-    /// A constraint that cannot be read is left for the engine to complain of.
+    /// A constraint that cannot be parsed is left for the engine to report.
     pub fn required_version(&self, engine: Engine) -> Constraint {
         let all = |texts: &[String]| {
             texts.iter().filter_map(|text| text.parse().ok()).fold(Constraint::default(), Constraint::and)
         };
         match engine {
             Engine::Terraform => all(&self.required_versions),
-            // Since then it takes the constraint in a `.tf` file for one on Terraform.
+            // Since 1.12, OpenTofu treats the constraint in a `.tf` file as a constraint on Terraform.
             Engine::OpenTofu => all(&self.required_versions)
                 .ignored_since(&semver::Version::new(1, 12, 0))
                 .and(all(&self.required_tofu_versions)),
         }
     }
 
-    /// What the file sets replaces what earlier ones did. Returns whether it seems whole.
+    /// What the file sets replaces what earlier files set. Returns whether the file seems well-formed.
     fn add_file(&mut self, name: &str, text: &str) -> bool {
         statements::read(name, text, &mut |path, head| match *path {
             ["terraform", "backend", type_] | ["terraform", type_ @ "cloud"] => {
@@ -248,7 +248,7 @@ mod tests {
             let module = format!("variable \"a\" {{\ndefault = {quoted}\n}}\n/* {text}\nvariable \"c\" {{}} */\n");
             let found = Declarations::read(&Source::Hcl(module));
             assert!(found.unwrap().variables.keys().eq(["a"]));
-            assert!(Declarations::read(&Source::Json(text)).is_none_or(|it| it.variables.is_empty()));
+            assert!(Declarations::read(&Source::Json(text)).is_none_or(|found| found.variables.is_empty()));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Splitting HCL into just enough tokens to tell blocks and attributes apart.
 //!
-//! It knows comments, strings, heredocs and brackets, and nothing of expressions. So no operator
-//! or function, present or future, can make it lose its way. It does not recurse.
+//! The lexer knows comments, strings, heredocs and brackets, and nothing of expressions. So no operator
+//! or function, present or future, can confuse the lexer. The lexer does not recurse.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
@@ -75,7 +75,7 @@ impl<'a> Lexer<'a> {
         opened.then(|| Scope::Heredoc { marker: self.take_while(is_word) })
     }
 
-    /// Skips to the end of a string or heredoc, with all that is nested in it. `None` if it has none.
+    /// Skips to the end of a string or heredoc, including nested ones. `None` if the end is missing.
     fn skip_template(&mut self, outermost: Scope<'a>) -> Option<()> {
         let mut scopes = vec![outermost];
         while let Some(scope) = scopes.last() {
@@ -108,7 +108,7 @@ impl<'a> Lexer<'a> {
         self.eat("{").then_some(Scope::Braces)
     }
 
-    /// Takes the rest of the line, without its end, if that is `marker` alone.
+    /// Takes the rest of the line, without the line break, if the rest is only `marker`.
     fn eat_line(&mut self, marker: &str) -> bool {
         let line = self.rest.split('\n').next().unwrap_or_default();
         line.trim() == marker && self.eat(line)
@@ -133,7 +133,7 @@ impl<'a> Iterator for Lexer<'a> {
                 return Some(self.give_up());
             }
             let whole = &start[..start.len() - self.rest.len()];
-            let quoted = whole.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+            let quoted = whole.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
             return Some(quoted.map_or(Token::Other, Token::Quoted));
         }
         match self.take_while(is_word) {

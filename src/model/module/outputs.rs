@@ -47,14 +47,19 @@ impl Output {
         Self { text: "null".into(), is_string: false, sensitive: false }
     }
 
-    /// The value for another module's variable. One that has a number with too many digits stays
-    /// text, which a variable with a type takes exactly.
+    /// The value for another module's variable. A value that has a number with too many digits stays
+    /// text, which a typed variable converts exactly.
     pub fn value(&self) -> Json {
         let is_exact = |json: &str| RawValue::from_string(json.into()).is_ok_and(|json| numbers_fit(&json));
         // Decoding refuses what is nested too deep, and so comes before the walk over the numbers.
-        let parsed =
-            serde_json::from_str(&self.text).ok().filter(|_| !self.is_string && is_exact(&self.text));
-        parsed.unwrap_or_else(|| self.text.as_str().into())
+        if let Ok(parsed) = serde_json::from_str(&self.text)
+            && !self.is_string
+            && is_exact(&self.text)
+        {
+            parsed
+        } else {
+            self.text.as_str().into()
+        }
     }
 }
 
@@ -62,13 +67,13 @@ fn numbers_fit(json: &RawValue) -> bool {
     let text = json.get();
     match text.as_bytes().first() {
         Some(b'[') => {
-            serde_json::from_str::<Vec<&RawValue>>(text).is_ok_and(|it| it.into_iter().all(numbers_fit))
+            serde_json::from_str::<Vec<&RawValue>>(text).is_ok_and(|items| items.into_iter().all(numbers_fit))
         }
         Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(text)
-            .is_ok_and(|it| it.into_values().all(numbers_fit)),
+            .is_ok_and(|fields| fields.into_values().all(numbers_fit)),
         Some(b'-' | b'0'..=b'9') => {
             text.parse::<i64>().is_ok()
-                || text.parse::<f64>().is_ok_and(|it| text.contains('.') && it.to_string() == text)
+                || text.parse::<f64>().is_ok_and(|number| text.contains('.') && number.to_string() == text)
         }
         _ => true,
     }
@@ -150,7 +155,7 @@ mod tests {
         #[test]
         fn two_outputs_never_share_a_key(a in "[a_é-]{1,4}|[aé]{100,300}", b in "[a_é-]{1,4}|[aé]{100,300}") {
             let key = secret_key(&a);
-            assert!(key.len() <= 253 && key.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it)) && !key.starts_with(".."));
+            assert!(key.len() <= 253 && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) && !key.starts_with(".."));
             assert_eq!(key == secret_key(&b), a == b);
         }
     }

@@ -1,7 +1,7 @@
 //! The outer blocks and attributes of a module's file, in either syntax.
 //!
-//! Each is reported with the names that lead to it, such as `variable`, `size`, `default`. Nothing
-//! is evaluated, and no tree is built.
+//! Each block or attribute is reported with the names that lead to it, such as `variable`, `size`, `default`.
+//! Nothing is evaluated, and no tree is built.
 
 use std::fmt;
 
@@ -29,12 +29,12 @@ pub enum Head<'a> {
 
 pub type Visit<'v> = dyn FnMut(&[&str], Head) + 'v;
 
-/// Returns whether the file seems whole. If it does not, the engine will say what is wrong.
+/// Returns whether the file seems well-formed. If not, the engine will report what is wrong.
 pub fn read(file_name: &str, text: &str, visit: &mut Visit) -> bool {
     read_to_depth(USUAL_DEPTH, file_name, text, visit)
 }
 
-/// The kind of each provisioner. `None` if the file does not seem whole.
+/// The kind of each provisioner. `None` if the file seems malformed.
 pub fn provisioners(file_name: &str, text: &str) -> Option<Vec<String>> {
     let mut kinds = Vec::new();
     let mut visit = |path: &[&str], _: Head| match *path {
@@ -50,8 +50,8 @@ pub fn provisioners(file_name: &str, text: &str) -> Option<Vec<String>> {
     read_to_depth(5, file_name, text, &mut visit).then_some(kinds)
 }
 
-/// The type and name of each resource that has a provisioner or triggers an action. `None` if the file may have one,
-/// and does not seem whole.
+/// The type and name of each resource that has a provisioner or triggers an action. `None` if the file may
+/// have such a resource, and seems malformed.
 pub fn resources_with_side_effects(file_name: &str, text: &str) -> Option<Vec<(String, String)>> {
     let mut resources = Vec::new();
     let mut visit = |path: &[&str], _: Head| {
@@ -78,18 +78,21 @@ fn read_to_depth(depth: usize, file_name: &str, text: &str, visit: &mut Visit) -
     file.map(|file| read_json(depth, &[], file, visit)).is_ok()
 }
 
-/// The variables that a variables file gives a value, if the file seems whole.
+/// The variables that a variables file assigns, if the file seems well-formed.
 pub fn assigned_names(file_name: &str, text: &str) -> Option<Vec<String>> {
     let mut names = Vec::new();
     let is_whole = read(file_name, text, &mut |path, _| {
-        names.extend(path.first().filter(|_| path.len() == 1).map(|it| (*it).to_owned()))
+        if let [name] = path {
+            names.push((*name).to_owned());
+        }
     });
     is_whole.then_some(names)
 }
 
 fn read_hcl(text: &str, visit: &mut Visit) -> bool {
     let mut tokens = Lexer::new(text).peekable();
-    // The names of the enclosing blocks and then of this statement, and how many are the former.
+    // `path` has the names of the enclosing blocks and then of this statement. `block_lengths` has how many
+    // of the names belong to the blocks.
     let mut path = Vec::new();
     let mut block_lengths = Vec::new();
     while let Some(token) = tokens.next() {
@@ -119,7 +122,9 @@ fn read_hcl(text: &str, visit: &mut Visit) -> bool {
 fn skip_expression<'a>(tokens: &mut std::iter::Peekable<Lexer<'a>>) -> Option<Head<'a>> {
     let mut head = None;
     let mut depth = 0_usize;
-    while let Some(token) = tokens.next_if(|it| depth > 0 || !matches!(it, Token::Newline | Token::Close)) {
+    while let Some(token) =
+        tokens.next_if(|token| depth > 0 || !matches!(token, Token::Newline | Token::Close))
+    {
         head = head.or(match token {
             Token::Open('(') | Token::Newline => None,
             Token::Open(_) => Some(Head::Nested),
@@ -134,18 +139,20 @@ fn skip_expression<'a>(tokens: &mut std::iter::Peekable<Lexer<'a>>) -> Option<He
             _ => {}
         }
     }
-    head.filter(|_| depth == 0)
+    if depth == 0 { head } else { None }
 }
 
 /// An array stands for several blocks, a name may be repeated, and `//` names a comment.
 fn read_json(depth: usize, path: &[&str], value: &RawValue, visit: &mut Visit) {
     let objects = serde_json::from_str::<Vec<&RawValue>>(value.get()).unwrap_or_else(|_| vec![value]);
-    let properties = objects.into_iter().filter_map(|it| serde_json::from_str::<Properties>(it.get()).ok());
-    for (name, value) in properties.flat_map(|it| it.0).filter(|(name, _)| name != "//") {
+    let properties =
+        objects.into_iter().filter_map(|object| serde_json::from_str::<Properties>(object.get()).ok());
+    for (name, value) in properties.flat_map(|object| object.0).filter(|(name, _)| name != "//") {
         let path = [path, &[&name]].concat();
         let text = value.get();
         let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let string = serde_json::from_str::<String>(text).ok().filter(|_| LITERALS.contains(&name.as_str()));
+        let string =
+            if LITERALS.contains(&name.as_str()) { serde_json::from_str::<String>(text).ok() } else { None };
         let head = match &string {
             Some(string) => Head::Quoted(string),
             None if text.starts_with(['{', '[']) => Head::Nested,
@@ -184,7 +191,7 @@ impl<'de> Visitor<'de> for Properties<'de> {
 
 /// The name of the block that an engine's error places at this byte of a file.
 ///
-/// In HCL that is where the block's type begins. In JSON it is the brace after the name.
+/// In HCL the byte is where the block's type begins. In JSON the byte is the brace after the name.
 pub fn name_of_block_at(file_name: &str, text: &str, byte: usize) -> Option<String> {
     let (before, after) = text.split_at_checked(byte)?;
     if file_name.ends_with(".json") {

@@ -13,8 +13,8 @@ pub const ENV_PREFIX: &str = "TF_VAR_";
 /// Linux refuses to start a program with a longer environment entry or argument.
 pub const MAX_ENV_ENTRY: usize = 128 * 1024 - 1;
 
-/// The values, sorted by the way that each reaches the engine. Both ways win over the `.tfvars`
-/// files of the module, which the environment would not.
+/// The values, grouped by how each reaches the engine. Both ways take precedence over the module's `.tfvars`
+/// files, which environment variables would not.
 #[derive(Debug, Default)]
 pub struct Passed {
     /// For `-var-file`, where nothing is interpreted and size does not matter. The engine ignores
@@ -25,7 +25,7 @@ pub struct Passed {
 }
 
 impl Passed {
-    /// The short values as `TF_VAR_` entries, for a command that takes no flags for them.
+    /// The short values as `TF_VAR_` entries, for a command that takes no flags for variables.
     pub fn short_env(&self) -> impl Iterator<Item = (String, String)> {
         const MAX_LENGTH: usize = 4096;
         let text = |json: &RawValue| serde_json::from_str(json.get()).unwrap_or_else(|_| json.to_string());
@@ -53,7 +53,7 @@ pub fn pass(
         if env.contains_key(&env_name) {
             continue;
         }
-        let exact = match (declared.variables.get(name).map(|it| it.shape()), value.as_string()) {
+        let exact = match (declared.variables.get(name).map(|variable| variable.shape()), value.as_string()) {
             (Some(Shape::Untyped), _) if typed.contains(name) => value.raw().to_owned(),
             (Some(Shape::Text | Shape::Untyped), _) if !value.is_null() => to_raw_value(&value.text())?,
             (Some(Shape::Collection), Some(text)) if let Ok(json) = serde_json::from_str(&text) => json,

@@ -4,7 +4,7 @@ use crate::api::names::ObjectName;
 
 pub enum Screen<'a> {
     Overview,
-    /// With its id, so that the screen can say if another plan waits by then.
+    /// With the plan's id, so that the screen can say if another plan is waiting when the link is opened.
     WaitingPlan(&'a str),
     PlanOfRun(u32),
     PlanOfPullRequest(u32),

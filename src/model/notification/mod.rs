@@ -9,8 +9,8 @@ use super::run::history::PastRun;
 use crate::api::NotifierEvent;
 use crate::api::names::ObjectName;
 
-/// All of it could be in the Configuration's status, but for who approved and why. It is stored in an outbox
-/// and is the `data` of a CloudEvent, so a field can be added, and no more.
+/// Everything in a notification could be in the Configuration's status, except who approved and why. A
+/// notification is stored in an outbox and is the `data` of a CloudEvent, so fields may only be added.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notification {
@@ -22,15 +22,15 @@ pub struct Notification {
     pub message: String,
     /// What a person would run next.
     pub command: String,
-    /// Where the console shows it, if there is one.
+    /// Where the console shows the event, if there is a console.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
-    /// The run that led to it, if one did.
+    /// The run that led to the notification, if any.
     pub run: Option<PastRun>,
 }
 
 impl Notification {
-    /// Its key in an outbox. They sort by time.
+    /// The notification's key in an outbox. Keys sort by time.
     pub fn key(&self) -> String {
         format!("{:020}-{}", self.time.as_nanosecond(), self.id)
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use similar::{Algorithm, DiffTag};
 
-/// What lies deeper is shown as one value.
+/// Anything nested deeper is shown as one value.
 const MAX_DEPTH: usize = 32;
 /// Aligning two lists takes up to the product of their lengths. Longer ones are compared index by index.
 const MAX_ALIGNED: usize = 1000;
@@ -21,7 +21,7 @@ pub struct Attribute {
     pub path: String,
     pub before: Side,
     pub after: Side,
-    /// Its change is why the resource is replaced.
+    /// The change of this attribute forces the replacement of the resource.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forces: bool,
 }
@@ -38,7 +38,7 @@ pub enum Side {
     Json(String),
 }
 
-/// A value, with the trees that have `true` wherever it is not known yet, or is sensitive.
+/// A value, with the trees that have `true` wherever the value is not known yet, or is sensitive.
 #[derive(Clone, Copy, Default)]
 pub struct Node<'a> {
     value: Option<&'a RawValue>,
@@ -76,9 +76,9 @@ fn is_true(marks: Option<&RawValue>) -> bool {
     marks.is_some_and(|marks| marks.get() == "true")
 }
 
-/// A key that contains the word gives a false alarm, which at worst shows or hides a little more.
+/// A key that contains `true` gives a false positive, which at worst shows or hides a little more.
 fn has_true(marks: Option<&RawValue>) -> bool {
-    marks.is_some_and(|marks| [":true", "[true", ",true"].iter().any(|it| marks.get().contains(it)))
+    marks.is_some_and(|marks| [":true", "[true", ",true"].iter().any(|pattern| marks.get().contains(pattern)))
         || is_true(marks)
 }
 
@@ -108,14 +108,15 @@ impl<'a> Node<'a> {
         self.value.map(RawValue::get)
     }
 
-    /// An object leaves out the fields that are unknown, so their marks have to name them.
+    /// An object leaves out its unknown fields, so their names have to come from the `unknown` marks.
     fn children(self) -> BTreeMap<Step, Self> {
         let [values, unknown, sensitive] = [self.value, self.unknown, self.sensitive].map(members);
         let steps = values
             .keys()
             .chain(unknown.iter().filter(|(_, marks)| has_true(Some(marks))).map(|(step, _)| step));
         let child = |step: &Step| {
-            let [value, unknown, sensitive] = [&values, &unknown, &sensitive].map(|it| it.get(step).copied());
+            let [value, unknown, sensitive] =
+                [&values, &unknown, &sensitive].map(|by_step| by_step.get(step).copied());
             (step.clone(), Self::new(value, unknown, sensitive))
         };
         steps.map(child).collect()
@@ -140,25 +141,27 @@ impl Walk<'_> {
             let side = |node: Node| {
                 if node.value.is_some() || has_true(node.unknown) { Side::Sensitive } else { Side::Absent }
             };
-            return self.note(side(before), side(after));
+            return self.record_attribute(side(before), side(after));
         }
         let [old, new] =
             [before, after].map(|node| if is_deepest { BTreeMap::new() } else { node.children() });
-        // A list or a map that has members is told by those.
-        let sides = [(before, &old), (after, &new)].map(|(node, members)| match members.is_empty() {
-            true => self.side(node),
-            false => Side::Absent,
-        });
+        // A list or a map that has members is shown through its members.
+        let sides = [(before, &old), (after, &new)]
+            .map(|(node, members)| if members.is_empty() { self.side(node) } else { Side::Absent });
         if sides != [Side::Absent, Side::Absent] {
             let [before, after] = sides;
-            self.note(before, after);
+            self.record_attribute(before, after);
         }
-        // What becomes unknown as a whole does not lose its members for certain.
-        let vacancy = Node { unknown: after.unknown.filter(|_| is_true(after.unknown)), ..Node::default() };
+        // A value that becomes unknown as a whole does not necessarily lose its members.
+        let vacancy = if is_true(after.unknown) {
+            Node { unknown: after.unknown, ..Node::default() }
+        } else {
+            Node::default()
+        };
         let (old_kept, new_kept) = unchanged_items(&old, &new);
         for step in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            let before = old.get(step).filter(|_| !old_kept.contains(step));
-            let after = new.get(step).filter(|_| !new_kept.contains(step));
+            let before = if old_kept.contains(step) { None } else { old.get(step) };
+            let after = if new_kept.contains(step) { None } else { new.get(step) };
             self.path.push(step.clone());
             self.compare(before.copied().unwrap_or_default(), after.copied().unwrap_or(vacancy));
             self.path.pop();
@@ -176,7 +179,7 @@ impl Walk<'_> {
         }
     }
 
-    fn note(&mut self, before: Side, after: Side) {
+    fn record_attribute(&mut self, before: Side, after: Side) {
         let is_same = |(own, forcing): (&Step, &Value)| match own {
             Step::Key(key) => forcing == key,
             Step::Index(index) => forcing == index,
@@ -229,15 +232,15 @@ mod tests {
     use super::*;
     use crate::testing::{any_json, seeded};
 
-    /// `marks` are those of what is unknown after, sensitive before, and sensitive after.
+    /// `marks` say what is unknown after, sensitive before, and sensitive after.
     fn compare(before: &Value, after: &Value, marks: [&Value; 3]) -> Vec<Attribute> {
         let [before, after, unknown, was_sensitive, is_sensitive] =
-            [before, after, marks[0], marks[1], marks[2]].map(|it| to_raw_value(it).unwrap());
+            [before, after, marks[0], marks[1], marks[2]].map(|value| to_raw_value(value).unwrap());
         let before = Node::new(Some(&before), None, Some(&was_sensitive));
         between(before, Node::new(Some(&after), Some(&unknown), Some(&is_sensitive)), &[], &str::to_owned)
     }
 
-    /// By their paths. Null is as good as absent.
+    /// Collects the leaves by path. Null counts as absent.
     fn leaves(value: &Value, path: String, found: &mut BTreeMap<String, Side>) {
         match value {
             Value::Null => {}
@@ -259,7 +262,8 @@ mod tests {
         }
     }
 
-    /// Takes out what the attributes show, each of which must be there. Returns the rest, without its list indices.
+    /// Removes the leaves that the attributes show, each of which must exist. Returns the rest, without list
+    /// indices.
     fn unshown<'a>(value: &Value, shown: impl Iterator<Item = (&'a String, &'a Side)>) -> Vec<String> {
         let mut all = BTreeMap::new();
         leaves(value, String::new(), &mut all);
@@ -284,9 +288,10 @@ mod tests {
                         (2, true) | (3, false) => None,
                         _ => Some((index, old.clone())),
                     });
-                match is_list {
-                    true => kept.map(|(_, value)| value).collect::<Value>(),
-                    false => kept.map(|(index, value)| ("a".repeat(index + 1), value)).collect(),
+                if is_list {
+                    kept.map(|(_, value)| value).collect::<Value>()
+                } else {
+                    kept.map(|(index, value)| ("a".repeat(index + 1), value)).collect()
                 }
             };
             (side(false), side(true))
@@ -300,8 +305,8 @@ mod tests {
         fn each_side_is_what_the_plan_has_and_all_that_is_not_shown_stays((before, after) in related_values()) {
             let shown = compare(&before, &after, [&Value::Null; 3]);
             prop_assert_eq!(
-                unshown(&before, shown.iter().map(|it| (&it.path, &it.before))),
-                unshown(&after, shown.iter().map(|it| (&it.path, &it.after)))
+                unshown(&before, shown.iter().map(|attribute| (&attribute.path, &attribute.before))),
+                unshown(&after, shown.iter().map(|attribute| (&attribute.path, &attribute.after)))
             );
         }
 
@@ -310,8 +315,8 @@ mod tests {
             for (unknown, expected) in [(json!({"a": true}), Side::Unknown), (json!({}), Side::Absent)] {
                 let before = json!({"a": value, "id": 1});
                 let shown = compare(&before, &json!({"id": 1}), [&unknown, &Value::Null, &Value::Null]);
-                prop_assert!(shown.iter().all(|it| it.after == expected));
-                prop_assert_eq!(unshown(&before, shown.iter().map(|it| (&it.path, &it.before))), [r#"id Json("1")"#]);
+                prop_assert!(shown.iter().all(|attribute| attribute.after == expected));
+                prop_assert_eq!(unshown(&before, shown.iter().map(|attribute| (&attribute.path, &attribute.before))), [r#"id Json("1")"#]);
             }
         }
 
@@ -321,7 +326,7 @@ mod tests {
             let marks = if is_marked_before { [&none, &marks, &none] } else { [&none, &none, &marks] };
             let shown = compare(&json!({"a": [before]}), &json!({"a": [after]}), marks);
             prop_assert_eq!(shown.len(), usize::from(before != after));
-            prop_assert!(shown.iter().all(|it| [&it.before, &it.after] == [&Side::Sensitive; 2] && it.path == "a[0]"));
+            prop_assert!(shown.iter().all(|attribute| [&attribute.before, &attribute.after] == [&Side::Sensitive; 2] && attribute.path == "a[0]"));
         }
     }
 

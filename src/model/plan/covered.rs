@@ -9,8 +9,8 @@ use super::PlanJson;
 use super::approval_rule::ApprovalRule;
 use crate::api::{ApprovalPolicy, Operation};
 
-/// The sections that say how a plan came about, and nothing of what applying it does. Any other
-/// counts as a change, so that one which a later engine adds cannot slip past an approval.
+/// The sections that say how a plan came about, and nothing of what applying the plan does. Any other section
+/// counts as a change, so that a section which a later engine adds cannot bypass an approval.
 const BACKGROUND: [&str; 13] = [
     "applyable",
     "checks",
@@ -27,12 +27,12 @@ const BACKGROUND: [&str; 13] = [
     "variables",
 ];
 
-/// A plan's id is the digest of this, so its text must be the same in every release.
+/// A plan's id is the digest of this struct, so its serialized text must be the same in every release.
 #[derive(Default, Serialize)]
 pub struct CoveredChanges {
     resource_changes: Vec<Value>,
     output_changes: serde_json::Map<String, Value>,
-    /// Such as the actions that it invokes. Empty ones are left out.
+    /// Other sections, such as the actions that the plan invokes. Empty sections are left out.
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
 }
@@ -43,14 +43,14 @@ impl CoveredChanges {
         for (name, section) in &plan.sections {
             match (name.as_str(), section.get()) {
                 (_, "null" | "[]" | "{}") => {}
-                // That is all that a refresh changes.
+                // Drift is all that a refresh changes.
                 ("resource_drift", json) if operation == Operation::Refresh => {
                     changes.others.insert(name.clone(), serde_json::from_str(json)?);
                 }
                 (name, _) if BACKGROUND.contains(&name) => {}
                 ("resource_changes", json) => changes.resource_changes = serde_json::from_str(json)?,
                 ("output_changes", json) => changes.output_changes = serde_json::from_str(json)?,
-                // Terraform lists them in any order.
+                // Terraform lists the invocations in any order.
                 ("action_invocations", json) => {
                     let mut invocations: Vec<Value> = serde_json::from_str(json)?;
                     invocations.sort_by_cached_key(Value::to_string);
@@ -59,38 +59,40 @@ impl CoveredChanges {
                 (_, json) => drop(changes.others.insert(name.clone(), serde_json::from_str(json)?)),
             }
         }
-        // What stays as it is may still differ from one refresh to the next.
-        changes.output_changes.retain(|_, change| !does(change, "no-op"));
-        changes.resource_changes.retain(|it| {
-            !does(&it["change"], "no-op")
-                || !it["previous_address"].is_null()
-                || !it["change"]["importing"].is_null()
+        // Entries with no change may still differ from one refresh to the next.
+        changes.output_changes.retain(|_, change| !has_action(change, "no-op"));
+        changes.resource_changes.retain(|resource| {
+            !has_action(&resource["change"], "no-op")
+                || !resource["previous_address"].is_null()
+                || !resource["change"]["importing"].is_null()
         });
         Ok(changes)
     }
 
     /// The engine plans to read the data source of a `check` block in every apply, and to open
-    /// ephemeral resources. That alone changes nothing.
+    /// ephemeral resources. Neither changes anything by itself.
     pub fn is_empty(&self) -> bool {
-        let only_looks = |it: &Value| it["mode"] == "ephemeral" || does(&it["change"], "read");
+        let only_looks =
+            |resource: &Value| resource["mode"] == "ephemeral" || has_action(&resource["change"], "read");
         self.resource_changes.iter().all(only_looks)
             && self.output_changes.is_empty()
             && self.others.is_empty()
     }
 
-    /// Takes note that the resources which the engine has not found still exist, in another account. That makes
-    /// their loss a change, and one that the id covers.
+    /// Records that the resources which the engine has not found still exist, in another account. Losing
+    /// those resources then counts as a change that the id covers.
     pub fn add_orphans(&mut self, addresses: &[String]) {
         if !addresses.is_empty() {
             self.others.insert("orphans".into(), addresses.into());
         }
     }
 
-    /// The plan's id, if the gate's policy asks for an approval of it.
+    /// The plan's id, if the gate's policy requires approval of the plan.
     pub fn id(&self, gate: &ApprovalRule) -> Option<String> {
-        // Forgetting a resource leaves it with nothing to manage it.
-        let destroys = |it: &Value| {
-            it["mode"] != "data" && (does(&it["change"], "delete") || does(&it["change"], "forget"))
+        // Forgetting a resource leaves the resource unmanaged.
+        let destroys = |resource: &Value| {
+            resource["mode"] != "data"
+                && (has_action(&resource["change"], "delete") || has_action(&resource["change"], "forget"))
         };
         let is_needed = match gate.policy {
             ApprovalPolicy::Never => false,
@@ -101,8 +103,8 @@ impl CoveredChanges {
     }
 }
 
-fn does(change: &Value, action: &str) -> bool {
-    change["actions"].as_array().is_some_and(|actions| actions.iter().any(|it| it == action))
+fn has_action(change: &Value, action: &str) -> bool {
+    change["actions"].as_array().is_some_and(|actions| actions.iter().any(|planned| planned == action))
 }
 
 #[cfg(test)]

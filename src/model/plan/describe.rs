@@ -27,14 +27,14 @@ struct PriorValues {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Module {
-    /// Only a resource has one that matters here.
+    /// Only the address of a resource matters here.
     address: String,
     resources: Vec<Module>,
     child_modules: Vec<Module>,
 }
 
 impl<'a> PlanJson<'a> {
-    /// The counts, and the first addresses. All that a refresh changes is what has drifted, and that in the state alone.
+    /// The counts, and the first addresses. A refresh changes only what has drifted, and only in the state.
     pub fn summary(&self, is_refresh: bool) -> Plan {
         let mut plan = Plan::default();
         if is_refresh {
@@ -55,14 +55,14 @@ impl<'a> PlanJson<'a> {
         plan
     }
 
-    /// Each value that the plan marks as sensitive. Another attribute may repeat one without a mark.
+    /// Each value that the plan marks as sensitive. Another attribute may repeat such a value without a mark.
     pub fn sensitive_values(&self) -> Vec<&'a RawValue> {
         let resources = self.resource_changes.iter().chain(&self.resource_drift);
         let outputs = self.output_changes.values();
         let sides = resources
             .map(|resource| &resource.change)
             .chain(outputs)
-            .flat_map(|it| [it.before(), it.after()]);
+            .flat_map(|change| [change.before(), change.after()]);
         let nodes = sides.chain(self.action_invocations.iter().map(ActionInvocation::config));
         nodes.flat_map(attributes::sensitive_values).collect()
     }
@@ -90,7 +90,8 @@ impl<'a> PlanJson<'a> {
         Diff { changes, failed_checks: self.failed_checks(mask), ..Diff::default() }
     }
 
-    /// Those that name nothing. The engine passes over such a target, and lists all that the others name.
+    /// The targets that match nothing. The engine ignores such a target, and lists all that the other targets
+    /// match.
     pub fn unknown_targets<'t>(&self, targets: &'t [String]) -> Vec<&'t str> {
         let prior: PriorState = self.section("prior_state").unwrap_or_default();
         let mut pending = vec![prior.values.root_module];
@@ -110,7 +111,7 @@ impl<'a> PlanJson<'a> {
         targets
             .iter()
             .map(String::as_str)
-            .filter(|target| !addresses.iter().any(|it| names(target, it)))
+            .filter(|target| !addresses.iter().any(|address| names(target, address)))
             .collect()
     }
 
@@ -134,7 +135,7 @@ impl<'a> PlanJson<'a> {
 }
 
 impl ResourceChange<'_> {
-    /// `None` if nothing happens to it.
+    /// `None` if nothing happens to the resource.
     fn action(&self) -> Option<DiffAction> {
         let actions: Vec<_> = self.change.actions.iter().map(String::as_str).collect();
         Some(match actions[..] {
@@ -157,16 +158,15 @@ impl ResourceChange<'_> {
     fn describe(&self, action: DiffAction, mask: Mask) -> DiffEntry {
         let change = &self.change;
         let notes = [
-            self.action_reason.as_deref().map(explain),
+            self.action_reason.as_deref().map(explain_action_reason),
             (change.actions == ["create", "delete"]).then(|| "the new one is created first".into()),
             (action == DiffAction::Drift && change.actions == ["delete"]).then(|| "has been deleted".into()),
             (action == DiffAction::Other).then(|| change.actions.join(", ")),
             self.deposed.as_ref().map(|key| format!("deposed object {key}")),
             self.previous_address.as_ref().map(|address| format!("moved from {address}")),
-            change
-                .importing
-                .as_ref()
-                .map(|it| format!("imported from {}", mask(it["id"].as_str().unwrap_or("its identity")))),
+            change.importing.as_ref().map(|import| {
+                format!("imported from {}", mask(import["id"].as_str().unwrap_or("its identity")))
+            }),
         ];
         let forcing = change.replace_paths.as_deref().unwrap_or_default();
         DiffEntry {
@@ -209,7 +209,7 @@ impl<'a> ActionInvocation<'a> {
 }
 
 /// The engine's `action_reason`, in words.
-fn explain(reason: &str) -> String {
+fn explain_action_reason(reason: &str) -> String {
     match reason {
         "replace_because_tainted" => "it is tainted",
         "replace_because_cannot_update" => "it cannot be changed in place",

@@ -23,9 +23,9 @@ pub struct Diff {
 pub struct DiffEntry {
     pub action: DiffAction,
     pub address: String,
-    /// Such as why it is replaced, or where it is moved from.
+    /// Such as why the resource is replaced, or where it is moved from.
     pub notes: Vec<String>,
-    /// Those that change.
+    /// The attributes that change.
     pub attributes: Vec<Attribute>,
 }
 
@@ -38,7 +38,7 @@ pub enum DiffAction {
     /// The old object leaves the state and stays as it is, and a new one is made.
     ForgetAndCreate,
     Forget,
-    /// One that a later engine has added.
+    /// An action that a later engine has added.
     Other,
     Invoke,
     Update,
@@ -47,7 +47,7 @@ pub enum DiffAction {
     Move,
     Read,
     Output,
-    /// It has changed outside the engine.
+    /// The resource has changed outside the engine.
     Drift,
 }
 
@@ -63,7 +63,8 @@ impl Diff {
         let mut attributes = self.changes.iter().flat_map(|change| &change.attributes);
         attributes.any(|attribute| attribute.before == Side::Sensitive || attribute.after == Side::Sensitive)
     }
-    /// Gzipped, in at most `room` bytes. The least destructive changes lose their attributes first, and then go.
+    /// Gzipped, in at most `room` bytes. The least destructive changes lose their attributes first, and then
+    /// are dropped.
     pub fn pack(mut self, room: usize) -> std::io::Result<Vec<u8>> {
         let mut with_attributes = self.changes.len();
         loop {

@@ -93,7 +93,7 @@ impl<'a> PlanJson<'a> {
         decode(&self.sections, name)
     }
 
-    /// Any other JSON object would pass for a plan with no changes.
+    /// Without this check, any other JSON object would be read as a plan with no changes.
     pub fn is_a_plan(&self) -> bool {
         self.sections.contains_key("planned_values")
     }

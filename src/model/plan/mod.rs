@@ -1,5 +1,6 @@
-//! A plan. [`PlanJson`] reads the engine's `show -json`, and everything else is derived from that: the counts in status,
-//! the [`Diff`] that people review, the [`covered::CoveredChanges`] behind a plan's id, and what policies judge.
+//! A plan. [`PlanJson`] reads the engine's `show -json`, and everything else is derived from that JSON: the
+//! counts in status, the [`Diff`] that people review, the [`covered::CoveredChanges`] behind a plan's id, and
+//! what policies evaluate.
 
 pub mod approval_rule;
 mod attributes;

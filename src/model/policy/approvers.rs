@@ -16,7 +16,7 @@ pub struct Approver<'a> {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Quorum {
-    /// Those who count for some policy.
+    /// The approvers who count for at least one policy.
     pub counted: BTreeSet<String>,
     /// A sentence for each policy that is not satisfied.
     pub missing: Vec<String>,
@@ -26,13 +26,15 @@ impl Quorum {
     /// `None` if no policy names approvers. `author` is who last changed the spec, if that is proven.
     pub fn of(policies: &[&Policy], approvals: &[Approver], author: Option<&str>) -> Option<Self> {
         let mut quorum = None::<Self>;
-        for policy in policies.iter().filter(|it| it.is_enforced()) {
+        for policy in policies.iter().filter(|policy| policy.is_enforced()) {
             let Some(wanted) = &policy.spec.approvers else { continue };
             let excludes_author = wanted.exclude_author == Some(true);
-            let counts =
-                |it: &&Approver| is_named(wanted, it) && !(excludes_author && Some(it.name) == author);
-            let counted: BTreeSet<_> = approvals.iter().filter(counts).map(|it| it.name.to_owned()).collect();
-            // Of one person more than is asked for, enough are not the author, whoever that is.
+            let counts = |approver: &&Approver| {
+                is_named(wanted, approver) && !(excludes_author && Some(approver.name) == author)
+            };
+            let counted: BTreeSet<_> =
+                approvals.iter().filter(counts).map(|approver| approver.name.to_owned()).collect();
+            // If the author is unknown, one extra approval ensures that enough approvers are not the author.
             let needed =
                 wanted.count.unwrap_or(1) as usize + usize::from(excludes_author && author.is_none());
             let but = match author {
@@ -57,15 +59,16 @@ impl Quorum {
     }
 }
 
-fn is_named(Approvers { users, groups, .. }: &Approvers, it: &Approver) -> bool {
+fn is_named(Approvers { users, groups, .. }: &Approvers, approver: &Approver) -> bool {
     (users.is_empty() && groups.is_empty())
-        || users.iter().any(|user| user == it.name)
-        || groups.iter().any(|group| it.groups.contains(group))
+        || users.iter().any(|user| user == approver.name)
+        || groups.iter().any(|group| approver.groups.contains(group))
 }
 
 /// Such as `ann, group dba`.
 pub fn describe(Approvers { users, groups, .. }: &Approvers) -> String {
-    let names: Vec<_> = users.iter().cloned().chain(groups.iter().map(|it| format!("group {it}"))).collect();
+    let names: Vec<_> =
+        users.iter().cloned().chain(groups.iter().map(|group| format!("group {group}"))).collect();
     if names.is_empty() { "anyone who may approve".into() } else { text::line(&text::list(&names, 5), 400) }
 }
 
@@ -91,8 +94,10 @@ mod tests {
             (vec![&four_eyes], &["ann"], None, false),
             (vec![&four_eyes], &["ann", "bob"], None, true),
         ] {
-            let policies: Vec<_> =
-                wanted.iter().map(|it| Policy::from_json("p", json!({"approvers": it}))).collect();
+            let policies: Vec<_> = wanted
+                .iter()
+                .map(|approvers| Policy::from_json("p", json!({"approvers": approvers})))
+                .collect();
             let approver = |name: &&'static str| Approver {
                 name,
                 groups: if *name == "outsider" { &[] } else { &groups },

@@ -11,7 +11,7 @@ use crate::model::plan::json::ResourceChange;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Change {
     pub address: String,
-    /// Where it is moved from. Rules match that too, so that none can be escaped by renaming.
+    /// Where the resource is moved from. Rules match this address too, so that renaming escapes no rule.
     pub previous_address: Option<String>,
     pub type_: String,
     pub name: String,
@@ -21,13 +21,13 @@ pub struct Change {
     pub actions: Vec<Action>,
     pub before: Option<Box<RawValue>>,
     pub after: Option<Box<RawValue>>,
-    /// These have `true` wherever the value beside them is not known.
+    /// These two fields have `true` wherever `before` or `after` is not known.
     pub before_unknown: Option<Box<RawValue>>,
     pub after_unknown: Option<Box<RawValue>>,
 }
 
 impl Change {
-    /// Leaves out what stays as it is.
+    /// Leaves out the resources that do not change.
     pub fn all_in(plan: &PlanJson) -> Vec<Self> {
         let owned = |value: Option<&RawValue>| value.map(RawValue::to_owned);
         let resources = plan.resource_changes.iter().map(|resource| Self {
@@ -57,16 +57,16 @@ impl Change {
         resources.chain(invocations).filter(|change| !change.actions.is_empty()).collect()
     }
 
-    /// Its address and its type, and those that it has had before a move.
+    /// The resource's address and type, and its address and type before a move.
     pub fn identities(&self) -> impl Iterator<Item = (&str, &str)> {
         let former = self
             .previous_address
             .as_deref()
-            .map(|it| (it, steps_of(it).into_iter().nth_back(1).unwrap_or_default()));
+            .map(|address| (address, steps_of(address).into_iter().nth_back(1).unwrap_or_default()));
         [(&*self.address, &*self.type_)].into_iter().chain(former)
     }
 
-    /// For an import, a move or a removal by hand. No plan tells the resource's values.
+    /// For an import, a move or a removal by hand. There is no plan that gives the resource's values.
     pub fn of_state(action: Action, address: &str) -> Self {
         let mut steps = &steps_of(address)[..];
         let mut module = Vec::new();
@@ -82,8 +82,8 @@ impl Change {
             name: name.split('[').next().unwrap_or_default().into(),
             module: module.join("."),
             actions: vec![action],
-            before_unknown: unknown().filter(|_| action != Action::Import),
-            after_unknown: unknown().filter(|_| action != Action::Forget),
+            before_unknown: if action == Action::Import { None } else { unknown() },
+            after_unknown: if action == Action::Forget { None } else { unknown() },
             ..Self::default()
         }
     }
@@ -102,7 +102,7 @@ fn actions_of(resource: &ResourceChange) -> Vec<Action> {
         "delete" => Some(Action::Delete),
         "forget" => Some(Action::Forget),
         "read" => Some(Action::Read),
-        // So too for one that a later engine adds.
+        // An action that a later engine adds also counts as an update.
         _ => Some(Action::Update),
     });
     let mut actions: Vec<_> =
@@ -143,15 +143,15 @@ mod tests {
             &[Update],
             &[Invoke],
         ];
-        assert_eq!(Vec::from_iter(found.iter().map(|it| &it.actions[..])), expected);
+        assert_eq!(Vec::from_iter(found.iter().map(|change| &change.actions[..])), expected);
         assert!(!PlanJson::parse(br#"{"format_version": "1.0", "values": {}}"#).unwrap().is_a_plan());
     }
 
     #[test]
     fn an_address_tells_its_module_type_and_name() {
-        let it = Change::of_state(Forget, r#"module.a["x.y"].module.b.aws_db_instance.main["module.c"]"#);
+        let change = Change::of_state(Forget, r#"module.a["x.y"].module.b.aws_db_instance.main["module.c"]"#);
         assert_eq!(
-            [it.module, it.type_, it.name],
+            [change.module, change.type_, change.name],
             [r#"module.a["x.y"].module.b"#, "aws_db_instance", "main"]
         );
     }

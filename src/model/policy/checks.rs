@@ -9,7 +9,7 @@ use crate::text;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// A check as the run knows it. Its container's settings may be secret, and stay with the controller.
+/// A check as the run knows it. The container's settings may be secret, and stay with the controller.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Expected {
     pub name: String,
@@ -19,7 +19,7 @@ pub struct Expected {
 
 impl Expected {
     pub fn of(check: &OutsideCheck) -> Self {
-        let timeout = check.timeout.as_deref().and_then(|it| duration::timeout(it).ok());
+        let timeout = check.timeout.as_deref().and_then(|text| duration::timeout(text).ok());
         Self { name: check.name.clone(), effect: check.effect, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
     }
 }
@@ -30,9 +30,9 @@ impl Expected {
 pub struct CheckResult {
     pub policy: String,
     pub check: String,
-    /// A sentence, unless it has passed.
+    /// A sentence that says why the check failed. `None` if the check passed.
     pub failure: Option<String>,
-    /// The end of its log.
+    /// The end of the check's log.
     pub output: String,
     pub monthly_cost_change: Option<f64>,
 }
@@ -44,23 +44,23 @@ impl CheckResult {
         let cost = &json["monthlyCostChange"];
         // Cost tools write amounts as strings.
         let cost = cost.as_f64().or_else(|| cost.as_str()?.trim().parse().ok());
-        self.monthly_cost_change = cost.filter(|it: &f64| it.abs() < 1e15);
+        self.monthly_cost_change = cost.filter(|amount: &f64| amount.abs() < 1e15);
     }
 }
 
 /// The lines that follow a plan.
 pub fn text(reports: &[CheckResult]) -> String {
-    let section = |it: &CheckResult| {
-        let output = text::inert(it.output.trim_matches('\n'));
+    let section = |report: &CheckResult| {
+        let output = text::inert(report.output.trim_matches('\n'));
         let lines: String = output.lines().map(|line| format!("    | {line}\n")).collect();
         format!(
             "\nCheck {}/{} {}:\n{lines}",
-            it.policy,
-            it.check,
-            if it.failure.is_some() { "failed" } else { "passed" }
+            report.policy,
+            report.check,
+            if report.failure.is_some() { "failed" } else { "passed" }
         )
     };
-    reports.iter().filter(|it| !it.output.trim().is_empty()).map(section).collect()
+    reports.iter().filter(|report| !report.output.trim().is_empty()).map(section).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! What a ConfigurationPolicy means. The controller, the runner and the CLI all judge by this code.
+//! What a ConfigurationPolicy means. The controller, the runner and the CLI all evaluate policies with this
+//! code.
 
 pub mod approvers;
 pub mod change;
@@ -28,7 +29,7 @@ use crate::api::{ConfigurationPolicy, ConfigurationPolicySpec, Enforcement};
 pub struct Policy {
     pub name: String,
     pub spec: ConfigurationPolicySpec,
-    /// The first thing that is wrong with it, as a sentence that begins with the field.
+    /// The first thing that is wrong with the policy, as a sentence that begins with the field.
     pub problem: Option<String>,
     pub schedule: Schedule,
 }
@@ -46,15 +47,19 @@ impl Policy {
         self.spec.enforcement != Some(Enforcement::Audit)
     }
 
-    /// A selector that is not valid selects every namespace, so that a mistake opens nothing.
+    /// An invalid selector selects every namespace, so that a mistake exempts no namespace from the policy.
     pub fn selects(&self, namespace_labels: &BTreeMap<String, String>, providers: &[ObjectName]) -> bool {
         let selector = self.spec.namespace_selector.clone().map(Selector::try_from);
-        let mut named = self.spec.provider_refs.iter().map(|it| ObjectName::new(&it.namespace, &it.name));
-        selector.is_some_and(|it| it.map_or(true, |it| it.matches(namespace_labels)))
-            || named.any(|it| providers.contains(&it))
+        let mut named = self
+            .spec
+            .provider_refs
+            .iter()
+            .map(|provider| ObjectName::new(&provider.namespace, &provider.name));
+        selector.is_some_and(|parsed| parsed.map_or(true, |selector| selector.matches(namespace_labels)))
+            || named.any(|provider| providers.contains(&provider))
     }
 
-    /// What a run is given of it. `None` if that would be nothing.
+    /// The part of the policy that a run is given. `None` if there is nothing to give.
     pub fn rule_set(&self) -> Option<RuleSet> {
         let ConfigurationPolicySpec { rules, checks, .. } = &self.spec;
         (self.problem.is_none() && rules.len() + checks.len() > 0).then(|| RuleSet {

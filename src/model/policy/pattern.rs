@@ -2,17 +2,17 @@
 
 use wildmatch::WildMatchPattern;
 
-/// Addresses and URLs may have a `?`, so no character that they can have stands for any one.
+/// Addresses and URLs may contain `?`, so the single-character wildcard is NUL, which they cannot contain.
 type Pattern = WildMatchPattern<'*', '\0'>;
 
 pub struct Patterns(Vec<Pattern>);
 
 impl Patterns {
     pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self(patterns.into_iter().map(|it| Pattern::new(it.as_ref().trim())).collect())
+        Self(patterns.into_iter().map(|pattern| Pattern::new(pattern.as_ref().trim())).collect())
     }
 
     pub fn cover(&self, text: &str) -> bool {
-        self.0.iter().any(|it| it.matches(text))
+        self.0.iter().any(|pattern| pattern.matches(text))
     }
 }

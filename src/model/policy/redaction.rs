@@ -1,4 +1,4 @@
-//! Taking the sensitive values out of a plan's JSON, which has them in plain text.
+//! Removing the sensitive values from a plan's JSON, where they appear in plain text.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 const HIDDEN: &str = "(sensitive)";
 /// A shorter text that is not marked may well be the same by chance.
 const SHORTEST_COPY: usize = 5;
-/// Each value, and the tree beside it that has `true` wherever it is sensitive.
+/// The key of each value, and the key of the tree that has `true` wherever that value is sensitive.
 const MARKED: [(&str, &str); 6] = [
     ("before", "before_sensitive"),
     ("after", "after_sensitive"),
@@ -22,7 +22,7 @@ pub fn redact(plan: &mut Value, mask: &dyn Fn(&str) -> String) {
     let declared = plan["configuration"]["root_module"]["variables"].clone();
     let variables = plan.get_mut("variables").and_then(Value::as_object_mut).into_iter().flatten();
     let mut found = HashSet::new();
-    variables.for_each(|(name, it)| hide(it, &declared[name]["sensitive"], &mut found));
+    variables.for_each(|(name, variable)| hide(variable, &declared[name]["sensitive"], &mut found));
     hide_marked(plan, &mut found);
     for_each_string(plan, &mut |text| *text = if found.contains(text) { HIDDEN.into() } else { mask(text) });
 }
@@ -31,9 +31,9 @@ fn hide_marked(value: &mut Value, found: &mut HashSet<String>) {
     match value {
         Value::Object(fields) => {
             hide_pairs(fields, found);
-            fields.values_mut().for_each(|it| hide_marked(it, found));
+            fields.values_mut().for_each(|field| hide_marked(field, found));
         }
-        Value::Array(items) => items.iter_mut().for_each(|it| hide_marked(it, found)),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_marked(item, found)),
         _ => {}
     }
 }
@@ -53,19 +53,19 @@ fn hide(value: &mut Value, marks: &Value, found: &mut HashSet<String>) {
         Value::Object(fields) => {
             fields
                 .iter_mut()
-                .for_each(|(name, it)| hide(it, if is_marked { marks } else { &marks[name] }, found));
+                .for_each(|(name, field)| hide(field, if is_marked { marks } else { &marks[name] }, found));
         }
         Value::Array(items) => {
             items
                 .iter_mut()
                 .enumerate()
-                .for_each(|(index, it)| hide(it, if is_marked { marks } else { &marks[index] }, found));
+                .for_each(|(index, item)| hide(item, if is_marked { marks } else { &marks[index] }, found));
         }
         Value::Null => {}
         _ if !is_marked => {}
         _ => {
             let was = std::mem::replace(value, HIDDEN.into());
-            found.extend(was.as_str().filter(|it| it.len() >= SHORTEST_COPY).map(str::to_owned));
+            found.extend(was.as_str().filter(|text| text.len() >= SHORTEST_COPY).map(str::to_owned));
         }
     }
 }
@@ -73,7 +73,7 @@ fn hide(value: &mut Value, marks: &Value, found: &mut HashSet<String>) {
 fn for_each_string(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(items) => items.iter_mut().for_each(|it| for_each_string(it, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
         Value::Object(fields) => {
             // A password such as `create` must not make a change unreadable.
             let has = |name| fields.contains_key(name);
@@ -81,7 +81,7 @@ fn for_each_string(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
             let names = ["actions", "address", "mode", "name", "provider_name", "type"];
             let data =
                 fields.iter_mut().filter(|(name, _)| !(is_structure && names.contains(&name.as_str())));
-            data.for_each(|(_, it)| for_each_string(it, visit));
+            data.for_each(|(_, field)| for_each_string(field, visit));
         }
         _ => {}
     }
@@ -106,7 +106,7 @@ mod tests {
             "prior_state": {"values": {"outputs": {"o": {"value": "in-state", "sensitive": true}}}},
             "configuration": {"root_module": {"variables": {"v": {"sensitive": true, "default": "in-default"}}}},
         });
-        redact(&mut plan, &|it| it.replace("token", "(hidden)"));
+        redact(&mut plan, &|text| text.replace("token", "(hidden)"));
         let change = &plan["resource_changes"][0]["change"];
         let after = json!({"password": HIDDEN, "pins": [HIDDEN], "copy": HIDDEN, "unset": null, "size": 8, "url": "x-(hidden)", "address": HIDDEN});
         assert_eq!((&change["after"], &change["actions"]), (&after, &json!(["create"])));

@@ -1,4 +1,4 @@
-//! What all the results of a plan come to, and how they are shown.
+//! The overall effect of a plan's policy results, and how the results are shown.
 
 use std::cmp::Reverse;
 
@@ -9,25 +9,30 @@ const MAX_IN_STATUS: usize = 20;
 const MAX_ADDRESSES_IN_STATUS: usize = 10;
 const MAX_ADDRESSES_IN_TEXT: usize = 200;
 
-/// `None` if nothing follows from them.
+/// `None` if no result has an enforced effect.
 pub fn strictest(results: &[PolicyResult]) -> Option<PolicyEffect> {
     results.iter().filter_map(PolicyResult::enforced).max()
 }
 
 pub fn strictest_first(results: &[PolicyResult]) -> Vec<&PolicyResult> {
     let mut sorted: Vec<_> = results.iter().collect();
-    sorted.sort_by_key(|it| Reverse((it.enforced(), it.effect)));
+    sorted.sort_by_key(|result| Reverse((result.enforced(), result.effect)));
     sorted
 }
 
 /// Cut to the size that status has room for.
 pub fn brief(results: &[PolicyResult]) -> Vec<PolicyResult> {
-    let cut = |it: &PolicyResult| PolicyResult {
-        policy: text::line(&it.policy, 253),
-        rule: text::line(&it.rule, 63),
-        message: text::line(&it.message, 600),
-        addresses: it.addresses.iter().take(MAX_ADDRESSES_IN_STATUS).map(|it| text::line(it, 200)).collect(),
-        ..*it
+    let cut = |result: &PolicyResult| PolicyResult {
+        policy: text::line(&result.policy, 253),
+        rule: text::line(&result.rule, 63),
+        message: text::line(&result.message, 600),
+        addresses: result
+            .addresses
+            .iter()
+            .take(MAX_ADDRESSES_IN_STATUS)
+            .map(|address| text::line(address, 200))
+            .collect(),
+        ..*result
     };
     strictest_first(results).into_iter().take(MAX_IN_STATUS).map(cut).collect()
 }
@@ -35,7 +40,7 @@ pub fn brief(results: &[PolicyResult]) -> Vec<PolicyResult> {
 /// Sentences about the first few results that are `wanted`. `None` if there are none.
 pub fn describe(results: &[PolicyResult], wanted: impl Fn(&PolicyResult) -> bool) -> Option<String> {
     let mut sentences: Vec<_> =
-        brief(results).iter().filter(|it| wanted(it)).map(ToString::to_string).collect();
+        brief(results).iter().filter(|result| wanted(result)).map(ToString::to_string).collect();
     if sentences.len() > 3 {
         sentences.truncate(3);
         sentences.push("There are more.".into());
@@ -45,14 +50,14 @@ pub fn describe(results: &[PolicyResult], wanted: impl Fn(&PolicyResult) -> bool
 
 /// `None` unless a rule or a check denies.
 pub fn denial(results: &[PolicyResult]) -> Option<String> {
-    Some(format!("Denied by {}", describe(results, |it| it.enforced() == Some(PolicyEffect::Deny))?))
+    Some(format!("Denied by {}", describe(results, |result| result.enforced() == Some(PolicyEffect::Deny))?))
 }
 
-/// Sentences on what holds nothing up. `None` if there is nothing of that kind.
+/// Sentences about the results that block nothing. `None` if there are no such results.
 pub fn warnings(results: &[PolicyResult]) -> Option<String> {
-    let warnings = describe(results, |it| it.enforced() == Some(PolicyEffect::Warn))
-        .map(|it| format!("Warning from {it}"));
-    let audited = describe(results, |it| it.audit).map(|it| format!("Audited by {it}"));
+    let warnings = describe(results, |result| result.enforced() == Some(PolicyEffect::Warn))
+        .map(|sentences| format!("Warning from {sentences}"));
+    let audited = describe(results, |result| result.audit).map(|sentences| format!("Audited by {sentences}"));
     warnings.into_iter().chain(audited).reduce(|a, b| format!("{a} {b}"))
 }
 
@@ -61,14 +66,14 @@ pub fn text(results: &[PolicyResult]) -> String {
     let mut lines = vec![
         if results.is_empty() { "Policy: all rules and checks pass." } else { "Policy results:" }.to_owned(),
     ];
-    for it in strictest_first(results) {
-        lines.push(format!("  {}: {}/{}: {}", it.verdict(), it.policy, it.rule, it.message));
-        let shown = it
+    for result in strictest_first(results) {
+        lines.push(format!("  {}: {}/{}: {}", result.verdict(), result.policy, result.rule, result.message));
+        let shown = result
             .addresses
             .iter()
             .take(MAX_ADDRESSES_IN_TEXT)
-            .map(|it| format!("      {}", text::line(it, 500)));
-        let more = (it.count as usize).saturating_sub(shown.len());
+            .map(|address| format!("      {}", text::line(address, 500)));
+        let more = (result.count as usize).saturating_sub(shown.len());
         lines.extend(shown.chain((more > 0).then(|| format!("      and {more} more"))));
     }
     lines.join("\n") + "\n"

@@ -1,4 +1,4 @@
-//! Judging a plan's changes by the rules. The answers of their expressions come from elsewhere.
+//! Evaluating the rules against a plan's changes. The rules' expressions are evaluated elsewhere.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use super::pattern::Patterns;
 use crate::api::{Action, Match, OnUnknown, PolicyEffect, PolicyResult, Rule, Scope};
 use crate::text;
 
-/// What a run is given of one policy.
+/// The part of one policy that a run is given.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RuleSet {
@@ -23,19 +23,21 @@ impl RuleSet {
     /// A check with no report has failed.
     pub fn judge_checks(&self, reports: &[CheckResult]) -> Vec<PolicyResult> {
         let result = |check: &Expected| {
-            let report = reports.iter().find(|it| it.policy == self.policy && it.check == check.name);
-            let failure = report.map_or(Some("The check has not run.".into()), |it| it.failure.clone())?;
+            let report =
+                reports.iter().find(|report| report.policy == self.policy && report.check == check.name);
+            let failure =
+                report.map_or(Some("The check has not run.".into()), |report| report.failure.clone())?;
             Some(self.result(&check.name, check.effect, failure, Vec::new()))
         };
         self.checks.iter().filter_map(result).collect()
     }
 
-    /// The sum of what this policy's checks have reported. One policy's checks never bear on another's rules.
+    /// The sum of what this policy's checks have reported. A policy's checks never affect another's rules.
     pub fn monthly_cost_change(&self, reports: &[CheckResult]) -> Option<f64> {
         reports
             .iter()
-            .filter(|it| it.policy == self.policy)
-            .filter_map(|it| it.monthly_cost_change)
+            .filter(|report| report.policy == self.policy)
+            .filter_map(|report| report.monthly_cost_change)
             .reduce(|a, b| a + b)
     }
 
@@ -52,26 +54,26 @@ impl RuleSet {
     }
 
     pub fn about_changes(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(|it| it.allowed.is_none())
+        self.rules.iter().filter(|rule| rule.allowed.is_none())
     }
 
-    /// `answers` has one for each of the `matched` changes, or for the scope `Plan` one for all.
+    /// `answers` has one answer for each of the `matched` changes, or one for all if the scope is `Plan`.
     pub fn judge(&self, rule: &Rule, matched: &[&Change], answers: &[Answer]) -> Vec<PolicyResult> {
         let is_whole = rule.scope == Some(Scope::Plan);
         let answered = |wanted: fn(&Answer) -> bool| -> Vec<_> {
-            let found = answers.iter().enumerate().filter(|(_, it)| wanted(it));
-            found.map(|(index, _)| matched.get(index).filter(|_| !is_whole)).collect()
+            let found = answers.iter().enumerate().filter(|(_, answer)| wanted(answer));
+            found.map(|(index, _)| if is_whole { None } else { matched.get(index) }).collect()
         };
         let result = |effect, remark: &str, about: &[Option<&&Change>]| {
-            let addresses = about.iter().flatten().map(|it| it.address.clone()).collect();
+            let addresses = about.iter().flatten().map(|change| change.address.clone()).collect();
             self.result(&rule.name, effect, message(rule, remark), addresses)
         };
-        let sure = answered(|it| *it == Answer::Yes);
-        let unknown = answered(|it| *it == Answer::Unknown);
+        let sure = answered(|answer| *answer == Answer::Yes);
+        let unknown = answered(|answer| *answer == Answer::Unknown);
         let limit = rule.max_changes.unwrap_or(0) as usize;
         let mut results = Vec::new();
-        if let Some(Answer::Error(why)) = answers.iter().find(|it| matches!(it, Answer::Error(_))) {
-            let failed = answered(|it| matches!(it, Answer::Error(_)));
+        if let Some(Answer::Error(why)) = answers.iter().find(|answer| matches!(answer, Answer::Error(_))) {
+            let failed = answered(|answer| matches!(answer, Answer::Error(_)));
             results.push(result(
                 PolicyEffect::Deny,
                 &format!("Its expression cannot be evaluated: {why}."),
@@ -84,8 +86,9 @@ impl RuleSet {
                 .map(|_| format!("The plan has {} such changes, and the limit is {limit}.", sure.len()));
             results.push(result(rule.effect, &remark.unwrap_or_default(), &sure));
         }
-        if let Some(effect) =
-            on_unknown(rule).filter(|_| !unknown.is_empty() && sure.len() + unknown.len() > limit)
+        if let Some(effect) = on_unknown(rule)
+            && !unknown.is_empty()
+            && sure.len() + unknown.len() > limit
         {
             results.push(result(
                 effect,
@@ -99,7 +102,12 @@ impl RuleSet {
 
 /// The rule's own message, and then `remark`.
 pub fn message(rule: &Rule, remark: &str) -> String {
-    match rule.message.as_deref().map(|it| text::line(it, 300)).filter(|it| !it.is_empty()) {
+    match rule
+        .message
+        .as_deref()
+        .map(|message| text::line(message, 300))
+        .filter(|message| !message.is_empty())
+    {
         Some(own) => format!("{} {remark}", text::sentence(&own)).trim_end().into(),
         None if remark.is_empty() => "The rule matches.".into(),
         None => remark.into(),
@@ -119,16 +127,18 @@ fn on_unknown(rule: &Rule) -> Option<PolicyEffect> {
 /// The indices of the changes that fit the rule's `match`.
 pub fn matching(rule: &Rule, changes: &[Change]) -> Vec<usize> {
     let Match { types, addresses, actions } = rule.match_.clone().unwrap_or_default();
-    let [types, addresses] = [types, addresses].map(|it| (!it.is_empty()).then(|| Patterns::new(it)));
-    let is_wanted = |it: &Action| if actions.is_empty() { *it != Action::Read } else { actions.contains(it) };
-    let fits = |it: &Change| {
-        it.actions.iter().any(is_wanted)
-            && it.identities().any(|(address, type_)| {
-                types.as_ref().is_none_or(|it| it.cover(type_))
-                    && addresses.as_ref().is_none_or(|it| it.cover(address))
+    let [types, addresses] =
+        [types, addresses].map(|patterns| (!patterns.is_empty()).then(|| Patterns::new(patterns)));
+    let is_wanted =
+        |action: &Action| if actions.is_empty() { *action != Action::Read } else { actions.contains(action) };
+    let fits = |change: &Change| {
+        change.actions.iter().any(is_wanted)
+            && change.identities().any(|(address, type_)| {
+                types.as_ref().is_none_or(|patterns| patterns.cover(type_))
+                    && addresses.as_ref().is_none_or(|patterns| patterns.cover(address))
             })
     };
-    changes.iter().enumerate().filter(|(_, it)| fits(it)).map(|(index, _)| index).collect()
+    changes.iter().enumerate().filter(|(_, change)| fits(change)).map(|(index, _)| index).collect()
 }
 
 #[cfg(test)]
@@ -192,7 +202,8 @@ mod tests {
             (json!({"scope": "Plan"}), vec![Yes], &["Deny 0"]),
         ] {
             let results = set.judge(&rule(fields.clone()), &Vec::from_iter(&changes()), &answers);
-            let found = Vec::from_iter(results.iter().map(|it| format!("{} {}", it.verdict(), it.count)));
+            let found =
+                Vec::from_iter(results.iter().map(|result| format!("{} {}", result.verdict(), result.count)));
             assert_eq!(found, expected, "{fields} {answers:?}");
         }
     }

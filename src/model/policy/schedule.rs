@@ -10,7 +10,7 @@ use crate::api::{Day, Freeze, Window, given};
 use crate::text;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// Windows that have not met after this many openings, which is years, are taken never to meet.
+/// Windows that have not overlapped after this many openings (years) are assumed never to overlap.
 const MAX_STEPS: usize = 2000;
 /// Windows that follow each other without a gap are joined this far ahead.
 const MAX_OPEN: SignedDuration = SignedDuration::from_hours(14 * 24);
@@ -18,7 +18,7 @@ const MAX_OPEN: SignedDuration = SignedDuration::from_hours(14 * 24);
 /// The windows and freezes of one policy, or the windows of one Configuration.
 #[derive(Clone, Debug, Default)]
 pub struct Schedule {
-    /// Whose it is, for messages.
+    /// Whose schedule this is, for messages.
     owner: String,
     windows: Vec<Weekly>,
     freezes: Vec<Frozen>,
@@ -33,7 +33,7 @@ struct Frozen {
 #[derive(Clone, Debug)]
 struct Weekly {
     days: Vec<Day>,
-    /// On the wall clock, from the midnight of the day on which it opens.
+    /// Wall-clock time, from midnight of the day on which the window opens.
     from: SignedDuration,
     to: SignedDuration,
     zone: TimeZone,
@@ -42,9 +42,11 @@ struct Weekly {
 impl Schedule {
     /// An error is a sentence that begins with the field.
     pub fn new(owner: &str, windows: &[Window], freezes: &[Freeze]) -> Result<Self, String> {
-        let read = |(index, it)| Frozen::new(it).map_err(|why| format!("spec.freezes[{index}].{why}."));
+        let read =
+            |(index, freeze)| Frozen::new(freeze).map_err(|why| format!("spec.freezes[{index}].{why}."));
         let freezes = freezes.iter().enumerate().map(read).collect::<Result<_, _>>()?;
-        let read = |(index, it)| Weekly::new(it).map_err(|why| format!("spec.windows[{index}].{why}."));
+        let read =
+            |(index, window)| Weekly::new(window).map_err(|why| format!("spec.windows[{index}].{why}."));
         let windows = windows.iter().enumerate().map(read).collect::<Result<_, _>>()?;
         Ok(Self { owner: owner.into(), windows, freezes })
     }
@@ -58,62 +60,81 @@ impl Schedule {
         self.windows.is_empty() && self.freezes.is_empty()
     }
 
-    /// `None` while it is open.
+    /// `None` while the schedule is open.
     pub fn why_closed(&self, now: Timestamp) -> Option<String> {
         let Some(freeze) = self.freeze_at(now) else {
             return (self.earliest(now) != Some(now))
                 .then(|| format!("No window of {} is open.", self.owner));
         };
-        let reason = given(&freeze.reason).map(|it| format!(": {}", text::line(it, 200))).unwrap_or_default();
+        let reason =
+            given(&freeze.reason).map(|reason| format!(": {}", text::line(reason, 200))).unwrap_or_default();
         Some(text::sentence(&format!("{} has a freeze until {:.0}{reason}", self.owner, freeze.span.end)))
     }
 
     fn freeze_at(&self, time: Timestamp) -> Option<&Frozen> {
-        self.freezes.iter().find(|it| it.span.contains(&time))
+        self.freezes.iter().find(|freeze| freeze.span.contains(&time))
     }
 
-    /// It is closed from `time` until at least then. That is `time` itself if it is open.
+    /// The schedule is closed from `time` until at least the returned time. Returns `time` if it is open.
     fn earliest(&self, time: Timestamp) -> Option<Timestamp> {
         match self.freeze_at(time) {
             Some(freeze) => Some(freeze.span.end),
             None if self.windows.is_empty() => Some(time),
-            None => self.windows.iter().filter_map(|it| it.next(time)).map(|it| it.start.max(time)).min(),
+            None => self
+                .windows
+                .iter()
+                .filter_map(|window| window.next(time))
+                .map(|opening| opening.start.max(time))
+                .min(),
         }
     }
 
-    /// For a `time` at which it is open.
+    /// When the schedule next closes, given a `time` at which the schedule is open.
     fn closes(&self, time: Timestamp) -> Timestamp {
         let mut end = if self.windows.is_empty() { Timestamp::MAX } else { time };
         while end.duration_since(time) < MAX_OPEN
-            && let Some(open) = self.windows.iter().filter_map(|it| it.next(end)).find(|it| it.start <= end)
+            && let Some(open) =
+                self.windows.iter().filter_map(|window| window.next(end)).find(|opening| opening.start <= end)
         {
             end = open.end;
         }
-        self.freezes.iter().map(|it| it.span.start).filter(|from| *from > time).fold(end, Timestamp::min)
+        self.freezes
+            .iter()
+            .map(|freeze| freeze.span.start)
+            .filter(|from| *from > time)
+            .fold(end, Timestamp::min)
     }
 }
 
-/// The first span in which all are open. It begins at `now` if they are.
+/// The first span in which all schedules are open. The span begins at `now` if all are open now.
 pub fn next_opening(schedules: &[&Schedule], now: Timestamp) -> Option<Range<Timestamp>> {
     let mut start = now;
     for _ in 0..MAX_STEPS {
-        let later = schedules.iter().try_fold(start, |latest, it| Some(latest.max(it.earliest(start)?)))?;
+        let later = schedules
+            .iter()
+            .try_fold(start, |latest, schedule| Some(latest.max(schedule.earliest(start)?)))?;
         if later == start {
-            return Some(start..schedules.iter().map(|it| it.closes(start)).min().unwrap_or(Timestamp::MAX));
+            return Some(
+                start
+                    ..schedules.iter().map(|schedule| schedule.closes(start)).min().unwrap_or(Timestamp::MAX),
+            );
         }
         start = later;
     }
     None
 }
 
-/// Sentences that say why no apply may start now, and when one may. `None` if one may now.
+/// Sentences that say why no apply may start now, and when one may. `None` if an apply may start now.
 pub fn why_closed(schedules: &[&Schedule], now: Timestamp) -> Option<String> {
-    let why = schedules.iter().find_map(|it| it.why_closed(now))?;
+    let why = schedules.iter().find_map(|schedule| schedule.why_closed(now))?;
     Some(match next_opening(schedules, now) {
         Some(opening) => format!("{why} The next opening is at {:.0}.", opening.start),
         None => {
-            let owners: Vec<_> =
-                schedules.iter().filter(|it| !it.windows.is_empty()).map(|it| &it.owner).collect();
+            let owners: Vec<_> = schedules
+                .iter()
+                .filter(|schedule| !schedule.windows.is_empty())
+                .map(|schedule| &schedule.owner)
+                .collect();
             format!("{why} The windows of {} are never open at the same time.", text::list(&owners, 5))
         }
     })
@@ -138,24 +159,24 @@ impl Weekly {
         let complaint =
             |field, text: &str| format!("{field} is {text:?}: expected a time of day such as \"09:00\"");
         let from = time_of_day(&window.from)
-            .filter(|it| *it < DAY)
+            .filter(|offset| *offset < DAY)
             .ok_or_else(|| complaint("from", &window.from))?;
         let to = time_of_day(&window.to).ok_or_else(|| complaint("to", &window.to))?;
         if from == to {
             return Err("to is the same as from: a whole day is from \"00:00\" to \"24:00\"".into());
         }
         let name = given(&window.time_zone).map_or("UTC", str::trim);
-        let zone = TimeZone::get(name).ok().filter(|it| !it.is_unknown());
+        let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
         let zone =
             zone.ok_or_else(|| format!("timeZone is {name:?}: expected a zone such as Europe/Berlin"))?;
         Ok(Self { days: window.days.clone(), from, to: if to < from { to + DAY } else { to }, zone })
     }
 
-    /// Its first opening that has not ended by `time`.
+    /// The window's first opening that has not ended by `time`.
     fn next(&self, time: Timestamp) -> Option<Range<Timestamp>> {
         let yesterday = self.zone.to_datetime(time).date().yesterday().ok()?;
         // A clock that is put forward may skip a whole opening, so the week after counts too.
-        let dates = std::iter::successors(Some(yesterday), |it| it.tomorrow().ok()).take(16);
+        let dates = std::iter::successors(Some(yesterday), |date| date.tomorrow().ok()).take(16);
         let opens_on = |date: &Date| {
             self.days.is_empty()
                 || self.days.iter().any(|day| *day as i8 == date.weekday().to_monday_zero_offset())
@@ -165,7 +186,7 @@ impl Weekly {
                 |offset| self.first_instant(date.to_datetime(Time::midnight()).checked_add(offset).ok()?);
             Some(at(self.from)?..at(self.to)?)
         };
-        dates.filter(opens_on).filter_map(opening).find(|it| !it.is_empty() && it.end > time)
+        dates.filter(opens_on).filter_map(opening).find(|span| !span.is_empty() && span.end > time)
     }
 
     /// When the wall clock first shows this time, or jumps over it.
@@ -208,8 +229,8 @@ mod tests {
     /// Times are in 2027 and in UTC.
     fn opening(schedules: &[&Schedule], now: &str) -> String {
         let found = next_opening(schedules, format!("2027-{now}Z").parse().unwrap());
-        found.map_or("never".into(), |it| {
-            [it.start, it.end].map(|it| it.strftime("%m-%d %H:%M").to_string()).join(" to ")
+        found.map_or("never".into(), |span| {
+            [span.start, span.end].map(|time| time.strftime("%m-%d %H:%M").to_string()).join(" to ")
         })
     }
 
@@ -278,9 +299,9 @@ mod tests {
             let wall = now.in_tz(zone).unwrap();
             // In the hour that is repeated, the first pass counts.
             prop_assume!(wall.time_zone().to_timestamp(wall.datetime()).unwrap() == now);
-            let it = schedule(json!({"windows": [{"from": format!("{from}:00"), "to": format!("{to}:00"), "timeZone": zone}]}));
+            let schedule = schedule(json!({"windows": [{"from": format!("{from}:00"), "to": format!("{to}:00"), "timeZone": zone}]}));
             let is_within = (wall.hour() - from).rem_euclid(24) < (to - from).rem_euclid(24);
-            prop_assert_eq!(it.why_closed(now).is_none(), is_within);
+            prop_assert_eq!(schedule.why_closed(now).is_none(), is_within);
         }
     }
 }

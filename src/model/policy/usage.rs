@@ -22,7 +22,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// As far as it can be told without fetching anything.
+    /// The usage that is known without fetching anything.
     pub fn of_spec(source: &Source, image: Option<&str>) -> Self {
         let source = match source {
             Source::Hcl(_) | Source::Json(_) | Source::Object(_) => "inline".into(),
@@ -36,17 +36,20 @@ impl Usage {
         usage
     }
 
-    /// As far as `show -json` tells it, which is without the root module's own source.
+    /// The usage that `show -json` reports, which lacks the root module's own source.
     pub fn of_plan(plan: &PlanJson) -> serde_json::Result<Self> {
         let configuration: Value = plan.section("configuration")?;
         let mut usage = Self::default();
         fields(&configuration["provider_config"])
-            .filter_map(|it| it["full_name"].as_str())
-            .for_each(|it| usage.add_provider(it));
+            .filter_map(|provider| provider["full_name"].as_str())
+            .for_each(|address| usage.add_provider(address));
         let mut modules = vec![&configuration["root_module"]];
         while let Some(module) = modules.pop() {
-            let provisioners = items(&module["resources"]).flat_map(|it| items(&it["provisioners"]));
-            usage.provisioners.extend(provisioners.filter_map(|it| Some(it["type"].as_str()?.to_owned())));
+            let provisioners =
+                items(&module["resources"]).flat_map(|resource| items(&resource["provisioners"]));
+            usage.provisioners.extend(
+                provisioners.filter_map(|provisioner| Some(provisioner["type"].as_str()?.to_owned())),
+            );
             for call in fields(&module["module_calls"]) {
                 usage.add_call(call["source"].as_str().unwrap_or_default());
                 modules.push(&call["module"]);
@@ -55,7 +58,7 @@ impl Usage {
         Ok(usage)
     }
 
-    /// `source` is that of a `module` block. A local one comes from where its caller does.
+    /// `source` is the source of a `module` block. A local module has the same origin as its caller.
     pub fn add_call(&mut self, source: &str) {
         if !source.is_empty() && !source.starts_with("./") && !source.starts_with("../") {
             self.sources.insert(plain_source(source));
@@ -71,45 +74,52 @@ impl Usage {
     pub fn judge(&self, sets: &[RuleSet]) -> Vec<PolicyResult> {
         let rules = sets.iter().flat_map(|set| set.rules.iter().map(move |rule| (set, rule)));
         let results = rules.filter_map(|(set, rule)| {
-            let refused = self.beyond(rule.allowed.as_ref()?);
+            let refused = self.find_disallowed(rule.allowed.as_ref()?);
             let message = rules::message(rule, "That is not among what the rule allows.");
             (!refused.is_empty()).then(|| set.result(&rule.name, rule.effect, message, refused))
         });
         results.collect()
     }
 
-    fn beyond(&self, allowed: &Allowed) -> Vec<String> {
+    fn find_disallowed(&self, allowed: &Allowed) -> Vec<String> {
         type Spelling = fn(&str) -> String;
         let kinds: [(_, _, _, Spelling); 4] = [
             ("source", &self.sources, &allowed.sources, plain_source),
-            ("provider", &self.providers, &allowed.providers, |it| without_own_registry(it).to_lowercase()),
+            ("provider", &self.providers, &allowed.providers, |address| {
+                without_own_registry(address).to_lowercase()
+            }),
             ("provisioner", &self.provisioners, &allowed.provisioners, str::to_owned),
             ("image", &self.images, &allowed.images, str::to_owned),
         ];
         let mut refused = Vec::new();
         for (kind, used, patterns, spell) in kinds {
             let Some(patterns) = patterns else { continue };
-            let is_allowed = |it: &String| match Patterns::new(patterns.iter().map(|it| spell(it.trim()))) {
-                all if climbs(it) => all.cover(".."),
-                all => all.cover(it),
-            };
-            refused.extend(used.iter().filter(|it| !is_allowed(it)).map(|it| format!("{kind} {it}")));
+            let is_allowed =
+                |name: &String| match Patterns::new(patterns.iter().map(|pattern| spell(pattern.trim()))) {
+                    all if has_parent_segment(name) => all.cover(".."),
+                    all => all.cover(name),
+                };
+            refused.extend(used.iter().filter(|name| !is_allowed(name)).map(|name| format!("{kind} {name}")));
         }
         refused
     }
 }
 
-/// `platform/../other` must not pass for something in `platform/*`.
-fn climbs(name: &str) -> bool {
-    percent_encoding::percent_decode_str(name).decode_utf8_lossy().split(['/', '\\']).any(|it| it == "..")
+/// `platform/../other` must not match `platform/*`.
+fn has_parent_segment(name: &str) -> bool {
+    percent_encoding::percent_decode_str(name)
+        .decode_utf8_lossy()
+        .split(['/', '\\'])
+        .any(|segment| segment == "..")
 }
 
 /// One spelling for the ways to write a source, and none of its secrets: with no `git::`, login, query,
 /// `//directory` or `.git`, and with `user@host:path` as an `ssh://` URL.
 fn plain_source(source: &str) -> String {
     let source = source.split(['?', '#']).next().unwrap_or_default();
-    let is_getter = |it: &str| it.chars().all(|c| c.is_ascii_alphanumeric());
-    let source = source.split_once("::").filter(|(it, _)| is_getter(it)).map_or(source, |(_, rest)| rest);
+    let is_getter = |prefix: &str| prefix.chars().all(|c| c.is_ascii_alphanumeric());
+    let source =
+        source.split_once("::").filter(|(prefix, _)| is_getter(prefix)).map_or(source, |(_, rest)| rest);
     let (scheme, rest) = match (source.split_once("://"), source.split_once(':')) {
         (Some((scheme, rest)), _) => (format!("{scheme}://"), rest.to_owned()),
         (None, Some((host, path))) if host.contains('@') => {
@@ -119,12 +129,12 @@ fn plain_source(source: &str) -> String {
     };
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let host = authority.rsplit('@').next().unwrap_or_default();
-    let path = if climbs(path) { path } else { path.split("//").next().unwrap_or_default() };
+    let path = if has_parent_segment(path) { path } else { path.split("//").next().unwrap_or_default() };
     format!("{scheme}{host}{}", path.trim_end_matches('/').trim_end_matches(".git"))
 }
 
 fn without_own_registry(address: &str) -> &str {
-    OWN_REGISTRIES.iter().find_map(|it| address.strip_prefix(it)).unwrap_or(address)
+    OWN_REGISTRIES.iter().find_map(|registry| address.strip_prefix(registry)).unwrap_or(address)
 }
 
 fn items(array: &Value) -> impl Iterator<Item = &Value> {
@@ -132,7 +142,7 @@ fn items(array: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn fields(object: &Value) -> impl Iterator<Item = &Value> {
-    object.as_object().into_iter().flat_map(|it| it.values())
+    object.as_object().into_iter().flat_map(|entries| entries.values())
 }
 
 #[cfg(test)]
@@ -158,7 +168,10 @@ mod tests {
         ] {
             let mut usage = Usage::default();
             usage.add_call(source);
-            assert_eq!(usage.beyond(&allowed), Vec::from_iter(refused_as.map(|it| format!("source {it}"))));
+            assert_eq!(
+                usage.find_disallowed(&allowed),
+                Vec::from_iter(refused_as.map(|name| format!("source {name}")))
+            );
         }
     }
 
@@ -167,14 +180,14 @@ mod tests {
         let mut usage = Usage { provisioners: ["local-exec".into()].into(), ..Usage::default() };
         ["registry.opentofu.org/hashicorp/aws", "terraform.io/builtin/terraform", "evil.test/hashicorp/aws"]
             .into_iter()
-            .for_each(|it| usage.add_provider(it));
+            .for_each(|address| usage.add_provider(address));
         let providers = Allowed {
             providers: Some(vec!["registry.terraform.io/HashiCorp/*".into()]),
             ..Allowed::default()
         };
-        assert_eq!(usage.beyond(&providers), ["provider evil.test/hashicorp/aws"]);
+        assert_eq!(usage.find_disallowed(&providers), ["provider evil.test/hashicorp/aws"]);
         assert_eq!(
-            usage.beyond(&Allowed { provisioners: Some(Vec::new()), ..Allowed::default() }),
+            usage.find_disallowed(&Allowed { provisioners: Some(Vec::new()), ..Allowed::default() }),
             ["provisioner local-exec"]
         );
     }

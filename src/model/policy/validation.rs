@@ -1,4 +1,4 @@
-//! What can be wrong with a policy that fits the schema. Its windows are checked as they are read.
+//! What can be wrong with a policy that fits the schema. The policy's windows are checked when they are read.
 
 use std::collections::BTreeSet;
 
@@ -13,9 +13,12 @@ pub fn check(spec: &ConfigurationPolicySpec) -> Result<(), String> {
     }
     let mut names = BTreeSet::new();
     let evaluator = Evaluator::new()?;
-    let mut is_new = |field: &str, name| match names.insert(name) {
-        true => Ok(()),
-        false => Err(format!("{field}.name is {name:?}, like that of another rule or check.")),
+    let mut is_new = |field: &str, name| {
+        if names.insert(name) {
+            Ok(())
+        } else {
+            Err(format!("{field}.name is {name:?}, like that of another rule or check."))
+        }
     };
     for (index, rule) in spec.rules.iter().enumerate() {
         let field = format!("spec.rules[{index}]");
@@ -29,14 +32,19 @@ pub fn check(spec: &ConfigurationPolicySpec) -> Result<(), String> {
             return Err(format!("{field}.timeout is not valid: {why}."));
         }
     }
-    let approvers = spec.approvers.as_ref().filter(|it| it.groups.is_empty() && !it.users.is_empty());
-    if approvers.is_some_and(|it| BTreeSet::from_iter(&it.users).len() < it.count.unwrap_or(1) as usize) {
+    let approvers = spec
+        .approvers
+        .as_ref()
+        .filter(|approvers| approvers.groups.is_empty() && !approvers.users.is_empty());
+    if approvers.is_some_and(|approvers| {
+        BTreeSet::from_iter(&approvers.users).len() < approvers.count.unwrap_or(1) as usize
+    }) {
         return Err("spec.approvers.count is more than there are users.".into());
     }
     Ok(())
 }
 
-/// A complaint continues the rule's path.
+/// An error message is worded to be appended to the rule's path.
 fn check_rule(rule: &Rule, evaluator: &Evaluator) -> Result<(), String> {
     let Rule { match_, when, scope, max_changes, allowed, on_unknown, .. } = rule;
     let is_about_changes = match_.is_some() || when.is_some() || scope.is_some() || max_changes.is_some();

@@ -6,9 +6,9 @@ use super::markdown::{block, code};
 use super::row::{Row, State};
 use crate::api::CommentStyle;
 
-/// A comment is ours if we have written it and it begins with this.
+/// A comment is the controller's if the controller wrote the comment and it begins with this marker.
 pub const MARKER: &str = "<!-- terraform-controller -->";
-/// GitHub takes 65,536 characters, which is the least of the forges.
+/// GitHub accepts 65,536 characters, which is the lowest limit among the forges.
 pub const MAX_BYTES: usize = 65_000;
 /// A fold with less room than this would show next to nothing.
 const MIN_FOLD: usize = 1200;
@@ -17,24 +17,27 @@ const MIN_FOLD: usize = 1200;
 pub struct Fold {
     title: String,
     text: String,
-    /// Shows all of it.
+    /// The command that shows the whole text.
     command: String,
 }
 
 impl Fold {
-    /// `shown` is the plan of the pull request, and `later` that of the run after the merge.
+    /// `shown` is the plan of the pull request, and `later` is the plan of the run after the merge.
     pub fn all_of(row: &Row, number: u32, shown: Option<&str>, later: Option<&str>) -> Vec<Self> {
+        if row.style != CommentStyle::Plan {
+            return Vec::new();
+        }
         let name = &row.configuration;
         let entry = &row.entry;
-        let failure = entry.preview.as_ref().and_then(|it| Some(&it.failure.as_ref()?.message));
+        let failure = entry.preview.as_ref().and_then(|preview| Some(&preview.failure.as_ref()?.message));
         let text = failure.or(entry.obstacle.as_ref()).map(String::as_str).or(shown);
         let fold = |what: &str, text: &str, verb: String| Self {
             title: format!("<code>{name}</code>: {what}"),
-            // Of a longer text, no more than this could ever be shown.
+            // No more than `MAX_BYTES` of a longer text could ever be shown.
             text: text[..text.floor_char_boundary(MAX_BYTES)].into(),
             command: name.command(&verb),
         };
-        let difference = entry.post_merge_apply.as_ref().filter(|it| it.differs).zip(later).map(
+        let difference = entry.post_merge_apply.as_ref().filter(|apply| apply.differs).zip(later).map(
             |(post_merge_apply, later)| {
                 let what = format!(
                     "how the plan of run {} differs from the one that was shown",
@@ -48,7 +51,7 @@ impl Fold {
             },
         );
         let own = text.map(|text| fold(&row.result(), text, format!("plan --pr {number}")));
-        difference.into_iter().chain(own).filter(|_| row.style == CommentStyle::Plan).collect()
+        difference.into_iter().chain(own).collect()
     }
 
     fn render(&self, room: usize) -> String {
@@ -67,9 +70,9 @@ fn difference(shown: &str, later: &str) -> String {
         .unified_diff()
         .iter_hunks()
         .map(|hunk| {
-            let line = |it: similar::Change<&str>| match it.tag() {
-                similar::ChangeTag::Equal => format!("| {}\n", it.value().trim_end()),
-                sign => format!("{sign} | {}\n", it.value().trim_end()),
+            let line = |change: similar::Change<&str>| match change.tag() {
+                similar::ChangeTag::Equal => format!("| {}\n", change.value().trim_end()),
+                sign => format!("{sign} | {}\n", change.value().trim_end()),
             };
             hunk.iter_changes().map(line).collect::<String>()
         })
@@ -91,7 +94,7 @@ pub fn render(head: &str, rows: &[Row], folds: &[Fold], link: &dyn Fn(&Row) -> O
     let more = "\nThere is no room for the other plans. See them with `kubectl tf plan NAME --pr NUMBER`.\n";
     let mut room = MAX_BYTES.saturating_sub(comment.len() + more.len());
     let kept = &folds[..folds.len().min(room / MIN_FOLD)];
-    // The shortest go first, and leave what they do not need to the others.
+    // The shortest folds are rendered first, and leave their unused room to the others.
     let mut by_size: Vec<_> = kept.iter().enumerate().collect();
     by_size.sort_by_key(|(_, fold)| fold.text.len());
     let mut rendered = vec![String::new(); kept.len()];
@@ -103,20 +106,21 @@ pub fn render(head: &str, rows: &[Row], folds: &[Fold], link: &dyn Fn(&Row) -> O
     comment + if kept.len() < folds.len() { more } else { "" }
 }
 
-/// If even the table is too long, the rows that say the least become a count. Each still has its commit status.
+/// If even the table is too long, the least informative rows are replaced by a count. Each of those
+/// Configurations still has its commit status.
 fn table(rows: &[Row], link: &dyn Fn(&Row) -> Option<String>) -> String {
-    let is_merged = rows.iter().any(|it| it.entry.merge.is_some());
+    let is_merged = rows.iter().any(|row| row.entry.merge.is_some());
     let line = |cells: [String; 4]| format!("| {} |\n", cells[..3 + usize::from(is_merged)].join(" | "));
-    let row = |it: &Row| {
-        let name = code(&it.configuration.to_string());
-        let name = link(it).map(|url| format!("[{name}]({url})")).unwrap_or(name);
-        line([name, it.result(), it.policy_cell(), it.post_merge_cell()])
+    let row = |row: &Row| {
+        let name = code(&row.configuration.to_string());
+        let name = link(row).map(|url| format!("[{name}]({url})")).unwrap_or(name);
+        line([name, row.result(), row.policy_cell(), row.post_merge_cell()])
     };
     let mut table = line(["Configuration", "Plan", "Policy", "After the merge"].map(Into::into))
         + &line(["---"; 4].map(Into::into));
-    let has_changes = |it: &Row| it.entry.preview.as_ref().is_some_and(|it| it.has_changes);
+    let has_changes = |row: &Row| row.entry.preview.as_ref().is_some_and(|preview| preview.has_changes);
     let mut sorted: Vec<_> = rows.iter().collect();
-    sorted.sort_by_key(|it| (it.state() != State::Failure, !has_changes(it)));
+    sorted.sort_by_key(|row| (row.state() != State::Failure, !has_changes(row)));
     for (done, text) in sorted.into_iter().map(row).enumerate() {
         if table.len() + text.len() > MAX_BYTES - 500 {
             return table + &format!("\nAnd {} more, each with its commit status.\n", rows.len() - done);
@@ -145,14 +149,15 @@ mod tests {
         let folds = rows
             .iter()
             .enumerate()
-            .flat_map(|(index, it)| Fold::all_of(it, 7, Some(&plan(index)), Some("a\nc\n")));
+            .flat_map(|(index, row)| Fold::all_of(row, 7, Some(&plan(index)), Some("a\nc\n")));
         render("0123456789abcdef", rows, &Vec::from_iter(folds), &|_| None)
     }
 
     #[test]
     fn long_plans_are_cut_and_short_ones_and_the_table_are_not() {
         for (count, is_table_whole) in [(1, true), (3, true), (200, true), (2000, false)] {
-            let rows: Vec<_> = (0..count).map(|it| row(&format!("c{it}"), CommentStyle::Plan)).collect();
+            let rows: Vec<_> =
+                (0..count).map(|index| row(&format!("c{index}"), CommentStyle::Plan)).collect();
             let text =
                 comment(
                     &rows,
@@ -175,10 +180,10 @@ mod tests {
         let mut rows = [row("public", CommentStyle::Summary), row("private", CommentStyle::Plan)];
         let post_merge_apply =
             json!({"run": 9, "result": "AwaitingApproval", "differs": true, "isSpent": false});
-        for it in &mut rows {
-            it.entry.merge =
+        for row in &mut rows {
+            row.entry.merge =
                 serde_json::from_value(json!({"by": "ann", "at": "2027-01-01T00:00:00Z"})).unwrap();
-            it.entry.post_merge_apply = serde_json::from_value(post_merge_apply.clone()).unwrap();
+            row.entry.post_merge_apply = serde_json::from_value(post_merge_apply.clone()).unwrap();
         }
         let text = comment(&rows, |_| "a\nb\n".into());
         assert!(

@@ -1,18 +1,18 @@
-//! Putting text from modules and engines into a comment so that it stays text.
+//! Putting text from modules and engines into a comment so that the forge does not interpret the text.
 
 use crate::text;
 
-/// A code block of at most `room` bytes, and whether that has all of `text`.
+/// A code block of at most `room` bytes, and whether the block has all of `text`.
 ///
-/// No forge looks for mentions or markup in one. But GitLab takes a line that begins with a slash for a
-/// command, and has its own idea of where a block ends. So every line begins with a sign or a space, and no
-/// text has a fence in it.
+/// No forge looks for mentions or markup in a code block. But GitLab treats a line that begins with a slash
+/// as a command, and has its own rules for where a block ends. So every line begins with a sign or a space,
+/// and no text contains a fence.
 pub fn block(text: &str, room: usize) -> (String, bool) {
     const OPEN: &str = "```diff\n";
     const CLOSE: &str = "```\n";
     let mut block = String::from(OPEN);
     for line in text::inert(text.trim_matches('\n')).lines() {
-        let line = signed(&line.replace("```", "`\u{200b}`\u{200b}`\u{200b}"));
+        let line = move_sign_to_margin(&line.replace("```", "`\u{200b}`\u{200b}`\u{200b}"));
         if block.len() + line.len() + CLOSE.len() > room {
             return (if block == OPEN { String::new() } else { block + CLOSE }, false);
         }
@@ -22,7 +22,7 @@ pub fn block(text: &str, room: usize) -> (String, bool) {
 }
 
 /// Forges colour a line by its first character, and a plan indents its signs.
-fn signed(line: &str) -> String {
+fn move_sign_to_margin(line: &str) -> String {
     let rest = line.trim_start_matches(' ');
     let indent = &line[..line.len() - rest.len()];
     match rest.split_once(' ') {
@@ -32,7 +32,7 @@ fn signed(line: &str) -> String {
     }
 }
 
-/// For a table cell or a summary. Names have none of what is left out, unless a run has made them up.
+/// For a table cell or a summary. A name contains none of the removed characters, unless a run made it up.
 pub fn code(name: &str) -> String {
     let plain: String =
         name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_./+".contains(*c)).take(320).collect();
@@ -54,7 +54,7 @@ mod tests {
             let (block, _) = block(&text, room);
             prop_assert!(block.len() <= room.max(12) && !block.contains('\r'));
             prop_assert!(block.is_empty() || (block.matches("```").count() == 2 && block.ends_with("\n```\n")), "{block:?}");
-            prop_assert!(block.lines().all(|it| it.starts_with([' ', '+', '-', '!', '`'])), "{block:?}");
+            prop_assert!(block.lines().all(|line| line.starts_with([' ', '+', '-', '!', '`'])), "{block:?}");
         }
     }
 

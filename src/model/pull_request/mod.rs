@@ -1,4 +1,5 @@
-//! Plans on pull requests: what a Configuration asks of its forge, what it is told, and what is written there.
+//! Plans on pull requests: what a Configuration asks of its forge, the updates it receives, and what is
+//! written to the forge.
 
 pub mod comment;
 mod markdown;
@@ -22,12 +23,13 @@ use crate::api::{CommentStyle, ConfigurationSpec, ForgeReason, PullRequestOption
 #[derive(Clone, Debug, PartialEq)]
 pub struct PullRequestSubscription {
     pub project: Project,
-    /// The Secret with the token, and the digest of what it holds.
+    /// The Secret with the token, and the digest of the Secret's content.
     pub secret: ObjectName,
     pub login: String,
-    /// Whose its token last was. That account's commit status waits for it while the forge does not say.
+    /// The account that the token last belonged to. While the forge does not identify the token's account,
+    /// the last account's commit status waits for this Configuration.
     pub last_account: Option<i64>,
-    /// `None` is the repository's default.
+    /// `None` is the repository's default branch.
     pub branch: Option<String>,
     pub style: Option<CommentStyle>,
     /// How git reaches the repository, and how often.
@@ -38,15 +40,15 @@ pub struct PullRequestSubscription {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ForgeUpdate {
     pub health: ForgeHealth,
-    /// Whose its token is, if the forge has said.
+    /// The account that the token belongs to, if the forge has reported the account.
     pub account: Option<i64>,
-    /// One that is not here is as it was.
+    /// A pull request that is not in the map is unchanged.
     pub updates: BTreeMap<u32, PullRequestUpdate>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PullRequestUpdate {
-    /// It is against the Configuration's branch, touches its paths, and may be planned.
+    /// The pull request targets the Configuration's branch, touches its paths, and may be planned.
     Touching {
         url: String,
         head: String,
@@ -54,7 +56,7 @@ pub enum PullRequestUpdate {
         /// The run whose plan the comment has.
         shown_run: Option<u32>,
     },
-    /// It is closed, or no longer any of those.
+    /// The pull request is closed, or no longer meets the conditions of `Touching`.
     Gone,
 }
 
@@ -62,7 +64,7 @@ pub enum PullRequestUpdate {
 pub struct Login {
     /// A token, or a GitHub App's private key.
     pub secret: String,
-    /// That App's id, and its installation's.
+    /// The GitHub App's id, and the id of its installation.
     app: Option<(String, String)>,
     pub authority: String,
 }
@@ -81,12 +83,13 @@ impl Login {
         };
         let data = data.ok_or_else(|| complaint("does not exist"))?;
         let files: Files =
-            data.iter().map(|(key, it)| (key.clone(), k8s_openapi::ByteString(it.clone()))).collect();
+            data.iter().map(|(key, value)| (key.clone(), k8s_openapi::ByteString(value.clone()))).collect();
         let authority = text_of(&files, "ca.crt").unwrap_or_default().into();
         if let [Some(id), Some(installation), Some(key)] = GITHUB_APP_KEYS.map(|key| text_of(&files, key)) {
             return Ok(Self { secret: key.into(), app: Some((id.into(), installation.into())), authority });
         }
-        let token = text_of(&files, "token").filter(|it| it.bytes().all(|byte| byte.is_ascii_graphic()));
+        let token =
+            text_of(&files, "token").filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
         let token = token.ok_or_else(|| {
             complaint("needs the key token, with no spaces in its value, or a GitHub App's keys")
         })?;
@@ -109,7 +112,7 @@ pub fn target(
     options: &PullRequestOptions,
 ) -> Result<(Project, Option<String>), String> {
     let needs = |what| format!("spec.git.pullRequests needs {what}.");
-    let source = source::of(spec).map_err(|it| it.message)?;
+    let source = source::of(spec).map_err(|error| error.message)?;
     let module = source.git().ok_or_else(|| needs("spec.remote"))?;
     let branch = match &module.revision {
         Revision::DefaultBranch => None,
@@ -118,14 +121,17 @@ pub fn target(
             return Err(needs("a branch in spec.gitRef, and no tag or commit"));
         }
     };
-    source::poll_interval(spec).map_err(|it| it.message)?.ok_or_else(|| needs("spec.git.pollInterval"))?;
+    source::poll_interval(spec)
+        .map_err(|error| error.message)?
+        .ok_or_else(|| needs("spec.git.pollInterval"))?;
     if spec.provider().is_some() && options.provider_ref.is_none() {
         return Err(needs(
             "a providerRef, since code that nobody has reviewed gets its credentials. Name one that can only read, or the Configuration's own",
         ));
     }
     let name = options.secret_ref.name.as_str();
-    let for_git = spec.git_credentials_secret_reference.as_ref().and_then(|it| it.name.as_deref());
+    let for_git =
+        spec.git_credentials_secret_reference.as_ref().and_then(|reference| reference.name.as_deref());
     if for_git == Some(name) || spec.input_secrets().contains(name) {
         return Err(needs("a Secret of its own, since runs get the one that it names"));
     }
@@ -145,7 +151,7 @@ impl PullRequestSubscription {
         let (project, branch) = target(spec, options).map_err(invalid)?;
         let name = owner.beside(&options.secret_ref.name);
         let login = Login::read(&name, secret)?;
-        if given_to_runs.any(|it| String::from_utf8_lossy(it).contains(&login.secret)) {
+        if given_to_runs.any(|value| String::from_utf8_lossy(value).contains(&login.secret)) {
             return Err(invalid(format!(
                 "The token in Secret {name} is also among what runs are given, where a pull request's code could read it. \
                  Give runs another token."
@@ -180,7 +186,7 @@ mod tests {
             [given.as_bytes()].into_iter(),
             git,
         )
-        .map_err(|it| it.message)
+        .map_err(|health| health.message)
     }
 
     #[test]

@@ -15,12 +15,14 @@ pub struct Project {
 }
 
 impl Project {
-    /// A complaint never quotes a URL, which may hold a password.
+    /// An error never quotes a URL, which may hold a password.
     pub fn new(remote: &str, options: &PullRequestOptions) -> Result<Self, String> {
         let remote = Url::parse(remote).map_err(|why| format!("spec.remote {why}."))?;
-        let api_url = given(&options.api_url)
-            .map_or_else(|| usual_api(options.forge, &remote), |it| it.trim().trim_end_matches('/').into());
-        let is_plain = |it: &Url| it.is_web() && it.userinfo.is_none() && !it.path.contains(['?', '#']);
+        let api_url = given(&options.api_url).map_or_else(
+            || default_api_url(options.forge, &remote),
+            |url| url.trim().trim_end_matches('/').into(),
+        );
+        let is_plain = |url: &Url| url.is_web() && url.userinfo.is_none() && !url.path.contains(['?', '#']);
         let api = Url::parse(&api_url).ok().filter(is_plain);
         let api = api.ok_or(
             "spec.git.pullRequests.apiUrl must be an https:// or http:// URL, with no login and no query.",
@@ -28,14 +30,15 @@ impl Project {
 
         let steps: Vec<_> = remote.path.trim_matches('/').trim_end_matches(".git").split('/').collect();
         // A forge may be served below a path, and only GitLab has groups within groups.
-        let prefix: Vec<_> = api.path.split('/').take_while(|it| *it != "api").collect();
+        let prefix: Vec<_> = api.path.split('/').take_while(|segment| *segment != "api").collect();
         let steps = match options.forge {
-            Forge::GitLab => steps.strip_prefix(&prefix[..]).filter(|_| remote.is_web()).unwrap_or(&steps),
+            Forge::GitLab if remote.is_web() => steps.strip_prefix(&prefix[..]).unwrap_or(&steps),
+            Forge::GitLab => &steps[..],
             Forge::GitHub | Forge::Gitea => &steps[steps.len().saturating_sub(2)..],
         };
-        let is_name = |it: &&str| {
-            !["", ".", ".."].contains(it)
-                && it.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        let is_name = |step: &&str| {
+            !["", ".", ".."].contains(step)
+                && step.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         if steps.len() < 2 || !steps.iter().all(is_name) {
             return Err(
@@ -45,18 +48,16 @@ impl Project {
         Ok(Self { forge: options.forge, path: steps.join("/"), api_url })
     }
 
-    /// The same for all who mean this repository.
+    /// The key is the same for everything that refers to this repository.
     pub fn key(&self) -> ObjectName {
         let identity = (self.forge, self.api_url.to_lowercase(), self.path.to_lowercase());
         ObjectName::new("", format!("{:.32}", Key::default().digest(&identity)))
     }
 }
 
-fn usual_api(forge: Forge, remote: &Url) -> String {
-    let (scheme, host) = match remote.is_web() {
-        true => (remote.scheme, remote.host),
-        false => ("https", remote.forge_host()),
-    };
+fn default_api_url(forge: Forge, remote: &Url) -> String {
+    let (scheme, host) =
+        if remote.is_web() { (remote.scheme, remote.host) } else { ("https", remote.forge_host()) };
     match forge {
         Forge::GitHub if host == "github.com" || host.ends_with(".ghe.com") => format!("https://api.{host}"),
         Forge::GitHub => format!("{scheme}://{host}/api/v3"),
@@ -101,7 +102,9 @@ mod tests {
             let options =
                 serde_json::from_value(json!({"forge": forge, "secretRef": {"name": "s"}, "apiUrl": api}))
                     .unwrap();
-            let found = Project::new(remote, &options).ok().map(|it| format!("{} {}", it.api_url, it.path));
+            let found = Project::new(remote, &options)
+                .ok()
+                .map(|project| format!("{} {}", project.api_url, project.path));
             assert_eq!(found.as_deref(), expected, "{remote}");
         }
     }

@@ -1,4 +1,4 @@
-//! What one Configuration has to say on one pull request, in a table row and in a commit status.
+//! What one Configuration reports on one pull request, in a table row and in a commit status.
 
 use super::markdown::code;
 use crate::api::names::ObjectName;
@@ -13,7 +13,7 @@ pub struct Row {
     pub entry: PullRequest,
 }
 
-/// Ordered so that the greatest stands for several.
+/// Ordered so that the greatest of several states is their combined state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     Success,
@@ -23,10 +23,12 @@ pub enum State {
 
 impl State {
     pub fn of(entry: &PullRequest) -> Self {
-        let is_denied = |it: &Plan| results::strictest(&it.policy_results) == Some(PolicyEffect::Deny);
+        let is_denied = |plan: &Plan| results::strictest(&plan.policy_results) == Some(PolicyEffect::Deny);
         match &entry.preview {
             None => Self::Pending,
-            Some(it) if it.failure.is_some() || it.plan.as_ref().is_some_and(is_denied) => Self::Failure,
+            Some(preview) if preview.failure.is_some() || preview.plan.as_ref().is_some_and(is_denied) => {
+                Self::Failure
+            }
             Some(_) => Self::Success,
         }
     }
@@ -41,7 +43,7 @@ impl Row {
         }
     }
 
-    /// Its own merge outdates a plan too, and that is no news.
+    /// Merging the pull request itself outdates the plan too, which is not worth reporting.
     fn is_outdated(&self) -> bool {
         self.entry.merge.is_none() && self.entry.preview.as_ref().is_some_and(|preview| preview.is_outdated)
     }
@@ -50,7 +52,7 @@ impl Row {
         self.entry.post_merge_apply.as_ref()?.standing_failure()
     }
 
-    /// A few words, none of them a run's own.
+    /// A few words, none of which come from a run's output.
     pub fn result(&self) -> String {
         match self.entry.preview.as_ref().and_then(HeadPlan::caveat) {
             _ if self.is_outdated() => {
@@ -77,7 +79,7 @@ impl Row {
 
     /// For a commit status.
     pub fn description(&self) -> String {
-        match self.plan().and_then(|it| results::strictest(&it.policy_results)) {
+        match self.plan().and_then(|plan| results::strictest(&plan.policy_results)) {
             _ if let Some((run, reason)) = self.failure_after_merge() => {
                 format!("Run {run} failed after the merge: {reason}")
             }
@@ -89,11 +91,10 @@ impl Row {
 
     pub fn policy_cell(&self) -> String {
         let Some(plan) = self.plan() else { return String::new() };
-        let found = plan
-            .policy_results
-            .iter()
-            .map(|it| format!("{} {}", it.verdict(), code(&format!("{}/{}", it.policy, it.rule))));
-        let cost = plan.monthly_cost_change.iter().map(|it| format!("{} a month", code(it)));
+        let found = plan.policy_results.iter().map(|result| {
+            format!("{} {}", result.verdict(), code(&format!("{}/{}", result.policy, result.rule)))
+        });
+        let cost = plan.monthly_cost_change.iter().map(|amount| format!("{} a month", code(amount)));
         found.chain(cost).collect::<Vec<_>>().join(", ")
     }
 
@@ -101,7 +102,7 @@ impl Row {
         let Some(PostMergeApply { run, result, differs, plan, .. }) = &self.entry.post_merge_apply else {
             return "No run has ended yet".into();
         };
-        let counts = plan.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let counts = plan.as_ref().map(|plan| format!(": {plan}")).unwrap_or_default();
         let failure = self.failure_after_merge();
         let latest = match result {
             RunResult::Succeeded => format!("Applied by run {run}{counts}"),

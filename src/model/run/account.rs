@@ -1,4 +1,4 @@
-//! Where a run acts: the cloud account and the region, as far as they can be told without asking the cloud.
+//! Where a run acts: the cloud account and the region, as far as these are known without asking the cloud.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +32,7 @@ pub fn is_selector(variable: &str) -> bool {
 pub struct Account<'a> {
     provider: Option<&'a ObjectName>,
     region: &'a str,
-    /// Their values come from credentials, so no message shows them.
+    /// The selectors' values come from credentials, so no message shows the values.
     selectors: BTreeMap<&'a str, &'a str>,
 }
 

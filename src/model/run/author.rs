@@ -22,7 +22,7 @@ pub enum Deed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Proof {
-    /// Admission has held the name to the caller's.
+    /// Admission has verified that the name is the caller's.
     Proven,
     /// Whoever wrote the annotation or the commit could have written any name.
     Unproven,

@@ -15,20 +15,20 @@ const MAX_NAMED: usize = 20;
 pub enum Cause {
     /// Nothing has been applied yet.
     Created,
-    /// These differ from the last apply's. They are names, such as `variable.size`, and never values.
+    /// These inputs differ from the last apply's. Only names, such as `variable.size`, and never values.
     InputsChanged {
         inputs: Vec<String>,
     },
     NewCommit,
     Drift,
-    /// An annotation or a Preview asked for it.
+    /// An annotation or a Preview requested the run.
     Request,
-    /// The run before it failed with the same inputs.
+    /// The previous run failed with the same inputs.
     Retry,
     Deletion,
     /// The time for a drift check had come.
     Schedule,
-    /// The last apply did not finish, or what it left can no longer be relied on.
+    /// The last apply did not finish, or its result can no longer be relied on.
     Recovery,
 }
 
@@ -39,7 +39,7 @@ impl Cause {
             other => matches!(other, Self::Created | Self::NewCommit),
         }
     }
-    /// `None` if the two are the same.
+    /// `None` if the two recipes are the same.
     pub fn between(old: &Recipe, new: &Recipe) -> Option<Self> {
         let Recipe {
             engine,
@@ -66,7 +66,7 @@ impl Cause {
         let mut changed = differing_keys(&old.variables, variables);
         changed.extend(typed.symmetric_difference(&old.typed));
         changed.extend(sensitive.symmetric_difference(&old.sensitive));
-        let mut inputs: Vec<_> = (whole.iter().filter(|it| it.1).map(|it| it.0.to_owned()))
+        let mut inputs: Vec<_> = (whole.iter().filter(|input| input.1).map(|input| input.0.to_owned()))
             .chain(changed.iter().map(|name| format!("variable.{name}")))
             .chain(differing_keys(&old.env, env).iter().map(|name| format!("JobEnv.{name}")))
             .map(|name| text::line(&name, 100))

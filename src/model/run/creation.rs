@@ -1,4 +1,4 @@
-//! A resource that a run was to create, and that its state does not list yet.
+//! A resource that a run was to create, and that the state does not list yet.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,18 +9,19 @@ use crate::model::addresses;
 pub struct Creation {
     pub address: String,
     pub progress: CreationProgress,
-    /// May be sensitive, so it is shown only in the report, unless it `is_id_public`.
+    /// May be sensitive, so the id is shown only in the report, unless `is_id_public` is set.
     pub id: Option<String>,
     /// The id holds none of the values that the run masks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_id_public: bool,
-    /// Whatever else the state may list under its address is known to be gone.
+    /// Any other object that the state may list under this address is known to be gone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_no_predecessor: bool,
-    /// It is only a value in the state, such as a `random_id` with no provisioner. Nothing waits for it.
+    /// The resource is only a value in the state, such as a `random_id` with no provisioner. Nothing waits
+    /// for such a resource.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_state_only: bool,
-    /// What a recovery has met with.
+    /// Why a recovery could not import the resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
 }
@@ -29,9 +30,9 @@ pub struct Creation {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Obstacle {
-    /// Its type cannot be imported.
+    /// The resource's type cannot be imported.
     Unsupported,
-    /// The provider turns down the id that it has reported, or takes it for that of another object.
+    /// The provider rejects the id that it reported, or treats the id as another object's.
     NeedsOtherId,
     NotFound,
     /// The import has failed for any other reason.
@@ -40,7 +41,7 @@ pub enum Obstacle {
     LosesSecret,
     /// The import lacks or alters something that cannot be changed in place.
     WouldBeReplaced,
-    /// The state lists what it was to replace, which taking its place would orphan.
+    /// The state lists the object that the resource was to replace, and an import would orphan that object.
     HasPredecessor,
 }
 
@@ -52,12 +53,13 @@ impl Obstacle {
 }
 
 impl Creation {
-    /// It is known to exist outside the state.
+    /// Whether the resource is known to exist outside the state.
     pub fn exists(&self) -> bool {
         self.progress == CreationProgress::Created && !self.is_state_only
     }
 
-    /// The id to import it by. Importing a `random_password` by its id, `none`, would make that the password.
+    /// The id to import the resource by. Importing a `random_password` by its id, `none`, would make `none`
+    /// the password.
     pub fn import_id(&self) -> Option<&str> {
         let is_created = self.progress == CreationProgress::Created;
         self.id
@@ -66,7 +68,7 @@ impl Creation {
     }
 }
 
-/// Ordered by how sure it is that the resource exists.
+/// Ordered by how certain the resource is to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CreationProgress {

@@ -12,7 +12,7 @@ use crate::text;
 pub struct Offer {
     pub engine: Engine,
     pub version: Version,
-    /// The CPU architecture that it is for, as Kubernetes names it. Unset means any.
+    /// The CPU architecture that the offer is for, as Kubernetes names it. Unset means any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arch: Option<String>,
     #[serde(flatten)]
@@ -54,8 +54,9 @@ impl Engines {
     /// that was applied in spite of the file keeps that engine: another version may be unable to read its state.
     pub fn pinned_by(&self, version_file: &str) -> Result<Constraint, String> {
         let pinned = read_version_file(version_file);
-        let was_heeded =
-            pinned.as_ref().is_ok_and(|it| self.kept.as_ref().is_some_and(|kept| it.allows(kept)));
+        let was_heeded = pinned
+            .as_ref()
+            .is_ok_and(|constraint| self.kept.as_ref().is_some_and(|kept| constraint.allows(kept)));
         if self.offered.is_empty() && self.is_applied && !was_heeded {
             Ok(Constraint::default())
         } else {
@@ -64,20 +65,23 @@ impl Engines {
     }
 
     /// The earlier choice if it still fits, or else `default`, or else the newest. `None` stands for `default`.
-    /// An error lists what there is.
+    /// An error lists the available versions.
     pub fn choose(
         &self,
         wanted: &Constraint,
         default: Option<&Version>,
         arch: &str,
     ) -> Result<Option<&Offer>, String> {
-        let usable = || self.offered.iter().filter(|it| it.arch.as_ref().is_none_or(|only| only == arch));
-        let fitting = || usable().filter(|it| wanted.allows(&it.version));
-        match fitting().find(|it| Some(&it.version) == self.kept.as_ref() && Some(&it.version) != default) {
+        let usable =
+            || self.offered.iter().filter(|offer| offer.arch.as_ref().is_none_or(|only| only == arch));
+        let fitting = || usable().filter(|offer| wanted.allows(&offer.version));
+        match fitting()
+            .find(|offer| Some(&offer.version) == self.kept.as_ref() && Some(&offer.version) != default)
+        {
             Some(kept) => Ok(Some(kept)),
-            None if default.is_some_and(|it| wanted.allows(it)) => Ok(None),
-            None => fitting().max_by_key(|it| &it.version).map(Some).ok_or_else(|| {
-                let mut versions: Vec<_> = usable().map(|it| &it.version).chain(default).collect();
+            None if default.is_some_and(|version| wanted.allows(version)) => Ok(None),
+            None => fitting().max_by_key(|offer| &offer.version).map(Some).ok_or_else(|| {
+                let mut versions: Vec<_> = usable().map(|offer| &offer.version).chain(default).collect();
                 versions.sort();
                 versions.dedup();
                 let versions: Vec<_> = versions.iter().rev().map(ToString::to_string).collect();
@@ -87,8 +91,8 @@ impl Engines {
     }
 }
 
-/// What a `.terraform-version` or `.opentofu-version` asks for. The version managers' keywords leave it to
-/// `required_version`.
+/// What a `.terraform-version` or `.opentofu-version` asks for. The version managers' keywords leave the
+/// choice to `required_version`.
 pub fn read_version_file(text: &str) -> Result<Constraint, String> {
     let lines = text.trim_start_matches('\u{feff}').lines();
     match lines.filter_map(|line| line.split('#').next()).map(str::trim).find(|line| !line.is_empty()) {
@@ -110,7 +114,7 @@ mod tests {
         let offered = json!([offer("1.5.7"), offer("1.9.8"), offer("1.9.2"), offer("1.16.0"), for_arm]);
         let engines: Engines = serde_json::from_value(json!({"offered": offered, "kept": kept})).unwrap();
         let chosen = engines.choose(&wanted.parse().unwrap(), Some(&Version::new(1, 15, 5)), "amd64")?;
-        Ok(chosen.map_or("default".into(), |it| it.version.to_string()))
+        Ok(chosen.map_or("default".into(), |offer| offer.version.to_string()))
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The past runs in a report Secret. Each has a few keys, which begin with `run-` and its number.
+//! The past runs in a report Secret. Each run has a few keys, which begin with `run-` and the run's number.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,14 +14,15 @@ use crate::api::{Operation, Plan, RunResult, RunStatus};
 use crate::model::data::{Data, MAX_SECRET};
 use crate::model::gzip::gunzip;
 
-/// The most that one Configuration's history takes up. It gets less if the rest of the report leaves less.
+/// The most that one Configuration's history takes up. The history gets less if the rest of the report
+/// leaves less room.
 pub const MAX_BYTES: usize = 512 * 1024;
 const MAX_UNPACKED: u64 = 32 * 1024 * 1024;
 pub const PREFIX: &str = "run-";
 
 type ReportData = BTreeMap<String, ByteString>;
 
-/// Stored as JSON, and printed as it is by `kubectl tf runs -o json`. So a field can be added, and no more.
+/// Stored as JSON, and printed unchanged by `kubectl tf runs -o json`. So fields may only be added.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PastRun {
@@ -32,20 +33,20 @@ pub struct PastRun {
     pub causes: Vec<Cause>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub authors: Vec<Author>,
-    /// The first few addresses that it was limited to.
+    /// The first few addresses that the run was limited to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
-    /// The commit that it ran.
+    /// The commit that the run used.
     pub revision: Option<String>,
     pub plan: Option<Plan>,
     /// The plan has something to apply, if only to outputs.
     #[serde(default)]
     pub has_changes: bool,
     pub started_at: Timestamp,
-    /// These two are `None` while it is under way.
+    /// `finished_at` and `result` are `None` while the run is under way.
     pub finished_at: Option<Timestamp>,
     pub result: Option<RunResult>,
-    /// Why it failed.
+    /// Why the run failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default)]
@@ -55,7 +56,7 @@ pub struct PastRun {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
     Entry,
-    /// It comes after the run has ended.
+    /// A rejection comes after the run has ended.
     Rejection,
     Log,
     Plan,
@@ -63,7 +64,7 @@ pub enum Part {
     Progress,
 }
 
-/// What a run has shown, each gzipped. One that is empty is not kept.
+/// A run's output, each part gzipped. An empty part is not kept.
 #[derive(Default)]
 pub struct Attachments {
     pub log: Vec<u8>,
@@ -89,7 +90,8 @@ impl Part {
 }
 
 impl PastRun {
-    /// The keys that put it into a report. An empty one removes what a namesake under an earlier ledger left.
+    /// The entries that add this run to a report. An empty value removes what a run with the same number left
+    /// under an earlier ledger.
     pub fn entries(&self, Attachments { log, plan, diff, progress }: Attachments) -> Data {
         let values = [json(self), Vec::new(), log, plan, diff, progress];
         Part::ALL.map(|part| part.key(self.number)).into_iter().zip(values).collect()
@@ -99,11 +101,11 @@ impl PastRun {
         self.operation == Operation::Check && !self.has_changes && self.message.is_none()
     }
 
-    /// Whether `later` is a check that has found just what this one did.
+    /// Whether `later` is a check that has found exactly what this check found.
     fn is_repeated_by(&self, later: &Self) -> bool {
-        let finding = |it: &Self| {
-            let plan = it.plan.clone().map(|plan| Plan { run: None, ..plan });
-            (it.operation, plan, it.revision.clone(), it.result.clone())
+        let finding = |run: &Self| {
+            let plan = run.plan.clone().map(|plan| Plan { run: None, ..plan });
+            (run.operation, plan, run.revision.clone(), run.result.clone())
         };
         self.operation == Operation::Check && finding(self) == finding(later)
     }
@@ -129,14 +131,14 @@ pub fn read(report: &ReportData) -> Vec<PastRun> {
     let entry = |(key, json): (&String, &ByteString)| {
         let mut run = serde_json::from_slice::<PastRun>(&json.0)
             .ok()
-            .filter(|it| Part::Entry.key(it.number) == *key)?;
+            .filter(|parsed| Part::Entry.key(parsed.number) == *key)?;
         let rejection = report.get(&Part::Rejection.key(run.number));
-        run.reviews.extend(rejection.and_then(|it| serde_json::from_slice::<Review>(&it.0).ok()));
+        run.reviews.extend(rejection.and_then(|stored| serde_json::from_slice::<Review>(&stored.0).ok()));
         Some(run)
     };
     let mut runs: Vec<_> =
         report.iter().filter(|(key, _)| key.starts_with(PREFIX)).filter_map(entry).collect();
-    runs.sort_by_key(|it| Reverse((it.started_at, it.number)));
+    runs.sort_by_key(|run| Reverse((run.started_at, run.number)));
     runs
 }
 
@@ -145,8 +147,9 @@ pub fn text(report: &ReportData, number: u32, part: Part) -> Option<String> {
     Some(String::from_utf8_lossy(&gunzip(&report.get(&part.key(number))?.0, MAX_UNPACKED)).into_owned())
 }
 
-/// Keeps at most `limit` runs, within [`MAX_BYTES`]. What says the least goes first: checks that found nothing,
-/// then old previews, and then the oldest. For size, the plans and logs of old runs go before any entry does.
+/// Keeps at most `limit` runs, within [`MAX_BYTES`]. The least informative runs are dropped first: checks
+/// that found nothing, then old previews, and then the oldest. To save space, the plans and logs of old runs
+/// are dropped before any entry.
 pub fn trim(report: &mut ReportData, limit: usize) {
     let all = read(report);
     let is_superseded = |index: usize, run: &PastRun| {
@@ -159,7 +162,7 @@ pub fn trim(report: &mut ReportData, limit: usize) {
     runs.truncate(limit);
 
     let mut history: ReportData = report.extract_if(.., |key, _| key.starts_with(PREFIX)).collect();
-    let others: usize = report.values().map(|it| it.0.len()).sum();
+    let others: usize = report.values().map(|value| value.0.len()).sum();
     let mut room = MAX_BYTES.min(MAX_SECRET.saturating_sub(others));
     let keys = |parts: &'static [Part]| {
         runs.iter().flat_map(move |(_, run)| parts.iter().map(|part| part.key(run.number)))
@@ -170,7 +173,7 @@ pub fn trim(report: &mut ReportData, limit: usize) {
         Part::Log,
         Part::Progress,
     ])) {
-        if let Some(value) = history.remove(&key).filter(|it| it.0.len() <= room) {
+        if let Some(value) = history.remove(&key).filter(|value| value.0.len() <= room) {
             room -= value.0.len();
             report.insert(key, value);
         }
@@ -211,9 +214,9 @@ mod tests {
                 ..Attachments::default()
             })
             .into_iter()
-            .map(|(key, it)| (key, ByteString(it))),
+            .map(|(key, bytes)| (key, ByteString(bytes))),
         );
-        report.retain(|_, it| !it.0.is_empty());
+        report.retain(|_, value| !value.0.is_empty());
         trim(report, limit);
     }
 
@@ -231,7 +234,7 @@ mod tests {
         ] {
             let mut report = ReportData::new();
             (1..).zip(kinds.chars()).for_each(|(number, kind)| add(&mut report, number, kind, b"plan", 3));
-            assert_eq!(read(&report).iter().map(|it| it.number).collect::<Vec<_>>(), kept, "{kinds}");
+            assert_eq!(read(&report).iter().map(|run| run.number).collect::<Vec<_>>(), kept, "{kinds}");
             assert_eq!(report.len(), 3 * kept.len(), "{kinds}");
         }
     }
@@ -242,8 +245,10 @@ mod tests {
             let mut report = ReportData::from([("log".into(), ByteString(vec![0; others]))]);
             (1..=5).for_each(|number| add(&mut report, number, 'a', &[0; 200 * 1024], 10));
             let runs = read(&report);
-            let with_plans =
-                runs.iter().map(|it| it.number).filter(|it| report.contains_key(&Part::Plan.key(*it)));
+            let with_plans = runs
+                .iter()
+                .map(|run| run.number)
+                .filter(|number| report.contains_key(&Part::Plan.key(*number)));
             assert_eq!((runs.len(), &with_plans.collect::<Vec<_>>()[..]), (5, plans));
             assert_eq!(text(&report, 1, Part::Log).as_deref(), Some("a log"));
         }

@@ -24,7 +24,7 @@ use crate::model::state::tfstate::Version;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inputs {
-    /// The name of the Job that these are for.
+    /// The name of the Job that these inputs are for.
     pub run: String,
     pub operation: Operation,
     pub work: Work,
@@ -53,7 +53,7 @@ pub struct SetupInputs {
 pub struct StateInputs {
     pub in_secrets: Option<InSecrets>,
     pub external: Option<External>,
-    /// Nothing is made yet, and the spec names no backend. A module that has one of its own is then refused.
+    /// Nothing is created yet, and the spec names no backend. A module with its own backend is then refused.
     pub refuses_module_backend: bool,
 }
 
@@ -68,7 +68,7 @@ pub struct ReviewInputs {
 pub struct PullRequestInputs {
     /// The head of a pull request, which the run merges into the branch before it plans.
     pub head_to_merge: Option<String>,
-    /// Makes the fingerprint by which a plan after a merge is compared with that of its pull request.
+    /// The key for the fingerprint that compares a plan after a merge with the pull request's plan.
     pub fingerprint_key: Option<Key>,
 }
 
@@ -80,7 +80,7 @@ pub struct TimeLimits {
 }
 
 impl Inputs {
-    /// By then the engine has ended or been killed.
+    /// After this time the engine has ended or been killed.
     pub fn time_limit(&self) -> Duration {
         self.limits.timeout.saturating_add(self.limits.grace)
     }
@@ -90,16 +90,16 @@ impl Inputs {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ProviderCache {
     pub url: String,
-    /// Who has signed its certificate, as PEM.
+    /// The authority that signed the cache's certificate, as PEM.
     pub authority: String,
-    /// The hosts whose providers it has.
+    /// The hosts whose providers the cache serves.
     pub registries: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct InSecrets {
     pub location: Location,
-    /// The runner refuses a state that does not continue this one.
+    /// The runner refuses a state that does not continue this version.
     pub version: Version,
 }
 
@@ -109,9 +109,9 @@ pub struct InSecrets {
 pub struct External {
     pub backend: Backend,
     pub expected: Expected,
-    /// A pod of an earlier run that was seen to die. Its lock may be broken.
+    /// A pod of an earlier run that was seen to die. A lock that this pod holds may be force-unlocked.
     pub dead_pod: Option<String>,
-    /// Put a copy of the state into the record before it is first written.
+    /// Put a copy of the state into the record before the state is first written.
     pub wants_backup: bool,
 }
 
@@ -119,7 +119,7 @@ pub struct External {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Expected {
-    /// Any resources there are of unknown origin, so a plan needs approval.
+    /// Any resources in the backend are of unknown origin, so a plan needs approval.
     Nothing,
     Anything,
     Something,
@@ -133,7 +133,7 @@ pub struct Work {
     /// What the spec's references hold, by path within the runner's home directory. A change here starts no run.
     #[serde(default, skip_serializing_if = "Files::is_empty")]
     pub files: Files,
-    /// The image that the spec named. No other is trusted with these credentials.
+    /// The image that the spec named. No other image is trusted with these credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     /// The exact revision of the source to use, instead of whatever its branch or tag names by now.
@@ -146,7 +146,7 @@ impl Work {
     pub const MAX_PACKED: usize = 900 * 1024;
 
     pub fn git_credentials(&self) -> Credentials<'_> {
-        Credentials { files: &self.files, url: self.recipe.source.git().map(|it| it.url.as_str()) }
+        Credentials { files: &self.files, url: self.recipe.source.git().map(|module| module.url.as_str()) }
     }
 
     /// The engine's environment, beyond that of its pod.
@@ -158,7 +158,7 @@ impl Work {
     }
 }
 
-/// What to build. Its digest decides whether a run is due, so a field added here must serialize
+/// What to build. The recipe's digest decides whether a run is needed, so a field added here must serialize
 /// to nothing while unused: otherwise an upgrade would run every Configuration.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -171,7 +171,7 @@ pub struct Recipe {
     pub provider: Option<ObjectName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
-    /// The one that the spec names, if it is not the controller's own.
+    /// The backend that the spec names, if that backend is not the controller's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,
     /// The variables that are other modules' outputs, and so have a type of their own.
@@ -204,9 +204,9 @@ pub struct Access {
 #[serde(rename_all = "camelCase")]
 pub struct PolicyRules {
     pub rule_sets: Vec<RuleSet>,
-    /// `None` if it may apply at any time.
+    /// `None` if the run may apply at any time.
     pub window: Option<WindowRule>,
-    /// The id of a plan that was turned down. It waits even if nothing asks for an approval.
+    /// The id of a plan that was rejected. That plan waits even if nothing requires an approval.
     pub rejected: Option<String>,
 }
 
@@ -224,6 +224,6 @@ impl PolicyRules {
     }
 
     pub fn has_checks(&self) -> bool {
-        self.rule_sets.iter().any(|it| !it.checks.is_empty())
+        self.rule_sets.iter().any(|set| !set.checks.is_empty())
     }
 }

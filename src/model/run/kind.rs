@@ -1,4 +1,4 @@
-//! What a run is for. [`super::rules`] says what follows from that.
+//! What a run is for. [`super::rules`] has the rules for each kind of run.
 
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
@@ -36,9 +36,9 @@ pub struct PreviewRef {
 pub struct PullRequestRef {
     pub number: u32,
     pub head: String,
-    /// The digest of all besides the head that the plan rests on.
+    /// The digest of everything besides the head that the plan depends on.
     pub basis: String,
-    /// A dependency was not ready, so the plan has the outputs that the last apply took from it.
+    /// A dependency was not ready, so the plan uses that dependency's outputs from the last apply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_last_outputs: bool,
 }

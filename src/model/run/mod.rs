@@ -1,4 +1,4 @@
-//! One run: its kind, what it is given, what it reports, and what is kept of it.
+//! One run: its kind, its inputs, its report, and what is kept after the run.
 
 pub mod account;
 pub mod author;

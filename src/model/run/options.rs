@@ -1,4 +1,4 @@
-//! What a request asks of one run, and the annotations that say so.
+//! The options that a request sets for one run, and the annotations that set them.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::api::names::{IMPORT, REFRESH_ONLY, REPLACE, STATE_MV, STATE_RM, TARGE
 use crate::model::addresses::{addresses, can_import, first_word};
 use crate::model::invalid::{Checked, Invalid, parse};
 
-/// Each goes with the `reconcile` annotation, and serves one request.
+/// Each of these annotations goes with the `reconcile` annotation, and applies to one request.
 pub const ANNOTATIONS: [&str; 7] =
     [REPLACE, UPGRADE_PROVIDERS, TARGET, REFRESH_ONLY, IMPORT, STATE_MV, STATE_RM];
 
@@ -17,14 +17,14 @@ pub const ANNOTATIONS: [&str; 7] =
 pub struct Options {
     pub replace: Vec<String>,
     pub upgrade_providers: bool,
-    /// The plan covers only these, and what they depend on.
+    /// The plan covers only these addresses, and what they depend on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub target: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<Task>,
 }
 
-/// Work on the state alone, in place of an apply. It is tried once.
+/// Work on the state alone, in place of an apply. A task is tried once.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Task {
@@ -43,7 +43,7 @@ pub enum Task {
     Show {
         address: String,
     },
-    /// Imports what a killed run has created and the state lacks. No annotation asks for it.
+    /// Imports what a killed run has created and the state lacks. No annotation requests this task.
     Recover {
         resources: Vec<Creation>,
     },
@@ -117,7 +117,7 @@ impl Options {
             REPLACE => (key, list(&self.replace)),
             UPGRADE_PROVIDERS => (key, self.upgrade_providers.then(|| "true".into())),
             TARGET => (key, list(&self.target)),
-            _ => (key, task.clone().filter(|it| it.0 == key).map(|it| it.1)),
+            _ => (key, task.clone().filter(|entry| entry.0 == key).map(|entry| entry.1)),
         })
     }
 
@@ -149,8 +149,8 @@ mod tests {
     use super::*;
 
     fn read(annotations: &[(&str, &'static str)]) -> Result<Options, String> {
-        Options::parse(|key| annotations.iter().find(|it| it.0 == key).map(|it| it.1))
-            .map_err(|it| it.message)
+        Options::parse(|key| annotations.iter().find(|entry| entry.0 == key).map(|entry| entry.1))
+            .map_err(|error| error.message)
     }
 
     #[test]
@@ -170,7 +170,8 @@ mod tests {
             (STATE_RM, "a.b, a.c", task(Task::StateRemove { addresses: vec!["a.b".into(), "a.c".into()] })),
         ] {
             assert_eq!(read(&[(key, text)]).as_ref(), Ok(&expected));
-            let written: Vec<_> = expected.annotations().into_iter().filter(|it| it.1.is_some()).collect();
+            let written: Vec<_> =
+                expected.annotations().into_iter().filter(|entry| entry.1.is_some()).collect();
             assert_eq!(written, [(key, Some(text.into()))]);
         }
     }

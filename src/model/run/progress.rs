@@ -7,19 +7,19 @@ use serde::{Deserialize, Serialize};
 pub struct RunProgress {
     pub planned: usize,
     pub done: usize,
-    /// Up to [`Self::MAX_RESOURCES`]. If there are more, the most pressing.
+    /// Up to [`Self::MAX_RESOURCES`]. If there are more, those whose [`Stage`] sorts first.
     pub resources: Vec<ResourceProgress>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ResourceProgress {
     pub address: String,
-    /// What the plan does to it, as the engine calls that.
+    /// The planned action on the resource, as the engine names it.
     pub action: String,
     pub stage: Stage,
 }
 
-/// The most pressing comes first.
+/// The most urgent stage comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Stage {

@@ -4,7 +4,7 @@
 //! controller gives up on a run only by closing it; both are compare-and-swap. So a run executes
 //! at most once, and never after it was given up.
 //!
-//! Module code can write the record. What it says may mislead only its own Configuration.
+//! Module code can write the record. A false record must mislead only its own Configuration.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,7 @@ use crate::model::module::providers::Pins;
 use crate::model::state::claim::Sample;
 use crate::model::state::tfstate::Version;
 
-/// What to do when a pod runs short. The runner or the kubelet may be the one to notice.
+/// Advice for a pod that runs out of memory or disk. Either the runner or the kubelet may notice.
 pub const OUT_OF_MEMORY: &str =
     "The pod ran out of memory. Raise limits.memory in spec.runner.resources, or in the chart's resources.";
 pub const OUT_OF_DISK: &str =
@@ -28,7 +28,7 @@ pub const OUT_OF_DISK: &str =
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// The name of the Job that this is about.
+    /// The name of the run's Job.
     pub run: String,
     /// The pod that claimed the run.
     pub pod: Option<String>,
@@ -37,7 +37,7 @@ pub struct Record {
     /// The exact revision of the source that was fetched.
     #[serde(rename = "commit")]
     pub revision: Option<String>,
-    /// As the commit names them.
+    /// The author, as named in the commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit_author: Option<String>,
     /// The local modules that the module calls, and the targets of its links, from the repository's root.
@@ -45,19 +45,19 @@ pub struct Record {
     pub paths: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
-    /// That version is in an image, which the next pod must copy it from.
+    /// `engine_version` is in an image, from which the next pod must copy the engine.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub needs_engine_image: bool,
     pub plan: Option<Plan>,
     /// The plan has something to apply, if only to outputs.
     pub has_changes: bool,
-    /// Equal for two plans with the same changes, if the inputs have a key for it.
+    /// Equal for two plans with the same changes. Set only if the inputs have a key for the fingerprint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
-    /// The plan needed approval, and was the one that had it.
+    /// The plan needed approval, and matched the approved plan.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_approved: bool,
-    /// The plan is with the controller, and the run waits for the reports of its outside checks.
+    /// The controller has the plan, and the run waits for the reports of the plan's outside checks.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub awaits_checks: bool,
     /// The plan as the engine shows it, gzipped.
@@ -69,16 +69,16 @@ pub struct Record {
     pub progress: RunProgress,
     /// A state that the controller cannot read itself, because it is external or encrypted.
     pub state: Option<Reported>,
-    /// `state` is as the apply left it, not as it was found.
+    /// `state` is from after the apply, not from before.
     pub is_state_final: bool,
-    /// An external state as it was found, gzipped.
+    /// An external state from before the run, gzipped.
     pub backup: Option<ByteString>,
     pub unsaved: Option<Unsaved>,
     pub pins: Option<Pins>,
     /// The outputs that the plan has. A state leaves out those that are null.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub output_names: Vec<String>,
-    /// An address to replace is of no resource, so no retry should ask for it.
+    /// An address to replace matches no resource, so a retry should not request the replacement.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_request_refused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,7 +90,7 @@ pub struct Record {
     /// The addresses that a recovery has brought into the state, or found there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub recovered: Vec<String>,
-    /// How many pieces the state needs. The runner may not create Secrets, so it asks.
+    /// How many pieces the state needs. The runner may not create Secrets, so it requests them here.
     pub pieces: usize,
     /// The end of the engine's output.
     pub log: String,
@@ -100,16 +100,16 @@ pub struct Record {
 impl Record {
     /// The most that the plan, the outputs and the backup may each take up, compressed.
     pub const MAX_PART: usize = 256 * 1024;
-    /// A run that edits the state has next to no plan, which leaves more room for its backup.
+    /// A run that edits the state has almost no plan, which leaves more room for the backup.
     pub const MAX_BACKUP_BEFORE_EDIT: usize = 2 * Self::MAX_PART;
-    /// Those most likely to exist come first.
+    /// The resources most likely to exist come first.
     pub const MAX_UNRECORDED: usize = 500;
 
-    /// Takes in resources that have been created since `unrecorded` was last brought up to date, oldest first.
+    /// Adds the resources created since `unrecorded` was last updated. `created` is oldest first.
     pub fn add_created(&mut self, created: impl DoubleEndedIterator<Item = Creation>) {
         let earlier = std::mem::take(&mut self.unrecorded);
         let mut seen = HashSet::new();
-        let distinct = created.rev().chain(earlier).filter(|it| seen.insert(it.address.clone()));
+        let distinct = created.rev().chain(earlier).filter(|creation| seen.insert(creation.address.clone()));
         self.unrecorded = distinct.take(Self::MAX_UNRECORDED).collect();
     }
 }
@@ -119,9 +119,9 @@ pub struct Reported {
     /// `None` if there is no state, or one that holds nothing.
     pub version: Option<Version>,
     pub resources: usize,
-    /// `None` if they are too large.
+    /// `None` if the outputs are too large.
     pub outputs: Option<Outputs>,
-    /// As the report has them.
+    /// In the same format as in the report.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub addresses: Option<ByteString>,
     #[serde(default, skip_serializing_if = "Sample::is_empty")]
@@ -130,9 +130,9 @@ pub struct Reported {
 
 /// Which region the AWS provider was left to use.
 ///
-/// It prefers `AWS_REGION`, which EKS sets to the cluster's, to `AWS_DEFAULT_REGION`. Resources that
-/// were made with only the latter, as kubevela/terraform-controller makes them, may be in the cluster's region, and must
-/// stay there.
+/// The provider prefers `AWS_REGION`, which EKS sets to the cluster's region, to `AWS_DEFAULT_REGION`.
+/// Resources that were created with only the latter, as kubevela/terraform-controller creates them, may be
+/// in the cluster's region, and must stay there.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AwsRegion {
@@ -156,9 +156,9 @@ pub struct KeptOutputs(pub Outputs);
 pub enum Outcome {
     Succeeded,
     AwaitingApproval,
-    /// Nothing but the time keeps the plan from being applied.
+    /// The plan is ready to apply, and waits only for a change window.
     WaitingForWindow,
-    /// Called off before it began, or a check or a preview that had to make way.
+    /// Cancelled before the run began, or a check or a preview that was cancelled for another run.
     Withdrawn,
     Failed {
         reason: Reason,

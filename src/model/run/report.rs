@@ -1,4 +1,4 @@
-//! The texts in a report Secret. People read them as they are, and the CLI takes them apart.
+//! The texts in a report Secret. People read the texts directly, and the CLI parses them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,11 +13,11 @@ use crate::text;
 pub const LOG: &str = "log";
 pub const CHECK_LOG: &str = "check-log";
 pub const PLAN: &str = "plan";
-/// Present if [`PLAN`] had to be cut. It has no heading.
+/// The whole plan, with no heading. Present if [`PLAN`] had to be cut.
 pub const WHOLE_PLAN: &str = "plan.gz";
 /// The addresses in the state, gzipped, one to a line. Absent if there is no room for them.
 pub const RESOURCES: &str = "resources.gz";
-/// All outputs but for their sensitive values, as gzipped JSON. Present only if status has no room for them.
+/// All outputs without their sensitive values, as gzipped JSON. Present only if status has no room for them.
 pub const OUTPUTS: &str = "outputs.gz";
 /// While a run is under way, its number and its progress as gzipped JSON.
 pub const PROGRESS: &str = "progress.gz";
@@ -26,13 +26,13 @@ pub const MAX_RESOURCES_BYTES: usize = 24 * 1024;
 pub const CUT: &str = "\n\n(The plan is too long, and is cut here.)\n";
 const LEFT_OUT: &str = " earlier lines are left out)";
 
-/// With a run's number: the resources that the run may have made, and that no state lists.
+/// A key prefix, followed by a run's number: the resources that the run may have created and no state lists.
 pub const UNRECORDED: &str = "unrecorded-";
-/// What the other texts leave of a Secret.
+/// The space that the other texts leave free in a Secret.
 const MAX_UNRECORDED_BYTES: usize = 256 * 1024;
 const MAX_UNRECORDED_RUNS: usize = 20;
 
-/// Drops the lists of unrecorded resources that are over the limits. Those that name a resource
+/// Drops the lists of unrecorded resources that are over the limits. Lists that name a resource
 /// which surely exists are kept first, and then the newest.
 pub fn trim(report: &mut BTreeMap<String, ByteString>) {
     let mut lists: Vec<_> = report.extract_if(.., |key, _| key.starts_with(UNRECORDED)).collect();
@@ -57,8 +57,8 @@ pub fn trim(report: &mut BTreeMap<String, ByteString>) {
 
 /// The value of [`RESOURCES`].
 pub fn resources(addresses: impl Iterator<Item = String>) -> Vec<u8> {
-    let lines: String = addresses.map(|it| text::line(&it, 1000) + "\n").collect();
-    gzip(lines.as_bytes()).ok().filter(|it| it.len() <= MAX_RESOURCES_BYTES).unwrap_or_default()
+    let lines: String = addresses.map(|address| text::line(&address, 1000) + "\n").collect();
+    gzip(lines.as_bytes()).ok().filter(|packed| packed.len() <= MAX_RESOURCES_BYTES).unwrap_or_default()
 }
 
 pub fn heading(run: u32, job: &ObjectName) -> String {

@@ -28,17 +28,17 @@ pub struct Review {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
     pub decision: ReviewDecision,
-    /// It lets the plan be applied outside its windows.
+    /// The approval allows the plan to be applied outside its change windows.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub emergency: bool,
-    /// The pull request whose merge this is.
+    /// The pull request whose merge counts as this review.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Identity {
-    /// Admission has held the name and the groups to the caller's.
+    /// Admission has verified that the name and the groups are the caller's.
     Proven,
     /// Whoever made the Approval could have written any name.
     Unproven,
@@ -51,9 +51,9 @@ pub enum Identity {
 pub enum ReviewDecision {
     Approved,
     Rejected,
-    /// It came when the apply had begun, and so has not counted.
+    /// The rejection came after the apply had begun, and so did not count.
     RejectedTooLate,
-    /// It approved a plan other than the one that its run went on to make.
+    /// The approval was for a plan other than the one that the run then made.
     Outdated,
 }
 
@@ -64,15 +64,19 @@ impl Review {
             plan: text::line(&spec.plan, 64),
             approver: Some(text::line(&spec.approver, 512)),
             identity,
-            groups: spec.groups.iter().take(MAX_GROUPS).map(|it| text::line(it, 100)).collect(),
-            comment: spec.comment.as_deref().map(|it| text::line(it, 1000)).filter(|it| !it.is_empty()),
-            at: approval.metadata.creation_timestamp.as_ref().map(|it| it.0),
+            groups: spec.groups.iter().take(MAX_GROUPS).map(|group| text::line(group, 100)).collect(),
+            comment: spec
+                .comment
+                .as_deref()
+                .map(|comment| text::line(comment, 1000))
+                .filter(|comment| !comment.is_empty()),
+            at: approval.metadata.creation_timestamp.as_ref().map(|time| time.0),
             decision: if spec.reject == Some(true) {
                 ReviewDecision::Rejected
             } else {
                 ReviewDecision::Approved
             },
-            // Only admission has checked the right to that.
+            // Only admission checks the permission to approve as an emergency.
             emergency: spec.emergency == Some(true) && identity == Identity::Proven,
             pull_request: None,
         }

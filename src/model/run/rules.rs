@@ -8,7 +8,7 @@ use crate::api::Operation;
 
 pub struct Rules {
     pub writes: Writes,
-    /// Besides those that hold every run: a valid spec, the policies, the lock and a free slot.
+    /// In addition to the gates of every run: a valid spec, the policies, the lock and a free slot.
     pub gates: &'static [Gate],
     pub yields_to: YieldsTo,
     pub result: ResultGoesTo,
@@ -40,12 +40,12 @@ const DRIFT_CHECK: Rules = Rules {
 };
 const PREVIEW: Rules =
     Rules { yields_to: YieldsTo::Writers, result: ResultGoesTo::PreviewStatus, ..DRIFT_CHECK };
-/// It does not wait for a dependency, since it may be the fix for one.
+/// A pull request's plan does not wait for a dependency, since the pull request may be the fix for one.
 pub(super) const PULL_REQUEST: Rules =
     Rules { gates: &[Suspend], result: ResultGoesTo::PullRequestComment, ..PREVIEW };
 
 impl Operation {
-    /// Those of the usual kind of run with this operation.
+    /// The rules of the usual kind of run with this operation.
     pub(super) fn rules(self) -> &'static Rules {
         match self {
             Self::Apply => &APPLY,
@@ -61,7 +61,7 @@ impl Operation {
         self.rules().writes
     }
 
-    /// Only such a run takes the lock, needs approval and shows in `Ready`.
+    /// Only a run that writes the state takes the lock, needs approval and shows in `Ready`.
     pub fn writes_state(self) -> bool {
         self.writes() != Writes::Nothing
     }
@@ -69,7 +69,7 @@ impl Operation {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Writes {
-    /// And with it the state. Only such a run is retried until it succeeds.
+    /// The infrastructure and the state. Only such a run is retried until it succeeds.
     Infrastructure,
     State,
     /// The run holds no lock, and its Role cannot write the state.
@@ -105,7 +105,7 @@ pub enum Gate {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum YieldsTo {
     Nothing,
-    /// A run that writes the state, once nothing else keeps that from starting.
+    /// A run that writes the state, once nothing else blocks that run.
     Writers,
     /// Any run that is due, unless its plan is waiting.
     AnyRun,
@@ -117,6 +117,6 @@ pub enum ResultGoesTo {
     Event,
     DriftedCondition,
     PreviewStatus,
-    /// And not into the run history.
+    /// The result is not added to the run history.
     PullRequestComment,
 }

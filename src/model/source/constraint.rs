@@ -36,7 +36,7 @@ impl FromStr for Constraint {
 
 impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(", "))
+        f.write_str(&self.0.iter().map(|term| term.text.as_str()).collect::<Vec<_>>().join(", "))
     }
 }
 
@@ -50,13 +50,13 @@ impl Constraint {
         self
     }
 
-    /// The same, for versions before `version`. It allows that one and all later ones.
+    /// Limits the constraint to versions before `version`. `version` and all later ones are allowed.
     pub fn ignored_since(mut self, version: &Version) -> Self {
         self.0.iter_mut().for_each(|term| term.ignored_since = Some(version.clone()));
         self
     }
 
-    /// The one version that it names, if it names one.
+    /// The exact version that the constraint names, if any.
     pub fn exact(&self) -> Option<&Version> {
         self.0.iter().find(|term| term.operator == "=").map(|term| &term.version)
     }
@@ -64,11 +64,13 @@ impl Constraint {
 
 impl Term {
     fn parse(text: &str) -> Option<Self> {
-        let written = OPERATORS.into_iter().find_map(|it| Some((it, text.strip_prefix(it)?)));
+        let written =
+            OPERATORS.into_iter().find_map(|operator| Some((operator, text.strip_prefix(operator)?)));
         let (operator, rest) = written.unwrap_or(("=", text));
         let rest = rest.trim_start().trim_start_matches('v');
         let (numbers, pre) = rest.split_once('-').unwrap_or((rest, ""));
-        let numbers: Vec<u64> = numbers.split('.').map(|it| it.parse().ok()).collect::<Option<_>>()?;
+        let numbers: Vec<u64> =
+            numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
         let number = |index: usize| numbers.get(index).copied().unwrap_or(0);
         let version =
             Version { pre: Prerelease::new(pre).ok()?, ..Version::new(number(0), number(1), number(2)) };
@@ -90,7 +92,7 @@ impl Term {
             return true;
         }
         let order = version.cmp_precedence(&self.version);
-        let start = |it: &Version| [it.major, it.minor][..self.precision - 1].to_vec();
+        let start = |version: &Version| [version.major, version.minor][..self.precision - 1].to_vec();
         match self.operator {
             "~>" => order != Ordering::Less && start(version) == start(&self.version),
             ">=" => order.is_ge(),
@@ -122,7 +124,7 @@ mod tests {
         ] {
             let constraint: Constraint = text.parse().unwrap();
             let allowed: Vec<_> =
-                versions.into_iter().filter(|it| constraint.allows(&it.parse().unwrap())).collect();
+                versions.into_iter().filter(|version| constraint.allows(&version.parse().unwrap())).collect();
             assert_eq!(allowed.join(" "), expected, "{text}");
         }
         for text in ["", "latest", "^1.9", "1.9.x", "1.2.3.4", ">= 1,", "1.9 1.10"] {

@@ -1,11 +1,11 @@
-//! A module in a git repository. What is checked here stays data on git's command line.
+//! A module in a git repository. The checks here ensure that git's command line treats each value as data.
 
 use serde::{Deserialize, Serialize};
 
 use crate::api::{GitRef, given};
 use crate::model::invalid::{Checked, Invalid};
 
-/// Linux's limit on a path, which a ref is to git.
+/// Linux's limit on the length of a path. Git treats a ref as a path.
 const MAX_REF_NAME: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -26,12 +26,12 @@ pub enum Revision {
     DefaultBranch,
     Branch(String),
     Tag(String),
-    /// It may be abbreviated.
+    /// The hash may be abbreviated.
     Commit(String),
 }
 
 impl Module {
-    /// A complaint names the field, and never quotes the URL, which may hold a password.
+    /// An error names the field, and never quotes the URL, which may hold a password.
     pub fn new(url: &str, path: String, reference: &GitRef) -> Checked<Self> {
         let at = |field| move |why: String| Invalid::new(why + ".").at(&[field]);
         let url = url.trim();
@@ -139,7 +139,7 @@ impl<'a> Url<'a> {
         self.scheme.starts_with("http")
     }
 
-    /// The host as an allow-list has it: with its port, unless that is the scheme's own.
+    /// The host as written in an allow-list: with its port, unless the port is the scheme's default.
     pub fn listed_host(&self) -> &'a str {
         let port = match self.scheme {
             "https" => ":443",
@@ -156,7 +156,7 @@ impl<'a> Url<'a> {
             .to_ascii_lowercase()
     }
 
-    /// With no port. GitHub and GitLab serve SSH on port 443 under names of their own.
+    /// The host with no port. GitHub and GitLab serve SSH on port 443 under separate host names.
     pub fn forge_host(&self) -> &str {
         match self.host.rsplit_once(':').map_or(self.host, |(name, _)| name) {
             "ssh.github.com" => "github.com",
@@ -165,7 +165,8 @@ impl<'a> Url<'a> {
         }
     }
 
-    /// Whether git is sure to find the same host in it. It decodes escapes first, and looks for `@[` anywhere.
+    /// Whether git is sure to find the same host in the URL. Git decodes escapes first, and looks for `@[`
+    /// anywhere.
     pub fn is_unambiguous(&self) -> bool {
         let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-._~/+".contains(c));
         let user = self.userinfo.unwrap_or_default();
@@ -208,7 +209,7 @@ mod tests {
     use super::*;
 
     fn revision(reference: serde_json::Value) -> Result<String, String> {
-        Revision::of(&serde_json::from_value(reference).unwrap()).map(|it| it.refspec())
+        Revision::of(&serde_json::from_value(reference).unwrap()).map(|revision| revision.refspec())
     }
 
     #[test]

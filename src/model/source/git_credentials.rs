@@ -1,4 +1,4 @@
-//! What the Secret of `gitCredentialsSecretReference` holds, as a run's files have it.
+//! The contents of the Secret of `gitCredentialsSecretReference`, read from a run's files.
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -7,13 +7,13 @@ use crate::model::data::{Files, text_of};
 
 /// Where the Secret's keys go, within the runner's home directory.
 pub const DIRECTORY: &str = ".ssh/";
-/// Flux's names, so that one Secret can serve both.
+/// The keys that Flux uses, so that one Secret can serve both Flux and this controller.
 pub const GITHUB_APP_KEYS: [&str; 3] = ["githubAppID", "githubAppInstallationID", "githubAppPrivateKey"];
 
 #[derive(Clone, Copy)]
 pub struct Credentials<'a> {
     pub files: &'a Files,
-    /// That of the repository, if the module is in one.
+    /// The repository's URL, if the module is in a repository.
     pub url: Option<&'a str>,
 }
 
@@ -40,11 +40,11 @@ impl<'a> Credentials<'a> {
         Some(GithubApp { id: id?, installation: installation?, private_key: private_key?, api_url })
     }
 
-    /// The lines of a git credentials store. Git offers each only to the host that it names.
+    /// The lines of a git credentials store. Git offers each login only to the host in its line.
     pub fn logins(&self, app_token: Option<&str>) -> String {
         let of_app =
             app_token.map(|token| format!("https://x-access-token:{}@{}", encode(token), self.web_host()));
-        let listed = self.key(".git-credentials").map(|it| it.replace('\r', ""));
+        let listed = self.key(".git-credentials").map(|lines| lines.replace('\r', ""));
         of_app.or_else(|| self.login()).into_iter().chain(listed).map(|line| line + "\n").collect()
     }
 
@@ -62,7 +62,7 @@ impl<'a> Credentials<'a> {
         let userinfo = match (self.key("token").or(self.key("password")), url.userinfo) {
             (Some(password), _) => {
                 let user = self.key("username").map(encode);
-                let in_url = url.userinfo.and_then(|it| it.split(':').next());
+                let in_url = url.userinfo.and_then(|userinfo| userinfo.split(':').next());
                 format!("{}:{}", user.as_deref().or(in_url).unwrap_or("git"), encode(password))
             }
             (None, Some(userinfo)) if userinfo.contains(':') => userinfo.to_owned(),

@@ -32,7 +32,7 @@ pub enum Source {
 pub struct Object {
     pub kind: DataKind,
     pub name: String,
-    /// These two are empty until the object has been read.
+    /// `files` and `revision` are empty until the object has been read.
     pub files: Files,
     pub revision: String,
 }
@@ -68,7 +68,7 @@ impl Source {
         }
     }
 
-    /// The digest of its Flux artifact.
+    /// The digest of the source's Flux artifact.
     pub fn artifact(&self) -> Option<&str> {
         if let Self::Flux(module) = self { Some(&module.artifact.as_ref()?.digest) } else { None }
     }

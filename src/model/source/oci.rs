@@ -1,4 +1,4 @@
-//! A module that is an artifact in an OCI registry, and the login for that.
+//! A module that is an artifact in an OCI registry, and the login for the registry.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -24,7 +24,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// A complaint never quotes the URL, which may hold a password.
+    /// An error never quotes the URL, which may hold a password.
     pub fn new(spec: &OciSource, path: String) -> Result<Self, String> {
         let url = spec.url.trim().trim_end_matches('/');
         let repository = url.strip_prefix("oci://").unwrap_or(url);
@@ -47,12 +47,12 @@ impl Module {
 
     /// What to pull: `digest` if there is one, and else what the spec names.
     pub fn at(&self, digest: Option<&str>) -> Option<Reference> {
-        let reference = digest.map_or(self.reference.clone(), |it| format!("@{it}"));
+        let reference = digest.map_or(self.reference.clone(), |digest| format!("@{digest}"));
         format!("{}{reference}", self.repository).parse().ok()
     }
 }
 
-/// The name and password for the registry at `host`. Those for other hosts are never offered to it.
+/// The name and password for the registry at `host`. Logins for other hosts are never sent to that registry.
 pub fn login(files: &Files, host: &str) -> Option<(String, String)> {
     let key = |key: &str| text_of(files, &format!("{DIRECTORY}{key}"));
     if let Some((name, password)) = key("username").zip(key("password")) {

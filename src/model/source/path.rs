@@ -1,6 +1,7 @@
 //! Paths within a module's source.
 
-/// Returns `path` relative and with no `.` or `..`; empty is the source's root. `field` is where it is written.
+/// Returns `path` relative and with no `.` or `..`; empty is the source's root.
+/// `field` is the spec field that holds `path`.
 pub fn within(field: &str, path: &str) -> Result<String, String> {
     let complaint = |why: &str| format!("{field} is {path:?}, which {why}");
     let mut parts = Vec::new();
@@ -22,13 +23,13 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
-        #![proptest_config(crate::testing::seeded(1024))]
+            #![proptest_config(crate::testing::seeded(1024))]
 
-        #[test]
-        fn a_path_never_leaves_the_repository(path in "(/|\\.|\\.\\.|a|\\.git){0,10}") {
-            let is_inside =
-                |path: String| path.is_empty() || path.split('/').all(|it| !["", ".", "..", ".git"].contains(&it));
-            assert!(within("spec.path", &path).map_or(true, is_inside));
+            #[test]
+            fn a_path_never_leaves_the_repository(path in "(/|\\.|\\.\\.|a|\\.git){0,10}") {
+                let is_inside =
+    |path: String| path.is_empty() || path.split('/').all(|part| !["", ".", "..", ".git"].contains(&part));
+                assert!(within("spec.path", &path).map_or(true, is_inside));
+            }
         }
-    }
 }

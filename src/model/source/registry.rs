@@ -42,7 +42,7 @@ fn is_address(address: &str) -> bool {
     let are_names = |names: &[&str]| names.iter().all(|name| consists_of(name, "-_"));
     match address.split('/').collect::<Vec<_>>()[..] {
         ref names @ [_, _, _] => are_names(names),
-        // The engines take these two for git hosts.
+        // The engines treat these two as git hosts.
         ["github.com" | "bitbucket.org", ..] => false,
         [host, ref names @ ..] => {
             names.len() == 3 && consists_of(host, "-.:") && host.contains('.') && are_names(names)

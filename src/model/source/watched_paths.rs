@@ -2,7 +2,7 @@
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-/// Each counts from the repository's root. With no `literals`, all files matter.
+/// Each path is relative to the repository's root. With no `literals`, all files matter.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WatchedPaths {
     /// Files and directories.

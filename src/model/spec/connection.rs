@@ -12,13 +12,13 @@ use crate::text;
 
 const FIELD: &str = "writeConnectionSecretToRef";
 const OUR_PREFIX: &str = "terraform.core.oam.dev/";
-/// Kubernetes would put a token into a Secret of the first, and take the second for one.
+/// Kubernetes would put a token into a Secret of the first type, and treat one of the second type as a token.
 const TOKEN_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
 
-/// A connection Secret but for its name, and for the labels that say whose it is.
+/// A connection Secret without its name and the labels that identify its owner.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Content {
-    /// `None` leaves that of a Secret that exists as it is.
+    /// `None` keeps the type of an existing Secret.
     pub type_: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
@@ -33,16 +33,17 @@ impl Content {
         let data: Data = match &reference.keys {
             None => outputs.keys().filter_map(|name| Some((secret_key(name), value(name)?))).collect(),
             Some(keys) => {
-                if let Some(it) =
-                    keys.iter().find(|it| !outputs.contains_key(&it.output) && !nulls.contains(&it.output))
+                if let Some(unknown) = keys
+                    .iter()
+                    .find(|entry| !outputs.contains_key(&entry.output) && !nulls.contains(&entry.output))
                 {
                     let names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
                     return invalid(format!(
                         "spec.{FIELD}.keys names the output {:?}, which the module does not have. Its outputs are: {names}.",
-                        it.output
+                        unknown.output
                     ));
                 }
-                keys.iter().filter_map(|it| Some((key(it), value(&it.output)?))).collect()
+                keys.iter().filter_map(|entry| Some((key(entry), value(&entry.output)?))).collect()
             }
         };
         let size: usize = data.values().map(Vec::len).sum();
@@ -59,10 +60,10 @@ impl Content {
         })
     }
 
-    /// Whether this, as found, is all that is `wanted`. Others may have added labels and annotations.
+    /// Whether the existing content has all that is `wanted`. Others may have added labels and annotations.
     pub fn has(&self, wanted: &Self) -> bool {
         let contains = |found: &BTreeMap<_, _>, wanted: &BTreeMap<String, String>| {
-            wanted.iter().all(|(name, it)| found.get(name) == Some(it))
+            wanted.iter().all(|(name, value)| found.get(name) == Some(value))
         };
         self.data == wanted.data
             && (wanted.type_.is_none() || wanted.type_ == self.type_)
@@ -71,8 +72,8 @@ impl Content {
     }
 }
 
-/// A reference with no namespace means `own`, the Configuration's. But a Secret that is in `default` stays there, since
-/// workloads use it. That is where kubevela/terraform-controller puts it.
+/// A reference with no namespace means `own`, the Configuration's namespace. But a Secret that is in
+/// `default`, where kubevela/terraform-controller puts it, stays there, since workloads use the Secret.
 pub fn secret_of(configuration: &Configuration, own: &str, ledger: Option<&Ledger>) -> Option<ObjectName> {
     let in_default = configuration.spec.connection_secret("default")?;
     let is_there = match ledger {
@@ -84,7 +85,7 @@ pub fn secret_of(configuration: &Configuration, own: &str, ledger: Option<&Ledge
     if is_there { Some(in_default) } else { configuration.spec.connection_secret(own) }
 }
 
-/// What can be told without the outputs. The API server judges the rest.
+/// Checks what can be checked without the outputs. The API server validates the rest.
 pub fn check(reference: &ConnectionSecretReference) -> Checked {
     let refuse = |why: String| Err(Invalid::new(format!("spec.{FIELD}.{why}.")).at(&[FIELD]));
     let mut keys = BTreeSet::new();
@@ -98,16 +99,17 @@ pub fn check(reference: &ConnectionSecretReference) -> Checked {
             return refuse(format!("{field} has {name:?}, which is the controller's or Terraform's to set"));
         }
     }
-    match given(&reference.type_).filter(|it| it.starts_with(OUR_PREFIX) || TOKEN_TYPES.contains(it)) {
+    match given(&reference.type_).filter(|type_| type_.starts_with(OUR_PREFIX) || TOKEN_TYPES.contains(type_))
+    {
         Some(type_) => refuse(format!("type cannot be {type_}")),
         None => Ok(()),
     }
 }
 
-/// Where the Secret has `output`, unless `keys` leaves it out.
+/// The key of `output` in the Secret, unless `keys` omits the output.
 pub fn key_of(reference: &ConnectionSecretReference, output: &str) -> Option<String> {
     match &reference.keys {
-        Some(keys) => keys.iter().find(|it| it.output == output).map(key),
+        Some(keys) => keys.iter().find(|entry| entry.output == output).map(key),
         None => Some(secret_key(output)),
     }
 }

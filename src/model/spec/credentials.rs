@@ -70,10 +70,10 @@ pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, S
         if spec.credentials.source == CredentialsSource::InjectedIdentity {
             credentials.insert(AZURE_WORKLOAD_IDENTITY.into(), "true".into());
         }
-        let is_named = credentials.get(AZURE_SUBSCRIPTION).is_some_and(|it| !it.is_empty());
+        let is_named = credentials.get(AZURE_SUBSCRIPTION).is_some_and(|id| !id.is_empty());
         let subscription =
-            given(&spec.subscription_id).filter(|it| !is_named && fits_env(AZURE_SUBSCRIPTION, it));
-        credentials.extend(subscription.map(|it| (AZURE_SUBSCRIPTION.into(), it.trim().into())));
+            given(&spec.subscription_id).filter(|id| !is_named && fits_env(AZURE_SUBSCRIPTION, id));
+        credentials.extend(subscription.map(|id| (AZURE_SUBSCRIPTION.into(), id.trim().into())));
     }
     Ok(Access {
         credentials,
@@ -82,11 +82,13 @@ pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, S
     })
 }
 
-/// Whether the Secret or its key has yet to appear, as while an operator syncs it from a vault.
+/// Whether the Secret or its key has yet to appear, as while an operator syncs the Secret from a vault.
 pub fn is_awaited(provider: &Provider, secret: Option<&Secret>) -> bool {
     let reference = provider.spec.credentials.secret_ref.as_ref();
     provider.secret().is_some_and(|name| name.is_valid())
-        && secret.zip(reference).is_none_or(|(secret, it)| data::bytes(secret, &it.key).is_none())
+        && secret
+            .zip(reference)
+            .is_none_or(|(secret, reference)| data::bytes(secret, &reference.key).is_none())
 }
 
 fn from_secret(
@@ -111,23 +113,23 @@ fn from_secret(
         .map_err(|why| format!("key {key:?} of Secret {name} {why}"))
 }
 
-/// Every scalar keeps the text that it was written with, so `012345` stays what it is.
+/// Every scalar keeps the text that it was written with, so `012345` stays `012345`.
 fn parse(yaml: &[u8]) -> Result<BTreeMap<String, String>, String> {
     let yaml = std::str::from_utf8(yaml).map_err(|_| "is not UTF-8 text")?;
-    // Each alias is a copy, of what may be most of the Secret.
+    // Each YAML alias makes a copy, possibly of most of the Secret.
     let options = serde_saphyr::options! { alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 16 } };
     let entries: Option<BTreeMap<String, Option<String>>> =
         serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
             let line = error.location().map(|at| at.line());
-            let hint =
-                text::odd_space(yaml, line.unwrap_or(u64::MAX)).or(line.map(|it| format!("line {it}")));
-            let hint = hint.map(|it| format!(" ({it})")).unwrap_or_default();
+            let hint = text::odd_space(yaml, line.unwrap_or(u64::MAX))
+                .or(line.map(|number| format!("line {number}")));
+            let hint = hint.map(|hint| format!(" ({hint})")).unwrap_or_default();
             format!("is not a YAML mapping of distinct names to single values{hint}")
         })?;
     Ok(entries.into_iter().flatten().map(|(key, value)| (key, one_line(value.unwrap_or_default()))).collect())
 }
 
-/// A block scalar, or `echo`, ends a token with a line break. Text of several lines keeps its own.
+/// Removes the line break that a block scalar, or `echo`, adds to a token. Multi-line text is left unchanged.
 fn one_line(value: String) -> String {
     let line = value.trim_end_matches(['\r', '\n']);
     if line.contains('\n') { value } else { line.into() }
@@ -195,8 +197,9 @@ mod tests {
         for Cloud { name, region, keys } in CLOUDS.iter().filter(|cloud| cloud.name != CUSTOM) {
             let yaml: String = keys.iter().map(|(key, _)| format!("{key}: {key}\n")).collect();
             let found = access(name, &yaml).unwrap().credentials;
-            let cell =
-                |words: Vec<&str>| words.iter().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ");
+            let cell = |words: Vec<&str>| {
+                words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
+            };
             let keys_found = cell(keys.iter().map(|(_, variable)| found[*variable].as_str()).collect());
             let variables = cell(keys.iter().map(|(_, variable)| *variable).collect());
             let row = format!(

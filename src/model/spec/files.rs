@@ -11,9 +11,9 @@ pub struct FileReference {
     pub field: &'static str,
     pub kind: DataKind,
     of: fn(&ConfigurationSpec) -> Option<Reference>,
-    /// Where its keys go, within the runner's home directory.
+    /// Where the object's keys go, within the runner's home directory.
     directory: &'static str,
-    /// It must have all the keys of one of these.
+    /// The object must have all the keys of one of these sets.
     needs: &'static [&'static [&'static str]],
 }
 
@@ -68,12 +68,13 @@ const REFERENCES: &[FileReference] = &[
     },
 ];
 
-/// Those that the spec sets. `own` is the Configuration's namespace.
+/// The references that the spec sets. `own` is the Configuration's namespace.
 pub fn references(spec: &ConfigurationSpec, own: &str) -> Vec<(&'static FileReference, ObjectName)> {
-    REFERENCES.iter().filter_map(|it| Some((it, it.name_in(spec, own)?))).collect()
+    REFERENCES.iter().filter_map(|reference| Some((reference, reference.name_in(spec, own)?))).collect()
 }
 
-/// Whether the file at this path in a run's home directory has a say in which programs run. The others are credentials.
+/// Whether the file at this path in a run's home directory affects which programs run.
+/// The other files are credentials.
 pub fn can_run_code(path: &str) -> bool {
     path == ".terraformrc" || path.starts_with(HELPERS)
 }

@@ -1,53 +1,59 @@
 //! Fields that are set and have no effect.
 //!
-//! Most are inherited from kubevela/terraform-controller, and giving them one now would change Configurations that run. So they are pointed out instead.
+//! Most are inherited from kubevela/terraform-controller, and giving them an effect now would change running
+//! Configurations. So the fields are reported instead.
 
 use crate::api::{BackendType, ConfigurationSpec, GitOptions, GitRef, given};
 
-/// The sentence for a backend that is described, while nothing selects any.
+/// The message for a backend that is described while no backend is selected.
 pub fn unselected_backend(spec: &ConfigurationSpec) -> Option<String> {
-    spec.backend
-        .as_ref()
-        .filter(|it| it.backend_type.is_none() && !has_text(&it.inline) && it.from_module != Some(true))?;
-    let type_ = described(spec).into_iter().next()?;
+    spec.backend.as_ref().filter(|backend| {
+        backend.backend_type.is_none() && !has_text(&backend.inline) && backend.from_module != Some(true)
+    })?;
+    let type_ = described_backends(spec).into_iter().next()?;
     Some(format!("spec.backend.{type_} has no effect without `backendType: {type_}`."))
 }
 
-/// A sentence for each, with the name of the field of the spec that it is in.
+/// A message for each ignored field, with the name of the spec field that contains it.
 pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
     let mut found = Vec::from_iter(unselected_backend(spec).map(|sentence| ("backend", sentence)));
     let mut add = |is_ignored: bool, field, path: &str, why: &str| {
         found.extend(is_ignored.then(|| (field, format!("spec.{path} has no effect {why}."))));
     };
-    if let Some(backend) = spec
-        .backend
-        .as_ref()
-        .filter(|it| it.backend_type.is_some() || has_text(&it.inline) || it.from_module == Some(true))
-    {
-        let selected = backend.backend_type.map(|it| if it == BackendType::S3 { "s3" } else { "kubernetes" });
+    if let Some(backend) = spec.backend.as_ref().filter(|backend| {
+        backend.backend_type.is_some() || has_text(&backend.inline) || backend.from_module == Some(true)
+    }) {
+        let selected =
+            backend.backend_type.map(|type_| if type_ == BackendType::S3 { "s3" } else { "kubernetes" });
         let why = if selected.is_some() {
             "with this backendType"
         } else {
             "beside spec.backend.inline or fromModule"
         };
-        for type_ in described(spec) {
+        for type_ in described_backends(spec) {
             add(Some(type_) != selected, "backend", &format!("backend.{type_}"), why);
         }
         add(has_text(&backend.secret_suffix), "backend", "backend.secretSuffix", why);
     }
-    let names_a_revision = |it: &GitRef| [&it.branch, &it.tag, &it.commit].into_iter().any(has_text);
+    let names_a_revision =
+        |git_ref: &GitRef| [&git_ref.branch, &git_ref.tag, &git_ref.commit].into_iter().any(has_text);
     let is_inline = !has_text(&spec.remote);
     let why = "without spec.remote";
     add(
-        is_inline && spec.source.is_none() && given(&spec.path).is_some_and(|it| it != "."),
+        is_inline && spec.source.is_none() && given(&spec.path).is_some_and(|path| path != "."),
         "path",
         "path",
         why,
     );
-    add(is_inline && spec.git.as_ref().is_some_and(|it| *it != GitOptions::default()), "git", "git", why);
-    if let Some(git) = spec.git.as_ref().filter(|_| !is_inline) {
+    add(
+        is_inline && spec.git.as_ref().is_some_and(|options| *options != GitOptions::default()),
+        "git",
+        "git",
+        why,
+    );
+    if !is_inline && let Some(git) = &spec.git {
         let is_polled = has_text(&git.poll_interval);
-        let is_pinned = spec.git_ref.as_ref().is_some_and(|it| has_text(&it.commit));
+        let is_pinned = spec.git_ref.as_ref().is_some_and(|git_ref| has_text(&git_ref.commit));
         add(is_polled && is_pinned, "git", "git.pollInterval", "with spec.gitRef.commit");
         add(
             !is_polled && git.watch_paths.is_some(),
@@ -59,7 +65,8 @@ pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
     add(is_inline && spec.git_ref.as_ref().is_some_and(names_a_revision), "gitRef", "gitRef", why);
 
     // KubeVela gives every Configuration the Provider `default`.
-    let names_a_provider = spec.provider_ref.as_ref().is_some_and(|it| !["", "default"].contains(&&*it.name));
+    let names_a_provider =
+        spec.provider_ref.as_ref().is_some_and(|provider| !["", "default"].contains(&&*provider.name));
     let has_none = spec.provider().is_none();
     let why = "with spec.inlineCredentials";
     add(has_none && names_a_provider, "providerRef", "providerRef", why);
@@ -68,12 +75,14 @@ pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
     found
 }
 
-/// Clients written in Go send empty blocks.
-fn described(spec: &ConfigurationSpec) -> Vec<&'static str> {
+/// The backend types whose blocks are not empty. Clients written in Go send empty blocks.
+fn described_backends(spec: &ConfigurationSpec) -> Vec<&'static str> {
     let Some(backend) = &spec.backend else { return Vec::new() };
-    let kubernetes =
-        backend.kubernetes.as_ref().filter(|it| !it.secret_suffix.is_empty() || has_text(&it.namespace));
-    let s3 = backend.s3.as_ref().filter(|it| !it.bucket.is_empty() || !it.key.is_empty());
+    let kubernetes = backend
+        .kubernetes
+        .as_ref()
+        .filter(|block| !block.secret_suffix.is_empty() || has_text(&block.namespace));
+    let s3 = backend.s3.as_ref().filter(|block| !block.bucket.is_empty() || !block.key.is_empty());
     kubernetes.map(|_| "kubernetes").into_iter().chain(s3.map(|_| "s3")).collect()
 }
 
@@ -112,8 +121,10 @@ mod tests {
             (json!({"inlineCredentials": true, "providerRef": {"name": "default"}}), &[]),
         ] {
             let found = fields(&serde_json::from_value(spec.clone()).unwrap());
-            let named: Vec<_> =
-                found.iter().map(|(_, it)| it["spec.".len()..].split(' ').next().unwrap()).collect();
+            let named: Vec<_> = found
+                .iter()
+                .map(|(_, sentence)| sentence["spec.".len()..].split(' ').next().unwrap())
+                .collect();
             assert_eq!(named, expected, "{spec}");
         }
     }

@@ -22,7 +22,7 @@ pub fn recipe(
     engine: Engine,
     region: Option<&str>,
 ) -> Checked<Recipe> {
-    let source = source::of(spec).map_err(|it| it.at(&["hcl", "JSON", "remote", "source"]))?;
+    let source = source::of(spec).map_err(|error| error.at(&["hcl", "JSON", "remote", "source"]))?;
     validation::references(spec, &owner.namespace)?;
     source::watch_paths(spec)?;
     source::poll_interval(spec)?;
@@ -34,13 +34,15 @@ pub fn recipe(
     Ok(Recipe {
         engine: spec.engine.unwrap_or(engine),
         backend: placement::wanted(owner, spec, &owner.namespace)
-            .map_err(|it| it.at(&["backend"]))?
+            .map_err(|error| error.at(&["backend"]))?
             .external(),
-        env: validation::env(spec).map_err(|it| it.at(&["JobEnv"]))?,
+        env: validation::env(spec).map_err(|error| error.at(&["JobEnv"]))?,
         provider: spec.provider(),
         region: spec.provider().map(|_| region.trim().to_owned()),
         var_files: source::var_files(spec, &source)?,
-        engine_version: engine_version.map_err(|it| it.at(&["engineVersion"]))?.map(|it| it.to_string()),
+        engine_version: engine_version
+            .map_err(|error| error.at(&["engineVersion"]))?
+            .map(|constraint| constraint.to_string()),
         source,
         variables,
         typed,

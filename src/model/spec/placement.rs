@@ -9,7 +9,7 @@ use crate::model::module::backend::Backend;
 use crate::model::state::{Location, RequestedLocation};
 use crate::text;
 
-/// A place in Secrets, and how much of that the spec itself says.
+/// A state's location in Secrets, and the parts of the location that the spec itself sets.
 pub type Place = (Location, RequestedLocation);
 
 pub enum Wanted<S = Place> {
@@ -64,8 +64,8 @@ pub fn is_chosen(spec: &ConfigurationSpec) -> bool {
         || !matches!(request(spec), Ok(Wanted::Secret(request)) if request == RequestedLocation::default())
 }
 
-/// For a Configuration that has made nothing, and whose spec has not chosen. A module with a backend of its own most
-/// likely has a state there, and overriding that would create everything a second time.
+/// For a Configuration that has created nothing, and whose spec has not chosen a backend. A module with its
+/// own backend most likely has a state there, and overriding the backend would create everything again.
 pub fn refuse_module_backend(declared: Option<&Declarations>) -> Checked {
     let Some(type_) = declared.and_then(|declared| declared.backend.as_deref()) else { return Ok(()) };
     let block = if type_ == "cloud" {
@@ -90,8 +90,8 @@ fn workspace(spec: &ConfigurationSpec) -> Checked<Option<String>> {
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         is_plain.then(|| text.to_owned()).ok_or_else(|| "expected letters, digits, '-', '_' and '.'".into())
     };
-    let written = given(&spec.workspace).map(str::trim).filter(|it| *it != "default");
-    parse("spec.workspace", written, name).map_err(|it| it.at(&["workspace"]))
+    let written = given(&spec.workspace).map(str::trim).filter(|name| *name != "default");
+    parse("spec.workspace", written, name).map_err(|error| error.at(&["workspace"]))
 }
 
 fn request(spec: &ConfigurationSpec) -> Checked<Wanted<RequestedLocation>> {
@@ -110,7 +110,7 @@ fn request(spec: &ConfigurationSpec) -> Checked<Wanted<RequestedLocation>> {
             );
         }
         (true, config) => {
-            let values = config.iter().flat_map(|it| &it.values).flatten();
+            let values = config.iter().flat_map(|config| &config.values).flatten();
             let settings = values.map(|(name, value)| (name.clone(), value.to_tree())).collect();
             return Ok(Wanted::External(Backend::of_the_module(settings)));
         }
@@ -122,15 +122,15 @@ fn request(spec: &ConfigurationSpec) -> Checked<Wanted<RequestedLocation>> {
             return invalid("Only one of spec.backend.inline and backendType may be set.");
         }
         (Some(text), ..) => from_block(text)?,
-        (_, Some(BackendType::Kubernetes), Some(it), _) => Wanted::Secret(RequestedLocation {
-            namespace: owned(&it.namespace),
-            suffix: Some(it.secret_suffix.clone()),
+        (_, Some(BackendType::Kubernetes), Some(kubernetes), _) => Wanted::Secret(RequestedLocation {
+            namespace: owned(&kubernetes.namespace),
+            suffix: Some(kubernetes.secret_suffix.clone()),
         }),
-        (_, Some(BackendType::S3), _, Some(it)) => {
+        (_, Some(BackendType::S3), _, Some(s3)) => {
             let settings = [
-                ("bucket", Some(it.bucket.as_str())),
-                ("key", Some(it.key.as_str())),
-                ("region", given(&it.region)),
+                ("bucket", Some(s3.bucket.as_str())),
+                ("key", Some(s3.key.as_str())),
+                ("region", given(&s3.region)),
             ];
             let settings =
                 settings.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
@@ -146,7 +146,7 @@ fn request(spec: &ConfigurationSpec) -> Checked<Wanted<RequestedLocation>> {
     })
 }
 
-/// A `kubernetes` block is the runner's to store, unless it points at another cluster.
+/// The runner stores the state of a `kubernetes` block, unless the block points at another cluster.
 fn from_block(block: &str) -> Checked<Wanted<RequestedLocation>> {
     let backend = Backend::parse(block).or_else(|why| invalid(format!("spec.backend.inline {why}.")))?;
     let is_own =
@@ -154,7 +154,7 @@ fn from_block(block: &str) -> Checked<Wanted<RequestedLocation>> {
     match backend.type_.as_str() {
         "local" => invalid("spec.backend.inline is a local backend, whose state would go with the pod."),
         "kubernetes" if backend.settings.keys().all(is_own) => {
-            let text = |setting| backend.text(setting).filter(|it| !it.is_empty()).map(str::to_owned);
+            let text = |setting| backend.text(setting).filter(|value| !value.is_empty()).map(str::to_owned);
             let Some(suffix) = text("secret_suffix") else {
                 return invalid("spec.backend.inline has no secret_suffix.");
             };
@@ -170,7 +170,7 @@ fn from_block(block: &str) -> Checked<Wanted<RequestedLocation>> {
     }
 }
 
-/// The namespace that the chart's admission policy, which cannot parse HCL, takes the block to name.
+/// The namespace that the chart's admission policy, which cannot parse HCL, reads from the block.
 fn plain_namespace(block: &str) -> Option<&str> {
     let is_label = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let mut settings = block.match_indices("namespace").filter_map(|(at, word)| {
@@ -178,7 +178,7 @@ fn plain_namespace(block: &str) -> Option<&str> {
         let (name, _) = value.trim_ascii_start().strip_prefix('"')?.split_once('"')?;
         Some(name).filter(|name| !name.is_empty() && name.chars().all(is_label))
     });
-    settings.next().filter(|_| block.contains("kubernetes"))
+    if block.contains("kubernetes") { settings.next() } else { None }
 }
 
 #[cfg(test)]

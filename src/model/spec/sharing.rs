@@ -7,16 +7,20 @@ use kube::core::{Selector, SelectorExt};
 use crate::api::ConfigurationSpec;
 use crate::model::invalid::{Checked, Invalid};
 
-/// The outputs for a namespace with these labels. `None` if it may not even depend on the Configuration.
+/// The outputs for a namespace with these labels.
+/// `None` if the namespace may not even depend on the Configuration.
 pub fn shared_with<'a>(
     spec: &'a ConfigurationSpec,
     labels: &BTreeMap<String, String>,
 ) -> Option<BTreeSet<&'a String>> {
     let entries = spec.share_outputs.iter().flatten();
     let mut selecting = entries
-        .filter(|it| Selector::try_from(it.namespace_selector.clone()).is_ok_and(|it| it.matches(labels)))
+        .filter(|entry| {
+            Selector::try_from(entry.namespace_selector.clone())
+                .is_ok_and(|selector| selector.matches(labels))
+        })
         .peekable();
-    selecting.peek().is_some().then(|| selecting.flat_map(|it| &it.outputs).collect())
+    selecting.peek().is_some().then(|| selecting.flat_map(|entry| &entry.outputs).collect())
 }
 
 pub fn check(spec: &ConfigurationSpec) -> Checked {

@@ -10,7 +10,7 @@ use crate::model::source::{Object, Source, flux, git, oci, path, registry};
 
 const MAX_MODULE: usize = 1024 * 1024;
 
-/// What a ConfigMap, a Secret or a Flux source holds is not filled in yet.
+/// The contents of a ConfigMap, a Secret or a Flux source are not filled in yet.
 pub fn of(spec: &ConfigurationSpec) -> Checked<Source> {
     super::validation::readable(spec)?;
     if [&spec.hcl, &spec.json].into_iter().flatten().any(|text| text.len() > MAX_MODULE) {
@@ -29,7 +29,7 @@ pub fn of(spec: &ConfigurationSpec) -> Checked<Source> {
             let lfs = options.lfs == Some(true);
             Ok(Source::Git(git::Module { submodules, lfs, ..module }))
         }
-        (None, None, None, Some(source)) => other(source, directory()?).map_err(at("source")),
+        (None, None, None, Some(source)) => from_source_spec(source, directory()?).map_err(at("source")),
         (None, None, None, None) => {
             invalid("The spec has no module. Set spec.hcl, spec.remote or spec.source.")
         }
@@ -37,7 +37,7 @@ pub fn of(spec: &ConfigurationSpec) -> Checked<Source> {
     }
 }
 
-fn other(source: &SourceSpec, path: String) -> Result<Source, String> {
+fn from_source_spec(source: &SourceSpec, path: String) -> Result<Source, String> {
     let object = |kind, name: &str| match path.as_str() {
         "" => Ok(Source::Object(Object {
             kind,
@@ -48,12 +48,12 @@ fn other(source: &SourceSpec, path: String) -> Result<Source, String> {
         _ => Err(format!("A {kind:?} has no directories, so spec.path cannot be set")),
     };
     match (&source.oci, &source.registry, &source.config_map_ref, &source.secret_ref, &source.flux_ref) {
-        (Some(it), None, None, None, None) => oci::Module::new(it, path).map(Source::Oci),
-        (None, Some(it), None, None, None) => registry::Module::new(it, &path).map(Source::Registry),
-        (None, None, Some(it), None, None) => object(DataKind::ConfigMap, &it.name),
-        (None, None, None, Some(it), None) => object(DataKind::Secret, &it.name),
-        (None, None, None, None, Some(it)) => {
-            Ok(Source::Flux(flux::Module { reference: it.clone(), path, artifact: None }))
+        (Some(artifact), None, None, None, None) => oci::Module::new(artifact, path).map(Source::Oci),
+        (None, Some(module), None, None, None) => registry::Module::new(module, &path).map(Source::Registry),
+        (None, None, Some(config_map), None, None) => object(DataKind::ConfigMap, &config_map.name),
+        (None, None, None, Some(secret), None) => object(DataKind::Secret, &secret.name),
+        (None, None, None, None, Some(reference)) => {
+            Ok(Source::Flux(flux::Module { reference: reference.clone(), path, artifact: None }))
         }
         _ => {
             Err("spec.source must have exactly one of oci, registry, configMapRef, secretRef and fluxRef"
@@ -73,7 +73,7 @@ pub fn var_files(spec: &ConfigurationSpec, source: &Source) -> Checked<Vec<Strin
 }
 
 pub fn watch_paths(spec: &ConfigurationSpec) -> Checked<Vec<String>> {
-    let written = spec.git.as_ref().map_or(&None, |it| &it.watch_paths);
+    let written = spec.git.as_ref().map_or(&None, |git| &git.watch_paths);
     let patterns = paths("spec.git.watchPaths", written).map_err(at("git"))?;
     for (index, pattern) in patterns.iter().enumerate() {
         glob(pattern)
@@ -82,14 +82,17 @@ pub fn watch_paths(spec: &ConfigurationSpec) -> Checked<Vec<String>> {
     Ok(patterns)
 }
 
-/// `None` if there is nothing to follow.
+/// `None` if there is nothing to poll.
 pub fn poll_interval(spec: &ConfigurationSpec) -> Checked<Option<Duration>> {
-    let text = spec.git.as_ref().and_then(|it| given(&it.poll_interval));
-    let interval = parse("spec.git.pollInterval", text, duration::interval).map_err(|it| it.at(&["git"]))?;
+    let text = spec.git.as_ref().and_then(|git| given(&git.poll_interval));
+    let interval =
+        parse("spec.git.pollInterval", text, duration::interval).map_err(|error| error.at(&["git"]))?;
     let can_move = || {
-        of(spec).is_ok_and(|it| it.git().is_some_and(|it| !matches!(it.revision, git::Revision::Commit(_))))
+        of(spec).is_ok_and(|source| {
+            source.git().is_some_and(|module| !matches!(module.revision, git::Revision::Commit(_)))
+        })
     };
-    Ok(interval.filter(|it| !it.is_zero() && can_move()))
+    Ok(interval.filter(|interval| !interval.is_zero() && can_move()))
 }
 
 fn paths(field: &str, written: &Option<Vec<String>>) -> Result<Vec<String>, String> {
@@ -97,7 +100,7 @@ fn paths(field: &str, written: &Option<Vec<String>>) -> Result<Vec<String>, Stri
         .iter()
         .flatten()
         .enumerate()
-        .map(|(index, it)| path::within(&format!("{field}[{index}]"), it))
+        .map(|(index, entry)| path::within(&format!("{field}[{index}]"), entry))
         .collect()
 }
 

@@ -1,4 +1,4 @@
-//! Finding what is wrong with a spec before a pod is spent on it.
+//! Finding what is wrong with a spec before a pod is started for it.
 
 use std::collections::BTreeMap;
 
@@ -15,23 +15,23 @@ use crate::text;
 
 /// For all of a run's inputs, before compression.
 pub const MAX_INPUTS: usize = 4 * 1024 * 1024;
-/// Indirect ones included. Each is read in every reconcile.
+/// Includes indirect dependencies. Each dependency is read in every reconcile.
 pub const MAX_DEPENDENCIES: usize = 500;
 pub const MAX_NESTING: usize = 64;
 
-/// A spec with a field missing must not be taken for one that leaves it unset.
+/// A spec with an unreadable field must not be mistaken for a spec that leaves the field unset.
 pub fn readable(spec: &ConfigurationSpec) -> Checked {
     let Some(field) = spec.unreadable.first() else { return Ok(()) };
     invalid(format!(
         "spec.{field} cannot be read: it has a value of the wrong type, is nested more than {MAX_NESTING} deep, or \
          has more than {MAX_ENTRIES} entries."
-    )).map_err(|it| it.at(&[field]))
+    )).map_err(|error| error.at(&[field]))
 }
 
 pub fn references(spec: &ConfigurationSpec, own: &str) -> Checked {
     files::references(spec, own)
         .into_iter()
-        .try_for_each(|(reference, it)| name(reference.field, Some(it)))?;
+        .try_for_each(|(reference, object)| name(reference.field, Some(object)))?;
     name("providerRef", spec.provider())?;
     name("writeConnectionSecretToRef", spec.connection_secret(own))
 }
@@ -42,12 +42,12 @@ fn name(field: &str, name: Option<ObjectName>) -> Checked {
             "spec.{field} names {:?}. A name has only lower-case letters, digits, '-' and '.'.",
             name.to_string()
         ))
-        .map_err(|it| it.at(&[field])),
+        .map_err(|error| error.at(&[field])),
         None => Ok(()),
     }
 }
 
-/// An entry with `valueFrom` still has that text as its value.
+/// An entry with `valueFrom` is not resolved yet: its value is the text of the `valueFrom`.
 pub fn env(spec: &ConfigurationSpec) -> Checked<BTreeMap<String, String>> {
     let sources =
         spec.job_env.iter().flatten().filter_map(|(name, value)| Some((name, EnvSource::of(value)?)));
@@ -88,13 +88,13 @@ pub fn work(work: &Work, pod_may_set_variables: bool) -> Checked {
         ));
     }
 
-    // Where values may come from elsewhere, only the engine can tell that one is missing.
+    // Where values may come from elsewhere, only the engine can detect a missing value.
     let has_other_values =
-        pod_may_set_variables || env.iter().any(|(name, it)| variables::are_in_flags(name, it));
-    let declared = Declarations::read(&work.recipe.source).filter(|_| !has_other_values);
+        pod_may_set_variables || env.iter().any(|(name, value)| variables::are_in_flags(name, value));
+    let declared = if has_other_values { None } else { Declarations::read(&work.recipe.source) };
     let missing = declared
         .as_ref()
-        .map(|it| variables::missing(&work.recipe.variables, it, |name| env.contains_key(name)));
+        .map(|declared| variables::missing(&work.recipe.variables, declared, |name| env.contains_key(name)));
     let describe = |(name, lookalike): (&str, Option<&str>)| match lookalike {
         Some(lookalike) => format!("{name:?} (is {lookalike:?} a misspelling of it?)"),
         None => format!("{name:?}"),

@@ -1,4 +1,5 @@
-//! Whose an external state is. Its lineage does not tell, since states that were split from one share that.
+//! The owner of an external state. The lineage does not identify the owner, since states that were split
+//! from one state share a lineage.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +9,10 @@ use sha2::{Digest, Sha256};
 use super::tfstate::Instance;
 use crate::api::names::ObjectName;
 
-/// Says that the state of some lineage which has these resources is `owner`'s.
+/// Records that `owner` owns the state of some lineage which has these resources.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
-    /// That of its Secret.
+    /// The name of the claim's Secret.
     pub name: ObjectName,
     pub owner: ObjectName,
     pub sample: Sample,
@@ -22,7 +23,7 @@ pub struct Claim {
 pub struct Sample(BTreeSet<u32>);
 
 impl Sample {
-    /// Its key in a claim's Secret.
+    /// The sample's key in a claim's Secret.
     pub const KEY: &str = "sample";
     const SIZE: usize = 128;
 
@@ -42,7 +43,7 @@ impl Sample {
         self.0.is_empty()
     }
 
-    /// An empty one proves nothing.
+    /// An empty sample proves nothing.
     pub fn is_of_another_state_than(&self, other: &Self) -> bool {
         !self.is_empty() && !other.is_empty() && self.0.is_disjoint(&other.0)
     }

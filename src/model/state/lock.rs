@@ -8,8 +8,8 @@ use crate::api::names::ObjectName;
 
 pub const INFO: &str = "app.terraform.io/lock-info";
 
-/// Why the holder cannot store its state. It is told here because the cause may well be that
-/// Secrets, and so the record, cannot be written.
+/// Why the holder cannot store its state. The reason is written on the Lease because the cause may well be
+/// that Secrets, and so the record, cannot be written.
 pub const NOT_SAVED: &str = "terraform.core.oam.dev/state-not-saved";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Lock {
     pub not_saved: Option<String>,
 }
 
-/// Terraform's description of a lock's holder, which it shows to whoever is kept out.
+/// Terraform's description of a lock's holder, shown to whoever fails to acquire the lock.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Info {
@@ -28,7 +28,7 @@ pub struct Info {
     pub operation: String,
     pub who: String,
     pub created: String,
-    /// Present if the holder is a runner. Terraform ignores it.
+    /// Present if the holder is a runner. Terraform ignores this field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner: Option<Runner>,
 }
@@ -46,7 +46,8 @@ impl Lock {
         let id = lease.spec.as_ref()?.holder_identity.clone()?;
         let info = lease.annotations().get(INFO).and_then(|json| serde_json::from_str::<Info>(json).ok());
         let info = info.filter(|info| info.id == id).unwrap_or_default();
-        let not_saved = lease.annotations().get(NOT_SAVED).filter(|_| info.runner.is_some()).cloned();
+        let not_saved =
+            if info.runner.is_some() { lease.annotations().get(NOT_SAVED).cloned() } else { None };
         Some(Self { id, info, not_saved })
     }
 

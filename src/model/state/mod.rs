@@ -2,8 +2,8 @@
 //!
 //! The layout is that of Terraform's `kubernetes` backend, so that the engines can read it. The gzipped
 //! state is cut into pieces of one Secret each. Terraform finds them by label, and overwrites the
-//! state with an empty one if a labelled Secret lacks the `tfstate` key. So every piece has both from
-//! its creation, and nothing else ever gets the labels.
+//! state with an empty one if a labelled Secret lacks the `tfstate` key. So every piece is created with both
+//! the labels and the key, and nothing else ever gets the labels.
 
 pub mod claim;
 pub mod lock;
@@ -38,7 +38,7 @@ impl Location {
         piece_of(&ObjectName::new(&self.namespace, format!("tfstate-default-{}", self.suffix)), index)
     }
 
-    /// A piece of the copy that is complete while a write of several pieces is not.
+    /// A piece of the staged copy, which is complete while a write of several pieces is unfinished.
     pub fn staged(&self, index: usize) -> ObjectName {
         piece_of(&ObjectName::new(&self.namespace, format!("tf-staged-{}", self.suffix)), index)
     }
@@ -57,7 +57,7 @@ impl Location {
         labels.map(|(key, value)| (key.into(), value.into())).into()
     }
 
-    /// What a piece of a live Configuration's state carries.
+    /// The metadata of a piece of a live Configuration's state.
     pub fn metadata(&self, owner: &ObjectName, index: usize) -> ObjectMeta {
         let mut metadata = owner.mark(&self.piece(index));
         metadata.labels.get_or_insert_default().extend(self.labels());
@@ -109,7 +109,7 @@ impl Stored {
         ObjectName::owner_of(self.pieces.first()?)
     }
 
-    /// Someone has deleted it, and only a finalizer keeps it.
+    /// Someone has deleted a piece of the state, and only a finalizer keeps the piece.
     pub fn is_deleted(&self) -> bool {
         let used = self.content.as_ref().map_or(MAX_PIECES, |content| piece_count(content.packed.len()));
         self.pieces.iter().take(used).any(|piece| piece.deletion_timestamp.is_some())

@@ -23,7 +23,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// `None` if it cannot be read to its end, or the outline has more than `limit` bytes.
+    /// `None` if `json` cannot be read to its end, or the outline has more than `limit` bytes.
     pub fn of(mut json: impl BufRead, max_depth: usize, limit: usize) -> Option<Self> {
         let mut outline = Self::default();
         loop {
@@ -38,9 +38,9 @@ impl Outline {
         }
     }
 
-    /// The JSON of `outputs`, which is empty if there are none. `None` if they are too large.
+    /// The JSON of `outputs`, which is empty if there are none. `None` if the outputs are too large.
     pub fn outputs(&self) -> Option<&[u8]> {
-        Some(&self.outputs[..]).filter(|it| it.len() <= MAX_OUTPUTS)
+        Some(&self.outputs[..]).filter(|outputs| outputs.len() <= MAX_OUTPUTS)
     }
 
     fn take(&mut self, byte: u8, max_depth: usize) {
@@ -91,13 +91,12 @@ mod tests {
 
     fn cut(value: &Value, levels: usize) -> Value {
         match value {
-            Value::Array(items) => {
-                items.iter().filter(|_| levels > 0).map(|it| cut(it, levels - 1)).collect()
-            }
-            Value::Object(fields) => {
-                let kept = fields.iter().filter(|_| levels > 0);
-                Value::Object(kept.map(|(key, it)| (key.clone(), cut(it, levels - 1))).collect())
-            }
+            Value::Array(_) if levels == 0 => json!([]),
+            Value::Object(_) if levels == 0 => json!({}),
+            Value::Array(items) => items.iter().map(|item| cut(item, levels - 1)).collect(),
+            Value::Object(fields) => Value::Object(
+                fields.iter().map(|(key, field)| (key.clone(), cut(field, levels - 1))).collect(),
+            ),
             other => other.clone(),
         }
     }

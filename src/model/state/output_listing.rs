@@ -12,7 +12,7 @@ use crate::model::module::outputs::Outputs;
 #[serde(rename_all = "camelCase")]
 pub struct OutputListing {
     pub outputs: BTreeMap<String, OutputStatus>,
-    /// How many are not even named.
+    /// How many outputs are not even listed by name.
     pub left_out: Option<u32>,
 }
 
@@ -22,7 +22,7 @@ struct Limits {
     value_bytes: usize,
 }
 
-/// These keep a Configuration well within the size that the API server accepts.
+/// These limits keep a Configuration well within the size that the API server accepts.
 const IN_STATUS: Limits = Limits { count: 1000, name_bytes: 32 * 1024, value_bytes: 128 * 1024 };
 const MAX_PACKED: usize = 128 * 1024;
 
@@ -31,7 +31,8 @@ impl OutputListing {
         Self::within(outputs, &IN_STATUS)
     }
 
-    /// All of them as gzipped JSON, for the report. Empty if status has room for all, or the report has not.
+    /// All outputs as gzipped JSON, for the report.
+    /// Empty if status has room for all outputs, or if the report has no room for them.
     pub fn pack_if_status_is_cut(outputs: &Outputs) -> Vec<u8> {
         if Self::for_status(outputs).left_out.is_none() {
             return Vec::new();

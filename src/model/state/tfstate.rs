@@ -37,7 +37,7 @@ impl Version {
         self.lineage == earlier.lineage && self.serial >= earlier.serial
     }
 
-    /// A state of this version that holds nothing. Both engines keep its lineage.
+    /// An empty state of this version. Both engines keep the empty state's lineage.
     pub fn empty_state(&self) -> Vec<u8> {
         let Self { lineage, serial } = self;
         let state = json!({"version": 4, "terraform_version": "1.0.0", "serial": serial, "lineage": lineage,
@@ -55,9 +55,9 @@ impl fmt::Display for Version {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     pub version: Version,
-    /// How many instances of managed resources it lists. Unknown for an encrypted state.
+    /// How many instances of managed resources the state lists. Unknown for an encrypted state.
     pub resources: Option<usize>,
-    /// `None` if they are over [`MAX_OUTPUTS`] or [`MAX_OUTPUT_COUNT`].
+    /// `None` if the outputs are over [`MAX_OUTPUTS`] or [`MAX_OUTPUT_COUNT`].
     pub outputs: Option<Outputs>,
 }
 
@@ -109,7 +109,7 @@ impl Summary {
         Some((summary, packed.len() - rest.len()))
     }
 
-    /// It holds nothing at all, like the one that `init` leaves in a new backend.
+    /// Whether the state holds nothing at all, like the state that `init` leaves in a new backend.
     pub fn is_blank(&self) -> bool {
         self.is_provably_empty() && self.outputs.as_ref().is_some_and(Outputs::is_empty)
     }
@@ -126,7 +126,7 @@ pub struct Instance {
     pub type_: String,
     pub name: String,
     pub key: Value,
-    /// As the engines report it: its `id` attribute, or else its `name`.
+    /// The ID as the engines report it: the instance's `id` attribute, or else its `name`.
     pub id: Option<String>,
 }
 
@@ -138,7 +138,7 @@ impl Instance {
     }
 }
 
-/// None are found in a state that cannot be read, or whose outline has more than `limit` bytes.
+/// Returns no instances for a state that cannot be read, or whose outline has more than `limit` bytes.
 pub fn instances(json: impl Read, limit: usize) -> impl Iterator<Item = Instance> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
@@ -180,8 +180,8 @@ pub fn instances(json: impl Read, limit: usize) -> impl Iterator<Item = Instance
     })
 }
 
-/// Equal for two plain states with the same outputs and the same managed objects, whatever their lineage and serial,
-/// and whichever engine has written them. `None` if it cannot be read.
+/// Equal for two plain states with the same outputs and the same managed objects, whatever their lineage and
+/// serial, and whichever engine has written them. `None` if the state cannot be read.
 pub fn digest_of_contents(json: &[u8]) -> Option<BTreeSet<[u8; 32]>> {
     #[derive(Deserialize)]
     struct State<'a> {
@@ -206,12 +206,12 @@ pub fn digest_of_contents(json: &[u8]) -> Option<BTreeSet<[u8; 32]>> {
     };
     let state: State = serde_json::from_slice(json).ok()?;
     let mut digests: BTreeSet<_> =
-        state.outputs.iter().map(|(name, it)| digest(json!([name, it["value"]]))).collect();
-    for resource in state.resources.iter().filter(|it| it.mode == Mode::Managed) {
+        state.outputs.iter().map(|(name, output)| digest(json!([name, output["value"]]))).collect();
+    for resource in state.resources.iter().filter(|resource| resource.mode == Mode::Managed) {
         for instance in &resource.instances {
             let instance: Value = serde_json::from_str(instance.get()).ok()?;
             let parts =
-                ["index_key", "deposed", "status", "attributes", "attributes_flat"].map(|it| &instance[it]);
+                ["index_key", "deposed", "status", "attributes", "attributes_flat"].map(|key| &instance[key]);
             digests.insert(digest(json!([resource.module, resource.r#type, resource.name, parts])));
         }
     }

@@ -25,7 +25,7 @@ use crate::text;
 
 type Result<T> = std::result::Result<T, Failure>;
 
-/// In GitLab, the least that may push.
+/// The lowest access level that may push in GitLab.
 const DEVELOPER: u64 = 30;
 
 pub struct Client<'a> {
@@ -33,7 +33,7 @@ pub struct Client<'a> {
     forge: Forge,
     /// The repository's path within the API.
     root: String,
-    /// GitHub's, from the root of its REST API.
+    /// The path of GitHub's GraphQL endpoint, relative to the root of the REST API.
     graphql: &'static str,
 }
 
@@ -47,14 +47,16 @@ impl<'a> Client<'a> {
         Self { transport: Transport::new(http, project, token, memory), forge: project.forge, root, graphql }
     }
 
-    /// Whose the token is.
+    /// The user who owns the token.
     pub async fn user(&mut self) -> Result<User> {
         match self.transport.get("/user", wire::user).await {
-            // An App's installation is no user there, but GraphQL knows its bot.
+            // An App's installation is not a user in the REST API, but GraphQL returns the App's bot.
             Err(failure) if failure.is_forbidden() && self.forge == Forge::GitHub => {
                 let query = json!({"query": "{ viewer { id: databaseId login } }"});
                 self.transport
-                    .send(Method::POST, self.graphql, Some(query), |it| wire::user(&it["data"]["viewer"]))
+                    .send(Method::POST, self.graphql, Some(query), |reply| {
+                        wire::user(&reply["data"]["viewer"])
+                    })
                     .await
             }
             result => result,
@@ -73,11 +75,11 @@ impl<'a> Client<'a> {
     pub async fn queued_commits(&mut self) -> Result<Vec<String>> {
         let path = format!("{}/git/matching-refs/heads/gh-readonly-queue/", self.root);
         let commit =
-            |reply: &Value| reply["object"]["sha"].as_str().filter(|it| is_commit(it)).map(str::to_owned);
+            |reply: &Value| reply["object"]["sha"].as_str().filter(|sha| is_commit(sha)).map(str::to_owned);
         Ok(self.transport.page(&path, true, commit).await?.0)
     }
 
-    /// The latest of each name that `author` has set. Only GitHub is asked, since only it limits writes.
+    /// The latest status of each name that `author` has set. Only GitHub is asked: no other forge limits writes.
     pub async fn own_statuses(&mut self, commit: &str, author: &User) -> Result<BTreeMap<String, Status>> {
         if self.forge != Forge::GitHub {
             return Ok(BTreeMap::new());
@@ -122,13 +124,13 @@ impl<'a> Client<'a> {
         let forge = self.forge;
         let state = if self.forge == Forge::GitLab { "opened" } else { "open" };
         let path = format!("{}?state={state}", self.requests());
-        self.transport.list(&path, |it| wire::request(forge, it)).await
+        self.transport.list(&path, |reply| wire::request(forge, reply)).await
     }
 
     pub async fn request(&mut self, number: u32) -> Result<(Request, Fate)> {
         let forge = self.forge;
         let path = format!("{}/{number}", self.requests());
-        self.transport.get(&path, |it| wire::request(forge, it).zip(wire::fate(it))).await
+        self.transport.get(&path, |reply| wire::request(forge, reply).zip(wire::fate(reply))).await
     }
 
     pub async fn can_write(&mut self, user: &User) -> Result<bool> {
@@ -140,20 +142,25 @@ impl<'a> Client<'a> {
         let answer = match self.forge {
             Forge::GitHub => {
                 transport
-                    .get(&permission, |it| Some(["admin", "write"].contains(&it["permission"].as_str()?)))
+                    .get(&permission, |reply| {
+                        Some(["admin", "write"].contains(&reply["permission"].as_str()?))
+                    })
                     .await
             }
             Forge::GitLab => {
-                let is_developer =
-                    |it: &Value| Some(it["access_level"].as_u64()? >= DEVELOPER && it["state"] == "active");
+                let is_developer = |member: &Value| {
+                    Some(member["access_level"].as_u64()? >= DEVELOPER && member["state"] == "active")
+                };
                 transport.get(&format!("{root}/members/all/{}", user.id), is_developer).await
             }
             Forge::Gitea => {
-                let is_writer =
-                    |it: &Value| Some(["owner", "admin", "write"].contains(&it["permission"].as_str()?));
-                let is_listed = |all: &Value| Some(all.as_array()?.iter().any(|it| it["id"] == user.id));
+                let is_writer = |reply: &Value| {
+                    Some(["owner", "admin", "write"].contains(&reply["permission"].as_str()?))
+                };
+                let is_listed =
+                    |all: &Value| Some(all.as_array()?.iter().any(|assignee| assignee["id"] == user.id));
                 match transport.get(&permission, is_writer).await {
-                    // Only the repository's administrators may ask that. Whoever can write can be assigned.
+                    // Only the repository's administrators may read a permission. Whoever can write can be assigned.
                     Err(failure) if failure.is_forbidden() => {
                         transport.get(&format!("{root}/assignees"), is_listed).await
                     }
@@ -164,31 +171,33 @@ impl<'a> Client<'a> {
         answer.or_else(|failure| if failure.is_not_found() { Ok(false) } else { Err(failure) })
     }
 
-    /// Those of `author` that have our marker, oldest first.
+    /// The comments by `author` that have our marker, oldest first.
     pub async fn own_comments(&mut self, number: u32, author: &User) -> Result<Vec<Comment>> {
         let path = self.comments(number);
-        let read = |it: &Value| wire::comment(it, MARKER);
+        let read = |reply: &Value| wire::comment(reply, MARKER);
         let all = match self.forge {
-            // It has no pages for these.
+            // Gitea does not paginate comments.
             Forge::Gitea => {
                 self.transport.get(&path, |all| all.as_array()?.iter().map(read).collect()).await?
             }
             Forge::GitHub | Forge::GitLab => self.transport.list(&path, read).await?,
         };
-        let mut own: Vec<_> =
-            all.into_iter().filter(|it| it.author == Some(author.id) && it.body.is_some()).collect();
-        own.sort_by_key(|it| it.id);
+        let mut own: Vec<_> = all
+            .into_iter()
+            .filter(|comment| comment.author == Some(author.id) && comment.body.is_some())
+            .collect();
+        own.sort_by_key(|comment| comment.id);
         Ok(own)
     }
 
-    /// Edits the comment `id`, or with none creates one. Returns its id.
+    /// Edits the comment `id`, or creates a comment if `id` is `None`. Returns the comment's id.
     pub async fn put_comment(&mut self, number: u32, id: Option<u64>, body: &str) -> Result<u64> {
         let (method, path) = match id {
             None => (Method::POST, self.comments(number)),
             Some(id) if self.forge == Forge::GitLab => (Method::PUT, self.comment(number, id)),
             Some(id) => (Method::PATCH, self.comment(number, id)),
         };
-        self.transport.send(method, &path, Some(json!({"body": body})), |it| it["id"].as_u64()).await
+        self.transport.send(method, &path, Some(json!({"body": body})), |reply| reply["id"].as_u64()).await
     }
 
     pub async fn delete_comment(&mut self, number: u32, id: u64) -> Result<()> {
@@ -207,7 +216,7 @@ impl<'a> Client<'a> {
         }
         let path = format!("{}/statuses/{}", self.root, target.commit);
         match self.transport.send(Method::POST, &path, Some(body), |_| Some(())).await {
-            // GitLab refuses to make pending what already is.
+            // GitLab refuses to set a status to pending if the status is already pending.
             Err(failure) if state == "pending" && failure.is_about("Cannot transition status") => Ok(()),
             result => result,
         }
@@ -252,7 +261,8 @@ mod tests {
             assert_eq!((&*repository.default_branch, repository.is_private), ("main", true));
 
             let open = client.open_requests().await.unwrap();
-            let forks: Vec<_> = open.iter().filter(|it| it.is_fork).map(|it| it.number).collect();
+            let forks: Vec<_> =
+                open.iter().filter(|request| request.is_fork).map(|request| request.number).collect();
             assert_eq!((open.len(), &*open[0].head, &*open[0].base, forks), (130, HEAD, "main", vec![2]));
             for (id, name, expected) in
                 [(10, "writer", true), (11, "reader", false), (12, "dependabot[bot]", false)]

@@ -10,7 +10,7 @@ const HOUR: SignedDuration = SignedDuration::from_hours(1);
 pub enum Urgency {
     /// A comment, or the status that a branch requires.
     High,
-    /// The status of one Configuration. These leave room for the others.
+    /// The status of one Configuration. These writes leave room for the urgent ones.
     Low,
 }
 

@@ -1,5 +1,5 @@
-//! A local GitHub or GitLab. `tests/forges` has what their published descriptions say of each operation. A
-//! request that differs from that is refused, and a reply has just the fields that it lists, with their types.
+//! A local GitHub or GitLab. `tests/forges` has the published description of each operation. A request that
+//! differs from the description is refused, and a reply has only the described fields, with their types.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,7 @@ use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
 
 pub const TOKEN: &str = "t0ken";
-/// That of a GitHub App's installation.
+/// The token of a GitHub App's installation.
 pub const APP_TOKEN: &str = "ghs_t0ken";
 /// The merge request from a protected branch, which has no pipeline of its own.
 pub const PROTECTED: u32 = 3;
@@ -33,9 +33,9 @@ struct State {
     operations: BTreeMap<String, Value>,
     used: BTreeSet<String>,
     requests: usize,
-    /// The author and the body of each, by its id.
+    /// The author and the body of each comment, by its id.
     comments: BTreeMap<u64, (u64, String)>,
-    /// The body of each request that has set one.
+    /// The body of each request that has set a status.
     statuses: Vec<Value>,
     next_answer: Option<(u16, Headers)>,
 }
@@ -51,8 +51,9 @@ impl StandIn {
         let served = state.clone();
         let answer = move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
             let (status, headers, body) = served.lock().unwrap().answer(&method, &uri, &headers, &body);
-            let response =
-                headers.into_iter().fold(Response::builder(), |it, (name, value)| it.header(name, value));
+            let response = headers
+                .into_iter()
+                .fold(Response::builder(), |builder, (name, value)| builder.header(name, value));
             std::future::ready(response.status(status).body(body).unwrap())
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -111,8 +112,9 @@ impl State {
         let operation = operation.clone();
         self.used.insert(name.clone());
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let query: Value =
-            query.map(|(name, it)| (name, it.parse::<u64>().map_or(json!(it), Value::from))).collect();
+        let query: Value = query
+            .map(|(name, value)| (name, value.parse::<u64>().map_or(json!(value), Value::from)))
+            .collect();
         let body = serde_json::from_str(body).unwrap_or(json!({}));
         check_parameters(&operation, &query, &body);
 
@@ -129,13 +131,13 @@ impl State {
                 .iter()
                 .skip(size * (page - 1))
                 .take(size)
-                .map(|it| described(&operation, it))
+                .map(|item| described(&operation, item))
                 .collect();
         } else {
             reply = described(&operation, &reply);
         }
         let tag = format!("W/\"{}\"", Key::default().digest(&reply));
-        let usual = if headers.get("if-none-match").is_some_and(|it| *it == tag) {
+        let usual = if headers.get("if-none-match").is_some_and(|header| *header == tag) {
             304
         } else {
             operation["status"].as_u64().unwrap() as u16
@@ -145,7 +147,7 @@ impl State {
         (status, headers, if [204, 304].contains(&status) { String::new() } else { reply.to_string() })
     }
 
-    /// A reply has the fields of both forges, until [`described`] picks.
+    /// A reply has the fields of both forges, until [`described`] selects those of one forge.
     fn perform(&mut self, operation: &str, line: &str, body: &Value) -> Result<Value, (u16, &'static str)> {
         let number = line.rsplit('/').next().unwrap().parse::<u64>().ok();
         let text = body["body"].as_str().unwrap_or_default().to_owned();
@@ -186,7 +188,7 @@ impl State {
             }
             ("GET", None) if is_comment => {
                 let comment = |(id, (author, body))| json!({"id": id, "body": body, "user": {"id": author}, "author": {"id": author}, "system": false});
-                self.comments.iter().map(|(id, it)| comment((*id, it.clone()))).collect()
+                self.comments.iter().map(|(id, entry)| comment((*id, entry.clone()))).collect()
             }
             ("POST", None) => {
                 let id = self.comments.keys().last().unwrap() + 1;
@@ -200,7 +202,7 @@ impl State {
             }
             (_, Some(number)) => request(number, is_gitlab),
             _ if path.ends_with("/pulls") || path.ends_with("/merge_requests") => {
-                (1..=130).map(|it| request(it, is_gitlab)).collect()
+                (1..=130).map(|number| request(number, is_gitlab)).collect()
             }
             _ if is_gitlab => json!({"default_branch": "main", "visibility": "private"}),
             _ => json!({"default_branch": "main", "private": true}),
@@ -219,7 +221,7 @@ fn request(number: u64, is_gitlab: bool) -> Value {
     let user = |name: &str| json!({"id": 10, "login": name, "username": name});
     let url = "https://forge.test/1";
     let source = if number == 2 { 8 } else { 7 };
-    let if_merged = |it: Value| (number == 200).then_some(it);
+    let if_merged = |value: Value| (number == 200).then_some(value);
     let is_protected = number == u64::from(PROTECTED);
     let pipeline = json!({"id": 77, "sha": HEAD, "ref": format!("refs/merge-requests/{number}/head")});
     json!({
@@ -239,7 +241,7 @@ fn fits(template: &str, line: &str) -> bool {
     if let Some((start, _)) = template.split_once("matching-refs/") {
         return line.split_once("matching-refs/").is_some_and(|(found, _)| fits(start, found));
     }
-    let [wanted, found] = [template, line].map(|it| it.split('/').collect::<Vec<_>>());
+    let [wanted, found] = [template, line].map(|text| text.split('/').collect::<Vec<_>>());
     wanted.len() == found.len()
         && wanted.iter().zip(found).all(|(wanted, found)| wanted.starts_with('{') || *wanted == found)
 }
@@ -261,9 +263,9 @@ fn check_parameters(operation: &Value, query: &Value, body: &Value) {
 fn described(operation: &Value, whole: &Value) -> Value {
     let mut reply = json!({});
     for (path, type_) in operation["reply"].as_object().unwrap() {
-        let value = path.split('.').fold(whole, |it, name| &it[name]);
+        let value = path.split('.').fold(whole, |parent, name| &parent[name]);
         assert!(has_type(value, type_), "{path} is {value}, and not {type_}");
-        *path.split('.').fold(&mut reply, |it, name| &mut it[name]) = value.clone();
+        *path.split('.').fold(&mut reply, |parent, name| &mut parent[name]) = value.clone();
     }
     reply
 }
@@ -277,6 +279,6 @@ fn has_type(value: &Value, described: &Value) -> bool {
     };
     match described {
         Value::Array(allowed) => allowed.contains(value),
-        other => other.as_str().is_some_and(|it| it.split('|').any(|it| it == own)),
+        other => other.as_str().is_some_and(|types| types.split('|').any(|type_| type_ == own)),
     }
 }

@@ -20,18 +20,18 @@ use crate::text;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A page of GitHub's pull requests takes some 2 MiB.
 const MAX_BODY: usize = 8 << 20;
-/// Gitea gives no more.
+/// Gitea's largest page size.
 const GITEA_PAGE: usize = 50;
 const PAGE: usize = 100;
 const MAX_PAGES: usize = 30;
-/// For a limit that names no end. GitHub asks for at least this.
+/// For a rate limit that names no end. GitHub asks for at least this pause.
 const USUAL_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
 
-/// What outlasts a poll, for one token.
+/// What is kept between polls, for one token.
 #[derive(Default)]
 pub struct Memory {
-    /// By path: a page's ETag, and the little that was taken from it.
+    /// By path: a page's ETag, and the few values that were read from the page.
     pages: HashMap<String, (HeaderValue, Value)>,
     not_before: Option<Timestamp>,
     writes: Writes,
@@ -49,7 +49,7 @@ pub struct Tally {
 pub struct Failure {
     pub health: ForgeHealth,
     status: Option<StatusCode>,
-    /// The forge's own words. They are never shown, or a spec could be used to fetch them.
+    /// The forge's own error text. The text is never shown, or a spec could be used to fetch it.
     words: String,
 }
 
@@ -62,7 +62,7 @@ pub struct Transport<'a> {
 
 impl Memory {
     pub fn not_before(&self) -> Option<Timestamp> {
-        self.not_before.filter(|it| *it > Timestamp::now())
+        self.not_before.filter(|time| *time > Timestamp::now())
     }
 
     pub fn take_tally(&mut self) -> Tally {
@@ -116,8 +116,8 @@ impl<'a> Transport<'a> {
         self.project.forge != Forge::GitHub || self.memory.writes.have_room(urgency, Timestamp::now())
     }
 
-    /// A list that is asked for in each poll if it `is_polled`, and so is worth a conditional request. Also returns
-    /// whether the reply links to a further page.
+    /// Fetches one page of a list. `is_polled` means that the list is fetched in each poll, and so is worth a
+    /// conditional request. Also returns whether the reply links to a further page.
     pub async fn page<T: Serialize + DeserializeOwned>(
         &mut self,
         path: &str,
@@ -125,17 +125,19 @@ impl<'a> Transport<'a> {
         read: impl Fn(&Value) -> Option<T>,
     ) -> Result<(Vec<T>, bool)> {
         let kept = self.memory.pages.get(path).cloned();
-        let (headers, json) = self.exchange(Method::GET, path, None, kept.as_ref().map(|it| &it.0)).await?;
+        let (headers, json) =
+            self.exchange(Method::GET, path, None, kept.as_ref().map(|page| &page.0)).await?;
         let items = match json {
             Some(json) => json.as_array().and_then(|items| items.iter().map(read).collect()),
-            None => kept.and_then(|it| serde_json::from_value(it.1).ok()),
+            None => kept.and_then(|page| serde_json::from_value(page.1).ok()),
         };
         let items: Vec<T> = items.ok_or_else(|| self.unexpected(path))?;
-        if let Some(tag) = headers.get(ETAG).filter(|_| is_polled) {
+        if is_polled && let Some(tag) = headers.get(ETAG) {
             self.memory.pages.insert(path.into(), (tag.clone(), serde_json::json!(items)));
         }
-        let has_next =
-            headers.get("link").is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("rel=\"next\"")));
+        let has_next = headers
+            .get("link")
+            .is_some_and(|header| header.to_str().is_ok_and(|links| links.contains("rel=\"next\"")));
         Ok((items, has_next))
     }
 
@@ -207,25 +209,25 @@ impl<'a> Transport<'a> {
         request: reqwest::RequestBuilder,
         what: &str,
     ) -> Result<(HeaderMap, Option<Value>)> {
-        let silent = |why: String| {
+        let no_answer = |why: String| {
             ForgeHealth::new(ForgeReason::RequestFailed, format!("The forge does not answer {what}: {why}."))
         };
-        let response = request.send().await.map_err(|it| silent(explain(it)))?;
+        let response = request.send().await.map_err(|error| no_answer(explain(error)))?;
         let status = response.status();
         let headers = response.headers().clone();
-        let bytes = web::any_body(response, MAX_BODY).await.map_err(silent)?;
+        let bytes = web::any_body(response, MAX_BODY).await.map_err(no_answer)?;
         let words = if status.is_success() {
             String::new()
         } else {
             text::line(&String::from_utf8_lossy(&bytes), 1000)
         };
-        // GitHub tells of some limits only in words.
+        // GitHub reports some rate limits only in the response body.
         let is_limited = status == StatusCode::TOO_MANY_REQUESTS
             || (status == StatusCode::FORBIDDEN && words.contains("rate limit"));
         let now = Timestamp::now();
         self.memory.not_before = pause(&headers, now)
             .or(is_limited.then_some(USUAL_PAUSE))
-            .and_then(|it| now.checked_add(it.min(LONGEST_PAUSE)).ok());
+            .and_then(|delay| now.checked_add(delay.min(LONGEST_PAUSE)).ok());
 
         let refusal = |reason, advice: &str| {
             ForgeHealth::new(reason, format!("The forge answers {status} to {what}.{advice}"))
@@ -265,12 +267,12 @@ fn rate_limited(until: Timestamp) -> ForgeHealth {
 /// How long the headers ask for no further request. GitHub's names begin with `x-`, and GitLab's do not.
 fn pause(headers: &HeaderMap, now: Timestamp) -> Option<SignedDuration> {
     let header = |name: &str| headers.get(name).or(headers.get(format!("x-{name}")))?.to_str().ok();
-    let retry_after = header(RETRY_AFTER.as_str()).and_then(|it| match it.parse() {
+    let retry_after = header(RETRY_AFTER.as_str()).and_then(|value| match value.parse() {
         Ok(seconds) => Some(SignedDuration::from_secs(seconds)),
-        Err(_) => Some(jiff::fmt::rfc2822::parse(it).ok()?.timestamp().duration_since(now)),
+        Err(_) => Some(jiff::fmt::rfc2822::parse(value).ok()?.timestamp().duration_since(now)),
     });
-    let reset = header("ratelimit-reset").filter(|_| header("ratelimit-remaining") == Some("0"));
-    let until_reset =
-        reset.and_then(|it| Some(Timestamp::from_second(it.parse().ok()?).ok()?.duration_since(now)));
-    retry_after.or(until_reset).map(|it| it.max(SignedDuration::from_secs(1)))
+    let reset = if header("ratelimit-remaining") == Some("0") { header("ratelimit-reset") } else { None };
+    let until_reset = reset
+        .and_then(|seconds| Some(Timestamp::from_second(seconds.parse().ok()?).ok()?.duration_since(now)));
+    retry_after.or(until_reset).map(|delay| delay.max(SignedDuration::from_secs(1)))
 }

@@ -1,4 +1,5 @@
-//! Reading the forges' replies. Gitea's have the form of GitHub's. Each function is `None` for one that lacks something.
+//! Reading the forges' replies. Gitea's replies have the form of GitHub's.
+//! Each function returns `None` for a reply that lacks a required field.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,10 +22,10 @@ pub struct Request {
     pub url: String,
     /// A commit. Empty while the forge knows of none.
     pub head: String,
-    /// The name of the branch that it is against.
+    /// The name of the target branch.
     pub base: String,
     pub is_fork: bool,
-    /// `None` if that account is gone.
+    /// `None` if the author's account no longer exists.
     pub author: Option<User>,
 }
 
@@ -39,19 +40,19 @@ pub enum Fate {
 pub struct Comment {
     pub id: u64,
     pub author: Option<i64>,
-    /// `None` unless it has the marker.
+    /// `None` unless the comment has the marker.
     pub body: Option<String>,
 }
 
-pub fn user(it: &Value) -> Option<User> {
-    Some(User { id: it["id"].as_i64()?, name: name(it)? })
+pub fn user(reply: &Value) -> Option<User> {
+    Some(User { id: reply["id"].as_i64()?, name: name(reply)? })
 }
 
 fn name(user: &Value) -> Option<String> {
     Some(text::line(user["login"].as_str().or(user["username"].as_str())?, 100))
 }
 
-pub fn request(forge: Forge, it: &Value) -> Option<Request> {
+pub fn request(forge: Forge, reply: &Value) -> Option<Request> {
     let [number, url, head, base, from, to, author] = match forge {
         Forge::GitLab => [
             "/iid",
@@ -66,29 +67,31 @@ pub fn request(forge: Forge, it: &Value) -> Option<Request> {
             ["/number", "/html_url", "/head/sha", "/base/ref", "/head/repo/id", "/base/repo/id", "/user"]
         }
     }
-    .map(|path| it.pointer(path).unwrap_or(&Value::Null));
+    .map(|path| reply.pointer(path).unwrap_or(&Value::Null));
     Some(Request {
         number: number.as_u64()?.try_into().ok()?,
         url: url
             .as_str()
-            .filter(|it| it.starts_with("https://") || it.starts_with("http://"))
-            .map(|it| text::line(it, 500))?,
-        head: head.as_str().filter(|it| is_commit(it)).unwrap_or_default().into(),
+            .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+            .map(|url| text::line(url, 500))?,
+        head: head.as_str().filter(|sha| is_commit(sha)).unwrap_or_default().into(),
         base: base.as_str()?.into(),
         // A fork that has been deleted has no id. Gitea lets a reader push a request that has no branch at all.
         is_fork: from.as_u64() != Some(to.as_u64()?)
-            || (forge == Forge::Gitea && it["head"]["ref"].as_str()?.starts_with("refs/pull/")),
+            || (forge == Forge::Gitea && reply["head"]["ref"].as_str()?.starts_with("refs/pull/")),
         author: user(author),
     })
 }
 
-pub fn fate(it: &Value) -> Option<Fate> {
-    let first = |fields: [&str; 2]| fields.map(|name| &it[name]).into_iter().find(|it| !it.is_null());
-    let state = it["state"].as_str()?;
-    let merged_at = it["merged_at"].as_str();
+pub fn fate(reply: &Value) -> Option<Fate> {
+    let first =
+        |fields: [&str; 2]| fields.map(|name| &reply[name]).into_iter().find(|value| !value.is_null());
+    let state = reply["state"].as_str()?;
+    let merged_at = reply["merged_at"].as_str();
     // GitLab records the time a moment after the merge, and for some merges never.
-    Some(match (state, merged_at.or(it["updated_at"].as_str().filter(|_| state == "merged"))) {
-        // GitLab locks a request while it merges it.
+    let fallback_time = if state == "merged" { reply["updated_at"].as_str() } else { None };
+    Some(match (state, merged_at.or(fallback_time)) {
+        // GitLab locks a request during the merge.
         ("open" | "opened" | "locked", _) => Fate::Open,
         (_, None) => Fate::Closed,
         (_, Some(at)) => Fate::Merged(Merge {
@@ -97,24 +100,24 @@ pub fn fate(it: &Value) -> Option<Fate> {
             is_time_unknown: merged_at.is_none(),
             commit: first(["merge_commit_sha", "squash_commit_sha"])
                 .and_then(Value::as_str)
-                .filter(|it| is_commit(it))
+                .filter(|sha| is_commit(sha))
                 .map(Into::into),
         }),
     })
 }
 
-pub fn comment(it: &Value, marker: &str) -> Option<Comment> {
+pub fn comment(reply: &Value, marker: &str) -> Option<Comment> {
     Some(Comment {
-        id: it["id"].as_u64()?,
-        author: it["user"]["id"].as_i64().or(it["author"]["id"].as_i64()),
-        body: it["body"].as_str().filter(|it| it.starts_with(marker)).map(Into::into),
+        id: reply["id"].as_u64()?,
+        author: reply["user"]["id"].as_i64().or(reply["author"]["id"].as_i64()),
+        body: reply["body"].as_str().filter(|body| body.starts_with(marker)).map(Into::into),
     })
 }
 
 #[derive(Clone, Debug)]
 pub struct Repository {
     pub default_branch: String,
-    /// Only its members can read its comments.
+    /// Only the repository's members can read its comments.
     pub is_private: bool,
 }
 
@@ -144,7 +147,7 @@ pub fn status(reply: &Value) -> Option<Status> {
     })
 }
 
-/// Where a commit status goes. In GitLab it belongs to a pipeline, of which a commit may have several.
+/// Where a commit status goes. In GitLab a status belongs to a pipeline, of which a commit may have several.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StatusTarget {
     pub commit: String,
@@ -152,7 +155,7 @@ pub struct StatusTarget {
     pub pipeline: Option<u64>,
 }
 
-/// For a merge request in GitLab: the pipeline that it shows, or else one for its branch.
+/// For a merge request in GitLab: the pipeline that the request shows, or else a pipeline for its branch.
 pub fn status_target(request: &Value, commit: &str) -> Option<StatusTarget> {
     let pipeline = Some(&request["head_pipeline"]).filter(|pipeline| pipeline["sha"] == commit);
     let git_ref = pipeline.map_or(&request["source_branch"], |pipeline| &pipeline["ref"]).as_str()?;

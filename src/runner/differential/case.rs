@@ -103,11 +103,12 @@ impl Case {
         self.terraform(1, 3).tofu(1, 6)
     }
 
-    /// Those of `builds` that have the case's feature.
+    /// The `builds` that have the case's feature.
     pub fn builds(&self, builds: [Build; 2]) -> Vec<Build> {
-        let has_feature = |build: &Build| match self.since.is_empty() {
-            true => !build.is_old,
-            false => {
+        let has_feature = |build: &Build| {
+            if self.since.is_empty() {
+                !build.is_old
+            } else {
                 self.since.iter().any(|(engine, since)| *engine == build.engine && build.version() >= *since)
             }
         };
@@ -117,7 +118,9 @@ impl Case {
     pub fn for_build(&self, build: Build) -> Self {
         let mut case = self.clone();
         // Terraform 1.3 has no `terraform_data`, and starting a provider takes longer than all the rest.
-        if let Some(witness) = case.files.get_mut("witness.tf").filter(|_| build.is_old) {
+        if build.is_old
+            && let Some(witness) = case.files.get_mut("witness.tf")
+        {
             *witness = witness.replace("terraform_data", "null_resource");
             *witness = witness.replace("triggers_replace = [var.v]", "triggers = { v = jsonencode(var.v) }");
         }

@@ -27,14 +27,14 @@ impl Direct {
         let mut command = self.build.command();
         command.current_dir(self.machine.directory("module")).env("HOME", &home).envs(self.machine.env(case));
         fs::write(home.join("mine.tfvars.json"), case.values.to_string()).unwrap();
-        command.args(words.split(' ')).args(case.var_files.iter().map(|it| format!("-var-file={it}")));
+        command.args(words.split(' ')).args(case.var_files.iter().map(|path| format!("-var-file={path}")));
         command.arg("-var-file").arg(home.join("mine.tfvars.json")).args(&case.flags);
         command
     }
 
     pub fn apply(&self, case: &Case) -> Result {
         write_files(&self.machine.directory("module"), case);
-        // Starting the engine is most of what this test costs, so `init` waits until the engine asks for it.
+        // Starting the engine is most of this test's cost, so `init` runs only when the engine asks for `init`.
         let apply = || self.command(case, "apply -auto-approve");
         let attempt = apply().output().unwrap();
         if !attempt.status.success() {
@@ -53,11 +53,12 @@ impl Direct {
     pub fn plan(&self, case: &Case) -> Counts {
         let stream = run(&mut self.command(case, "plan -json"));
         let messages: Vec<Value> = stream.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        let of_type = |type_: &'static str| messages.iter().filter(move |it| it["type"] == type_);
+        let of_type = |type_: &'static str| messages.iter().filter(move |message| message["type"] == type_);
         let summary = &of_type("change_summary").next().unwrap()["changes"];
         let counts = ["add", "change", "remove"].map(|name| summary[name].as_u64().unwrap() as u32);
-        let mut outputs = of_type("outputs").flat_map(|it| it["outputs"].as_object().unwrap().values());
-        (counts != [0; 3] || outputs.any(|it| it["action"] != "noop")).then_some(counts)
+        let mut outputs =
+            of_type("outputs").flat_map(|message| message["outputs"].as_object().unwrap().values());
+        (counts != [0; 3] || outputs.any(|output| output["action"] != "noop")).then_some(counts)
     }
 
     pub fn has_providers(&self) -> bool {
@@ -65,12 +66,13 @@ impl Direct {
     }
 
     fn result(&self, case: &Case) -> Result {
-        let state = match case.is_encrypted() {
-            true => run(&mut self.command(case, "state pull")),
-            false => fs::read_to_string(self.machine.directory("module").join("terraform.tfstate")).unwrap(),
+        let state = if case.is_encrypted() {
+            run(&mut self.command(case, "state pull"))
+        } else {
+            fs::read_to_string(self.machine.directory("module").join("terraform.tfstate")).unwrap()
         };
-        let listed = tfstate::instances(state.as_bytes(), usize::MAX).filter(|it| !it.is_data);
-        let addresses: Vec<_> = listed.map(|it| it.address()).collect();
+        let listed = tfstate::instances(state.as_bytes(), usize::MAX).filter(|instance| !instance.is_data);
+        let addresses: Vec<_> = listed.map(|instance| instance.address()).collect();
         Result {
             outputs: values_of(&serde_json::from_str::<Value>(&state).unwrap()["outputs"]),
             resources: addresses.len(),

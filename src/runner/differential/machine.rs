@@ -1,4 +1,4 @@
-//! The installed engines, and a directory that stands in for a machine and its cloud.
+//! The installed engines, and a directory that simulates a machine and its cloud.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -18,7 +18,7 @@ use crate::runner::process::Env;
 #[derive(Clone, Copy, Debug)]
 pub struct Build {
     pub engine: Engine,
-    /// The oldest that is tested, rather than the one in the image.
+    /// The oldest version that is tested, rather than the version in the image.
     pub is_old: bool,
 }
 
@@ -57,7 +57,7 @@ pub fn tools() -> PathBuf {
 /// Returns the standard output of a command that must succeed.
 pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    let [out, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{command:?} failed:\n{out}{errors}");
     out
 }
@@ -91,7 +91,7 @@ impl Server {
         server
     }
 
-    /// Returns whether it has succeeded.
+    /// Returns whether the request succeeded.
     pub fn request(&self, method: &str, path: &str) -> bool {
         let url = format!("{}{path}", self.url);
         Command::new("curl")
@@ -148,7 +148,9 @@ impl Machine {
     pub fn cloud(&self) -> BTreeMap<String, String> {
         let files = fs::read_dir(self.directory("cloud")).unwrap().map(Result::unwrap);
         files
-            .map(|it| (it.file_name().into_string().unwrap(), fs::read_to_string(it.path()).unwrap()))
+            .map(|entry| {
+                (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
+            })
             .collect()
     }
 
@@ -157,7 +159,7 @@ impl Machine {
     }
 }
 
-/// Returns whether that has changed anything.
+/// Returns whether any file has changed.
 pub fn write_files(directory: &Path, case: &Case) -> bool {
     let mut has_changed = false;
     for (name, text) in &case.files {

@@ -1,6 +1,6 @@
 //! The promise that a module gives the same result here as with `terraform apply` or `tofu apply`.
 //!
-//! Each case goes through its life twice: [`direct`]ly with the engine, and through the runner's
+//! Each case goes through its lifecycle twice: [`direct`]ly with the engine, and through the runner's
 //! steps ([`ours`]). The engines, their providers and git are real; there is no pod and no cluster.
 //! [`failures`] has the runs that must end otherwise than they would on a laptop, and [`outcomes`] what runs report.
 
@@ -69,10 +69,10 @@ struct Result {
     cloud: BTreeMap<String, String>,
 }
 
-/// How many resources a plan adds, changes and destroys. `None` if it would do nothing at all.
+/// How many resources a plan adds, changes and destroys. `None` if the plan would do nothing at all.
 type Counts = Option<[u32; 3]>;
 
-/// The current engines that can run a row. About half of the rows begin with each.
+/// The current engines that can run a row. Each engine comes first for about half of the rows.
 fn current_builds(name: &str, case: &Case) -> Vec<Build> {
     let mut builds = Build::CURRENT;
     builds.rotate_left(name.len() % 2);
@@ -115,5 +115,10 @@ async fn compare(build: Build, case: &Case) {
 }
 
 fn values_of(outputs: &Value) -> BTreeMap<String, Value> {
-    outputs.as_object().into_iter().flatten().map(|(name, it)| (name.clone(), it["value"].clone())).collect()
+    outputs
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, output)| (name.clone(), output["value"].clone()))
+        .collect()
 }

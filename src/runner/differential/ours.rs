@@ -1,4 +1,4 @@
-//! A case as the runner runs it. This stands in for the controller, which carries the state and
+//! A case as the runner runs it. This module simulates the controller, which carries the state and
 //! the provider versions from one run to the next.
 
 use std::os::fd::OwnedFd;
@@ -125,7 +125,7 @@ impl Ours {
         Source::Git(git::Module::new(&self.url, String::new(), &Default::default()).unwrap())
     }
 
-    /// What the controller would give a run of the case: inline if it can be, and else from git.
+    /// The inputs that the controller would give a run of the case: inline if possible, and else from git.
     pub fn inputs(&self, operation: Operation, case: &Case) -> Inputs {
         self.inputs_from(case.inline().map_or_else(|| self.commit(case), Source::Hcl), operation, case)
     }
@@ -173,8 +173,8 @@ impl Ours {
         let packed = self.stored.state.lock().unwrap().clone();
         let content = Content { summary: Summary::unpack(&packed).unwrap().0, packed, torn: false };
         // A state that has held something moves to an external backend.
-        let content =
-            Some(&content).filter(|it| inputs.state.external.is_none() || it.summary.version.serial > 0);
+        let content = Some(&content)
+            .filter(|content| inputs.state.external.is_none() || content.summary.version.serial > 0);
         let reporter = Reporter::new(Record::default());
         let outcome =
             Steps::new(&*self.stored, inputs, &self.home, content, &reporter, &self.stop).run().await;
@@ -203,20 +203,22 @@ impl Ours {
 
     pub async fn plan(&mut self, operation: Operation, case: &Case) -> Counts {
         let record = self.succeed(&self.inputs(operation, case)).await;
-        record.plan.filter(|_| record.has_changes).map(|it| [it.add, it.change, it.destroy])
+        if record.has_changes { record.plan.map(|plan| [plan.add, plan.change, plan.destroy]) } else { None }
     }
 
     pub fn result(&self, case: &Case, record: &Record) -> Result {
-        let state = match case.is_external {
-            true => std::fs::read(self.external_state()).unwrap(),
-            false => gunzip(&self.stored.state.lock().unwrap(), u64::MAX),
+        let state = if case.is_external {
+            std::fs::read(self.external_state()).unwrap()
+        } else {
+            gunzip(&self.stored.state.lock().unwrap(), u64::MAX)
         };
         let summary = Summary::read(&state[..]).unwrap();
         let outputs = record.state.as_ref().map_or(&summary.outputs, |reported| &reported.outputs);
         let is_encrypted = summary.resources.is_none();
         assert_eq!(is_encrypted, case.is_encrypted(), "whether the stored state is encrypted");
-        let listed =
-            tfstate::instances(&state[..], usize::MAX).filter(|it| !it.is_data).map(|it| it.address());
+        let listed = tfstate::instances(&state[..], usize::MAX)
+            .filter(|instance| !instance.is_data)
+            .map(|instance| instance.address());
         let addresses: Vec<_> = listed.collect();
         Result {
             outputs: values_of(&json!(outputs)),
@@ -231,7 +233,7 @@ pub fn external(backend: Backend) -> External {
     External { backend, expected: Expected::Anything, dead_pod: None, wants_backup: false }
 }
 
-/// Returns the URL of the repository `module` in `directory`. It is served until the test ends.
+/// Serves the repository `module` in `directory` until the test ends. Returns the repository's URL.
 async fn serve_git(directory: PathBuf) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("git://{}/module", listener.local_addr().unwrap());

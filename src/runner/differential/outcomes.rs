@@ -12,7 +12,7 @@ use crate::model::run::record::{Outcome, Record};
 use crate::model::source::{Source, git};
 use crate::model::state::tfstate::Summary;
 
-fn says(text: &str) -> String {
+fn module_with_output(text: &str) -> String {
     format!("output \"v\" {{ value = {text:?} }}\n")
 }
 
@@ -68,10 +68,10 @@ async fn a_modules_own_backend_and_a_committed_state_are_overridden() {
         |type_: &str, settings: &str| format!("terraform {{\nbackend {type_:?} {{ {settings} }}\n}}\n");
     let stray = r#"{"version": 4, "serial": 9, "lineage": "stray", "outputs": {}, "resources": []}"#;
     let cases = [
-        ("kubernetes", module(&(backend("kubernetes", "") + &says("ours")))),
+        ("kubernetes", module(&(backend("kubernetes", "") + &module_with_output("ours")))),
         (
             "local",
-            module(&(backend("local", "path = \"a\"") + &says("ours")))
+            module(&(backend("local", "path = \"a\"") + &module_with_output("ours")))
                 .file("zz_override.tf", &backend("local", "path = \"b\""))
                 .file("zzz_override.tofu", &backend("local", "path = \"c\""))
                 .file("terraform.tfstate", stray),
@@ -104,12 +104,13 @@ async fn each_ref_and_path_gives_its_own_commit_and_module() {
     let commit = |case: &Case| {
         (ours.inputs_from(ours.commit(case), Operation::Apply, case), ours.git("rev-parse HEAD"))
     };
-    let (_, first) = commit(&module(&says("first")));
-    let (_, tagged) = commit(&module(&says("tagged")));
+    let (_, first) = commit(&module(&module_with_output("first")));
+    let (_, tagged) = commit(&module(&module_with_output("tagged")));
     ours.git("tag -a -m release v1");
-    let (_, branched) = commit(&module(&says("branched")));
+    let (_, branched) = commit(&module(&module_with_output("branched")));
     ours.git("branch v1");
-    let (inputs, head) = commit(&module(&says("head")).file("sub dir/main.tf", &says("below")));
+    let (inputs, head) =
+        commit(&module(&module_with_output("head")).file("sub dir/main.tf", &module_with_output("below")));
 
     for (path, reference, output, commit) in [
         ("", json!({}), "head", &head),
@@ -129,7 +130,7 @@ async fn a_ref_or_a_path_that_leads_to_no_module_is_named() {
     std::os::unix::fs::symlink("/etc", ours.machine.directory("git/module").join("out")).unwrap();
     std::os::unix::fs::symlink("/etc/passwd", ours.machine.directory("git/module/linked").join("users"))
         .unwrap();
-    let case = module(&says("fine")).file("docs/README", "").file("linked/main.tf", "");
+    let case = module(&module_with_output("fine")).file("docs/README", "").file("linked/main.tf", "");
     let inputs = ours.inputs(Operation::Apply, &case);
     for (path, reference, words) in [
         ("", json!({"branch": "absent"}), "refs/heads/absent"),
@@ -187,14 +188,14 @@ async fn a_merge_is_right_however_far_behind_the_branch_is() {
     for behind in [1, 30] {
         let mut ours = Ours::new(Build::TERRAFORM).await;
         let commit = |file: &str, text: &str| ours.commit(&Case::default().file(file, text));
-        commit("main.tf", &says("before the fork"));
+        commit("main.tf", &module_with_output("before the fork"));
         ours.git("branch older");
-        commit("main.tf", &says("at the fork"));
+        commit("main.tf", &module_with_output("at the fork"));
         ours.git("checkout -b change");
         commit("added.tf", "output \"added\" { value = \"by the branch\" }");
         let head_to_merge = Some(ours.git("rev-parse HEAD"));
         ours.git("checkout -");
-        let source = commit("main.tf", &says("since the fork"));
+        let source = commit("main.tf", &module_with_output("since the fork"));
         (0..behind).for_each(|_| drop(ours.git("commit --allow-empty --message=more")));
         let side = ours.git("commit-tree -p older -m side older^{tree}");
         ours.git(&format!("merge --no-ff --no-edit {side}"));

@@ -1,5 +1,5 @@
 //! Runs under a policy, with the plans that the engines really make. Expressions need the real program for
-//! their child process, so the scenarios have those.
+//! their child process, so expressions are tested in the scenarios.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -15,16 +15,16 @@ use crate::model::run::inputs::{Inputs, PolicyRules, WindowRule};
 use crate::model::run::options::Task;
 use crate::model::run::record::{Outcome, Record};
 
-fn under(rules: Value, mut inputs: Inputs) -> Inputs {
+fn with_rules(rules: Value, mut inputs: Inputs) -> Inputs {
     inputs.review.policies.rule_sets =
         vec![Policy::from_json("p", json!({"rules": rules})).rule_set().unwrap()];
     inputs
 }
 
 /// Each rule that has matched, with its addresses.
-fn found(record: &Record) -> Vec<String> {
+fn matched_rules(record: &Record) -> Vec<String> {
     let results = &record.plan.as_ref().expect(&record.log).policy_results;
-    results.iter().map(|it| format!("{}: {}", it.rule, it.addresses.join(" "))).collect()
+    results.iter().map(|result| format!("{}: {}", result.rule, result.addresses.join(" "))).collect()
 }
 
 #[tokio::test]
@@ -54,14 +54,15 @@ async fn rules_see_every_kind_of_change_in_a_plan_and_in_an_edit_of_the_state() 
         .then_file("main.tf", &[changing, refactoring, &resources("created moved imported")].concat());
     let actions = ["create", "update", "delete", "replace", "import", "move", "forget"];
     let rules = json!(actions.map(
-        |it| json!({"name": it, "match": {"actions": [it], "types": ["terraform_*"]}, "effect": "Warn"})
+|action| json!({"name": action, "match": {"actions": [action], "types": ["terraform_*"]}, "effect": "Warn"})
     ));
     for build in Build::CURRENT {
         let mut ours = Ours::new(build).await;
         ours.apply(&case).await;
-        let record = ours.succeed(&under(rules.clone(), ours.inputs(Operation::Apply, &case.edited()))).await;
+        let record =
+            ours.succeed(&with_rules(rules.clone(), ours.inputs(Operation::Apply, &case.edited()))).await;
         assert_eq!(
-            found(&record).join("; ").replace("terraform_data.", ""),
+            matched_rules(&record).join("; ").replace("terraform_data.", ""),
             "create: created replaced; update: updated; delete: deleted replaced; replace: replaced; import: imported; \
              move: moved; forget: forgotten",
             "{build:?}"
@@ -82,7 +83,7 @@ async fn rules_see_every_kind_of_change_in_a_plan_and_in_an_edit_of_the_state() 
         ] {
             let inputs =
                 Inputs { options: task(edit.clone()), ..ours.inputs(edit.operation(), &case.edited()) };
-            let record = ours.run(&under(forbidden.clone(), inputs)).await;
+            let record = ours.run(&with_rules(forbidden.clone(), inputs)).await;
             assert_failed(&record, Reason::PolicyDenied, &["Denied by p/r (terraform_data."]);
             assert!(!record.applying);
         }
@@ -114,7 +115,7 @@ async fn what_may_not_be_used_is_found_in_called_modules_and_before_any_of_it_ru
     ];
     for (build, case, words) in rows {
         let mut ours = Ours::new(build).await;
-        let record = ours.run(&under(rules.clone(), ours.inputs(Operation::Plan, &case))).await;
+        let record = ours.run(&with_rules(rules.clone(), ours.inputs(Operation::Plan, &case))).await;
         assert_failed(&record, Reason::PolicyDenied, &[words]);
         assert!(!record.log.contains("== plan") && ours.machine.cloud().is_empty(), "{}", record.log);
     }
@@ -161,7 +162,7 @@ async fn moving_a_whole_module_in_the_state_is_a_move_of_each_resource_in_it() {
         ours.apply(&case).await;
         let edit = Task::StateMove { from: "module.database".into(), to: "module.db".into() };
         let inputs = Inputs { options: task(edit.clone()), ..ours.inputs(edit.operation(), &case) };
-        let record = ours.run(&under(rules.clone(), inputs)).await;
+        let record = ours.run(&with_rules(rules.clone(), inputs)).await;
         assert_failed(&record, Reason::PolicyDenied, &["(module.db.terraform_data.a)"]);
     }
 }

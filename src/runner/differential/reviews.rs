@@ -33,7 +33,8 @@ async fn the_diff_has_each_change_and_no_secret() {
         assert!(["canary", "Terraform"].iter().all(|secret| !diff.to_string().contains(secret)), "{diff}");
         let change = &diff["changes"][0];
         assert_eq!([&change["action"], &change["address"]], ["update", "terraform_data.a"]);
-        let paths: Vec<_> = change["attributes"].as_array().unwrap().iter().map(|it| &it["path"]).collect();
+        let paths: Vec<_> =
+            change["attributes"].as_array().unwrap().iter().map(|attribute| &attribute["path"]).collect();
         assert!(paths.contains(&&json!("input.size")), "{diff}");
     }
 }
@@ -110,7 +111,7 @@ async fn a_link_to_a_module_is_watched_as_well_as_its_target() {
     let paths =
         ours.succeed(&ours.inputs_from(Source::Git(module), Operation::Apply, &case)).await.paths.unwrap();
     assert!(
-        ["modules/current", "modules/v1"].iter().all(|path| paths.iter().any(|it| it == path)),
+        ["modules/current", "modules/v1"].iter().all(|path| paths.iter().any(|found| found == path)),
         "{paths:?}"
     );
 }

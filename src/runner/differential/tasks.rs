@@ -26,7 +26,11 @@ async fn run(
     approval: Option<(ApprovalPolicy, Option<String>)>,
 ) -> Record {
     let mut inputs = ours.inputs(options.task.as_ref().map_or(Operation::Apply, Task::operation), case);
-    inputs.state.external.iter_mut().for_each(|it| it.wants_backup = inputs.operation.edits_state());
+    inputs
+        .state
+        .external
+        .iter_mut()
+        .for_each(|external| external.wants_backup = inputs.operation.edits_state());
     inputs.options = options;
     (inputs.review.approval.policy, inputs.review.approval.approved) = approval.unwrap_or_default();
     ours.run(&inputs).await
@@ -54,7 +58,7 @@ async fn edit_the_state(build: Build, case: &Case) {
         "{}",
         record.log
     );
-    let backup = record.backup.map(|it| Summary::unpack(&it.0).unwrap().0.resources);
+    let backup = record.backup.map(|packed| Summary::unpack(&packed.0).unwrap().0.resources);
     assert_eq!(backup, case.is_external.then_some(Some(2)));
 
     let shown = run(&mut ours, case, task(Task::Show { address: "random_password.p".into() }), None).await;

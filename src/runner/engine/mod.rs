@@ -23,12 +23,12 @@ pub const HAS_CHANGES: i32 = 2;
 #[derive(Clone)]
 pub struct Engine<'a> {
     pub kind: api::Engine,
-    /// As `init` tells it. An engine that is too old to tell counts as the oldest.
+    /// The version that `init` reports. An engine that is too old to report one counts as the oldest.
     version: Cell<Version>,
     program: Program<'a>,
     workspace: &'a Workspace,
     stop: &'a Stop,
-    /// The backend is not ours, so a killed engine would leave its lock held.
+    /// The backend is external, so a killed engine would leave the backend's lock held.
     takes_a_lock: bool,
     pub transcript: &'a RefCell<Transcript>,
 }
@@ -97,7 +97,7 @@ impl<'a> Engine<'a> {
         if status.success() { Ok(output) } else { Err(Abort::Exited(reason, status)) }
     }
 
-    /// Every command gets the variables' values, if it can take them at all.
+    /// Passes the variables' values to every command that can take them.
     async fn run(
         &self,
         command: &str,
@@ -112,14 +112,15 @@ impl<'a> Engine<'a> {
         };
         let words = command.split(' ').chain(flags.iter().map(String::as_str)).chain(args.iter().copied());
         let mut program = self.program.clone();
-        // A SIGINT that comes while the engine loads its providers can get lost, and it then applies the whole plan.
+        // A SIGINT that comes while the engine loads its providers can get lost, and the engine then applies
+        // the whole plan.
         if command == "apply" && !self.takes_a_lock {
             program.is_preamble = Some(precedes_any_change);
         }
         Ok(program.run(&words.collect::<Vec<_>>(), env, on_line).await?)
     }
 
-    /// `init` learned `-json` in Terraform 1.9. An older one rejects the flag before it does anything.
+    /// `init` gained `-json` in Terraform 1.9. An older version rejects the flag before doing anything.
     pub async fn init(&self, more: &[&str]) -> Result<(), Abort> {
         let init = async |format| self.step(Reason::InitFailed, "init", &[&[format], more].concat()).await;
         let result = match init("-json").await {
@@ -143,7 +144,7 @@ impl<'a> Engine<'a> {
     pub async fn ask_version(&self) -> Result<Option<semver::Version>, Abort> {
         let json = self.output(Reason::InitFailed, "version", &["-json"], 1024 * 1024).await?;
         let found: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
-        Ok(found["terraform_version"].as_str().and_then(|it| it.parse().ok()))
+        Ok(found["terraform_version"].as_str().and_then(|version| version.parse().ok()))
     }
 }
 
@@ -167,7 +168,7 @@ enum Channel {
     None,
 }
 
-/// A saved plan holds the values that it was made with, but for ephemeral ones. And some values
+/// A saved plan holds the values that it was made with, except ephemeral ones. And some values
 /// are needed to read the module or the state at all: a module's source, or a passphrase.
 fn channel(engine: api::Engine, version: Version, command: &str) -> Channel {
     use api::Engine::{OpenTofu, Terraform};

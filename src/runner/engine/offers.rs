@@ -20,7 +20,7 @@ use crate::runner::workspace::home::Home;
 
 const MAX_DOWNLOAD: usize = 500 << 20;
 
-/// What a run asks of the engine's version, and who says so.
+/// A run's constraint on the engine's version, and where the constraint comes from.
 pub struct Wanted {
     constraint: Constraint,
     by: String,
@@ -38,16 +38,19 @@ impl Wanted {
             return Ok(Some(Self { constraint: text.parse().map_err(|why| unreadable(&by, why))?, by }));
         }
         // What was applied by a version that is no longer offered must still be destroyed.
-        let text = module_directory::nearest(&tree.root, &tree.module, file)
-            .filter(|_| inputs.operation != Operation::Destroy)
-            .unwrap_or_default();
+        let text = if inputs.operation == Operation::Destroy {
+            String::new()
+        } else {
+            module_directory::nearest(&tree.root, &tree.module, file).unwrap_or_default()
+        };
         let pinned = inputs.setup.engines.pinned_by(&text).map_err(|why| unreadable(file, why))?;
         if inputs.setup.engines.offered.is_empty() && pinned == Constraint::default() {
             return Ok(None);
         }
         let required = declared.required_version(recipe.engine);
         let askers = [(file, &pinned), ("required_version", &required)].into_iter();
-        let by: Vec<_> = askers.filter(|it| *it.1 != Constraint::default()).map(|it| it.0).collect();
+        let by: Vec<_> =
+            askers.filter(|asker| *asker.1 != Constraint::default()).map(|asker| asker.0).collect();
         Ok(Some(Self { by: by.join(" and "), constraint: pinned.and(required) }))
     }
 
@@ -74,7 +77,7 @@ impl Wanted {
     }
 }
 
-/// Returns the program. `None` if it is in an image that this pod has not copied it from.
+/// Returns the program's path. `None` if the program is in an image and this pod has not copied it out.
 pub async fn obtain(
     offer: &Offer,
     inputs: &Inputs,
@@ -95,11 +98,13 @@ pub async fn obtain(
             .await?;
         let path = url.split('?').next().unwrap_or_default();
         let formats = [(".zip", Format::Zip), (".tar.gz", Format::TarGz), (".tgz", Format::TarGz)];
-        match formats.into_iter().find(|it| path.ends_with(it.0)) {
-            Some((_, format)) => {
-                archive::unpack(fs::File::open(&archive).map_err(|it| it.to_string())?, format, &directory)?
-            }
-            None => fs::rename(&archive, &program).map_err(|it| it.to_string())?,
+        match formats.into_iter().find(|entry| path.ends_with(entry.0)) {
+            Some((_, format)) => archive::unpack(
+                fs::File::open(&archive).map_err(|error| error.to_string())?,
+                format,
+                &directory,
+            )?,
+            None => fs::rename(&archive, &program).map_err(|error| error.to_string())?,
         }
         fs::set_permissions(&program, PermissionsExt::from_mode(0o755))
             .map_err(|_| format!("it has no `{}`", offer.engine.program()))

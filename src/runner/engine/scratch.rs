@@ -20,7 +20,7 @@ impl Engine<'_> {
     }
 
     /// Runs `work` on a copy of the plain state `json`. The workspace keeps its name, which the module may use.
-    /// Also returns the copy's file, which is encrypted if the module asks for that.
+    /// Also returns the copy's file, which is encrypted if the module configures encryption.
     pub async fn on_copy<T>(
         &self,
         json: &[u8],

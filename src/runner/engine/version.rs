@@ -3,7 +3,7 @@
 /// The major and minor version.
 pub type Version = (u64, u64);
 
-/// An engine that does not tell its version counts as the oldest.
+/// An engine that does not report its version counts as the oldest.
 pub fn minor(version: Option<&semver::Version>) -> Version {
-    version.map(|it| (it.major, it.minor)).unwrap_or_default()
+    version.map(|version| (version.major, version.minor)).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! An error or a warning of the engine's.
 //!
-//! The exit code decides how a run went. What is read here only explains it, or picks the remedy.
+//! The exit code decides a run's outcome. A diagnostic only explains the outcome, or picks the remedy.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::model::run::record::OUT_OF_DISK;
 use crate::text;
 
 const LOCK_ERROR: &str = "Error acquiring the state lock";
-/// How the backends that name no holder say that there is one.
+/// The messages by which backends that name no holder report that the lock is held.
 const HELD: [&str; 4] = ["already locked", "PreconditionFailed", "ConditionalCheckFailed", "conditionNotMet"];
 
 #[derive(Default, Deserialize)]
@@ -19,7 +19,7 @@ const HELD: [&str; 4] = ["already locked", "PreconditionFailed", "ConditionalChe
 pub struct Diagnostic {
     pub severity: String,
     pub summary: String,
-    /// It may quote the module or a value, so only names are taken from it.
+    /// The detail may quote the module or a value, so only names are taken from the detail.
     pub detail: String,
     pub address: Option<String>,
     pub range: Option<Range>,
@@ -38,7 +38,7 @@ struct Position {
     byte: usize,
 }
 
-/// The holder of an external backend's lock. Some backends tell neither.
+/// The holder of an external backend's lock. Some backends report neither field.
 pub struct Lock {
     pub id: String,
     pub who: String,
@@ -49,12 +49,12 @@ impl Diagnostic {
         Self { summary: summary.trim_end_matches('.').into(), ..Self::default() }
     }
 
-    /// Takes in a further line of an error that was printed as text.
+    /// Adds a further line of an error that was printed as text.
     pub fn continue_with(&mut self, line: &str) {
         let place = ["on ", "On "]
             .iter()
-            .find_map(|it| line.trim().strip_prefix(it))
-            .and_then(|it| it.split_once(" line "));
+            .find_map(|prefix| line.trim().strip_prefix(prefix))
+            .and_then(|rest| rest.split_once(" line "));
         let number = |rest: &str| rest.split([',', ':']).next()?.parse().ok();
         match place.and_then(|(file, rest)| Some((file, number(rest)?))) {
             Some((file, line)) => {
@@ -75,7 +75,7 @@ impl Diagnostic {
     fn subject(&self) -> Option<String> {
         let after = |kind: &str, is_name: fn(&str) -> bool| {
             let words: Vec<_> =
-                self.detail.split_whitespace().map(|it| it.trim_matches([':', '"', ','])).collect();
+                self.detail.split_whitespace().map(|word| word.trim_matches([':', '"', ','])).collect();
             let pair = words.windows(2).find(|pair| pair[0] == kind && is_name(pair[1]))?;
             Some(pair.join(" "))
         };
@@ -89,10 +89,13 @@ impl Diagnostic {
         }
     }
 
-    /// The summary, and for a lock that could not be had, the backend's reason. That quotes no module.
+    /// The summary, and for a lock that could not be acquired, the backend's reason, which quotes no module.
     pub fn headline(&self) -> String {
+        if self.summary != LOCK_ERROR {
+            return self.summary.clone();
+        }
         let mut lines = self.detail.split("\n\n").map(str::trim);
-        match lines.find_map(|it| it.strip_prefix("Error message: ")).filter(|_| self.summary == LOCK_ERROR) {
+        match lines.find_map(|line| line.strip_prefix("Error message: ")) {
             Some(cause) => format!("{LOCK_ERROR}: {}", cause.trim_end_matches('.')),
             None => self.summary.clone(),
         }
@@ -118,10 +121,10 @@ impl Diagnostic {
         }
     }
 
-    /// In its text, however that is wrapped, or as its file.
+    /// Whether `words` are in the diagnostic's text, however the text is wrapped, or in its file name.
     pub fn mentions(&self, words: &str) -> bool {
         let file = self.range.as_ref().map_or("", |range| &range.filename);
-        [&self.summary, &self.detail, file].iter().any(|it| text::line(it, usize::MAX).contains(words))
+        [&self.summary, &self.detail, file].iter().any(|part| text::line(part, usize::MAX).contains(words))
     }
 
     /// A provider has died, and could not say how far it had got.
@@ -129,7 +132,7 @@ impl Diagnostic {
         matches!(self.summary.as_str(), "Plugin did not respond" | "Plugin error" | "Request cancelled")
     }
 
-    /// The engine has turned the command down before it changed anything: someone else has, or has had, the state.
+    /// The engine refused the command before changing anything: someone else has, or has had, the state.
     pub fn is_a_refusal_to_begin(&self) -> bool {
         let summaries = [LOCK_ERROR, "Saved plan is stale", "Saved plan does not match the given state"];
         self.address.is_none() && summaries.contains(&self.summary.as_str())
@@ -140,7 +143,7 @@ impl Diagnostic {
         self.mentions("mismatched algorithms") || self.mentions("object format")
     }
 
-    /// Git has given up on a server that does not answer. The words are curl's and ssh's.
+    /// Git has timed out on a server that does not answer. The messages are curl's and ssh's.
     pub fn is_about_silence(&self) -> bool {
         ["connection timeout", "timed out", "Timeout was reached", "too slow", "not responding"]
             .iter()
@@ -152,7 +155,7 @@ impl Diagnostic {
         self.summary.starts_with("Failed to select workspace")
     }
 
-    /// OpenTofu ends a destroy with this error if it has left in place what the module says to.
+    /// OpenTofu ends a destroy with this error if it has left resources in place as the module instructs.
     pub fn is_about_forgetting(&self) -> bool {
         self.summary == "Destroy was successful but left behind forgotten instances"
     }
@@ -163,8 +166,10 @@ impl Diagnostic {
 
     /// The output that would show a sensitive value. `files` are the root module's.
     pub fn exposing_output(&self, files: &BTreeMap<String, String>) -> Option<String> {
-        let Range { filename, start } =
-            self.range.as_ref().filter(|_| self.summary == "Output refers to sensitive values")?;
+        if self.summary != "Output refers to sensitive values" {
+            return None;
+        }
+        let Range { filename, start } = self.range.as_ref()?;
         module::name_of_block_at(filename, files.get(filename)?, start.byte)
     }
 
@@ -176,7 +181,7 @@ impl Diagnostic {
         };
         let lock = Lock { id: field("ID:"), who: field("Who:") };
         let is_held = !lock.id.is_empty() || HELD.iter().any(|words| self.mentions(words));
-        Some(lock).filter(|_| self.summary == LOCK_ERROR && is_held)
+        if self.summary == LOCK_ERROR && is_held { Some(lock) } else { None }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Saying why a run failed, in words that are fit for status. Pure.
+//! Builds the status message that says why a run failed. Pure.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -14,7 +14,7 @@ use crate::model::run::record::{OUT_OF_DISK, Outcome};
 use crate::runner::error::Error;
 use crate::text;
 
-/// What the steps came across that bears on an error of git's or the engine's.
+/// What the steps found that helps to explain an error from git or the engine.
 #[derive(Default)]
 pub struct Evidence {
     /// The text of each of the module's files.
@@ -46,7 +46,7 @@ impl Evidence {
             _ => format!("The engine ended with {status}."),
         };
         let advice: BTreeSet<_> =
-            transcript.errors().filter_map(|it| it.advice()).map(str::to_owned).collect();
+            transcript.errors().filter_map(|error| error.advice()).map(str::to_owned).collect();
         let sentences: Vec<_> = [errors].into_iter().chain(advice).chain(self.lfs_note(transcript)).collect();
         Outcome::failed(reason, sentences.join(" "))
     }
@@ -57,7 +57,7 @@ impl Evidence {
             transcript.errors().any(|error| error.mentions(&name))
         };
         let files: Vec<_> =
-            self.lfs_pointers.iter().filter(is_mentioned).map(|it| it.to_string_lossy()).collect();
+            self.lfs_pointers.iter().filter(is_mentioned).map(|path| path.to_string_lossy()).collect();
         let note = || {
             format!(
                 "Git LFS is not fetched, and the module needs {} from it. With spec.remote, set spec.git.lfs.",

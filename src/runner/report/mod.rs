@@ -1,4 +1,4 @@
-//! What a run tells of itself: the engine's events, the log, and the masking that keeps secrets out of both.
+//! What a run reports: the engine's events, the log, and the masking that keeps secrets out of both.
 
 pub mod creations;
 pub mod diagnostic;

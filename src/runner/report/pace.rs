@@ -1,20 +1,21 @@
 //! How often an apply's progress is stored.
 //!
-//! Usually that is after each change. But a state is stored whole, so thousands of quick changes would write it
-//! thousands of times. Those are stored in batches, and the record has the ids of what is created in between.
+//! Usually progress is stored after each change. But a state is stored whole, so thousands of quick changes
+//! would write the state thousands of times. Quick changes are therefore stored in batches, and the record
+//! has the ids of the resources created in between.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// A plan of up to so many changes is never stored in batches.
+/// A plan with at most this many changes is never stored in batches.
 const SMALL_PLAN: usize = 100;
 const BATCHES: usize = 20;
 /// The record must be able to list all of a batch.
 const MAX_BATCH: usize = 250;
-/// After so long with no change the engine is waiting for something slow, and no more of the batch is to be expected.
+/// After this long with no change, the engine is waiting for something slow and the batch will not grow.
 const PAUSE: Duration = Duration::from_secs(1);
-/// As long as the engines themselves let pass with a remote backend.
+/// The same interval that the engines themselves use with a remote backend.
 const MAX_DELAY: Duration = Duration::from_secs(20);
 
 /// How far the engine has come with its plan.
@@ -30,9 +31,9 @@ impl Tally {
         (self.finished, self.last_finished_at) = (self.finished + 1, Some(Instant::now()));
     }
 
-    /// The changes of a large plan are following each other closely.
+    /// Whether the plan is large and its changes are finishing in quick succession.
     pub fn is_rushing(&self) -> bool {
-        self.planned > SMALL_PLAN && self.last_finished_at.is_some_and(|it| it.elapsed() < PAUSE)
+        self.planned > SMALL_PLAN && self.last_finished_at.is_some_and(|time| time.elapsed() < PAUSE)
     }
 }
 
@@ -58,7 +59,7 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// How often an apply is stored whose changes each take `millis`, if it is looked at halfway through each.
+    /// How often an apply is stored if each change takes `millis` and the pace is checked halfway through.
     async fn saves(planned: usize, millis: u64) -> usize {
         let mut tally = Tally { planned, ..Tally::default() };
         let mut pace = Pace::new(tally);

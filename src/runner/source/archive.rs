@@ -30,7 +30,7 @@ struct Unpacker<'a> {
     root: &'a Path,
     entries: usize,
     size: u64,
-    /// They are made last, so that nothing is written through one.
+    /// Links are created last, so that nothing is written through a link.
     links: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -64,7 +64,7 @@ impl Unpacker<'_> {
         let mut archive = zip::ZipArchive::new(archive)?;
         for index in 0..archive.len() {
             let mut file = archive.by_index(index)?;
-            // Some of Windows' tools write its separator.
+            // Some Windows tools write backslashes as separators.
             let name = String::from_utf8_lossy(file.name_raw()).replace('\\', "/");
             let entry = if name.ends_with('/') {
                 Entry::Directory
@@ -105,11 +105,11 @@ impl Unpacker<'_> {
     }
 
     fn add(&mut self, name: &Path, entry: Entry<impl Read>) -> io::Result<()> {
-        if !name.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir)) {
+        if !name.components().all(|component| matches!(component, Component::Normal(_) | Component::CurDir)) {
             return Err(io::Error::other(format!("{name:?} leads out of its folder")));
         }
         let path: PathBuf = self.root.join(name).components().collect();
-        let implied = path.ancestors().skip(1).take_while(|it| !it.exists()).take(MAX_ENTRIES);
+        let implied = path.ancestors().skip(1).take_while(|ancestor| !ancestor.exists()).take(MAX_ENTRIES);
         self.entries += 1 + implied.count();
         self.size = self.size.saturating_add(if let Entry::File { size, .. } = entry { size } else { 0 });
         if self.entries > MAX_ENTRIES || self.size > MAX_UNPACKED {
@@ -137,7 +137,7 @@ impl Unpacker<'_> {
         Ok(())
     }
 
-    /// A link cannot take the place of a directory, so none is made within another.
+    /// A link cannot replace a directory, so no link is created inside another link.
     fn make_links(&self) -> io::Result<()> {
         self.links.iter().try_for_each(|(link, target)| {
             let name = link.strip_prefix(self.root).unwrap_or(link);

@@ -1,8 +1,8 @@
-//! A digest of the code that a run would execute. A plan's id covers it, since the plan itself shows neither a
-//! provisioner's command nor a provider's configuration.
+//! A digest of the code that a run would execute. A plan's id covers the digest, since the plan itself shows
+//! neither a provisioner's command nor a provider's configuration.
 //!
-//! A commit that changes nothing of the module must keep the id. So other files than the engine's own count only for
-//! a module that can read or run one.
+//! A commit that does not change the module must keep the id. So files other than the engine's own count only
+//! for a module that can read or run a file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -22,7 +22,7 @@ use crate::runner::workspace::Workspace;
 
 /// Functions, data sources and blocks that read a file or start a program.
 const USES_FILES: &str = r#"file\w*\s*\(|path\.(module|root|cwd)|\b(provisioner|external|exec|action|local_file|local_sensitive_file)\b"#;
-/// A path that leads out of a module's directory, as far as it is written out.
+/// The literal part of a path that leads out of a module's directory.
 const OUTSIDE_PATH: &str = r#"(\.\./)+[\w./-]*|[\s"'/]\.\.[\s"';&)]"#;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub struct Code {
 }
 
 impl Code {
-    /// Call it after `init` and before the plan, which may write files of its own.
+    /// Call after `init` and before the plan, which may write files of its own.
     pub fn read(tree: &Tree, workspace: &Workspace, recipe: &Recipe) -> Result<Self, Abort> {
         let mut modules = BTreeMap::from([(tree.module.clone(), workspace.files.clone())]);
         for (_, directory) in tree.called_modules() {
@@ -49,7 +49,7 @@ impl Code {
         }
         for entry in fs::read_dir(&tree.module)? {
             let entry = entry?;
-            if is_loaded_by_itself(&entry.file_name().to_string_lossy()) {
+            if is_auto_loaded_var_file(&entry.file_name().to_string_lossy()) {
                 files.add(&entry.path())?;
             }
         }
@@ -67,7 +67,7 @@ impl Code {
     }
 }
 
-fn is_loaded_by_itself(name: &str) -> bool {
+fn is_auto_loaded_var_file(name: &str) -> bool {
     let name = name.trim_end_matches(".json");
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
 }
@@ -105,7 +105,7 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
-    /// Adds a file, or all below a directory. What does not exist or lies outside the source is passed over.
+    /// Adds a file, or all files below a directory. Skips paths that do not exist or are outside the source.
     fn add(&mut self, path: &Path) -> io::Result<()> {
         let mut pending = vec![path.to_owned()];
         while let Some(path) = pending.pop() {
@@ -121,7 +121,7 @@ impl Files<'_> {
             if real.is_dir() {
                 for entry in fs::read_dir(&real)? {
                     let entry = entry?;
-                    if !is_no_code(&entry.path()) {
+                    if !is_excluded_from_digest(&entry.path()) {
                         pending.push(entry.path());
                     }
                 }
@@ -137,8 +137,8 @@ impl Files<'_> {
     }
 }
 
-/// What git, the engine or the runner has written, documentation, and the manifests that an approval is committed to.
-fn is_no_code(path: &Path) -> bool {
+/// Files written by git, the engine or the runner, documentation, and manifests that can hold an approval.
+fn is_excluded_from_digest(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_generated = [".git", ".terraform", ".terraform.lock.hcl"].contains(&&*name)
         || name.ends_with("_override.tf.json");

@@ -27,8 +27,8 @@ pub struct Commit {
     pub author: String,
 }
 
-/// Checks out `commit`, or else the module's revision. If there is a
-/// `head_to_merge`, the files are those that a merge of it would give.
+/// Checks out `commit`, or else the module's revision. If there is a `head_to_merge`, the files are the
+/// result of merging that head.
 pub async fn fetch(
     git: Git<'_>,
     module: &Module,
@@ -36,11 +36,12 @@ pub async fn fetch(
     head_to_merge: Option<&str>,
 ) -> Result<Commit, Abort> {
     let revision = commit.map_or_else(|| module.revision.clone(), |hash| Revision::Commit(hash.into()));
-    let url = &on_gitee(&module.url).filter(|_| git.is_github_blocked).unwrap_or(module.url.clone());
+    let mirror = if git.is_github_blocked { on_gitee(&module.url) } else { None };
+    let url = &mirror.unwrap_or(module.url.clone());
     git.run(&["init", "--quiet"]).await?;
-    // A clone must have its repository's kind of hash, which git learns only by trying.
+    // A clone must use the same hash algorithm as its repository, which git learns only by trying.
     let hash = match git.check_out(url, &revision, head_to_merge).await {
-        Err(Abort::Exited(..)) if git.transcript.borrow().errors().any(|it| it.is_about_hashes()) => {
+        Err(Abort::Exited(..)) if git.transcript.borrow().errors().any(|error| error.is_about_hashes()) => {
             files::remove(&git.clone.join(".git"))?;
             git.run(&["init", "--quiet", "--object-format=sha256"]).await?;
             git.check_out(url, &revision, head_to_merge).await
@@ -77,7 +78,7 @@ impl Git<'_> {
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         // Not every server can make a shallow copy, or hand out a commit by its hash.
         let found = match self.run(&[&fetch[..], &shallow].concat()).await {
-            Err(halt) if self.has_met_silence() => Err(halt),
+            Err(halt) if self.has_timed_out() => Err(halt),
             Err(Abort::Exited(..)) if matches!(revision, Revision::Commit(_)) => {
                 let everything =
                     ["--", url, "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
@@ -98,7 +99,7 @@ impl Git<'_> {
 
     async fn merge(&self, base: &str, head: &str) -> Result<(), Abort> {
         if !self.has_history_since_fork(base, head).await? {
-            // It takes the commits of both sides, but the content of few files. Git fetches those as it goes.
+            // Fetch the commits of both sides without file contents. Git fetches the few it needs on demand.
             let mut fetch =
                 vec!["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none"];
             fetch.extend(self.clone.join(".git/shallow").exists().then_some("--unshallow"));
@@ -120,8 +121,8 @@ impl Git<'_> {
         ))
     }
 
-    /// Whether the rest of the history could make no difference to a merge: the two sides have one merge base,
-    /// and neither is cut off before it. Where a shallow clone ends, commits seem to have no parents.
+    /// Whether the rest of the history could make no difference to a merge: the two sides have one merge
+    /// base, and neither is cut off before that base. Where a shallow clone ends, commits seem parentless.
     async fn has_history_since_fork(&self, base: &str, head: &str) -> Result<bool, Abort> {
         let bases = match self.lines(&["merge-base", "--all", base, head]).await {
             Err(Abort::Exited(..)) => return Ok(false),
@@ -131,7 +132,7 @@ impl Git<'_> {
         Ok(bases.len() == 1 && ends.is_empty())
     }
 
-    /// From here on every checkout fetches its large files: also those of submodules, and of called modules.
+    /// From here on every checkout fetches its large files, including submodules and called modules.
     async fn fetch_large_files(&self) -> Result<(), Abort> {
         if !self.has_lfs {
             return Err(Abort::failed(
@@ -145,17 +146,17 @@ impl Git<'_> {
 
     async fn fetch_submodules(&self, url: &str) -> Result<(), Abort> {
         // `.gitmodules` often has the SSH URLs that its authors use, while a run has only a token.
-        let web = Url::parse(url).ok().filter(|it| it.is_web() && !self.has_ssh_key);
+        let web = Url::parse(url).ok().filter(|parsed| parsed.is_web() && !self.has_ssh_key);
         let rewrites = web.iter().flat_map(|Url { scheme, host, .. }| {
             let name = host.split(':').next().unwrap_or(host);
             [format!("git@{name}:"), format!("ssh://git@{name}/")]
                 .map(|ssh| format!("url.{scheme}://{host}/.insteadOf={ssh}"))
         });
         let rewrites: Vec<_> = rewrites.collect();
-        let mut update: Vec<_> = rewrites.iter().flat_map(|it| ["-c", it]).collect();
+        let mut update: Vec<_> = rewrites.iter().flat_map(|rewrite| ["-c", rewrite]).collect();
         update.extend(["submodule", "update", "--quiet", "--init", "--recursive"]);
         match self.run(&[&update[..], &["--depth=1"]].concat()).await {
-            Err(Abort::Exited(..)) if !self.has_met_silence() => {
+            Err(Abort::Exited(..)) if !self.has_timed_out() => {
                 self.run(&["submodule", "deinit", "--quiet", "--all", "--force"]).await?;
                 files::remove(&self.clone.join(".git/modules"))?;
                 self.run(&update).await
@@ -165,9 +166,9 @@ impl Git<'_> {
         .map(drop)
     }
 
-    /// A server that git has just given up on is not waited for again.
-    fn has_met_silence(&self) -> bool {
-        self.transcript.borrow().errors().any(|it| it.is_about_silence())
+    /// Whether git just gave up on an unresponsive server. Such a server is not waited for again.
+    fn has_timed_out(&self) -> bool {
+        self.transcript.borrow().errors().any(|error| error.is_about_silence())
     }
 
     /// Returns the last line of git's output.

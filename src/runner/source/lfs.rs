@@ -1,7 +1,7 @@
-//! Files that are kept in Git LFS. Unless the spec asks for them, a checkout has only a short pointer in the place of each.
+//! Files kept in Git LFS. Unless the spec asks for LFS, a checkout has only a short pointer for each file.
 //!
-//! A module that read one would take the pointer for the content. So each pointer is replaced by a
-//! link to a file that cannot be read. A module that needs none of them runs as usual.
+//! A module that read such a file would take the pointer for the content. So each pointer is replaced by a
+//! link to a file that cannot be read. A module that needs no LFS file runs as usual.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,8 +9,8 @@ use std::{fs, io};
 const POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1";
 /// The format allows no longer pointer.
 const MAX_POINTER: u64 = 1024;
-/// Reading its start fails for every user, root too. It is a regular file all the same, so `fileset`
-/// lists it. A broken link would be left out in silence, and what was made from it destroyed.
+/// Reading the start of this file fails for every user, even root, but `fileset` lists it as a regular file.
+/// A broken link would be silently omitted, and the resources made from the file would be destroyed.
 const UNREADABLE: &str = "/proc/self/mem";
 
 /// Returns the pointers below `root`, relative to it.

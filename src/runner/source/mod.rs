@@ -1,4 +1,4 @@
-//! Fetching a module from wherever it is, into a directory that nothing leads out of.
+//! Fetching a module from its source, into a directory that no path or link can escape.
 
 pub mod archive;
 pub mod code;
@@ -35,10 +35,10 @@ pub struct Fetcher<'a> {
 
 #[derive(Default)]
 pub struct Fetched {
-    /// The exact one, if the source has revisions.
+    /// The exact revision, if the source has revisions.
     pub revision: Option<String>,
     pub commit_author: Option<String>,
-    /// What the spec's paths count from. It is the root, unless a registry names a directory within its package.
+    /// The spec's paths are relative to this: the root, unless a registry names a directory in its package.
     pub base: PathBuf,
 }
 

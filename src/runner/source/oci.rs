@@ -21,7 +21,7 @@ use crate::runner::error::Abort;
 use crate::text;
 
 const MAX_LAYER: usize = 100 << 20;
-/// OpenTofu's, Flux's, and what `oras push` calls a file that it is told is a tar.gz.
+/// The layer types of OpenTofu, of Flux, and of `oras push` for a file declared as a tar.gz.
 const LAYER_TYPES: [(&str, Format); 3] = [
     ("archive/zip", Format::Zip),
     ("application/vnd.cncf.flux.content.v1.tar+gzip", Format::TarGz),
@@ -52,7 +52,7 @@ pub async fn pull(
         let name = format!(
             "{}{}",
             module.repository,
-            digest.map_or(module.reference.clone(), |it| format!("@{it}"))
+            digest.map_or(module.reference.clone(), |digest| format!("@{digest}"))
         );
         Abort::failed(
             Reason::SourceFailed,
@@ -78,24 +78,25 @@ fn client(certificates: &str) -> Result<Client, String> {
     let trusted = CertificateDer::pem_slice_iter(certificates.as_bytes()).flatten();
     let config = ClientConfig {
         extra_root_certificates: trusted
-            .map(|it| Certificate { encoding: CertificateEncoding::Der, data: it.to_vec() })
+            .map(|certificate| Certificate { encoding: CertificateEncoding::Der, data: certificate.to_vec() })
             .collect(),
         connect_timeout: Some(http::CONNECT_TIMEOUT),
         read_timeout: Some(http::READ_TIMEOUT),
         ..ClientConfig::default()
     };
-    Client::try_from(config).map_err(|it| text::causes(&it))
+    Client::try_from(config).map_err(|error| text::causes(&error))
 }
 
 fn layer(manifest: &OciManifest) -> Result<(&OciDescriptor, Format), String> {
     let OciManifest::Image(manifest) = manifest else {
         return Err("it is an index of several, and no module".into());
     };
-    let format = |layer: &OciDescriptor| Some(LAYER_TYPES.iter().find(|it| it.0 == layer.media_type)?.1);
+    let format =
+        |layer: &OciDescriptor| Some(LAYER_TYPES.iter().find(|known| known.0 == layer.media_type)?.1);
     match manifest.layers.iter().filter_map(|layer| Some((layer, format(layer)?))).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
         _ => {
-            let found: Vec<_> = manifest.layers.iter().map(|it| &it.media_type).collect();
+            let found: Vec<_> = manifest.layers.iter().map(|layer| &layer.media_type).collect();
             let zip = LAYER_TYPES[0].0;
             let tar = LAYER_TYPES[1].0;
             Err(format!(
@@ -106,7 +107,7 @@ fn layer(manifest: &OciManifest) -> Result<(&OciDescriptor, Format), String> {
     }
 }
 
-/// The client checks the layer's digest as the last of it arrives.
+/// The client checks the layer's digest when the last chunk arrives.
 async fn download(
     client: &Client,
     reference: &Reference,
@@ -114,7 +115,7 @@ async fn download(
 ) -> Result<std::fs::File, String> {
     let mut room = usize::try_from(layer.size).ok().filter(|size| *size <= MAX_LAYER);
     room.ok_or(format!("it is over the limit of {} MiB", MAX_LAYER >> 20))?;
-    let mut stream = client.pull_blob_stream(reference, layer).await.map_err(|it| text::causes(&it))?;
+    let mut stream = client.pull_blob_stream(reference, layer).await.map_err(|error| text::causes(&error))?;
     let copy = async {
         let mut file = tokio::fs::File::from_std(tempfile::tempfile()?);
         while let Some(chunk) = stream.try_next().await? {

@@ -1,5 +1,5 @@
-//! Fetching a module from a registry. The engine does it, since it knows
-//! the protocol, the credentials, and all the places where a registry may say that the code is.
+//! Fetching a module from a registry. The engine does the download, since it knows the protocol, the
+//! credentials, and all the locations that a registry may give for the code.
 
 use std::cell::RefCell;
 use std::fs;
@@ -36,8 +36,8 @@ pub async fn fetch(
     caller: &Path,
     directory: &Path,
 ) -> Result<Download, Abort> {
-    // The engine downloads the package and then fails for want of this directory. So it never judges the
-    // module, which may need variables or another version of it.
+    // The engine downloads the package and then fails because this directory is missing. So the engine never
+    // validates the module, which may need variables or another engine version.
     let mut call = json!({"source": format!("{}//{MISSING}", module.address)});
     if let Some(version) = version.or(module.version.as_deref()) {
         call["version"] = json!(version);
@@ -47,16 +47,16 @@ pub async fn fetch(
     // The engine downloads an archive to a temporary file first.
     let env =
         [("TMPDIR".into(), caller.display().to_string()), ("CHECKPOINT_DISABLE".into(), "1".into())].into();
-    let mut said = Vec::new();
+    let mut output = Vec::new();
     let on_line = |line| match line {
-        Line::Out(bytes) => said.push(String::from_utf8_lossy(&bytes).trim().to_owned()),
+        Line::Out(bytes) => output.push(String::from_utf8_lossy(&bytes).trim().to_owned()),
         Line::Err(_) => transcript.borrow_mut().read(&line),
     };
     let status = tokio::select! {
         status = engine.run(&["get", "-no-color"], Some(&env), on_line) => status?,
         refusal = until_too_large(caller) => return Err(refusal),
     };
-    let download = read_download(&said).ok_or(Abort::Exited(Reason::SourceFailed, status))?;
+    let download = read_download(&output).ok_or(Abort::Exited(Reason::SourceFailed, status))?;
     *transcript.borrow_mut() = Transcript::default();
     transcript.borrow_mut().write(&format!("\n== fetch\nDownloaded {} {}", module.address, download.version));
     fs::rename(caller.join(".terraform/modules").join(NAME), directory)?;
@@ -64,14 +64,14 @@ pub async fn fetch(
     check_size(directory).map(|()| download)
 }
 
-/// An engine that fails leaves no list of modules, so its words are all there is. They are the same in every version.
-fn read_download(said: &[String]) -> Option<Download> {
+/// A failed `get` leaves no list of modules, so its output is parsed. The output is the same in all versions.
+fn read_download(output: &[String]) -> Option<Download> {
     let begun = format!(" for {NAME}...");
     let ended = format!("- {NAME} in .terraform/modules/{NAME}/");
-    let version = said
+    let version = output
         .iter()
         .find_map(|line| line.strip_prefix("Downloading ")?.strip_suffix(&begun)?.rsplit(' ').next())?;
-    let subdirectory = said.iter().find_map(|line| line.strip_prefix(&ended)?.strip_suffix(MISSING))?;
+    let subdirectory = output.iter().find_map(|line| line.strip_prefix(&ended)?.strip_suffix(MISSING))?;
     Some(Download { version: version.into(), subdirectory: subdirectory.into() })
 }
 
@@ -87,7 +87,9 @@ async fn until_too_large(directory: &Path) -> Abort {
 fn check_size(directory: &Path) -> Result<(), Abort> {
     // The engine may remove what is being listed.
     let found = files::below(directory).unwrap_or_default();
-    if found.len() > MAX_ENTRIES || found.iter().map(|(_, it)| it.len()).sum::<u64>() > MAX_UNPACKED {
+    if found.len() > MAX_ENTRIES
+        || found.iter().map(|(_, metadata)| metadata.len()).sum::<u64>() > MAX_UNPACKED
+    {
         let message =
             format!("The module is over the limit of {} MiB or {MAX_ENTRIES} files.", MAX_UNPACKED >> 20);
         return Err(Abort::failed(Reason::SourceFailed, message));

@@ -11,32 +11,32 @@ use crate::runner::workspace::files;
 pub struct Tree {
     pub root: PathBuf,
     pub module: PathBuf,
-    /// What the spec's paths count from.
+    /// The directory that the spec's paths are relative to.
     base: PathBuf,
-    /// Each symbolic link that stays within it, with its target.
+    /// Each symbolic link that stays within `root`, with its target.
     links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Tree {
-    /// Returns once nothing leads out of `root`. The module is in `base/path`, and `what` says what `root` is.
+    /// Ensures that nothing leads out of `root`. The module is in `base/path`. `what` names `root` in errors.
     pub fn confine(root: &Path, base: &Path, path: &str, what: &str) -> Result<Self, Abort> {
         let root = root.canonicalize()?;
         let path = base.join(path);
         let base = root.join(base);
-        let module = root.join(&path).canonicalize().ok().filter(|it| it.is_dir());
+        let module = root.join(&path).canonicalize().ok().filter(|directory| directory.is_dir());
         let module = module.ok_or_else(|| refuse(format!("The {what} has no directory {path:?}.")))?;
         if !module.starts_with(&root) {
             return Err(refuse(format!("The path {path:?} leads out of the {what}.")));
         }
         let mut links = Vec::new();
-        for (link, _) in files::below(&root)?.into_iter().filter(|(_, it)| it.is_symlink()) {
+        for (link, _) in files::below(&root)?.into_iter().filter(|(_, metadata)| metadata.is_symlink()) {
             match link.canonicalize() {
                 Ok(target) if target.starts_with(&root) => links.push((link, target)),
                 Ok(_) if link.starts_with(&module) => {
                     let name = link.strip_prefix(&root).unwrap_or(&link);
                     return Err(refuse(format!("The symbolic link {name:?} leads out of the {what}.")));
                 }
-                // It may have nothing to do with the module. If it has, reading it must fail.
+                // The link may be unrelated to the module. If the module reads the link, the read must fail.
                 _ => {
                     fs::remove_file(&link)?;
                     std::os::unix::fs::symlink(root.join(".git/out-of-the-repository"), &link)?;
@@ -47,11 +47,13 @@ impl Tree {
     }
 
     pub fn var_file(&self, path: &str) -> Result<PathBuf, Abort> {
-        let existing = |directory: &Path| directory.join(path).canonicalize().ok().filter(|it| it.is_file());
-        existing(&self.base).filter(|it| it.starts_with(&self.root)).ok_or_else(|| {
+        let existing =
+            |directory: &Path| directory.join(path).canonicalize().ok().filter(|file| file.is_file());
+        existing(&self.base).filter(|file| file.starts_with(&self.root)).ok_or_else(|| {
             let meant =
-                existing(&self.module).and_then(|it| Some(it.strip_prefix(&self.base).ok()?.to_owned()));
-            let hint = meant.map(|it| format!(" Paths count from the root of the source: is it {it:?}?"));
+                existing(&self.module).and_then(|file| Some(file.strip_prefix(&self.base).ok()?.to_owned()));
+            let hint = meant
+                .map(|relative| format!(" Paths count from the root of the source: is it {relative:?}?"));
             refuse(format!(
                 "The source has no file {path:?}, which spec.varFiles names.{}",
                 hint.unwrap_or_default()
@@ -59,42 +61,49 @@ impl Tree {
         })
     }
 
-    /// What the module is made of, once `init` is over: its directory, the local modules that it calls,
-    /// `var_files`, whatever a link in any of those leads to, and the links that lead to them. None lies within another.
+    /// The paths that make up the module after `init`: its directory, the local modules that it calls,
+    /// `var_files`, the targets of links in those paths, and links to those paths. No path is inside another.
     pub fn paths(&self, var_files: &[String]) -> Vec<String> {
         let called = self.called_modules().into_iter().map(|(_, directory)| directory);
-        let named = called.chain(var_files.iter().map(|it| self.root.join(it))).chain([self.module.clone()]);
-        let mut paths: BTreeSet<_> = named.filter_map(|it| it.canonicalize().ok()).collect();
-        let is_in = |paths: &BTreeSet<PathBuf>, path: &Path| path.ancestors().any(|it| paths.contains(it));
+        let named =
+            called.chain(var_files.iter().map(|file| self.root.join(file))).chain([self.module.clone()]);
+        let mut paths: BTreeSet<_> = named.filter_map(|path| path.canonicalize().ok()).collect();
+        let is_in = |paths: &BTreeSet<PathBuf>, path: &Path| {
+            path.ancestors().any(|ancestor| paths.contains(ancestor))
+        };
         while let Some((_, target)) =
             self.links.iter().find(|(link, to)| is_in(&paths, link) && !is_in(&paths, to))
         {
             paths.insert(target.clone());
         }
-        // The module may have reached any of those through a link, and a commit can point that elsewhere.
+        // The module may have reached any of these paths through a link, and a commit can retarget the link.
         let ways_in =
             self.links.iter().filter(|(_, target)| paths.iter().any(|path| path.starts_with(target)));
         let ways_in: Vec<_> = ways_in.map(|(link, _)| link.clone()).collect();
         paths.extend(ways_in);
         let paths: BTreeSet<_> =
-            paths.iter().map(|it| self.submodule_of(it).unwrap_or(it).to_owned()).collect();
-        let outermost = paths.iter().filter(|it| !it.parent().is_some_and(|parent| is_in(&paths, parent)));
-        outermost.filter_map(|it| self.relative(it)).collect()
+            paths.iter().map(|path| self.submodule_of(path).unwrap_or(path).to_owned()).collect();
+        let outermost =
+            paths.iter().filter(|path| !path.parent().is_some_and(|parent| is_in(&paths, parent)));
+        outermost.filter_map(|path| self.relative(path)).collect()
     }
 
     /// To the repository a submodule is a single entry, whatever changes within it.
     fn submodule_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        let below_root = path.ancestors().filter(|it| it.starts_with(&self.root) && *it != self.root);
-        below_root.filter(|it| it.join(".git").exists()).last()
+        let below_root =
+            path.ancestors().filter(|ancestor| ancestor.starts_with(&self.root) && *ancestor != self.root);
+        below_root.filter(|ancestor| ancestor.join(".git").exists()).last()
     }
 
-    /// The source and the directory of each, from the list that `init` leaves if the module calls any.
+    /// The source and directory of each called module, from the list that `init` writes if there are any.
     pub fn called_modules(&self) -> Vec<(String, PathBuf)> {
         let json = fs::read(self.module.join(".terraform/modules/modules.json")).unwrap_or_default();
         let list: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
         let modules = list["Modules"].as_array().into_iter().flatten();
         modules
-            .filter_map(|it| Some((it["Source"].as_str()?.into(), self.module.join(it["Dir"].as_str()?))))
+            .filter_map(|module| {
+                Some((module["Source"].as_str()?.into(), self.module.join(module["Dir"].as_str()?)))
+            })
             .collect()
     }
 

@@ -1,4 +1,4 @@
-//! OpenTofu's encrypted states. Only the engine has the key, so it does all the converting.
+//! OpenTofu's encrypted states. Only the engine has the key, so the engine does all the converting.
 
 use std::borrow::Cow;
 use std::fs;
@@ -12,15 +12,18 @@ use crate::runner::workspace::Workspace;
 
 pub fn is_encrypted(engine: &Engine<'_>, state: &Path) -> bool {
     engine.kind == api::Engine::OpenTofu
-        && fs::File::open(state).ok().and_then(Summary::read).is_some_and(|it| it.resources.is_none())
+        && fs::File::open(state)
+            .ok()
+            .and_then(Summary::read)
+            .is_some_and(|summary| summary.resources.is_none())
 }
 
-/// The plain state `json` as the module would have it stored: encrypted, if it asks for that.
+/// The plain state `json` in its stored form: encrypted, if the module configures state encryption.
 pub async fn as_stored<'a>(engine: &Engine<'_>, json: &'a [u8]) -> Result<Cow<'a, [u8]>, Abort> {
-    // The environment can ask for it too, so only the engine can tell.
+    // The environment can configure encryption too, so only the engine knows.
     if engine.kind == api::Engine::OpenTofu {
         let ((), copy) = engine.on_copy(json, async { Ok(()) }).await?;
-        if Summary::read(fs::File::open(&copy)?).is_none_or(|it| it.resources.is_none()) {
+        if Summary::read(fs::File::open(&copy)?).is_none_or(|summary| summary.resources.is_none()) {
             return Ok(fs::read(copy)?.into());
         }
     }

@@ -20,11 +20,11 @@ use crate::runner::store::{Saving, Store};
 use crate::runner::workspace::Workspace;
 use crate::store;
 
-/// How often the file is looked at. Terraform rewrites it after each resource.
+/// How often the state file is checked. Terraform rewrites the file after each resource.
 const TICK: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(1);
-/// How long the controller may take to create pieces before that counts as trouble.
-const PATIENCE_WITH_PIECES: Duration = Duration::from_secs(20);
+/// How long the controller may take to create pieces before the delay counts as an error.
+const PIECES_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Keeper<'a, S> {
     store: &'a S,
@@ -32,7 +32,7 @@ pub struct Keeper<'a, S> {
     stop: &'a Stop,
     file: PathBuf,
     errored_file: PathBuf,
-    /// The version that is stored, and the file's time and length when it was last dealt with.
+    /// The version that is stored, and the file's time and length when the file was last processed.
     version: Version,
     seen: Option<(SystemTime, u64)>,
     pace: Pace,
@@ -40,7 +40,7 @@ pub struct Keeper<'a, S> {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Trouble {
+enum SaveError {
     #[error(transparent)]
     Storage(#[from] store::Error),
     #[error("the state file cannot be read: {0}")]
@@ -63,7 +63,11 @@ impl<'a, S: Store> Keeper<'a, S> {
     ) -> Self {
         let file = workspace.state_file();
         let errored_file = workspace.errored_file();
-        let seen = file.metadata().and_then(|it| Ok((it.modified()?, it.len()))).ok().filter(|_| !found.torn);
+        let seen = if found.torn {
+            None
+        } else {
+            file.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok()
+        };
         Self {
             store,
             reporter,
@@ -78,27 +82,27 @@ impl<'a, S: Store> Keeper<'a, S> {
     }
 
     /// Returns only when the engine has ended and its last state is stored. Until then the file is
-    /// the only copy, so the pod stays, and a person can still fetch it.
+    /// the only copy, so the pod stays, and a person can still fetch the file.
     pub async fn keep(mut self, transcript: &RefCell<Transcript>, mut ended: watch::Receiver<bool>) {
         loop {
             let is_last = *ended.borrow();
             let result = self.store_if_changed(transcript, is_last).await;
             match result {
-                Err(Trouble::Storage(store::Error::LostRace)) => {}
+                Err(SaveError::Storage(store::Error::LostRace)) => {}
                 Err(trouble) => {
-                    let is_hopeless = matches!(trouble, Trouble::TooLarge | Trouble::Foreign);
-                    if is_hopeless {
+                    let is_permanent = matches!(trouble, SaveError::TooLarge | SaveError::Foreign);
+                    if is_permanent {
                         self.stop.request(StopCause::Unsafe);
                     }
-                    self.tell(Some(format!(
+                    self.report_save_error(Some(format!(
                         "{trouble}. The only copy is {} in the pod",
                         self.file.display()
                     )))
                     .await;
-                    sleep(if is_hopeless { RETRY * 10 } else { RETRY }).await;
+                    sleep(if is_permanent { RETRY * 10 } else { RETRY }).await;
                 }
                 Ok(()) => {
-                    self.tell(None).await;
+                    self.report_save_error(None).await;
                     if is_last {
                         return;
                     }
@@ -112,20 +116,20 @@ impl<'a, S: Store> Keeper<'a, S> {
         &mut self,
         transcript: &RefCell<Transcript>,
         is_last: bool,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), SaveError> {
         // An engine that cannot write its state file leaves the state here instead.
         if is_last && tokio::fs::try_exists(&self.errored_file).await? {
             self.file = self.errored_file.clone();
         }
         let metadata = tokio::fs::metadata(&self.file).await?;
         let stamp = Some((metadata.modified()?, metadata.len()));
-        // Timestamps are coarse, so the last look does not trust them.
+        // Timestamps are coarse, so the final check does not trust them.
         let tally = transcript.borrow().tally;
         if !is_last && (stamp == self.seen || !self.pace.is_due(tally)) {
             return Ok(());
         }
         if metadata.len() > MAX_UNPACKED {
-            return Err(Trouble::TooLarge);
+            return Err(SaveError::TooLarge);
         }
         let json = tokio::fs::read(&self.file).await?;
         let pack = move || {
@@ -137,10 +141,10 @@ impl<'a, S: Store> Keeper<'a, S> {
         let Some((version, is_readable, packed)) = packed else { return Ok(()) };
         let packed = packed?;
         if !version.continues(&self.version) {
-            return Err(Trouble::Foreign);
+            return Err(SaveError::Foreign);
         }
         if packed.len() > MAX_PACKED || !is_readable {
-            return Err(Trouble::TooLarge);
+            return Err(SaveError::TooLarge);
         }
         self.save(packed.into()).await?;
         transcript.borrow_mut().creations.record_stored(&json);
@@ -151,12 +155,12 @@ impl<'a, S: Store> Keeper<'a, S> {
         Ok(())
     }
 
-    /// The record asks for pieces for exactly as long as the state waits for them.
-    async fn save(&self, packed: Arc<[u8]>) -> Result<(), Trouble> {
-        let deadline = Instant::now() + PATIENCE_WITH_PIECES;
+    /// The record requests pieces only while the state is waiting for pieces.
+    async fn save(&self, packed: Arc<[u8]>) -> Result<(), SaveError> {
+        let deadline = Instant::now() + PIECES_TIMEOUT;
         while let Saving::NeedsPieces(count) = self.store.save_state(packed.clone()).await? {
             if Instant::now() > deadline {
-                return Err(Trouble::NoPieces(count));
+                return Err(SaveError::NoPieces(count));
             }
             self.reporter.update(|record| record.pieces = count);
             sleep(TICK).await;
@@ -165,7 +169,7 @@ impl<'a, S: Store> Keeper<'a, S> {
         Ok(())
     }
 
-    async fn tell(&mut self, trouble: Option<String>) {
+    async fn report_save_error(&mut self, trouble: Option<String>) {
         if trouble == self.trouble {
             return;
         }

@@ -1,4 +1,5 @@
-//! The last word before a run changes anything: no policy denies it, it is approved, and a window is open.
+//! The final check before a run changes anything: no policy denies the plan, the plan is approved, and a
+//! window is open.
 
 use jiff::Timestamp;
 
@@ -11,7 +12,7 @@ use crate::model::run::record::Outcome;
 use crate::runner::error::Abort;
 use crate::runner::store::Store;
 
-/// That a plan may be applied.
+/// Permission to apply a plan.
 pub(super) struct Consent {
     id: Option<String>,
     /// When the window closes.
@@ -19,7 +20,7 @@ pub(super) struct Consent {
 }
 
 impl<S: Store> Steps<'_, S> {
-    /// `id` gives the plan's id, if the rule that it is given asks for an approval of the plan.
+    /// `id` returns the plan's id if the rule passed to `id` requires an approval of the plan.
     pub(super) fn require_consent(
         &self,
         gate: &ApprovalRule,
@@ -34,10 +35,11 @@ impl<S: Store> Steps<'_, S> {
         if to_approve.is_some() && to_approve != gate.approved {
             return Err(self.wait(to_approve, Outcome::AwaitingApproval));
         }
-        let window = window.as_ref().filter(|_| own.is_some());
-        let is_emergency = window.is_some_and(|it| it.emergency == own);
+        let window = if own.is_some() { window.as_ref() } else { None };
+        let is_emergency = window.is_some_and(|window| window.emergency == own);
         self.reporter.update(|record| record.was_approved = to_approve.is_some() || is_emergency);
-        let until = match window.filter(|_| !is_emergency).map(|it| &it.opening) {
+        let enforced_window = if is_emergency { None } else { window };
+        let until = match enforced_window.map(|window| &window.opening) {
             None => None,
             Some(Some(opening)) if opening.contains(&Timestamp::now()) => Some(opening.end),
             Some(_) => return Err(self.wait(own, Outcome::WaitingForWindow)),
@@ -45,7 +47,7 @@ impl<S: Store> Steps<'_, S> {
         Ok(Consent { id: own, until })
     }
 
-    /// Stores that the run is applying, which it must before it may. That can take longer than the window lasts.
+    /// Stores that the run is applying, which must precede the apply. The window can close during the write.
     pub(super) async fn begin_applying(&self, consent: Consent) -> Result<(), Abort> {
         self.reporter.update(|record| record.applying = true);
         self.report_unrecorded();
@@ -57,7 +59,7 @@ impl<S: Store> Steps<'_, S> {
         Ok(())
     }
 
-    /// Takes back what [`Self::begin_applying`] has announced.
+    /// Reverts what [`Self::begin_applying`] has recorded.
     pub(super) fn report_nothing_applied(&self) {
         self.reporter.update(|record| (record.applying, record.unrecorded) = (false, Vec::new()));
     }

@@ -74,11 +74,11 @@ impl<'a, S: Store> Steps<'a, S> {
     }
 
     pub async fn run(self) -> Result<Outcome, Error> {
-        // The same path in every run, since a module may put it into its resources.
+        // The same path in every run, since a module may put the path into its resources.
         let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir_in(&self.home.scratch)?;
         let mut evidence = Evidence::default();
         let result = tokio::select! {
-            result = self.all(root.path(), &mut evidence) => result,
+            result = self.run_steps(root.path(), &mut evidence) => result,
             never = self.follow_log() => match never {},
         };
         let transcript = self.transcript.into_inner();
@@ -98,7 +98,7 @@ impl<'a, S: Store> Steps<'a, S> {
         }
     }
 
-    async fn all(&self, root: &Path, evidence: &mut Evidence) -> Result<(), Abort> {
+    async fn run_steps(&self, root: &Path, evidence: &mut Evidence) -> Result<(), Abort> {
         let downloads = self.stop.after(DOWNLOAD_LIMIT, StopCause::Stalled);
         let recipe = &self.inputs.work.recipe;
         let (tree, workspace) = self.fetch(root, evidence).await?;
@@ -118,7 +118,7 @@ impl<'a, S: Store> Steps<'a, S> {
         if self.inputs.state.external.is_none() {
             self.hide_secrets_of_the_state(&engine, &workspace).await?;
         }
-        // Its future is too large for the stack of an unoptimised build.
+        // The future of `work` is too large for the stack of an unoptimised build.
         Box::pin(self.work(&engine, &workspace, &tree)).await
     }
 

@@ -27,7 +27,7 @@ pub async fn make(
 ) -> Result<bool, Abort> {
     let out = format!("-out={}", workspace.plan_file());
     let flags = |flag: &str, addresses: &[String]| {
-        addresses.iter().map(|it| format!("-{flag}={it}")).collect::<Vec<_>>()
+        addresses.iter().map(|address| format!("-{flag}={address}")).collect::<Vec<_>>()
     };
     let addresses =
         [flags("replace", &inputs.options.replace), flags("target", &inputs.options.target)].concat();
@@ -35,26 +35,26 @@ pub async fn make(
     args.extend(addresses.iter().map(String::as_str));
     args.extend((inputs.operation == Operation::Destroy).then_some("-destroy"));
     args.extend((inputs.operation == Operation::Refresh).then_some("-refresh-only"));
-    // A check or a preview keeps nobody out, and can be killed at any time.
+    // A check or a preview takes no state lock, and can be killed at any time.
     args.push(if inputs.operation.writes_state() { external::LOCK_TIMEOUT } else { "-lock=false" });
 
     let mut exposing = BTreeSet::new();
-    let mut has_met_a_lock = false;
+    let mut has_handled_lock = false;
     let status = loop {
         let failure = match engine.step(reason, "plan", &args).await {
             Ok(status) => break status,
             Err(failure) => failure,
         };
-        // A module cannot know that we made a variable sensitive, so its outputs follow suit.
+        // A module cannot know that we made a variable sensitive, so outputs that expose it are marked too.
         let before = exposing.len();
         exposing.extend(
-            engine.transcript.borrow().errors().filter_map(|it| it.exposing_output(&workspace.files)),
+            engine.transcript.borrow().errors().filter_map(|error| error.exposing_output(&workspace.files)),
         );
         match &inputs.state.external {
             _ if exposing.len() > before && !inputs.work.recipe.sensitive.is_empty() => {
                 workspace.make_sensitive("output", exposing.iter())?;
             }
-            Some(state) if !std::mem::replace(&mut has_met_a_lock, true) => {
+            Some(state) if !std::mem::replace(&mut has_handled_lock, true) => {
                 external::deal_with_lock(engine, state, failure).await?;
             }
             _ => return Err(failure),
@@ -77,7 +77,7 @@ pub async fn missing_resources(
     reason: Reason,
 ) -> Result<Vec<String>, Abort> {
     let mut file = workspace.plan_file();
-    // The plan of a destroy drops them without a word.
+    // A destroy plan silently omits missing resources.
     if operation == Operation::Destroy {
         file += "-refresh";
         engine.output(reason, "plan", &["-refresh-only", "-lock=false", &format!("-out={file}")], 0).await?;
@@ -86,7 +86,7 @@ pub async fn missing_resources(
     Ok(PlanJson::parse(&json).map_err(|_| unreadable(reason))?.missing_resources())
 }
 
-/// What goes below a plan that is made in another account.
+/// The note shown below a plan that is made in another account.
 pub fn describe_orphans(addresses: &[String]) -> String {
     if addresses.is_empty() {
         return String::new();
@@ -97,7 +97,7 @@ pub fn describe_orphans(addresses: &[String]) -> String {
     )
 }
 
-/// Gzipped. If the two would not fit the record, the longer is cut short.
+/// Gzips both texts. If they would not fit in the record, the longer text is truncated.
 pub fn pack(mut plan: String, mut beside: String) -> Result<ByteString, Abort> {
     loop {
         let packed = gzip([&*plan, &beside].concat().as_bytes())?;

@@ -1,4 +1,4 @@
-//! Judging a run by its policies: what the module uses, and then what the plan would do.
+//! Evaluating a run's policies: first on what the module uses, and then on what the plan would do.
 
 use std::time::Duration;
 
@@ -22,11 +22,11 @@ use crate::store::checks::MAX_PLAN;
 use crate::{evaluator, module_directory};
 
 const POLL: Duration = Duration::from_secs(1);
-/// How much longer than the slowest check the controller may take to report on all.
-const CONTROLLER_PATIENCE: Duration = Duration::from_secs(120);
+/// How much longer than the slowest check the controller may take to report on all checks.
+const CONTROLLER_GRACE: Duration = Duration::from_secs(120);
 
 impl<S: Store> Steps<'_, S> {
-    /// Before `init` only the root module is known. After it, `pins` has the providers, none of which has run yet.
+    /// Before `init` only the root module is known. After `init`, `pins` has the providers; none has run yet.
     pub(super) fn judge_usage(
         &self,
         tree: &Tree,
@@ -34,13 +34,13 @@ impl<S: Store> Steps<'_, S> {
         pins: Option<&Pins>,
     ) -> Result<(), Abort> {
         let sets = &self.inputs.review.policies.rule_sets;
-        if sets.iter().flat_map(|it| &it.rules).all(|it| it.allowed.is_none()) {
+        if sets.iter().flat_map(|set| &set.rules).all(|rule| rule.allowed.is_none()) {
             return Ok(());
         }
         let mut usage = Usage::of_spec(&self.inputs.work.recipe.source, self.inputs.work.image.as_deref());
         let mut files = vec![workspace.files.clone()];
         if let Some(pins) = pins {
-            pins.addresses().for_each(|it| usage.add_provider(it));
+            pins.addresses().for_each(|address| usage.add_provider(address));
             for (source, directory) in tree.called_modules() {
                 usage.add_call(&source);
                 files.push(module_directory::read(
@@ -50,7 +50,7 @@ impl<S: Store> Steps<'_, S> {
             }
         }
         for (name, text) in files.iter().flatten() {
-            // The engine says best what is wrong with a file. But one that it accepts must not go unseen.
+            // The engine explains an invalid file best. But a file that the engine accepts must be checked.
             let unreadable = || Vec::from_iter(pins.map(|_| format!("that {name} may have")));
             usage.provisioners.extend(module::provisioners(name, text).unwrap_or_else(unreadable));
         }
@@ -63,7 +63,7 @@ impl<S: Store> Steps<'_, S> {
             .map_or(Ok(()), |why| Err(Abort::failed(Reason::PolicyDenied, why)))
     }
 
-    /// `plan` is `show -json`, which an edit of the state does not have. Returns the text that goes beside the plan.
+    /// `plan` is the output of `show -json`; a state edit has none. Returns the text shown beside the plan.
     pub(super) async fn judge_changes(
         &self,
         changes: &[Change],
@@ -72,7 +72,9 @@ impl<S: Store> Steps<'_, S> {
         let sets = &self.inputs.review.policies.rule_sets;
         let mut results = self.results.take();
         let mut reports = Vec::new();
-        if let Some(plan) = plan.filter(|_| self.inputs.review.policies.has_checks()) {
+        if let Some(plan) = plan
+            && self.inputs.review.policies.has_checks()
+        {
             reports = self.stop.unless_stopped(self.run_checks(plan)).await?;
             results.extend(sets.iter().flat_map(|set| set.judge_checks(&reports)));
         }
@@ -80,8 +82,9 @@ impl<S: Store> Steps<'_, S> {
         let by_rules = async { Ok(evaluator::judge(sets, changes, self.inputs.operation, cost).await?) };
         results.extend(self.stop.unless_stopped(by_rules).await?);
 
-        let cost = sets.iter().filter_map(cost).reduce(f64::max).map(|it| format!("{it:+.2}"));
-        let cost_line = cost.as_ref().map(|it| format!("Monthly cost change: {it}\n\n")).unwrap_or_default();
+        let cost = sets.iter().filter_map(cost).reduce(f64::max).map(|change| format!("{change:+.2}"));
+        let cost_line =
+            cost.as_ref().map(|change| format!("Monthly cost change: {change}\n\n")).unwrap_or_default();
         let text = format!("\n{cost_line}{}{}", results::text(&results), checks::text(&reports));
         self.reporter.update(|record| {
             let plan = record.plan.get_or_insert_default();
@@ -91,7 +94,7 @@ impl<S: Store> Steps<'_, S> {
         Ok(text)
     }
 
-    /// The controller runs them, in pods of their own.
+    /// The controller runs the checks, in separate pods.
     async fn run_checks(&self, plan: &[u8]) -> Result<Vec<CheckResult>, Abort> {
         let all = || {
             self.inputs
@@ -99,7 +102,7 @@ impl<S: Store> Steps<'_, S> {
                 .policies
                 .rule_sets
                 .iter()
-                .flat_map(|set| set.checks.iter().map(move |it| (set, it)))
+                .flat_map(|set| set.checks.iter().map(move |check| (set, check)))
         };
         let fail_all = |why: String| {
             let report = |(set, check): (&RuleSet, &Expected)| CheckResult {
@@ -125,8 +128,9 @@ impl<S: Store> Steps<'_, S> {
         retry::patiently(|| self.store.hand_to_checks(&packed)).await?;
         self.reporter.update(|record| record.awaits_checks = true);
         self.reporter.save(self.store).await?;
-        let deadline =
-            Instant::now() + all().map(|(_, it)| it.timeout).max().unwrap_or_default() + CONTROLLER_PATIENCE;
+        let deadline = Instant::now()
+            + all().map(|(_, check)| check.timeout).max().unwrap_or_default()
+            + CONTROLLER_GRACE;
         while Instant::now() < deadline {
             sleep(POLL).await;
             if let Some(reports) = retry::patiently(|| self.store.reports_of_checks()).await? {

@@ -40,14 +40,15 @@ impl<S: Store> Steps<'_, S> {
             evidence.lfs_pointers.extend(lfs::block_pointers(&tree.root)?);
         }
 
-        let var_files = recipe.var_files.iter().map(|it| tree.var_file(it)).collect::<Result<Vec<_>, _>>()?;
+        let var_files =
+            recipe.var_files.iter().map(|path| tree.var_file(path)).collect::<Result<Vec<_>, _>>()?;
         let empty = || {
             Abort::failed(Reason::SourceFailed, "The module's directory has no .tf file. Is spec.path right?")
         };
         let workspace =
             Workspace::open(root, tree.module.clone(), &var_files, recipe, env)?.ok_or_else(empty)?;
         evidence.module = workspace.files.values().cloned().collect();
-        evidence.module.extend(var_files.iter().filter_map(|it| fs::read_to_string(it).ok()));
+        evidence.module.extend(var_files.iter().filter_map(|path| fs::read_to_string(path).ok()));
         Ok((tree, workspace))
     }
 
@@ -113,11 +114,11 @@ impl<S: Store> Steps<'_, S> {
             None => Workspace::local_backend(&workspace.state_file()),
         };
         let flag = workspace.point_at(&backend)?;
-        // A module with encryption refuses a plain state, even the blank one that each begins with.
-        // So OpenTofu is given that to store, in whichever form the module asks for.
+        // A module with encryption refuses a plain state, even the initial blank state. So the blank state is
+        // pushed through OpenTofu, which stores it in the form that the module configures.
         let is_pushed = engine.kind == api::Engine::OpenTofu
             && self.inputs.state.external.is_none()
-            && self.content.is_some_and(|it| it.summary.is_blank());
+            && self.content.is_some_and(|content| content.summary.is_blank());
         let state = if is_pushed { workspace.plain_state_file() } else { workspace.state_file() };
         self.content.map_or(Ok(()), |content| Workspace::unpack_state(&content.packed, &state))?;
 
@@ -138,9 +139,10 @@ impl<S: Store> Steps<'_, S> {
     }
 
     async fn install(&self, engine: &Engine<'_>, workspace: &Workspace, flags: &[&str]) -> Result<(), Abort> {
-        let pinned = match self.inputs.options.upgrade_providers {
-            true => Pins::default(),
-            false => self.inputs.setup.pins.for_engine(engine.kind),
+        let pinned = if self.inputs.options.upgrade_providers {
+            Pins::default()
+        } else {
+            self.inputs.setup.pins.for_engine(engine.kind)
         };
         workspace.pin(&pinned)?;
         let init = async |flags: &[&str]| match &self.inputs.state.external {
@@ -150,13 +152,13 @@ impl<S: Store> Steps<'_, S> {
             None => engine.init(flags).await,
         };
         let mut result = init(flags).await;
-        // The engines' errors do not tell reliably whether the cache was at fault.
+        // The engines' errors do not show reliably whether the cache was at fault.
         if matches!(result, Err(Abort::Exited(..))) && self.home.leave_cache_out(self.inputs)? {
             self.transcript.borrow_mut().write("Trying again without the provider cache.");
             result = init(flags).await;
         }
         match result {
-            // The module may have come to rule out a pinned version. Move only those that must.
+            // The module's constraints may now exclude a pinned version. Upgrade only those providers.
             Err(Abort::Exited(..)) if !pinned.is_empty() => {
                 init(&[flags, &["-upgrade"]].concat()).await?;
                 workspace.pin(&pinned.follow_constraints(workspace.pins()?))?;

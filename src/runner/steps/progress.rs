@@ -11,33 +11,33 @@ use crate::runner::report::pace::Pace;
 use crate::runner::store::Store;
 
 const LOG_PACE: Duration = Duration::from_secs(3);
-/// How soon the id of a new resource is stored, and how soon if they come in a rush.
+/// How soon the id of a new resource is stored: normally, and when changes finish in quick succession.
 const ID_PACE: Duration = Duration::from_millis(200);
 const RUSHED_ID_PACE: Duration = Duration::from_millis(500);
 
 impl<S: Store> Steps<'_, S> {
-    /// Lets people follow the run. A short one is over before the first report.
+    /// Lets people follow the run. A short run ends before the first report.
     pub(super) async fn follow_log(&self) -> Infallible {
         loop {
             sleep(LOG_PACE).await;
-            // In a rush the log goes with each batch.
+            // When changes finish in quick succession, the log is stored with each batch.
             let is_rushing = self.transcript.borrow().tally.is_rushing();
             if !is_rushing && self.report_log() {
-                // Whatever is wrong will also be met by a write that matters.
+                // An error is ignored here: a later write that matters will hit the same error.
                 let _ = self.reporter.save(self.store).await;
             }
         }
     }
 
-    /// Sees that whatever is created is named in the record, with its id, until the stored state lists it.
+    /// Keeps each created resource and its id in the record until the stored state lists the resource.
     pub(super) async fn follow_creations(&self) -> Infallible {
         let mut pace = Pace::new(self.transcript.borrow().tally);
-        let mut told = 0;
+        let mut reported = 0;
         let mut revision = 0;
         loop {
             let was_rushing = self.transcript.borrow().tally.is_rushing();
             sleep(if was_rushing { RUSHED_ID_PACE } else { ID_PACE }).await;
-            let created = self.transcript.borrow().creations.created_since(&mut told);
+            let created = self.transcript.borrow().creations.created_since(&mut reported);
             if !created.is_empty() {
                 self.reporter.add_created(self.store, self.with_public_ids(created)).await;
             }
@@ -58,7 +58,7 @@ impl<S: Store> Steps<'_, S> {
         self.reporter.update(|record| record.unrecorded = unrecorded);
     }
 
-    /// Returns whether it has changed.
+    /// Returns whether the record has changed.
     fn report_log(&self) -> bool {
         let log = self.transcript.borrow().log(&self.mask.borrow());
         let progress = self.transcript.borrow().tracker.report();

@@ -15,12 +15,12 @@ use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 use crate::text;
 
-/// The diff gets what the text leaves of a part of the record, and at least this.
+/// The diff gets the space that the plan's text leaves in a part of the record, but at least this much.
 const MIN_ROOM_FOR_DIFF: usize = 64 * 1024;
 
 /// A plan that has something to apply.
 pub(super) struct Planned {
-    /// What its id is made of, if it may need one.
+    /// The input to the plan's id, if the plan may need an id.
     pub changes: Option<CoveredChanges>,
 }
 
@@ -36,15 +36,16 @@ impl<S: Store> Steps<'_, S> {
         let operation = self.inputs.operation;
         let reason = self.reason(Reason::PlanFailed);
         let may_have_changes = self.plan(engine, workspace, reason).await?;
-        let orphans = match is_other_account {
-            true => plan::missing_resources(engine, workspace, operation, reason).await?,
-            false => Vec::new(),
+        let orphans = if is_other_account {
+            plan::missing_resources(engine, workspace, operation, reason).await?
+        } else {
+            Vec::new()
         };
         if !may_have_changes && orphans.is_empty() && self.inputs.options.target.is_empty() {
             return Ok(None);
         }
 
-        // Each starts the providers, and two of a large one at once do not fit the pod's usual memory.
+        // Each `show` starts the providers, and two copies of a large provider exceed the pod's usual memory.
         let json = plan::json(engine, workspace, reason).await?;
         let parsed = PlanJson::parse(&json).map_err(|_| plan::unreadable(reason))?;
         self.refuse_unknown_targets(&parsed)?;
@@ -82,7 +83,7 @@ impl<S: Store> Steps<'_, S> {
         Ok(Some(Planned { changes: Some(changes) }))
     }
 
-    /// The mask spares the engine's own words unless they are in quotes, and a value is never the engine's word.
+    /// The mask skips the engine's own words unless they are quoted, and a value is never the engine's word.
     fn masked_value(&self, value: &str) -> String {
         let masked = self.masked(&format!("\"{value}"));
         masked.strip_prefix('"').unwrap_or(&masked).into()
@@ -106,10 +107,11 @@ impl<S: Store> Steps<'_, S> {
     async fn plan(&self, engine: &Engine<'_>, workspace: &Workspace, reason: Reason) -> Result<bool, Abort> {
         let result = plan::make(engine, workspace, self.inputs, reason).await;
         let transcript = self.transcript.borrow();
-        // The engine passes over an address that it does not know.
-        let replace = self.inputs.options.replace.iter().filter(|_| result.is_ok());
-        let unknown: Vec<_> = replace.filter(|address| !transcript.creations.is_planned(address)).collect();
-        let is_malformed = transcript.errors().any(|it| it.is_about_replace());
+        // The engine silently ignores an unknown address.
+        let replace = if result.is_ok() { &self.inputs.options.replace[..] } else { &[] };
+        let unknown: Vec<_> =
+            replace.iter().filter(|address| !transcript.creations.is_planned(address)).collect();
+        let is_malformed = transcript.errors().any(|error| error.is_about_replace());
         self.reporter.update(|record| record.is_request_refused = is_malformed || !unknown.is_empty());
         if !unknown.is_empty() {
             let message = format!(

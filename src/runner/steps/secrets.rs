@@ -1,7 +1,8 @@
 //! Keeping the sensitive values in the state out of all that a run reports.
 //!
-//! A value that the engine generates is known only from the state, which may be written long after a provisioner or
-//! an error has quoted it. So while the engine may generate one, its free text is held back.
+//! A value that the engine generates is known only from the state, which may be written long after a
+//! provisioner or an error has quoted the value. So while the engine may generate a secret, the engine's free
+//! text is held back.
 
 use std::fs;
 
@@ -15,15 +16,16 @@ use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 
 impl<S: Store> Steps<'_, S> {
-    /// For a state in Secrets. An external one is read when it is verified.
+    /// For a state in Secrets. The secrets of an external state are read when that state is verified.
     pub(super) async fn hide_secrets_of_the_state(
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
     ) -> Result<(), Abort> {
-        let json = match encryption::is_encrypted(engine, &workspace.state_file()) {
-            true => Pulled::from(engine, Reason::InitFailed).await?.json,
-            false => fs::read(workspace.state_file()).unwrap_or_default(),
+        let json = if encryption::is_encrypted(engine, &workspace.state_file()) {
+            Pulled::from(engine, Reason::InitFailed).await?.json
+        } else {
+            fs::read(workspace.state_file()).unwrap_or_default()
         };
         self.mask.borrow_mut().hide_sensitive_in(&json);
         Ok(())

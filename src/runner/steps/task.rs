@@ -18,7 +18,7 @@ pub struct Edit<'a> {
     pub proposal: Proposal,
 }
 
-/// What stands in for its plan.
+/// The equivalent of a plan for a state edit.
 pub struct Proposal {
     pub text: String,
     pub summary: Plan,
@@ -26,7 +26,7 @@ pub struct Proposal {
 }
 
 impl<'a> Edit<'a> {
-    /// Finds out what the task would do, and changes nothing. `None` if it is no edit.
+    /// Finds out what the task would do, and changes nothing. `None` if the task does not edit the state.
     pub async fn rehearse(engine: &Engine<'_>, task: &'a Task) -> Result<Option<Self>, Abort> {
         let (command, operands): (_, Vec<&str>) = match task {
             Task::Import { address, id } => {
@@ -42,23 +42,27 @@ impl<'a> Edit<'a> {
             String::from_utf8_lossy(&engine.output(Reason::PlanFailed, command, &args, MAX_OUTPUT).await?)
                 .into_owned();
         let count = |verb: &str| {
-            text.lines().filter(|it| it.starts_with(verb)).count().try_into().unwrap_or(u32::MAX)
+            text.lines().filter(|line| line.starts_with(verb)).count().try_into().unwrap_or(u32::MAX)
         };
         let changes = match task {
             // For a module or a whole resource, the dry run does not name the instances.
             Task::StateMove { from, to } => {
                 let listed = engine.output(Reason::PlanFailed, "state list", &[from], MAX_OUTPUT).await?;
-                String::from_utf8_lossy(&listed).lines().map(|it| moved(it, from, to)).collect()
+                String::from_utf8_lossy(&listed).lines().map(|instance| moved(instance, from, to)).collect()
             }
             _ => {
-                let removed = text.lines().filter_map(|it| it.strip_prefix("Would remove "));
-                removed.map(|it| Change::of_state(Action::Forget, it.trim())).collect()
+                let removed = text.lines().filter_map(|line| line.strip_prefix("Would remove "));
+                removed.map(|address| Change::of_state(Action::Forget, address.trim())).collect()
             }
         };
         let summary = Plan {
             move_: count("Would move "),
             forget: count("Would remove "),
-            addresses: operands.iter().take(Plan::MAX_ADDRESSES).map(|it| (*it).to_owned()).collect(),
+            addresses: operands
+                .iter()
+                .take(Plan::MAX_ADDRESSES)
+                .map(|operand| (*operand).to_owned())
+                .collect(),
             ..Plan::default()
         };
         if command == "state rm" && summary.forget == 0 {
@@ -69,7 +73,7 @@ impl<'a> Edit<'a> {
 }
 
 impl Proposal {
-    /// Each is an address and an id.
+    /// Each import is an address and an id.
     pub fn to_import(imports: &[(&str, &str)]) -> Self {
         let addresses = imports.iter().map(|(address, _)| (*address).to_owned());
         Self {
@@ -83,7 +87,7 @@ impl Proposal {
         }
     }
 
-    /// No plan tells the resources' values.
+    /// The diff has no attribute values, because there is no plan to take them from.
     pub fn diff(&self) -> Diff {
         let describe = |change: &Change| plan::DiffEntry {
             action: match change.actions[..] {
@@ -100,8 +104,8 @@ impl Proposal {
         Diff { changes: self.changes.iter().map(describe).collect(), ..Diff::default() }
     }
 
-    /// Its id, if the policy asks for an approval of it. A removal counts as destructive, since it leaves a
-    /// resource that nothing manages.
+    /// The proposal's id, if the policy requires an approval. A removal counts as destructive, since it
+    /// leaves a resource that nothing manages.
     pub fn id(&self, gate: &ApprovalRule) -> Option<String> {
         let least =
             if self.summary.forget > 0 { ApprovalPolicy::Destructive } else { ApprovalPolicy::Always };
@@ -114,7 +118,7 @@ pub fn may_have_secret_id(address: &str) -> bool {
     ["password", "secret", "token", "random_bytes", "random_string"].iter().any(|word| address.contains(word))
 }
 
-/// What becomes of `instance`, which lies within `from`.
+/// The change that moves `instance`, which lies within `from`.
 fn moved(instance: &str, from: &str, to: &str) -> Change {
     let address = [to, instance.strip_prefix(from).unwrap_or_default()].concat();
     Change { previous_address: Some(instance.into()), ..Change::of_state(Action::Move, &address) }
@@ -123,7 +127,7 @@ fn moved(instance: &str, from: &str, to: &str) -> Change {
 /// The engine knows the provider's schema, and so which attributes are sensitive. The state alone may not say.
 pub async fn show(engine: &Engine<'_>, address: &str) -> Result<String, Abort> {
     match engine.output(Reason::PlanFailed, "state show", &["-no-color", address], MAX_OUTPUT).await {
-        // It says so in a sentence that is not marked as an error.
+        // The engine reports a missing instance in a sentence that is not marked as an error.
         Err(Abort::Exited(_, status))
             if status.code() == Some(1) && engine.transcript.borrow().errors().next().is_none() =>
         {

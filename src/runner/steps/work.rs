@@ -1,4 +1,4 @@
-//! What a run does once `init` is over: check the state, plan, and see that the plan may be carried out.
+//! What a run does after `init`: verify the state, plan, and check that the plan may be applied.
 
 use std::fs;
 use std::process::ExitStatus;
@@ -81,7 +81,7 @@ impl<S: Store> Steps<'_, S> {
         self.inputs.state.external.as_ref().is_some_and(|state| state.expected == Expected::Nothing)
     }
 
-    /// A drift check applies nothing and asks nobody, so no rule looks at its plan.
+    /// A drift check applies nothing and needs no approval, so no policy rule evaluates its plan.
     pub(super) fn is_judged(&self) -> bool {
         !self.inputs.review.policies.rule_sets.is_empty() && self.inputs.operation != Operation::Check
     }
@@ -97,7 +97,7 @@ impl<S: Store> Steps<'_, S> {
         self.write_state(engine, workspace, consent, self.edit(engine, edit.command, &edit.operands)).await
     }
 
-    /// Reports what an edit of the state would do, and goes on only if it may be done.
+    /// Reports what a state edit would do, and continues only if the edit is allowed.
     pub(super) async fn propose(
         &self,
         proposal: &Proposal,
@@ -147,7 +147,7 @@ impl<S: Store> Steps<'_, S> {
             _ => return Ok(()),
         }
 
-        // The plan may have waited for the lock of someone who was filling the backend.
+        // The plan may have waited for the state lock while someone else was writing a state to the backend.
         if self.expects_no_state() && operation.writes_state() {
             self.verify_state(engine, workspace, &mut approval).await?;
         }
@@ -168,7 +168,7 @@ impl<S: Store> Steps<'_, S> {
         });
         let id = |approval: &_| changes.as_ref()?.id(approval);
         if !operation.writes_state() {
-            // A check tells whether the plan that waits is still the one that would be made.
+            // A drift check reports whether the plan awaiting approval is still the plan that would be made.
             self.reporter.update(|record| record.plan.get_or_insert_default().id = id(&approval));
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! Letting the engine write the state, and seeing that what it writes is stored.
+//! Letting the engine write the state, and ensuring that the written state is stored.
 
 use std::cell::RefCell;
 use std::fs;
@@ -22,7 +22,7 @@ use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 
 impl<S: Store> Steps<'_, S> {
-    /// Runs a command of the engine's that may write the state, and returns once that is stored.
+    /// Runs an engine command that may write the state, and returns once the state is stored.
     pub(super) async fn write_state<T>(
         &self,
         engine: &Engine<'_>,
@@ -35,7 +35,7 @@ impl<S: Store> Steps<'_, S> {
             self.transcript.borrow_mut().hold_back_text();
         }
 
-        // Also tells whether the mask has learned the secrets of the state as the command has left it.
+        // Also returns whether the mask has learned the secrets in the state that the command left.
         let apply_and_save = async {
             match (self.content, &self.inputs.state.external) {
                 (Some(content), None) => {
@@ -50,7 +50,7 @@ impl<S: Store> Steps<'_, S> {
                     let result = apply.await;
                     // Otherwise this run would vouch for whatever the other writer has stored.
                     if result.is_err()
-                        && self.transcript.borrow().errors().any(|it| it.is_a_refusal_to_begin())
+                        && self.transcript.borrow().errors().any(|error| error.is_a_refusal_to_begin())
                     {
                         self.report_nothing_applied();
                         (result, true)
@@ -65,30 +65,31 @@ impl<S: Store> Steps<'_, S> {
             never = self.reporter.follow(self.store, self.stop) => match never {},
             never = self.follow_creations() => match never {},
         };
-        // An engine that ended in good order has put into its state all that it heard of.
-        let is_in_good_order = match &result {
+        // An engine that exited cleanly has recorded every resource that it knew of in its state.
+        let has_exited_cleanly = match &result {
             Err(Abort::Exited(_, status)) => status.code() == Some(1) || was_stopped_while_starting(*status),
             _ => true,
         };
-        if is_in_good_order && is_state_known {
+        if has_exited_cleanly && is_state_known {
             self.transcript.borrow_mut().release_text();
         } else {
             self.transcript.borrow_mut().discard_text();
         }
-        if is_in_good_order {
-            let has_crashed = self.transcript.borrow().errors().any(|it| it.is_a_crash());
+        if has_exited_cleanly {
+            let has_crashed = self.transcript.borrow().errors().any(|error| error.is_a_crash());
             let may_exist = |progress| {
                 progress == CreationProgress::Created
                     || (has_crashed && progress == CreationProgress::Started)
             };
-            self.reporter
-                .update(|record| record.unrecorded.retain(|it| result.is_err() && may_exist(it.progress)));
+            self.reporter.update(|record| {
+                record.unrecorded.retain(|creation| result.is_err() && may_exist(creation.progress))
+            });
         }
         result?;
         self.report_encrypted_state(engine, workspace).await
     }
 
-    /// For a state in Secrets. Leaves the apply's errors in the transcript, and returns whether it could be read.
+    /// For a state in Secrets. Keeps the apply's errors in the transcript. True if the state could be read.
     async fn read_final_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> bool {
         let never = Stop::default();
         let aside = RefCell::default();
@@ -99,7 +100,8 @@ impl<S: Store> Steps<'_, S> {
             .is_ok()
     }
 
-    /// Leaves the apply's errors in the transcript. If the state cannot be read, none is reported, and this is false.
+    /// Keeps the apply's errors in the transcript. If the state cannot be read, reports no state and returns
+    /// false.
     async fn report_external_state(&self, engine: &Engine<'_>, workspace: &Workspace) -> bool {
         let never = Stop::default();
         let aside = RefCell::default();
@@ -128,8 +130,8 @@ impl<S: Store> Steps<'_, S> {
     }
 }
 
-/// The engine handles SIGINT from before it reads its arguments, so one that has died of it has done nothing. One that a
-/// stop has killed before its first change counts as that too.
+/// The engine handles SIGINT before it reads its arguments, so an engine that died of SIGINT has done
+/// nothing. An engine that a stop killed before its first change is treated the same way.
 fn was_stopped_while_starting(status: ExitStatus) -> bool {
     status.signal() == Some(Signal::INT.as_raw())
 }

@@ -26,21 +26,21 @@ pub trait Store {
     /// Returns false if the controller has closed the run.
     async fn save_record(&self, record: &Record) -> Result<bool>;
 
-    /// Adds to the `unrecorded` of the record that was last saved. Returns false if that has to be saved anew instead.
+    /// Appends to `unrecorded` in the last saved record. Returns false if the whole record must be saved.
     async fn append_to_record(&self, created: &[Creation]) -> Result<bool>;
 
-    /// The controller's copy of a Flux artifact. It is empty if there is none.
+    /// The controller's copy of a Flux artifact. Empty if there is no copy.
     async fn artifact(&self, digest: &str) -> Result<Vec<u8>>;
 
     async fn save_state(&self, packed: Arc<[u8]>) -> Result<Saving>;
 
-    /// Leaves the gzipped plan where the controller gives it to outside checks.
+    /// Stores the gzipped plan for the controller to pass to outside checks.
     async fn hand_to_checks(&self, plan: &[u8]) -> Result<()>;
 
-    /// `None` until all have ended.
+    /// `None` until all checks have ended.
     async fn reports_of_checks(&self) -> Result<Option<Vec<CheckResult>>>;
 
-    /// Leaves word of why the state is not saved, where it survives the pod. `None` takes that back.
+    /// Records why the state is not saved, in a place that outlives the pod. `None` clears the reason.
     async fn record_not_saved(&self, why: Option<&str>) -> Result<()>;
 }
 
@@ -55,8 +55,8 @@ pub struct Secrets {
     run: String,
     owner: ObjectName,
     record: ObjectName,
-    /// The record's Secret as the last write left it, which spares the next one a read. If it has
-    /// changed since, that write loses the race and reads it after all.
+    /// The record's Secret after the last write, which saves the next write a read. If the Secret has
+    /// changed since, the next write gets a conflict and reads the Secret after all.
     last_written: Cell<Option<Secret>>,
     state: Option<(Location, Mutex<StateWriter>)>,
 }
@@ -97,10 +97,10 @@ impl Secrets {
     ) -> Result<Option<Content>> {
         let stored = retry::patiently(|| state::read_content(&self.client, location)).await?;
         let Some(Stored { pieces, content, .. }) = stored else { return Ok(None) };
-        let content = content.filter(|it| it.summary.version.continues(version));
+        let content = content.filter(|content| content.summary.version.continues(version));
         let writer = content
             .as_ref()
-            .map(|it| StateWriter::new(self.client.clone(), location.clone(), it).knowing(&pieces));
+            .map(|content| StateWriter::new(self.client.clone(), location.clone(), content).knowing(&pieces));
         self.state = writer.map(|writer| (location.clone(), Mutex::new(writer)));
         Ok(content)
     }
@@ -118,7 +118,7 @@ impl Store for Secrets {
             Some(written) => written,
             None => fetch(&self.client, &self.record).await?,
         };
-        // A record that names no run was damaged or made anew, and is ours to fill.
+        // A record that names no run was damaged or recreated, so this run may overwrite it.
         let theirs = Record::from_secret(&seen).unwrap_or_default();
         let is_open = theirs.run.is_empty() || (theirs.run == ours.run && theirs.outcome.is_none());
         if is_open {

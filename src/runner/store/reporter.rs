@@ -28,7 +28,7 @@ impl Reporter {
         look(&self.record.borrow())
     }
 
-    /// Returns whether that has changed anything.
+    /// Returns whether the record has changed.
     pub fn update(&self, change: impl FnOnce(&mut Record)) -> bool {
         self.record.send_if_modified(|record| {
             let before = record.clone();
@@ -47,7 +47,7 @@ impl Reporter {
         retry::patiently(attempt).await?.then_some(()).ok_or(Error::Fenced)
     }
 
-    /// Stores at once that these have been created. If that fails, it counts as an update like any other.
+    /// Stores the created resources at once. If the write fails, they are saved like any other update.
     pub async fn add_created(&self, store: &impl Store, created: Vec<Creation>) {
         let _turn = self.writing.lock().await;
         let is_stored = store.append_to_record(&created).await.unwrap_or(false);
@@ -57,7 +57,7 @@ impl Reporter {
         });
     }
 
-    /// Saves updates as they come, for as long as it is polled.
+    /// Saves updates as they come, for as long as the future is polled.
     pub async fn follow(&self, store: &impl Store, stop: &Stop) -> Infallible {
         let mut updates = self.record.subscribe();
         loop {

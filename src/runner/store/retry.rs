@@ -8,14 +8,14 @@ use tracing::warn;
 use crate::store::{Error, Result};
 
 const PAUSE: Duration = Duration::from_millis(500);
-/// A refusal may pass, because a new Role takes a moment to reach every API server.
-const PATIENCE_WITH_REFUSALS: Duration = Duration::from_secs(30);
+/// A refusal may be temporary, because a new Role takes a moment to reach every API server.
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Waits out an outage of any length, and a refusal for a while. An internal error is an outage: it
-/// is how the API server says that etcd or a webhook is away.
+/// Retries an outage indefinitely, and a refusal for a limited time. An internal error counts as an outage:
+/// the API server returns one when etcd or a webhook is unavailable.
 pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() -> F) -> Result<T> {
     let mut refused_since = None;
-    let mut has_complained = false;
+    let mut has_warned = false;
     loop {
         let error = match call().await {
             Ok(value) => return Ok(value),
@@ -25,10 +25,10 @@ pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() 
         match error {
             Error::Unavailable(_) | Error::Refused { code: 500, .. } => refused_since = None,
             Error::Refused { .. }
-                if refused_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE_WITH_REFUSALS => {}
+                if refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_TIMEOUT => {}
             _ => return Err(error),
         }
-        if !std::mem::replace(&mut has_complained, true) {
+        if !std::mem::replace(&mut has_warned, true) {
             warn!("retrying: {error}");
         }
         sleep(PAUSE).await;
@@ -45,9 +45,9 @@ mod tests {
         let is_back = || start.elapsed() > Duration::from_secs(3600);
         let outage = patiently(|| async { is_back().then_some(()).ok_or(Error::Unavailable(String::new())) });
         assert!(outage.await.is_ok());
-        let is_mended = || start.elapsed() > Duration::from_secs(7200);
+        let has_recovered = || start.elapsed() > Duration::from_secs(7200);
         let error = || Error::Refused { code: 500, message: String::new() };
-        assert!(patiently(|| async { is_mended().then_some(()).ok_or_else(error) }).await.is_ok());
+        assert!(patiently(|| async { has_recovered().then_some(()).ok_or_else(error) }).await.is_ok());
         let refusal =
             patiently(|| async { Err::<(), _>(Error::Refused { code: 403, message: String::new() }) });
         assert!(refusal.await.is_err());

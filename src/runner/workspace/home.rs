@@ -43,9 +43,9 @@ impl Home {
         std::env::split_paths(&self.path).map(|directory| directory.join(name)).find(|file| file.is_file())
     }
 
-    /// Sets `AWS_REGION` beside `AWS_DEFAULT_REGION`, unless that could move what exists.
+    /// Sets `AWS_REGION` beside `AWS_DEFAULT_REGION`, unless doing so could move existing resources.
     pub fn settle_aws_region(&self, env: &mut Env, is_binding: bool) -> Option<AwsRegion> {
-        let specified = env.get("AWS_DEFAULT_REGION").filter(|it| !it.is_empty())?.clone();
+        let specified = env.get("AWS_DEFAULT_REGION").filter(|region| !region.is_empty())?.clone();
         let would_move = !self.aws_region.is_empty() && self.aws_region != specified;
         if would_move && !is_binding && !env.contains_key("AWS_REGION") {
             return Some(AwsRegion::OfThePod(self.aws_region.clone()));
@@ -54,7 +54,7 @@ impl Home {
         Some(AwsRegion::AsSpecified)
     }
 
-    /// The Job mounts the file `passwd` in this directory over the image's, if that may lack our user.
+    /// The Job mounts this directory's `passwd` over the image's file, if the image may lack our user.
     fn register_user(&self) -> io::Result<()> {
         let file = self.directory.join("passwd");
         let id = rustix::process::getuid().as_raw().to_string();
@@ -70,13 +70,13 @@ impl Home {
         }
     }
 
-    /// Those that the run trusts besides the image's, as PEM.
+    /// The certificates that the run trusts besides the image's, as PEM.
     pub fn certificates(
         &self,
         Inputs { work, setup: SetupInputs { provider_cache, .. }, .. }: &Inputs,
     ) -> String {
         let of_registry = text_of(&work.files, &format!("{}ca.crt", oci::DIRECTORY));
-        let of_cache = provider_cache.as_ref().map(|it| it.authority.as_str());
+        let of_cache = provider_cache.as_ref().map(|cache| cache.authority.as_str());
         let all =
             [Some(self.ca_bundle.as_str()), work.git_credentials().key("ca.crt"), of_registry, of_cache];
         all.into_iter().flatten().collect::<Vec<_>>().join("\n")
@@ -86,14 +86,18 @@ impl Home {
     pub fn furnish(&self, inputs: &Inputs, github_token: Option<&str>) -> io::Result<Env> {
         let work = &inputs.work;
         for (path, content) in &work.files {
-            let text =
-                std::str::from_utf8(&content.0).ok().filter(|_| path.starts_with(git_credentials::DIRECTORY));
-            let mended = text.map(|text| format!("{}\n", tidy(text).replace("\r\n", "\n")));
-            // There OpenTofu finds it too, for the modules that it pulls itself.
+            let text = if path.starts_with(git_credentials::DIRECTORY) {
+                std::str::from_utf8(&content.0).ok()
+            } else {
+                None
+            };
+            let normalized =
+                text.map(|text| format!("{}\n", trim_bom_and_whitespace(text).replace("\r\n", "\n")));
+            // OpenTofu also finds the Docker config at this path, for the modules that it pulls itself.
             let path = path.replace(oci::DOCKER_CONFIG, "config.json");
             write_private(
                 &self.directory.join(path),
-                mended.as_ref().map_or(&content.0[..], String::as_bytes),
+                normalized.as_ref().map_or(&content.0[..], String::as_bytes),
             )?;
         }
         self.register_user()?;
@@ -111,13 +115,16 @@ impl Home {
         self.set_provider_sources(&inputs.work, None).map(|()| was_used)
     }
 
-    /// An engine that is given a configuration file by name reads no other. So the image's is copied
-    /// to where all are read, unless a nearer one also says where providers come from.
+    /// An engine that is given a CLI configuration file by name reads no other. So the image's file is copied
+    /// to the directory whose files are all read, unless a more specific configuration sets provider sources.
     fn set_provider_sources(&self, work: &Work, cache: Option<&ProviderCache>) -> io::Result<()> {
-        let of_chart = Some(self.provider_installation.clone()).filter(|it| !it.is_empty());
+        let of_chart = Some(self.provider_installation.clone()).filter(|block| !block.is_empty());
         let of_image = || std::env::var_os(CLI_CONFIG).and_then(|file| fs::read_to_string(file).ok());
-        let shared =
-            cache.map(through).or(of_chart).or_else(of_image).filter(|_| !has_own_provider_sources(work));
+        let shared = if has_own_provider_sources(work) {
+            None
+        } else {
+            cache.map(mirror_config).or(of_chart).or_else(of_image)
+        };
         write_private(
             &self.directory.join(".terraform.d/controller.tfrc"),
             shared.unwrap_or_default().as_bytes(),
@@ -128,18 +135,20 @@ impl Home {
 
 fn has_own_provider_sources(work: &Work) -> bool {
     let own = work.files.get(".terraformrc").map(|text| String::from_utf8_lossy(&text.0)).unwrap_or_default();
-    own.lines().any(|line| tidy(line).trim_start_matches('"').starts_with("provider_installation"))
+    own.lines().any(|line| {
+        trim_bom_and_whitespace(line).trim_start_matches('"').starts_with("provider_installation")
+    })
 }
 
-/// The engine's settings for taking the providers of the cache's registries from it, and all others from their own.
-fn through(ProviderCache { url, registries, .. }: &ProviderCache) -> String {
+/// A `provider_installation` block: the cache mirrors its registries, and other providers install directly.
+fn mirror_config(ProviderCache { url, registries, .. }: &ProviderCache) -> String {
     let url = json!(url);
-    let patterns = json!(registries.iter().map(|it| format!("{it}/*/*")).collect::<Vec<_>>());
+    let patterns = json!(registries.iter().map(|registry| format!("{registry}/*/*")).collect::<Vec<_>>());
     format!(
         "provider_installation {{\nnetwork_mirror {{\nurl = {url}\ninclude = {patterns}\n}}\ndirect {{\nexclude = {patterns}\n}}\n}}\n"
     )
 }
 
-fn tidy(text: &str) -> &str {
+fn trim_bom_and_whitespace(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim()
 }

@@ -19,9 +19,9 @@ use crate::model::module::{Declarations, variables};
 use crate::model::run::inputs::Recipe;
 use crate::module_directory;
 
-/// Where `init` notes the backend that it has set up.
-const BACKEND_NOTE: &str = ".terraform/terraform.tfstate";
-const WORKSPACE_NOTE: &str = ".terraform/environment";
+/// Where `init` records the backend that it has set up.
+const BACKEND_FILE: &str = ".terraform/terraform.tfstate";
+const WORKSPACE_FILE: &str = ".terraform/environment";
 pub const DEFAULT_WORKSPACE: &str = "default";
 
 pub struct Workspace {
@@ -29,7 +29,7 @@ pub struct Workspace {
     root: PathBuf,
     module: PathBuf,
     engine: Engine,
-    /// Override files are merged in the order of their names. Those that begin with this are last.
+    /// Override files are merged in the order of their names. Files with this prefix are merged last.
     last: String,
     /// The module's own lock file, which is left as it is.
     own_lock_file: String,
@@ -48,7 +48,7 @@ pub struct Values {
 }
 
 impl Workspace {
-    /// `None` if the directory holds no module. Applying that would destroy everything.
+    /// `None` if the directory holds no module. Applying an empty directory would destroy everything.
     pub fn open(
         root: &Path,
         module: PathBuf,
@@ -58,7 +58,7 @@ impl Workspace {
     ) -> io::Result<Option<Self>> {
         let files = module_directory::read(&module, recipe.engine == Engine::OpenTofu)?;
         let Some(last) = files.keys().next_back() else { return Ok(None) };
-        // Committed by mistake, these would make `init` want to migrate a state, or select another.
+        // If committed by mistake, these would make `init` try to migrate a state, or select another state.
         for stray in [".terraform", "terraform.tfstate", "terraform.tfstate.d", "errored.tfstate"] {
             remove(&module.join(stray))?;
         }
@@ -70,7 +70,7 @@ impl Workspace {
         let mut flags: Vec<_> = var_files
             .iter()
             .chain([&variables_file])
-            .map(|it| format!("-var-file={}", it.display()))
+            .map(|path| format!("-var-file={}", path.display()))
             .collect();
         flags.extend(passed.flags.iter().map(|(name, value)| format!("-var={name}={value}")));
 
@@ -103,7 +103,7 @@ impl Workspace {
         self.module.join("errored.tfstate")
     }
 
-    /// For a state that is on its way to `state push`.
+    /// For a state that is about to be passed to `state push`.
     pub fn plain_state_file(&self) -> PathBuf {
         self.root.join("plain.tfstate")
     }
@@ -115,14 +115,14 @@ impl Workspace {
 
     /// The name of the backend's workspace that the engine uses.
     pub fn selected(&self) -> String {
-        let note = fs::read_to_string(self.module.join(WORKSPACE_NOTE)).unwrap_or_default();
+        let note = fs::read_to_string(self.module.join(WORKSPACE_FILE)).unwrap_or_default();
         Some(note.trim()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_WORKSPACE).into()
     }
 
     /// Unlike `workspace select`, this works before `init`, and does not ask whether the workspace exists.
     pub fn select(&self, name: &str) -> io::Result<()> {
         fs::create_dir_all(self.module.join(".terraform"))?;
-        self.replace(WORKSPACE_NOTE, name)
+        self.replace(WORKSPACE_FILE, name)
     }
 
     pub fn plan_file(&self) -> String {
@@ -137,7 +137,7 @@ impl Workspace {
         Backend::new("local", [("path".into(), json!(state))].into())
     }
 
-    /// Returns the flag that `init` needs for that, if it needs one.
+    /// Configures the engine to use `backend`. Returns the flag that `init` needs, if any.
     pub fn point_at(&self, backend: &Backend) -> io::Result<Option<String>> {
         if !backend.from_module {
             return self
@@ -149,14 +149,14 @@ impl Workspace {
         Ok(Some(format!("-backend-config={}", file.display())))
     }
 
-    /// Takes away the files that tie the engine to its backend and workspace. What it returns puts them back.
+    /// Removes the files that tie the engine to its backend and workspace. Returns a closure to restore them.
     pub fn detach_backend(&self) -> io::Result<impl FnOnce() -> io::Result<()>> {
         let files =
-            [&self.override_name("backend"), BACKEND_NOTE, WORKSPACE_NOTE].map(|it| self.module.join(it));
+            [&self.override_name("backend"), BACKEND_FILE, WORKSPACE_FILE].map(|name| self.module.join(name));
         let contents = files.clone().map(|file| fs::read(file).ok());
         files.iter().try_for_each(|file| remove(file))?;
         let put_back = |(file, content): (PathBuf, Option<_>)| {
-            content.map_or_else(|| remove(&file), |it| fs::write(&file, it))
+            content.map_or_else(|| remove(&file), |bytes| fs::write(&file, bytes))
         };
         Ok(move || files.into_iter().zip(contents).try_for_each(put_back))
     }
@@ -164,7 +164,7 @@ impl Workspace {
     /// Whether `init` really left the engine pointed at `backend`. If something defeated the
     /// override, the engine would start from nothing and its state could die with the pod.
     pub fn uses(&self, backend: &Backend) -> bool {
-        let settings = fs::read(self.module.join(BACKEND_NOTE)).unwrap_or_default();
+        let settings = fs::read(self.module.join(BACKEND_FILE)).unwrap_or_default();
         let found = &serde_json::from_slice::<Value>(&settings).unwrap_or_default()["backend"];
         let agrees = |(name, value): (&String, &Value)| {
             !value.is_string() || !found["config"][name].is_string() || found["config"][name] == *value
@@ -186,7 +186,7 @@ impl Workspace {
         format!("{}{what}_override.tf.json", self.last)
     }
 
-    /// Our versions apply to the providers that the module's own lock file leaves open.
+    /// `pins` applies only to the providers that the module's own lock file does not lock.
     pub fn pin(&self, pins: &Pins) -> io::Result<()> {
         let own = Pins::from_lock_file(&self.own_lock_file).unwrap_or_default();
         let ours = pins.without(&own.for_engine(self.engine)).to_lock_file().map_err(io::Error::other)?;
@@ -201,9 +201,11 @@ impl Workspace {
     pub fn called_modules(&self) -> Vec<(String, PathBuf)> {
         let json = fs::read(self.module.join(".terraform/modules/modules.json")).unwrap_or_default();
         let list: Value = serde_json::from_slice(&json).unwrap_or_default();
-        let modules = list["Modules"].as_array().into_iter().flatten().filter(|it| it["Key"] != "");
+        let modules = list["Modules"].as_array().into_iter().flatten().filter(|module| module["Key"] != "");
         modules
-            .filter_map(|it| Some((it["Key"].as_str()?.into(), self.module.join(it["Dir"].as_str()?))))
+            .filter_map(|module| {
+                Some((module["Key"].as_str()?.into(), self.module.join(module["Dir"].as_str()?)))
+            })
             .collect()
     }
 

@@ -11,8 +11,9 @@ use jiff::Timestamp;
 
 use crate::support::cluster::setting;
 
-/// It needs a local `commit`. `trace` notes each apply before anything is created. `busy` holds a file lock for a
-/// while, and leaves word if another engine already holds it. A `local_file` cannot be imported.
+/// The module needs a local value `commit`. `trace` records each apply before anything is created. `busy`
+/// holds a file lock for a while, and leaves a file in `overlaps` if another engine already holds the lock.
+/// A `local_file` cannot be imported.
 pub const MODULE: &str = r#"
 variable "name" {}
 variable "size" { type = number }
@@ -51,7 +52,7 @@ pub struct Cloud {
     pub directory: PathBuf,
 }
 
-/// What an apply has left in `applies`. Its times are rounded down to seconds.
+/// The file that an apply has left in `applies`. The times are rounded down to seconds.
 #[derive(Debug)]
 pub struct Apply {
     pub configuration: String,
@@ -64,7 +65,7 @@ pub struct Apply {
 impl Cloud {
     pub fn create() -> Self {
         let directory = PathBuf::from(setting("CLUSTER_DIR")).join("cloud");
-        for path in ["applies", "resources", "locks", "overlaps"].map(|it| directory.join(it)) {
+        for path in ["applies", "resources", "locks", "overlaps"].map(|kind| directory.join(kind)) {
             std::fs::create_dir_all(&path).unwrap();
             std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o777)).unwrap();
         }

@@ -10,7 +10,7 @@ use super::stage::{Closure, Stage, WINDOWED};
 use crate::support::api::NOTIFIERS;
 use crate::support::*;
 
-/// A reconcile that read the policies just before they changed may create its Job so much later.
+/// A reconcile that read the policies just before they changed may create its Job this much later.
 const RECONCILE: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Damage(Vec<(&'static str, Vec<String>)>);
 
 impl Damage {
     pub fn count(&mut self, kind: &'static str, cases: impl IntoIterator<Item = impl std::fmt::Debug>) {
-        let cases: Vec<_> = cases.into_iter().map(|it| format!("{it:?}")).collect();
+        let cases: Vec<_> = cases.into_iter().map(|case| format!("{case:?}")).collect();
         println!("{kind}: {}", cases.len());
         self.0.push((kind, cases));
     }
@@ -30,8 +30,8 @@ impl Damage {
             listed.extend(stage.listed(configuration).await);
         }
         assert!(!listed.is_empty());
-        let is_behind = |it: &&Value| {
-            it["status"]["apply"]["outputs"]["round"]["value"] != it["spec"]["variable"]["round"]
+        let is_behind = |config: &&Value| {
+            config["status"]["apply"]["outputs"]["round"]["value"] != config["spec"]["variable"]["round"]
         };
         self.count("edits that were lost", live.iter().filter(is_behind).map(Read::name));
         let existing = stage.cloud.files("resources");
@@ -45,15 +45,15 @@ impl Damage {
         self.count("orphans", stage.cloud.files("resources"));
         self.count("overlapping engines", stage.cloud.files("overlaps"));
         self.count("applies that were not approved", unapproved(stage, &applies));
-        self.count("applies outside a window", untimely(stage, &applies));
-        self.count("previews that applied", applies.iter().filter(|it| it.round == PREVIEWED));
+        self.count("applies outside a window", applies_outside_windows(stage, &applies));
+        self.count("previews that applied", applies.iter().filter(|apply| apply.round == PREVIEWED));
         self.count("previews that wrote", writes_of_previews(stage));
         stage
             .s
             .api(NOTIFIERS)
-            .until("all", "done", |it| it["status"]["pending"].as_u64().unwrap_or(0) == 0)
+            .until("all", "done", |notifier| notifier["status"]["pending"].as_u64().unwrap_or(0) == 0)
             .await;
-        self.count("lost notifications", untold(stage));
+        self.count("lost notifications", lost_notifications(stage));
     }
 
     pub fn assert_none(mut self) {
@@ -65,7 +65,8 @@ impl Damage {
 /// An approval serves one apply.
 fn unapproved<'a>(stage: &Stage, applies: &'a [Apply]) -> Vec<&'a Apply> {
     let mut left: BTreeMap<_, _> = stage.approved.iter().map(|(key, ids)| (key.clone(), ids.len())).collect();
-    let mut gated: Vec<_> = applies.iter().filter(|it| it.configuration.ends_with("-approved")).collect();
+    let mut gated: Vec<_> =
+        applies.iter().filter(|apply| apply.configuration.ends_with("-approved")).collect();
     assert!(!gated.is_empty());
     gated.retain(|apply| {
         let approvals = left.entry((apply.configuration.clone(), apply.round.clone())).or_default();
@@ -74,61 +75,65 @@ fn unapproved<'a>(stage: &Stage, applies: &'a [Apply]) -> Vec<&'a Apply> {
     gated
 }
 
-/// Those that planned and began to apply within one closure, which was known before their pod was created.
-fn untimely<'a>(stage: &Stage, applies: &'a [Apply]) -> Vec<&'a Apply> {
+/// The applies that planned and began to apply within one closure that was known before their pod was
+/// created.
+fn applies_outside_windows<'a>(stage: &Stage, applies: &'a [Apply]) -> Vec<&'a Apply> {
     let pods = stage.s.witness.pods();
     let between_windows = stage.closures();
     let is_within = |apply: &Apply, closure: &Closure| {
-        let pod = pods.iter().find(|it| it.name() == apply.pod);
+        let pod = pods.iter().find(|pod| pod.name() == apply.pod);
         let created_at =
-            pod.map(|it| it["metadata"]["creationTimestamp"].text().parse::<Timestamp>().unwrap());
+            pod.map(|pod| pod["metadata"]["creationTimestamp"].text().parse::<Timestamp>().unwrap());
         let was_known =
             closure.known_since.zip(created_at).is_some_and(|(known, at)| known + RECONCILE <= at);
         was_known && closure.from <= apply.planned_at && apply.applying_at < closure.to
     };
-    let is_untimely = |apply: &&Apply| {
-        let own = between_windows.iter().filter(|_| apply.configuration == WINDOWED);
-        own.chain(&stage.freezes).any(|closure| is_within(apply, closure))
+    let is_outside_windows = |apply: &&Apply| {
+        let is_windowed = apply.configuration == WINDOWED;
+        (is_windowed && between_windows.iter().any(|closure| is_within(apply, closure)))
+            || stage.freezes.iter().any(|closure| is_within(apply, closure))
     };
-    applies.iter().filter(is_untimely).collect()
+    applies.iter().filter(is_outside_windows).collect()
 }
 
 /// All that a preview may write is its record.
 fn writes_of_previews(stage: &Stage) -> Vec<String> {
-    let is_by_a_preview = |it: &Value| {
-        it["user"]["extra"]["authentication.kubernetes.io/pod-name"][0].text().contains("-diff-")
+    let is_by_a_preview = |request: &Value| {
+        request["user"]["extra"]["authentication.kubernetes.io/pod-name"][0].text().contains("-diff-")
     };
     let mut writes = stage.s.audit.by_runners("-diff-");
-    writes.retain(|it| cluster::is_write(it) && is_by_a_preview(it));
+    writes.retain(|request| cluster::is_write(request) && is_by_a_preview(request));
     assert!(!writes.is_empty());
     writes
         .iter()
-        .map(|it| it["requestURI"].text().to_owned())
-        .filter(|it| !it.contains("/tf-record-"))
+        .map(|request| request["requestURI"].text().to_owned())
+        .filter(|uri| !uri.contains("/tf-record-"))
         .collect()
 }
 
-/// The runs that status has shown to have changed something, and the plans that it has offered, with no message.
-fn untold(stage: &Stage) -> BTreeSet<String> {
-    let posts: Vec<_> = stage.receiver.accepted("/all").into_iter().map(|it| it.json()).collect();
+/// The runs that changed something and the plans that awaited approval, according to status, for which no
+/// notification arrived.
+fn lost_notifications(stage: &Stage) -> BTreeSet<String> {
+    let posts: Vec<_> = stage.receiver.accepted("/all").into_iter().map(|post| post.json()).collect();
     let mut expected = BTreeSet::new();
-    let mut told = BTreeSet::new();
+    let mut notified = BTreeSet::new();
     let success = |run: &Value| run["job"].text().to_owned();
     for it in stage.s.witness.history() {
         let changes = |run: &&Value| run["result"] == "Succeeded" && run["operation"] != "Diff";
         expected.extend(it["status"]["runs"].items().iter().filter(changes).map(success));
-        expected
-            .extend(it.plan()["id"].as_str().filter(|_| it.reason() == "AwaitingApproval").map(String::from));
+        if it.reason() == "AwaitingApproval" {
+            expected.extend(it.plan()["id"].as_str().map(String::from));
+        }
     }
     for post in &posts {
         let run = &post["data"]["run"];
         match post["type"].text().rsplit('.').next() {
-            Some("applied" | "destroyed") => told.insert(success(run)),
-            Some("awaiting-approval") => told.insert(run["plan"]["id"].text().to_owned()),
+            Some("applied" | "destroyed") => notified.insert(success(run)),
+            Some("awaiting-approval") => notified.insert(run["plan"]["id"].text().to_owned()),
             _ => false,
         };
     }
     println!("notifications that were due: {}", expected.len());
     assert!(!expected.is_empty());
-    &expected - &told
+    &expected - &notified
 }

@@ -50,15 +50,15 @@ impl Stage {
         hit.map(|()| fault)
     }
 
-    /// Ends those that are due by `now`.
+    /// Ends the outages that are scheduled to end by `now`.
     pub async fn end_outages(&mut self, now: Instant) {
-        if self.kubelet_returns_at.take_if(|it| *it <= now).is_some() {
+        if self.kubelet_returns_at.take_if(|time| *time <= now).is_some() {
             control("start kubelet").await;
         }
-        if self.receiver_returns_at.take_if(|it| *it <= now).is_some() {
+        if self.receiver_returns_at.take_if(|time| *time <= now).is_some() {
             self.receiver.status.send_replace(Some(StatusCode::OK));
         }
-        if let Some(freeze) = self.freezes.last_mut().filter(|it| it.known_since.is_none()) {
+        if let Some(freeze) = self.freezes.last_mut().filter(|freeze| freeze.known_since.is_none()) {
             let policy = self.s.policies().get(POLICY).await;
             let is_known = policy["status"]["observedGeneration"] == policy["metadata"]["generation"];
             freeze.known_since = is_known.then(Timestamp::now);
@@ -95,7 +95,7 @@ impl Stage {
         self.annotate(it, "cancel", run["job"].text()).await
     }
 
-    /// It takes the place of the last one for that Configuration, which may still be running.
+    /// Replaces the Configuration's last Preview, which may still be running.
     async fn preview(&self, name: &str, size: u8) -> Option<()> {
         self.s.api(PREVIEWS).delete(name).await;
         let edited = self.s.manifest(name, self.spec(name, PREVIEWED, size))["spec"].take();
@@ -104,10 +104,15 @@ impl Stage {
         Some(())
     }
 
-    /// Any change overtakes the runs that have yet to apply.
+    /// Any change of the policy outdates the runs that have yet to apply.
     async fn edit_the_policy(&self) -> Option<()> {
-        let freezes: Vec<_> =
-            self.freezes.iter().rev().take(2).map(|it| json!({"from": it.from, "to": it.to})).collect();
+        let freezes: Vec<_> = self
+            .freezes
+            .iter()
+            .rev()
+            .take(2)
+            .map(|freeze| json!({"from": freeze.from, "to": freeze.to}))
+            .collect();
         let rule = json!({"name": format!("round-{}", self.round), "effect": "Warn", "when": "false"});
         let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": self.s.namespace}});
         let spec = json!({"namespaceSelector": selector, "freezes": freezes, "rules": [rule]});
@@ -119,7 +124,7 @@ impl Stage {
 
     async fn freeze(&mut self) -> Option<()> {
         let from = Timestamp::from_second(Timestamp::now().as_second() + 3).unwrap();
-        if self.freezes.last().is_some_and(|it| it.to > from) {
+        if self.freezes.last().is_some_and(|freeze| freeze.to > from) {
             return None;
         }
         self.freezes.push(Closure { from, to: from + SignedDuration::from_secs(12), known_since: None });
@@ -151,7 +156,7 @@ impl Stage {
         Some(())
     }
 
-    /// To the tests' next release, or back.
+    /// Upgrades to the tests' next release, or back.
     async fn upgrade(&mut self) -> Option<()> {
         self.is_upgraded = !self.is_upgraded;
         let image = setting("TEST_IMAGE") + if self.is_upgraded { "-next" } else { "" };

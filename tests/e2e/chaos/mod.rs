@@ -20,7 +20,8 @@ use crate::support::*;
 const WAVES: usize = 20;
 const FAULTS_PER_WAVE: usize = 25;
 const MAX_PAUSE_MILLIS: u64 = 1200;
-/// What is neither done nor gone after so long is stuck. It is five minutes more than the chart's `retry.max`.
+/// An object that is neither done nor gone after this long is stuck. Five minutes more than the chart's
+/// `retry.max`.
 const PATIENCE: Duration = Duration::from_mins(20);
 
 #[tokio::test]
@@ -37,8 +38,9 @@ async fn random_faults_do_no_damage() {
         wave.iter().for_each(|fault| *faults.entry(fault).or_default() += 1);
         // A later fault could free an object that is stuck, and so hide it.
         let commit = stage.commit.clone();
-        let is_calm = |it: &Value| it.reason() == "WaitingForWindow" || is_up_to_date(it, &commit);
-        let stuck = settle(&mut stage, is_calm).await;
+        let is_calm =
+            |config: &Value| config.reason() == "WaitingForWindow" || is_up_to_date(config, &commit);
+        let stuck = wait_until_done(&mut stage, is_calm).await;
         assert!(stuck.is_empty(), "{stuck:#?} are stuck after {wave:?}");
     }
     println!("seed {seed}: {faults:?}");
@@ -46,17 +48,17 @@ async fn random_faults_do_no_damage() {
     stage.remove_windows().await;
 
     let commit = stage.commit.clone();
-    damage.count("stuck objects", settle(&mut stage, |it| is_up_to_date(it, &commit)).await);
+    damage.count("stuck objects", wait_until_done(&mut stage, |config| is_up_to_date(config, &commit)).await);
     damage.count_while_all_is_applied(&stage).await;
     for configuration in stage.s.api(CONFIGURATIONS).list().await {
         stage.s.delete(configuration.name()).await;
     }
-    damage.count("stuck deletions", settle(&mut stage, |_| false).await);
+    damage.count("stuck deletions", wait_until_done(&mut stage, |_| false).await);
     damage.count_when_all_is_deleted(&stage).await;
     damage.assert_none();
 
     let s = stage.s;
-    for report in s.api(SECRETS).list().await.iter().filter(|it| it.name().ends_with("-tf-report")) {
+    for report in s.api(SECRETS).list().await.iter().filter(|secret| secret.name().ends_with("-tf-report")) {
         s.api(SECRETS).delete(report.name()).await;
     }
     s.finish().await;
@@ -81,21 +83,21 @@ fn is_up_to_date(it: &Value, commit: &str) -> bool {
     it.reason() == "Applied" && person::is_current(it) && has_commit
 }
 
-/// Answers whatever asks for a person. Returns the Configurations that are stuck all the same.
-async fn settle(stage: &mut Stage, is_done: impl Fn(&Value) -> bool) -> Vec<String> {
+/// Answers every Configuration that waits for a person. Returns the Configurations that are still stuck.
+async fn wait_until_done(stage: &mut Stage, is_done: impl Fn(&Value) -> bool) -> Vec<String> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         stage.end_outages(Instant::now()).await;
         stage.answer_what_is_blocked().await;
         let mut busy = stage.s.api(CONFIGURATIONS).list().await;
-        busy.retain(|it| !is_done(it));
+        busy.retain(|config| !is_done(config));
         if busy.is_empty() || Instant::now() > deadline {
             for configuration in &busy {
                 print_evidence(stage, configuration.name()).await;
             }
             return busy
                 .iter()
-                .map(|it| format!("{}: {}: {}", it.name(), it.reason(), it.message()))
+                .map(|config| format!("{}: {}: {}", config.name(), config.reason(), config.message()))
                 .collect();
         }
         for configuration in &busy {
@@ -105,7 +107,7 @@ async fn settle(stage: &mut Stage, is_done: impl Fn(&Value) -> bool) -> Vec<Stri
     }
 }
 
-/// The timing of a run cannot be repeated, so this may be all that there is to go by.
+/// The timing of a run cannot be repeated, so this output may be the only evidence.
 async fn print_evidence(stage: &Stage, name: &str) {
     let namespace = &stage.s.namespace;
     let mut commands = vec![
@@ -117,7 +119,7 @@ async fn print_evidence(stage: &Stage, name: &str) {
     ];
     let has_ended = |pod: &Value| ["Succeeded", "Failed"].contains(&pod["status"]["phase"].text());
     let pods = stage.s.api(PODS).list().await;
-    for pod in pods.iter().filter(|it| it.name().starts_with(name) && !has_ended(it)).map(Read::name) {
+    for pod in pods.iter().filter(|pod| pod.name().starts_with(name) && !has_ended(pod)).map(Read::name) {
         commands.extend(["describe pod", "logs"].map(|verb| format!("kubectl {verb} -n {namespace} {pod}")));
     }
     for command in commands {

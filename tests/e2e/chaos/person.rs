@@ -3,7 +3,7 @@
 use super::stage::Stage;
 use crate::support::*;
 
-/// Whether status has taken in the spec and the last request for a run.
+/// Whether status reflects the spec and the last request for a run.
 pub fn is_current(it: &Value) -> bool {
     let request = &it["metadata"]["annotations"]["terraform.core.oam.dev/reconcile"];
     it["status"]["observedGeneration"] == it["metadata"]["generation"]
@@ -20,7 +20,10 @@ impl Stage {
     }
 
     pub async fn approve(&mut self, it: &Value) -> Option<()> {
-        let id = it.plan()["id"].as_str().filter(|_| it.reason() == "AwaitingApproval" && is_current(it))?;
+        if it.reason() != "AwaitingApproval" || !is_current(it) {
+            return None;
+        }
+        let id = it.plan()["id"].as_str()?;
         if it["metadata"]["annotations"]["terraform.core.oam.dev/approve"] == id {
             return None;
         }
@@ -32,7 +35,7 @@ impl Stage {
 
     /// Asks for a run after a cancel, and after deleting what a killed run has left.
     pub async fn answer_what_is_blocked(&mut self) {
-        for it in self.s.api(CONFIGURATIONS).list().await.iter().filter(|it| is_current(it)) {
+        for it in self.s.api(CONFIGURATIONS).list().await.iter().filter(|config| is_current(config)) {
             match it.reason() {
                 "UnrecordedResources" => self.delete_what_is_named(it).await,
                 "Cancelled" => {}
@@ -43,7 +46,7 @@ impl Stage {
         }
     }
 
-    /// Only at the addresses that the message names, and only what the state does not list.
+    /// Deletes only the resources that the message names by address and that the state does not list.
     async fn delete_what_is_named(&mut self, it: &Value) {
         let listed = self.listed(it).await;
         for file in self.cloud.files("resources").difference(&listed) {

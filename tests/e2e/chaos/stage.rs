@@ -12,7 +12,7 @@ use crate::support::postgres::Postgres;
 use crate::support::receiver::Receiver;
 use crate::support::*;
 
-/// Each is named after its engine and what is special about it.
+/// Each Configuration is named after its engine and what is special about it.
 pub const NAMES: [&str; 8] = [
     "terraform-plain",
     "opentofu-plain",
@@ -25,7 +25,7 @@ pub const NAMES: [&str; 8] = [
 ];
 pub const WINDOWED: &str = "opentofu-windowed";
 pub const REPOSITORY: &str = "module";
-/// As many as a spec may have.
+/// The most windows that a spec may have.
 const WINDOWS: i64 = 20;
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 
@@ -41,7 +41,7 @@ pub struct Stage {
     pub is_upgraded: bool,
     pub kubelet_returns_at: Option<Instant>,
     pub receiver_returns_at: Option<Instant>,
-    /// The window of `WINDOWED` is open in every other minute from then on.
+    /// The window of `WINDOWED` is open in every other minute from this time on.
     first_window: Timestamp,
     windows_removed_at: Option<Timestamp>,
     pub freezes: Vec<Closure>,
@@ -56,7 +56,7 @@ pub struct Stage {
 pub struct Closure {
     pub from: Timestamp,
     pub to: Timestamp,
-    /// When the controller had taken note of it at the latest.
+    /// The time by which the controller had observed the closure.
     pub known_since: Option<Timestamp>,
 }
 
@@ -83,7 +83,7 @@ impl Stage {
         s.put("Secret", "all", json!({"url": format!("{}/all", receiver.url)})).await;
         let spec = json!({"format": "cloudevents", "secretRef": {"name": "all"}});
         s.api(NOTIFIERS).create(resource("Notifier", "all", spec)).await;
-        s.api(NOTIFIERS).until("all", "ready", |it| it.reason() == "Ready").await;
+        s.api(NOTIFIERS).until("all", "ready", |notifier| notifier.reason() == "Ready").await;
 
         let mut stage = Self {
             s,
@@ -159,7 +159,7 @@ impl Stage {
 
     pub async fn remove_windows(&mut self) {
         self.windows_removed_at = Some(Timestamp::from_second(Timestamp::now().as_second()).unwrap());
-        // It may be gone.
+        // The Configuration may be gone.
         self.try_patch(WINDOWED, json!({"spec": {"windows": null}})).await;
     }
 
@@ -167,7 +167,7 @@ impl Stage {
         self.s.api(CONFIGURATIONS).send("PATCH", &format!("/{name}"), &patch).await.ok()
     }
 
-    /// The resources that its state lists.
+    /// The resources that the Configuration's state lists.
     pub async fn listed(&self, configuration: &Value) -> BTreeSet<String> {
         let state = match configuration.name().strip_suffix("-external") {
             Some(schema) => {
@@ -176,9 +176,10 @@ impl Stage {
             }
             None => self.s.state(configuration.name()).await,
         };
-        let files = state["resources"].items().iter().filter(|it| it["type"] == "local_file");
-        let paths =
-            files.flat_map(|it| it["instances"].items()).map(|it| it["attributes"]["filename"].text());
+        let files = state["resources"].items().iter().filter(|resource| resource["type"] == "local_file");
+        let paths = files
+            .flat_map(|resource| resource["instances"].items())
+            .map(|instance| instance["attributes"]["filename"].text());
         paths.map(|path| path.trim_start_matches("/cloud/resources/").to_owned()).collect()
     }
 }

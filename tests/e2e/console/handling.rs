@@ -21,7 +21,7 @@ async fn is_in_reach(browser: &Browser, label: &str) -> bool {
     browser.script(&script).await == true
 }
 
-/// Dropping it ends its connections too.
+/// Dropping the returned `JoinSet` ends the relay's connections too.
 async fn relay_to_the_api_server() -> (JoinSet<()>, SocketAddr) {
     let (listener, address) = servers::listen().await;
     let mut relay = JoinSet::new();
@@ -73,7 +73,7 @@ async fn a_review_works_on_any_screen_and_outlasts_live_updates() {
         browser.sees(&["/ c", "!No Configuration matches"]).await;
     }
 
-    // Another row comes, and this one's text stays selected and its link keeps the focus.
+    // When another row appears, this row's text stays selected and its link keeps the focus.
     browser.open(&page.replace("/configurations/", "/?namespace=")).await;
     browser.sees(&["/ c"]).await;
     let link = "document.querySelector('.fleet a[href$=\"/c\"]')";
@@ -137,7 +137,7 @@ async fn eight_tabs_load_and_what_cannot_be_loaded_or_seen_is_said() {
             .client
             .execute("return sessionStorage.attempts >= 3", Vec::new())
             .await
-            .is_ok_and(|it| it == true)
+            .is_ok_and(|result| result == true)
     })
     .await;
     browser.sees(&["The console has not loaded"]).await;

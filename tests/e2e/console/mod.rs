@@ -19,7 +19,7 @@ async fn serve(tf: &Plugin) -> (Child, String, String) {
     (server, format!("http://{host}"), token.into())
 }
 
-/// Returns the server, a browser that shows its fleet, and what a Configuration's name is appended to for its address.
+/// Returns the server, a browser that shows the fleet page, and the URL prefix of a Configuration's page.
 async fn open(s: &Scenario, tf: &Plugin) -> (Child, Browser, String) {
     let ((server, origin, token), browser) = tokio::join!(serve(tf), Browser::start());
     let namespace = &s.namespace;
@@ -104,7 +104,7 @@ async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
     browser.sees(&["0 Configurations in console", "There is no Configuration yet"]).await;
     assert_eq!(browser.address().await, format!("{origin}/"));
 
-    // The fleet follows along.
+    // The fleet page updates live.
     s.create(
         "database",
         json!({"hcl": database("4"), "writeConnectionSecretToRef": s.reference("database")}),
@@ -176,7 +176,7 @@ async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
     browser.type_in("q", "byte_length").await;
     browser.sees(&["hides 3 of 4", "random_id.volume", "!replica_4"]).await;
 
-    // The plan changes under the reviewer.
+    // The plan changes during the review.
     let old = s.awaiting_approval("database").await.plan()["id"].clone();
     let slower = database("16") + &s.cloud.slow("random_id.volume, terraform_data.settings");
     s.edit("database", json!({"hcl": slower})).await;
@@ -186,7 +186,7 @@ async fn an_editor_finds_reviews_and_steers_and_every_screen_is_accessible() {
     assert!(status == 409 && refusal.contains(&format!("not {}", old.text())), "{refusal}");
     assert_eq!(s.after_a_reconcile("database").await.reason(), "AwaitingApproval");
 
-    // It is approved by keyboard, once the editor has that right too.
+    // The plan is approved by keyboard, once the editor also has the right to approve.
     browser.press("Show the latest plan").await;
     browser
         .sees(&["4 16", "waits for approval", "You lack the right to approve configurations/database"])

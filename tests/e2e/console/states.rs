@@ -24,8 +24,8 @@ async fn a_failure_shows_until_a_run_succeeds_and_a_deletion_until_it_is_gone() 
     s.create("blocked", json!({"hcl": ECHO, "dependsOn": [{"name": "absent"}]})).await;
     s.approve("c").await;
 
-    // The retry's plan waits.
-    let is_retried = |it: &Value| it.reason() == "AwaitingApproval" && attention(it) == "Failed";
+    // The retry's plan waits for approval.
+    let is_retried = |config: &Value| config.reason() == "AwaitingApproval" && attention(config) == "Failed";
     let failed = s.until("c", "failed and planned again", is_retried).await["status"]["failedRun"].clone();
     browser.sees(&["1 Failed", "1 Missing a reference", "Needs a person", "!Everything else"]).await;
     assert_contains(&tf.ok("status --failed").await, " Failed");
@@ -77,7 +77,7 @@ async fn a_failure_shows_until_a_run_succeeds_and_a_deletion_until_it_is_gone() 
 async fn drift_says_what_differs_and_what_to_do_and_a_failed_check_is_not_green() {
     let s = Scenario::new("console-drift").await;
     let (_server, browser, page) = open(&s, &Plugin::new("-n console-drift")).await;
-    // The file is in the pod, so each later run finds it gone.
+    // The file is in the pod, so each later run finds the file gone.
     let hcl = "resource \"local_file\" \"note\" {\nfilename = \"/tmp/note\"\ncontent = \"a\"\n}";
     s.create("drifted", json!({"hcl": hcl, "checkInterval": "5s"})).await;
     let true_only_at_first = r#"

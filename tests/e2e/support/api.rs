@@ -26,7 +26,7 @@ pub const ROLES: Kind = Kind("apis/rbac.authorization.k8s.io/v1", "roles");
 pub const BINDINGS: Kind = Kind("apis/rbac.authorization.k8s.io/v1", "rolebindings");
 pub const CRDS: Kind = Kind("apis/apiextensions.k8s.io/v1", "customresourcedefinitions");
 
-/// The objects of one kind in one namespace, or in all if that is empty.
+/// The objects of one kind in one namespace, or in all namespaces if the namespace is empty.
 #[derive(Clone)]
 pub struct Objects {
     client: Client,
@@ -62,7 +62,7 @@ impl Objects {
             .to_vec()
     }
 
-    /// Only their metadata, which costs far less.
+    /// Lists only the objects' metadata, which costs far less.
     pub async fn labelled_metadata(&self, selector: &str) -> Vec<Value> {
         let request = http::Request::get(format!("{}?labelSelector={selector}", self.path))
             .header("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");

@@ -20,7 +20,7 @@ pub struct ArgoCd {
 }
 
 impl ArgoCd {
-    /// With the health check set up by the manual's own command.
+    /// Starts Argo CD, with the health check set up by the manual's own command.
     pub async fn start(s: &Scenario) -> Self {
         install_settings().await;
         let manual = std::fs::read_to_string("docs/guides/gitops.md").unwrap();
@@ -81,7 +81,8 @@ impl ArgoCd {
         }
     }
 
-    /// Creates or changes an Application that syncs and prunes by itself, from the repository of its name.
+    /// Creates or changes an Application that syncs and prunes automatically, from the repository of the same
+    /// name.
     pub async fn application(&self, name: &str, namespace: &str, mut source: Value, options: &[&str]) {
         source["repoURL"] = json!(format!("{}/{name}", self.git_url));
         source["path"] = json!(".");
@@ -97,9 +98,10 @@ impl ArgoCd {
         .await;
     }
 
-    /// Makes these the Application's only manifests, and returns the commit.
+    /// Makes `manifests` the Application's only manifests, and returns the commit.
     pub async fn push(&self, name: &str, manifests: &[&Value]) -> String {
-        let documents: Vec<_> = manifests.iter().map(|it| serde_saphyr::to_string(it).unwrap()).collect();
+        let documents: Vec<_> =
+            manifests.iter().map(|manifest| serde_saphyr::to_string(manifest).unwrap()).collect();
         let commit = self.git.commit(name, &[("all.yaml", &documents.join("---\n"))]).await;
         self.refresh(name).await;
         commit
@@ -109,14 +111,16 @@ impl ArgoCd {
     pub async fn refresh(&self, name: &str) -> Value {
         let key = "argocd.argoproj.io/refresh";
         self.applications.patch(name, json!({"metadata": {"annotations": {key: "hard"}}})).await;
-        self.applications.until(name, "refreshed", |it| it["metadata"]["annotations"][key].is_null()).await
+        self.applications
+            .until(name, "refreshed", |application| application["metadata"]["annotations"][key].is_null())
+            .await
     }
 
     /// Waits until the sync of `commit` is in this phase, and the Application has this health.
     pub async fn until(&self, name: &str, commit: &str, phase: &str, health: &str) {
-        let holds = |it: &Value| {
-            let status = &it["status"];
-            let sync = &it["status"]["operationState"];
+        let holds = |application: &Value| {
+            let status = &application["status"];
+            let sync = &application["status"]["operationState"];
             sync["syncResult"]["revision"] == commit
                 && sync["phase"] == phase
                 && status["health"]["status"] == health
@@ -129,7 +133,7 @@ impl ArgoCd {
         .await;
     }
 
-    /// With all that it has made.
+    /// Deletes the Application and all objects that the Application has created.
     pub async fn delete(&self, name: &str) {
         self.applications.delete(name).await;
         self.applications.until_gone(name).await;

@@ -12,7 +12,7 @@ pub fn tools() -> String {
     setting("CLUSTER_TOOLS") + "-aws"
 }
 
-/// Returns the mirror's URL. It answers for both engines' registries.
+/// Returns the mirror's URL. The mirror answers for both engines' registries.
 pub async fn mirror() -> String {
     let files = std::fs::read_dir(tools() + "/mirror").unwrap().map(|entry| {
         let entry = entry.unwrap();

@@ -1,4 +1,4 @@
-//! A real Chromium, used as a person would: by what it shows.
+//! A real Chromium, used as a person would use it: by what the page shows.
 
 use std::process::Stdio;
 
@@ -18,7 +18,7 @@ pub const TAB: &str = "\u{e004}";
 
 pub struct Browser {
     pub client: Client,
-    /// The address of its session at the driver.
+    /// The address of the browser's session at the driver.
     session: String,
     _driver: Child,
     _profile: TempDir,
@@ -38,7 +38,7 @@ pub async fn announced(command: &mut tokio::process::Command, marker: &str) -> (
 }
 
 pub fn http() -> reqwest::Client {
-    // A scenario may get here before it has a Kubernetes client, which would have done this.
+    // A scenario may get here before it has a Kubernetes client, which would have installed the crypto provider.
     #[expect(deprecated, reason = "a test needs no post-quantum key exchange")]
     let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
@@ -51,7 +51,8 @@ impl Browser {
         let command = command.env("TMPDIR", profile.path()).stderr(Stdio::null());
         let (driver, port) = announced(command, "started successfully on port ").await;
         let address = format!("http://127.0.0.1:{}", port.trim_end_matches('.'));
-        // With a pipe, it ends when its driver does. The scenarios run as root, for whom it has no sandbox.
+        // With a pipe, Chromium ends when its driver does. The scenarios run as root, for whom Chromium has no
+        // sandbox.
         let args = "--headless --remote-debugging-pipe --no-sandbox --disable-gpu --disable-quic --no-first-run --no-proxy-server \
                     --disable-background-networking --disable-component-update --disable-sync --hide-scrollbars";
         let capabilities = json!({
@@ -91,16 +92,17 @@ impl Browser {
         self.client.current_url().await.unwrap().into()
     }
 
-    /// Runs the body of a function, and waits if it returns a promise.
+    /// Runs the body of a function, and waits if the function returns a promise.
     pub async fn script(&self, body: &str) -> Value {
         self.client.execute(body, Vec::new()).await.unwrap()
     }
 
-    /// Waits until the page's text has all these, in this order, but none of those that begin with `!`. Returns that text.
+    /// Waits until the page's text has all `words`, in this order, but none of the words that begin with `!`.
+    /// Returns the page's text.
     pub async fn sees(&self, words: &[&str]) -> String {
         until(&format!("the page to show {words:?}"), async || {
             let text = self.client.execute("return document.body.innerText", Vec::new()).await;
-            let text = plugin::squeezed(text.map_err(|it| it.to_string())?.text());
+            let text = plugin::squeezed(text.map_err(|error| error.to_string())?.text());
             let rest = words.iter().try_fold(text.as_str(), |rest, word| match word.strip_prefix('!') {
                 Some(absent) => (!text.contains(absent)).then_some(rest),
                 None => Some(rest.split_once(word)?.1),
@@ -111,17 +113,17 @@ impl Browser {
     }
 
     async fn find(&self, xpath: &str) -> Result<Element, String> {
-        self.client.find(Locator::XPath(xpath)).await.map_err(|it| it.to_string())
+        self.client.find(Locator::XPath(xpath)).await.map_err(|error| error.to_string())
     }
 
-    /// Clicks the first enabled button or link whose text has `label`. An open dialog goes first.
+    /// Clicks the first enabled button or link whose text has `label`. An open dialog is searched first.
     pub async fn press(&self, label: &str) {
         let control = format!(
             "//*[self::button or self::a or self::summary][not(@aria-disabled)][contains(., '{label}')]"
         );
         until(&format!("{label:?} to be pressed"), async || {
             let in_dialog = self.find(&format!("//dialog{control}")).await;
-            in_dialog.or(self.find(&control).await)?.click().await.map_err(|it| it.to_string())
+            in_dialog.or(self.find(&control).await)?.click().await.map_err(|error| error.to_string())
         })
         .await;
     }
@@ -130,7 +132,7 @@ impl Browser {
         let select_all = "\u{e009}a\u{e000}\u{e003}";
         until(&format!("the field {field}"), async || {
             let input = self.find(&format!("//*[@name='{field}']")).await?;
-            input.send_keys(&format!("{select_all}{text}")).await.map_err(|it| it.to_string())
+            input.send_keys(&format!("{select_all}{text}")).await.map_err(|error| error.to_string())
         })
         .await;
     }
@@ -147,8 +149,8 @@ impl Browser {
         .await
     }
 
-    /// Checks the screen in both themes: axe finds nothing, nothing sticks out, and no script has failed or been
-    /// refused. With `SCREENSHOTS` set to a directory, it leaves pictures there.
+    /// Checks the screen in both themes: axe finds nothing, nothing overflows, and no script has failed or been
+    /// refused. If `SCREENSHOTS` is set to a directory, screenshots are saved there.
     pub async fn inspect(&self, name: &str) {
         if self.script("return !window.axe").await == true {
             let axe =
@@ -178,7 +180,7 @@ impl Browser {
             "{name} is too wide"
         );
         let log = self.post("se/log", json!({"type": "browser"})).await;
-        let errors: Vec<_> = log.items().iter().filter(|it| it["source"] != "network").collect();
+        let errors: Vec<_> = log.items().iter().filter(|entry| entry["source"] != "network").collect();
         assert!(errors.is_empty(), "{name}: {errors:?}");
     }
 

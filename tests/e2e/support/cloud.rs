@@ -1,4 +1,4 @@
-//! Stands in for a cloud: something outside the state that counts resources, and can be slow.
+//! A fake cloud: something outside the state that counts resources, and can be slow.
 
 use std::collections::BTreeMap;
 

@@ -17,7 +17,7 @@ pub fn setting(name: &str) -> String {
         .unwrap_or_else(|_| panic!("{name} is not set: run the scenarios with `make scenarios`"))
 }
 
-/// Returns the output if the program succeeds, and its complaint if not.
+/// Returns the output if the program succeeds, and the error output if not.
 pub async fn attempt(program: &str, args: &[&str], input: &str) -> Result<String, String> {
     let mut command = Command::new(program);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
@@ -69,12 +69,12 @@ pub async fn helm_install(more: &str) {
     .await;
 }
 
-/// Installs the chart with a values file, and waits for it.
+/// Installs the chart with a values file, and waits for the release to be ready.
 pub async fn helm_install_with(file: &Value) {
     install_from(file, &values("")).await;
 }
 
-/// The same, without the values that all other scenarios use.
+/// Like `helm_install_with`, but without the values that all other scenarios use.
 pub async fn helm_install_with_only(file: &Value) {
     install_from(file, "").await;
 }
@@ -86,7 +86,7 @@ async fn install_from(file: &Value, arguments: &str) {
     try_run(&install, &file.to_string()).await.unwrap();
 }
 
-/// The chart's `console` as its example has it, but with no pod: enough for links to it.
+/// The chart's `console` values from the example, but with no pod: enough for links to the console.
 pub fn idle_console() -> Value {
     let mut values: Value =
         serde_saphyr::from_str(&std::fs::read_to_string("examples/console/values.yaml").unwrap()).unwrap();
@@ -128,7 +128,7 @@ impl Audit {
         Self(Self::open().metadata().unwrap().len())
     }
 
-    /// The controller's requests since then that have `text` anywhere in their entry.
+    /// The controller's requests since this point that have `text` anywhere in their entry.
     pub fn about(&self, text: &str) -> Vec<Value> {
         self.entries(text, |user| user == CONTROLLER)
     }

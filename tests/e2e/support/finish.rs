@@ -10,7 +10,9 @@ impl Scenario {
     pub async fn leftovers(&self) -> Vec<String> {
         let mut names = Vec::new();
         for kind in [SECRETS, JOBS, PODS, LEASES, ACCOUNTS, ROLES, BINDINGS] {
-            names.extend(self.made_metadata(kind).await.iter().map(|it| format!("{}/{}", kind.1, it.name())));
+            names.extend(
+                self.made_metadata(kind).await.iter().map(|object| format!("{}/{}", kind.1, object.name())),
+            );
         }
         names
     }
@@ -25,7 +27,7 @@ impl Scenario {
         self.clean_up(states).await;
     }
 
-    /// For scenarios whose namespaces have the same name. It is gone before the next one has its turn.
+    /// For scenarios whose namespaces have the same name. The namespace is gone before the next scenario starts.
     pub async fn finish_and_delete_namespace(self) {
         self.clean_up(0).await;
         kubectl(&format!("delete namespace {}", self.namespace)).await;
@@ -41,7 +43,7 @@ impl Scenario {
         until("everything to be cleaned up", async || {
             let stuck = self.api(CONFIGURATIONS).list().await;
             let mut left: Vec<_> =
-                stuck.iter().map(|it| format!("{}: {}", it.name(), it.message())).collect();
+                stuck.iter().map(|config| format!("{}: {}", config.name(), config.message())).collect();
             if left.is_empty() {
                 left = self.leftovers().await;
             }
@@ -61,7 +63,7 @@ impl Scenario {
         for kind in [EVENTS, JOBS, PODS, CONFIG_MAPS] {
             public.extend(self.api(kind).list().await.iter().map(Value::to_string));
         }
-        // The stand-in for kubevela/terraform-controller puts modules into ConfigMaps, as that does.
+        // The fake kubevela/terraform-controller puts modules into ConfigMaps, as the real one does.
         public.retain(|text| !text.contains(r#""kubeconfig":"""#));
         let leaks: Vec<_> =
             public.iter().flat_map(|text| text.lines()).filter(|line| line.contains("canary")).collect();
@@ -78,7 +80,7 @@ impl Scenario {
         let mut logs = Vec::new();
         for pod in self.api_in(PODS, namespace).labelled(selector).await {
             match Api::<Pod>::namespaced(self.client.clone(), namespace).logs(pod.name(), &params).await {
-                // It has yet to start, or has just gone.
+                // The pod has yet to start, or has just been deleted.
                 Err(kube::Error::Api(status)) if [400, 404, 500].contains(&status.code) => {}
                 log => logs.push(log.unwrap()),
             }

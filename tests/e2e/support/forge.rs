@@ -14,8 +14,8 @@ pub struct Forge {
     pub token: String,
 }
 
-/// The URL for webhooks, once it answers. A pod can lead before its Service reaches it, and Gitea sends a webhook
-/// only once.
+/// Returns the URL for webhooks, once the URL answers. A pod can be the leader before its Service routes to
+/// it, and Gitea sends a webhook only once.
 pub async fn receiver() -> String {
     let url = format!("http://{}/", cluster::service_address("terraform-controller-webhook").await);
     let probe = format!("curl -sS --max-time 2 {url}");
@@ -47,13 +47,13 @@ impl Forge {
         self.gitea.add_webhook(REPOSITORY, &receiver().await, WEBHOOK_TOKEN).await;
     }
 
-    /// It names the Secrets `git` and `forge`.
+    /// The spec refers to the Secrets `git` and `forge`.
     pub fn spec(&self, path: &str, poll_interval: &str) -> Value {
         let git = json!({"pollInterval": poll_interval, "pullRequests": {"forge": "gitea", "secretRef": {"name": "forge"}}});
         json!({"remote": self.gitea.url(REPOSITORY), "path": path, "gitCredentialsSecretReference": {"name": "git"}, "git": git})
     }
 
-    /// Commits to a branch, which begins at the newest `main` unless it exists. Returns the commit.
+    /// Commits to a branch. A new branch begins at the newest `main`. Returns the commit.
     pub async fn push(&self, branch: &str, files: &[(&str, &str)]) -> String {
         let commit = self.commit(branch, files).await;
         self.git.run(REPOSITORY, &format!("push origin {branch}")).await;
@@ -67,7 +67,7 @@ impl Forge {
             .run(REPOSITORY, "branch --remotes")
             .await
             .lines()
-            .any(|it| it.trim() == format!("origin/{branch}"));
+            .any(|line| line.trim() == format!("origin/{branch}"));
         self.git
             .run(
                 REPOSITORY,
@@ -81,7 +81,7 @@ impl Forge {
         self.gitea.api(user, method, &format!("/repos/{USER}/{REPOSITORY}{path}"), body).await
     }
 
-    /// Returns its number. Gitea learns of a pushed branch a moment later.
+    /// Opens a pull request and returns its number. Gitea learns of a pushed branch a moment after the push.
     pub async fn open(&self, user: &str, branch: &str) -> u64 {
         let path = format!("/repos/{USER}/{REPOSITORY}/pulls");
         let request = json!({"title": branch, "head": branch, "base": "main"});
@@ -91,17 +91,17 @@ impl Forge {
         opened["number"].as_u64().unwrap()
     }
 
-    /// Gitea refuses while it checks for conflicts.
+    /// Gitea refuses a merge while it checks for conflicts.
     pub async fn merge(&self, number: u64) {
         let path = format!("/repos/{USER}/{REPOSITORY}/pulls/{number}/merge");
         until("a merge", async || self.gitea.try_api("ann", "POST", &path, json!({"Do": "squash"})).await)
             .await;
     }
 
-    /// Those of the controller.
+    /// The controller's comments on a pull request.
     pub async fn comments(&self, number: u64) -> Vec<Value> {
         let all = self.api(USER, "GET", &format!("/issues/{number}/comments"), Value::Null).await;
-        all.as_array().unwrap().iter().filter(|it| it["user"]["login"] == "bot").cloned().collect()
+        all.as_array().unwrap().iter().filter(|comment| comment["user"]["login"] == "bot").cloned().collect()
     }
 
     /// Waits for the one comment to have all these words, and returns its text.
@@ -109,9 +109,10 @@ impl Forge {
         until(&format!("a comment on {number} with {words:?}"), async || {
             let comments = self.comments(number).await;
             assert!(comments.len() <= 1, "{comments:#?}");
-            let text = comments.first().and_then(|it| it["body"].as_str()).unwrap_or_default().to_owned();
+            let text =
+                comments.first().and_then(|comment| comment["body"].as_str()).unwrap_or_default().to_owned();
             assert!(!text.contains("canary"), "{text}");
-            if words.iter().all(|it| text.contains(it)) { Ok(text) } else { Err(text) }
+            if words.iter().all(|word| text.contains(word)) { Ok(text) } else { Err(text) }
         })
         .await
     }
@@ -120,8 +121,8 @@ impl Forge {
     pub async fn has_statuses(&self, commit: &str, expected: &[&str]) {
         until(&format!("the statuses {expected:?}"), async || {
             let all = self.api(USER, "GET", &format!("/commits/{commit}/status"), Value::Null).await;
-            let show = |it: &Value| {
-                format!("{} {}", it["context"].as_str().unwrap(), it["status"].as_str().unwrap())
+            let show = |status: &Value| {
+                format!("{} {}", status["context"].as_str().unwrap(), status["status"].as_str().unwrap())
             };
             let mut found: Vec<_> = all["statuses"].as_array().into_iter().flatten().map(show).collect();
             found.sort();

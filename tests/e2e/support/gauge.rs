@@ -14,9 +14,9 @@ const INTERVAL: Duration = Duration::from_millis(100);
 /// The most that any one run has used, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Peaks {
-    /// The memory that the kernel cannot take back, and kills for.
+    /// The memory that the kernel cannot reclaim, and for which it kills a process.
     anonymous: u64,
-    /// That, and the pages of the programs that are in use.
+    /// The anonymous memory, plus the pages of the programs that are in use.
     resident: u64,
     disk: u64,
 }
@@ -24,7 +24,8 @@ pub struct Peaks {
 pub struct Gauge(Arc<Mutex<Peaks>>);
 
 impl Gauge {
-    /// It samples until it is dropped, on a thread, so that a busy scenario does not make it miss a peak.
+    /// Samples until the gauge is dropped. Sampling has its own thread, so that no peak is missed while a
+    /// scenario is busy.
     pub fn start(witness: &Witness) -> Self {
         let gauge = Self(Arc::default());
         let peaks = Arc::downgrade(&gauge.0);
@@ -59,7 +60,7 @@ impl Peaks {
         let below = format!("kubepods/burstable/pod{uid}/{}", container.trim_start_matches("containerd://"));
         let hierarchies = fs::read_to_string(format!("{cluster}/cgroups")).unwrap();
         let mut files = hierarchies.lines().map(|root| PathBuf::from(root).join(&below).join("memory.stat"));
-        // There is none before the container starts, or after it ends.
+        // There is no `memory.stat` before the container starts, or after it ends.
         let Some(stat) = files.find_map(|file| fs::read_to_string(file).ok()) else { return };
         // Each figure has one name in cgroup v1, and another in v2.
         let figure = |names: [&str; 2]| -> u64 {
@@ -79,7 +80,7 @@ impl fmt::Display for Peaks {
     }
 }
 
-/// Files come and go meanwhile, and one that has gone counts as empty.
+/// Files are created and deleted during the count. A deleted file counts as empty.
 fn size(path: &Path) -> u64 {
     use std::os::unix::fs::MetadataExt;
     let Ok(metadata) = fs::symlink_metadata(path) else { return 0 };

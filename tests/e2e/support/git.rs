@@ -59,9 +59,9 @@ impl Git {
         Self { https, sshd, directory }
     }
 
-    /// Serves the same repositories to anyone over `git://`. Returns what their names are appended to.
+    /// Serves the same repositories to anyone over `git://`. Returns the daemon and the repositories' base URL.
     pub async fn daemon(&self) -> (Daemon, String) {
-        // `git daemon` would start it as a child, which would outlive it.
+        // `git daemon` would start `git-daemon` as a child process, which would outlive its parent.
         let programs = run("git --exec-path").await.trim().to_owned();
         let daemon = Daemon::start(|port| {
             let root = self.path("");
@@ -84,7 +84,7 @@ impl Git {
         format!("{}/{repository}/.git", self.https.replace("://", "://canary-in-url@"))
     }
 
-    /// As an allow-list has them.
+    /// The servers' hosts, in the form that an allow-list takes.
     pub fn hosts(&self) -> [String; 2] {
         [self.https.replace("https://", ""), format!("{NODE}:{}", self.sshd.port)]
     }
@@ -132,7 +132,7 @@ impl Git {
     }
 }
 
-/// Accepts connections, and says nothing on them until it is dropped.
+/// A server that accepts connections and sends nothing on them until the server is dropped.
 pub struct Silent {
     pub host: String,
     connections: Arc<AtomicUsize>,
@@ -155,13 +155,13 @@ impl Silent {
         Self { host: address.to_string(), connections, _task: task }
     }
 
-    /// How many it has accepted so far.
+    /// How many connections the server has accepted so far.
     pub fn connections(&self) -> usize {
         self.connections.load(Ordering::Relaxed)
     }
 }
 
-/// Runs git's own CGI program, for those who have the token.
+/// Runs git's own CGI program, for clients that have the token.
 async fn http_backend(
     State(root): State<String>,
     method: Method,
@@ -169,7 +169,7 @@ async fn http_backend(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response<axum::body::Body> {
-    let header = |name| headers.get(name).map_or("", |it| it.to_str().unwrap());
+    let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
     let login = BASE64_STANDARD.decode(header("authorization").trim_start_matches("Basic ")).unwrap();
     if !login.ends_with(format!(":{TOKEN}").as_bytes()) {
         return Response::builder().status(401).header("WWW-Authenticate", "Basic").body(().into()).unwrap();
@@ -189,10 +189,10 @@ async fn http_backend(
         backend.envs(env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(&body).await.unwrap();
     let output = child.wait_with_output().await.unwrap().stdout;
-    let end = output.windows(4).position(|it| it == b"\r\n\r\n").unwrap();
+    let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
     let mut response = Response::builder();
     for (name, value) in
-        std::str::from_utf8(&output[..end]).unwrap().lines().filter_map(|it| it.split_once(": "))
+        std::str::from_utf8(&output[..end]).unwrap().lines().filter_map(|line| line.split_once(": "))
     {
         response = if name == "Status" { response.status(&value[..3]) } else { response.header(name, value) };
     }

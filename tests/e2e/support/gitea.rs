@@ -1,4 +1,4 @@
-//! A real Gitea. One user owns all repositories, and administers it.
+//! A real Gitea. One user owns all repositories, and is the administrator.
 
 use tempfile::TempDir;
 
@@ -55,7 +55,7 @@ impl Gitea {
         format!("http://{}/{USER}/{repository}.git", self.host())
     }
 
-    /// The first push to it creates a private repository.
+    /// The first push to this URL creates a private repository.
     pub fn push_url(&self, repository: &str) -> String {
         self.url(repository).replace("://", &format!("://{USER}:{PASSWORD}@"))
     }
@@ -82,7 +82,7 @@ impl Gitea {
         self.api(USER, "PUT", &path, json!({"permission": permission})).await;
     }
 
-    /// One with the scopes that the docs name.
+    /// Creates a token with the scopes that the docs name.
     pub async fn token(&self, user: &str, name: &str) -> String {
         let token = json!({"name": name, "scopes": ["read:user", "write:issue", "write:repository"]});
         self.api(user, "POST", &format!("/users/{user}/tokens"), token).await["sha1"].as_str().unwrap().into()

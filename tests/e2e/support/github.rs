@@ -28,9 +28,10 @@ pub async fn app() -> Value {
         let now = jiff::Timestamp::now().as_second();
         let is_current = claims["iat"].as_i64().unwrap() <= now
             && (now..=now + 600).contains(&claims["exp"].as_i64().unwrap());
-        match try_run(&verify, message).await.is_ok() && is_current && claims["iss"] == "7" {
-            true => Ok((StatusCode::CREATED, axum::Json(json!({"token": TOKEN})))),
-            false => Err(StatusCode::UNAUTHORIZED),
+        if try_run(&verify, message).await.is_ok() && is_current && claims["iss"] == "7" {
+            Ok((StatusCode::CREATED, axum::Json(json!({"token": TOKEN}))))
+        } else {
+            Err(StatusCode::UNAUTHORIZED)
         }
     };
     let route = post(move |headers| {

@@ -28,7 +28,7 @@ impl Laptop {
         laptop
     }
 
-    /// On the state of a Configuration.
+    /// A laptop that works on the state of a Configuration.
     pub async fn on(configuration: &Value, hcl: &str) -> Self {
         let backend = &configuration["status"]["backend"];
         Self::new(

@@ -36,7 +36,7 @@ pub async fn start(token: Option<&'static str>) -> String {
     let zip = Bytes::from(std::fs::read(zip).unwrap());
     let answer = move |uri: Uri, headers: HeaderMap| {
         let is_known =
-            |token| headers.get("authorization").is_some_and(|it| *it == format!("Bearer {token}"));
+            |token| headers.get("authorization").is_some_and(|header| *header == format!("Bearer {token}"));
         let archive = json!({"url": "null.zip"});
         std::future::ready(match uri.path().trim_start_matches("/example.com/mirrored/null/") {
             // The engines send no credentials for an archive.
@@ -51,7 +51,7 @@ pub async fn start(token: Option<&'static str>) -> String {
     servers::serve_tls(Router::new().fallback(answer)).await + "/"
 }
 
-/// Leads to [`HIDDEN_NAME`] and nowhere else. Returns its URL, and the count of its tunnels.
+/// Starts a proxy that leads only to [`HIDDEN_NAME`]. Returns the proxy's URL, and the count of its tunnels.
 pub async fn proxy() -> (String, Arc<AtomicUsize>) {
     let (listener, address) = servers::listen().await;
     let tunnels = Arc::new(AtomicUsize::new(0));

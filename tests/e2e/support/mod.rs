@@ -1,4 +1,4 @@
-//! What scenarios are written with.
+//! Helpers for writing scenarios.
 
 pub mod api;
 pub mod argocd;
@@ -61,7 +61,7 @@ output "planted_with_v" {
 
 const PATIENCE: Duration = Duration::from_secs(150);
 
-/// Waits until `probe` gives `Ok`. Its `Err` says what was seen instead.
+/// Waits until `probe` returns `Ok`. An `Err` says what was seen instead.
 pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, String>) -> T {
     let began = Instant::now();
     loop {
@@ -69,7 +69,7 @@ pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, Stri
             Ok(value) => return value,
             Err(seen) => assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}; last seen: {seen}"),
         }
-        // Each look takes CPU from what is waited for.
+        // Each probe takes CPU from the work that is waited for.
         let pause = (began.elapsed() / 4).clamp(Duration::from_millis(150), Duration::from_millis(600));
         tokio::time::sleep(pause).await;
     }
@@ -109,7 +109,11 @@ impl Read for Value {
     }
 
     fn condition(&self, type_: &str) -> &Value {
-        self["status"]["conditions"].items().iter().find(|it| it["type"] == type_).unwrap_or(&Value::Null)
+        self["status"]["conditions"]
+            .items()
+            .iter()
+            .find(|condition| condition["type"] == type_)
+            .unwrap_or(&Value::Null)
     }
 
     fn reason(&self) -> &str {
@@ -142,7 +146,7 @@ pub fn decode(base64: &Value) -> Vec<u8> {
     base64::Engine::decode(&base64::prelude::BASE64_STANDARD, base64.as_str().expect("no such key")).unwrap()
 }
 
-/// The state in a Secret, if it is of one piece.
+/// The state in a Secret, if the state is not split across Secrets.
 pub fn unpack(secret: &Value) -> Value {
     serde_json::from_reader(flate2::read::GzDecoder::new(&decode(&secret["data"]["tfstate"])[..])).unwrap()
 }

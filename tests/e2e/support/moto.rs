@@ -1,4 +1,4 @@
-//! A moto server in place of AWS, and a look at what is in it that involves no engine.
+//! A moto server in place of AWS, and a way to list the server's resources without an engine.
 
 use super::cluster::run;
 use super::servers::{self, Daemon, HIDDEN_NAME, NODE};
@@ -18,7 +18,7 @@ impl Moto {
     }
 
     /// A `JobEnv` that sends all requests here. S3 Control puts the account's number before its host
-    /// name. With no DNS, that is reached by taking the server for a proxy.
+    /// name. With no DNS, that host is reached by using the server as a proxy.
     pub fn env(&self) -> Value {
         json!({
             "AWS_ENDPOINT_URL": self.url(), "AWS_EC2_METADATA_DISABLED": "true",
@@ -31,7 +31,7 @@ impl Moto {
     }
 }
 
-/// The account, as a client in one region sees it. Buckets and roles are the same in all.
+/// The account, as a client in one region sees it. Buckets and roles are the same in all regions.
 pub struct Region {
     url: String,
     name: &'static str,
@@ -43,7 +43,7 @@ impl Region {
         self.request(service, "", &format!("--data Action={action}")).await
     }
 
-    /// The server tells the service and the region from the signature.
+    /// The server reads the service and the region from the signature.
     async fn request(&self, service: &str, path: &str, more: &str) -> String {
         let Self { url, name } = self;
         run(&format!(
@@ -59,7 +59,7 @@ impl Region {
         })
     }
 
-    /// All but the default one.
+    /// All VPCs but the default one.
     async fn vpcs(&self) -> Value {
         let only = |name: &str, value: &str| format!("Filter.1.Name={name}&Filter.1.Value.1={value}");
         let mut vpcs = json!({});

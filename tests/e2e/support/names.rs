@@ -1,4 +1,4 @@
-//! The cluster's only name server. It knows the provider cache and `HIDDEN_NAME`.
+//! The cluster's only name server, which resolves the provider cache and `HIDDEN_NAME`.
 
 use tempfile::TempDir;
 
@@ -7,7 +7,7 @@ use super::servers::{self, Daemon, HIDDEN_NAME, NODE};
 
 pub const CACHE: &str = "terraform-controller-provider-cache";
 
-/// It serves until the result is dropped.
+/// The name server runs until the result is dropped.
 pub async fn serve() -> (Daemon, TempDir) {
     let directory = servers::directory();
     let file = directory.path().join("Corefile");

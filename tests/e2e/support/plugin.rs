@@ -60,7 +60,7 @@ impl Plugin {
 
     pub async fn in_shell(&self, line: &str, input: &str) -> Ran {
         let mut child = self.shell(line).spawn().unwrap();
-        // It may end without reading.
+        // The command may end without reading its input.
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
         let output = child.wait_with_output().await.unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -88,7 +88,7 @@ impl Plugin {
         ran
     }
 
-    /// On a pseudo-terminal. `env` goes before the command.
+    /// Runs the plugin on a pseudo-terminal. `env` goes before the command.
     pub async fn on_a_terminal(&self, env: &str, args: &str) -> String {
         self.in_shell(&format!("script -qec '{env} {}' /dev/null", self.line(args)), "").await.out
     }
@@ -98,12 +98,12 @@ impl Plugin {
     }
 }
 
-/// With each run of white space as one space.
+/// Replaces each run of white space with one space.
 pub fn squeezed(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// For a user with a ClusterRole's rights in the scenario's namespace.
+/// The plugin for a user with a ClusterRole's rights in the scenario's namespace.
 pub async fn as_tenant(s: &Scenario, role: &str) -> Plugin {
     Plugin::new(&format!("-n {} --as {}", s.namespace, Tenant::new(s, role).await.user))
 }

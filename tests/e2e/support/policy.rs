@@ -8,7 +8,11 @@ use super::*;
 /// The one object of this kind in a file of `examples/policies`.
 pub fn example(name: &str, kind: &str) -> Value {
     let text = std::fs::read_to_string(format!("examples/policies/{name}.yaml")).unwrap();
-    serde_saphyr::from_multiple::<Value>(&text).unwrap().into_iter().find(|it| it["kind"] == kind).unwrap()
+    serde_saphyr::from_multiple::<Value>(&text)
+        .unwrap()
+        .into_iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap()
 }
 
 impl Scenario {
@@ -16,8 +20,8 @@ impl Scenario {
         self.api_in(POLICIES, "")
     }
 
-    /// Creates or replaces the policy `NAMESPACE-name`, and returns it once the controller has seen it. Unless it
-    /// names Providers, it selects this namespace.
+    /// Creates or replaces the policy `NAMESPACE-name`, and returns the policy once the controller has observed
+    /// it. A policy that names no Providers selects this namespace.
     pub async fn put_policy(&self, name: &str, mut spec: Value) -> Value {
         let name = format!("{}-{name}", self.namespace);
         let labels = json!({"scenario": self.namespace});
@@ -28,7 +32,9 @@ impl Scenario {
         let metadata = json!({"name": name, "labels": labels});
         cluster::apply(&json!({"apiVersion": "terraform.core.oam.dev/v1beta2", "kind": "ConfigurationPolicy", "metadata": metadata, "spec": spec})).await;
         self.policies()
-            .until(&name, "seen", |it| it["status"]["observedGeneration"] == it["metadata"]["generation"])
+            .until(&name, "seen", |policy| {
+                policy["status"]["observedGeneration"] == policy["metadata"]["generation"]
+            })
             .await
     }
 

@@ -53,6 +53,6 @@ impl Postgres {
     }
 
     async fn try_query(&self, sql: &str) -> Result<String, String> {
-        attempt("psql", &["-XAtq", &self.url(), "-c", sql], "").await.map(|it| it.trim().into())
+        attempt("psql", &["-XAtq", &self.url(), "-c", sql], "").await.map(|output| output.trim().into())
     }
 }

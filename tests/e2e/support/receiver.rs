@@ -22,12 +22,12 @@ impl Post {
 pub struct Receiver {
     pub url: String,
     accepted: watch::Sender<Vec<Post>>,
-    /// With `None` it does not answer at all.
+    /// With `None` the server does not answer at all.
     pub status: watch::Sender<Option<StatusCode>>,
 }
 
 impl Receiver {
-    /// Over HTTPS. A redirect leads to `/redirected`, which accepts anything.
+    /// Serves HTTPS. A redirect leads to `/redirected`, which accepts anything.
     pub async fn start() -> Self {
         let accepted = watch::Sender::new(Vec::new());
         let status = watch::Sender::new(Some(StatusCode::OK));
@@ -51,12 +51,12 @@ impl Receiver {
     }
 
     pub fn accepted(&self, path: &str) -> Vec<Post> {
-        self.accepted.borrow().iter().filter(|it| it.path == path).cloned().collect()
+        self.accepted.borrow().iter().filter(|post| post.path == path).cloned().collect()
     }
 
-    /// Returns the moment that a message with these words is accepted.
+    /// Returns as soon as a message with these words is accepted.
     pub async fn arrival_of(&self, words: &str) {
-        let has_arrived = |posts: &Vec<Post>| posts.iter().any(|it| it.body.contains(words));
+        let has_arrived = |posts: &Vec<Post>| posts.iter().any(|post| post.body.contains(words));
         self.accepted.subscribe().wait_for(has_arrived).await.unwrap();
     }
 

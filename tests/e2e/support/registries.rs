@@ -22,7 +22,8 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// Runs a shell's command in a directory with these files, and returns the file `../out` that it makes.
+/// Runs a shell command in a directory with these files, and returns the file `../out` that the command
+/// creates.
 pub async fn pack(files: &[(&str, &str)], command: &str) -> Vec<u8> {
     let directory = TempDir::new().unwrap();
     for (name, text) in files {
@@ -99,7 +100,7 @@ impl Oci {
     }
 }
 
-/// Serves what it is given by path, and counts the requests for each.
+/// Serves the given files by path, and counts the requests for each path.
 #[derive(Clone, Default)]
 pub struct Files(Arc<Mutex<Served>>);
 
@@ -119,17 +120,18 @@ impl Files {
     }
 
     pub fn requests_for(&self, path: &str) -> usize {
-        self.0.lock().unwrap().requests.iter().filter(|it| *it == path).count()
+        self.0.lock().unwrap().requests.iter().filter(|requested| *requested == path).count()
     }
 
-    /// Paths below `/private/` need [`TOKEN`]. A module's `download` holds where to get it.
+    /// Paths below `/private/` need [`TOKEN`]. A module's `download` holds the module's location.
     pub fn router(&self) -> Router {
         let files = self.clone();
         Router::new().fallback(move |uri: Uri, headers: HeaderMap| {
             let path = uri.path();
             let mut files = files.0.lock().unwrap();
             files.requests.push(path.into());
-            let is_known = headers.get("authorization").is_some_and(|it| *it == format!("Bearer {TOKEN}"));
+            let is_known =
+                headers.get("authorization").is_some_and(|header| *header == format!("Bearer {TOKEN}"));
             std::future::ready(match files.content.get(path).cloned() {
                 _ if path.starts_with("/private/") && !is_known => StatusCode::UNAUTHORIZED.into_response(),
                 None => StatusCode::NOT_FOUND.into_response(),
@@ -154,7 +156,7 @@ pub async fn providers(names: &[&str]) -> Files {
 }
 
 /// Publishes each archive as version 1.0.0 of `HIDDEN_NAME/mirrored/<name>`, signed as a registry's must be.
-/// Returns once it listens on the port of HTTPS.
+/// Returns once the registry listens on the HTTPS port.
 pub async fn publish(archives: Vec<(&str, Vec<u8>)>) -> Files {
     let files = Files::default();
     let home = TempDir::new().unwrap();

@@ -18,7 +18,7 @@ impl Release {
         Self { directory, image }
     }
 
-    /// With its own chart and CRDs. `more` are arguments for Helm.
+    /// Installs the release with its own chart and CRDs. `more` are arguments for Helm.
     pub async fn install(&self, more: &str) {
         let chart = self.directory.join(CHART);
         let tag = self.image.rsplit(':').next().unwrap();

@@ -27,7 +27,7 @@ impl S3 {
             ))
         })
         .await;
-        // The engines first ask who they are, which the S3 server does not answer.
+        // The engines first ask STS for the caller's identity, which the S3 server does not answer.
         let identity = "<GetCallerIdentityResponse><GetCallerIdentityResult><Account>123456789012</Account>\
             <Arn>arn:aws:iam::123456789012:user/tester</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>";
         let sts = servers::serve(Router::new().fallback(move || std::future::ready(identity))).await;
@@ -46,7 +46,7 @@ impl S3 {
     }
 
     /// A `JobEnv` that sends all requests here. With no DNS, the bucket's host name is reached by
-    /// taking the server for a proxy.
+    /// using the server as a proxy.
     pub fn env(&self) -> Value {
         json!({"AWS_ENDPOINT_URL_S3": format!("http://{HIDDEN_NAME}"), "HTTP_PROXY": self.url(), "NO_PROXY": NODE, "AWS_ENDPOINT_URL_STS": self.sts, "AWS_ENDPOINT_URL_IAM": self.sts, "AWS_EC2_METADATA_DISABLED": "true"})
     }

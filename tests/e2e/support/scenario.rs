@@ -10,7 +10,7 @@ use super::cloud::Cloud;
 use super::witness::Witness;
 use super::*;
 
-/// Whether the chart is installed as usual. Scenarios that change that have the cluster alone.
+/// Whether the chart is installed as usual. A scenario that changes the installation has the cluster alone.
 static IS_INSTALLED: RwLock<bool> = RwLock::const_new(false);
 
 pub struct Scenario {
@@ -108,7 +108,7 @@ impl Scenario {
         self.audit.about(&self.namespace)
     }
 
-    /// A Configuration with canaries in it. It needs no Provider unless `spec` names one.
+    /// A Configuration with canaries in its spec. No Provider is needed unless `spec` names one.
     pub fn manifest(&self, name: &str, mut spec: Value) -> Value {
         if spec["providerRef"].is_null() {
             spec["inlineCredentials"] = json!(true);
@@ -119,7 +119,7 @@ impl Scenario {
         spec["variable"]["undeclared"] = json!("canary-in-variable");
         spec["JobEnv"]["PLANTED_TOKEN"] = json!("canary-in-credentials");
         spec["JobEnv"]["PLANTED_URL"] = json!("https://git:canary-in-url@example.invalid/repository");
-        // These only make the engine start faster.
+        // These variables only make the engine start faster.
         for (name, value) in [("GOGC", "400"), ("GOMAXPROCS", "1"), ("TF_DISABLE_PLUGIN_TLS", "1")] {
             spec["JobEnv"][name] = json!(value);
         }
@@ -145,7 +145,7 @@ impl Scenario {
         self.api(CONFIGURATIONS).patch(name, json!({"metadata": {"annotations": annotations}})).await;
     }
 
-    /// Waits for a plan that is not approved yet, approves it, and returns the object as it was.
+    /// Waits for a plan that is not approved yet, approves the plan, and returns the object as it was before.
     pub async fn approve(&self, name: &str) -> Value {
         let waiting = self.awaiting_approval(name).await;
         self.annotate(name, "approve", waiting.plan()["id"].text()).await;
@@ -153,16 +153,20 @@ impl Scenario {
     }
 
     pub async fn awaiting_approval(&self, name: &str) -> Value {
-        let is_new =
-            |it: &Value| it.plan()["id"] != it["metadata"]["annotations"]["terraform.core.oam.dev/approve"];
-        self.until(name, "awaiting approval", |it| it.reason() == "AwaitingApproval" && is_new(it)).await
+        let is_new = |config: &Value| {
+            config.plan()["id"] != config["metadata"]["annotations"]["terraform.core.oam.dev/approve"]
+        };
+        self.until(name, "awaiting approval", |config| {
+            config.reason() == "AwaitingApproval" && is_new(config)
+        })
+        .await
     }
 
-    /// Asks for a run, and returns once the request is taken up.
+    /// Requests a run, and returns once the controller has handled the request.
     pub async fn reconcile(&self, name: &str) {
         let request = jiff::Timestamp::now().to_string();
         self.annotate(name, "reconcile", &request).await;
-        self.until(name, "run again", |it| it["status"]["lastHandledReconcile"] == request).await;
+        self.until(name, "run again", |config| config["status"]["lastHandledReconcile"] == request).await;
     }
 
     pub async fn delete(&self, name: &str) {
@@ -180,32 +184,33 @@ impl Scenario {
 
     /// Waits for a status that describes the current generation.
     pub async fn until(&self, name: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let is_current =
-            |it: &Value| !it.is_null() && it["status"]["observedGeneration"] == it["metadata"]["generation"];
-        self.api(CONFIGURATIONS).until(name, what, |it| is_current(it) && holds(it)).await
+        let is_current = |config: &Value| {
+            !config.is_null() && config["status"]["observedGeneration"] == config["metadata"]["generation"]
+        };
+        self.api(CONFIGURATIONS).until(name, what, |config| is_current(config) && holds(config)).await
     }
 
     pub async fn reason(&self, name: &str, reason: &str) -> Value {
-        self.until(name, reason, |it| it.reason() == reason).await
+        self.until(name, reason, |config| config.reason() == reason).await
     }
 
     /// Waits for a reason with `words` in its message.
     pub async fn says(&self, name: &str, reason: &str, words: &str) -> Value {
-        self.until(name, &format!("{reason}: {words}"), |it| {
-            it.reason() == reason && it.message().contains(words)
+        self.until(name, &format!("{reason}: {words}"), |config| {
+            config.reason() == reason && config.message().contains(words)
         })
         .await
     }
 
     /// Waits for a reason of `Drifted`.
     pub async fn drift(&self, name: &str, reason: &str) -> Value {
-        self.until(name, reason, |it| it.condition("Drifted")["reason"] == reason).await
+        self.until(name, reason, |config| config.condition("Drifted")["reason"] == reason).await
     }
 
-    /// Waits until it is ready with this output.
+    /// Waits until the Configuration is ready with this output.
     pub async fn shows(&self, name: &str, output: &str, value: &str) -> Value {
-        self.until(name, &format!("{output} = {value}"), |it| {
-            it.reason() == "Applied" && it.output(output) == value
+        self.until(name, &format!("{output} = {value}"), |config| {
+            config.reason() == "Applied" && config.output(output) == value
         })
         .await
     }
@@ -214,8 +219,8 @@ impl Scenario {
         self.reason(name, "Applied").await
     }
 
-    /// Returns once the controller has made a whole reconcile that began after this call. That is how
-    /// to see that something starts no run. The first reconcile to write may have begun before.
+    /// Returns once the controller has completed a reconcile that began after this call. Use this to check that
+    /// a change starts no run. The first reconcile to write status may have begun before the call.
     pub async fn after_a_reconcile(&self, name: &str) -> Value {
         let mut object = Value::Null;
         for _ in 0..2 {
@@ -225,7 +230,7 @@ impl Scenario {
         object
     }
 
-    /// Returns the checkpoint, once the controller has noted that it has nothing to do for the object as it is.
+    /// Returns the checkpoint, once the controller has recorded that the current object needs no work.
     pub async fn at_rest(&self, name: &str) -> Value {
         until("a checkpoint", async || {
             let version = format!(
@@ -235,8 +240,9 @@ impl Scenario {
             let ledgers = self.secrets_named(&format!("tf-ledger-{}-{name}-", self.namespace)).await;
             let mut checkpoints = ledgers
                 .iter()
-                .map(|it| it["metadata"]["annotations"]["terraform.core.oam.dev/at-rest"].text());
-            let current = checkpoints.find(|it| it.contains(&version)).ok_or("there is none yet")?;
+                .map(|ledger| ledger["metadata"]["annotations"]["terraform.core.oam.dev/at-rest"].text());
+            let current =
+                checkpoints.find(|checkpoint| checkpoint.contains(&version)).ok_or("there is none yet")?;
             Ok(serde_json::from_str(current).unwrap())
         })
         .await
@@ -281,14 +287,14 @@ impl Scenario {
     pub async fn events(&self, type_: &str) -> Vec<Value> {
         let events = self.api(EVENTS).list().await.into_iter();
         events
-            .filter(|it| it["source"]["component"] == "terraform-controller" && it["type"] == type_)
+            .filter(|event| event["source"]["component"] == "terraform-controller" && event["type"] == type_)
             .collect()
     }
 
     pub async fn event(&self, type_: &str, reason: &str) -> String {
         until(&format!("the Event {reason}"), async || {
-            let found = self.events(type_).await.into_iter().rfind(|it| it["reason"] == reason);
-            found.map(|it| it["message"].text().to_owned()).ok_or_else(String::new)
+            let found = self.events(type_).await.into_iter().rfind(|event| event["reason"] == reason);
+            found.map(|event| event["message"].text().to_owned()).ok_or_else(String::new)
         })
         .await
     }
@@ -308,7 +314,7 @@ impl Scenario {
         (self.api_in(SECRETS, backend["namespace"].text()), backend["secretName"].text().to_owned())
     }
 
-    /// The stored state, if it is of one piece.
+    /// The stored state, if the state is not split across Secrets.
     pub async fn state(&self, name: &str) -> Value {
         let (secrets, name) = self.state_of(&self.api(CONFIGURATIONS).get(name).await);
         super::unpack(&secrets.get(&name).await)
@@ -323,31 +329,31 @@ impl Scenario {
             .into_iter();
         let prefix = format!("{}/", self.namespace);
         objects
-            .filter(|it| {
-                it["metadata"]["annotations"]["terraform.core.oam.dev/configuration"]
+            .filter(|object| {
+                object["metadata"]["annotations"]["terraform.core.oam.dev/configuration"]
                     .text()
                     .starts_with(&prefix)
             })
             .collect()
     }
 
-    /// The whole of each of those.
+    /// The full objects that `made_metadata` lists.
     pub async fn made(&self, kind: Kind) -> Vec<Value> {
         let mut objects = Vec::new();
         for it in self.made_metadata(kind).await {
             objects.push(self.api_in(kind, it["metadata"]["namespace"].text()).get(it.name()).await);
         }
-        objects.into_iter().filter(|it| !it.is_null()).collect()
+        objects.into_iter().filter(|object| !object.is_null()).collect()
     }
 
     pub async fn secrets_named(&self, prefix: &str) -> Vec<Value> {
-        self.made(SECRETS).await.into_iter().filter(|it| it.name().starts_with(prefix)).collect()
+        self.made(SECRETS).await.into_iter().filter(|secret| secret.name().starts_with(prefix)).collect()
     }
 
-    /// A run's own objects go a little after it is over.
+    /// A run's own objects are deleted shortly after the run ends.
     pub async fn until_runners_are_gone(&self) {
         let is_of_a_run =
-            |it: &Value| ["tf-record-", "tf-inputs-"].iter().any(|kind| it.name().starts_with(kind));
+            |secret: &Value| ["tf-record-", "tf-inputs-"].iter().any(|kind| secret.name().starts_with(kind));
         until_true("the runners to go", async || !self.made_metadata(SECRETS).await.iter().any(is_of_a_run))
             .await;
     }

@@ -28,7 +28,7 @@ pub const NOBODY: u32 = 65534;
 static IDENTITY: LazyLock<CertifiedKey<KeyPair>> =
     LazyLock::new(|| rcgen::generate_simple_self_signed([NODE, HIDDEN_NAME].map(String::from)).unwrap());
 
-/// That of every HTTPS server here, as PEM.
+/// The certificate of every HTTPS server here, as PEM.
 pub fn certificate() -> String {
     IDENTITY.cert.pem()
 }
@@ -71,7 +71,7 @@ pub fn serve_tls_on(listener: TcpListener, router: Router) -> String {
 struct Tls {
     listener: TcpListener,
     acceptor: TlsAcceptor,
-    /// A pod may vanish in the middle of one, and must not hold the others up.
+    /// A pod may vanish in the middle of a handshake, and must not block the other handshakes.
     handshakes: JoinSet<io::Result<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
@@ -109,17 +109,17 @@ pub fn directory() -> TempDir {
     directory
 }
 
-/// A real server program. It is killed when this is dropped.
+/// A real server program. The process is killed when the `Daemon` is dropped.
 pub struct Daemon {
     pub port: u16,
     _process: Child,
 }
 
 impl Daemon {
-    /// Returns once it accepts connections.
+    /// Returns once the server accepts connections.
     pub async fn start(command: impl FnOnce(u16) -> Command) -> Self {
         use std::sync::atomic::{AtomicU16, Ordering};
-        // Below the range that the kernel hands out, so that nothing else can take it first.
+        // The ports are below the kernel's ephemeral range, so that nothing else can take a port first.
         static NEXT_PORT: AtomicU16 = AtomicU16::new(20000);
         let mut port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
         while TcpListener::bind((NODE, port)).await.is_err() {
@@ -136,7 +136,7 @@ impl Daemon {
     }
 }
 
-/// From a command line that has no quoting.
+/// Builds a command from a command line that has no quoting.
 pub fn command(line: &str) -> Command {
     let mut words = line.split_whitespace();
     let mut command = Command::new(words.next().unwrap());

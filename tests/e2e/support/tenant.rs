@@ -8,7 +8,7 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    /// With a ClusterRole's rights in the scenario's namespace.
+    /// Creates a user with a ClusterRole's rights in the scenario's namespace.
     pub async fn new(s: &Scenario, role: &str) -> Self {
         let (namespace, user) = (&s.namespace, format!("{}-{role}", s.namespace));
         kubectl(&format!("create rolebinding {user} -n {namespace} --clusterrole {role} --user {user}"))
@@ -46,7 +46,8 @@ pub const LENT_TOKEN: &str = "terraform-controller";
 
 /// `pod` is the run of `own`, and `other` is a Configuration that has run.
 pub async fn assert_confined(pod: &Value, token: &str, own: &Value, other: &Value) {
-    let id = |it: &Value| it["status"]["backend"]["secretName"].text().replace("tfstate-default-", "");
+    let id =
+        |config: &Value| config["status"]["backend"]["secretName"].text().replace("tfstate-default-", "");
     let own = id(own);
     let other = id(other);
     let jobs = pod["metadata"]["namespace"].text();

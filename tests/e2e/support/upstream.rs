@@ -1,4 +1,4 @@
-//! Doing by hand what kubevela/terraform-controller does. Its Jobs run an old Terraform, which
+//! Does by hand what kubevela/terraform-controller does. That controller's Jobs run an old Terraform, which
 //! stores the state through its own backend.
 
 use super::cluster::{self, CHART, run, setting, try_run};
@@ -7,12 +7,12 @@ use super::*;
 pub const ACCOUNT: &str = "tf-executor-service-account";
 
 pub struct Upstream {
-    /// Where all Jobs run, if they do.
+    /// The namespace in which all Jobs run, if there is one.
     pub central: Option<String>,
     pub states: String,
 }
 
-/// What it has made for one Configuration.
+/// What kubevela/terraform-controller has created for one Configuration.
 pub struct Made {
     pub namespace: String,
     pub stem: String,
@@ -20,7 +20,7 @@ pub struct Made {
 }
 
 impl Upstream {
-    /// Takes the place of our release and CRDs. `values` is a values file.
+    /// Replaces our release and CRDs with those of kubevela/terraform-controller. `values` is a values file.
     pub async fn install(s: &Scenario, values: &Value) -> Self {
         s.uninstall_with_crds().await;
         let install = format!("helm install terraform-controller tests/upstream -n {HOME} --wait -f -");
@@ -29,7 +29,7 @@ impl Upstream {
         Self { central, states: values["backend"]["namespace"].text().into() }
     }
 
-    /// As the manual has it. Returns the chart's notes.
+    /// Upgrades as the manual describes. Returns the chart's notes.
     pub async fn upgrade(&self, more: &str) -> String {
         let values = cluster::values("");
         run(&format!("helm upgrade terraform-controller {CHART} -n {HOME} --reset-then-reuse-values --wait {values} {more}")).await
@@ -95,7 +95,7 @@ impl Upstream {
     /// Waits for the Job, shows the Configuration as available, and returns its output `id`.
     pub async fn finish(&self, s: &Scenario, name: &str, made: &Made) -> String {
         s.api_in(JOBS, &made.namespace)
-            .until(&format!("{}-apply", made.stem), "done", |it| it["status"]["succeeded"] == 1)
+            .until(&format!("{}-apply", made.stem), "done", |job| job["status"]["succeeded"] == 1)
             .await;
         let id =
             unpack(&s.api_in(SECRETS, &self.states).get(&made.state).await)["outputs"]["id"]["value"].clone();
@@ -120,7 +120,7 @@ impl Upstream {
 }
 
 impl Made {
-    /// The Job, the ConfigMap and the Secret. Null stands for one that is gone.
+    /// The Job, the ConfigMap and the Secret. An object that is gone is null.
     pub async fn helpers(&self, s: &Scenario) -> Vec<Value> {
         let stem = &self.stem;
         let mut found = Vec::new();

@@ -16,7 +16,7 @@ type Answer = Box<dyn Fn(&Value) -> Value + Send>;
 pub struct Webhook(Arc<Mutex<Answer>>);
 
 impl Webhook {
-    /// Returns once the API server calls it. At first it changes nothing.
+    /// Returns once the API server calls the webhook. At first the webhook changes nothing.
     pub async fn start(s: &Scenario, resources: &[&str]) -> Self {
         let answer = Arc::new(Mutex::new(Box::new(|_: &Value| Value::Null) as Answer));
         let webhook = Self(answer.clone());

@@ -69,26 +69,29 @@ impl Witness {
         self.0.lock().unwrap().most_at_once
     }
 
-    /// Every version of one Configuration, from the first in which it is ready.
+    /// Every version of one Configuration, from the first version that is ready.
     pub fn since_ready(&self, name: &str) -> Vec<Value> {
         self.history()
             .into_iter()
-            .filter(|it| it.name() == name)
-            .skip_while(|it| it.reason() != "Applied")
+            .filter(|version| version.name() == name)
+            .skip_while(|version| version.reason() != "Applied")
             .collect()
     }
 
     pub fn check(&self) {
         assert_eq!(self.0.lock().unwrap().overlaps, [""; 0], "two runs of one Configuration ran at once");
-        for object in self.history().iter().filter(|it| !it.reason().is_empty()) {
+        for object in self.history().iter().filter(|version| !version.reason().is_empty()) {
             let status = &object["status"];
             let conditions = status["conditions"].items();
-            let holding = conditions.iter().filter(|it| {
-                it["status"] == "True" && !["Drifted", "Polled", "PullRequests"].contains(&it["type"].text())
+            let holding = conditions.iter().filter(|condition| {
+                condition["status"] == "True"
+                    && !["Drifted", "Polled", "PullRequests"].contains(&condition["type"].text())
             });
             assert_eq!(holding.count(), 1, "{status}");
             assert!(
-                conditions.iter().all(|it| it["observedGeneration"] == status["observedGeneration"]),
+                conditions
+                    .iter()
+                    .all(|condition| condition["observedGeneration"] == status["observedGeneration"]),
                 "{status}"
             );
             assert_eq!(
@@ -107,7 +110,10 @@ impl Seen {
         let mut containers = pod["status"]["containerStatuses"].items().iter();
         self.pods.push(pod.clone());
         self.running.remove(pod.name());
-        if exists && containers.any(|it| it["name"] == "runner" && it["state"]["running"].is_object()) {
+        if exists
+            && containers
+                .any(|container| container["name"] == "runner" && container["state"]["running"].is_object())
+        {
             let others = self.running.values().filter(|other| is_overlap(other, metadata));
             self.overlaps.extend(others.map(|other| format!("{other} and {metadata}")));
             self.running.insert(pod.name().into(), metadata.clone());

@@ -38,7 +38,7 @@ async fn waves_approvals_a_move_and_a_prune_all_complete() {
     Plugin::new("-n synced").ok("approve old --yes").await;
     argo.until("shop", &commit, "Succeeded", "Healthy").await;
 
-    // With no later wave, it can.
+    // With no later wave, the approval can come by a commit.
     let commit = argo.push("shop", &[&old]).await;
     argo.until("shop", &commit, "Succeeded", "Healthy").await;
     old["spec"]["variable"]["v"] = json!("2");
@@ -61,7 +61,7 @@ async fn waves_approvals_a_move_and_a_prune_all_complete() {
     annotate(&mut new, "moved-from", "synced/old");
     argo.push("shop", &[&old, &new, &workload("2")]).await;
     s.reason("old", "Moved").await;
-    // Any sync while the old one is still there must get past it.
+    // A sync must not be blocked by the old Configuration while that still exists.
     let commit = argo.push("shop", &[&old, &new, &workload("3")]).await;
     argo.until("shop", &commit, "Succeeded", "Healthy").await;
     let commit = argo.push("shop", &[&new, &workload("3")]).await;

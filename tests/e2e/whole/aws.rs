@@ -5,7 +5,7 @@ use crate::support::gauge::Gauge;
 use crate::support::moto::Moto;
 use crate::support::*;
 
-/// Of the example's namespace, and of its Configuration.
+/// The name of the example's namespace, and of the example's Configuration.
 const NAME: &str = "shop";
 const REGION: &str = "eu-west-1";
 const QUEUE: &str = "arn:aws:sqs:eu-west-1:123456789012:shop-orders";
@@ -38,13 +38,13 @@ async fn the_aws_example_is_created_corrected_edited_and_destroyed() {
     account.call("iam", "DeleteRolePolicy&RoleName=shop-worker&PolicyName=work").await;
     let tampered = account.inventory().await;
     assert_ne!(tampered, expected);
-    // The interval is short only until a check has begun, so there is just one.
+    // The interval is short only until a check has begun, so there is just one check.
     s.edit(NAME, json!({"checkInterval": "5s"})).await;
-    s.until(NAME, "checking", |it| it.runs() == 2).await;
+    s.until(NAME, "checking", |config| config.runs() == 2).await;
     s.edit(NAME, json!({"checkInterval": created["spec"]["checkInterval"]})).await;
     let checked = after_run(&s, 2).await;
     assert_eq!(checked.condition("Drifted")["reason"], "DriftDetected");
-    // Just these two, so the others have no changes on a second plan.
+    // Only these two resources have drifted, so the others have no changes on a second plan.
     let mut drifted: Vec<_> = checked.plan()["addresses"].items().iter().map(Read::text).collect();
     drifted.sort_unstable();
     assert_eq!(drifted, ["aws_iam_role_policy.worker", "aws_vpc.main"]);
@@ -60,7 +60,7 @@ async fn the_aws_example_is_created_corrected_edited_and_destroyed() {
     expected["buckets"][bucket]["versioning"] = json!("Enabled");
     assert_eq!(account.inventory().await, expected);
 
-    // With cgroup v1 the kernel kills just one process, which a run may survive. With v2 it kills them all.
+    // With cgroup v1 the kernel kills just one process, which a run may survive. With v2 all processes die.
     assert!(!json!(s.api(PODS).list().await).to_string().contains("OOMKilled"));
     s.check_for_leaks().await;
     kubectl(&format!("delete -n {NAME} configuration {NAME} --timeout=10m")).await;
@@ -71,7 +71,7 @@ async fn the_aws_example_is_created_corrected_edited_and_destroyed() {
     s.finish_and_delete_namespace().await;
 }
 
-/// As its comments say, but with the provider from a mirror, and with moto's endpoints.
+/// Applies the example as its comments say, but with the provider from a mirror, and with moto's endpoints.
 async fn apply_the_example(s: &Scenario, moto: &Moto) {
     let mirror = json!({"networkMirror": aws::mirror().await});
     helm_install_with(&json!({"providers": mirror, "caBundle": servers::certificate()})).await;
@@ -84,10 +84,10 @@ async fn apply_the_example(s: &Scenario, moto: &Moto) {
     cluster::apply(&example).await;
 }
 
-/// Waits for a run, which must succeed and be the last. With a provider of this size, that can take
+/// Waits for a run, which must succeed and be the last. With a provider of this size, a run can take
 /// longer than scenarios usually wait.
 async fn after_run(s: &Scenario, number: u64) -> Value {
-    s.until(NAME, "running", |it| it.runs() >= number).await;
+    s.until(NAME, "running", |config| config.runs() >= number).await;
     let result = format!("jsonpath={{.status.runs[?(@.number=={number})].result}}");
     kubectl(&format!("wait -n {NAME} configuration/{NAME} --for={result} --timeout=10m")).await;
     let it = s.until(NAME, "current", |_| true).await;

@@ -12,7 +12,7 @@ async fn any_user_id_a_whole_trust_store_and_a_full_quota_beside_the_controller_
     let store =
         std::fs::read_to_string("/etc/ssl/certs/ca-certificates.crt").unwrap() + &servers::certificate();
     assert!(store.len() > 128 * 1024);
-    // As OpenShift would assign them.
+    // User and group ids as OpenShift would assign them.
     let ids = json!({"runAsUser": 1_000_680_000, "runAsGroup": 0});
     helm_install_with(&json!({"podSecurityContext": ids, "caBundle": store})).await;
     let controller = s.api_in(PODS, HOME).labelled("app=terraform-controller").await;
@@ -21,7 +21,7 @@ async fn any_user_id_a_whole_trust_store_and_a_full_quota_beside_the_controller_
     git.commit("a", &[("main.tf", &s.cloud.slow_module())]).await;
     let mut credentials = git.ssh_credentials();
     credentials["token"] = json!(crate::support::git::TOKEN);
-    // The URL names another user, as those of Azure DevOps do.
+    // The URL names another user, as Azure DevOps URLs do.
     credentials["username"] = json!("robot");
     let credentials = s.put("Secret", "git", credentials).await;
     for (name, url) in [("ssh", git.ssh_url("a")), ("https", git.https_url("a"))] {
@@ -39,7 +39,7 @@ async fn any_user_id_a_whole_trust_store_and_a_full_quota_beside_the_controller_
     s.delete_and_wait("ssh").await;
     assert_eq!(s.cloud.life_of("db"), (2, 1));
     lift(HOME).await;
-    s.until("https", "copied", |it| !it.message().contains("exceeded")).await;
+    s.until("https", "copied", |config| !config.message().contains("exceeded")).await;
     assert_eq!(s.secrets_named("tf-history-").await.len(), 1);
     s.finish().await;
 }

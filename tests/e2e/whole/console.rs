@@ -12,7 +12,8 @@ use crate::support::*;
 
 const CONSOLE: &str = "terraform-controller-console";
 
-/// Plays the Ingress. It passes connections on to the address that is sent, and cuts them all when another is.
+/// Acts as the Ingress: relays connections to the address that is sent on the channel, and closes all
+/// connections when another address is sent.
 async fn ingress() -> (String, watch::Sender<Option<String>>) {
     let (listener, address) = servers::listen().await;
     let backend = watch::Sender::<Option<String>>::default();
@@ -176,7 +177,7 @@ async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() 
     browser.press("Reject").await;
     s.says("c", "Rejected", "Still in use").await;
 
-    // A tab whose session has ended comes back when there is a new one.
+    // A tab whose session has ended works again when there is a new session.
     let session = browser.client.get_all_cookies().await.unwrap();
     browser.client.delete_all_cookies().await.unwrap();
     browser.sees(&["Sign in", "!Sign out"]).await;
@@ -200,11 +201,11 @@ async fn an_admin_a_viewer_and_an_approver_each_get_just_what_rbac_gives_them() 
     let people: BTreeSet<_> = audit
         .by_the_console()
         .iter()
-        .map(|it| it["impersonatedUser"]["username"].text().to_owned())
+        .map(|request| request["impersonatedUser"]["username"].text().to_owned())
         .collect();
     assert_eq!(
         Vec::from_iter(people),
-        ["ann", "editor", "team", "viewer"].map(|it| format!("oidc:{it}@example.com"))
+        ["ann", "editor", "team", "viewer"].map(|user| format!("oidc:{user}@example.com"))
     );
     assert_eq!(metric(CONSOLE, "console_sign_ins_total{result=\"succeeded\"}").await, 4);
     assert!(!kubectl(&format!("logs -n {HOME} -l app={CONSOLE} --tail=-1")).await.contains("canary"));

@@ -71,7 +71,7 @@ async fn twenty_runs_at_once_share_a_volume_and_a_mirror_behind_a_proxy() {
     }
     assert!(tunnels.load(Ordering::Relaxed) >= 20);
 
-    // The image has this one, but the chart's mirrors take the place of the image's.
+    // The image has this provider, but the chart's mirrors replace the image's mirror.
     s.create("lacking", json!({"hcl": "resource \"local_file\" \"f\" {}"})).await;
     s.says("lacking", "InitFailed", "provider hashicorp/local").await;
     for name in &names {

@@ -1,4 +1,4 @@
-//! Flux's sources, with its real CRDs and its real artifacts. The test plays its controller's part.
+//! Flux's sources, with Flux's real CRDs and real artifacts. The test acts as Flux's source controller.
 
 use crate::support::api::Kind;
 use crate::support::cluster::{run, try_run};
@@ -13,8 +13,10 @@ async fn an_artifact_is_checked_and_kept_for_the_destroy() {
     let files = Files::default();
     let server = servers::serve(files.router()).await;
     let manifests = run("flux install --export --components source-controller").await;
-    let crds: Vec<_> =
-        manifests.split("\n---\n").filter(|it| it.contains("\nkind: CustomResourceDefinition\n")).collect();
+    let crds: Vec<_> = manifests
+        .split("\n---\n")
+        .filter(|manifest| manifest.contains("\nkind: CustomResourceDefinition\n"))
+        .collect();
     try_run("kubectl apply --server-side -f -", &crds.join("\n---\n")).await.unwrap();
     let s = Scenario::alone_with_values(
         "flux",
@@ -27,7 +29,7 @@ async fn an_artifact_is_checked_and_kept_for_the_destroy() {
     };
     let publish = async |plural, revision: &str, mark: &str| {
         let main = format!("output \"v\" {{ value = {revision:?} }}\n{}", s.cloud.mark(mark));
-        // The noise makes its copy take two Secrets.
+        // The random data makes the artifact's copy take two Secrets.
         let build = "head -c 1500000 /dev/urandom >noise && flux build artifact --path . --output ../out";
         let packed = pack(&[("infra/main.tf", &main)], build).await;
         let path = format!("/{plural}/{revision}.tar.gz");
@@ -69,7 +71,7 @@ async fn an_artifact_is_checked_and_kept_for_the_destroy() {
     .await;
     let backup: Value = serde_json::from_str(&tf.ok("backup -").await).unwrap();
     assert_eq!(
-        backup["ownSecrets"].items().iter().filter(|it| it.name().starts_with("tf-source-")).count(),
+        backup["ownSecrets"].items().iter().filter(|secret| secret.name().starts_with("tf-source-")).count(),
         6
     );
 

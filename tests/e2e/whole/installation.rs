@@ -6,7 +6,7 @@ use crate::support::*;
 
 const CRD: &str = "configurations.terraform.core.oam.dev";
 
-/// Takes the conditions out of the Configuration's schema, and marks it as from no release of ours.
+/// Removes the conditions from the Configuration's schema, and marks the CRD as from no release of ours.
 async fn install_older_crds(s: &Scenario) {
     kubectl("apply --server-side -f crds").await;
     let mut versions = s.api_in(CRDS, "").get(CRD).await["spec"]["versions"].clone();
@@ -20,10 +20,10 @@ async fn install_older_crds(s: &Scenario) {
 }
 
 fn assert_no_unserved_kind_was_asked_for(since: &Audit) {
-    let is_unserved = |it: &Value| {
-        it["objectRef"]["apiGroup"] == "terraform.core.oam.dev"
-            && it["objectRef"]["name"].is_null()
-            && it["responseStatus"]["code"] == 404
+    let is_unserved = |request: &Value| {
+        request["objectRef"]["apiGroup"] == "terraform.core.oam.dev"
+            && request["objectRef"]["name"].is_null()
+            && request["responseStatus"]["code"] == 404
     };
     assert_eq!(since.about("").into_iter().filter(is_unserved).count(), 0);
 }
@@ -132,16 +132,16 @@ async fn a_new_controller_looks_only_at_what_has_changed_and_moves_no_state() {
     helm_install(&format!("--wait --set controllerNamespace={HOME},backend.namespace=reinstalled")).await;
     changed.api(SECRETS).until("out", "restored", Value::is_object).await;
     changed.after_a_reconcile("c").await;
-    let is_about_it = |it: &Value| {
-        it["objectRef"]["namespace"] == "reinstalled"
-            || it["objectRef"]["name"].text().contains("-reinstalled-c-")
+    let is_about_configuration = |request: &Value| {
+        request["objectRef"]["namespace"] == "reinstalled"
+            || request["objectRef"]["name"].text().contains("-reinstalled-c-")
     };
     // A Provider has no ledger, and so is read again.
-    let is_for_its_provider = |it: &Value| it["objectRef"]["name"] == "p" && !is_write(it);
+    let is_provider_read = |request: &Value| request["objectRef"]["name"] == "p" && !is_write(request);
     let requests: Vec<_> = since
         .about("reinstalled")
         .into_iter()
-        .filter(|it| is_about_it(it) && !is_for_its_provider(it))
+        .filter(|request| is_about_configuration(request) && !is_provider_read(request))
         .collect();
     assert_eq!(requests, [""; 0]);
 
@@ -164,7 +164,7 @@ async fn deleting_the_crd_destroys_nothing_even_if_the_controller_returns_meanwh
     s.uninstall().await;
     s.api_in(CRDS, "").delete(CRD).await;
     s.api(CONFIGURATIONS)
-        .until("c", "terminating", |it| it["metadata"]["deletionTimestamp"].is_string())
+        .until("c", "terminating", |config| config["metadata"]["deletionTimestamp"].is_string())
         .await;
     helm_install("--skip-crds").await;
     s.api_in(CRDS, "").until_gone(CRD).await;

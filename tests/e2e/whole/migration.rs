@@ -68,18 +68,18 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     let since = Audit::from_now();
     let pods = s.api_in(PODS, HOME);
     let old_pod = pods.labelled("app=terraform-controller").await.remove(0);
-    let while_it_lasts = async {
+    let writes_while_old_pod_runs = async {
         let mut requests = Vec::new();
         until_true("the old pod to go", async || {
             let so_far = since.about("adopted");
             let is_gone = pods.get(old_pod.name()).await["status"]["phase"] != "Running";
-            requests.extend(so_far.into_iter().filter(|it| !is_gone && is_write(it)));
+            requests.extend(so_far.into_iter().filter(|request| !is_gone && is_write(request)));
             is_gone
         })
         .await;
         requests
     };
-    let (notes, early_writes) = tokio::join!(old.upgrade(""), while_it_lasts);
+    let (notes, early_writes) = tokio::join!(old.upgrade(""), writes_while_old_pod_runs);
     assert_contains(&notes, "gitImage has no effect");
     assert_eq!(early_writes, [""; 0]);
 
@@ -108,7 +108,7 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
     assert_eq!((s.ready("running").await.runs(), s.cloud.count("gate/slow")), (0, 1));
     assert!(running.helpers(&s).await.iter().all(Value::is_object));
 
-    // What it needs in order to apply nothing is as it left it.
+    // The objects that the old controller needs in order to apply nothing are unchanged.
     run(&format!("helm rollback terraform-controller 1 -n {HOME} --wait")).await;
     assert_eq!(
         (made[0].helpers(&s).await, &s.api(SECRETS).get(&made[0].state).await["data"]),
@@ -128,7 +128,7 @@ async fn everything_is_taken_over_as_it_is_and_can_be_handed_back() {
         [ACCOUNT, "linux", "2"]
     );
     let backups = s.secrets_named("tf-history-adopted-db-1-").await;
-    assert_eq!(backups.iter().find(|it| it.name().ends_with("-0")).unwrap()["data"], state["data"]);
+    assert_eq!(backups.iter().find(|backup| backup.name().ends_with("-0")).unwrap()["data"], state["data"]);
 
     tf.fails("migrate finish --yes", 1, "not adopted yet: adopted/lost").await;
     s.edit("lost", json!({"forceDelete": true})).await;
@@ -153,9 +153,9 @@ async fn states_named_by_uid_are_found_and_a_shared_one_stops_both_its_users() {
     .await;
     let made = old.start(&s, "c", module(&s, "c")).await;
     let id = old.finish(&s, "c", &made).await;
-    // Its own move to one namespace copies a state without the labels.
+    // The old controller's own move to one namespace copies a state without the labels.
     s.api_in(SECRETS, &old.states).patch(&made.state, json!({"metadata": {"labels": null}})).await;
-    // From before that move: one name in two namespaces is one state.
+    // Before that move, Configurations of the same name in two namespaces shared one state.
     old.central = None;
     for s in [&s, &other] {
         let made = old.start(s, "db", json!({"hcl": ID})).await;

@@ -1,4 +1,4 @@
-//! Scenarios that have the whole cluster to themselves. `run-tests` gives them one of their own.
+//! Scenarios that have the whole cluster to themselves. `run-tests` gives these scenarios a separate cluster.
 
 mod argocd;
 mod aws;

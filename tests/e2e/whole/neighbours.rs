@@ -19,11 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(150);
 struct Greed {
     /// Pods that look like those of runs.
     pods: usize,
-    /// Without one they stay pending, which costs nothing.
+    /// Without a scheduler the pods stay pending, which costs nothing.
     has_scheduler: bool,
-    /// Of each kind: runs that sleep, and runs whose `git://` server never answers.
+    /// The number of runs of each kind: runs that sleep, and runs whose `git://` server never answers.
     runs: usize,
-    /// Each is polled, and so are its pull requests.
+    /// Each repository is polled, and so are its pull requests.
     repositories: usize,
     notifiers: usize,
 }
@@ -77,7 +77,7 @@ impl Neighbours {
         Self { greedy, modest, silent, git, receiver }
     }
 
-    /// Returns once the controller has seen all of it.
+    /// Returns once the controller has seen all of the greedy namespace's objects.
     async fn take_everything(&self, greed: &Greed) {
         let Self { greedy, silent, .. } = self;
         for index in 0..greed.runs {
@@ -90,7 +90,7 @@ impl Neighbours {
         until_true("the runs to fetch", async || silent.runs.connections() >= greed.runs).await;
 
         for index in 0..greed.pods {
-            greedy.api(PODS).create(like_a_run(&greedy.namespace, index, greed.has_scheduler)).await;
+            greedy.api(PODS).create(pod_imitating_a_run(&greedy.namespace, index, greed.has_scheduler)).await;
         }
         greedy.put("Secret", "forge", json!({"token": "canary-forge"})).await;
         for index in 0..greed.repositories {
@@ -103,13 +103,15 @@ impl Neighbours {
             create_notifier(greedy, &format!("chat-{index}")).await;
         }
         let notifiers = greedy.api(NOTIFIERS);
-        notifiers.until(&format!("chat-{}", greed.notifiers - 1), "ready", |it| it.reason() == "Ready").await;
+        notifiers
+            .until(&format!("chat-{}", greed.notifiers - 1), "ready", |notifier| notifier.reason() == "Ready")
+            .await;
         send_message(greedy, "invalid").await;
         greedy.reason("invalid", "InvalidSpec").await;
         until_true("a message to be under way", async || silent.messages.connections() > 0).await;
     }
 
-    /// It watches, since the pauses between looks would blur the times.
+    /// Uses a watch, since the pauses of polling would blur the measured times.
     async fn until_app(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
         let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(
             "terraform.core.oam.dev",
@@ -122,36 +124,36 @@ impl Neighbours {
         json!(timeout(PATIENCE, await_condition(api, "app", condition)).await.expect(what).unwrap())
     }
 
-    /// Returns once it is applied, or has to wait for a slot.
+    /// Returns once the edit is applied, or has to wait for a slot.
     async fn edit(&self, value: &str) -> Value {
         self.modest.edit("app", json!({"variable": {"v": value}})).await;
-        let is_applied = |it: &Value| it.reason() == "Applied" && it.output("v") == value;
-        self.until_app("the edit is applied", |it| {
-            is_applied(it) || it.message().contains("Waiting for its turn")
+        let is_applied = |app: &Value| app.reason() == "Applied" && app.output("v") == value;
+        self.until_app("the edit is applied", |app| {
+            is_applied(app) || app.message().contains("Waiting for its turn")
         })
         .await
     }
 
-    /// Returns once the controller has compared it with the last.
+    /// Returns once the controller has compared the commit with the previous one.
     async fn commit(&self, file: &str, text: &str) -> String {
         let commit = self.git.commit("a", &[(file, text)]).await;
-        let has_seen = |it: &Value| it.condition("Polled")["message"].text().contains(&commit);
+        let has_seen = |app: &Value| app.condition("Polled")["message"].text().contains(&commit);
         self.until_app("the commit is seen", has_seen).await;
         commit
     }
 
-    /// Returns once it has arrived.
+    /// Returns once the message has arrived.
     async fn message(&self, name: &str) {
         send_message(&self.modest, name).await;
         timeout(PATIENCE, self.receiver.arrival_of(name)).await.expect("the message arrives");
     }
 
-    /// The receiver is no forge, but any answer shows that it was asked.
+    /// The receiver is not a forge, but any answer shows that the controller has sent its request.
     async fn follow_pull_requests(&self) {
         self.modest.put("Secret", "forge", json!({"token": "canary-forge"})).await;
         let remote = format!("{}/modest/b.git", self.receiver.url);
         self.modest.create("reviewed", with_pull_requests(&remote, &self.receiver.url)).await;
-        let was_answered = |it: &Value| it.condition("PullRequests")["reason"] == "RequestFailed";
+        let was_answered = |config: &Value| config.condition("PullRequests")["reason"] == "RequestFailed";
         self.modest.until("reviewed", "the forge to answer", was_answered).await;
     }
 
@@ -186,14 +188,14 @@ fn with_pull_requests(remote: &str, forge: &str) -> Value {
     json!({"remote": remote, "suspend": true, "git": {"pollInterval": "1m", "pullRequests": options}})
 }
 
-/// As the controller derives it from a short name.
+/// The id that the controller derives from a short name.
 fn configuration_id(namespace: &str, name: &str) -> String {
     let hash = Sha256::digest(format!("{namespace}/{name}"));
     let letters: String = hash.iter().take(16).map(|byte| char::from(b'a' + byte % 26)).collect();
     format!("{namespace}-{name}-{letters}")
 }
 
-fn like_a_run(namespace: &str, index: usize, has_scheduler: bool) -> Value {
+fn pod_imitating_a_run(namespace: &str, index: usize, has_scheduler: bool) -> Value {
     let name = format!("imitated-{index}");
     let labels = json!({
         "imitation": "true",
@@ -225,7 +227,8 @@ async fn a_namespace_that_takes_all_it_can_holds_up_no_edit_commit_or_message_of
     let greed = Greed { pods: 3, has_scheduler: false, runs: 1, repositories: 20, notifiers: 36 };
     both.take_everything(&greed).await;
 
-    // What has waited behind a silent server's clients finds that all of them, or nearly all, have connected.
+    // Work that had to queue behind a silent server's clients ends only after all, or nearly all, of those
+    // clients have connected.
     let SilentServers { polls, forge, messages, .. } = &both.silent;
     let (edit, commit, pull_requests, message) = tokio::join!(
         async { both.edit("edited").await.reason() == "Applied" },
@@ -249,7 +252,7 @@ async fn a_namespace_that_takes_all_it_can_holds_up_no_edit_commit_or_message_of
     both.finish().await;
 }
 
-/// The medians for an edit until it is applied, a commit until it is applied, and a message until it arrives.
+/// The median times until an edit is applied, until a commit is applied, and until a message arrives.
 async fn usual_times(both: &Neighbours, label: &str) -> [Duration; 3] {
     const ROUNDS: usize = 7;
     let mut times = [const { Vec::new() }; 3];
@@ -263,7 +266,7 @@ async fn usual_times(both: &Neighbours, label: &str) -> [Duration; 3] {
         both.commit("README.md", &value).await;
         let began = Instant::now();
         let commit = both.commit("app/note.tf", &format!("# {value}")).await;
-        let is_applied = |it: &Value| it.reason() == "Applied" && it["status"]["revision"] == commit;
+        let is_applied = |app: &Value| app.reason() == "Applied" && app["status"]["revision"] == commit;
         both.until_app("the commit is applied", is_applied).await;
         times[1].push(began.elapsed());
 
@@ -288,8 +291,8 @@ async fn times_beside_a_greedy_namespace_are_printed_and_its_own_late_polls_are_
     }
 
     for condition in ["Polled", "PullRequests"] {
-        let is_late = |it: &Value| {
-            let found = it.condition(condition);
+        let is_late = |config: &Value| {
+            let found = config.condition(condition);
             found["status"] == "False" && found["message"].text().contains("for its turn")
         };
         both.greedy.until(&format!("polled-{}", greed.repositories - 1), "late", is_late).await;

@@ -42,18 +42,21 @@ async fn each_transition_is_delivered_once_to_listed_hosts_and_a_dead_receiver_h
     let everywhere = notifier("all", json!({"format": "slack", "allNamespaces": true}));
     assert_contains(&tenant.try_out(&everywhere).await.unwrap_err(), "the right to list");
     let says = async |name: &str, reason: &str, words: &str| {
-        s.api(NOTIFIERS).until(name, words, |it| it.reason() == reason && it.message().contains(words)).await
+        s.api(NOTIFIERS)
+            .until(name, words, |notifier| notifier.reason() == reason && notifier.message().contains(words))
+            .await
     };
     says("unlisted", "HostNotAllowed", unlisted.host()).await;
     says("slack", "Ready", "").await;
 
-    // It does not answer while the run goes through, nor until the controller has been restarted.
+    // The chat receiver does not answer during the run, nor until the controller has been restarted.
     chat.status.send_replace(None);
     let failing = r#"resource "terraform_data" "a" {
         provisioner "local-exec" { command = "test ${var.v} != one" }
     }"#;
     s.create("c", json!({"hcl": ([ECHO, failing].concat()), "variable": {"v": "one"}})).await;
-    s.until("c", "stalled", |it| it.condition("Stalled")["status"] == "True" && it.runs() >= 4).await;
+    s.until("c", "stalled", |config| config.condition("Stalled")["status"] == "True" && config.runs() >= 4)
+        .await;
     assert_eq!(says("slack", "DeliveryFailed", "does not answer").await["status"]["pending"], 1);
     let service = s.api_in(api::Kind("api/v1", "services"), HOME).get("terraform-controller-metrics").await;
     let page = try_run(&format!("curl -sf http://{}:38080/metrics", service["spec"]["clusterIP"].text()), "")
@@ -89,7 +92,7 @@ async fn each_transition_is_delivered_once_to_listed_hosts_and_a_dead_receiver_h
     s.delete_and_wait("c").await;
     let posts = audit.until_accepted("/audit", 6).await;
     let types: Vec<_> =
-        posts.iter().map(|it| it.json()["type"].text().rsplit('.').next().unwrap().to_owned()).collect();
+        posts.iter().map(|post| post.json()["type"].text().rsplit('.').next().unwrap().to_owned()).collect();
     assert_eq!(types, ["failed", "stalled", "awaiting-approval", "applied", "stalled", "destroyed"]);
     let applied = &posts[3];
     assert_eq!(
@@ -98,7 +101,7 @@ async fn each_transition_is_delivered_once_to_listed_hosts_and_a_dead_receiver_h
     );
     let digest = attempt("openssl", &["dgst", "-sha256", "-hmac", "key", "-r"], &applied.body).await.unwrap();
     assert_eq!(applied.headers["x-signature-256"], format!("sha256={}", &digest[..64]));
-    assert!(posts.iter().chain(&slack).all(|it| !it.body.contains("canary")));
+    assert!(posts.iter().chain(&slack).all(|post| !post.body.contains("canary")));
     assert_eq!(
         [
             chat.accepted("/slack").len(),
@@ -114,7 +117,7 @@ async fn each_transition_is_delivered_once_to_listed_hosts_and_a_dead_receiver_h
             .list()
             .await
             .iter()
-            .filter(|it| it.name().starts_with("tf-outbox-notify-"))
+            .filter(|secret| secret.name().starts_with("tf-outbox-notify-"))
             .count()
     };
     until_true("the outboxes to go", async || outboxes().await == 0).await;

@@ -1,5 +1,5 @@
-//! What differs on the oldest supported Kubernetes and Helm. `make test-long` runs these there,
-//! with some of the usual scenarios.
+//! What differs on the oldest supported Kubernetes and Helm. `make test-long` runs these scenarios on those
+//! versions, with some of the usual scenarios.
 
 use crate::support::api::NAMESPACES;
 use crate::support::cluster::{CHART, helm_install, run};
@@ -29,7 +29,7 @@ async fn with_a_namespace_for_jobs_a_run_outlasts_the_deletion_of_its_own() {
     s.cloud.until_held(1).await;
 
     s.api_in(NAMESPACES, "").delete("oldest-doomed").await;
-    s.until("c", "deleted", |it| it["metadata"]["deletionTimestamp"].is_string()).await;
+    s.until("c", "deleted", |config| config["metadata"]["deletionTimestamp"].is_string()).await;
     s.api(api::ACCOUNTS).until_gone("default").await;
     s.cloud.release();
     s.gone("c").await;

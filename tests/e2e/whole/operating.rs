@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// The `expr` of every rule and panel.
 fn queries(value: &Value) -> Vec<String> {
-    let below = value.as_object().into_iter().flat_map(|it| it.values()).chain(value.items());
+    let below = value.as_object().into_iter().flat_map(|object| object.values()).chain(value.items());
     below.flat_map(queries).chain(value["expr"].as_str().map(str::to_owned)).collect()
 }
 
@@ -56,14 +56,14 @@ async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let story = lines
         .iter()
-        .filter(|it| it["span"]["object"] == "observed/slow")
-        .map(|it| format!("{} {}", it["run"], it["reason"].text()));
+        .filter(|line| line["span"]["object"] == "observed/slow")
+        .map(|line| format!("{} {}", line["run"], line["reason"].text()));
     assert_eq!(story.collect::<Vec<_>>(), ["1 Applying", "1 Applied"]);
-    assert!(lines.len() <= 8 && lines.iter().all(|it| it["level"] == "INFO"), "{log}");
+    assert!(lines.len() <= 8 && lines.iter().all(|line| line["level"] == "INFO"), "{log}");
 
     let rules = run(&format!("helm template x {CHART} --set metrics.alerts=true,metrics.serviceMonitor=true -s templates/metrics.yaml")).await;
     let rules: Vec<Value> = serde_saphyr::from_multiple(&rules).unwrap();
-    let of_kind = |kind| rules.iter().find(|it| it["kind"] == kind).unwrap();
+    let of_kind = |kind| rules.iter().find(|rule| rule["kind"] == kind).unwrap();
     assert_eq!(
         of_kind("ServiceMonitor")["spec"]["endpoints"][0]["port"],
         service["spec"]["ports"][0]["name"]
@@ -82,7 +82,7 @@ async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
     let as_rules: Vec<_> = panels
         .iter()
         .enumerate()
-        .map(|(index, it)| json!({"record": format!("panel{index}"), "expr": it}))
+        .map(|(index, query)| json!({"record": format!("panel{index}"), "expr": query}))
         .collect();
     for file in
         [&of_kind("PrometheusRule")["spec"], &json!({"groups": [{"name": "panels", "rules": as_rules}]})]
@@ -92,7 +92,7 @@ async fn metrics_and_logs_tell_what_happens_and_every_query_names_a_metric() {
     s.finish().await;
 }
 
-/// An API server with no node. `run-tests` stops it.
+/// An API server with no node. `run-tests` stops the server.
 async fn second_cluster() -> (String, kube::Client) {
     let directory = cluster::setting("CLUSTER_DIR") + "-second";
     let port = cluster::setting("CLUSTER_PORT").parse::<u16>().unwrap() + 1;
@@ -148,10 +148,11 @@ async fn a_backup_carries_on_in_another_cluster_with_no_run() {
     there.fails(&restore, 1, "pass --yes").await;
     there.ok(&format!("{restore} --yes")).await;
     for before in before {
-        // One may be Ready before its dependency has a status, and then has a note that says so.
-        let has_settled = |it: &Value| it.reason() == "Applied" && it.message() == before.message();
+        // A Configuration may be Ready before its dependency has a status, and its message then says so.
+        let is_as_before =
+            |config: &Value| config.reason() == "Applied" && config.message() == before.message();
         let after = Objects::new(&client, CONFIGURATIONS, "moving")
-            .until(before.name(), "settled", has_settled)
+            .until(before.name(), "settled", is_as_before)
             .await;
         assert_eq!(
             [&after["status"]["apply"], &after["status"]["runs"]],

@@ -8,8 +8,10 @@ const LEASE: &str = "ce329a9c.core.oam.dev";
 async fn leader(s: &Scenario) -> Value {
     until("a leader", async || {
         let lease = s.api_in(LEASES, HOME).get(LEASE).await;
-        let name =
-            lease["spec"]["holderIdentity"].as_str().and_then(|it| it.split('_').next()).ok_or("none")?;
+        let name = lease["spec"]["holderIdentity"]
+            .as_str()
+            .and_then(|holder| holder.split('_').next())
+            .ok_or("none")?;
         Some(s.api_in(PODS, HOME).get(name).await).filter(Value::is_object).ok_or(name.to_owned())
     })
     .await
@@ -30,21 +32,21 @@ async fn a_leader_that_is_cut_off_or_killed_is_replaced_and_the_run_goes_on() {
     run(&format!("iptables -w -I {rule}")).await;
     let cut_at = std::time::Instant::now();
     s.api_in(LEASES, HOME)
-        .until(LEASE, "taken over", |it| !it["spec"]["holderIdentity"].text().starts_with(first.name()))
+        .until(LEASE, "taken over", |lease| !lease["spec"]["holderIdentity"].text().starts_with(first.name()))
         .await;
     println!("the other replica took over after {:.1?}", cut_at.elapsed());
     assert_contains(&kubectl(&format!("logs -n {HOME} {}", first.name())).await, "no longer leading");
     let since = Audit::from_now();
     run(&format!("iptables -w -D {rule}")).await;
     assert_eq!(s.after_a_reconcile("c").await.reason(), "Applying");
-    let is_from_first =
-        |it: &Value| it["user"]["extra"]["authentication.kubernetes.io/pod-name"][0] == first.name();
+    let is_from_first = |request: &Value| {
+        request["user"]["extra"]["authentication.kubernetes.io/pod-name"][0] == first.name()
+    };
     assert!(s.audit.about("").iter().any(is_from_first));
     assert!(
-        !since
-            .about("")
-            .iter()
-            .any(|it| is_from_first(it) && is_write(it) && it["objectRef"]["name"] != LEASE)
+        !since.about("").iter().any(|request| is_from_first(request)
+            && is_write(request)
+            && request["objectRef"]["name"] != LEASE)
     );
 
     sigkill(&leader(&s).await).await.unwrap();
@@ -59,7 +61,7 @@ async fn a_run_or_a_start_that_takes_too_long_is_stopped() {
     s.create("unplaced", json!({"hcl": ID, "runner": {"nodeSelector": {"disk": "none"}}})).await;
     let elsewhere = s.beside("timeouts-cut-off").await;
     let webhook = webhook::Webhook::start(&elsewhere, &["pods"]).await;
-    // A port on which nothing listens, as good as a NetworkPolicy.
+    // A port on which nothing listens has the same effect as a NetworkPolicy.
     let unreachable = json!({"name": "KUBERNETES_SERVICE_HOST", "value": "127.0.0.1"});
     webhook.answer(move |_| json!([{"op": "add", "path": "/spec/containers/0/env/-", "value": unreachable}]));
     elsewhere.create("c", json!({"hcl": ID})).await;
@@ -72,7 +74,8 @@ async fn a_run_or_a_start_that_takes_too_long_is_stopped() {
     s.cloud.release();
     s.ready("slow").await;
     assert_eq!(s.cloud.life_of("db"), (1, 0));
-    s.until("unplaced", "tried again", |it| it["status"]["runs"][1]["result"] == "PodNotStarting").await;
+    s.until("unplaced", "tried again", |config| config["status"]["runs"][1]["result"] == "PodNotStarting")
+        .await;
     s.finish().await;
 }
 
@@ -99,7 +102,7 @@ async fn a_state_that_may_not_be_read_keeps_the_finalizer() {
     s.finish().await;
 }
 
-/// The apply ends while the API server is away, and it stays away for `outage` in all.
+/// The apply ends while the API server is down. The API server stays down for `outage` in all.
 pub async fn outlast_the_api_server(namespace: &str, outage: std::time::Duration) {
     let s = Scenario::alone(namespace).await;
     let last = s.cloud.mark("last").replacen("{\n", "{\ndepends_on = [terraform_data.slow]\n", 1);
@@ -143,8 +146,10 @@ async fn a_backup_restored_in_any_order_recreates_nothing() {
         s.api_in(PODS, HOME).labelled("app=terraform-controller").await.is_empty()
     })
     .await;
-    for (kind, object) in
-        configurations.iter().map(|it| (CONFIGURATIONS, it)).chain(secrets.iter().map(|it| (SECRETS, it)))
+    for (kind, object) in configurations
+        .iter()
+        .map(|config| (CONFIGURATIONS, config))
+        .chain(secrets.iter().map(|secret| (SECRETS, secret)))
     {
         let api = s.api_in(kind, object["metadata"]["namespace"].text());
         api.patch(object.name(), json!({"metadata": {"finalizers": null}})).await;
@@ -153,7 +158,8 @@ async fn a_backup_restored_in_any_order_recreates_nothing() {
     helm_install("--wait").await;
 
     let restore = async |kind, objects: &[Value], prefix: &str| {
-        let mut object = objects.iter().find(|it| it.name().starts_with(prefix)).unwrap().clone();
+        let mut object =
+            objects.iter().find(|candidate| candidate.name().starts_with(prefix)).unwrap().clone();
         for field in ["uid", "resourceVersion", "creationTimestamp", "managedFields"] {
             object["metadata"][field] = Value::Null;
         }

@@ -10,10 +10,11 @@ async fn polls() -> u64 {
     metric("terraform-controller-metrics", "git_polls_total{result=\"succeeded\"}").await
 }
 
-/// Waits until the Configuration has dealt with `commit`, and returns how many runs it has had by then.
+/// Waits until the Configuration has handled `commit`, and returns the number of its runs so far.
 async fn runs_after(s: &Scenario, name: &str, commit: &str) -> u64 {
-    let has_seen =
-        |it: &Value| it.reason() == "Applied" && it.condition("Polled")["message"].text().contains(commit);
+    let has_seen = |config: &Value| {
+        config.reason() == "Applied" && config.condition("Polled")["message"].text().contains(commit)
+    };
     s.until(name, &format!("applied, having seen {commit}"), has_seen).await.runs()
 }
 
@@ -76,8 +77,9 @@ async fn a_push_starts_a_run_of_just_those_that_it_touches_with_one_poll_for_all
             "{file}"
         );
     }
-    // Gitea may tell of the very first push late, and a poll in the second in which an apply ended is repeated.
-    // That is at most one for each run. Polling for each Configuration would make it one for each push.
+    // Gitea may report the very first push late, and a poll in the second in which an apply ended is repeated.
+    // So there is at most one extra poll for each run. Polling for each Configuration would add one for each
+    // push.
     let spare_polls = polls().await - polls_before - pushes.len() as u64;
     assert!(spare_polls <= runs, "{spare_polls} polls more than pushes");
     assert_eq!(s.ready("app").await.output("v"), "2 2");
@@ -91,7 +93,7 @@ async fn a_push_starts_a_run_of_just_those_that_it_touches_with_one_poll_for_all
     assert_eq!(s.approve("app").await.plan()["revision"], commit);
     s.shows("app", "v", "3 2").await;
 
-    // No webhook tells a new leader of what was pushed while there was none.
+    // No webhook notifies a new leader of what was pushed while there was no leader.
     kubectl(&format!("scale -n {HOME} deployment/terraform-controller --replicas 0")).await;
     kubectl(&format!("wait -n {HOME} --for delete pod -l app=terraform-controller --timeout 2m")).await;
     let commit = push(&[("other/more.tf", "")]).await;
@@ -135,11 +137,11 @@ async fn polls_go_by_ssh_or_as_a_github_app_to_allowed_hosts_and_say_what_stops_
     }
 
     let fails = async |name: &str, reason: &str, words: &str| {
-        let is_told = |it: &Value| {
-            it.condition("Polled")["reason"] == reason
-                && it.condition("Polled")["message"].text().contains(words)
+        let is_reported = |config: &Value| {
+            config.condition("Polled")["reason"] == reason
+                && config.condition("Polled")["message"].text().contains(words)
         };
-        s.until(name, words, is_told).await
+        s.until(name, words, is_reported).await
     };
     s.put("Secret", "app", json!({"githubAppID": "8"})).await;
     assert_eq!(fails("app", "PollFailed", "The GitHub App gets no token").await.reason(), "Applied");

@@ -1,5 +1,5 @@
-//! What a user of the last release can count on: an upgrade disturbs nothing, and the plugin and
-//! the backups that they have go on working.
+//! What a user of the last release can count on: an upgrade disturbs nothing, and the user's plugin and
+//! backups go on working.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::support::release::Release;
 use crate::support::s3::S3;
 use crate::support::*;
 
-/// A failed run is then not retried within a scenario, so any new run is the upgrade's doing.
+/// With these values a failed run is not retried within a scenario, so any new run is caused by the upgrade.
 const NO_RETRY: &str = "--set retry.initial=1h,retry.max=1h";
 
 const FAIL: &str = r#"resource "terraform_data" "fail" {
@@ -43,9 +43,10 @@ async fn an_upgrade_from_the_last_release_disturbs_nothing() {
 
     upgrade(&s).await;
     estate.assert_unchanged(&s).await;
-    assert_eq!(essence(&s.after_a_reconcile("running").await), essence(&running));
-    for version in s.witness.history()[seen..].iter().filter(|it| !it.reason().is_empty()) {
-        let before = estate.live.iter().chain([&running]).find(|it| it.name() == version.name()).unwrap();
+    assert_eq!(stable_fields(&s.after_a_reconcile("running").await), stable_fields(&running));
+    for version in s.witness.history()[seen..].iter().filter(|version| !version.reason().is_empty()) {
+        let before =
+            estate.live.iter().chain([&running]).find(|config| config.name() == version.name()).unwrap();
         assert_eq!(version.reason(), before.reason(), "{} for a moment", version.name());
     }
 
@@ -71,14 +72,15 @@ async fn a_backup_by_the_last_release_is_restored_and_nothing_is_made_again() {
     let old = Release::last().plugin("");
     old.ok("backup all.json").await;
 
-    forget_everything(&s).await;
+    remove_installation_and_states(&s).await;
     kubectl(&format!("delete -n {} secrets,configmaps,jobs --all --cascade=foreground", s.namespace)).await;
     helm_install(&format!("--wait {NO_RETRY}")).await;
     Plugin::new("").ok(&format!("restore {} --yes", old.file("all.json").display())).await;
 
-    // A backup lacks the inputs of the last run, so another release cannot tell that it would end alike.
+    // A backup lacks the inputs of the last run, so another release cannot know that a new run would have the
+    // same result.
     let mut jobs = BTreeSet::new();
-    for before in estate.live.iter_mut().filter(|it| it.reason() != "Applied") {
+    for before in estate.live.iter_mut().filter(|config| config.reason() != "Applied") {
         let after = after_one_more_run(&s, before).await;
         assert_eq!(after.reason(), before.reason());
         if after.reason() == "AwaitingApproval" {
@@ -129,9 +131,9 @@ async fn the_last_releases_plugin_works_with_this_controller() {
 
 /// Configurations at rest in each of the ways that a user may have them.
 struct Estate {
-    /// As the last release left them.
+    /// The Configurations as the last release left them.
     live: Vec<Value>,
-    /// As it was before it was deleted.
+    /// The Configuration `kept`, as it was before its deletion.
     kept: Value,
 }
 
@@ -176,12 +178,12 @@ impl Estate {
     }
 
     fn get(&self, name: &str) -> &Value {
-        self.live.iter().find(|it| it.name() == name).unwrap()
+        self.live.iter().find(|config| config.name() == name).unwrap()
     }
 
     async fn assert_unchanged(&self, s: &Scenario) {
         for before in &self.live {
-            assert_eq!(essence(&s.after_a_reconcile(before.name()).await), essence(before));
+            assert_eq!(stable_fields(&s.after_a_reconcile(before.name()).await), stable_fields(before));
         }
         assert_eq!(s.api(SECRETS).get("out").await.data("id"), self.get("applied").output("id"));
     }
@@ -191,10 +193,11 @@ impl Estate {
         successor["spec"] = self.kept["spec"].clone();
         successor["spec"]["deleteResource"] = json!(true);
         s.api(CONFIGURATIONS).create(successor).await;
-        assert_eq!(essence(&s.ready("kept").await), essence(&self.kept));
+        assert_eq!(stable_fields(&s.ready("kept").await), stable_fields(&self.kept));
     }
 
-    /// This runner takes over what the last release's has planned and made, and destroys it in the end.
+    /// This release's runner takes over what the last release's runner has planned and created, and destroys the
+    /// resources in the end.
     async fn assert_work_goes_on(&self, s: &Scenario) {
         let mut asked_again = BTreeSet::new();
         for name in ["gated", "edited"] {
@@ -238,7 +241,7 @@ impl Estate {
 }
 
 /// What must not change. A release may add to status, and reword its messages.
-fn essence(it: &Value) -> Value {
+fn stable_fields(it: &Value) -> Value {
     let status = &it["status"];
     let runs: Vec<_> = status["runs"].items().iter().map(|run| [&run["job"], &run["result"]]).collect();
     json!({
@@ -261,37 +264,37 @@ async fn after_one_more_run(s: &Scenario, before: &Value) -> Value {
 }
 
 async fn job_names(s: &Scenario) -> BTreeSet<String> {
-    s.api(JOBS).list().await.iter().map(|it| it.name().to_owned()).collect()
+    s.api(JOBS).list().await.iter().map(|job| job.name().to_owned()).collect()
 }
 
 async fn on_the_last_release(namespace: &str) -> Scenario {
     let mut s = Scenario::alone(namespace).await;
     let release = Release::last();
-    forget_everything(&s).await;
+    remove_installation_and_states(&s).await;
     release.install(NO_RETRY).await;
-    only_controller_is(&s, &release.image).await;
-    // The first one's watch has ended with the CRDs, and it backs off before it tries again.
+    until_only_controller_is(&s, &release.image).await;
+    // The first witness's watch has ended with the CRDs, and that witness backs off before it tries again.
     s.witness = witness::Witness::start(&s.client, namespace);
     s
 }
 
 async fn upgrade(s: &Scenario) {
     helm_install(&format!("--wait {NO_RETRY}")).await;
-    only_controller_is(s, &setting("TEST_IMAGE")).await;
+    until_only_controller_is(s, &setting("TEST_IMAGE")).await;
 }
 
-/// Helm does not wait for the old pod to go, and until then that may be the one that leads.
-async fn only_controller_is(s: &Scenario, image: &str) {
+/// Helm does not wait for the old pod to be deleted, and until then the old pod may be the leader.
+async fn until_only_controller_is(s: &Scenario, image: &str) {
     until(&format!("the only controller to be {image}"), async || {
         let pods = s.api_in(PODS, HOME).labelled("app=terraform-controller").await;
-        let images: Vec<_> = pods.iter().map(|it| it["spec"]["containers"][0]["image"].text()).collect();
+        let images: Vec<_> = pods.iter().map(|pod| pod["spec"]["containers"][0]["image"].text()).collect();
         if images == [image] { Ok(()) } else { Err(format!("{images:?}")) }
     })
     .await;
 }
 
-/// Leaves no controller, no CRD and no state, not even those that other scenarios have kept.
-async fn forget_everything(s: &Scenario) {
+/// Leaves no controller, no CRD and no state, not even the states that other scenarios have kept.
+async fn remove_installation_and_states(s: &Scenario) {
     s.uninstall_with_crds().await;
     let ours = "terraform.core.oam.dev/configuration-id";
     for secret in s.api_in(SECRETS, "").labelled(ours).await {

@@ -10,7 +10,7 @@ fn resource(name: &str, input: &str) -> String {
     format!("resource \"terraform_data\" \"{name}\" {{ input = {input} }}\n")
 }
 
-async fn begin(namespace: &str, files: &[(&str, &str)], mut values: Value) -> (Scenario, Forge) {
+async fn start_with_forge(namespace: &str, files: &[(&str, &str)], mut values: Value) -> (Scenario, Forge) {
     let forge = Forge::start(files).await;
     let s = Scenario::alone(namespace).await;
     json_patch::merge(&mut values, &forge.values().await);
@@ -21,10 +21,10 @@ async fn begin(namespace: &str, files: &[(&str, &str)], mut values: Value) -> (S
     (s, forge)
 }
 
-async fn until_the_forge_is(s: &Scenario, name: &str, reason: &str, words: &str) -> Value {
-    let condition = |it: &Value| it.condition("PullRequests").clone();
-    s.until(name, words, |it| {
-        condition(it)["reason"] == reason && condition(it)["message"].text().contains(words)
+async fn until_pull_requests_condition(s: &Scenario, name: &str, reason: &str, words: &str) -> Value {
+    let condition = |config: &Value| config.condition("PullRequests").clone();
+    s.until(name, words, |config| {
+        condition(config)["reason"] == reason && condition(config)["message"].text().contains(words)
     })
     .await
 }
@@ -32,9 +32,12 @@ async fn until_the_forge_is(s: &Scenario, name: &str, reason: &str, words: &str)
 #[tokio::test]
 async fn one_comment_has_the_plan_of_the_merge_and_merging_approves_just_that_plan() {
     let first = resource("a", "1");
-    let (s, forge) =
-        begin("pulls", &[("app/main.tf", &first), ("public/main.tf", &first)], json!({"replicaCount": 2}))
-            .await;
+    let (s, forge) = start_with_forge(
+        "pulls",
+        &[("app/main.tf", &first), ("public/main.tf", &first)],
+        json!({"replicaCount": 2}),
+    )
+    .await;
     let tf = Plugin::new("-n pulls");
     let mut public = forge.spec("public", "24h");
     public["git"]["pullRequests"]["comment"] = json!("Summary");
@@ -43,7 +46,7 @@ async fn one_comment_has_the_plan_of_the_merge_and_merging_approves_just_that_pl
     s.edit("app", json!({"requireApproval": "Always", "git": {"pullRequests": {"approveOnMerge": true}}}))
         .await;
 
-    // The branch falls behind, and someone else has our marker.
+    // The branch falls behind `main`, and another user posts a comment with our marker.
     let hostile = resource("b", r#""```\n/close\n@ann""#)
         + &resource("c", r#"{ password = sensitive("canary-sensitive") }"#);
     let head = forge.push("one", &[("app/b.tf", &hostile), ("public/b.tf", &resource("unseen", "1"))]).await;
@@ -67,7 +70,8 @@ async fn one_comment_has_the_plan_of_the_merge_and_merging_approves_just_that_pl
             &["terraform (bot) success", "terraform/pulls/app success", "terraform/pulls/public success"],
         )
         .await;
-    let after = s.until("app", "planned", |it| it["status"]["pullRequests"][0]["result"] == "Planned").await;
+    let after =
+        s.until("app", "planned", |config| config["status"]["pullRequests"][0]["result"] == "Planned").await;
     assert_eq!((after.condition("Ready"), after.plan()), (before.condition("Ready"), before.plan()));
     assert_contains(&tf.ok("previews app").await, "2 to add");
     assert_contains(
@@ -76,7 +80,7 @@ async fn one_comment_has_the_plan_of_the_merge_and_merging_approves_just_that_pl
     );
     assert_contains(&tf.ok(&format!("logs app --pr {one}")).await, "== plan");
 
-    // Other leaders find the comment again.
+    // A new leader finds the comment again.
     kubectl(&format!("delete -n {HOME} pod -l app=terraform-controller")).await;
     forge::receiver().await;
     let head = forge.push("one", &[("app/d.tf", &resource("d", "1"))]).await;
@@ -85,14 +89,14 @@ async fn one_comment_has_the_plan_of_the_merge_and_merging_approves_just_that_pl
     forge.merge(one).await;
     let comment = until("both to be applied", async || {
         Some(forge.says(one, &[]).await)
-            .filter(|it| it.matches("Applied by run").count() == 2)
+            .filter(|text| text.matches("Applied by run").count() == 2)
             .ok_or(String::new())
     })
     .await;
     assert_contains(&comment, "terraform_data.d will be created");
     assert_contains(&tf.ok("runs app").await, &format!("ann (merged pull request {one})"));
 
-    // The state moves on between the plan and the merge.
+    // The state changes between the plan and the merge.
     forge.push("two", &[("app/e.tf", &resource("e", "1"))]).await;
     let two = forge.open("ann", "two").await;
     forge.says(two, &["`pulls/app` | 1 to add"]).await;
@@ -123,7 +127,7 @@ async fn one_comment_has_the_plan_of_the_merge_and_merging_approves_just_that_pl
 
 #[tokio::test]
 async fn a_plan_cannot_write_gives_way_leaves_nothing_and_is_not_made_for_strangers() {
-    let (s, forge) = begin(
+    let (s, forge) = start_with_forge(
         "pulls-limits",
         &[("main.tf", &resource("a", "1"))],
         json!({"console": cluster::idle_console()}),
@@ -156,8 +160,12 @@ async fn a_plan_cannot_write_gives_way_leaves_nothing_and_is_not_made_for_strang
         applied["status"]["backend"]["namespace"].text(),
         s.state_of(&applied).1
     );
-    let inputs =
-        s.secrets_named("tf-inputs-").await.into_iter().find(|it| it.name().ends_with("-pr")).unwrap();
+    let inputs = s
+        .secrets_named("tf-inputs-")
+        .await
+        .into_iter()
+        .find(|secret| secret.name().ends_with("-pr"))
+        .unwrap();
     let usual_inputs = format!("/api/v1/namespaces/{HOME}/secrets/{}", inputs.name().trim_end_matches("-pr"));
     for (method, path, expected) in
         [("GET", &state, "200"), ("PATCH", &state, "403"), ("GET", &usual_inputs, "403")]
@@ -172,20 +180,21 @@ async fn a_plan_cannot_write_gives_way_leaves_nothing_and_is_not_made_for_strang
     assert!(given.contains("canary-reader") && !given.contains("canary-writer"));
     assert!(!given.contains(&forge.token) && !pod.to_string().contains(&forge.token));
 
-    // An apply goes first, and so does a new push.
+    // An apply takes priority over the pull request's plan, and so does a new push.
     let main = forge.push("main", &[("main.tf", &resource("a", "2"))]).await;
-    s.until("c", "applied", |it| it.reason() == "Applied" && it["status"]["revision"] == main).await;
+    s.until("c", "applied", |config| config.reason() == "Applied" && config["status"]["revision"] == main)
+        .await;
     s.cloud.until_held(2).await;
     let head = forge.push("slow", &[("slow.tf", ""), ("main.tf", &resource("a", "3"))]).await;
     let link = format!("https://terraform.example.com/configurations/pulls-limits/c/plan?pr={slow}");
     forge.says(slow, &["Conflicts with the branch", "main.tf", &link]).await;
     forge.has_statuses(&head, &["terraform (bot) failure", "terraform/pulls-limits/c failure"]).await;
     forge.api("ann", "PATCH", &format!("/pulls/{slow}"), json!({"state": "closed"})).await;
-    let runs = s.until("c", "rid of it", |it| it["status"]["pullRequests"].is_null()).await.runs();
+    let runs = s.until("c", "rid of it", |config| config["status"]["pullRequests"].is_null()).await.runs();
     let report = s.api(SECRETS).get("c-tf-report").await;
-    assert!(report["data"].as_object().unwrap().keys().all(|it| !it.starts_with("pr-")));
+    assert!(report["data"].as_object().unwrap().keys().all(|key| !key.starts_with("pr-")));
     until_true("its objects to go", async || {
-        !s.leftovers().await.iter().any(|it| it.ends_with("-pr") || it.contains("-plan-"))
+        !s.leftovers().await.iter().any(|name| name.ends_with("-pr") || name.contains("-plan-"))
     })
     .await;
 
@@ -200,17 +209,21 @@ async fn a_plan_cannot_write_gives_way_leaves_nothing_and_is_not_made_for_strang
         "{} (from a fork), {from_a_fork} (from a fork), {by_a_reader} (by someone who may not write)",
         from_a_fork + 1
     );
-    assert_eq!(until_the_forge_is(&s, "c", "Succeeded", &words).await.runs(), runs);
+    assert_eq!(until_pull_requests_condition(&s, "c", "Succeeded", &words).await.runs(), runs);
     assert_eq!((forge.comments(by_a_reader).await.len(), forge.comments(from_a_fork).await.len()), (0, 0));
 
     forge.gitea.api("bot", "DELETE", "/users/bot/tokens/first", Value::Null).await;
-    until_the_forge_is(&s, "c", "Unauthorized", "has expired").await;
+    until_pull_requests_condition(&s, "c", "Unauthorized", "has expired").await;
     let main = forge.push("main", &[("main.tf", &resource("a", "4"))]).await;
-    s.until("c", "applied", |it| it.reason() == "Applied" && it["status"]["revision"] == main).await;
+    s.until("c", "applied", |config| config.reason() == "Applied" && config["status"]["revision"] == main)
+        .await;
     s.put("Secret", "forge", json!({"token": forge.gitea.token("bot", "second").await + "\n"})).await;
-    until_the_forge_is(&s, "c", "Succeeded", "The forge answers").await;
+    until_pull_requests_condition(&s, "c", "Succeeded", "The forge answers").await;
     s.edit("c", json!({"git": {"pullRequests": {"apiUrl": format!("{}/api/v1", s.cloud.url)}}})).await;
-    assert_eq!(until_the_forge_is(&s, "c", "HostNotAllowed", "git.allowedHosts").await.reason(), "Applied");
+    assert_eq!(
+        until_pull_requests_condition(&s, "c", "HostNotAllowed", "git.allowedHosts").await.reason(),
+        "Applied"
+    );
     assert_eq!(s.cloud.count("api/v1/user"), 0);
     s.finish().await;
 }
@@ -219,7 +232,7 @@ async fn a_plan_cannot_write_gives_way_leaves_nothing_and_is_not_made_for_strang
 async fn a_public_repository_gets_only_the_summary_unless_the_spec_asks_for_the_plan() {
     let first = resource("a", "1");
     let (s, forge) =
-        begin("public", &[("unset/main.tf", &first), ("asked/main.tf", &first)], json!({})).await;
+        start_with_forge("public", &[("unset/main.tf", &first), ("asked/main.tf", &first)], json!({})).await;
     let repository = format!("/repos/{}/{REPOSITORY}", USER);
     forge.gitea.api(USER, "PATCH", &repository, json!({"private": false})).await;
     let mut asked = forge.spec("asked", "24h");
@@ -247,10 +260,10 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
     };
     let root = "variable \"v\" { default = \"\" }\nmodule \"m\" { source = \"../shared\" }\noutput \"command\" { value = module.m.command }";
     let files = [("shared/main.tf", &*module("true")), ("dev/main.tf", root), ("prod/main.tf", root)];
-    let (s, forge) = begin("in-order", &files, json!({})).await;
+    let (s, forge) = start_with_forge("in-order", &files, json!({})).await;
     let mut prod = forge.spec("prod", "24h");
     prod["variablesFrom"] = json!([{"name": "v", "outputRef": {"name": "dev", "output": "command"}}]);
-    // One names the branch that the other follows by default.
+    // `prod` names the branch that `dev` follows by default.
     prod["gitRef"] = json!({"branch": "main"});
     s.create("dev", forge.spec("dev", "24h")).await;
     let new = prod.clone();
@@ -263,7 +276,7 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
     s.create("new", new).await;
     s.reason("new", "DependencyNotReady").await;
 
-    // Until its first run, a Configuration knows of no module that it calls, so its own directory must change too.
+    // Until its first run, a Configuration's called modules are unknown, so its own directory must change too.
     forge.push("fix", &[("shared/main.tf", &module("true fixed")), ("prod/notes.tf", "# Fixed.")]).await;
     let fix = forge.open("ann", "fix").await;
     forge.says(fix, &["`in-order/prod` | 1 to add, 0 to change, 1 to destroy, with the last outputs"]).await;
@@ -276,7 +289,8 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
 
 #[tokio::test]
 async fn a_comment_follows_a_change_that_is_taken_back_outdated_or_fails_after_its_merge() {
-    let (s, forge) = begin("pulls-later", &[("app/main.tf", &resource("a", "1"))], json!({})).await;
+    let (s, forge) =
+        start_with_forge("pulls-later", &[("app/main.tf", &resource("a", "1"))], json!({})).await;
     let tf = Plugin::new("-n pulls-later");
     s.create_ready("app", forge.spec("app", "24h")).await;
     let has_statuses = async |commit: &str, state: &str| {
@@ -301,7 +315,8 @@ async fn a_comment_follows_a_change_that_is_taken_back_outdated_or_fails_after_i
     let fails = forge.open("ann", "fails").await;
     has_statuses(&head, "success").await;
     let main = forge.push("main", &[("app/c.tf", &resource("c", "1"))]).await;
-    s.until("app", "applied", |it| it.reason() == "Applied" && it["status"]["revision"] == main).await;
+    s.until("app", "applied", |config| config.reason() == "Applied" && config["status"]["revision"] == main)
+        .await;
     forge.says(fails, &["Outdated"]).await;
     has_statuses(&head, "failure").await;
     let history = tf.answering("runs app", "").await;
@@ -314,7 +329,7 @@ async fn a_comment_follows_a_change_that_is_taken_back_outdated_or_fails_after_i
     forge.merge(fails).await;
     s.approve("app").await;
     let is_planned_again =
-        |it: &Value| it.reason() == "AwaitingApproval" && it["status"]["attention"] == "Failed";
+        |config: &Value| config.reason() == "AwaitingApproval" && config["status"]["attention"] == "Failed";
     s.until("app", "planned again", is_planned_again).await;
     forge.says(fails, &["ApplyFailed", "awaits approval"]).await;
     has_statuses(&head, "failure").await;

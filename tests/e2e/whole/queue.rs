@@ -7,7 +7,7 @@ async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
     let a = Scenario::alone_with("queue-a", "--set queue.maxRuns=3,queue.maxRunsPerNamespace=2").await;
     let b = a.beside("queue-b").await;
     let c = a.beside("queue-c").await;
-    // A run that has ended needs no slot, whatever becomes of its outputs.
+    // A run that has ended needs no slot, even if the outputs cannot be published.
     a.create(
         "unpublished",
         json!({"hcl": ECHO, "writeConnectionSecretToRef": {"namespace": "absent", "name": "out"}}),
@@ -37,7 +37,7 @@ async fn namespaces_take_turns_within_limits_that_hold_across_a_restart() {
     }
     start(&b, "third", "Queued").await;
 
-    // One slot is free from now on. The other namespace gets it before this one has had it twice more.
+    // One slot is free from now on. Namespace `c` gets the slot before namespace `b` has had it twice more.
     b.cloud.release();
     c.cloud.until_held(1).await;
     assert_eq!(

@@ -1,4 +1,4 @@
-//! Who may approve, and what the history says of it.
+//! Who may approve, and what the history says of an approval.
 
 use crate::support::api::APPROVALS;
 use crate::support::cluster::{helm_install, try_run};
@@ -6,7 +6,7 @@ use crate::support::plugin::{Plugin, squeezed};
 use crate::support::tenant::Tenant;
 use crate::support::*;
 
-/// A ServiceAccount with one binding, and the plugin with its own token.
+/// A ServiceAccount with one binding, and the plugin with that ServiceAccount's token.
 async fn person(name: &str, role: &str) -> (Tenant, Plugin) {
     kubectl(&format!("create serviceaccount {name} -n reviews")).await;
     kubectl(&format!("create rolebinding {name} -n reviews {role} --serviceaccount reviews:{name}")).await;
@@ -54,7 +54,7 @@ async fn approving_editing_and_reading_plans_are_three_rights_and_the_history_sa
         (&author, approval(&author.user, &[], "c"), "needs the right to approve configurations/c"),
     ] {
         let refusal = async || {
-            who.try_out(&manifest).await.err().filter(|it| it.contains(words)).ok_or_else(String::new)
+            who.try_out(&manifest).await.err().filter(|error| error.contains(words)).ok_or_else(String::new)
         };
         until(words, refusal).await;
     }
@@ -70,7 +70,7 @@ async fn approving_editing_and_reading_plans_are_three_rights_and_the_history_sa
     as_approver.ok("approve c --yes --wait --comment Fine").await;
     let runs = as_reviewer.json("runs c").await;
     let review = &runs["items"][0]["reviews"][0];
-    let shown = ["approver", "identity", "decision", "comment"].map(|it| review[it].text());
+    let shown = ["approver", "identity", "decision", "comment"].map(|field| review[field].text());
     assert_eq!(shown, [&*approver.user, "Proven", "Approved", "Fine"]);
     assert!(review["groups"].items().contains(&json!("system:serviceaccounts:reviews")));
     assert_eq!(runs["items"][2]["reviews"][0]["decision"], "Rejected");
@@ -91,7 +91,9 @@ async fn approving_editing_and_reading_plans_are_three_rights_and_the_history_sa
 
     s.delete_and_wait("c").await;
     let role = s.api(api::ROLES);
-    role.until("terraform-controller-review", "without Secrets", |it| !it.to_string().contains("secrets"))
-        .await;
+    role.until("terraform-controller-review", "without Secrets", |object| {
+        !object.to_string().contains("secrets")
+    })
+    .await;
     s.finish().await;
 }

@@ -46,7 +46,7 @@ async fn a_shared_namespace_and_a_shared_identity_give_no_way_to_anothers_things
     s.finish().await;
 }
 
-/// Through kubectl, since the JSON parser here stops at the same depth as the controller's.
+/// This scenario uses kubectl, since the JSON parser here stops at the same depth as the controller's.
 #[tokio::test]
 async fn an_object_that_cannot_be_decoded_is_reported_alone_and_can_still_be_destroyed() {
     let s = Scenario::alone("undecodable").await;
@@ -57,7 +57,7 @@ async fn an_object_that_cannot_be_decoded_is_reported_alone_and_can_still_be_des
     kubectl("wait -n undecodable conf/c --for=condition=Stalled --timeout=1m").await;
     assert_contains(&kubectl("get -n undecodable conf/c -o wide").await, "spec.variable cannot be read");
 
-    // A new controller has to list it.
+    // A new controller has to list the undecodable object.
     kubectl(&format!("delete pod -n {HOME} -l app=terraform-controller")).await;
     s.create_ready("other", json!({"hcl": ID})).await;
     s.delete_and_wait("other").await;

@@ -1,4 +1,4 @@
-//! JSON documents. Some of them are not YAML, so kubectl tries JSON first.
+//! JSON documents. Some JSON is not valid YAML, so kubectl tries JSON first.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub fn read(text: &str, each: &mut impl FnMut(Node)) -> Result<Option<usize>, Fi
         match stream.next() {
             None => return Ok(None),
             Some(Ok(raw)) => each(file.node(raw, 0)?),
-            // It takes two documents to convince kubectl that the file is JSON.
+            // kubectl treats the file as JSON only once two documents have parsed.
             Some(Err(_)) if count < 2 => return Ok(Some(end_of_last)),
             Some(Err(error)) => {
                 let message = format!("The file is not valid JSON: {error}.");
@@ -50,12 +50,14 @@ impl File<'_> {
             Some('{' | '[') if depth >= MAX_DEPTH => return Err(too_deep(line)),
             Some('{') => {
                 let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).map_err(unreadable)?;
-                let nodes = fields.into_iter().map(|(name, it)| Ok((name, self.node(it, depth + 1)?)));
+                let nodes = fields.into_iter().map(|(name, field)| Ok((name, self.node(field, depth + 1)?)));
                 Content::Map(nodes.collect::<Result<_, _>>()?)
             }
             Some('[') => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).map_err(unreadable)?;
-                Content::List(items.into_iter().map(|it| self.node(it, depth + 1)).collect::<Result<_, _>>()?)
+                Content::List(
+                    items.into_iter().map(|item| self.node(item, depth + 1)).collect::<Result<_, _>>()?,
+                )
             }
             // Go accepts half of a surrogate pair, which no Rust string can hold.
             Some('"') => {
@@ -63,7 +65,8 @@ impl File<'_> {
             }
             _ => {
                 let value: Value = serde_json::from_str(json).map_err(unreadable)?;
-                Content::Scalar(value.as_f64().filter(|_| value.is_f64()).map_or(value, scalar::from_float))
+                let float = if value.is_f64() { value.as_f64() } else { None };
+                Content::Scalar(float.map_or(value, scalar::from_float))
             }
         };
         Ok(Node::new(line, content))

@@ -10,7 +10,7 @@ use super::finding::Finding;
 use super::node::Node;
 
 /// Passes on each document that is not empty, one at a time, since aliases can make each one large.
-/// Like kubectl, it stops at the first that cannot be read.
+/// Like kubectl, stops at the first document that cannot be read.
 pub fn documents(
     text: &str,
     warnings: &mut Vec<Finding>,
@@ -25,7 +25,7 @@ pub fn documents(
     let (before, rest) = text.split_at_checked(yaml_start).unwrap_or_default();
     let mut lines_before = before.matches('\n').count() as u64;
     let mut document = String::new();
-    // kubectl cuts at separators before it parses. The one added here ends the last document.
+    // kubectl splits at separators before parsing. The separator added here ends the last document.
     for (number, line) in (lines_before + 1..).zip(rest.lines().chain(["---"])) {
         let Some(after) = line.strip_prefix("---").map(str::trim) else {
             document.extend([line, "\n"]);
@@ -55,7 +55,7 @@ mod tests {
 
     fn read(text: &str) -> Result<Vec<Value>, Finding> {
         let mut all = Vec::new();
-        documents(text, &mut Vec::new(), |it| all.push(it.value())).map(|()| all)
+        documents(text, &mut Vec::new(), |document| all.push(document.value())).map(|()| all)
     }
 
     #[test]
@@ -112,7 +112,7 @@ mod tests {
             text in r#"([\[\]{},:?!&*|>%@"'\\#<ax0é \t\r\n.+-]|: |- |\n  |\.\.\.|---|!!|%C3|%TAG |\x{feff}){0,16}"#
         ) {
             let last = text.split(['\r', '\n']).count() as u64 + 1;
-            assert!(read(&text).err().is_none_or(|it| (1..=last).contains(&it.line)));
+            assert!(read(&text).err().is_none_or(|finding| (1..=last).contains(&finding.line)));
         }
     }
 }

@@ -15,7 +15,7 @@ pub fn resolve(text: &str, tag: Option<&str>, is_plain: bool) -> Result<Value, S
         "float" => Some(infer(text)?).filter(Value::is_number),
         "binary" => {
             let bytes = BASE64_STANDARD.decode(text.replace('\n', ""));
-            bytes.ok().map(|it| String::from_utf8_lossy(&it).into())
+            bytes.ok().map(|decoded| String::from_utf8_lossy(&decoded).into())
         }
         "timestamp" => {
             let date = text.split(['T', 't', ' ']).next().unwrap_or_default();
@@ -49,8 +49,8 @@ fn number(text: &str) -> Option<Value> {
     match text.chars().next()? {
         '0'..='9' | '+' | '-' => integer(&bare).or_else(|| float(&bare)),
         // After a leading point, an underscore may stand only between digits.
-        '.' if text.split('_').skip(1).all(|it| it.starts_with(is_digit))
-            && text.rsplit('_').skip(1).all(|it| it.ends_with(is_digit)) =>
+        '.' if text.split('_').skip(1).all(|part| part.starts_with(is_digit))
+            && text.rsplit('_').skip(1).all(|part| part.ends_with(is_digit)) =>
         {
             float(&bare)
         }
@@ -72,12 +72,14 @@ fn integer(text: &str) -> Option<Value> {
         return None;
     }
     let signed = i64::from_str_radix(&format!("{sign}{digits}"), radix).ok().map(Value::from);
-    signed.or_else(|| u64::from_str_radix(digits, radix).ok().filter(|_| sign.is_empty()).map(Value::from))
+    signed.or_else(|| {
+        if sign.is_empty() { u64::from_str_radix(digits, radix).ok().map(Value::from) } else { None }
+    })
 }
 
-/// One that overflows stays a string, as a commit such as `12e4567` does.
+/// A float that overflows stays a string, as a commit such as `12e4567` does.
 fn float(text: &str) -> Option<Value> {
-    text.parse::<f64>().ok().filter(|it| it.is_finite()).map(from_float)
+    text.parse::<f64>().ok().filter(|number| number.is_finite()).map(from_float)
 }
 
 fn sign(text: &str) -> (&str, &str) {

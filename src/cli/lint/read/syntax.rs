@@ -1,7 +1,7 @@
 //! One YAML document as a list of events.
 //!
-//! kubectl's parser and ours are both ports of libyaml, but of different releases. This file makes up
-//! for where they differ.
+//! kubectl's parser and ours are both ports of libyaml, but of different releases. This file compensates
+//! for the differences.
 
 use std::collections::HashMap;
 
@@ -11,11 +11,11 @@ use super::depth::{MAX_DEPTH, too_deep};
 use crate::cli::lint::finding::Finding;
 use crate::text;
 
-/// Stands for a colon that is text to kubectl and an error to our parser. It is of private use.
+/// A private-use character that replaces a colon that is text to kubectl and an error to our parser.
 const COLON: &str = "\u{e000}";
 /// Stands for a byte order mark after the start, which is text to kubectl, and which our parser skips.
 const MARK: &str = "\u{e001}";
-/// Each costs another pass over the document.
+/// Each repair costs another pass over the document.
 const MAX_REPAIRS: usize = 200;
 
 pub struct Event {
@@ -50,7 +50,7 @@ enum Stop {
 /// `text` ends with a line break, unless it is empty.
 pub fn parse(text: &str, lines_before: u64, warnings: &mut Vec<Finding>) -> Result<Vec<Event>, Finding> {
     let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).replace('\u{feff}', MARK);
-    let marked = (lines_before + 1..).zip(text.lines()).filter(|(_, it)| it.starts_with(MARK));
+    let marked = (lines_before + 1..).zip(text.lines()).filter(|(_, line)| line.starts_with(MARK));
     let message = "This line starts with a byte order mark, which kubectl takes for text. Remove it.";
     warnings.extend(marked.map(|(line, _)| Finding::warning(line, message)));
     let mut repairs = 0;
@@ -74,16 +74,19 @@ pub fn parse(text: &str, lines_before: u64, warnings: &mut Vec<Finding>) -> Resu
             Err(Stop::Refused(finding)) => return Err(finding),
             Err(Stop::Syntax(error)) => error,
         };
-        let at = error.problem_mark().map_or(text.len(), |it| it.index as usize);
+        let at = error.problem_mark().map_or(text.len(), |mark| mark.index as usize);
         let rest = text.get(at..).unwrap_or_default();
         let replacement = match error.problem() {
             "found unexpected ':'" if rest.starts_with(':') => Some(COLON),
             "found unknown escape character" if rest.starts_with("\\'") => Some(""),
             _ => None,
         };
-        match replacement.filter(|_| repairs < MAX_REPAIRS) {
-            Some(replacement) => text.replace_range(at..=at, replacement),
-            None => return Err(explain(&error, &text, rest, lines_before)),
+        if repairs < MAX_REPAIRS
+            && let Some(replacement) = replacement
+        {
+            text.replace_range(at..=at, replacement);
+        } else {
+            return Err(explain(&error, &text, rest, lines_before));
         }
         repairs += 1;
     }
@@ -131,7 +134,7 @@ fn scan(source: &str, lines_before: u64) -> Result<Document, Stop> {
                     }
                     ScalarStyle::Plain => value = value.replace(COLON, ":"),
                     ScalarStyle::DoubleQuoted
-                        if written.is_some_and(|it| it.replace("\\\\", "").contains("\\/")) =>
+                        if written.is_some_and(|raw| raw.replace("\\\\", "").contains("\\/")) =>
                     {
                         return Err(refuse("kubectl does not know the escape \\/; write / alone."));
                     }
@@ -176,13 +179,15 @@ fn explain(error: &libyaml_safer::Error, text: &str, rest: &str, lines_before: u
             let is_refused = |c: &char| {
                 (c.is_control() && !"\t\r\u{85}".contains(*c)) || matches!(c, '\u{fffe}' | '\u{ffff}')
             };
-            let found = (1..).zip(text.lines()).find_map(|(at, it)| Some((at, it.chars().find(is_refused)?)));
+            let found =
+                (1..).zip(text.lines()).find_map(|(at, line)| Some((at, line.chars().find(is_refused)?)));
             found.map_or((1, error.problem().into()), |(at, c)| {
                 (at, format!("it has the control character U+{:04X}", u32::from(c)))
             })
         }
     };
     let in_place = "\n".repeat(lines_before as usize) + text;
-    let odd = text::odd_space(&in_place, lines_before + line).map(|it| format!("; {it}")).unwrap_or_default();
+    let odd =
+        text::odd_space(&in_place, lines_before + line).map(|hint| format!("; {hint}")).unwrap_or_default();
     Finding::error(lines_before + line, format!("The file is not valid YAML: {why}{odd}."))
 }

@@ -24,7 +24,7 @@ struct Builder<'a> {
     events: &'a [Event],
     warnings: &'a mut Vec<Finding>,
     next: usize,
-    /// That of the outermost alias that is being expanded.
+    /// The line of the outermost alias that is being expanded.
     alias_line: Option<u64>,
     values: u32,
     aliased_values: u32,
@@ -57,7 +57,7 @@ impl Builder<'_> {
                 (self.next, self.alias_line) = (*anchor, self.alias_line.or(Some(*line)));
                 let node = self.node(depth)?;
                 (self.next, self.alias_line) = resume;
-                return Ok(node.map(|it| Node { line: *line, ..it }));
+                return Ok(node.map(|anchored| Node { line: *line, ..anchored }));
             }
         };
         Ok(Some(Node { line: *line, block_line, content }))
@@ -77,7 +77,9 @@ impl Builder<'_> {
                 BTreeMap::from([(name(&key)?, Node { line: key.line, ..value })])
             };
             for (name, node) in entries {
-                if let Some(line) = written.remove(&name).filter(|_| self.alias_line.is_none()) {
+                if let Some(line) = written.remove(&name)
+                    && self.alias_line.is_none()
+                {
                     let message = format!("{name:?} is set again at line {}, so this is ignored.", key.line);
                     self.warnings.push(Finding::warning(line, message));
                 }
@@ -110,7 +112,7 @@ impl Builder<'_> {
 
 fn is_merge_key(event: &Event) -> bool {
     let EventKind::Scalar { text, tag, style } = &event.kind else { return false };
-    text == "<<" && tag.as_ref().map_or(*style == ScalarStyle::Plain, |it| it == "tag:yaml.org,2002:merge")
+    text == "<<" && tag.as_ref().map_or(*style == ScalarStyle::Plain, |tag| tag == "tag:yaml.org,2002:merge")
 }
 
 /// In a list of mappings, the first wins.

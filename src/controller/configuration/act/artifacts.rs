@@ -1,4 +1,5 @@
-//! Copying a Flux artifact into Secrets. Only the controller downloads from Flux, so no module needs a way to it.
+//! Copying a Flux artifact into Secrets. Only the controller downloads from Flux, so no module needs access
+//! to Flux.
 
 use std::time::Duration;
 
@@ -38,7 +39,7 @@ impl Actor<'_> {
         self.remove_pieces(&self.name.artifact(&self.settings.own_namespace, digest), 0).await
     }
 
-    /// A tenant may be able to write the URL, so no message tells anything of what was found there.
+    /// A tenant may be able to write the URL, so no message reveals anything about the response.
     async fn download(&self, digest: &str, url: &str) -> Result<Vec<u8>, String> {
         let url = url.parse().map_err(|_| "its URL is none")?;
         let host = http::host_of(&url);

@@ -1,5 +1,5 @@
-//! The Jobs of outside checks. They run in the controller's namespace, where no tenant can reach them and no
-//! tenant's identity exists, and they get no token.
+//! The Jobs of outside checks. These Jobs get no token, and run in the controller's namespace, where no tenant
+//! can reach them and no tenant's identity exists.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ use crate::controller::settings::Settings;
 use crate::model::policy::checks::{CheckResult, Expected};
 use crate::store::{Error, Result, checks, objects};
 
-/// Kubernetes ends a check this long after its timeout, which leaves the controller the time to read its log.
+/// Kubernetes ends a check this long after its timeout, which gives the controller time to read the log.
 const DEADLINE_MARGIN_SECONDS: u64 = 60;
 const MAX_LOG_LINES: i64 = 1000;
 const MAX_LOG_BYTES: i64 = 1024 * 1024;
@@ -45,7 +45,7 @@ impl Actor<'_> {
                 Some(pod) => self.log_of(pod).await?,
                 None => String::new(),
             };
-            // An escape in the JSON would take six times a control character's room.
+            // In JSON, an escaped control character would take six times the space.
             let log = crate::text::inert(&anstream::adapter::strip_str(&log).to_string());
             let output = log[log.ceil_char_boundary(log.len().saturating_sub(room))..].to_owned();
             whole.push(CheckResult { output, ..report.clone() });
@@ -65,7 +65,7 @@ impl Actor<'_> {
         match api.log_stream(&pod.name, &params).await.map_err(Error::from) {
             Ok(mut stream) => drop(futures::AsyncReadExt::read_to_end(&mut stream, &mut bytes).await),
             Err(error) if error.is_passing() => return Err(error),
-            // It has never started, or its Node does not answer. The result stands without it.
+            // The container never started, or its Node does not answer. The result is valid without the log.
             Err(_) => {}
         }
         Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -102,7 +102,8 @@ fn job(owner: &ObjectName, name: &ObjectName, run: &str, check: &OutsideCheck, s
     Job { metadata, spec: Some(spec), status: None }
 }
 
-/// Of the chart's defaults for runs it takes where to run and how to pull, and nothing that could be an identity.
+/// Takes scheduling and image pull settings from the chart's defaults for runs, but nothing that could be an
+/// identity.
 fn pod_spec(secret: &ObjectName, run: &str, check: &OutsideCheck, settings: &Settings) -> PodSpec {
     let defaults = &settings.runner.pod;
     let pod = RunnerSpec {

@@ -1,4 +1,4 @@
-//! The Job for one run. It names what to read, and holds no input itself.
+//! The Job for one run. The Job names the objects to read, and holds no input itself.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ const COPIED_PROGRAM: &str = "/tmp/terraform-controller";
 const TOKEN_DIRECTORY: &str = "/var/run/secrets/terraform-controller";
 const USERS: &str = "/etc/passwd";
 const USER: i64 = 65532;
-/// The time that the runner needs to store the state, after the engine has used up its own.
+/// The time that the runner needs to store the state, after the engine has used up its grace period.
 const SAVING_SECONDS: u64 = 60;
 const DISK: &str = "ephemeral-storage";
 /// Enough for the largest providers. Some clusters, such as GKE Autopilot, give a pod only what it requests.
@@ -62,7 +62,7 @@ pub fn build(
         spec: Some(pod_spec(owner, name, kind, pod, engine, settings)),
     };
     let spec = JobSpec {
-        // Retries are the controller's, so that each one is counted and plans afresh.
+        // The controller does the retries, so that each retry is counted and makes a new plan.
         backoff_limit: Some(0),
         ttl_seconds_after_finished: settings.job_ttl.as_secs().try_into().ok(),
         template,
@@ -71,14 +71,15 @@ pub fn build(
     Job { metadata: ours, spec: Some(spec), status: None }
 }
 
-/// Adds the default request for disk, unless the pod or a LimitRange of its namespace has a figure
-/// for that. A request above such a limit would get every pod refused.
+/// Adds the default request for disk, unless the pod or a LimitRange of its namespace has a value for
+/// disk. A request above such a limit would get every pod refused.
 pub fn with_disk_request(mut pod: RunnerSpec, limit_ranges: &[LimitRange]) -> RunnerSpec {
     let resources = pod.resources.get_or_insert_default();
-    let limits = limit_ranges.iter().flat_map(|it| &it.spec).flat_map(|spec| &spec.limits);
-    let of_the_namespace = limits.flat_map(|it| [&it.default, &it.default_request, &it.max, &it.min]);
-    let figures = of_the_namespace.chain([&resources.requests, &resources.limits]);
-    if figures.flatten().all(|it| !it.contains_key(DISK)) {
+    let limits = limit_ranges.iter().flat_map(|range| &range.spec).flat_map(|spec| &spec.limits);
+    let of_the_namespace =
+        limits.flat_map(|limit| [&limit.default, &limit.default_request, &limit.max, &limit.min]);
+    let quantity_maps = of_the_namespace.chain([&resources.requests, &resources.limits]);
+    if quantity_maps.flatten().all(|quantities| !quantities.contains_key(DISK)) {
         resources.requests.get_or_insert_default().insert(DISK.into(), Quantity(DISK_REQUEST.into()));
     }
     pod
@@ -124,7 +125,8 @@ fn pod_spec(
     let needs_program = pod.image.is_some() || engine.is_some();
     let needs_copies = needs_program || security_context.run_as_user != Some(USER);
     if needs_copies {
-        // ssh refuses to run as a user that the image does not know. The runner adds itself to this copy.
+        // ssh refuses to run as a user that the image does not know. The runner adds itself to this copy of
+        // /etc/passwd.
         let users =
             VolumeMount { sub_path: Some("passwd".into()), read_only: Some(true), ..mount("scratch", USERS) };
         mounts.push(users);
@@ -142,7 +144,8 @@ fn pod_spec(
     };
     let copy = words(if needs_program { &["cp", PROGRAM, USERS, "/tmp"] } else { &["cp", USERS, "/tmp"] });
     let engine_copier = engine.map(|offer| {
-        let name = offer.engine.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default();
+        let name =
+            offer.engine.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
         let copier = container("copy-engine", words(&[COPIED_PROGRAM, "copy-engine", &name]), pod, settings);
         Container { image: offer.image().map(Into::into), ..copier }
     });
@@ -199,7 +202,7 @@ pub(super) fn container(
     }
 }
 
-/// Naming the key holds the pod back until Kubernetes has filled it in.
+/// Naming the key keeps the pod from starting until Kubernetes has put the token into the Secret.
 fn token_volume(secret: &str) -> Volume {
     let items = Some(vec![KeyToPath { key: "token".into(), path: "token".into(), ..KeyToPath::default() }]);
     let source =

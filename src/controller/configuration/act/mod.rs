@@ -46,7 +46,7 @@ enum Rewritten {
 }
 
 impl Actor<'_> {
-    /// Stops at a failure, and returns it with the index of its effect.
+    /// Stops at the first failure, and returns the error with the index of the failed effect.
     pub async fn perform_all(&mut self, effects: &[Effect]) -> Result<(), (usize, Error)> {
         let mut index = 0;
         for together in effects.chunk_by(Effect::goes_with) {
@@ -138,7 +138,7 @@ impl Actor<'_> {
         }
     }
 
-    /// The ledger as it is stored by now.
+    /// The ledger as currently stored.
     pub fn ledger(&self) -> Ledger {
         self.originals.ledger.as_ref().and_then(|secret| ledger::from_secret(secret).ok()).unwrap_or_default()
     }
@@ -174,13 +174,13 @@ impl Actor<'_> {
         Ok(saved)
     }
 
-    /// Writes a Secret of which nobody else has a say in the data.
+    /// Writes a Secret whose data only the controller manages.
     async fn overwrite(&self, wanted: &Secret) -> Result<()> {
         let seen = objects::get(self.client, &ObjectName::of(&wanted.metadata)).await?;
         self.overwrite_seen(seen.as_ref(), wanted).await.map(drop)
     }
 
-    /// As [`Self::overwrite`], for one that is unlikely to exist.
+    /// Like [`Self::overwrite`], for a Secret that is unlikely to exist.
     async fn create_or_overwrite(&self, wanted: &Secret) -> Result<Secret> {
         match objects::create_or_get(self.client, wanted).await? {
             Found::Created(secret) => Ok(secret),

@@ -1,6 +1,6 @@
-//! A runner's identity, and the few objects that it may touch, each by name.
+//! A runner's identity, and the few objects that the runner may access, each by name.
 //!
-//! It may create nothing: whoever can create a Secret can mint any ServiceAccount's token.
+//! A runner may create nothing: whoever can create a Secret can mint any ServiceAccount's token.
 
 use std::collections::BTreeMap;
 
@@ -16,8 +16,8 @@ pub fn account(owner: &ObjectName, account: &ObjectName) -> ServiceAccount {
     ServiceAccount { metadata: owner.mark(account), ..ServiceAccount::default() }
 }
 
-/// For a pod that runs as a workload identity. Many Configurations may share that account, so the
-/// run's Role is never bound to it; Kubernetes fills this Secret with a token for the run's own.
+/// For a pod that runs as a workload identity. Many Configurations may share that ServiceAccount, so the run's
+/// Role is never bound to it. Kubernetes fills this Secret with a token for the run's own ServiceAccount.
 pub fn token(owner: &ObjectName, account: &ObjectName) -> Secret {
     let mut metadata = owner.mark(account);
     metadata
@@ -27,7 +27,7 @@ pub fn token(owner: &ObjectName, account: &ObjectName) -> Secret {
     Secret { metadata, type_: Some("kubernetes.io/service-account-token".into()), ..Secret::default() }
 }
 
-/// One Role for each namespace that holds something of the run's.
+/// One Role for each namespace that holds an object that the run uses.
 pub fn roles(owner: &ObjectName, settings: &Settings, needs: &RunnerNeeds) -> Vec<Role> {
     let own_namespace = &settings.own_namespace;
     let mut rules = BTreeMap::<&str, Vec<PolicyRule>>::new();

@@ -74,7 +74,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    /// The record comes first, since it is the sign that there is a runner to remove.
+    /// The record is created first, since the record is the sign that there is a runner to remove.
     async fn prepare_runner(&self, needs: &RunnerNeeds) -> Result<()> {
         let client = self.client;
         let owner = self.name;
@@ -85,7 +85,11 @@ impl Actor<'_> {
             &Record::default().to_secret(owner.mark(&owner.record(own_namespace)))?,
         )
         .await?;
-        let lease = needs.state.as_ref().filter(|_| !needs.has_lease).map(|it| lock::lease(it, owner));
+        let lease = if needs.has_lease {
+            None
+        } else {
+            needs.state.as_ref().map(|location| lock::lease(location, owner))
+        };
         let service_account = rights::account(owner, &account);
         let roles = rights::roles(owner, self.settings, needs);
         tokio::try_join!(
@@ -133,22 +137,23 @@ impl Actor<'_> {
         result
     }
 
-    /// Returns whether there were any. Another Configuration's Job that has only just failed stays,
-    /// since its pod may be all that tells how its run ended.
+    /// Returns whether any Job was removed. Another Configuration's Job that has only just failed is kept,
+    /// since that Job's pod may be the only evidence of how the run ended.
     async fn remove_finished_jobs(&self, namespace: &str) -> Result<bool> {
-        let may_go = |job: &&Job| {
+        let is_removable = |job: &&Job| {
             let is_own = ObjectName::owner_of(&job.metadata).as_ref() == Some(self.name);
             let is_old = |at: &Time| Timestamp::now().duration_since(at.0).as_secs() > 60;
-            let mut conditions = job.status.iter().flat_map(|it| it.conditions.iter().flatten());
-            conditions.any(|it| match (it.type_.as_str(), it.status.as_str()) {
+            let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+            conditions.any(|condition| match (condition.type_.as_str(), condition.status.as_str()) {
                 ("Complete", "True") => true,
-                ("Failed", "True") => is_own || it.last_transition_time.as_ref().is_some_and(is_old),
+                ("Failed", "True") => is_own || condition.last_transition_time.as_ref().is_some_and(is_old),
                 _ => false,
             })
         };
         let ours = ListParams::default().labels(ID_LABEL).limit(100);
         let jobs = objects::api::<Job>(self.client, namespace).list(&ours).await?;
-        let finished: Vec<_> = jobs.iter().filter(may_go).map(|job| ObjectName::of(&job.metadata)).collect();
+        let finished: Vec<_> =
+            jobs.iter().filter(is_removable).map(|job| ObjectName::of(&job.metadata)).collect();
         for job in &finished {
             objects::remove::<Job>(self.client, job).await?;
         }
@@ -159,11 +164,11 @@ impl Actor<'_> {
         let client = self.client;
         let name = ObjectName::of(&role.metadata);
         let binding = rights::binding(self.name, &name, account);
-        if matches!(objects::create_or_get(client, role).await?, Found::Existing(it) if it.rules != role.rules)
+        if matches!(objects::create_or_get(client, role).await?, Found::Existing(seen) if seen.rules != role.rules)
         {
             objects::merge::<Role>(client, &name, &json!({"rules": role.rules})).await?;
         }
-        if matches!(objects::create_or_get(client, &binding).await?, Found::Existing(it) if it.subjects != binding.subjects)
+        if matches!(objects::create_or_get(client, &binding).await?, Found::Existing(seen) if seen.subjects != binding.subjects)
         {
             objects::merge::<RoleBinding>(client, &name, &json!({"subjects": binding.subjects})).await?;
         }
@@ -180,12 +185,12 @@ impl Actor<'_> {
         let kind = RunnerKind::Usual;
         let own_namespace = &self.settings.own_namespace;
         let with_rights: BTreeSet<_> =
-            state.map(|it| &it.namespace).into_iter().chain([own_namespace]).collect();
-        let remove_account = async |it: &String| {
-            objects::remove::<ServiceAccount>(self.client, &self.name.runner(kind, it)).await
+            state.map(|location| &location.namespace).into_iter().chain([own_namespace]).collect();
+        let remove_account = async |namespace: &String| {
+            objects::remove::<ServiceAccount>(self.client, &self.name.runner(kind, namespace)).await
         };
         tokio::try_join!(
-            try_join_all(with_rights.into_iter().map(|it| self.remove_rights(kind, it))),
+            try_join_all(with_rights.into_iter().map(|namespace| self.remove_rights(kind, namespace))),
             try_join_all(namespaces.iter().map(remove_account)),
         )?;
         self.remove_indexed_secret(&self.name.record(own_namespace)).await
@@ -216,12 +221,12 @@ impl Actor<'_> {
         self.remove_indexed_secret(&owner.record(own_namespace)).await
     }
 
-    /// Its Roles are in these `namespaces`, or in the controller's.
+    /// The runner's Roles are in `namespaces`, or in the controller's namespace.
     async fn remove_pull_request_runner(&self, namespaces: &[String]) -> Result<()> {
         let kind = RunnerKind::PullRequest;
         let own_namespace = &self.settings.own_namespace;
         let namespaces: BTreeSet<_> = namespaces.iter().chain([own_namespace]).collect();
-        try_join_all(namespaces.into_iter().map(|it| self.remove_identity(kind, it))).await?;
+        try_join_all(namespaces.into_iter().map(|namespace| self.remove_identity(kind, namespace))).await?;
         objects::remove::<Secret>(self.client, &self.name.inputs(kind, own_namespace)).await
     }
 

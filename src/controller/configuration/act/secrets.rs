@@ -72,7 +72,7 @@ impl Actor<'_> {
             Some(seen) => {
                 let merged = |wanted: &BTreeMap<String, String>, stale: &[String]| -> Value {
                     let removed = stale.iter().map(|name| (name.clone(), Value::Null));
-                    removed.chain(wanted.iter().map(|(name, it)| (name.clone(), json!(it)))).collect()
+                    removed.chain(wanted.iter().map(|(name, value)| (name.clone(), json!(value)))).collect()
                 };
                 let metadata = json!({"labels": merged(&labels, stale_labels), "annotations": merged(&content.annotations, stale_annotations)});
                 objects::swap_with_metadata(self.client, seen, &wanted.data.unwrap_or_default(), &metadata)
@@ -81,7 +81,8 @@ impl Actor<'_> {
         }
     }
 
-    /// A Secret's type cannot be changed. The old one goes only once the API server has found the new one valid.
+    /// A Secret's type cannot be changed. The old Secret is deleted only after the API server has validated the
+    /// new one.
     async fn replace(&self, seen: &Secret, wanted: &Secret) -> Result<Secret> {
         let name = ObjectName::of(&seen.metadata);
         let dry_run = PostParams { dry_run: true, ..objects::post_params() };
@@ -137,7 +138,7 @@ impl Actor<'_> {
     async fn remove_run_history(&self) -> Result<()> {
         for name in [self.name.report(), self.name.report_in(&self.settings.own_namespace)] {
             let seen = objects::get::<Secret>(self.client, &name).await?;
-            if let Some(seen) = seen.filter(|it| it.type_.as_deref() == Some(REPORT_TYPE)) {
+            if let Some(seen) = seen.filter(|secret| secret.type_.as_deref() == Some(REPORT_TYPE)) {
                 let mut data = seen.data.clone().unwrap_or_default();
                 history::trim(&mut data, 0);
                 data.retain(|key, _| !key.starts_with(pull_request::texts::PREFIX));

@@ -1,4 +1,4 @@
-//! The controller's writes to state and its history. They happen between runs.
+//! The controller's writes to the state and its history. These writes happen between runs.
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -38,7 +38,7 @@ impl Actor<'_> {
             StateEffect::Unclaim(claim) => self.unclaim(claim).await,
         }
     }
-    /// The base comes last, so that a state that exists is whole.
+    /// The base Secret is created last, so that a state that exists is complete.
     async fn create_state(&self, at: &Location, packed: &[u8]) -> Result<()> {
         for (index, chunk) in packed.chunks(MAX_SECRET).enumerate().rev() {
             let piece = state::piece(at.metadata(self.name, index), chunk);
@@ -141,7 +141,7 @@ impl Actor<'_> {
         self.remove_pieces(&self.name.snapshot(&self.settings.own_namespace, number), 0).await
     }
 
-    /// Last first, so that those that are left can still be found.
+    /// Removes the last piece first, so that the remaining pieces can still be found.
     pub(super) async fn remove_pieces(&self, base: &ObjectName, keep: usize) -> Result<()> {
         for piece in state::read_pieces(self.client, base).await?.iter().skip(keep).rev() {
             self.unprotect(piece).await?;
@@ -152,7 +152,8 @@ impl Actor<'_> {
 
     async fn unprotect(&self, piece: &Secret) -> Result<()> {
         if is_protected(piece) {
-            let others: Vec<_> = piece.finalizers().iter().filter(|it| *it != STATE_FINALIZER).collect();
+            let others: Vec<_> =
+                piece.finalizers().iter().filter(|finalizer| *finalizer != STATE_FINALIZER).collect();
             objects::merge_unchanged(self.client, piece, json!({"metadata": {"finalizers": others}})).await?;
         }
         Ok(())
@@ -164,5 +165,5 @@ impl Actor<'_> {
 }
 
 fn is_protected(piece: &Secret) -> bool {
-    piece.finalizers().iter().any(|it| it == STATE_FINALIZER)
+    piece.finalizers().iter().any(|finalizer| finalizer == STATE_FINALIZER)
 }

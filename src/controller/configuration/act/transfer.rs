@@ -30,17 +30,17 @@ impl Actor<'_> {
         if let Some(known) = ledger.state.in_secrets() {
             for base in [known.location.piece(0), known.location.staged(0)] {
                 for piece in state::read_pieces(client, &base).await? {
-                    self.pass_on(Some(piece), to).await?;
+                    self.change_owner(Some(piece), to).await?;
                 }
             }
-            self.pass_on(objects::get::<Lease>(client, &known.location.lease()).await?, to).await?;
+            self.change_owner(objects::get::<Lease>(client, &known.location.lease()).await?, to).await?;
         }
         if let Some(claim) = &ledger.state.claim {
-            self.pass_on(objects::get::<Secret>(client, claim).await?, to).await?;
+            self.change_owner(objects::get::<Secret>(client, claim).await?, to).await?;
         }
         if let Some(published) = &ledger.outputs.published
             && let Some(secret) =
-                objects::get(client, &published.secret).await?.filter(|it| is_connection_of(it, from))
+                objects::get(client, &published.secret).await?.filter(|secret| is_connection_of(secret, from))
         {
             objects::merge_unchanged(
                 client,
@@ -54,7 +54,7 @@ impl Actor<'_> {
             .map(drop)
     }
 
-    /// Copies a Secret of ours with any further pieces that it has.
+    /// Copies a Secret that this Configuration owns, with any further pieces.
     async fn copy(&self, original: &ObjectName, owner: &ObjectName, copy: &ObjectName) -> Result<()> {
         for (index, piece) in state::read_pieces(self.client, original).await?.into_iter().enumerate() {
             if ObjectName::owner_of(&piece.metadata).as_ref() == Some(self.name) {
@@ -64,8 +64,9 @@ impl Actor<'_> {
         Ok(())
     }
 
-    async fn pass_on(&self, object: Option<impl Object>, to: &ObjectName) -> Result<()> {
-        let Some(object) = object.filter(|it| ObjectName::owner_of(it.meta()).as_ref() == Some(self.name))
+    async fn change_owner(&self, object: Option<impl Object>, to: &ObjectName) -> Result<()> {
+        let Some(object) =
+            object.filter(|candidate| ObjectName::owner_of(candidate.meta()).as_ref() == Some(self.name))
         else {
             return Ok(());
         };

@@ -1,4 +1,4 @@
-//! What one reconcile has read of an indirect dependency, and many others would read too.
+//! Shares what one reconcile has read of an indirect dependency with the many others that would read it too.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::controller::kernel::watch::key::ObjectKey;
 
-/// A cell is listed under each object that its value is made from, and is good while all of them list it.
+/// A cell is listed under each object that its value is made from, and is valid while all those objects list it.
 pub struct SharedReads<T>(HashMap<ObjectKey, Rc<OnceCell<T>>>);
 
 impl<T> Default for SharedReads<T> {
@@ -16,7 +16,7 @@ impl<T> Default for SharedReads<T> {
 }
 
 impl<T> SharedReads<T> {
-    /// The cell is listed before it is filled, so a change that overtakes the read outdates it.
+    /// The cell is listed before it is filled, so a change during the read invalidates the cell.
     pub fn cell(&mut self, keys: [ObjectKey; 2]) -> Rc<OnceCell<T>> {
         match keys.map(|key| self.0.get(&key)) {
             [Some(first), Some(second)] if Rc::ptr_eq(first, second) => first.clone(),

@@ -1,8 +1,8 @@
-//! What reconciles of Configurations need not read again.
+//! A cache of objects that reconciles of Configurations need not read again.
 //!
-//! A run brings many reconciles in a row, so while a Configuration has a slot its last reconcile leaves copies for the
-//! next. A copy may be behind by as much as its watch is. That is as if the reconcile had read the object a moment
-//! earlier, so only objects are copied that may be read first of all, and no run is started from a copy.
+//! A run causes many reconciles in a row, so while a Configuration has a slot, each reconcile leaves copies for
+//! the next. A copy may lag as much as its watch does, as if the reconcile had read the object a moment earlier.
+//! So only objects that may be read before all others are copied, and no run is started from a copy.
 
 mod dependencies;
 mod objects;
@@ -29,7 +29,7 @@ pub struct Cache {
     dependencies: RefCell<SharedReads<Option<Dependency>>>,
 }
 
-/// Those of one Configuration. A copy of `None` says that the object does not exist.
+/// The copies of one Configuration. A copy of `None` means that the object does not exist.
 #[derive(Default)]
 pub struct OwnCopies {
     configurations: Copies<Option<Configuration>>,
@@ -94,7 +94,8 @@ impl Cache {
         }
     }
 
-    /// What `read` makes of a dependency and its ledger, or has made of them for any reconcile since they last changed.
+    /// The result of `read` for a dependency and its ledger. The result of any reconcile's `read` is reused until
+    /// one of the two objects changes.
     pub async fn dependency(
         &self,
         name: &ObjectName,
@@ -114,13 +115,13 @@ impl Cache {
 pub struct CacheView<'a> {
     cache: &'a Cache,
     owner: &'a ObjectName,
-    /// If the last reconcile has left none, any copy is this one's own.
+    /// If the last reconcile left no copies, any copy comes from this reconcile.
     has_earlier_copies: bool,
     has_served: Cell<bool>,
 }
 
 impl CacheView<'_> {
-    /// The copy, if there is one and it `is_usable`, and otherwise the result of `get`.
+    /// The copy, if there is one and `is_usable` accepts it, and otherwise the result of `get`.
     pub async fn get_or_read<K: Cached>(
         &self,
         name: &ObjectName,
@@ -158,7 +159,7 @@ impl CacheView<'_> {
         self.cache.copies.borrow_mut().remove(self.owner);
     }
 
-    /// Whether this reconcile may have gone by what an earlier one has read.
+    /// Whether this reconcile may have used a copy that an earlier reconcile read.
     pub fn has_served_earlier_copies(&self) -> bool {
         self.has_earlier_copies && self.has_served.get()
     }

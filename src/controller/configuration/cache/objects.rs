@@ -1,4 +1,4 @@
-//! Copies of objects of one type, each good until its watch reports another version.
+//! Copies of objects of one type, each valid until its watch reports another version.
 
 use std::collections::HashMap;
 
@@ -19,7 +19,7 @@ impl<T> Default for Copies<T> {
 }
 
 impl<T: Clone> Copies<T> {
-    /// If there is no current copy, the caller must read the object next, since what was reported of it is forgotten.
+    /// If there is no current copy, the caller must read the object next, since the reported version is forgotten.
     pub fn get(&mut self, key: ObjectKey) -> Option<T> {
         let copy = self.0.get(&key).and_then(|entry| {
             let (version, copy) = entry.copy.as_ref()?;
@@ -65,7 +65,7 @@ mod tests {
             let metadata = ObjectMeta { resource_version: Some(number.to_string()), ..ObjectMeta::default() };
             ObjectVersion::of(ResourceKind::Secret, Some(&metadata))
         };
-        // Each step is an answer from the API server if it is positive, and else an event from the watch.
+        // A positive step is a response from the API server, and a negative step is an event from the watch.
         for (steps, expected) in [
             (&[1][..], Some(1)),
             (&[1, -1], Some(1)),

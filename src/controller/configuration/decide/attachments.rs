@@ -9,7 +9,7 @@ use crate::model::run::progress::{ResourceProgress, RunProgress};
 use crate::model::run::record::Record;
 use crate::text;
 
-/// For each text. Together with the compressed plan they fit one Secret.
+/// The limit for each text. The texts and the compressed plan together fit into one Secret.
 pub const MAX_BYTES: usize = 160 * 1024;
 
 pub fn of(record: &Record) -> Attachments {

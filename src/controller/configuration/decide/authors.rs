@@ -33,7 +33,10 @@ pub fn of_new_run(facts: &Facts, ledger: &Ledger, causes: &[Cause]) -> Vec<Autho
 
 /// Only the run has the commit.
 pub fn of_commit(run: &Run, record: &Record) -> Option<Author> {
-    let name = record.commit_author.as_deref().filter(|_| run.causes.iter().any(Cause::brings_new_code))?;
+    if !run.causes.iter().any(Cause::brings_new_code) {
+        return None;
+    }
+    let name = record.commit_author.as_deref()?;
     Some(Author::new(Deed::Commit, name, Proof::Unproven))
 }
 
@@ -46,7 +49,7 @@ fn is_an_edit(cause: &Cause, spec: &ConfigurationSpec) -> bool {
         }
         Some(("JobEnv", name)) => spec.env_sources().all(|(from_elsewhere, _)| from_elsewhere != name),
         _ if input == "module" => {
-            spec.source.as_ref().is_none_or(|it| it.oci.is_some() || it.registry.is_some())
+            spec.source.as_ref().is_none_or(|source| source.oci.is_some() || source.registry.is_some())
         }
         _ => true,
     };

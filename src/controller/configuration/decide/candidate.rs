@@ -1,4 +1,4 @@
-//! A run that is due, before the gates have had their say.
+//! A run that is due, before the gates have been checked.
 
 use std::time::Duration;
 
@@ -26,11 +26,11 @@ pub struct Candidate {
     pub kind: RunKind,
     /// Whether every dependency is ready and up to date.
     pub dependencies: Result<(), Waiting>,
-    /// What the run would be, or why that cannot be told.
+    /// What the run would be, or why that cannot be determined.
     pub spec: Step<RunSpec>,
 }
 
-/// All that a run is given, but for what the ledger knows of the state.
+/// Everything that a run is given, except what the ledger knows of the state.
 pub struct RunSpec {
     pub kind: RunKind,
     pub work: Work,
@@ -38,13 +38,13 @@ pub struct RunSpec {
     pub backend: Option<Backend>,
     /// As in [`crate::model::run::inputs::StateInputs`].
     pub refuses_module_backend: bool,
-    /// The commit that its dependencies have passed. It fetches that, since the branch may have moved on.
+    /// The commit that the dependencies have passed. The run fetches this commit, since the branch may have moved.
     pub commit: Option<String>,
-    /// Where its Flux artifact is, for as long as Flux has it.
+    /// The URL of the run's Flux artifact, for as long as Flux has the artifact.
     pub artifact_url: Option<String>,
     pub approval: ApprovalPolicy,
     pub rule_sets: Vec<RuleSet>,
-    /// The Provider that it is given, if that is not the Configuration's.
+    /// The run's Provider, if different from the Configuration's.
     pub other_provider: Option<ObjectName>,
     pub options: Options,
 
@@ -94,20 +94,24 @@ impl Candidate {
         Self { kind: RunKind::DriftCheck, dependencies: desired.dependencies.clone(), spec }
     }
 
-    /// The destroy, or a task that was asked for to help one along. It does not wait for its dependencies,
-    /// which may be on their way out as well.
+    /// The destroy, or a task that was requested to help the destroy. Neither waits for dependencies, which may
+    /// be being deleted as well.
     pub fn destroy(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Self {
         if let Some(recovery) = Self::recovery(facts, ledger, configuration) {
             return recovery;
         }
-        let task = ledger.request.options.task.as_ref().filter(|_| ledger.deletion.destroy.spec().is_some());
+        let task = if ledger.deletion.destroy.spec().is_some() {
+            ledger.request.options.task.as_ref()
+        } else {
+            None
+        };
         let kind = task.map_or(RunKind::Destroy, |task| RunKind::Task(task.operation()));
         let work = work_to_destroy(facts, ledger, configuration);
         let spec = work.and_then(|work| RunSpec::new(facts, ledger, configuration, &kind, work));
         Self { kind, dependencies: Ok(()), spec }
     }
 
-    /// It has the module and the values of the killed run, whatever the spec says by now.
+    /// A recovery uses the module and the values of the killed run, whatever the spec says now.
     fn recovery(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Option<Self> {
         let task = unrecorded::recovery(ledger)?;
         let work = without_backend(ledger.deployed.whole_work()?.clone());
@@ -124,17 +128,20 @@ pub fn valid_work(facts: &Facts, desired: &DesiredState) -> Step<Work> {
     let work = desired.work()?;
     let defaults = &facts.settings.runner;
     let has_own_image = work.image.is_some() || defaults.pod.image.is_some();
-    validation::work(&work, has_own_image || defaults.env.iter().any(|it| it.name.starts_with("TF_")))?;
+    validation::work(
+        &work,
+        has_own_image || defaults.env.iter().any(|variable| variable.name.starts_with("TF_")),
+    )?;
     Ok(work)
 }
 
-/// For the work of an earlier run. The ledger knows best where the state is by now.
+/// For the work of an earlier run. The ledger has the current location of the state.
 pub fn without_backend(mut work: Work) -> Work {
     work.recipe.backend = None;
     work
 }
 
-/// That of the last apply, unless the spec was edited after destroying began, to mend a failing destroy.
+/// The work of the last apply, unless the spec was edited after the destroy began, to fix a failing destroy.
 fn work_to_destroy(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Step<Work> {
     let Some(mut work) = ledger.deployed.whole_work().cloned().map(without_backend) else {
         return Ok(DesiredState::of(facts, ledger, configuration)?.work()?);
@@ -153,20 +160,23 @@ fn work_to_destroy(facts: &Facts, ledger: &Ledger, configuration: &Configuration
             work.access = desired.access?;
         }
         // The state may have moved to a backend block that the last applied revision does not have.
-        let has_moved = ledger.deployed.work.as_ref().is_some_and(|it| !is_from_module(&it.recipe))
-            && is_from_module(&desired.recipe);
-        work.revision.take_if(|_| has_moved || desired.recipe.source != work.recipe.source);
+        let has_moved =
+            ledger.deployed.work.as_ref().is_some_and(|deployed| !is_from_module(&deployed.recipe))
+                && is_from_module(&desired.recipe);
+        if has_moved || desired.recipe.source != work.recipe.source {
+            work.revision = None;
+        }
         (work.recipe, work.files, work.image) = (desired.recipe, desired.files?, desired.image);
     }
     Ok(work)
 }
 
 fn is_from_module(recipe: &Recipe) -> bool {
-    recipe.backend.as_ref().is_some_and(|it| it.from_module)
+    recipe.backend.as_ref().is_some_and(|backend| backend.from_module)
 }
 
-/// Tells an edit of a deleted Configuration. It leaves out the objects that the spec refers to, which
-/// others may change or delete.
+/// Detects an edit of a deleted Configuration. The digest leaves out the objects that the spec refers to,
+/// which others may change or delete.
 pub fn spec_digest(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> String {
     let spec = &configuration.spec;
     let recipe = desired::recipe_without_variables(facts, ledger, configuration);
@@ -179,10 +189,11 @@ impl RunSpec {
         self.kind.operation()
     }
 
-    /// Puts it under the policies of `provider` as well as under the Configuration's, whose `facts` these are.
+    /// Puts the run under the policies of `provider` as well as those of the Configuration that `facts` describes.
     pub fn use_provider(&mut self, facts: &Facts, provider: Option<ObjectName>) {
-        let own = facts.observed.configuration.as_ref().and_then(|it| it.spec.provider());
-        self.other_provider = provider.filter(|it| Some(it) != own.as_ref());
+        let own =
+            facts.observed.configuration.as_ref().and_then(|configuration| configuration.spec.provider());
+        self.other_provider = provider.filter(|name| Some(name) != own.as_ref());
         self.rule_sets = facts.policies_with(self.other_provider.as_ref()).rule_sets();
     }
 
@@ -198,10 +209,11 @@ impl RunSpec {
         let Preferences { approval, timeout, .. } = Preferences::of(configuration, facts.settings)?;
         // A preview looks at a state where it is, whatever backend the spec asks for.
         let stays = operation.is_preview() && ledger.state.in_secrets().is_some();
-        let backend = external::backend(facts, ledger, work.recipe.backend.as_ref()).filter(|_| !stays);
+        let backend =
+            if stays { None } else { external::backend(facts, ledger, work.recipe.backend.as_ref()) };
         let has_options = match kind {
             RunKind::Apply | RunKind::Task(_) | RunKind::Recovery => true,
-            // It must make the same plan as the run whose plan waits, or it would withdraw that.
+            // A drift check must make the same plan as the run whose plan waits, or it would withdraw that plan.
             RunKind::DriftCheck => ledger.sync.waiting_plan().is_some(),
             RunKind::Destroy | RunKind::Preview(..) | RunKind::PullRequest(_) => false,
         };
@@ -225,8 +237,8 @@ impl RunSpec {
             attempt = ledger.key.digest(&(attempt, &rule_sets, facts.policies.checks()));
         }
         let artifact_url = match &facts.observed.references.flux {
-            FluxView::Found(it) if work.recipe.source.artifact() == Some(&it.artifact.digest) => {
-                Some(it.url.clone())
+            FluxView::Found(flux) if work.recipe.source.artifact() == Some(&flux.artifact.digest) => {
+                Some(flux.url.clone())
             }
             _ => None,
         };

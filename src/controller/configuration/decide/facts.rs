@@ -1,4 +1,4 @@
-//! What the rules may look at. None of it changes during a decision.
+//! What the rules may look at. The facts do not change during a decision.
 
 use std::time::Duration;
 
@@ -36,7 +36,7 @@ impl<'a> Facts<'a> {
         Self { observed, settings, now, provider, policies: selected_policies(observed, None) }
     }
 
-    /// What holds for a run that is given `provider` in the place of the Configuration's own.
+    /// The policies for a run that is given `provider` instead of the Configuration's own Provider.
     pub fn policies_with(&self, provider: Option<&ObjectName>) -> SelectedPolicies<'a> {
         selected_policies(self.observed, provider)
     }
@@ -60,7 +60,8 @@ impl<'a> Facts<'a> {
         self.observed.state.current.as_ref()?.content()
     }
 
-    /// A namespace that is being deleted admits no new Secret, so the report then goes to the controller's.
+    /// A namespace that is being deleted admits no new Secret, so the report then goes to the controller's
+    /// namespace.
     pub fn report_secret(&self) -> ObjectName {
         let name = &self.observed.name;
         if self.observed.namespace.is_deleted {
@@ -92,16 +93,17 @@ fn selected_policies<'a>(
     observed: &'a Observed,
     other_provider: Option<&ObjectName>,
 ) -> SelectedPolicies<'a> {
-    let spec = observed.configuration.as_ref().map(|it| &it.spec);
-    // What was made under one Provider's policies does not escape them when the spec names another.
-    let deployed = observed.ledger.as_ref().and_then(|it| it.deployed.work.as_ref()?.recipe.provider.clone());
-    let providers: Vec<_> = [spec.and_then(|it| it.provider()), deployed, other_provider.cloned()]
+    let spec = observed.configuration.as_ref().map(|configuration| &configuration.spec);
+    // Resources created under one Provider's policies stay under those policies when the spec names another.
+    let deployed =
+        observed.ledger.as_ref().and_then(|ledger| ledger.deployed.work.as_ref()?.recipe.provider.clone());
+    let providers: Vec<_> = [spec.and_then(|spec| spec.provider()), deployed, other_provider.cloned()]
         .into_iter()
         .flatten()
         .collect();
-    let windows = spec.and_then(|it| it.windows.as_deref()).unwrap_or_default();
+    let windows = spec.and_then(|spec| spec.windows.as_deref()).unwrap_or_default();
     SelectedPolicies::new(
-        observed.controller.policies.iter().map(|it| &**it),
+        observed.controller.policies.iter().map(|policy| &**policy),
         &observed.namespace.labels,
         &providers,
         windows,

@@ -5,9 +5,9 @@
 //! returns what it has decided. A *step* calls rules, and writes their results into the [`Draft`] of
 //! the decision. A step that cannot go on returns a [`Halt`], which says why.
 //!
-//! [`lifecycle`] has the steps for each phase, and [`run`] takes a run from the gates to its conclusion. They call the
-//! features, each of which has a folder and calls neither of them: [`approval`], [`drift`], [`notifications`],
-//! [`policies`], [`previews`], [`pull_requests`] and [`unrecorded`].
+//! [`lifecycle`] has the steps for each phase, and [`run`] takes a run from the gates to its conclusion. Both
+//! call the features, each of which has a folder and calls neither `lifecycle` nor `run`: [`approval`], [`drift`],
+//! [`notifications`], [`policies`], [`previews`], [`pull_requests`] and [`unrecorded`].
 //!
 //! Nothing is carried from one reconcile to the next but what is stored, and a reconcile may be cut off
 //! after any effect. So the order of effects matters: the ledger is saved before whatever it must
@@ -57,14 +57,15 @@ use crate::api::names::ObjectName;
 use crate::api::{Configuration, Reason};
 use crate::controller::settings::Settings;
 
-/// The indirect dependencies, if nothing is due that they could hold up. If each link of a chain watched the one that
-/// runs, an edit would cost the square of its length.
+/// The indirect dependencies, if nothing is due that they could block. If every Configuration in a chain watched
+/// the one that runs, the cost of an edit would be quadratic in the length of the chain.
 pub fn irrelevant_dependencies(observed: &Observed, decision: &Decision) -> Vec<ObjectName> {
     let ledger = &decision.ledger;
     let all = &observed.references.dependencies;
-    let Some(configuration) = observed.configuration.as_ref().filter(|_| !all.is_empty()) else {
+    let Some(configuration) = &observed.configuration else { return Vec::new() };
+    if all.is_empty() {
         return Vec::new();
-    };
+    }
     let is_check_overdue = ledger.drift.is_some() && decision.requeue_at.is_none();
     let has_nothing_due = decision.verdict.as_ref().is_some_and(|verdict| verdict.reason == Reason::Applied)
         && !is_check_overdue
@@ -79,11 +80,11 @@ pub fn irrelevant_dependencies(observed: &Observed, decision: &Decision) -> Vec<
 pub fn decide(observed: &Observed, settings: &Settings, now: Timestamp) -> Decision {
     let facts = &Facts::new(observed, settings, now);
     let mut draft = Draft::new(facts);
-    if let Some(configuration) =
-        observed.configuration.as_ref().filter(|_| ownership::is_of_an_earlier_namespace(observed))
+    if let Some(configuration) = &observed.configuration
+        && ownership::is_of_an_earlier_namespace(observed)
     {
         if !configuration.has_finalizer() {
-            // Status is derived from the ledger, and must show nothing of this one.
+            // The status is derived from the ledger, and must show nothing of this ledger.
             let verdict = Verdict::new(Reason::StateConflict, ownership::how_to_hand_on(&observed.name));
             return Decision { verdict: Some(verdict), ..Decision::default() };
         }
@@ -115,10 +116,9 @@ pub fn decide(observed: &Observed, settings: &Settings, now: Timestamp) -> Decis
         Phase::Released => Ok(deletion::released(&mut draft)),
     };
 
-    let is_shown = observed
-        .configuration
-        .as_ref()
-        .is_some_and(|it| !it.is_deleted() || result.is_err() || deletion::outlives_our_finalizer(it));
+    let is_shown = observed.configuration.as_ref().is_some_and(|configuration| {
+        !configuration.is_deleted() || result.is_err() || deletion::outlives_our_finalizer(configuration)
+    });
     let verdict = result.unwrap_or_else(|halt| draft.halt(halt));
     approval::remove_stale(facts, &mut draft);
     artifacts::remove_unused(&mut draft);
@@ -128,10 +128,11 @@ pub fn decide(observed: &Observed, settings: &Settings, now: Timestamp) -> Decis
     Decision { approval, ..draft.finish(facts, is_shown.then_some(verdict)) }
 }
 
-/// With a ledger that cannot be read nothing is known, so nothing is done unless it is forced.
+/// With an unreadable ledger nothing is known, so nothing is done unless the deletion is forced.
 pub fn decide_without_ledger(configuration: Option<&Configuration>, why: &str) -> Decision {
-    let is_forced =
-        configuration.is_some_and(|it| it.is_forced() && it.has_finalizer() && !it.is_protected());
+    let is_forced = configuration.is_some_and(|configuration| {
+        configuration.is_forced() && configuration.has_finalizer() && !configuration.is_protected()
+    });
     let message = format!("{why}. Restore that Secret, or delete it to have the state adopted anew.");
     Decision {
         effects: is_forced.then_some(Effect::RemoveFinalizer).into_iter().collect(),

@@ -20,10 +20,10 @@ use crate::model::state::tfstate::{MAX_OUTPUT_COUNT, Summary};
 use crate::text;
 
 enum Current<'a> {
-    /// Those in status and in the Secret stay as they are.
+    /// The outputs in the status and in the connection Secret stay as they are.
     Unknown,
     Known(&'a Outputs),
-    /// The Secret that kept them was deleted, and only a run can fetch them again.
+    /// The Secret that kept the outputs was deleted, and only a run can fetch the outputs again.
     Lost,
 }
 
@@ -54,7 +54,7 @@ fn current<'a>(
 ) -> Checked<Current<'a>> {
     let OutputsRecord { exist, half_applied, are_kept, .. } = &ledger.outputs;
     let if_known = |outputs: Option<&'a Outputs>| Ok(outputs.map_or(Current::Unknown, Current::Known));
-    let readable = content.map(|it| &it.summary).filter(|it| it.resources.is_some());
+    let readable = content.map(|stored| &stored.summary).filter(|summary| summary.resources.is_some());
     match readable {
         _ if !exist || (content.is_none() && ledger.state.external().is_none()) => Ok(Current::Unknown),
         _ if half_applied.is_some() && *are_kept => if_known(kept),
@@ -79,7 +79,7 @@ fn write_connection(
     outputs: &Outputs,
 ) -> Step {
     let wanted = facts.connection_secret();
-    // A mistyped name must not cost the workloads the Secret that they have.
+    // A mistyped name must not remove the Secret that workloads already use.
     if wanted.as_ref().is_some_and(|name| !name.is_valid()) {
         return Ok(());
     }
@@ -91,7 +91,9 @@ fn write_connection(
         );
         return Err(Blocked::new(Reason::SecretConflict, message).into());
     }
-    if let Some(former) = draft.ledger.outputs.published.take_if(|it| Some(&it.secret) != wanted.as_ref()) {
+    if let Some(former) =
+        draft.ledger.outputs.published.take_if(|published| Some(&published.secret) != wanted.as_ref())
+    {
         draft.emit(OutputsEffect::Unpublish(former.secret));
     }
     let (Some(secret), Some(reference)) = (wanted, &configuration.spec.write_connection_secret_to_ref) else {
@@ -103,11 +105,13 @@ fn write_connection(
     if !renamed.is_empty() {
         draft.add_to_message(format!("The connection Secret has output {}.", text::list(&renamed, 5)));
     }
-    let found = facts.observed.outputs.connection.as_ref().map(|it| &it.content);
+    let found = facts.observed.outputs.connection.as_ref().map(|connection| &connection.content);
     let before = draft.ledger.outputs.published.take();
-    let (labels, annotations) = before.map(|it| (it.labels, it.annotations)).unwrap_or_default();
-    let stale_labels = stale(labels, &content.labels, found.map(|it| &it.labels));
-    let stale_annotations = stale(annotations, &content.annotations, found.map(|it| &it.annotations));
+    let (labels, annotations) =
+        before.map(|published| (published.labels, published.annotations)).unwrap_or_default();
+    let stale_labels = stale(labels, &content.labels, found.map(|existing| &existing.labels));
+    let stale_annotations =
+        stale(annotations, &content.annotations, found.map(|existing| &existing.annotations));
     draft.ledger.outputs.published = Some(Published {
         secret: secret.clone(),
         digest: digest(&draft.ledger.key, &content.data),
@@ -115,13 +119,16 @@ fn write_connection(
         labels: content.labels.keys().chain(&stale_labels).cloned().collect(),
         annotations: content.annotations.keys().chain(&stale_annotations).cloned().collect(),
     });
-    if found.is_none_or(|it| !it.has(&content)) || !stale_labels.is_empty() || !stale_annotations.is_empty() {
+    if found.is_none_or(|existing| !existing.has(&content))
+        || !stale_labels.is_empty()
+        || !stale_annotations.is_empty()
+    {
         draft.defer(OutputsEffect::Publish { secret, content, stale_labels, stale_annotations });
     }
     Ok(())
 }
 
-/// Those of the `noted` labels or annotations that the Secret still has, and that are no longer wanted.
+/// The `noted` labels or annotations that the Secret still has, and that are no longer wanted.
 fn stale(
     noted: BTreeSet<String>,
     wanted: &BTreeMap<String, String>,
@@ -129,12 +136,12 @@ fn stale(
 ) -> Vec<String> {
     noted
         .into_iter()
-        .filter(|name| !wanted.contains_key(name) && found.is_some_and(|it| it.contains_key(name)))
+        .filter(|name| !wanted.contains_key(name) && found.is_some_and(|entries| entries.contains_key(name)))
         .collect()
 }
 
-/// During a run the state's outputs are a mix of old and new. They are published only if the
-/// Secret has been deleted or edited, and so has nothing better.
+/// During a run the state's outputs are a mix of old and new. These outputs are published only if the
+/// connection Secret has been deleted or edited, and so holds nothing better.
 pub fn repair(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
     let Ledger { key, outputs, state, .. } = &draft.ledger;
     let Some(published) = &outputs.published else { return };
@@ -147,8 +154,9 @@ pub fn repair(facts: &Facts, draft: &mut Draft, configuration: &Configuration) {
     if is_intact || facts.connection_secret().as_ref() != Some(&published.secret) {
         return;
     }
-    let is_ours =
-        |it: &&Content| state.in_secrets().is_some_and(|known| it.summary.version.continues(&known.version));
+    let is_ours = |content: &&Content| {
+        state.in_secrets().is_some_and(|known| content.summary.version.continues(&known.version))
+    };
     let content = facts.state_content().filter(is_ours);
     if let Err(halt) = publish(facts, draft, configuration, content) {
         draft.add_to_message(halt.message());

@@ -36,16 +36,18 @@ pub fn access(
     }
 }
 
-/// `field` names the Provider. With no namespace it means the one in `default`, which may be another account than
-/// the one that its author had in mind.
+/// `field` names the Provider. A reference without a namespace means the Provider in `default`, which may be
+/// for a different account than the author intended.
 pub fn unambiguous(field: &str, view: &ProviderView) -> Checked {
-    match view.namesake.as_ref().filter(|_| view.provider.is_some()) {
-        Some(namesake) => invalid(format!(
+    if let Some(namesake) = &view.namesake
+        && view.provider.is_some()
+    {
+        return invalid(format!(
             "{field} could mean Provider {namesake} or Provider {}. Set its name and its namespace.",
             view.name
-        )),
-        None => Ok(()),
+        ));
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -80,7 +82,7 @@ mod tests {
             };
             let found = access(&view, "team", &Settings::parse(flags));
             assert_eq!(
-                found.as_ref().map(drop).map_err(|it| it.is_withheld),
+                found.as_ref().map(drop).map_err(|unavailable| unavailable.is_withheld),
                 is_offered.then_some(()).ok_or(true),
                 "{its_namespace} {more}: {found:?}"
             );

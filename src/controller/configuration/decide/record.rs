@@ -1,4 +1,4 @@
-//! What a finished run's record comes down to. Module code can write the record, so it is not trusted.
+//! Interprets a finished run's record. Module code can write the record, so the record is not trusted.
 
 use flate2::bufread::GzDecoder;
 
@@ -19,9 +19,11 @@ const MAX_PATHS: usize = 200;
 /// with a delay. `content` is the state in Secrets.
 pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome {
     let is_external = run.backend.is_some();
-    let reported = record.state.as_ref().filter(|_| record.is_state_final).map(|it| it.resources);
+    let reported =
+        if record.is_state_final { record.state.as_ref().map(|state| state.resources) } else { None };
     let remaining =
-        if is_external { reported } else { content.and_then(|it| it.summary.resources) }.unwrap_or(0);
+        if is_external { reported } else { content.and_then(|content| content.summary.resources) }
+            .unwrap_or(0);
     let is_unread = record.state.is_none() || (record.applying && reported.is_none());
     let is_a_failure = |reason: Reason| {
         reason.kind() == ReasonKind::Failed
@@ -54,12 +56,12 @@ pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome
         }
         Some(outcome @ Outcome::Succeeded) => outcome,
         Some(outcome @ Outcome::AwaitingApproval)
-            if record.plan.as_ref().is_some_and(|it| it.id.is_some()) =>
+            if record.plan.as_ref().is_some_and(|plan| plan.id.is_some()) =>
         {
             outcome
         }
         Some(outcome @ Outcome::WaitingForWindow)
-            if run.policies.is_some() && record.plan.as_ref().is_some_and(|it| it.id.is_some()) =>
+            if run.policies.is_some() && record.plan.as_ref().is_some_and(|plan| plan.id.is_some()) =>
         {
             outcome
         }
@@ -72,24 +74,29 @@ pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome
     }
 }
 
-/// The resources that the run may have made and that the state does not list. A runner may be killed
-/// between storing a resource and striking it off its own list, so the state is asked too.
+/// The resources that the run may have created and that the state does not list. A runner may be killed after
+/// saving a resource to the state but before removing it from the record, so the state is checked too.
 pub fn unrecorded(record: &Record, content: Option<&Content>) -> Vec<Creation> {
     let mut unrecorded: Vec<_> = record.unrecorded.iter().take(Record::MAX_UNRECORDED).cloned().collect();
-    if let Some(content) = content.filter(|_| unrecorded.iter().any(|it| it.id.is_some())) {
+    if let Some(content) = content
+        && unrecorded.iter().any(|creation| creation.id.is_some())
+    {
         for saved in tfstate::instances(GzDecoder::new(&content.packed[..]), MAX_OUTLINE) {
-            unrecorded.retain(|it| it.id.is_none() || it.id != saved.id || it.address != saved.address());
+            unrecorded.retain(|creation| {
+                creation.id.is_none() || creation.id != saved.id || creation.address != saved.address()
+            });
         }
     }
     unrecorded
 }
 
-/// A sentence for those that surely exist and one for those that may, each after a space.
+/// One sentence for the resources that certainly exist and one for those that may, each after a space.
 pub fn describe_unrecorded(unrecorded: &[Creation]) -> String {
     let sentence = |(what, is_created): (&str, bool)| {
-        let resources =
-            unrecorded.iter().filter(|it| (it.progress == CreationProgress::Created) == is_created);
-        let addresses: Vec<_> = resources.map(|it| text::line(&it.address, 200)).collect();
+        let resources = unrecorded
+            .iter()
+            .filter(|creation| (creation.progress == CreationProgress::Created) == is_created);
+        let addresses: Vec<_> = resources.map(|creation| text::line(&creation.address, 200)).collect();
         (!addresses.is_empty()).then(|| format!(" {what}: {}.", text::list(&addresses, 5)))
     };
     [("Created, but missing from the state", true), ("Perhaps created, and not in the state", false)]
@@ -98,12 +105,12 @@ pub fn describe_unrecorded(unrecorded: &[Creation]) -> String {
         .collect()
 }
 
-/// As many as status shows, each on a line of limited length.
+/// As many addresses as the status shows, each truncated to one line of limited length.
 pub fn cut_addresses(addresses: &[String]) -> Vec<String> {
     addresses.iter().take(Plan::MAX_ADDRESSES).map(|address| text::line(address, 200)).collect()
 }
 
-/// The record's plan, cut to size.
+/// The record's plan, truncated to the size limits.
 pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
     let plan = record.plan.as_ref()?;
     let id = plan.id.as_deref().map(|id| text::line(id, 64));
@@ -117,15 +124,15 @@ pub fn plan(run: &Run, record: &Record) -> Option<Plan> {
         addresses: cut_addresses(&plan.addresses),
         orphaned: cut_addresses(&plan.orphaned),
         policy_results: results::brief(&plan.policy_results),
-        monthly_cost_change: plan.monthly_cost_change.as_deref().map(|it| text::line(it, 32)),
+        monthly_cost_change: plan.monthly_cost_change.as_deref().map(|cost| text::line(cost, 32)),
         ..*plan
     })
 }
 
-/// What the module is made of. A list that is too long or makes no sense stands for the whole repository.
+/// The paths that make up the module. A list that is too long or invalid means the whole repository.
 pub fn paths(record: &Record) -> Option<Vec<String>> {
     let paths = record.paths.as_ref()?;
-    let is_sound = |it: &String| it.len() <= 512 && path::within("", it).as_ref() == Ok(it);
+    let is_sound = |entry: &String| entry.len() <= 512 && path::within("", entry).as_ref() == Ok(entry);
     Some(if paths.len() <= MAX_PATHS && paths.iter().all(is_sound) {
         paths.clone()
     } else {
@@ -138,11 +145,11 @@ pub fn engine_version(record: &Record) -> Option<semver::Version> {
 }
 
 pub fn fingerprint(record: &Record) -> Option<String> {
-    record.fingerprint.as_deref().map(|it| text::line(it, 64))
+    record.fingerprint.as_deref().map(|fingerprint| text::line(fingerprint, 64))
 }
 
 pub fn revision(record: &Record) -> Option<String> {
-    record.revision.clone().filter(|it| Source::is_revision(it))
+    record.revision.clone().filter(|revision| Source::is_revision(revision))
 }
 
 #[cfg(test)]

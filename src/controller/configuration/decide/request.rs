@@ -1,7 +1,7 @@
-//! Runs that are asked for with the `reconcile` annotation, and the options that go with one.
+//! Runs that are requested with the `reconcile` annotation, and the options of such a request.
 //!
-//! An option such as `replace` serves one run. Its annotation stays on the object afterwards, so
-//! the ledger remembers which have been used.
+//! An option such as `replace` applies to one run. The annotation stays on the object afterwards, so
+//! the ledger records which options have been used.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ pub fn accept_run_request(facts: &Facts, draft: &mut Draft, configuration: &Conf
     let present: Digests = options::ANNOTATIONS.into_iter().filter_map(digest).collect();
     let mut used = used_options(request, &present);
 
-    let Some(token) = facts.requested_run().filter(|it| request.handled.as_ref() != Some(it)) else {
+    let Some(token) = facts.requested_run().filter(|token| request.handled.as_ref() != Some(token)) else {
         request.used_options = request.handled.is_some().then_some(used);
         return Ok(());
     };
@@ -38,12 +38,17 @@ pub fn accept_run_request(facts: &Facts, draft: &mut Draft, configuration: &Conf
         .as_ref()
         .filter(|(address, _)| configuration.annotation(IMPORT) == Some(address));
     let import = import.map(|(address, id)| format!("{address} {id}"));
-    let value = |name: &str| import.as_deref().filter(|_| name == IMPORT).or(configuration.annotation(name));
-    let options = Options::parse(|name| value(name).filter(|_| !used.contains_key(name)))?;
+    let value = |name: &str| {
+        if name == IMPORT && import.is_some() { import.as_deref() } else { configuration.annotation(name) }
+    };
+    let options = Options::parse(|name| if used.contains_key(name) { None } else { value(name) })?;
     let is_pending = options.task.is_none();
     let is_targeted = request.options.task.is_none() && !request.options.target.is_empty();
-    // The task takes the place of a targeted apply, which must not be followed by a whole one.
-    if let Some(recipe) = request.options_for.clone().filter(|_| is_targeted && !is_pending) {
+    // The task replaces a targeted apply, which must not be followed by a full apply.
+    if is_targeted
+        && !is_pending
+        && let Some(recipe) = request.options_for.clone()
+    {
         let message = "A targeted run was set aside for a change to the state.".into();
         sync.hold =
             Some(Hold { operation: Operation::Apply, recipe, reason: Reason::PartiallyApplied, message });
@@ -60,13 +65,11 @@ pub fn accept_run_request(facts: &Facts, draft: &mut Draft, configuration: &Conf
         unrecorded::accept_run_request(facts, &mut draft.ledger, &token);
         draft.ledger.sync.reset();
         // The plan is offered anew, even if it is the one that was rejected.
-        draft
-            .ledger
-            .runs
-            .plan
-            .iter_mut()
-            .filter(|_| draft.ledger.runs.rejection.is_some())
-            .for_each(|it| it.id = None);
+        if draft.ledger.runs.rejection.is_some()
+            && let Some(plan) = &mut draft.ledger.runs.plan
+        {
+            plan.id = None;
+        }
         draft.ledger.runs.rejection = None;
     } else {
         draft.ledger.sync.withdraw_plan();
@@ -80,9 +83,9 @@ pub fn accept_run_request(facts: &Facts, draft: &mut Draft, configuration: &Conf
     Ok(())
 }
 
-/// Those of the annotations that are `present` which an earlier request has used.
+/// The annotations in `present` that an earlier request has used.
 fn used_options(request: &RunRequest, present: &Digests) -> Digests {
-    // With no list, as after a move or a rollback, whatever stands beside a request that is handled counts as used.
+    // With no list, as after a move or a rollback, every option present on a handled request counts as used.
     let unlisted = request.handled.as_ref().map(|_| present);
     let mut used = request.used_options.as_ref().or(unlisted).cloned().unwrap_or_default();
     used.retain(|name, digest| present.get(name) == Some(digest));

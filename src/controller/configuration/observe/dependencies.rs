@@ -1,7 +1,8 @@
-//! The Configurations that this one comes after, and those that come after it.
+//! This Configuration's dependencies and dependants.
 //!
-//! In a chain, each link comes after all the links before it. So that its cost grows only with its length, what is read
-//! of an indirect dependency is shared among reconciles, and a Configuration watches only the one that holds it up.
+//! In a chain, each Configuration depends on all earlier ones. To keep the cost linear in the chain's length,
+//! reconciles share what they read of an indirect dependency, and a Configuration watches only the indirect
+//! dependency that blocks it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -23,17 +24,18 @@ use crate::store::{Result, configurations, ledger, objects, state};
 use crate::text;
 
 impl Observer<'_> {
-    /// `None` if there are too many, or the outputs that are referred to are too large. `follower` is this Configuration.
+    /// `None` if there are too many dependencies, or the referenced outputs are too large. `follower` is this
+    /// Configuration.
     pub(super) async fn dependencies(
         &self,
         spec: &ConfigurationSpec,
         follower: Option<&Follower>,
     ) -> Result<Option<BTreeMap<String, Dependency>>> {
         let own = &self.name.namespace;
-        let wired = spec.variables_from.iter().flatten().filter_map(|it| it.output_ref.as_ref());
+        let wired = spec.variables_from.iter().flatten().filter_map(|source| source.output_ref.as_ref());
         let direct = spec.dependencies(own);
         let mut named = direct.clone();
-        // Each with the namespace that refers to it, which it must be shared with.
+        // Each dependency is paired with the referring namespace, with which the dependency must be shared.
         let mut unread: VecDeque<_> = named.iter().map(|name| (name.clone(), own.clone())).collect();
         let mut found = BTreeMap::new();
         let mut unwatched = BTreeSet::new();
@@ -45,17 +47,21 @@ impl Observer<'_> {
                 unwatched.insert(name.name.clone());
                 self.unwatched_dependency(&name).await?
             } else {
-                let wanted: Vec<_> =
-                    wired.clone().filter(|it| it.producer(own) == name).map(|it| &it.output).collect();
+                let wanted: Vec<_> = wired
+                    .clone()
+                    .filter(|reference| reference.producer(own) == name)
+                    .map(|reference| &reference.output)
+                    .collect();
                 self.dependency(&name, &referrer, &wanted, spec.pull_requests().is_some()).await?
             };
             let Some(dependency) = dependency else { continue };
-            let texts = dependency.outputs.values().map(|it| &it.text).chain(&dependency.depends_on);
+            let texts = dependency.outputs.values().map(|output| &output.text).chain(&dependency.depends_on);
             size += texts.map(String::len).sum::<usize>();
             let further =
                 dependency.depends_on.iter().map(|key| key.parse().unwrap_or_else(|_| self.name.beside(key)));
-            unread
-                .extend(further.filter(|it| named.insert(it.clone())).map(|it| (it, name.namespace.clone())));
+            unread.extend(
+                further.filter(|next| named.insert(next.clone())).map(|next| (next, name.namespace.clone())),
+            );
             if size > MAX_INPUTS || named.len() > MAX_DEPENDENCIES {
                 return Ok(None);
             }
@@ -87,26 +93,31 @@ impl Observer<'_> {
         self.leader.cache.dependency(name, &ledger, read).await
     }
 
-    /// Whether `producer` lets that namespace depend on it, and read all of `outputs`.
+    /// Whether `producer` accepts dependants in `namespace`, and shares all of `outputs` with that namespace.
     async fn is_shared(
         &self,
         producer: &ConfigurationSpec,
         namespace: &str,
         outputs: &[&String],
     ) -> Result<bool> {
-        let labels = self.namespace(namespace).await?.and_then(|it| it.metadata.labels).unwrap_or_default();
+        let labels =
+            self.namespace(namespace).await?.and_then(|found| found.metadata.labels).unwrap_or_default();
         Ok(sharing::shared_with(producer, &labels)
-            .is_some_and(|shared| outputs.iter().all(|it| shared.contains(it))))
+            .is_some_and(|shared| outputs.iter().all(|output| shared.contains(output))))
     }
 
-    /// All but its outputs.
+    /// Everything about a dependency except its outputs.
     fn summarize(&self, name: &ObjectName, configuration: &Configuration, ledger: &Ledger) -> Dependency {
         let own = &self.name.namespace;
         let rename = |(key, digest): (String, _)| {
             (key.parse().unwrap_or_else(|_| name.beside(key)).seen_from(own), digest)
         };
         Dependency {
-            depends_on: configuration.dependencies().iter().map(|it| it.seen_from(own)).collect(),
+            depends_on: configuration
+                .dependencies()
+                .iter()
+                .map(|dependency| dependency.seen_from(own))
+                .collect(),
             is_deleted: configuration.is_deleted(),
             readiness: match configuration.readiness() {
                 None => Readiness::Unknown,
@@ -122,15 +133,15 @@ impl Observer<'_> {
                 .consumed
                 .clone()
                 .into_iter()
-                .flat_map(|it| it.outputs)
+                .flat_map(|consumed| consumed.outputs)
                 .map(rename)
                 .collect(),
             ..Dependency::default()
         }
     }
 
-    /// `None` if it does not exist, or is not shared with the namespace `referrer`. Status is written after the ledger,
-    /// and so is read before it.
+    /// `None` if the dependency does not exist, or is not shared with the namespace `referrer`. The status is
+    /// written after the ledger, and so is read before the ledger.
     async fn dependency(
         &self,
         name: &ObjectName,
@@ -148,17 +159,17 @@ impl Observer<'_> {
         let ledger = decode(self.secret(&ledger).await?);
         let mut dependency = self.summarize(name, &configuration, &ledger);
         let are_usable = dependency.has_usable_outputs() || (takes_any_outputs && !dependency.is_running);
-        // With no finalizer, the ledger may be one that an earlier namespace of this name has left.
+        // With no finalizer, the ledger may have been left by an earlier namespace of this name.
         if !wanted.is_empty() && are_usable && configuration.has_finalizer() {
             let mut outputs = self.outputs_of(name, &ledger).await?;
             dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
-            // The ledger's list of null outputs goes with its digest.
-            for name in
-                ledger.outputs.nulls.iter().filter(|_| !dependency.has_newer_outputs || dependency.is_deleted)
-            {
-                outputs.entry(name.clone()).or_insert_with(Output::null);
+            // The ledger's list of null outputs is valid only for the outputs that match the ledger's digest.
+            if !dependency.has_newer_outputs || dependency.is_deleted {
+                for name in &ledger.outputs.nulls {
+                    outputs.entry(name.clone()).or_insert_with(Output::null);
+                }
             }
-            // Another namespace is not told what else there is.
+            // Another namespace does not learn which other outputs exist.
             outputs.retain(|output, _| name.namespace == *own || wanted.contains(&output));
             dependency.output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
             outputs.retain(|name, _| wanted.contains(&name));
@@ -173,26 +184,29 @@ impl Observer<'_> {
         }
         let Some(known) = ledger.state.in_secrets() else { return Ok(Outputs::new()) };
         let content = state::read(self.client, &known.location).await?.and_then(|stored| stored.content);
-        Ok(content.and_then(|it| it.summary.outputs).unwrap_or_default())
+        Ok(content.and_then(|content| content.summary.outputs).unwrap_or_default())
     }
 
-    /// Those of another namespace count only while `spec` shares with it.
+    /// Dependants in another namespace count only while `spec` shares outputs with that namespace.
     pub(super) async fn dependants(&self, spec: &ConfigurationSpec) -> Result<Vec<String>> {
         let own = &self.name.namespace;
-        let if_dependant = |it: Configuration| {
-            let name = ObjectName::of(&it.metadata);
-            // A rename in Git may delete the old name before anyone has told it to move.
-            let takes_over = it.is_arriving() && it.named_by(MOVED_FROM) == Some(Ok(self.name.clone()));
-            let counts = (takes_over && name.namespace == *own) || it.dependencies().contains(self.name);
+        let if_dependant = |other: Configuration| {
+            let name = ObjectName::of(&other.metadata);
+            // A rename in Git may delete the old Configuration before anyone has requested the move.
+            let takes_over = other.is_arriving() && other.named_by(MOVED_FROM) == Some(Ok(self.name.clone()));
+            let counts = (takes_over && name.namespace == *own) || other.dependencies().contains(self.name);
             (counts && name != *self.name).then_some(name)
         };
-        let scope = Some(own.as_str()).filter(|_| spec.share_outputs.as_ref().is_none_or(Vec::is_empty));
-        // Each is read again once it is watched, so that its going cannot be missed.
+        let scope = spec.share_outputs.as_ref().is_none_or(Vec::is_empty).then_some(own.as_str());
+        // Each dependant is read again once it is watched, so that its deletion cannot be missed.
         let mut remaining = Vec::new();
         for name in configurations::list(self.client, scope, ListParams::default(), if_dependant).await? {
             if name.namespace == *own || self.is_shared(spec, &name.namespace, &[]).await? {
                 remaining.extend(
-                    self.configuration(&name).await?.and_then(if_dependant).map(|it| it.seen_from(own)),
+                    self.configuration(&name)
+                        .await?
+                        .and_then(if_dependant)
+                        .map(|dependant| dependant.seen_from(own)),
                 );
             }
         }
@@ -204,8 +218,8 @@ fn decode(ledger: Option<Secret>) -> Ledger {
     ledger.and_then(|secret| ledger::from_secret(&secret).ok()).unwrap_or_default()
 }
 
-/// The dependencies whose change could let a run start that cannot now: the first that holds it up, and those that
-/// this one is compared with.
+/// The dependencies whose change could unblock a run: the first dependency that blocks the run, and the
+/// dependencies that it is compared with.
 fn obstacles(
     direct: &BTreeSet<String>,
     all: &BTreeMap<String, Dependency>,
@@ -216,7 +230,8 @@ fn obstacles(
         return [name].into_iter().chain(before).cloned().collect();
     }
     let Some(own) = own else { return Vec::new() };
-    // Whichever commit is wanted, all must be at it. So if two differ, one of them must move, and otherwise all must.
+    // All dependencies must be at the wanted commit, whichever that is. So if two differ, one of the two must
+    // move, and otherwise all must move.
     let mut followers = on_the_branch_of(own, all);
     let Some((first, reference)) = followers.next() else { return Vec::new() };
     let differing = followers.find(|(_, follower)| follower.commit != reference.commit).map(|(name, _)| name);

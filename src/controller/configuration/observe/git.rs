@@ -87,7 +87,7 @@ impl Observer<'_> {
             valid.map(|valid| PullRequestSubscription { last_account: *account, ..valid }),
             entries,
         );
-        // The commit may be a merge, which can approve its plan.
+        // The commit may be a merge, which can approve the commit's plan.
         let has_new_commit = matches!(polling, Polling::Done(poll) if poll.new_commit.is_some());
         if has_new_commit && entries.values().any(|entry| entry.merge.is_none()) {
             forge.poll_soon(self.name);

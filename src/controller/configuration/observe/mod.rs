@@ -1,16 +1,16 @@
 //! Reading everything about one Configuration.
 //!
-//! Watches only say when to look. What is decided on is read from the API server, in an order that
-//! makes the parts agree although they are not read at one instant:
+//! Watches only trigger a reconcile. The data for a decision is read from the API server, in an order that
+//! keeps the parts consistent although they are not read at one instant:
 //!
-//! 1. the ledger, which says which run and which state to look at;
-//! 2. the record: a pod that has claimed it exists before pods are listed, so if absent it is gone;
+//! 1. the ledger, which says which run and which state to read;
+//! 2. the record: a pod that has claimed the record exists before pods are listed, so an unlisted pod is gone;
 //! 3. the pods;
 //! 4. the Job; and the lock and the state, which are final if the record or the pods say that the
 //!    run is over.
 //!
-//! While a run is under way, what may be read before the record can come from a copy: the Configuration, its
-//! namespace, the ledger and the connection Secret.
+//! While a run is under way, the objects that may be read before the record can come from a cached copy: the
+//! Configuration, its namespace, the ledger and the connection Secret.
 
 mod dependencies;
 mod git;
@@ -44,7 +44,7 @@ use crate::store::meta::Meta;
 use crate::store::{self, Error, Result, configurations, ledger, objects};
 use crate::upstream::Leftovers;
 
-/// The Secrets as they were read, so that a write can be made to depend on their being unchanged.
+/// The Secrets as they were read, so that a write can require the Secret to be unchanged.
 #[derive(Default)]
 pub struct Originals {
     pub ledger: Option<Secret>,
@@ -73,13 +73,15 @@ impl Observer<'_> {
         let ledger_secret = self.secret_or_copy(&self.name.ledger(&self.settings.own_namespace)).await?;
         let ledger = ledger_secret.as_ref().map(ledger::from_secret).transpose()?;
         let was_restored = |secret: &&Secret| {
-            ledger.as_ref().is_some_and(|it| it.saved_in.is_some() && it.saved_in != secret.uid())
+            ledger.as_ref().is_some_and(|ledger| ledger.saved_in.is_some() && ledger.saved_in != secret.uid())
         };
-        let ledger_restored_at =
-            ledger_secret.as_ref().filter(was_restored).and_then(|it| Some(it.creation_timestamp()?.0));
+        let ledger_restored_at = ledger_secret
+            .as_ref()
+            .filter(was_restored)
+            .and_then(|secret| Some(secret.creation_timestamp()?.0));
 
         let nothing = ConfigurationSpec { inline_credentials: Some(true), ..ConfigurationSpec::default() };
-        let spec = configuration.as_ref().map_or(&nothing, |it| &it.spec);
+        let spec = configuration.as_ref().map_or(&nothing, |configuration| &configuration.spec);
         let is_deleted = configuration.as_ref().is_some_and(Configuration::is_deleted);
         let follower = Follower::of(spec, ledger.as_ref().unwrap_or(&Ledger::default()), self.settings);
 
@@ -91,7 +93,7 @@ impl Observer<'_> {
             let dependants = if is_deleted { self.dependants(spec).await? } else { Vec::new() };
             Ok((self.successor(own, stored).await?, dependants, is_deleted && self.crd_is_deleted().await?))
         };
-        // Boxed, since together they are too large for the stack of an unoptimised build.
+        // Boxed, since together the futures are too large for the stack of an unoptimised build.
         let (
             ordered,
             (references, requests),
@@ -109,7 +111,7 @@ impl Observer<'_> {
         let git = self.git(own, &references, stored).await?;
 
         let state_created_at = match (&ledger_secret, stored) {
-            // An administrator has restored the ledger, and its namespace may have come later.
+            // An administrator has restored the ledger, and may have created the namespace afterwards.
             (Some(_), Some(ledger)) if ledger_restored_at.is_some() && !ledger.deletion.is_released => None,
             (Some(secret), _) => secret.creation_timestamp(),
             (None, _) => state.current.as_ref().and_then(|view| view.created_for(self.name)),
@@ -214,7 +216,7 @@ impl Observer<'_> {
 
     fn view_of_connection(&self, secret: &Secret) -> Connection {
         let is_unset_or_ours = |(key, ours): (String, String)| {
-            secret.labels().get(&key).is_none_or(|it| it.is_empty() || *it == ours)
+            secret.labels().get(&key).is_none_or(|value| value.is_empty() || *value == ours)
         };
         Connection {
             is_ours: is_connection_of(secret, self.name),
@@ -278,7 +280,10 @@ impl Observer<'_> {
     }
 
     async fn namespace_is_deleted(&self, name: &str) -> Result<bool> {
-        Ok(self.namespace(name).await?.is_some_and(|it| it.metadata.deletion_timestamp.is_some()))
+        Ok(self
+            .namespace(name)
+            .await?
+            .is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_some()))
     }
 
     async fn crd_is_deleted(&self) -> Result<bool> {
@@ -286,7 +291,7 @@ impl Observer<'_> {
         let name = Configuration::crd_name();
         let get = async { Ok(crds.get_opt(name).await?) };
         let crd = self.reads.read(ResourceKind::Crd, &ObjectName::new("", name), get).await?;
-        Ok(crd.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
+        Ok(crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()))
     }
 }
 

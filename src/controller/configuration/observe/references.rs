@@ -43,7 +43,7 @@ impl Observer<'_> {
         })
     }
 
-    /// `written` is the namespace as the spec has it.
+    /// `written` is the namespace as written in the spec.
     pub(super) async fn provider(
         &self,
         name: Option<ObjectName>,
@@ -59,9 +59,10 @@ impl Observer<'_> {
         let namesake = has_namesake.then_some(local);
         let mut view =
             ProviderView { name, provider, namesake, secret: None, namespace_labels: BTreeMap::new() };
-        if view.provider.as_ref().is_some_and(|it| it.spec.allowed_namespaces.is_some()) {
+        if view.provider.as_ref().is_some_and(|provider| provider.spec.allowed_namespaces.is_some()) {
             let namespace = self.namespace(&self.name.namespace).await?;
-            view.namespace_labels = namespace.and_then(|it| it.metadata.labels).unwrap_or_default();
+            view.namespace_labels =
+                namespace.and_then(|namespace| namespace.metadata.labels).unwrap_or_default();
         }
         if let Some(secret) = view.provider.as_ref().and_then(Provider::secret)
             && view.why_withheld(&self.name.namespace, self.settings).is_none()
@@ -72,17 +73,18 @@ impl Observer<'_> {
     }
 
     async fn flux(&self, spec: &ConfigurationSpec) -> Result<FluxView> {
-        let reference = spec.source.as_ref().and_then(|it| it.flux_ref.as_ref());
-        let Some(reference) = reference.filter(|_| !self.settings.flux_hosts.is_empty()) else {
-            return Ok(FluxView::Off);
+        let reference = spec.source.as_ref().and_then(|source| source.flux_ref.as_ref());
+        let reference = match reference {
+            Some(reference) if !self.settings.flux_hosts.is_empty() => reference,
+            _ => return Ok(FluxView::Off),
         };
         let name = self.name.beside(&reference.name);
         let source = self
             .reads
             .read(reference.kind.into(), &name, flux::get(self.client, reference.kind, &name))
             .await?;
-        Ok(source.map_or(FluxView::Missing, |it| {
-            flux::artifact(&it).map_or(FluxView::NoArtifact, FluxView::Found)
+        Ok(source.map_or(FluxView::Missing, |source| {
+            flux::artifact(&source).map_or(FluxView::NoArtifact, FluxView::Found)
         }))
     }
 
@@ -97,7 +99,7 @@ impl Observer<'_> {
         Ok(Ok(all))
     }
 
-    /// `None` if they hold too much.
+    /// `None` if the Secrets or ConfigMaps hold too much data.
     async fn sources(
         &self,
         spec: &ConfigurationSpec,

@@ -1,4 +1,4 @@
-//! The objects by which people steer a Configuration: Approvals, Previews, and the one that it moves to.
+//! The objects through which people control a Configuration: Approvals, Previews, and a move's successor.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::model::ledger::{Ledger, Transfer};
 use crate::model::run::review::{Identity, Review};
 use crate::store::{Result, import, ledger, objects, previews};
 
-/// The rest are read once some of these are gone.
+/// The most objects of one kind that are read. The rest are read once some of these are deleted.
 const MAX_READ: usize = 100;
 /// How long the API server may take to begin enforcing a policy.
 const POLICY_DELAY: Duration = Duration::from_secs(2);
@@ -34,15 +34,16 @@ impl Observer<'_> {
         )?;
         Ok(RequestsView { approvals, are_authors_proven, previews, preview_references, import })
     }
-    /// Their watch queues this Configuration at every change, so the read need not be registered. Also returns
-    /// whether the names in its annotations are proven.
+    /// The watch on Approvals queues this Configuration at every change, so the read need not be registered. Also
+    /// returns whether the names in the Configuration's annotations are proven.
     async fn approvals(&self, configuration: Option<&Configuration>) -> Result<(Vec<ApprovalView>, bool)> {
         let mut found = Vec::new();
         for name in self.leader.index.approvals.names(self.name).into_iter().take(MAX_READ) {
             found.extend(objects::get::<Approval>(self.client, &self.name.beside(name)).await?);
         }
-        found
-            .retain(|it| it.spec.configuration == self.name.name && it.metadata.deletion_timestamp.is_none());
+        found.retain(|approval| {
+            approval.spec.configuration == self.name.name && approval.metadata.deletion_timestamp.is_none()
+        });
         let names_someone = configuration.is_some_and(|configuration| {
             let handled =
                 configuration.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
@@ -52,19 +53,19 @@ impl Observer<'_> {
         });
         let proven_since =
             if found.is_empty() && !names_someone { None } else { self.identities_proven_since().await? };
-        let view = |it: &Approval| {
+        let view = |approval: &Approval| {
             let is_proven =
-                proven_since.zip(it.creation_timestamp()).is_some_and(|(since, made)| made.0 >= since);
+                proven_since.zip(approval.creation_timestamp()).is_some_and(|(since, made)| made.0 >= since);
             ApprovalView {
-                name: it.name_any(),
-                groups: it.spec.groups.clone(),
-                review: Review::of(it, if is_proven { Identity::Proven } else { Identity::Unproven }),
+                name: approval.name_any(),
+                groups: approval.spec.groups.clone(),
+                review: Review::of(approval, if is_proven { Identity::Proven } else { Identity::Unproven }),
             }
         };
         Ok((found.iter().map(view).collect(), proven_since.is_some()))
     }
 
-    /// The chart gives a binding that only warns another name, so this one has denied for as long as it exists.
+    /// The chart uses a different name for a binding that only warns, so this binding has denied since creation.
     async fn identities_proven_since(&self) -> Result<Option<Timestamp>> {
         let policy = Api::<ValidatingAdmissionPolicy>::all(self.client.clone())
             .get_metadata_opt(APPROVAL_POLICY)
@@ -72,38 +73,41 @@ impl Observer<'_> {
         let binding = Api::<ValidatingAdmissionPolicyBinding>::all(self.client.clone())
             .get_opt(APPROVAL_POLICY)
             .await?;
-        let denies = |it: &ValidatingAdmissionPolicyBinding| {
-            it.spec
+        let denies = |binding: &ValidatingAdmissionPolicyBinding| {
+            binding
+                .spec
                 .iter()
                 .flat_map(|spec| spec.validation_actions.iter().flatten())
                 .any(|action| action == "Deny")
         };
         let made = policy
-            .and_then(|it| it.creation_timestamp())
-            .zip(binding.filter(denies).and_then(|it| it.creation_timestamp()));
+            .and_then(|policy| policy.creation_timestamp())
+            .zip(binding.filter(denies).and_then(|binding| binding.creation_timestamp()));
         Ok(made.and_then(|(policy, binding)| policy.0.max(binding.0).checked_add(POLICY_DELAY).ok()))
     }
 
-    /// With what the spec in the next one names. Only that one keeps its spec, which may be large.
+    /// Also returns the references of the next Preview's spec. Only the next Preview keeps its spec, which may
+    /// be large.
     async fn previews(&self) -> Result<(Vec<Preview>, Option<References>)> {
         let mut found = Vec::new();
         for name in self.leader.index.previews.names(self.name).into_iter().take(MAX_READ) {
             found.extend(
                 previews::get(self.client, &self.name.beside(name))
                     .await?
-                    .filter(|it| it.spec.configuration == self.name.name),
+                    .filter(|preview| preview.spec.configuration == self.name.name),
             );
-            found.sort_by_key(|it| (it.creation_timestamp(), it.name_any()));
+            found.sort_by_key(|preview| (preview.creation_timestamp(), preview.name_any()));
             let next = observed::next_preview(&found).map(ResourceExt::name_any);
-            for other in found.iter_mut().filter(|it| it.metadata.name != next) {
+            for other in found.iter_mut().filter(|preview| preview.metadata.name != next) {
                 other.spec.configuration_spec = None;
             }
         }
-        let references =
-            match observed::next_preview(&found).and_then(|it| it.spec.configuration_spec.as_ref()) {
-                Some(spec) => Some(self.references(spec, None).await?),
-                None => None,
-            };
+        let references = match observed::next_preview(&found)
+            .and_then(|preview| preview.spec.configuration_spec.as_ref())
+        {
+            Some(spec) => Some(self.references(spec, None).await?),
+            None => None,
+        };
         Ok((found, references))
     }
 
@@ -113,9 +117,9 @@ impl Observer<'_> {
         ledger: Option<&Ledger>,
     ) -> Result<Option<(String, String)>> {
         let handled = ledger.and_then(|ledger| ledger.request.handled.as_deref());
-        if configuration
-            .is_none_or(|it| it.annotation(IMPORT).is_none() || it.annotation(RECONCILE) == handled)
-        {
+        if configuration.is_none_or(|configuration| {
+            configuration.annotation(IMPORT).is_none() || configuration.annotation(RECONCILE) == handled
+        }) {
             return Ok(None);
         }
         Ok(self.secret(&self.name.import()).await?.as_ref().and_then(import::read))
@@ -126,15 +130,15 @@ impl Observer<'_> {
         configuration: Option<&Configuration>,
         ledger: Option<&Ledger>,
     ) -> Result<Option<Successor>> {
-        let name = match ledger.and_then(|it| it.transfer.as_ref()) {
+        let name = match ledger.and_then(|ledger| ledger.transfer.as_ref()) {
             Some(Transfer::Begun(to)) => Some(to.clone()),
             Some(Transfer::Done(_)) => None,
-            None => configuration.and_then(|it| it.named_by(MOVE_TO)?.ok()),
+            None => configuration.and_then(|configuration| configuration.named_by(MOVE_TO)?.ok()),
         };
         let Some(name) = name else { return Ok(None) };
         let configuration = self.configuration(&name).await?;
         let ledger = self.secret(&name.ledger(&self.settings.own_namespace)).await?;
-        let ledger_key = ledger.map(|it| ledger::from_secret(&it).unwrap_or_default().key);
+        let ledger_key = ledger.map(|secret| ledger::from_secret(&secret).unwrap_or_default().key);
         Ok(Some(Successor { configuration, ledger_key }))
     }
 }

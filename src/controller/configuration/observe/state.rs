@@ -1,4 +1,4 @@
-//! The state, its lock, and what stands in for a state that cannot be read.
+//! The state, its lock, and the data that is used instead when the state cannot be read.
 
 use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::Api;
@@ -21,8 +21,8 @@ use crate::store::document::Document;
 use crate::store::{Result, objects, state};
 
 impl Observer<'_> {
-    /// Where the state is, and where it should go. `inherited` is where kubevela/terraform-controller left it.
-    /// `has_grown` tells that the run has asked for more pieces.
+    /// The state's current location and its destination. `inherited` is where kubevela/terraform-controller left
+    /// the state. `has_grown` means that the run has requested more pieces.
     pub(super) async fn states(
         &self,
         configuration: Option<&Configuration>,
@@ -33,7 +33,7 @@ impl Observer<'_> {
         let placement = Placement { owner: self.name, configuration, ledger, settings: self.settings };
         let Some(place) = placement.current(inherited) else { return Ok((None, None)) };
         let current = self.state(place, has_grown).await?;
-        let is_deleted = current.stored.as_ref().is_some_and(|it| it.is_deleted());
+        let is_deleted = current.stored.as_ref().is_some_and(|stored| stored.is_deleted());
         let destination = match placement.fallback() {
             Some(fallback)
                 if is_deleted || self.namespace_is_deleted(&current.location.namespace).await? =>
@@ -56,12 +56,13 @@ impl Observer<'_> {
         };
         let base = ObjectKey::new(ResourceKind::Secret, &location.piece(0));
         self.reads.expect_version(base, None);
-        let stored = match has_grown || self.leader.index.has_secret(&location.piece(1)) {
-            true => state::read(self.client, &location).await?,
-            false => state::read_content(self.client, &location).await?,
+        let stored = if has_grown || self.leader.index.has_secret(&location.piece(1)) {
+            state::read(self.client, &location).await?
+        } else {
+            state::read_content(self.client, &location).await?
         };
-        // A change to any piece counts as one to the first, whose version says nothing about the others.
-        let pieces = stored.as_ref().map_or(&[][..], |it| &it.pieces);
+        // A change to any piece counts as a change to the first, whose version says nothing about the other pieces.
+        let pieces = stored.as_ref().map_or(&[][..], |stored| &stored.pieces);
         self.reads.insert(
             base,
             (pieces.len() <= 1).then(|| ObjectVersion::of(ResourceKind::Secret, pieces.first())),
@@ -78,7 +79,7 @@ impl Observer<'_> {
         }
         let Some(node) = Api::<Node>::all(self.client.clone()).get_opt(node).await? else { return Ok(false) };
         let mut conditions = node.status.into_iter().flat_map(|status| status.conditions).flatten();
-        Ok(!conditions.any(|it| it.type_ == "Ready" && it.status == "True"))
+        Ok(!conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"))
     }
 
     pub(super) async fn kept_outputs(
@@ -86,19 +87,19 @@ impl Observer<'_> {
         owner: &ObjectName,
         ledger: Option<&Ledger>,
     ) -> Result<Option<Outputs>> {
-        if !ledger.is_some_and(|it| it.outputs.are_kept) {
+        if !ledger.is_some_and(|ledger| ledger.outputs.are_kept) {
             return Ok(None);
         }
         let secret = self.secret(&owner.outputs(&self.settings.own_namespace)).await?;
-        Ok(secret.and_then(|it| KeptOutputs::from_secret(&it).ok()).map(|kept| kept.0))
+        Ok(secret.and_then(|secret| KeptOutputs::from_secret(&secret).ok()).map(|kept| kept.0))
     }
 
     pub(super) async fn last_good_outputs(&self, ledger: Option<&Ledger>) -> Result<Option<Outputs>> {
-        let Some(number) = ledger.and_then(|it| it.outputs.last_good_copy()) else { return Ok(None) };
+        let Some(number) = ledger.and_then(|ledger| ledger.outputs.last_good_copy()) else { return Ok(None) };
         let pieces =
             state::read_pieces(self.client, &self.name.snapshot(&self.settings.own_namespace, number))
                 .await?;
-        Ok(state::assemble(&pieces, false).await?.and_then(|it| it.summary.outputs))
+        Ok(state::assemble(&pieces, false).await?.and_then(|content| content.summary.outputs))
     }
 
     pub(super) async fn claims(&self, ledger: Option<&Ledger>) -> Result<Vec<Claim>> {
@@ -118,7 +119,7 @@ impl Observer<'_> {
         let further =
             listed.iter().map(|secret| ObjectName::of(&secret.metadata)).filter(|name| *name != first);
         let mut claims = Vec::new();
-        // Each is read by name, so that its change is news.
+        // Each claim is read by name, so that a change to the claim triggers a reconcile.
         for name in further.chain([first.clone()]).collect::<Vec<_>>() {
             claims.extend(self.claim(&name).await?);
         }

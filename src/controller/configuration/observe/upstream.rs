@@ -1,4 +1,4 @@
-//! What kubevela/terraform-controller has left of a Configuration, and where it put the state.
+//! The objects and the state location that kubevela/terraform-controller has left for a Configuration.
 
 use super::Observer;
 use crate::api::names::ObjectName;
@@ -20,7 +20,10 @@ impl Observer<'_> {
             central: given(&self.settings.controller_namespace),
             backend_namespace: self.settings.backend_namespace(),
         };
-        let unadopted = match (ledger.map(|it| &it.upstream), configuration.filter(|it| it.has_finalizer())) {
+        let unadopted = match (
+            ledger.map(|ledger| &ledger.upstream),
+            configuration.filter(|configuration| configuration.has_finalizer()),
+        ) {
             (Some(Some(names)), _) => {
                 return Ok((Some(finder.leftovers(names.prefixes.clone()).await?), None));
             }
@@ -45,7 +48,8 @@ impl Observer<'_> {
     }
 
     async fn is_unadopted(&self, name: &ObjectName) -> Result<bool> {
-        let is_managed = self.configuration(name).await?.is_some_and(|it| it.has_finalizer());
+        let is_managed =
+            self.configuration(name).await?.is_some_and(|configuration| configuration.has_finalizer());
         Ok(is_managed && self.secret(&name.ledger(&self.settings.own_namespace)).await?.is_none())
     }
 }

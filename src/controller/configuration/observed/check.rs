@@ -1,4 +1,4 @@
-//! What the Job of an outside check comes down to.
+//! A summary of the Job of an outside check.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
@@ -15,22 +15,23 @@ pub struct CheckView {
 
 #[derive(Clone, Debug)]
 pub enum CheckState {
-    /// With the cluster's words, if something keeps it from starting.
+    /// With the cluster's message, if something prevents the check from starting.
     Starting(Option<String>),
     Running,
     Exited {
         code: i32,
         termination_message: String,
     },
-    /// The cluster has ended it, in these words.
+    /// The cluster has ended the check, with this message.
     Broken(String),
 }
 
 impl CheckState {
     pub fn of(pod: &Pod) -> Self {
         let status = pod.status.clone().unwrap_or_default();
-        let container = status.container_statuses.iter().flatten().find(|it| it.name == CHECK_CONTAINER);
-        let state = container.and_then(|it| it.state.clone()).unwrap_or_default();
+        let container =
+            status.container_statuses.iter().flatten().find(|container| container.name == CHECK_CONTAINER);
+        let state = container.and_then(|container| container.state.clone()).unwrap_or_default();
         match &state.terminated {
             Some(end)
                 if matches!(end.reason.as_deref(), Some("Completed" | "Error"))

@@ -1,4 +1,4 @@
-//! A Configuration that applies the commits of a branch by itself, and how far it has come.
+//! A Configuration that applies the commits of a branch automatically, and the commit that it has reached.
 
 use crate::api::{ConfigurationSpec, DriftPolicy, PollReason};
 use crate::controller::settings::Settings;
@@ -8,13 +8,14 @@ use crate::model::spec::source;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Follower {
-    /// The same however the URL is spelt, and whether it is reached by SSH or HTTPS.
+    /// The same for every spelling of the URL, and for both SSH and HTTPS.
     pub repository: String,
-    /// Each name of its branch. The default branch has two, once a poll has told which that is.
+    /// Each name of the branch. The default branch has two names, once a poll has identified the branch.
     pub refspecs: Vec<String>,
-    /// Otherwise its drift checks find the commits.
+    /// If false, drift checks find the commits.
     pub is_polled: bool,
-    /// The newest that it has taken in. While it is applied, it has applied that commit or is untouched by it.
+    /// The newest commit that the Configuration has processed. An applied Configuration has applied that commit
+    /// or is not affected by the commit.
     pub commit: Option<String>,
 }
 
@@ -34,9 +35,9 @@ impl Follower {
         };
         let repository = Url::parse(&module.url).ok()?.identity();
         let mut refspecs = vec![module.revision.refspec()];
-        refspecs.extend(
-            ledger.source.default_branch.clone().filter(|_| module.revision == Revision::DefaultBranch),
-        );
+        if module.revision == Revision::DefaultBranch {
+            refspecs.extend(ledger.source.default_branch.clone());
+        }
         Some(Self { repository, refspecs, is_polled, commit })
     }
 

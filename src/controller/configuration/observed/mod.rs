@@ -1,4 +1,4 @@
-//! What one reconcile knows about a Configuration: plain data, and all that `decide` may look at.
+//! What one reconcile knows about a Configuration: plain data, and all that `decide` may read.
 
 pub mod check;
 pub mod dependency;
@@ -44,7 +44,7 @@ use crate::upstream::Leftovers;
 #[derive(Clone, Debug)]
 pub struct Observed {
     pub name: ObjectName,
-    /// `None` once it is gone, when only its ledger and state remain to be dealt with.
+    /// `None` once the Configuration is gone, when only its ledger and state remain to be dealt with.
     pub configuration: Option<Configuration>,
     pub references: References,
     pub ledger: Option<Ledger>,
@@ -58,16 +58,17 @@ pub struct Observed {
     pub controller: ControllerView,
 }
 
-/// What bears on adopting, moving and deleting the Configuration.
+/// What affects adopting, moving and deleting the Configuration.
 #[derive(Clone, Debug)]
 pub struct LifecycleView {
-    /// Present if kubevela/terraform-controller has had the Configuration.
+    /// Present if kubevela/terraform-controller has managed the Configuration.
     pub leftovers: Option<Leftovers>,
     /// Present if a move is asked for or has begun.
     pub successor: Option<Successor>,
-    /// The Configurations that name this one, as it would name them. They are looked for only when it is being deleted.
+    /// The Configurations that depend on this one, named relative to this one's namespace. Listed only while
+    /// this Configuration is being deleted.
     pub dependants: Vec<String>,
-    /// When the ledger's Secret was created, if that was from a backup.
+    /// When the ledger's Secret was created, if the Secret was restored from a backup.
     pub ledger_restored_at: Option<Timestamp>,
     pub crd_is_deleted: bool,
 }
@@ -79,7 +80,7 @@ pub struct NamespaceView {
     pub is_deleted: bool,
     /// The ledger, or with no ledger the state, was there before the namespace.
     pub is_newer_than_state: bool,
-    /// What all of its states take in etcd, with their copies.
+    /// The size in etcd of all the namespace's states, with their copies.
     pub state_bytes: u64,
 }
 
@@ -87,7 +88,7 @@ pub struct NamespaceView {
 pub struct GitView {
     pub polling: Polling,
     pub pull_requests: Following,
-    /// The one that `spec.git.pullRequests` names.
+    /// The Provider that `spec.git.pullRequests` names.
     pub pull_request_provider: Option<ProviderView>,
 }
 
@@ -95,7 +96,7 @@ pub struct GitView {
 #[derive(Clone, Debug)]
 pub struct RequestsView {
     pub approvals: Vec<ApprovalView>,
-    /// Admission holds the names in the annotations `author` and `requested-by` to the callers.
+    /// Admission enforces that the annotations `author` and `requested-by` name the callers.
     pub are_authors_proven: bool,
     /// Oldest first.
     pub previews: Vec<Preview>,
@@ -111,10 +112,10 @@ pub struct RunnerView {
     pub current: Option<RunView>,
     /// The runner pods of any of the Configuration's runs.
     pub pods: Vec<PodView>,
-    /// As far as the watch has told. A runner's identity and rights exist only while its record does.
+    /// As last reported by the watch. A runner's identity and permissions exist only while its record does.
     pub has_record: bool,
     pub has_inputs: bool,
-    /// What the last run was given. It is read only after an upgrade of the controller.
+    /// The last run's inputs. Read only after an upgrade of the controller.
     pub last_inputs: Option<Inputs>,
     /// The record of the run whose report is still to be written.
     pub unreported: Option<Record>,
@@ -122,19 +123,19 @@ pub struct RunnerView {
 
 #[derive(Clone, Debug)]
 pub struct StatesView {
-    /// `None` if there is no state yet and the spec names no usable place for one.
+    /// `None` if there is no state yet and the spec names no usable location.
     pub current: Option<StateView>,
     /// Where the state should move to, if anywhere.
     pub destination: Option<StateView>,
-    /// The Configuration's own claim to its external state's lineage, or else all the others.
+    /// The Configuration's own claim to its external state's lineage, or else all other claims to that lineage.
     pub claims: Vec<Claim>,
 }
 
 #[derive(Clone, Debug)]
 pub struct OutputsView {
-    /// Those that a run reported.
+    /// The outputs that a run reported.
     pub kept: Option<Outputs>,
-    /// Those in the copy of the state that the last apply to succeed left, while a later one has failed halfway.
+    /// The outputs in the state copy from the last successful apply, while a later apply has failed halfway.
     pub last_good: Option<Outputs>,
     /// The Secret that the spec names for the outputs, if it exists.
     pub connection: Option<Connection>,
@@ -146,9 +147,9 @@ pub struct ControllerView {
     /// When this replica began to lead.
     pub since: Timestamp,
     pub slot: SlotGrant,
-    /// All of them, whether or not they select the Configuration.
+    /// All policies, whether or not they select the Configuration.
     pub policies: Vec<Arc<Policy>>,
-    /// There is one in the Configuration's namespace, or in the controller's.
+    /// A Notifier exists in the Configuration's namespace, or in the controller's.
     pub has_notifiers: bool,
     /// For a new ledger.
     pub fresh_key: Key,
@@ -156,10 +157,10 @@ pub struct ControllerView {
 }
 
 impl Observed {
-    /// The keys in [`References::dependencies`] of those that `spec` names.
+    /// The keys in [`References::dependencies`] of the dependencies that `spec` names.
     pub fn dependencies_of(&self, spec: &ConfigurationSpec) -> BTreeSet<String> {
         let own = &self.name.namespace;
-        spec.dependencies(own).iter().map(|it| it.seen_from(own)).collect()
+        spec.dependencies(own).iter().map(|name| name.seen_from(own)).collect()
     }
 
     pub fn next_preview(&self) -> Option<&Preview> {
@@ -168,7 +169,7 @@ impl Observed {
 }
 
 pub fn next_preview(previews: &[Preview]) -> Option<&Preview> {
-    previews.iter().find(|it| it.finished_at().is_none())
+    previews.iter().find(|preview| preview.finished_at().is_none())
 }
 
 /// The objects that a spec names.
@@ -176,15 +177,15 @@ pub fn next_preview(previews: &[Preview]) -> Option<&Preview> {
 pub struct References {
     /// `None` if the Configuration uses no Provider.
     pub provider: Option<ProviderView>,
-    /// What the references hold is over the limit, and was not all read.
+    /// The referenced data is over the limit, and was not all read.
     pub has_too_much_input: bool,
-    /// The files from the references to credentials and settings, or what is wrong with one.
+    /// The files from the references to credentials and settings, or what is wrong with a reference.
     pub files: Result<Files, String>,
-    /// Those whose content is an input, by name. Absent objects are left out.
+    /// The Secrets whose content is an input, by name. Absent objects are left out.
     pub secrets: BTreeMap<String, Data>,
     pub config_maps: BTreeMap<String, Data>,
-    /// Every Configuration that this one comes after, however indirectly, with its namespace if that is another.
-    /// Those that are absent, or not shared, are left out.
+    /// Every direct and indirect dependency. The key includes the namespace if the namespace differs.
+    /// Dependencies that are absent, or not shared, are left out.
     pub dependencies: BTreeMap<String, Dependency>,
     pub flux: FluxView,
 }
@@ -192,7 +193,7 @@ pub struct References {
 /// The Flux source that a spec names.
 #[derive(Clone, Debug)]
 pub enum FluxView {
-    /// The spec names none, or the controller does not use Flux.
+    /// The spec names no Flux source, or the controller does not use Flux.
     Off,
     Missing,
     NoArtifact,
@@ -207,7 +208,7 @@ pub enum Polling {
     Done(Poll),
 }
 
-/// Whether its pull requests are followed, and what has been found.
+/// Whether the Configuration's pull requests are followed, and what has been found.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Following {
     Off,
@@ -221,7 +222,7 @@ pub enum Following {
 pub struct ApprovalView {
     pub name: String,
     pub review: Review,
-    /// All of them. The review has only the first few.
+    /// All of the approver's groups. The review has only the first few.
     pub groups: Vec<String>,
 }
 
@@ -229,35 +230,35 @@ pub struct ApprovalView {
 #[derive(Clone, Debug, Default)]
 pub struct Successor {
     pub configuration: Option<Configuration>,
-    /// The key of its ledger, if it has one.
+    /// The key of the successor's ledger, if the ledger exists.
     pub ledger_key: Option<Key>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct RunView {
-    /// `None` unless it is about this run.
+    /// `None` unless the record belongs to this run.
     pub record: Option<Record>,
     /// What the run was given.
     pub work: Option<Work>,
-    /// How long its runner may take, stopping the engine included.
+    /// How long the runner may take, including the time to stop the engine.
     pub time_limit: Option<Duration>,
-    /// It is looked for only until a pod has claimed the run.
+    /// The Job is read only until a pod has claimed the run.
     pub job: Option<JobView>,
-    /// Its pod's Node exists and does not answer. Looked at only for a run that holds no Lease.
+    /// The pod's Node exists and does not answer. Checked only for a run that holds no Lease.
     pub is_unreachable: bool,
-    /// By the name of their Job, while the run waits for them.
+    /// The outside checks by Job name, while the run waits for the checks.
     pub checks: BTreeMap<String, CheckView>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct JobView {
-    /// It has ended, or is being deleted, and so will create no pod.
+    /// The Job has ended, or is being deleted, and so will create no pod.
     pub is_over: bool,
-    /// The API server's words, if it refuses the Job's pod.
+    /// The API server's message, if the Job's pod is refused.
     pub refusal: Option<String>,
 }
 
-/// A place for state, and what is there.
+/// A state location, and what is stored there.
 #[derive(Clone, Debug)]
 pub struct StateView {
     pub location: Location,
@@ -275,13 +276,13 @@ impl StateView {
         self.stored.as_ref().is_some_and(|stored| stored.content.is_none())
     }
 
-    /// When its Secret was created, if that says that it is `owner`'s.
+    /// When the state's Secret was created, if the Secret names `owner` as its owner.
     pub fn created_for(&self, owner: &ObjectName) -> Option<Time> {
         let stored = self.stored.as_ref().filter(|stored| stored.owner().as_ref() == Some(owner))?;
         stored.pieces.first()?.creation_timestamp.clone()
     }
 
-    /// What the ledger notes of a state that is seen here for the first time.
+    /// What the ledger records for a state that is seen here for the first time.
     pub fn known_as(&self, version: &Version) -> KnownState {
         KnownState::unused(self.location.clone(), self.request.clone(), version.clone())
     }
@@ -294,7 +295,7 @@ impl StateView {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Connection {
     pub is_ours: bool,
-    /// No label says that it is another's.
+    /// No label says that the Secret has another owner.
     pub is_claimable: bool,
     pub content: connection::Content,
 }

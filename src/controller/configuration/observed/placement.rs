@@ -1,4 +1,4 @@
-//! Which places have to be read to find a Configuration's state.
+//! Which locations have to be read to find a Configuration's state.
 
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
@@ -15,10 +15,10 @@ pub struct Placement<'a> {
 }
 
 impl Placement<'_> {
-    /// Where the state is, or will be made. `None` if that is not in Secrets. `inherited` is where
-    /// kubevela/terraform-controller has left it.
+    /// Where the state is, or will be created. `None` if the state is not in Secrets. `inherited` is where
+    /// kubevela/terraform-controller has left the state.
     pub fn current(&self, inherited: Option<Location>) -> Option<Place> {
-        match (self.ledger.map(|it| &it.state.store), inherited) {
+        match (self.ledger.map(|ledger| &ledger.state.store), inherited) {
             (Some(StateStore::External(_)), _) => None,
             (Some(StateStore::Secrets(known)), _) => Some((known.location.clone(), known.request.clone())),
             (_, Some(location)) => {
@@ -30,14 +30,20 @@ impl Placement<'_> {
 
     /// Where an edit of the spec asks for the state to go.
     pub fn destination(&self) -> Option<Place> {
-        let known = self.known().filter(|_| !self.is_deleted())?;
+        if self.is_deleted() {
+            return None;
+        }
+        let known = self.known()?;
         self.wanted().filter(|(_, request)| *request != known.request)
     }
 
-    /// Where the state of a deleted Configuration goes if its Secret, or the namespace around that, is
+    /// Where the state of a deleted Configuration goes if the state's Secret, or the Secret's namespace, is
     /// being deleted too.
     pub fn fallback(&self) -> Option<Place> {
-        let known = self.known().filter(|_| self.is_deleted())?;
+        if !self.is_deleted() {
+            return None;
+        }
+        let known = self.known()?;
         let usual = Location { namespace: self.settings.own_namespace.clone(), suffix: self.owner.id() };
         let fallback = if usual == known.location {
             Location { suffix: self.owner.id() + "-saved", ..usual }

@@ -1,4 +1,4 @@
-//! What a runner pod's status comes down to.
+//! A summary of a runner pod's status.
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
@@ -8,21 +8,21 @@ use crate::api::names::{ObjectName, RUN_LABEL, RUNNER_CONTAINER};
 use crate::model::run::record::{OUT_OF_DISK, OUT_OF_MEMORY};
 use crate::text;
 
-/// When a grace period ends, the kubelet has yet to kill the container and to say so.
+/// When a grace period ends, the kubelet has yet to kill the container and to report the kill.
 const TIME_TO_KILL: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodView {
     pub name: ObjectName,
-    /// The name of its Job.
+    /// The name of the pod's Job.
     pub run: String,
-    /// That of the runner's container alone: a sidecar may run for ever.
+    /// The state of the runner's container alone: a sidecar may run for ever.
     pub runner_state: RunnerState,
     pub has_running_sidecar: bool,
     pub node: Option<String>,
-    /// What to raise, if it ran out of memory or disk.
+    /// Which limit to raise, if the pod ran out of memory or disk.
     pub shortage: Option<&'static str>,
-    /// When its grace period ends, if it is being deleted.
+    /// When the grace period ends, if the pod is being deleted.
     pub deleted_by: Option<Timestamp>,
 }
 
@@ -32,7 +32,7 @@ pub enum RunnerState {
         trouble: Option<String>,
     },
     Running,
-    /// `witnessed` is false if the pod was given up without a word from its kubelet.
+    /// `witnessed` is false if the pod was marked as ended without a report from its kubelet.
     Ended {
         how: String,
         witnessed: bool,
@@ -43,15 +43,16 @@ impl PodView {
     pub fn of(pod: &Pod) -> Self {
         let status = pod.status.clone().unwrap_or_default();
         let containers = status.container_statuses.as_deref().unwrap_or_default();
-        let is_running =
-            |container: &ContainerStatus| container.state.as_ref().is_some_and(|it| it.running.is_some());
+        let is_running = |container: &ContainerStatus| {
+            container.state.as_ref().is_some_and(|state| state.running.is_some())
+        };
         let runner = containers.iter().find(|container| container.name == RUNNER_CONTAINER);
         let runner_state = match runner.and_then(|runner| runner.state.as_ref()?.terminated.as_ref()) {
             Some(end) => RunnerState::Ended { how: ending(&status, Some(end)), witnessed: true },
             None if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) => {
                 let init = status.init_container_statuses.iter().flatten();
                 let end = init
-                    .filter_map(|it| it.state.as_ref()?.terminated.as_ref())
+                    .filter_map(|container| container.state.as_ref()?.terminated.as_ref())
                     .find(|end| end.exit_code != 0);
                 RunnerState::Ended { how: ending(&status, end), witnessed: false }
             }
@@ -61,10 +62,12 @@ impl PodView {
         Self {
             name: ObjectName::of(&pod.metadata),
             run: pod.labels().get(RUN_LABEL).cloned().unwrap_or_default(),
-            node: pod.spec.as_ref().and_then(|it| it.node_name.clone()),
+            node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
             shortage: shortage(&status, runner),
             runner_state,
-            has_running_sidecar: containers.iter().any(|it| it.name != RUNNER_CONTAINER && is_running(it)),
+            has_running_sidecar: containers
+                .iter()
+                .any(|container| container.name != RUNNER_CONTAINER && is_running(container)),
             deleted_by: pod.metadata.deletion_timestamp.as_ref().map(|time| time.0),
         }
     }
@@ -73,12 +76,12 @@ impl PodView {
         matches!(self.runner_state, RunnerState::Ended { .. })
     }
 
-    /// Its kubelet has said so, which proves that its engine no longer runs.
+    /// The kubelet has reported the end, which proves that the pod's engine no longer runs.
     pub fn was_seen_to_end(&self) -> bool {
         matches!(self.runner_state, RunnerState::Ended { witnessed: true, .. })
     }
 
-    /// From then on, only a Node that does not answer keeps it from ending.
+    /// After this time, only an unreachable Node keeps the pod from ending.
     pub fn given_up_at(&self) -> Option<Timestamp> {
         self.deleted_by?.checked_add(TIME_TO_KILL).ok()
     }
@@ -88,8 +91,8 @@ impl PodView {
     }
 }
 
-/// Anyone can put our labels on a pod, as `kubectl debug --copy-to` does. A Job's own pods are named
-/// after it, and stay so if the Job is deleted and leaves them behind.
+/// Anyone can put our labels on a pod, as `kubectl debug --copy-to` does. A Job's own pods are named after
+/// the Job, and keep their names if the Job is deleted and orphans them.
 pub fn is_of_a_run(pod: &Pod, owner: &ObjectName) -> bool {
     let prefix = pod.labels().get(RUN_LABEL).map(|job| format!("{job}-"));
     prefix.is_some()
@@ -99,7 +102,7 @@ pub fn is_of_a_run(pod: &Pod, owner: &ObjectName) -> bool {
 
 fn shortage(status: &PodStatus, runner: Option<&ContainerStatus>) -> Option<&'static str> {
     let end = runner.and_then(|runner| runner.state.as_ref()?.terminated.as_ref()?.reason.as_deref());
-    let eviction = status.message.as_deref().filter(|_| status.reason.as_deref() == Some("Evicted"));
+    let eviction = if status.reason.as_deref() == Some("Evicted") { status.message.as_deref() } else { None };
     match eviction.unwrap_or_default() {
         why if why.contains("ephemeral") => Some(OUT_OF_DISK),
         _ => (end == Some("OOMKilled")).then_some(OUT_OF_MEMORY),
@@ -111,9 +114,12 @@ pub(super) fn ending(status: &PodStatus, end: Option<&ContainerStateTerminated>)
     let container = end.map(|end| {
         let reason = format!("{}, exit code {}", end.reason.as_deref().unwrap_or("Error"), end.exit_code);
         // After a signal, the end of the log says nothing about the cause.
-        let last_words =
-            end.message.as_deref().and_then(|log| log.lines().last()).filter(|_| end.exit_code <= 128);
-        explain(&reason, &last_words.map(str::to_owned))
+        let last_line = if end.exit_code <= 128 {
+            end.message.as_deref().and_then(|log| log.lines().last())
+        } else {
+            None
+        };
+        explain(&reason, &last_line.map(str::to_owned))
     });
     pod.or(container).unwrap_or_else(|| "no reason is given".into())
 }
@@ -121,13 +127,15 @@ pub(super) fn ending(status: &PodStatus, end: Option<&ContainerStateTerminated>)
 pub(super) fn trouble(status: &PodStatus) -> Option<String> {
     let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
     let mut waiting = containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref());
-    let stuck = waiting.find_map(|it| match it.reason.as_deref()? {
+    let stuck = waiting.find_map(|state| match state.reason.as_deref()? {
         "ContainerCreating" | "PodInitializing" => None,
-        reason => Some(explain(reason, &it.message)),
+        reason => Some(explain(reason, &state.message)),
     });
     let mut conditions = status.conditions.iter().flatten();
-    let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False");
-    stuck.or(unscheduled.map(|it| explain(it.reason.as_deref().unwrap_or("Unschedulable"), &it.message)))
+    let unscheduled =
+        conditions.find(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
+    stuck.or(unscheduled
+        .map(|condition| explain(condition.reason.as_deref().unwrap_or("Unschedulable"), &condition.message)))
 }
 
 fn explain(reason: &str, message: &Option<String>) -> String {

@@ -1,7 +1,7 @@
 //! Writes that the API server has refused, most often for a full quota, and that a reconcile can do without.
 //!
-//! A reconcile that meets such a refusal starts over, knowing of it. So a run is concluded and a
-//! deletion ends all the same, and status says what is missing.
+//! After such a refusal, the reconcile starts over with the refusal recorded. So a run is still concluded, a
+//! deletion still ends, and the status says what is missing.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ pub enum OptionalWrite {
     Check(String),
 }
 
-/// Each holds the API server's words.
+/// Each field holds the API server's message.
 #[derive(Clone, Debug, Default)]
 pub struct Refusals {
     pub report: Option<String>,
@@ -24,7 +24,7 @@ pub struct Refusals {
 }
 
 impl Refusals {
-    /// Returns whether this is news, so that starting over can help.
+    /// Returns whether the refusal is new, so that starting over can help.
     pub fn note(&mut self, write: OptionalWrite, words: String) -> bool {
         let slot = match write {
             OptionalWrite::Report => &mut self.report,

@@ -1,8 +1,8 @@
-//! Which changes need no reconcile at once.
+//! Which changes do not need an immediate reconcile.
 //!
-//! A run changes its pod, Job, record, lock and state many times, and each reconcile is told of its own writes.
-//! Nobody waits for the reconciles that follow, so they are put off a little, and most then fall
-//! together with one that somebody does wait for. No change is dropped.
+//! A run changes its pod, Job, record, lock and state many times, and the watches also report each reconcile's
+//! own writes. Nobody waits for the resulting reconciles, so those are delayed a little, and most then merge
+//! with a reconcile that somebody does wait for. No change is dropped.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -14,8 +14,8 @@ use crate::api::names::{FINALIZER, ObjectName, URGENT};
 use crate::controller::kernel::watch::key::{ObjectKey, stable_hash};
 use crate::model::state::lock::NOT_SAVED;
 
-/// `runs` is how many are under way, if one of them is this Configuration's. Its end brings a reconcile
-/// anyway. Until then all runs together get about two a second, so that a busy cluster gets no busier.
+/// `runs` is how many runs are under way, if this Configuration has one. The run's end triggers a reconcile
+/// anyway. Until then all runs together get about two reconciles a second, so a busy cluster gets no busier.
 pub fn routine_delay(runs: Option<usize>) -> Duration {
     Duration::from_secs(runs.map_or(1, |runs| (runs as u64 / 2).clamp(3, 10)))
 }
@@ -27,7 +27,8 @@ pub struct Debouncer {
 }
 
 impl Debouncer {
-    /// The Configuration for which this change is routine. For any other, such as a dependant, it is not.
+    /// The Configuration for which this change is routine. The change is not routine for any other
+    /// Configuration, such as a dependant.
     pub fn routine_for(
         &mut self,
         kind: ResourceKind,
@@ -35,8 +36,9 @@ impl Debouncer {
         exists: bool,
     ) -> Option<ObjectName> {
         let name = ObjectName::of(object);
-        let is_marked =
-            |annotation| object.annotations.as_ref().is_some_and(|it| it.contains_key(annotation));
+        let is_marked = |annotation| {
+            object.annotations.as_ref().is_some_and(|annotations| annotations.contains_key(annotation))
+        };
         match kind {
             ResourceKind::Configuration => {
                 let key = ObjectKey::new(ResourceKind::Configuration, &name);
@@ -44,7 +46,8 @@ impl Debouncer {
                 let edit = stable_hash(&(uid, generation, annotations, deletion_timestamp));
                 let last =
                     if exists { self.last_edits.insert(key, edit) } else { self.last_edits.remove(&key) };
-                let has_finalizer = object.finalizers.iter().flatten().any(|it| it == FINALIZER);
+                let has_finalizer =
+                    object.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER);
                 (exists && has_finalizer && last == Some(edit)).then_some(name)
             }
             _ if !exists || is_marked(URGENT) || is_marked(NOT_SAVED) => None,
@@ -52,7 +55,7 @@ impl Debouncer {
         }
     }
 
-    /// For when deletions may have been missed. It costs each Configuration one early reconcile at most.
+    /// For when deletions may have been missed. Costs each Configuration at most one early reconcile.
     pub fn forget(&mut self) {
         self.last_edits = HashMap::new();
     }
@@ -68,10 +71,10 @@ mod tests {
         let kind = ResourceKind::Configuration;
         let mut object = ObjectMeta { finalizers: Some(vec![FINALIZER.into()]), ..ObjectMeta::default() };
         let changes: [fn(&mut ObjectMeta); 4] = [
-            |it| it.uid = Some("new".into()),
-            |it| it.generation = Some(2),
-            |it| it.annotations = Some([("a".into(), "b".into())].into()),
-            |it| it.deletion_timestamp = Some(jiff::Timestamp::UNIX_EPOCH.into()),
+            |object| object.uid = Some("new".into()),
+            |object| object.generation = Some(2),
+            |object| object.annotations = Some([("a".into(), "b".into())].into()),
+            |object| object.deletion_timestamp = Some(jiff::Timestamp::UNIX_EPOCH.into()),
         ];
         for change in changes {
             change(&mut object);

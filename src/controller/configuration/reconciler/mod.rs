@@ -1,7 +1,8 @@
 //! Registering Configurations with the kernel: what is watched, and which change enqueues which Configuration.
 //!
-//! When a watch reports a version of an object that a reconcile has not read, its Configuration is enqueued again.
-//! [`debounce`] says how soon. A [`Checkpoint`] lets a new leader take those reads over without repeating them.
+//! When a watch reports a version of an object that a reconcile has not read, the reconcile's Configuration
+//! is enqueued again. [`debounce`] decides how soon. A [`Checkpoint`] lets a new leader reuse those reads
+//! without repeating them.
 
 mod debounce;
 mod watches;
@@ -37,7 +38,7 @@ pub struct ConfigurationReconciler {
 
 #[derive(Default)]
 struct List {
-    /// The Configurations that the listed objects stand for.
+    /// The Configurations that own the listed objects.
     owners: Vec<ObjectName>,
     checkpoints: HashMap<ObjectName, Checkpoint>,
 }
@@ -142,13 +143,13 @@ impl ConfigurationReconciler {
         list.owners.push(owner);
     }
 
-    /// A watch that has listed everything anew cannot tell what happened while it was down.
+    /// A watch that has relisted cannot know what happened while the watch was down.
     fn on_list_end(&self, kind: ResourceKind, listed: &ListedVersions) {
         self.debouncer.borrow_mut().forget();
         let owners = self.lists.borrow_mut().remove(&kind).unwrap_or_default().owners;
         let queue = self.queue();
         queue.enqueue(match kind {
-            // Whoever waits for a pod or for its refusal also waits for the Job.
+            // A reconcile that waits for a pod, or for the pod's refusal, also waits for the Job.
             ResourceKind::Pod | ResourceKind::Event => {
                 queue.reads.outdated_by_list(ResourceKind::Job, &ListedVersions::new())
             }
@@ -173,8 +174,8 @@ impl ConfigurationReconciler {
         self.queue().enqueue_in_background(outdated);
     }
 
-    /// Takes over what an earlier leader's last reconciles have read. Returns the Configurations that were at rest under
-    /// other settings, and have not been edited since.
+    /// Reuses what an earlier leader's last reconciles have read. Returns the Configurations that were idle
+    /// under other settings, and have not been edited since.
     fn resume_from(
         &self,
         checkpoints: HashMap<ObjectName, Checkpoint>,

@@ -1,4 +1,4 @@
-//! Histories too particular for chance to find.
+//! Histories that are too specific for the random search to find.
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -28,12 +28,12 @@ fn a_run_that_died_with_unsaved_state_stops_everything_wherever_the_controller_c
 #[test]
 fn a_move_keeps_the_state_wherever_it_is_cut_off_and_however_late_a_write_lands() {
     let move_to = |suffix| Step::User(User::MoveState { suffix });
-    for (crashes, last_suffix) in (0..4 * 4 * 4).flat_map(|it| [(it, 0), (it, 1)]) {
+    for (crashes, last_suffix) in (0..4 * 4 * 4).flat_map(|crashes| [(crashes, 0), (crashes, 1)]) {
         let [first, second, third] =
             [crashes % 4, crashes / 4 % 4, crashes / 16].map(|crash_after| Step::Reconcile { crash_after });
         let mut world = World::applied(json!({}));
         let history = [move_to(0), first, second, move_to(last_suffix), third, Step::LandLateWrite];
-        history.iter().for_each(|it| world.take(it));
+        history.iter().for_each(|step| world.take(step));
         world.settle();
         assert_eq!(world.reason(), Some(Reason::Applied), "{history:?}");
         assert!(world.states.keys().eq([&format!("s{last_suffix}")]), "{history:?}");
@@ -81,15 +81,15 @@ fn a_runner_that_hangs_past_its_time_limit_is_named_and_left_to_a_person() {
     let verdict = overdue.verdict.unwrap();
     assert_eq!(verdict.reason, Reason::TimedOut);
     assert!(verdict.message.contains(&observed.runner.pods[0].name.to_string()), "{}", verdict.message);
-    let ends_it = |it: &Effect| {
+    let ends_run = |effect: &Effect| {
         matches!(
-            it,
+            effect,
             Effect::Runner(RunnerEffect::StopPod(_))
                 | Effect::Runner(RunnerEffect::DeletePod { .. })
                 | Effect::Runner(RunnerEffect::CloseRun(_))
         )
     };
-    assert!(!overdue.effects.iter().any(ends_it));
+    assert!(!overdue.effects.iter().any(ends_run));
 }
 
 #[test]
@@ -157,8 +157,8 @@ fn new_files_never_meet_the_credentials_of_a_provider_that_is_no_longer_offered(
         let mut observed = world.observe();
         observed.references.files = Ok([(".terraformrc".into(), ByteString("new".into()))].into());
         let effects = decide(&observed, &Settings::for_tests(), Timestamp::UNIX_EPOCH).effects;
-        let inputs = effects.iter().find_map(|it| {
-            if let Effect::Runner(RunnerEffect::WriteInputs(it)) = it { Some(it) } else { None }
+        let inputs = effects.iter().find_map(|effect| {
+            if let Effect::Runner(RunnerEffect::WriteInputs(inputs)) = effect { Some(inputs) } else { None }
         });
         assert_eq!(inputs.unwrap().work.files.len(), files);
     }

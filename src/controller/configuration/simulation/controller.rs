@@ -9,11 +9,13 @@ use crate::controller::configuration::observed::Observed;
 use crate::controller::configuration::status;
 
 impl World {
-    /// Returns when the reconcile wants another.
+    /// Returns the time at which to reconcile again.
     pub fn reconcile(&mut self, crash_after: usize) -> Option<Timestamp> {
         self.witness.is_reading_fresh = self.stale.is_none();
         // Policies are cached, and so are never older than the reconcile.
-        self.stale.iter_mut().for_each(|it| it.observed.controller.policies.clone_from(&self.policies));
+        self.stale
+            .iter_mut()
+            .for_each(|reading| reading.observed.controller.policies.clone_from(&self.policies));
         let mut reading = self.stale.take().unwrap_or_else(|| self.read());
         'attempt: loop {
             let observed = reading.observed.clone();
@@ -38,7 +40,7 @@ impl World {
                         let mut refusals = observed.controller.refusals.clone();
                         if !effect
                             .optional_write()
-                            .is_some_and(|it| refusals.note(it, "exceeded quota".into()))
+                            .is_some_and(|write| refusals.note(write, "exceeded quota".into()))
                         {
                             return Some(self.now);
                         }
@@ -67,8 +69,13 @@ impl World {
         let (Some(before), Some(verdict)) = (&observed.configuration, &decision.verdict) else { return };
         let status = status::render(before, decision, verdict, self.now);
         self.check_status(observed, &status);
-        let current = self.configuration.as_mut().filter(|it| it.metadata.uid == before.metadata.uid);
-        if let Some(current) = current.filter(|_| before.status.as_ref() != Some(&status)) {
+        let current = self
+            .configuration
+            .as_mut()
+            .filter(|configuration| configuration.metadata.uid == before.metadata.uid);
+        if let Some(current) = current
+            && before.status.as_ref() != Some(&status)
+        {
             current.status = Some(status);
             self.writes += 1;
         }

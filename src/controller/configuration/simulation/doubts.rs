@@ -1,4 +1,4 @@
-//! What an approval covers, and the plans that need one whatever the spec says.
+//! What an approval covers, and the plans that need approval whatever the spec says.
 
 use serde_json::json;
 
@@ -121,9 +121,10 @@ fn a_rejection_counts_until_the_apply_begins_and_is_in_the_history_either_way() 
         world.take(&Step::RECONCILE);
         let shown = world.configuration.as_ref().unwrap().status.as_ref().unwrap().plan.clone().unwrap();
 
-        let expected = match has_begun {
-            true => (Reason::Applied, "1", "Approved by ann; RejectedTooLate by bob", PlanDecision::Approved),
-            false => (Reason::Rejected, "0", "Rejected by bob", PlanDecision::Rejected),
+        let expected = if has_begun {
+            (Reason::Applied, "1", "Approved by ann; RejectedTooLate by bob", PlanDecision::Approved)
+        } else {
+            (Reason::Rejected, "0", "Rejected by bob", PlanDecision::Rejected)
         };
         assert_eq!((world.play(&[Step::RECONCILE]), &world.cloud[0][..1]), (Some(expected.0), expected.1));
         assert!(world.history().last().unwrap().ends_with(expected.2), "{progress}: {:?}", world.history());

@@ -1,4 +1,4 @@
-//! What each effect does to the model, with the preconditions that the real one has.
+//! What each effect does to the model, with the same preconditions as the real effect.
 
 use super::pod::Pod;
 use super::step::Trouble;
@@ -34,17 +34,20 @@ impl World {
             }
 
             Effect::AddFinalizer => {
-                self.unchanged(&observed.configuration)?.metadata.finalizers = Some(vec![FINALIZER.into()]);
+                self.configuration_if_unchanged(&observed.configuration)?.metadata.finalizers =
+                    Some(vec![FINALIZER.into()]);
             }
             Effect::RemoveFinalizer => {
-                self.unchanged(&observed.configuration)?;
+                self.configuration_if_unchanged(&observed.configuration)?;
                 self.remove_configuration();
             }
             Effect::SaveLedger(ledger) => {
                 compare(&self.ledger, &observed.ledger)?;
                 self.ledger = Some(as_stored(ledger));
-                // A late write names a `resourceVersion`, which never comes back as the content may.
-                self.late_write.take_if(|_| self.ledger != observed.ledger);
+                // A late write names a `resourceVersion`, which never repeats, although the content may.
+                if self.ledger != observed.ledger {
+                    self.late_write = None;
+                }
                 observed.ledger.clone_from(&self.ledger);
             }
             Effect::DeleteLedger => self.ledger = None,
@@ -71,8 +74,8 @@ impl World {
                 let is_called_off = self
                     .ledger
                     .as_ref()
-                    .and_then(|it| it.runs.current.as_ref())
-                    .is_some_and(|it| it.is_called_off);
+                    .and_then(|ledger| ledger.runs.current.as_ref())
+                    .is_some_and(|run| run.is_called_off);
                 self.witness
                     .called_off
                     .extend((is_called_off && !closed.applying).then(|| closed.run.clone()));
@@ -80,12 +83,16 @@ impl World {
             }
             Effect::Runner(RunnerEffect::DeleteJob(job)) => {
                 self.jobs.remove(&job.name);
-                self.upstream.iter_mut().for_each(|it| it.jobs.retain(|it| it.name != *job));
+                self.upstream
+                    .iter_mut()
+                    .for_each(|upstream| upstream.jobs.retain(|other| other.name != *job));
                 self.delete_pods(|pod| pod.job == job.name);
             }
-            Effect::Runner(RunnerEffect::DeletePod { pod, .. }) => self.delete_pods(|it| it.name == pod.name),
+            Effect::Runner(RunnerEffect::DeletePod { pod, .. }) => {
+                self.delete_pods(|other| other.name == pod.name)
+            }
             Effect::Runner(RunnerEffect::StopPod(pod)) => {
-                for pod in self.pods.iter_mut().filter(|it| it.name == pod.name) {
+                for pod in self.pods.iter_mut().filter(|other| other.name == pod.name) {
                     let is_asked = self.witness.cancelled.contains(&pod.job)
                         || self.witness.called_off.contains(&pod.job);
                     assert!(is_asked, "a run was stopped unasked");
@@ -93,26 +100,30 @@ impl World {
                 }
             }
             Effect::Report(ReportEffect::WriteReport { entries, .. }) => {
-                let past = entries.iter().filter(|(key, it)| key.ends_with(".json") && !it.is_empty());
-                self.report.extend(past.map(|(key, it)| (key.clone(), k8s_openapi::ByteString(it.clone()))));
+                let past = entries.iter().filter(|(key, value)| key.ends_with(".json") && !value.is_empty());
+                self.report
+                    .extend(past.map(|(key, value)| (key.clone(), k8s_openapi::ByteString(value.clone()))));
             }
             Effect::Report(ReportEffect::RemoveReport) | Effect::Report(ReportEffect::RemoveRunHistory) => {
                 self.report.clear()
             }
             Effect::Request(RequestEffect::RemoveApproval(name)) => {
-                self.approvals.retain(|it| it.name != *name)
+                self.approvals.retain(|approval| approval.name != *name)
             }
             Effect::Request(RequestEffect::WritePreviewStatus { preview, status }) => {
-                let found = self.previews.iter_mut().find(|it| it.metadata.uid == preview.uid);
+                let found = self.previews.iter_mut().find(|other| other.metadata.uid == preview.uid);
                 found.ok_or(Rejection::LostRace)?.status = Some(*status.clone());
             }
             Effect::Request(RequestEffect::RemovePreview(name)) => {
-                self.previews.retain(|it| it.metadata.name.as_ref() != Some(name))
+                self.previews.retain(|preview| preview.metadata.name.as_ref() != Some(name))
             }
-            Effect::Notify(it) => {
-                let run = it.run.as_ref().filter(|_| it.event == NotifierEvent::AwaitingApproval);
-                self.witness.announced.extend(run.and_then(|it| it.plan.as_ref()?.id.clone()));
-                self.notifications.insert(it.id.clone(), *it.clone());
+            Effect::Notify(notification) => {
+                if notification.event == NotifierEvent::AwaitingApproval {
+                    self.witness
+                        .announced
+                        .extend(notification.run.as_ref().and_then(|run| run.plan.as_ref()?.id.clone()));
+                }
+                self.notifications.insert(notification.id.clone(), *notification.clone());
             }
             Effect::HandOver { .. } => panic!("the model has one Configuration"),
             Effect::Runner(RunnerEffect::RemoveRunner { .. }) => {
@@ -158,7 +169,7 @@ impl World {
 
             Effect::Outputs(OutputsEffect::ClaimConnection) => {
                 compare(&self.connection, &observed.outputs.connection)?;
-                self.connection.iter_mut().for_each(|it| it.is_ours = true);
+                self.connection.iter_mut().for_each(|connection| connection.is_ours = true);
                 observed.outputs.connection.clone_from(&self.connection);
             }
             Effect::Outputs(OutputsEffect::Publish { content, .. }) => {
@@ -166,7 +177,9 @@ impl World {
                 self.connection =
                     Some(Connection { is_ours: true, is_claimable: true, content: content.clone() });
             }
-            Effect::Outputs(OutputsEffect::Unpublish(_)) => drop(self.connection.take_if(|it| it.is_ours)),
+            Effect::Outputs(OutputsEffect::Unpublish(_)) => {
+                drop(self.connection.take_if(|connection| connection.is_ours))
+            }
 
             // The model has no tokens, Events or states of several pieces.
             Effect::Runner(RunnerEffect::RevokeToken { .. })
@@ -185,11 +198,19 @@ impl World {
         (self.configuration, self.namespace_is_deleted, self.crd_is_deleted) = (None, false, false);
     }
 
-    /// The Configuration, if it passes the tests that a patch of its finalizers begins with.
-    fn unchanged(&mut self, observed: &Option<Configuration>) -> Result<&mut Configuration, Rejection> {
-        let tested = |it: &Configuration| (it.metadata.uid.clone(), it.is_deleted(), it.has_finalizer());
+    /// The Configuration, if it passes the `test` operations at the start of a patch of its finalizers.
+    fn configuration_if_unchanged(
+        &mut self,
+        observed: &Option<Configuration>,
+    ) -> Result<&mut Configuration, Rejection> {
+        let tested = |configuration: &Configuration| {
+            (configuration.metadata.uid.clone(), configuration.is_deleted(), configuration.has_finalizer())
+        };
         let observed = observed.as_ref().map(tested);
-        self.configuration.as_mut().filter(|it| Some(tested(it)) == observed).ok_or(Rejection::LostRace)
+        self.configuration
+            .as_mut()
+            .filter(|configuration| Some(tested(configuration)) == observed)
+            .ok_or(Rejection::LostRace)
     }
 
     fn delete_pods(&mut self, which: impl Fn(&Pod) -> bool) {

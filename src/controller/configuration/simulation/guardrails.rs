@@ -1,4 +1,4 @@
-//! The model's ConfigurationPolicy, and what must come of each kind of it.
+//! The model's ConfigurationPolicy, and the expected result of each kind of policy.
 
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ impl Guardrail {
     }
 }
 
-/// What the run's rules make of its one change.
+/// The strictest effect that the run's rules have on the run's single change.
 pub fn strictest(inputs: &Inputs, is_destructive: bool) -> Option<PolicyEffect> {
     let changes = [Change::of_state(if is_destructive { Action::Delete } else { Action::Update }, "t.saved")];
     let judged = inputs.review.policies.rule_sets.iter().flat_map(|set| {
@@ -55,27 +55,29 @@ pub fn strictest(inputs: &Inputs, is_destructive: bool) -> Option<PolicyEffect> 
 }
 
 impl World {
-    /// For a change that is about to be applied. A policy counts once the controller has made a whole reconcile under it.
+    /// Checks a change that is about to be applied. A policy counts once the controller has completed a
+    /// reconcile with that policy.
     pub fn check_guardrail(&self, inputs: &Inputs, id: &str, is_destructive: bool) {
-        let approvers = self.witness.approvers.get(id).map_or(0, |it| it.len());
+        let approvers = self.witness.approvers.get(id).map_or(0, |approvers| approvers.len());
         let time = self.now.strftime("%H:%M").to_string();
-        let is_kept =
-            match self.guardrail.filter(|_| self.witness.is_guardrail_heard && !self.witness.had_disaster) {
-                None => true,
-                Some(Guardrail::DenyDeletions) => !is_destructive,
-                Some(Guardrail::TwoApprovers) => approvers >= 2,
-                Some(Guardrail::Window) => {
-                    (WINDOW[0]..WINDOW[1]).contains(&&*time)
-                        || inputs.operation.writes() == Writes::State
-                        || self.witness.emergencies.contains(id)
-                }
-                Some(Guardrail::Broken) => false,
-            };
+        let guardrail =
+            if self.witness.is_guardrail_heard && !self.witness.had_disaster { self.guardrail } else { None };
+        let is_kept = match guardrail {
+            None => true,
+            Some(Guardrail::DenyDeletions) => !is_destructive,
+            Some(Guardrail::TwoApprovers) => approvers >= 2,
+            Some(Guardrail::Window) => {
+                (WINDOW[0]..WINDOW[1]).contains(&&*time)
+                    || inputs.operation.writes() == Writes::State
+                    || self.witness.emergencies.contains(id)
+            }
+            Some(Guardrail::Broken) => false,
+        };
         assert!(is_kept, "applied against the policy {:?}", self.guardrail);
     }
 
     fn last_run(&self) -> u32 {
-        self.ledger.as_ref().and_then(|it| it.runs.last_number()).unwrap_or(0)
+        self.ledger.as_ref().and_then(|ledger| ledger.runs.last_number()).unwrap_or(0)
     }
 }
 
@@ -138,7 +140,7 @@ fn a_plan_is_made_and_approved_outside_the_window_and_applied_when_that_opens() 
         world.now = world.reconcile(usize::MAX).unwrap();
         assert_eq!(world.now.strftime("%H:%M:%S").to_string(), "00:20:00");
 
-        // It closes while the run waits for its turn, and again while the run plans.
+        // The window closes while the run waits for its turn, and again while the run plans.
         let no_turn = Surroundings::SetTurn(SlotGrant::NotGranted);
         let turn = Surroundings::SetTurn(SlotGrant::Granted);
         assert_eq!(world.play(&[Step::Surroundings(no_turn)]), Some(Reason::Queued));
@@ -174,7 +176,7 @@ fn an_emergency_passes_the_window_for_one_plan_and_is_recorded() {
 fn a_new_policy_calls_off_a_run_that_is_planning_and_none_that_is_applying() {
     for (steps, expected) in [(4, Reason::AwaitingApproval), (5, Reason::Applied)] {
         let mut world = World::applied(json!({}));
-        [EDIT, Step::RECONCILE].iter().chain(vec![&Step::Progress; steps]).for_each(|it| world.take(it));
+        [EDIT, Step::RECONCILE].iter().chain(vec![&Step::Progress; steps]).for_each(|step| world.take(step));
         assert_eq!(world.play(&[set(Guardrail::TwoApprovers)]), Some(expected), "after {steps} steps");
     }
 }
@@ -182,11 +184,11 @@ fn a_new_policy_calls_off_a_run_that_is_planning_and_none_that_is_applying() {
 #[test]
 fn a_run_that_is_called_off_while_it_moves_the_state_keeps_its_lock_until_it_has_ended() {
     let mut world = World::applied(json!({}));
-    [Step::User(User::UseExternalBackend), Step::RECONCILE].iter().for_each(|it| world.take(it));
+    [Step::User(User::UseExternalBackend), Step::RECONCILE].iter().for_each(|step| world.take(step));
     while world.bucket.is_none() {
         world.take(&Step::Progress);
     }
-    [set(Guardrail::TwoApprovers), Step::RECONCILE, Step::RECONCILE].iter().for_each(|it| world.take(it));
+    [set(Guardrail::TwoApprovers), Step::RECONCILE, Step::RECONCILE].iter().for_each(|step| world.take(step));
     assert_eq!((world.locks.len(), world.states.len()), (1, 1));
     world.play(&[set(None)]);
     assert_eq!((world.reason(), world.states.len()), (Some(Reason::Applied), 0));

@@ -1,4 +1,4 @@
-//! What a run is given, and what stays stored, for specs that leave something open.
+//! What a run is given, and what stays stored, for specs that leave something unspecified.
 
 use serde_json::{Value, json};
 

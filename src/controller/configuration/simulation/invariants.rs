@@ -1,5 +1,5 @@
-//! What must be true in every history. The model itself checks that no run is interrupted or given
-//! up, and that no live lock is broken.
+//! What must be true in every history. The model itself checks that no run is interrupted or
+//! abandoned, and that no live lock is broken.
 
 use super::world::{DRIFTED, World, output};
 use crate::api::{ApprovalPolicy, Configuration, ConfigurationStatus, Operation};
@@ -15,7 +15,7 @@ use crate::model::run::record::Outcome;
 use crate::model::run::rules::Writes;
 
 impl World {
-    /// After every step and every effect.
+    /// Called after every step and every effect.
     pub fn check(&self) {
         assert!(self.cloud.len() <= 1 || self.witness.is_abandoned, "a duplicate");
         if self.witness.had_disaster {
@@ -24,11 +24,12 @@ impl World {
         assert!(self.pods.iter().filter(|pod| pod.is_working()).count() <= 1, "two runs at once");
         // A run that moves the state, or makes the first external one, may have yet to report.
         let in_secrets = self.known_suffix().and_then(|suffix| self.states.get(&suffix));
-        let listed = in_secrets.into_iter().chain(&self.bucket).filter_map(|it| it.summary.resources).max();
+        let listed =
+            in_secrets.into_iter().chain(&self.bucket).filter_map(|state| state.summary.resources).max();
         assert!(listed.unwrap_or(0) >= self.cloud.len(), "the state is lost");
     }
 
-    /// Before an effect is performed. `observed` is what it was decided on.
+    /// Called before an effect is performed. `observed` is the input from which the effect was decided.
     pub fn check_effect(&mut self, effect: &Effect, observed: &Observed) {
         let is_whole = !self.witness.had_disaster;
         match effect {
@@ -39,26 +40,29 @@ impl World {
                 );
             }
             Effect::Runner(RunnerEffect::PrepareRunner(RunnerNeeds { writes_state, .. })) if is_whole => {
-                let operation = self.inputs.as_ref().map(|it| it.operation);
+                let operation = self.inputs.as_ref().map(|inputs| inputs.operation);
                 assert_eq!(
                     operation.map(Operation::writes_state),
                     Some(*writes_state),
                     "a run with the wrong rights"
                 );
-                let inputs = self.inputs.as_ref().map(|it| it.run.as_str());
+                let inputs = self.inputs.as_ref().map(|inputs| inputs.run.as_str());
                 assert_eq!(inputs, self.noted_job(), "a record beside another run's inputs");
             }
             Effect::SaveLedger(ledger) if is_whole => {
-                let noted = self.ledger.as_ref().and_then(|it| it.runs.current.as_ref());
-                let concluded =
-                    noted.filter(|run| ledger.runs.current.as_ref().is_none_or(|it| it.job != run.job));
+                let noted = self.ledger.as_ref().and_then(|ledger| ledger.runs.current.as_ref());
+                let concluded = noted
+                    .filter(|run| ledger.runs.current.as_ref().is_none_or(|current| current.job != run.job));
                 let has_succeeded = |run: &&Run| {
                     self.witness.succeeded.contains(&run.job.name) && observed.ledger == self.ledger
                 };
                 if let Some(run) = concluded.filter(has_succeeded) {
-                    let is_its = |it: &PastRun| it.job == run.job.name;
+                    let is_same_run = |past: &PastRun| past.job == run.job.name;
                     assert!(
-                        self.notifications.values().filter_map(|it| it.run.as_ref()).any(is_its),
+                        self.notifications
+                            .values()
+                            .filter_map(|notification| notification.run.as_ref())
+                            .any(is_same_run),
                         "nobody was told of a change"
                     );
                 }
@@ -69,8 +73,9 @@ impl World {
                 content: crate::model::spec::connection::Content { data, .. },
                 ..
             }) if is_whole && self.noted_job().is_none() => {
-                let value = data.get("v").map(|it| String::from_utf8_lossy(it).into_owned());
-                let is_half_applied = value.as_ref().is_some_and(|it| self.witness.half_applied.contains(it));
+                let value = data.get("v").map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+                let is_half_applied =
+                    value.as_ref().is_some_and(|value| self.witness.half_applied.contains(value));
                 assert!(
                     !is_half_applied || value == self.witness.last_good,
                     "published the outputs of a failed apply"
@@ -95,11 +100,18 @@ impl World {
         } else if !configuration.is_deleted() || inputs.operation.writes() != Writes::State {
             assert!(spec.suspend != Some(true), "a run while suspended");
             let is_ready = |name| {
-                observed.references.dependencies.get(name).is_some_and(|it| it.readiness == Readiness::Ready)
+                observed
+                    .references
+                    .dependencies
+                    .get(name)
+                    .is_some_and(|dependency| dependency.readiness == Readiness::Ready)
             };
-            assert!(spec.dependencies("").iter().all(|it| is_ready(&it.name)), "a run before its dependency");
             assert!(
-                observed.references.provider.as_ref().is_none_or(|it| it.secret.is_some()),
+                spec.dependencies("").iter().all(|dependency| is_ready(&dependency.name)),
+                "a run before its dependency"
+            );
+            assert!(
+                observed.references.provider.as_ref().is_none_or(|provider| provider.secret.is_some()),
                 "a run with no Provider"
             );
         }
@@ -107,7 +119,7 @@ impl World {
             .witness
             .held
             .as_ref()
-            .is_some_and(|it| (it.operation, &it.work) == (inputs.operation, &inputs.work));
+            .is_some_and(|held| (held.operation, &held.work) == (inputs.operation, &inputs.work));
         assert!(!is_held || self.witness.had_disaster, "a run after a cancelled or a targeted one, unasked");
         let has_credentials = inputs.work.access.credentials.contains_key("TOKEN");
         assert_eq!(
@@ -129,16 +141,19 @@ impl World {
         if observed.git.polling != Polling::Off && !spec.dependencies("").is_empty() {
             self.witness.ordered.insert(inputs.run.clone());
         }
-        let handled = self.ledger.as_ref().and_then(|it| it.request.handled.as_deref());
+        let handled = self.ledger.as_ref().and_then(|ledger| ledger.request.handled.as_deref());
         let is_request_pending = configuration.annotation(crate::api::names::RECONCILE) != handled;
-        self.witness.undisturbed_job =
-            Some(inputs.run.clone()).filter(|_| self.witness.is_reading_fresh && !is_request_pending);
+        self.witness.undisturbed_job = if self.witness.is_reading_fresh && !is_request_pending {
+            Some(inputs.run.clone())
+        } else {
+            None
+        };
         self.witness
             .required
             .insert(inputs.run.clone(), spec.require_approval.unwrap_or(ApprovalPolicy::Never));
     }
 
-    /// For a change that is about to be applied. Each approval serves once.
+    /// Called for a change that is about to be applied. Each approval can be used once.
     pub fn check_approval(&mut self, inputs: &Inputs, change: &str, is_destructive: bool) {
         let witness = &mut self.witness;
         let required = witness.required[&inputs.run];
@@ -194,13 +209,16 @@ impl World {
                 self.witness.held = is_undisturbed.then(|| inputs.clone());
             }
             Outcome::Succeeded => {
-                let in_secrets =
-                    inputs.state.in_secrets.as_ref().and_then(|it| self.states.get(&it.location.suffix));
+                let in_secrets = inputs
+                    .state
+                    .in_secrets
+                    .as_ref()
+                    .and_then(|secrets| self.states.get(&secrets.location.suffix));
                 let state = if inputs.state.external.is_some() { self.bucket.as_ref() } else { in_secrets };
                 self.witness.last_good = state.and_then(output).map(str::to_owned);
                 self.witness.half_applied.clear();
             }
-            // A step of a user or of the surroundings since the run's start may be a reason to retry at once.
+            // A user or environment step since the run started may be a reason to retry at once.
             Outcome::Failed { .. } if is_undisturbed => {
                 self.witness.last_failure = Some((inputs.clone(), self.now));
             }
@@ -210,15 +228,14 @@ impl World {
 
     /// `Ready` means that the cloud and the connection Secret are as the spec says.
     pub fn check_status(&self, observed: &Observed, status: &ConfigurationStatus) {
-        let true_conditions = status
-            .conditions
-            .iter()
-            .filter(|it| it.status == "True" && !["Drifted", "Polled"].contains(&&*it.type_));
+        let true_conditions = status.conditions.iter().filter(|condition| {
+            condition.status == "True" && !["Drifted", "Polled"].contains(&&*condition.type_)
+        });
         let [holds] = true_conditions.collect::<Vec<_>>()[..] else {
             panic!("not exactly one condition is true")
         };
         if holds.reason == "AwaitingApproval" && !self.witness.had_disaster {
-            let id = status.plan.as_ref().and_then(|it| it.id.as_ref()).expect("no plan waits");
+            let id = status.plan.as_ref().and_then(|plan| plan.id.as_ref()).expect("no plan waits");
             assert!(self.witness.announced.contains(id), "nobody was told of a plan that waits");
         }
         if holds.type_ != "Ready" || self.witness.had_disaster {
@@ -226,7 +243,12 @@ impl World {
         }
         let spec = &observed.configuration.as_ref().unwrap().spec;
         let mut expected = spec.variable.as_ref().unwrap()["v"].text();
-        match observed.references.dependencies.get("network").and_then(|it| it.outputs.get("o")) {
+        match observed
+            .references
+            .dependencies
+            .get("network")
+            .and_then(|dependency| dependency.outputs.get("o"))
+        {
             Some(output) => expected += &format!(",{}@", output.text),
             None if spec.dependencies("").is_empty() => expected += "@",
             None => {}
@@ -236,11 +258,14 @@ impl World {
             resource.starts_with(&expected) || resource == DRIFTED,
             "Ready, but the cloud differs from the spec"
         );
-        let published = self.connection.as_ref().map(|it| &it.content.data["v"]);
-        assert!(published.is_none_or(|it| it.starts_with(expected.as_bytes())), "Ready with old outputs");
+        let published = self.connection.as_ref().map(|connection| &connection.content.data["v"]);
+        assert!(
+            published.is_none_or(|value| value.starts_with(expected.as_bytes())),
+            "Ready with old outputs"
+        );
     }
 
-    /// For when the Configuration is gone: only a state that was kept on purpose may be left.
+    /// Once the Configuration is gone, only a state that was kept on purpose may be left.
     pub fn is_clean(&self) -> bool {
         let is_bare = self.jobs.is_empty()
             && self.inputs.is_none()

@@ -3,8 +3,8 @@
 //! A history is a list of [`step::Step`]s: what users, the cluster, the runner and the controller
 //! do, in any order. Reconciles come at random rather than after each change (lost events), are
 //! cut off after any effect (crashes), and may act on what they read long before (stale reads).
-//! The invariants are checked after every step and every effect. At the end, whatever holds the
-//! Configuration up is taken away, and it must converge and then stay quiet.
+//! The invariants are checked after every step and every effect. At the end, whatever blocks the
+//! Configuration is removed, and the Configuration must converge and then cause no more writes.
 
 mod cases;
 mod controller;
@@ -50,7 +50,7 @@ proptest! {
         prop_assert_eq!(world.writes_of_another_reconcile(), 0);
     }
 
-    /// Nothing need converge after these, but nothing may be made twice or destroyed unasked either.
+    /// A history with disasters need not converge, but must not create a resource twice or destroy unasked.
     #[test]
     fn a_disaster_does_no_further_harm(history in step::history_with_disasters()) {
         let mut world = World::after(&history);

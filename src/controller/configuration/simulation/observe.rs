@@ -37,25 +37,31 @@ impl World {
         let placement = Placement { owner: &self.name, configuration, ledger, settings: &self.settings };
         let current = placement.current(None);
         // The model's states are in the controller's namespace, so only the Secret itself can be deleted.
-        let is_going = self.namespace_is_deleted && self.known_suffix().is_some_and(|it| it.starts_with('s'));
-        let destination = placement.fallback().filter(|_| is_going).or(placement.destination());
-        let lineage = ledger.and_then(|it| it.state.external()?.lineage());
+        let is_going =
+            self.namespace_is_deleted && self.known_suffix().is_some_and(|suffix| suffix.starts_with('s'));
+        let fallback = if is_going { placement.fallback() } else { None };
+        let destination = fallback.or(placement.destination());
+        let lineage = ledger.and_then(|ledger| ledger.state.external()?.lineage());
         let first = lineage.map(|lineage| ObjectName::claim(&self.settings.own_namespace, lineage));
-        let claims = Vec::from_iter(first.and_then(|name| match self.has_rival {
-            true => Some(Claim { name, owner: ObjectName::new("n", "rival"), sample: Default::default() }),
-            false => self.claims.get(&name).cloned(),
+        let claims = Vec::from_iter(first.and_then(|name| {
+            if self.has_rival {
+                Some(Claim { name, owner: ObjectName::new("n", "rival"), sample: Default::default() })
+            } else {
+                self.claims.get(&name).cloned()
+            }
         }));
-        let last_good = ledger.and_then(|it| self.snapshots.get(&it.outputs.last_good_copy()?));
+        let last_good = ledger.and_then(|ledger| self.snapshots.get(&ledger.outputs.last_good_copy()?));
+        let reads_leftovers = match ledger {
+            Some(ledger) => ledger.upstream.is_some(),
+            None => configuration.is_some_and(Configuration::has_finalizer),
+        };
         Observed {
             name: self.name.clone(),
             configuration: self.configuration.clone(),
-            references: self.references(configuration.map(|it| &it.spec)),
+            references: self.references(configuration.map(|configuration| &configuration.spec)),
             ledger: self.ledger.clone(),
             lifecycle: LifecycleView {
-                leftovers: self.upstream.clone().filter(|_| match ledger {
-                    Some(ledger) => ledger.upstream.is_some(),
-                    None => configuration.is_some_and(Configuration::has_finalizer),
-                }),
+                leftovers: if reads_leftovers { self.upstream.clone() } else { None },
                 successor: None,
                 dependants: Vec::from_iter((self.has_dependant && is_deleted).then(|| "app".into())),
                 ledger_restored_at: None,
@@ -96,12 +102,13 @@ impl World {
                 claims,
             },
             outputs: OutputsView {
-                kept: self
-                    .kept_outputs
-                    .clone()
-                    .filter(|_| ledger.is_some_and(|ledger| ledger.outputs.are_kept)),
+                kept: if ledger.is_some_and(|ledger| ledger.outputs.are_kept) {
+                    self.kept_outputs.clone()
+                } else {
+                    None
+                },
                 last_good: last_good.and_then(|copy| copy.summary.outputs.clone()),
-                connection: self.connection.clone().filter(|_| configuration.is_some()),
+                connection: if configuration.is_some() { self.connection.clone() } else { None },
             },
             controller: ControllerView {
                 since: Timestamp::UNIX_EPOCH,
@@ -121,7 +128,7 @@ impl World {
             files: Ok(Default::default()),
             secrets: BTreeMap::new(),
             config_maps: BTreeMap::new(),
-            dependencies: self.dependencies(spec.is_some_and(|it| !it.dependencies("").is_empty())),
+            dependencies: self.dependencies(spec.is_some_and(|spec| !spec.dependencies("").is_empty())),
             flux: FluxView::Off,
         }
     }
@@ -178,19 +185,19 @@ impl World {
     }
 
     fn record_of(&self, run: &Run) -> Option<Record> {
-        self.record.clone().filter(|it| it.run == run.job.name)
+        self.record.clone().filter(|record| record.run == run.job.name)
     }
 
     fn run(&self, run: &Run) -> RunView {
         let job = &run.job.name;
         let refusal = self.has(Trouble::PodsAreRefused).then(|| "exceeded quota: count/pods".to_owned());
         let holds_no_lease = run.backend.is_some() || !run.operation().writes_state();
-        let inputs = self.inputs.as_ref().filter(|it| it.run == *job);
+        let inputs = self.inputs.as_ref().filter(|inputs| inputs.run == *job);
         RunView {
             checks: BTreeMap::new(),
             record: self.record_of(run),
-            work: inputs.map(|it| it.work.clone()),
-            time_limit: inputs.map(|it| it.time_limit()),
+            work: inputs.map(|inputs| inputs.work.clone()),
+            time_limit: inputs.map(|inputs| inputs.time_limit()),
             job: self.jobs.get(job).map(|has_made_pod| JobView { is_over: *has_made_pod, refusal }),
             is_unreachable: holds_no_lease && self.has(Trouble::NodeIsUnreachable),
         }
@@ -207,7 +214,7 @@ impl World {
                 staged: 0,
             }),
             holder_is_unreachable: self.has(Trouble::NodeIsUnreachable)
-                && lock.as_ref().is_some_and(|it| it.info.runner.is_some()),
+                && lock.as_ref().is_some_and(|lock| lock.info.runner.is_some()),
             has_lease: true,
             lock,
             location,

@@ -11,19 +11,19 @@ pub struct Pod {
     pub name: String,
     pub job: String,
     pub next: Stage,
-    /// Read when it claims the run.
+    /// Read when the pod claims the run.
     pub inputs: Option<Inputs>,
     /// Why the run has failed, if it has.
     pub failure: Option<crate::api::Reason>,
-    /// Why its plan waits, if it does.
+    /// Why the pod's plan is waiting, if the plan is waiting.
     pub wait: Option<crate::model::run::record::Outcome>,
-    /// It was told to stop gracefully.
+    /// The pod was asked to stop gracefully.
     pub is_stopping: bool,
-    /// The state that its plan was made for.
+    /// The state that the pod's plan was made for.
     pub planned_for: Option<crate::model::state::tfstate::Version>,
 }
 
-/// A pod can be killed between any two of these.
+/// A pod can be killed between any two stages.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Stage {
     Start,
@@ -51,9 +51,9 @@ impl Pod {
         }
     }
 
-    /// Whether it has claimed a run that writes the state, and has yet to report on it.
+    /// Whether the pod has claimed a run that writes the state, and has not yet reported the result.
     pub fn is_working(&self) -> bool {
-        let is_check = self.inputs.as_ref().is_some_and(|it| !it.operation.writes_state());
+        let is_check = self.inputs.as_ref().is_some_and(|inputs| !inputs.operation.writes_state());
         (Stage::Lock..=Stage::Report).contains(&self.next) && !is_check
     }
 

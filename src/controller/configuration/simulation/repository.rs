@@ -42,7 +42,7 @@ impl World {
         Polling::Done(Poll { default_branch: None, result, interval: Duration::from_secs(60), new_commit })
     }
 
-    /// It spells the repository's URL in another way.
+    /// The dependency spells the repository's URL differently from the Configuration.
     pub fn dependency_as_follower(&self) -> Follower {
         let spec = json!({"remote": "git@HOST:m.git", "git": {"pollInterval": "1h"}});
         let follower =
@@ -50,7 +50,7 @@ impl World {
         Follower { commit: Some(hash(self.dependency_head)), ..follower.unwrap() }
     }
 
-    /// For a commit that is about to be applied. One that was applied before the dependency was added may stay.
+    /// Called before a commit is applied. A commit applied before the dependency was added may stay.
     pub fn check_order(&self, job: &str, commit: &str) {
         let is_new = self.witness.applied_commit.as_deref() != Some(commit);
         let is_ahead = is_new && self.witness.ordered.contains(job) && *commit > *hash(self.dependency_head);

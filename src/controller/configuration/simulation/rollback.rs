@@ -16,7 +16,7 @@ use crate::model::state::tfstate::Version;
 
 #[derive(Clone)]
 pub struct SecretsSnapshot {
-    /// Of the Configuration at the time.
+    /// The Configuration's UID at the time of the snapshot.
     uid: Option<String>,
     ledger: Option<Ledger>,
     inputs: Option<Inputs>,
@@ -41,7 +41,8 @@ impl World {
         });
     }
 
-    /// It happens between runs, while status is current. With no status and no Job, nothing could tell of it.
+    /// A rollback happens between runs, while status is current. With no status and no Job, the rollback
+    /// could not be detected.
     pub fn roll_back(&mut self) {
         (self.stale, self.late_write) = (None, None);
         self.reconcile(usize::MAX);
@@ -67,7 +68,8 @@ impl World {
 const SNAPSHOT: Step = Step::Surroundings(Surroundings::SnapshotSecrets);
 const ROLL_BACK: Step = Step::Disaster(Disaster::RollBack);
 
-/// Run 1 has failed before it made anything, and run 2 has made the resource. The Secrets are from between the two.
+/// Run 1 failed before creating anything, and run 2 created the resource. The Secrets are from between
+/// the two runs.
 fn rolled_back() -> World {
     let trouble = |trouble| Step::Surroundings(Surroundings::SetTrouble(trouble));
     let mut world = World::after(&[trouble(Some(super::step::Trouble::PlanFails))]);

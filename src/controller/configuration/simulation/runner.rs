@@ -76,8 +76,10 @@ impl World {
     }
 
     fn claim(&mut self, pod: &mut Pod) -> Stage {
-        pod.inputs = self.inputs.clone().filter(|it| it.run == pod.job);
-        let Some(record) = self.record.as_mut().filter(|it| it.run != pod.job && pod.inputs.is_some()) else {
+        pod.inputs = self.inputs.clone().filter(|inputs| inputs.run == pod.job);
+        let Some(record) =
+            self.record.as_mut().filter(|record| record.run != pod.job && pod.inputs.is_some())
+        else {
             return Stage::Ended;
         };
         *record = Record { run: pod.job.clone(), pod: Some(pod.name.clone()), ..Record::default() };
@@ -102,7 +104,7 @@ impl World {
         if self.witness.called_off.contains(&pod.job) {
             return Err(Reason::Interrupted);
         }
-        pod.planned_for = found.as_ref().map(|it| it.summary.version.clone());
+        pod.planned_for = found.as_ref().map(|state| state.summary.version.clone());
         let commit = inputs.work.recipe.source.git().map(|_| self.commit_for(inputs));
         self.report(pod, |record| {
             (record.revision, record.log) = (commit, "Planning.\n".into());
@@ -120,42 +122,47 @@ impl World {
         let is_task = inputs.operation.writes() == Writes::State;
         let differs = actual != wanted || recorded != wanted.as_deref() || replaces;
         let has_changes = is_task || (differs && inputs.options.target.is_empty());
-        let is_unknown = inputs.state.external.as_ref().is_some_and(|it| it.expected == Expected::Nothing);
+        let is_unknown =
+            inputs.state.external.as_ref().is_some_and(|external| external.expected == Expected::Nothing);
         let is_check = !inputs.operation.writes_state();
         let is_destructive = replaces || wanted.is_none();
-        let effect = guardrails::strictest(inputs, is_destructive).filter(|_| has_changes && !is_check);
+        let effect =
+            if has_changes && !is_check { guardrails::strictest(inputs, is_destructive) } else { None };
         if effect == Some(PolicyEffect::Deny) {
             return Err(Reason::PolicyDenied);
         }
         let requested = &inputs.review.approval.requested_revision;
         let commit = self.commit_for(inputs);
-        let needs_approval = match inputs.review.approval.policy {
-            _ if is_destructive && requested.as_ref().is_some_and(|requested| *requested != commit) => true,
-            _ if is_unknown && recorded.is_some() => true,
-            _ if effect == Some(PolicyEffect::RequireApproval) => true,
-            ApprovalPolicy::Never => false,
-            ApprovalPolicy::Destructive => is_destructive,
-            ApprovalPolicy::Always => true,
-        };
+        let is_other_revision = requested.as_ref().is_some_and(|requested| *requested != commit);
+        let needs_approval = (is_destructive && is_other_revision)
+            || (is_unknown && recorded.is_some())
+            || effect == Some(PolicyEffect::RequireApproval)
+            || match inputs.review.approval.policy {
+                ApprovalPolicy::Never => false,
+                ApprovalPolicy::Destructive => is_destructive,
+                ApprovalPolicy::Always => true,
+            };
         let change = if is_task {
             "a task".into()
         } else {
             format!("{actual:?} to {wanted:?}, replacing: {replaces}")
         };
         let id = inputs.review.approval.key.digest(&change)[..12].to_owned();
-        // Like an engine's plan, the id's own text has none of these.
+        // As with an engine's plan, the text that the id is made from has no env, Provider or region.
         let recipe = &inputs.work.recipe;
         let change = format!("{change}, with {:?} in {:?} {:?}", recipe.env, recipe.provider, recipe.region);
         self.witness_plan(&id, &change);
         let needs_approval = has_changes && needs_approval;
-        let window = inputs.review.policies.window.as_ref().filter(|_| has_changes);
-        let is_emergency = window.is_some_and(|it| it.emergency.as_ref() == Some(&id));
-        let is_closed =
-            window.is_some_and(|it| !it.opening.as_ref().is_some_and(|it| it.contains(&self.now)));
+        let window = if has_changes { inputs.review.policies.window.as_ref() } else { None };
+        let is_emergency = window.is_some_and(|window| window.emergency.as_ref() == Some(&id));
+        let is_closed = window.is_some_and(|window| {
+            !window.opening.as_ref().is_some_and(|opening| opening.contains(&self.now))
+        });
         let is_approved = needs_approval && inputs.review.approval.approved.as_ref() == Some(&id);
-        pod.wait = match needs_approval && !is_approved && !is_check {
-            true => Some(Outcome::AwaitingApproval),
-            false => (is_closed && !is_emergency).then_some(Outcome::WaitingForWindow),
+        pod.wait = if needs_approval && !is_approved && !is_check {
+            Some(Outcome::AwaitingApproval)
+        } else {
+            (is_closed && !is_emergency).then_some(Outcome::WaitingForWindow)
         };
         let applies = !is_check && pod.wait.is_none() && (has_changes || wanted.is_none());
         if applies && has_changes {
@@ -187,17 +194,18 @@ impl World {
         let mut in_secrets = None;
         if let Some(expected) = &inputs.state.in_secrets {
             let found = self.states.get(&expected.location.suffix);
-            let found = found.filter(|it| it.summary.version.continues(&expected.version));
+            let found = found.filter(|state| state.summary.version.continues(&expected.version));
             in_secrets = Some(found.ok_or(Reason::Interrupted)?.clone());
         }
         let Some(external) = &inputs.state.external else { return Ok(in_secrets) };
-        let is_blank = |state: &Option<Content>| state.as_ref().is_none_or(|it| it.summary.is_blank());
+        let is_blank =
+            |state: &Option<Content>| state.as_ref().is_none_or(|content| content.summary.is_blank());
         if in_secrets.is_some() && is_blank(&self.bucket) {
             self.bucket.clone_from(&in_secrets);
         }
-        let version = self.bucket.as_ref().map(|it| &it.summary.version);
+        let version = self.bucket.as_ref().map(|state| &state.summary.version);
         match &external.expected {
-            Expected::Continuing(known) if version.is_some_and(|it| it.continues(known)) => {}
+            Expected::Continuing(known) if version.is_some_and(|version| version.continues(known)) => {}
             Expected::Something | Expected::Continuing(_) if is_blank(&self.bucket) => {
                 return Err(Reason::StateMissing);
             }
@@ -213,8 +221,9 @@ impl World {
 
     /// The variables, and the module's version. Every other commit leaves the module as it is.
     fn wanted(&self, pod: &Pod, inputs: &Inputs) -> Option<String> {
-        let record = self.record.as_ref().filter(|it| it.run == pod.job);
-        let commit = record.and_then(|it| it.revision.as_ref()?.parse::<u32>().ok()).unwrap_or_default();
+        let record = self.record.as_ref().filter(|record| record.run == pod.job);
+        let commit =
+            record.and_then(|record| record.revision.as_ref()?.parse::<u32>().ok()).unwrap_or_default();
         let values: Vec<_> = ["v", "w"]
             .iter()
             .filter_map(|name| Some(inputs.work.recipe.variables.get(*name)?.text()))
@@ -222,35 +231,34 @@ impl World {
         (inputs.operation != Operation::Destroy).then(|| format!("{}@{}", values.join(","), commit / 2))
     }
 
-    /// Like an engine, it knows only the resources that its state lists.
+    /// Like a real engine, the model knows only the resources that the state lists.
     fn apply(&mut self, pod: &Pod, inputs: &Inputs) -> Result<(), Reason> {
         let is_destroy = inputs.operation == Operation::Destroy;
         let failure = if is_destroy { Reason::DestroyFailed } else { Reason::ApplyFailed };
-        let suffix = inputs
-            .state
-            .in_secrets
-            .as_ref()
-            .filter(|_| inputs.state.external.is_none())
-            .map(|it| &it.location.suffix);
+        let suffix = if inputs.state.external.is_none() {
+            inputs.state.in_secrets.as_ref().map(|secrets| &secrets.location.suffix)
+        } else {
+            None
+        };
         let before = suffix.map_or(self.bucket.as_ref(), |suffix| self.states.get(suffix)).cloned();
-        if before.as_ref().map(|it| &it.summary.version) != pod.planned_for.as_ref() {
+        if before.as_ref().map(|state| &state.summary.version) != pod.planned_for.as_ref() {
             return Err(Reason::Interrupted);
         }
         let fails_halfway = self.has(Trouble::ApplyFailsHalfway) && !is_destroy;
         let fails_at_once = self.has(Trouble::ApplyFails);
         let mut after = before.clone();
         if !fails_at_once {
-            // A task writes the state anew, as it is.
+            // A task rewrites the state unchanged.
             let mut wanted = before.as_ref().and_then(output).map(str::to_owned);
             if inputs.operation.writes() == Writes::Infrastructure {
                 wanted = self.wanted(pod, inputs);
                 self.witness_apply(inputs, wanted.as_deref());
-                let listed = before.as_ref().and_then(|it| it.summary.resources).unwrap_or(0);
+                let listed = before.as_ref().and_then(|state| state.summary.resources).unwrap_or(0);
                 self.cloud.truncate(self.cloud.len().saturating_sub(listed));
                 self.cloud.extend(wanted.clone());
             }
             let first = Version { lineage: format!("bucket-{}", self.serial), serial: 0 };
-            let Version { lineage, serial } = before.map_or(first, |it| it.summary.version);
+            let Version { lineage, serial } = before.map_or(first, |state| state.summary.version);
             let written =
                 after.insert(state(&Version { lineage, serial: serial + 1 }, wanted.as_deref())).clone();
             match suffix {
@@ -259,8 +267,10 @@ impl World {
             }
         }
         if let Some(Task::Recover { resources }) = &inputs.options.task {
-            let found = resources.iter().filter(|it| it.id.as_deref() != Some(NOT_IMPORTABLE));
-            self.report(pod, |record| record.recovered = found.map(|it| it.address.clone()).collect());
+            let found = resources.iter().filter(|resource| resource.id.as_deref() != Some(NOT_IMPORTABLE));
+            self.report(pod, |record| {
+                record.recovered = found.map(|resource| resource.address.clone()).collect()
+            });
         }
         if suffix.is_none() {
             self.report(pod, |record| {
@@ -271,7 +281,7 @@ impl World {
     }
 
     fn report(&mut self, pod: &Pod, change: impl FnOnce(&mut Record)) {
-        match self.record.as_mut().filter(|it| it.run == pod.job && it.outcome.is_none()) {
+        match self.record.as_mut().filter(|record| record.run == pod.job && record.outcome.is_none()) {
             Some(record) => change(record),
             None => {
                 let is_over = !pod.is_working() || self.witness.called_off.contains(&pod.job);
@@ -283,17 +293,20 @@ impl World {
 
 /// A check or a preview takes no lock, and the engine locks an external state itself.
 fn locked_suffix(inputs: &Inputs) -> Option<&str> {
-    Some(&inputs.state.in_secrets.as_ref().filter(|_| inputs.operation.writes_state())?.location.suffix)
+    if !inputs.operation.writes_state() {
+        return None;
+    }
+    Some(&inputs.state.in_secrets.as_ref()?.location.suffix)
 }
 
 fn reported(state: Option<&Content>) -> Reported {
-    match state.map(|it| &it.summary).filter(|it| !it.is_blank()) {
-        Some(it) => Reported {
+    match state.map(|content| &content.summary).filter(|summary| !summary.is_blank()) {
+        Some(summary) => Reported {
             sample: Default::default(),
             addresses: None,
-            version: Some(it.version.clone()),
-            resources: it.resources.unwrap(),
-            outputs: it.outputs.clone(),
+            version: Some(summary.version.clone()),
+            resources: summary.resources.unwrap(),
+            outputs: summary.outputs.clone(),
         },
         None => Reported { outputs: Some(Default::default()), ..Reported::default() },
     }

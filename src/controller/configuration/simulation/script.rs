@@ -100,7 +100,9 @@ impl World {
                 self.witness.replacements += u32::from(replace);
             }
             User::Delete { keep } => self.delete(keep),
-            User::WipeStatus => self.configuration.iter_mut().for_each(|it| it.status = None),
+            User::WipeStatus => {
+                self.configuration.iter_mut().for_each(|configuration| configuration.status = None)
+            }
             User::DeleteConnection => self.connection = None,
             User::DeleteJobs => drop((self.jobs.clear(), self.pods.clear())),
         }
@@ -114,17 +116,17 @@ impl World {
             Surroundings::SetDependant(exists) => self.has_dependant = exists,
             Surroundings::SetGuardrail(guardrail) => {
                 (self.guardrail, self.witness.is_guardrail_heard) = (guardrail, false);
-                self.policies = Vec::from_iter(guardrail.map(|it| it.policy()));
+                self.policies = Vec::from_iter(guardrail.map(|guardrail| guardrail.policy()));
             }
             Surroundings::SetTrouble(trouble) => self.trouble = trouble,
             Surroundings::SetForeignLock(false) => self.locks.retain(|_, lock| lock.info.runner.is_some()),
             Surroundings::SetForeignLock(true) => {
                 let lock = Lock { id: "laptop".into(), info: Info::default(), not_saved: None };
-                if let Some(suffix) = self.known_suffix().filter(|it| self.states.contains_key(it)) {
+                if let Some(suffix) = self.known_suffix().filter(|suffix| self.states.contains_key(suffix)) {
                     self.locks.entry(suffix).or_insert(lock);
                 }
             }
-            Surroundings::Drift => self.cloud.iter_mut().for_each(|it| *it = DRIFTED.into()),
+            Surroundings::Drift => self.cloud.iter_mut().for_each(|resource| *resource = DRIFTED.into()),
             Surroundings::PushCommit => self.head += 1,
             Surroundings::Poll => self.polled_head = self.head,
             Surroundings::AdvanceDependency => self.dependency_head = self.head,
@@ -138,16 +140,16 @@ impl World {
         self.witness.had_disaster = true;
         self.witness.lost_ledger |= matches!(step, Disaster::LoseLedger | Disaster::Inherit { .. });
         self.witness.replaced_state |= matches!(step, Disaster::ReplaceState);
-        // Only a ledger can tell that a state is not the one that was there before.
+        // Only a ledger can detect that a state was replaced.
         self.witness.is_abandoned |= self.witness.lost_ledger && self.witness.replaced_state;
-        // With the Configuration gone, nothing need be left that tells a successor what exists.
+        // With the Configuration gone, there may be no record left from which a successor learns what exists.
         self.witness.is_abandoned |=
             !self.cloud.is_empty() && !self.configuration.as_ref().is_some_and(Configuration::has_finalizer);
         let other = || state(&Version { lineage: "other".into(), serial: 9 }, None);
         match *step {
             Disaster::LoseState => drop((self.states.clear(), self.bucket.take())),
             Disaster::ReplaceState => {
-                self.states.values_mut().chain(&mut self.bucket).for_each(|it| *it = other())
+                self.states.values_mut().chain(&mut self.bucket).for_each(|content| *content = other())
             }
             Disaster::LoseLedger => (self.ledger, self.late_write) = (None, None),
             Disaster::RollBack => self.roll_back(),
@@ -172,14 +174,20 @@ impl World {
                 self.crd_is_deleted |= matches!(step, Disaster::DeleteCrd) && self.configuration.is_some();
             }
             Disaster::RemoveFinalizer => {
-                self.configuration.iter_mut().for_each(|it| it.metadata.finalizers = None);
+                self.configuration
+                    .iter_mut()
+                    .for_each(|configuration| configuration.metadata.finalizers = None);
                 self.delete(false);
             }
             Disaster::AbandonState => {
-                let message =
-                    self.configuration.as_ref().and_then(|it| it.condition("Ready")).map(|it| &it.message);
-                let offered =
-                    message.and_then(|it| it.split_once(&format!("{ABANDON_STATE}="))?.1.split('.').next());
+                let message = self
+                    .configuration
+                    .as_ref()
+                    .and_then(|configuration| configuration.condition("Ready"))
+                    .map(|condition| &condition.message);
+                let offered = message.and_then(|message| {
+                    message.split_once(&format!("{ABANDON_STATE}="))?.1.split('.').next()
+                });
                 self.witness.is_abandoned |= offered.is_some();
                 self.annotate(ABANDON_STATE, offered.map(str::to_owned));
             }
@@ -207,12 +215,13 @@ impl World {
     }
 
     fn delete(&mut self, keep: bool) {
-        if self.configuration.as_ref().is_some_and(|it| !it.is_deleted()) {
+        if self.configuration.as_ref().is_some_and(|configuration| !configuration.is_deleted()) {
             self.edit(json!({"deleteResource": !keep}));
         }
         let Some(configuration) = &mut self.configuration else { return };
         configuration.metadata.deletion_timestamp.get_or_insert(Time(self.now));
-        // With no finalizer it is gone at once, and what an earlier one of its name kept stays kept.
+        // With no finalizer the Configuration is gone at once. A state kept by an earlier Configuration of
+        // the same name stays kept.
         if configuration.has_finalizer() {
             self.witness.is_kept = configuration.spec.delete_resource == Some(false);
         } else {
@@ -220,7 +229,7 @@ impl World {
         }
     }
 
-    /// One reconcile, and a few steps of each pod. Returns when the reconcile wants another.
+    /// One reconcile, and a few steps of each pod. Returns the reconcile's requeue time.
     fn work(&mut self) -> Option<jiff::Timestamp> {
         let requeue_at = self.reconcile(usize::MAX);
         for _ in 0..4 {
@@ -278,7 +287,7 @@ impl World {
             && self.jobs.values().all(|has_made_pod| *has_made_pod)
     }
 
-    /// For a Configuration that has converged.
+    /// Requires a Configuration that has converged.
     pub fn check_that_drift_is_found_and_corrected(&mut self) {
         let drifted = |world: &Self| Some(world.configuration.as_ref()?.condition("Drifted")?.status.clone());
         if self.configuration.is_none() {

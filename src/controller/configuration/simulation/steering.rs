@@ -1,4 +1,4 @@
-//! How users of the model ask for runs, cancel them and answer plans, and what must come of each.
+//! How users of the model request runs, cancel runs and review plans, and the expected result of each.
 
 use serde_json::json;
 
@@ -12,9 +12,9 @@ use crate::model::run::options;
 use crate::model::run::review::{Identity, Review, ReviewDecision};
 
 impl World {
-    /// A `replace` annotation is left on the object where it can be, as people leave it.
+    /// A `replace` annotation is left on the object where possible, because users leave the annotation too.
     pub fn request(&mut self, option: Option<(&str, String)>) {
-        let keeps_replace = option.as_ref().is_none_or(|it| it.0 == REPLACE);
+        let keeps_replace = option.as_ref().is_none_or(|option| option.0 == REPLACE);
         for key in options::ANNOTATIONS.into_iter().filter(|key| *key != REPLACE || !keeps_replace) {
             self.annotate(key, None);
         }
@@ -23,7 +23,10 @@ impl World {
     }
 
     pub fn waiting_plan(&self) -> Option<String> {
-        let waiting = self.configuration.as_ref().filter(|it| it.reason() == Some(Reason::AwaitingApproval));
+        let waiting = self
+            .configuration
+            .as_ref()
+            .filter(|configuration| configuration.reason() == Some(Reason::AwaitingApproval));
         waiting?.status.as_ref()?.plan.as_ref()?.id.clone()
     }
 
@@ -41,7 +44,10 @@ impl World {
     }
 
     pub fn vouch(&mut self, by: u8, emergency: bool) {
-        let shown = self.configuration.as_ref().and_then(|it| it.status.as_ref()?.plan.as_ref()?.id.clone());
+        let shown = self
+            .configuration
+            .as_ref()
+            .and_then(|configuration| configuration.status.as_ref()?.plan.as_ref()?.id.clone());
         if let Some(plan) = shown {
             self.answer(&format!("user-{by}"), Review { emergency, ..Review::by_annotation(&plan) });
         }
@@ -63,22 +69,32 @@ impl World {
     }
 
     pub fn cancel(&mut self) {
-        if let Some(job) = self.configuration.as_ref().and_then(|it| Some(it.runs().first()?.job.clone())) {
+        if let Some(job) = self
+            .configuration
+            .as_ref()
+            .and_then(|configuration| Some(configuration.runs().first()?.job.clone()))
+        {
             self.witness.cancelled.push(job.clone());
             self.annotate(CANCEL, Some(job));
         }
     }
 
     pub fn preview(&mut self, is_diff: bool) {
-        let mut edited = self.configuration.as_ref().filter(|_| is_diff).map(|it| it.spec.clone());
-        edited.iter_mut().for_each(|it| it.variable = serde_json::from_str(r#"{"v": "previewed"}"#).unwrap());
+        let mut edited = if is_diff {
+            self.configuration.as_ref().map(|configuration| configuration.spec.clone())
+        } else {
+            None
+        };
+        edited
+            .iter_mut()
+            .for_each(|spec| spec.variable = serde_json::from_str(r#"{"v": "previewed"}"#).unwrap());
         let spec = PreviewSpec { configuration: "c".into(), configuration_spec: edited, show_address: None };
         let mut preview = Preview::new(&self.serial.to_string(), spec);
         (preview.metadata.uid, preview.metadata.generation) = (Some(self.serial.to_string()), Some(1));
         self.previews.push(preview);
     }
 
-    /// Takes the steps, and lets the controller and the runner work after each with nobody's help.
+    /// Takes the steps, and lets the controller and the runner work after each step with no user action.
     pub fn play(&mut self, steps: &[Step]) -> Option<Reason> {
         for step in steps {
             self.take(step);
@@ -91,18 +107,21 @@ impl World {
     pub fn history(&self) -> Vec<String> {
         let describe = |run: &PastRun| {
             let causes = run.causes.iter().map(ToString::to_string);
-            let reviews = run.reviews.iter().map(|it| format!("{:?} by {}", it.decision, it.who()));
+            let reviews =
+                run.reviews.iter().map(|review| format!("{:?} by {}", review.decision, review.who()));
             let remarks: Vec<_> = causes.chain(reviews).collect();
             format!("{} {}: {}", run.operation, run.result.as_ref().unwrap(), remarks.join("; "))
         };
         history::read(&self.report).iter().rev().map(describe).collect()
     }
 
-    /// Since the last call.
+    /// The events sent since the last call.
     fn events(&mut self) -> Vec<NotifierEvent> {
         let mut sent: Vec<_> = std::mem::take(&mut self.notifications).into_values().collect();
-        sent.sort_by_key(|it| (it.run.as_ref().map(|run| run.number), it.event as u8));
-        sent.iter().map(|it| it.event).collect()
+        sent.sort_by_key(|notification| {
+            (notification.run.as_ref().map(|run| run.number), notification.event as u8)
+        });
+        sent.iter().map(|notification| notification.event).collect()
     }
 }
 
@@ -266,7 +285,7 @@ fn a_preview_leaves_everything_as_it_is_and_gives_way_to_a_change() {
     }
     assert_eq!(reason(&world), "Pending");
     assert_eq!(world.play(&[LATER]), Some(Reason::Applied));
-    let operations: Vec<_> = world.history().iter().rev().take(2).map(|it| it[..5].to_owned()).collect();
+    let operations: Vec<_> = world.history().iter().rev().take(2).map(|line| line[..5].to_owned()).collect();
     assert_eq!((operations, reason(&world)), (vec!["plan ".into(), "apply".into()], "Succeeded".into()));
 
     world.play(&[Step::User(User::Suspend(true)), Step::User(User::Preview { is_diff: true })]);

@@ -51,9 +51,9 @@ pub enum User {
     SetEnv(u8),
     SetRegion(u8),
     RequireApproval(ApprovalPolicy),
-    /// Of the plan that status shows.
+    /// Approves the plan that status shows.
     Approve,
-    /// The same, with an Approval.
+    /// Reviews the plan that status shows, with an Approval.
     Review {
         reject: bool,
     },
@@ -62,11 +62,11 @@ pub enum User {
         by: u8,
         emergency: bool,
     },
-    /// Of the run that status shows.
+    /// Cancels the run that status shows.
     Cancel,
     RequestTargetedRun,
     RequestTask,
-    /// Of the spec as it is, or with another value.
+    /// Previews the current spec, or the spec with another value.
     Preview {
         is_diff: bool,
     },
@@ -100,7 +100,7 @@ pub enum Surroundings {
     Drift,
     PushCommit,
     Poll,
-    /// The dependency hears of the newest commit, and applies it or is untouched by it.
+    /// The dependency sees the newest commit, and either applies the commit or is unaffected.
     AdvanceDependency,
     /// For [`Disaster::RollBack`].
     SnapshotSecrets,
@@ -146,7 +146,7 @@ pub enum DependencyState {
     Missing,
 }
 
-/// It lasts until it is taken away.
+/// A failure that lasts until a step clears it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
     PlanFails,

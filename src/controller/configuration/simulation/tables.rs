@@ -8,7 +8,7 @@ use crate::api::Reason;
 use crate::api::names::{CHECK_INTERVAL, RECONCILE, REPLACE};
 
 impl World {
-    /// How many runs there have been once all is quiet, checks included.
+    /// The number of runs, checks included, once the controller has nothing left to do.
     fn runs(&mut self) -> u32 {
         self.settle();
         self.ledger.as_ref().unwrap().runs.last_number().unwrap()

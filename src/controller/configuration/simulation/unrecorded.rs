@@ -14,8 +14,8 @@ use crate::model::run::kind::RunKind;
 /// Longer than any delay after a failure.
 const LATER: Step = Step::Wait { seconds: 1000 };
 
-/// The state lists `t.saved`. The run has also reported a resource for each of `ids`. The one called `value` cannot
-/// exist outside the state.
+/// The state lists `t.saved`. The run has also reported a resource for each of `ids`. The resource called
+/// `value` cannot exist outside the state.
 fn killed_with(ids: &[&str], spec: Value) -> World {
     let created = |id: &&str| -> Creation {
         let creation = json!({
@@ -31,7 +31,7 @@ fn killed_with(ids: &[&str], spec: Value) -> World {
     world
 }
 
-/// As is the default.
+/// Waiting is the default.
 fn waiting() -> Value {
     json!({})
 }
@@ -43,21 +43,21 @@ fn recreating() -> Value {
 impl World {
     /// Oldest first.
     fn operations(&self) -> Vec<Operation> {
-        self.configuration.as_ref().unwrap().runs().iter().rev().map(|it| it.operation).collect()
+        self.configuration.as_ref().unwrap().runs().iter().rev().map(|run| run.operation).collect()
     }
 
     fn after_a_while(&mut self) -> Option<Reason> {
         self.play(&[LATER, LATER, LATER])
     }
 
-    /// Lets the next recovery run, and has it report this obstacle to importing `t.refused`.
+    /// Lets the next recovery run, and makes the run report `obstacle` for the import of `t.refused`.
     fn recover_against(&mut self, obstacle: &str) {
         let is_over = |world: &Self| {
             let run = world
                 .ledger
                 .as_ref()
-                .and_then(|it| it.runs.current.as_ref())
-                .filter(|it| it.kind == RunKind::Recovery);
+                .and_then(|ledger| ledger.runs.current.as_ref())
+                .filter(|run| run.kind == RunKind::Recovery);
             run.zip(world.record.as_ref())
                 .is_some_and(|(run, record)| record.run == run.job.name && record.applying)
         };
@@ -179,8 +179,8 @@ fn the_message_says_why_an_import_did_not_count_and_gives_no_command_that_cannot
         assert_eq!(world.after_a_while(), Some(Reason::UnrecordedResources));
         assert_eq!(world.operations(), [Operation::Apply, Operation::Import]);
         let message = world.message();
-        let command = message.split('`').find(|it| it.starts_with("kubectl tf import"));
-        assert_eq!(command.and_then(|it| it.rsplit(' ').next()), id, "{message}");
+        let command = message.split('`').find(|part| part.starts_with("kubectl tf import"));
+        assert_eq!(command.and_then(|command| command.rsplit(' ').next()), id, "{message}");
         assert!(message.contains(why), "{message}");
     }
 }

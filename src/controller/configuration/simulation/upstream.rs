@@ -13,7 +13,7 @@ use crate::upstream::{Leftovers, Rendered, UpstreamJob, UpstreamPod};
 const VALUE: &str = "0@0";
 
 impl World {
-    /// Makes it look as if that controller had applied the Configuration, which has the value 0.
+    /// Sets up the model as if kubevela/terraform-controller had applied the Configuration with the value 0.
     pub fn inherit(&mut self, has_state: bool, is_job_running: bool) {
         self.configuration.as_mut().unwrap().metadata.finalizers = Some(vec![FINALIZER.into()]);
         self.cloud.push(VALUE.into());
@@ -66,7 +66,7 @@ impl World {
         });
     }
 
-    /// Its Job, if it has not been deleted, fails for good.
+    /// The Job of kubevela/terraform-controller, unless deleted, fails permanently.
     pub fn end_upstream_job(&mut self) {
         if let Some(upstream) = &mut self.upstream {
             upstream.jobs.iter_mut().for_each(|job| job.is_over = true);

@@ -57,7 +57,7 @@ pub struct World {
     pub previews: Vec<Preview>,
     /// The report, if it has only the past runs.
     pub report: BTreeMap<String, k8s_openapi::ByteString>,
-    /// By id, so that one which is sent again counts once.
+    /// Keyed by id, so that a notification that is sent again counts once.
     pub notifications: BTreeMap<String, Notification>,
     pub upstream: Option<Leftovers>,
     /// The state that kubevela/terraform-controller left has yet to get our labels.
@@ -68,7 +68,7 @@ pub struct World {
     pub has_dependant: bool,
     pub has_rival: bool,
     pub guardrail: Option<Guardrail>,
-    /// That one, as the controller has it.
+    /// `guardrail`, as the controller sees it.
     pub policies: Vec<Arc<Policy>>,
     pub trouble: Option<Trouble>,
     pub turn: SlotGrant,
@@ -76,7 +76,7 @@ pub struct World {
     pub crd_is_deleted: bool,
     /// The number of the newest commit.
     pub head: u32,
-    /// Those of the commit that the last poll has found, and of the one that the dependency has passed.
+    /// The numbers of the commit that the last poll found, and of the commit that the dependency has passed.
     pub polled_head: u32,
     pub dependency_head: u32,
     pub secrets_snapshot: Option<SecretsSnapshot>,
@@ -88,7 +88,7 @@ pub struct World {
 
     /// What the next reconcile has read already.
     pub stale: Option<Reading>,
-    /// A write of the ledger that is still on its way: what it expects to find, and what it stores.
+    /// A write of the ledger that is still in flight: the expected ledger, and the ledger to store.
     pub late_write: Option<(Option<Ledger>, Ledger)>,
     pub writes: usize,
     pub witness: Witness,
@@ -100,7 +100,7 @@ pub struct Reading {
     pub record: Option<Record>,
 }
 
-/// What the invariants need to know of the past. The controller sees none of it.
+/// What the invariants need to know of the past. Hidden from the controller.
 #[derive(Default)]
 pub struct Witness {
     /// The last deletion asked for the infrastructure to stay.
@@ -109,7 +109,8 @@ pub struct Witness {
     pub had_disaster: bool,
     pub lost_ledger: bool,
     pub replaced_state: bool,
-    /// What exists may be made again: the user said so, or let the Configuration go after a disaster.
+    /// Existing resources may be created again: the user said so, or released the Configuration after a
+    /// disaster.
     pub is_abandoned: bool,
     /// The approval that the spec required when each Job was created.
     pub required: BTreeMap<String, crate::api::ApprovalPolicy>,
@@ -123,17 +124,17 @@ pub struct Witness {
     pub approvers: BTreeMap<String, BTreeSet<String>>,
     /// The plans that someone has approved as an emergency.
     pub emergencies: BTreeSet<String>,
-    /// A reconcile has read the policy as it is, and has not been cut off.
+    /// A reconcile has read the current policy, and has not been cut off.
     pub is_guardrail_heard: bool,
     /// The Jobs whose record the controller has closed before they began to apply.
     pub called_off: Vec<String>,
     /// Nothing has changed since the controller last read.
     pub is_reading_fresh: bool,
-    /// The Job of the last run, if nothing has changed since the reading that it was started on.
+    /// The Job of the last run, if nothing has changed since the read from which the run was started.
     pub undisturbed_job: Option<String>,
-    /// The inputs of the last run that failed and when it did, unless a user has done anything since.
+    /// The inputs and time of the last failed run, unless a user has done anything since.
     pub last_failure: Option<(Inputs, Timestamp)>,
-    /// The values that an apply has left as the output and then failed, unless one has succeeded since.
+    /// The output values left by failed applies, unless an apply has succeeded since.
     pub half_applied: BTreeSet<String>,
     /// The value that the last apply to succeed left as the output.
     pub last_good: Option<String>,
@@ -141,13 +142,13 @@ pub struct Witness {
     pub cancelled: Vec<String>,
     /// The Jobs that have reported a successful change.
     pub succeeded: Vec<String>,
-    /// What the last run was given, if a person has cut it short or narrowed it and nobody has done anything since.
+    /// The inputs of the last run, if a user cancelled or targeted the run and nobody has acted since.
     pub held: Option<Inputs>,
-    /// What the last apply was given, which says in which account the cloud is.
+    /// The inputs of the last apply, which determine the cloud's account.
     pub last_applied: Option<Work>,
     /// The Jobs that were started while the Configuration and its dependency both followed the branch.
     pub ordered: BTreeSet<String>,
-    /// The commit of the last apply that nothing held up.
+    /// The commit of the last apply that nothing blocked.
     pub applied_commit: Option<String>,
     /// How many replacements were asked for and not made yet.
     pub replacements: u32,
@@ -215,7 +216,7 @@ impl World {
     }
 
     pub fn is_external(&self) -> bool {
-        self.ledger.as_ref().is_some_and(|it| it.state.external().is_some())
+        self.ledger.as_ref().is_some_and(|ledger| ledger.state.external().is_some())
     }
 
     /// The Job of the run that the ledger notes.

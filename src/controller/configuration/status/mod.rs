@@ -16,7 +16,7 @@ use crate::model::ledger::{Drift, Ledger, PollResult, StateStore};
 use crate::model::state::output_listing::OutputListing;
 use crate::text;
 
-/// It keeps a Configuration well within the size that the API server accepts.
+/// Keeps a Configuration well within the size that the API server accepts.
 const MAX_MESSAGE: usize = 3000;
 
 pub fn render(
@@ -39,7 +39,7 @@ pub fn render(
     };
     let generation = configuration.metadata.generation;
     let condition = |type_, holds: bool| {
-        // Whichever condition is true tells the story; the others need not repeat it.
+        // The condition that is true carries the message, so the others need not repeat the message.
         let message = if holds || type_ == "Ready" { message.as_str() } else { "" };
         condition(&before.conditions, type_, holds, (&reason.to_string(), message), generation, now)
     };
@@ -56,7 +56,7 @@ pub fn render(
             condition("Stalled", is_stalled),
         ]
         .into_iter()
-        .chain(ledger.drift.as_ref().map(|it| drifted(&before.conditions, it, generation, now)))
+        .chain(ledger.drift.as_ref().map(|drift| drifted(&before.conditions, drift, generation, now)))
         .chain(polled(&before.conditions, ledger, generation, now))
         .chain(pull_requests::condition(&before.conditions, ledger, generation, now))
         .chain((decision.is_inherited && reason == Reason::StateMissing).then(|| condition(ADOPTED, false)))
@@ -70,7 +70,7 @@ pub fn render(
                 .deployed
                 .region()
                 .filter(|region| !region.is_empty())
-                .map(|it| text::line(it, 253)),
+                .map(|region| text::line(region, 253)),
         }),
         destroy: configuration.is_deleted().then(|| DestroyStatus {
             state: Some(destroy_state.legacy_state().into()),
@@ -85,8 +85,11 @@ pub fn render(
         partially_applied: ledger.outputs.half_applied.is_some().then_some(true),
         pull_requests: pull_requests::all(ledger),
         // With the ledger lost, the old value may be the only sign that there ever was a state.
-        backend: backend(&ledger.state.store)
-            .or(before.backend.clone().filter(|_| reason == Reason::StateMissing)),
+        backend: backend(&ledger.state.store).or(if reason == Reason::StateMissing {
+            before.backend.clone()
+        } else {
+            None
+        }),
         revision: ledger.deployed.revision().cloned(),
         engine_version: ledger.deployed.engine_version.as_ref().map(ToString::to_string),
         last_handled_reconcile: ledger.request.handled.clone(),
@@ -111,8 +114,8 @@ fn backend(store: &StateStore) -> Option<BackendStatus> {
 
 fn drifted(before: &[Condition], drift: &Drift, generation: Option<i64>, now: Timestamp) -> Condition {
     let is_known = !matches!(drift.reason, DriftReason::NotChecked | DriftReason::CheckFailed);
-    let story = (&*format!("{:?}", drift.reason), &*text::line(&drift.message, MAX_MESSAGE));
-    condition(before, "Drifted", is_known.then_some(drift.has_changes), story, generation, now)
+    let reason_and_message = (&*format!("{:?}", drift.reason), &*text::line(&drift.message, MAX_MESSAGE));
+    condition(before, "Drifted", is_known.then_some(drift.has_changes), reason_and_message, generation, now)
 }
 
 fn polled(
@@ -131,8 +134,8 @@ fn polled(
             format!("{message} New commits start no run meanwhile.")
         }
     };
-    let story = (&*format!("{reason:?}"), &*text::line(&message, MAX_MESSAGE));
-    Some(condition(before, "Polled", *reason == PollReason::Succeeded, story, generation, now))
+    let reason_and_message = (&*format!("{reason:?}"), &*text::line(&message, MAX_MESSAGE));
+    Some(condition(before, "Polled", *reason == PollReason::Succeeded, reason_and_message, generation, now))
 }
 
 /// The Event for a change of reason, or for another run.
@@ -141,18 +144,21 @@ pub fn transition(
     after: &ConfigurationStatus,
     reason: Reason,
 ) -> Option<EventMessage> {
-    let ready =
-        |status: &ConfigurationStatus| status.conditions.iter().find(|it| it.type_ == "Ready").cloned();
-    let story = |status: &ConfigurationStatus| {
+    let ready = |status: &ConfigurationStatus| {
+        status.conditions.iter().find(|condition| condition.type_ == "Ready").cloned()
+    };
+    let reason_and_run = |status: &ConfigurationStatus| {
         (
-            ready(status).map(|it| it.reason),
-            status.runs.iter().find(|it| it.operation.writes_state()).map(|it| it.number),
+            ready(status).map(|condition| condition.reason),
+            status.runs.iter().find(|run| run.operation.writes_state()).map(|run| run.number),
         )
     };
-    (reason != Reason::Queued && before.map(story) != Some(story(after))).then(|| EventMessage {
-        is_warning: matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked),
-        reason: reason.to_string(),
-        message: ready(after).map(|it| it.message).unwrap_or_default(),
+    (reason != Reason::Queued && before.map(reason_and_run) != Some(reason_and_run(after))).then(|| {
+        EventMessage {
+            is_warning: matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked),
+            reason: reason.to_string(),
+            message: ready(after).map(|condition| condition.message).unwrap_or_default(),
+        }
     })
 }
 
@@ -165,7 +171,12 @@ mod tests {
         let decision = Decision { verdict: Some(verdict.clone()), ..Decision::default() };
         let status =
             render(&Configuration::new("c", Default::default()), &decision, &verdict, Timestamp::UNIX_EPOCH);
-        status.conditions.into_iter().filter(|it| it.status == "True").map(|it| it.type_).collect()
+        status
+            .conditions
+            .into_iter()
+            .filter(|condition| condition.status == "True")
+            .map(|condition| condition.type_)
+            .collect()
     }
 
     #[test]

@@ -15,26 +15,26 @@ pub fn condition(
     now: Timestamp,
 ) -> Option<Condition> {
     let ForgeHealth { reason, message } = ledger.pull_requests.health.as_ref()?;
-    let story = (&*format!("{reason:?}"), &*text::line(message, 1000));
+    let reason_and_message = (&*format!("{reason:?}"), &*text::line(message, 1000));
     Some(condition::condition(
         before,
         "PullRequests",
         *reason == ForgeReason::Succeeded,
-        story,
+        reason_and_message,
         generation,
         now,
     ))
 }
 
 pub fn all(ledger: &Ledger) -> Vec<PullRequestStatus> {
-    ledger.pull_requests.entries.iter().map(|(number, it)| one(*number, it)).collect()
+    ledger.pull_requests.entries.iter().map(|(number, entry)| render_entry(*number, entry)).collect()
 }
 
-fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
+fn render_entry(number: u32, entry: &PullRequest) -> PullRequestStatus {
     let (result, message) = match &entry.preview {
         None => (PullRequestResult::Pending, entry.obstacle.clone()),
-        Some(HeadPlan { failure: Some(it), .. }) => {
-            (PullRequestResult::Failed(it.reason), Some(it.message.clone()))
+        Some(HeadPlan { failure: Some(failure), .. }) => {
+            (PullRequestResult::Failed(failure.reason), Some(failure.message.clone()))
         }
         Some(plan) if plan.is_outdated && entry.merge.is_none() => (
             PullRequestResult::Outdated,
@@ -53,8 +53,8 @@ fn one(number: u32, entry: &PullRequest) -> PullRequestStatus {
         head: entry.head.clone(),
         result,
         message,
-        plan: entry.preview.as_ref().and_then(|it| it.plan.clone()),
-        merged_at: entry.merge.as_ref().map(|it| Time(it.at)),
+        plan: entry.preview.as_ref().and_then(|preview| preview.plan.clone()),
+        merged_at: entry.merge.as_ref().map(|merge| Time(merge.at)),
         applied: entry.post_merge_apply.as_ref().map(|post_merge_apply| {
             post_merge_apply
                 .standing_failure()

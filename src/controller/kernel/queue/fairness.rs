@@ -1,5 +1,5 @@
-//! The order in which the objects that are due get their reconciles: namespaces take turns, and within each it is
-//! first come, first served. Pure.
+//! The order in which queued objects are reconciled: round-robin between namespaces, and first come, first
+//! served within a namespace. Pure.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,9 +8,9 @@ use crate::controller::kernel::round_robin::RoundRobin;
 
 pub struct FairQueue {
     limit_per_namespace: usize,
-    /// Those that wait for a reconcile. Each is in its namespace's line, unless it is busy.
+    /// The objects that wait for a reconcile. Each is in its namespace's queue, unless the object is busy.
     due: HashSet<ObjectName>,
-    /// Those that have a reconcile, or pause after one.
+    /// The objects that are being reconciled, or are pausing after a reconcile.
     busy: HashSet<ObjectName>,
     waiting: RoundRobin<String, ObjectName>,
     running: HashMap<String, usize>,
@@ -28,12 +28,12 @@ impl FairQueue {
 
     pub fn join(&mut self, name: ObjectName) {
         if self.due.insert(name.clone()) && !self.busy.contains(&name) {
-            self.line_up(name);
+            self.push_waiting(name);
         }
     }
 
-    /// The one whose turn it is. It counts against its namespace until [`Self::finish`], and gets no other reconcile
-    /// until [`Self::allow_again`].
+    /// The next object to reconcile. The object counts against its namespace until [`Self::finish`], and gets
+    /// no other reconcile until [`Self::allow_again`].
     pub fn start_next(&mut self) -> Option<ObjectName> {
         let has_room = |namespace: &String| {
             self.running.get(namespace).is_none_or(|count| *count < self.limit_per_namespace)
@@ -54,11 +54,11 @@ impl FairQueue {
 
     pub fn allow_again(&mut self, name: ObjectName) {
         if self.busy.remove(&name) && self.due.contains(&name) {
-            self.line_up(name);
+            self.push_waiting(name);
         }
     }
 
-    fn line_up(&mut self, name: ObjectName) {
+    fn push_waiting(&mut self, name: ObjectName) {
         self.waiting.push(name.namespace.clone(), name);
     }
 }

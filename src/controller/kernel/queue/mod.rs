@@ -36,17 +36,18 @@ impl Queue {
         self.enqueue_within(Duration::ZERO, names);
     }
 
-    /// A reconcile that starts before `delay` is over takes the place of this one.
+    /// A reconcile that starts before `delay` is over replaces this request.
     pub fn enqueue_within(&self, delay: Duration, names: impl IntoIterator<Item = ObjectName>) {
         self.send(names.into_iter().map(|name| Request::Within(delay, name)));
     }
 
-    /// For a great many objects that nobody waits for. They are reconciled a few at a time, beside all others.
+    /// For a great many objects that nobody waits for. These objects are reconciled a few at a time,
+    /// alongside all others.
     pub fn enqueue_in_background(&self, names: impl IntoIterator<Item = ObjectName>) {
         self.send(names.into_iter().map(Request::Background));
     }
 
-    /// For objects that have had no reconcile yet. The others are enqueued as readers, when they need one.
+    /// For objects that have had no reconcile yet. Other objects are enqueued as readers when necessary.
     pub fn enqueue_if_new(&self, names: impl IntoIterator<Item = ObjectName>) {
         self.enqueue(names.into_iter().filter(|name| !self.reads.has_reader(name)));
     }
@@ -62,8 +63,8 @@ impl Queue {
         }
     }
 
-    /// A watch may report a write before the API server has answered it. Holding the object's events back lets the
-    /// writer first say which version is its own.
+    /// A watch may report a write before the API server has answered the write. Holding the object's events
+    /// back lets the writer first record which version it wrote.
     pub fn hold_events(&self, key: ObjectKey) -> HeldEvents<'_> {
         self.reads.hold(key);
         HeldEvents { queue: self, key }
@@ -82,7 +83,7 @@ impl Queue {
     }
 }
 
-/// Passes the held events on when it is dropped.
+/// Releases the held events when dropped.
 #[must_use]
 pub struct HeldEvents<'a> {
     queue: &'a Queue,

@@ -1,7 +1,8 @@
 //! Running reconciles: one at a time for each object, a bounded number in all, namespaces in turn, with backoff.
 //!
-//! kube's `Controller` would do, but for two things: it runs only for objects that still exist,
-//! and what a deleted one has left needs cleaning up too; and it has no backoff per object. Its scheduler is used as is.
+//! kube's `Controller` is not used, for two reasons. `Controller` runs only for objects that still exist,
+//! but what a deleted object leaves needs cleaning up too. And `Controller` has no backoff per object. kube's
+//! scheduler is used as is.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::panic::AssertUnwindSafe;
@@ -20,21 +21,22 @@ use crate::store::{Error, Result};
 
 /// For reconciles that wait only for the API server.
 pub const DEFAULT_CONCURRENCY: usize = 16;
-/// No one namespace gets the last so many places, however slow its reconciles are.
+/// No single namespace gets the last `RESERVED` workers, however slow its reconciles are.
 const RESERVED: usize = 4;
-/// How many reconciles may be background work, which leaves the others free for what somebody waits for.
+/// How many reconciles may be background work. The other workers stay free for requests that somebody waits
+/// for.
 const MAX_BACKGROUND: usize = 3;
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
-/// After a failure, requests wait this long. A failing reconcile may well be what causes them.
+/// After a failure, requests wait this long, because the failing reconcile may be causing the requests.
 const COOL_DOWN: Duration = Duration::from_secs(1);
-/// Lost races are retried at once, but so many in a row are slowed down.
+/// Lost races are retried at once, but are slowed down after this many in a row.
 const RACES_WITHOUT_PAUSE: u32 = 5;
-/// Chance does not explain so many.
+/// This many lost races in a row cannot be chance.
 const RACES_WITHOUT_WARNING: u32 = 19;
 
 pub enum Request {
     Within(Duration, ObjectName),
-    /// Nobody waits for it, and there may be a great many.
+    /// Nobody waits for a background request, and there may be a great many.
     Background(ObjectName),
 }
 
@@ -44,7 +46,7 @@ struct Backoff {
     races: u32,
 }
 
-/// `reconcile` gets the number of failures in a row, and returns when to run it again unasked.
+/// `reconcile` gets the number of failures in a row, and returns the requeue delay.
 /// Dropping the returned future stops every reconcile at once.
 pub async fn run<F>(
     kind: &str,
@@ -56,7 +58,7 @@ pub async fn run<F>(
 {
     let (to_scheduler, scheduled) = futures::channel::mpsc::unbounded();
     let schedule = |due: &FairQueue, message, delay| {
-        // The reconcile that it is due for will see whatever this one is about.
+        // If the object is already queued, that reconcile will see the change behind this request.
         if !due.is_due(&message) {
             drop(to_scheduler.unbounded_send(ScheduleRequest { message, run_at: Instant::now() + delay }));
         }
@@ -78,13 +80,13 @@ pub async fn run<F>(
         while running.len() < concurrency
             && let Some(name) = due.start_next()
         {
-            let future = reconcile(name.clone(), backoffs.get(&name).map_or(0, |it| it.failures));
+            let future = reconcile(name.clone(), backoffs.get(&name).map_or(0, |retries| retries.failures));
             let span = info_span!("reconcile", %kind, object = %name);
             running
                 .push(AssertUnwindSafe(future).catch_unwind().instrument(span).map(|result| (name, result)));
         }
         tokio::select! {
-            // Requests come first, so that those which have arrived together fall into one reconcile.
+            // Requests come first, so that requests which arrive together are merged into one reconcile.
             biased;
             Some(request) = requests.recv() => match request {
                 Request::Within(delay, name) => schedule(&due, name, delay),
@@ -109,7 +111,8 @@ pub async fn run<F>(
 }
 
 impl Backoff {
-    /// Returns when to run again unasked, and how long to wait even if asked. `None` is a panic.
+    /// Returns the requeue delay, and how long even a requested reconcile must wait. A `result` of `None`
+    /// means a panic.
     fn after(
         &mut self,
         kind: &str,
@@ -183,8 +186,9 @@ mod tests {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         let origin = Instant::now();
         let starts = RefCell::new(HashMap::new());
-        (0..300)
-            .for_each(|it| sender.send(Request::Background(ObjectName::new("n", it.to_string()))).unwrap());
+        (0..300).for_each(|index| {
+            sender.send(Request::Background(ObjectName::new("n", index.to_string()))).unwrap()
+        });
         sender.send(Request::Within(Duration::from_secs(5), ObjectName::new("n", "edited"))).unwrap();
         let queue = run("test", DEFAULT_CONCURRENCY, receiver, |name, _| {
             starts.borrow_mut().insert(name.name, origin.elapsed().as_secs());
@@ -194,13 +198,15 @@ mod tests {
         assert_eq!((starts.borrow()["edited"], starts.borrow().len()), (5, 301));
     }
 
-    /// The second at which the reconcile of `other/edited` starts. It is asked for after five.
+    /// The second at which the reconcile of `other/edited` starts. The reconcile is requested after five
+    /// seconds.
     async fn start_behind(namespaces: &[&str], seconds_each: u64) -> Option<u64> {
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         let origin = Instant::now();
         let starts = RefCell::new(HashMap::new());
-        for name in
-            namespaces.iter().flat_map(|it| (0..500).map(|index| ObjectName::new(*it, index.to_string())))
+        for name in namespaces
+            .iter()
+            .flat_map(|namespace| (0..500).map(|index| ObjectName::new(*namespace, index.to_string())))
         {
             sender.send(Request::Within(Duration::ZERO, name)).unwrap();
         }

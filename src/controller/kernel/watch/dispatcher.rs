@@ -23,7 +23,7 @@ pub struct Dispatcher {
     /// Each event comes with the index of its watch in `watches` and in `lists`.
     events: SelectAll<LocalBoxStream<'static, (usize, Event<ObjectMeta>)>>,
     watches: Vec<(WatchId, Vec<Listener>)>,
-    /// What the lists that are under way have had so far.
+    /// The objects received so far by each list in progress.
     lists: Vec<ListedVersions>,
 }
 

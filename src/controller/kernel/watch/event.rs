@@ -1,4 +1,4 @@
-//! What a watch tells a reconciler.
+//! The events that a watch delivers to a reconciler.
 
 use kube::api::ObjectMeta;
 
@@ -14,7 +14,7 @@ pub enum WatchEvent<'a> {
     Listed(&'a WatchedObject),
     /// An object that the list lacks has been deleted.
     ListEnded(ResourceKind, &'a ListedVersions),
-    /// Every watch has its first list. This comes once, just before their `ListEnded`, and before any reconcile.
+    /// Every watch has its first list. Sent once, just before those lists' `ListEnded` and any reconcile.
     Synced(&'a [ListedVersions]),
 }
 
@@ -22,14 +22,14 @@ pub struct WatchedObject {
     pub kind: ResourceKind,
     pub name: ObjectName,
     pub metadata: ObjectMeta,
-    /// False if it has been deleted. `metadata` is then the last that it had.
+    /// False if the object has been deleted. `metadata` is then the object's last metadata.
     pub exists: bool,
     pub key: ObjectKey,
     pub version: ObjectVersion,
 }
 
 impl WatchEvent<'_> {
-    /// The object that has changed or was listed, if it is of this `kind`.
+    /// The object that has changed or was listed, if its kind is `kind`.
     pub fn object(&self, kind: ResourceKind) -> Option<&WatchedObject> {
         match self {
             Self::Changed(object) | Self::Listed(object) if object.kind == kind => Some(object),
@@ -49,7 +49,7 @@ impl WatchedObject {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 
-    /// The object that the controller made it for.
+    /// The object for which the controller created this object.
     pub fn owner(&self) -> Option<ObjectName> {
         ObjectName::owner_of(&self.metadata)
     }

@@ -1,4 +1,5 @@
-//! Naming an object, and one version of it, in eight bytes each. The controller keeps several for every Configuration.
+//! Eight-byte identifiers for an object and for an object's version. The controller keeps several for every
+//! Configuration.
 
 use std::collections::HashMap;
 
@@ -48,7 +49,7 @@ impl ObjectVersion {
 /// Every object that one watch has listed.
 pub type ListedVersions = HashMap<ObjectKey, ObjectVersion>;
 
-/// The same in every process, so that it can be stored.
+/// The hash is the same in every process, so that it can be stored.
 pub fn stable_hash(value: &impl Serialize) -> u64 {
     let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
     digest.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))

@@ -1,4 +1,5 @@
-//! Watches. They carry only metadata and say when to look: a reconcile reads what it needs from the API server.
+//! Watches carry only metadata and only trigger reconciles: a reconcile reads what it needs from the API
+//! server.
 
 pub mod dispatcher;
 pub mod event;
@@ -114,7 +115,7 @@ where
             if !has_expired(&error) {
                 metrics.count_watch_error();
             }
-            // A kind whose CRD is gone has no objects, and must not hold the other watches up.
+            // A kind whose CRD is gone has no objects, and must not block the other watches.
             let is_unserved = matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404);
             if is_unserved { vec![Event::Init, Event::InitDone] } else { Vec::new() }
         }

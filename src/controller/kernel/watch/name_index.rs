@@ -1,4 +1,5 @@
-//! The names of the objects of one kind, by what each is for. It spares a reconcile from listing them.
+//! The names of the objects of one kind, keyed by what each object is for. The index saves a reconcile from
+//! listing the objects.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};

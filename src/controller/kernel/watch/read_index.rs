@@ -1,4 +1,5 @@
-//! Which objects each reconcile has read, and at which versions. A change to one of them calls for another reconcile.
+//! Which objects each reconcile has read, and at which versions. A change to such an object triggers another
+//! reconcile.
 //!
 //! A read is registered before the request is sent, so a change is either read or reported.
 
@@ -22,7 +23,7 @@ struct Index {
     /// The reader is `None` only in the bound of a range.
     by_object: BTreeMap<(ObjectKey, Option<Rc<ObjectName>>), Option<ObjectVersion>>,
     by_reader: HashMap<Rc<ObjectName>, Vec<ObjectKey>>,
-    /// The versions that were reported of objects that are being written, in order.
+    /// The versions that watches reported, in order, for objects that are being written.
     held: HashMap<ObjectKey, Vec<Option<ObjectVersion>>>,
 }
 
@@ -34,7 +35,7 @@ pub struct ReadSet<'a> {
 }
 
 impl ReadIndex {
-    /// For a reconcile of `reader`. What its earlier reconciles have read counts too, until [`ReadSet::finish`].
+    /// Begins a reconcile of `reader`. The reads of earlier reconciles count too, until [`ReadSet::finish`].
     pub fn begin(&self, reader: &ObjectName) -> ReadSet<'_> {
         let mut index = self.0.borrow_mut();
         let entry = index.by_reader.entry(Rc::new(reader.clone()));
@@ -94,7 +95,7 @@ impl ReadSet<'_> {
         Ok(object)
     }
 
-    /// For an object that is not read. Any change to it calls for a reconcile.
+    /// For an object that is not read. Any change to the object triggers a reconcile.
     pub fn watch(&self, kind: ResourceKind, name: &ObjectName) {
         self.insert(ObjectKey::new(kind, name), None);
     }
@@ -109,7 +110,7 @@ impl ReadSet<'_> {
         self.expect_version(key, *read);
     }
 
-    /// Says that this version calls for no reconcile, such as that of the reconcile's own write.
+    /// Records a version that must trigger no reconcile, such as the version of the reconcile's own write.
     pub fn expect_version(&self, key: ObjectKey, version: Option<ObjectVersion>) {
         let mut index = self.index.0.borrow_mut();
         if index.by_object.insert((key, Some(self.reader.clone())), version).is_none() {
@@ -188,7 +189,7 @@ mod tests {
             let reconcile = index.begin(&ObjectName::new("n", "c"));
             reconcile.insert(key, Some(version(1)));
             index.hold(key);
-            assert!(heard.iter().all(|it| index.outdated_by(key, Some(version(*it))).is_empty()));
+            assert!(heard.iter().all(|number| index.outdated_by(key, Some(version(*number))).is_empty()));
             reconcile.expect_version(key, Some(version(2)));
             assert_eq!(index.release(key).len(), expected, "{heard:?}");
             assert_eq!(index.outdated_by(key, Some(version(4))).len(), 1);

@@ -1,5 +1,5 @@
-//! The CEL expressions in rules. Anyone may compile one. Only a process that can be killed may evaluate
-//! one, since nothing here bounds its time or memory.
+//! The CEL expressions in rules. Any process may compile an expression. Only a process that can be killed may
+//! evaluate an expression, since nothing here bounds the time or memory of an evaluation.
 
 mod unknown;
 mod variables;
@@ -16,18 +16,18 @@ pub use self::variables::{Circumstances, Variables};
 use crate::api::Scope;
 use crate::text;
 
-/// What the language definition asks for.
+/// The nesting depth that the CEL language definition requires.
 const MAX_DEPTH: u16 = 32;
 /// Unoptimised, the parser takes up to 250 KiB for each level. An overflow would end the controller.
 const PARSER_STACK: usize = 32 << 20;
 
-/// What an expression comes to.
+/// The result of an expression.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Answer {
     No,
     Yes,
     Unknown,
-    /// The words quote no value.
+    /// The message quotes no value.
     Error(String),
 }
 
@@ -54,19 +54,19 @@ impl Evaluator {
             extensions::strings,
             extensions::two_var_comprehensions,
         ];
-        (libraries.into_iter().try_for_each(|it| env.add_extension(it)))
+        (libraries.into_iter().try_for_each(|library| env.add_extension(library)))
             .and_then(|()| unknown::declare(&mut env, &update))
             .map_err(|error| format!("CEL cannot be set up: {error}."))?;
         Ok(Self { env: env.into(), update })
     }
 
-    /// A complaint has the expression as its subject.
+    /// An error message is worded to follow the expression as its subject, such as "cannot be parsed".
     pub fn compile(&self, source: &str, scope: Scope) -> Result<Expression, String> {
         thread::scope(|threads| {
             let parser = thread::Builder::new()
                 .stack_size(PARSER_STACK)
                 .spawn_scoped(threads, || self.parse(source, scope));
-            parser.ok().and_then(|it| it.join().ok()).unwrap_or(Err("cannot be parsed".into()))
+            parser.ok().and_then(|handle| handle.join().ok()).unwrap_or(Err("cannot be parsed".into()))
         })
     }
 
@@ -76,20 +76,20 @@ impl Evaluator {
                 .errors
                 .first()
             {
-                Some(it) => format!(
+                Some(error) => format!(
                     "is not valid CEL, at line {}, column {}: {}",
-                    it.pos.0,
-                    it.pos.1,
-                    text::line(&it.msg, 200)
+                    error.pos.0,
+                    error.pos.1,
+                    text::line(&error.msg, 200)
                 ),
                 None => "is not valid CEL".into(),
             })?;
         self.check(&tree, &mut variables::names(scope).to_vec(), scope)?;
-        unknown::guard(&mut tree, &|it| self.is_namespace(it));
+        unknown::guard(&mut tree, &|node| self.is_namespace(node));
         Ok(Expression { source: source.into(), tree })
     }
 
-    /// The crate checks nothing before it evaluates, so a misspelling would show only in someone's run.
+    /// The `cel` crate checks nothing before evaluating, so a misspelling would show only in someone's run.
     fn check<'a>(&self, tree: &'a IdedExpr, bound: &mut Vec<&'a str>, scope: Scope) -> Result<(), String> {
         let outer = bound.len();
         match &tree.expr {
@@ -97,26 +97,28 @@ impl Evaluator {
                 return Err(format!("uses {name}, which is none of {}", variables::names(scope).join(", ")));
             }
             Expr::Call(call) if self.is_namespace(tree) => {
-                return call.args.iter().try_for_each(|it| self.check(it, bound, scope));
+                return call.args.iter().try_for_each(|argument| self.check(argument, bound, scope));
             }
             Expr::Call(call) if call.func_name.starts_with(char::is_alphabetic) => {
                 if self.env.function(&call.func_name).is_none() {
                     return Err(format!("calls {}, which is no function", call.func_name));
                 }
                 if let Some(Expr::Literal(LiteralValue::String(pattern))) =
-                    call.args.last().map(|it| &it.expr)
+                    call.args.last().map(|argument| &argument.expr)
                     && call.func_name == "matches"
                     && regex::Regex::new(pattern.inner()).is_err()
                 {
                     return Err(format!("has a regular expression that is not valid: {:?}", pattern.inner()));
                 }
             }
-            Expr::Comprehension(it) => {
-                bound.extend([&*it.iter_var, &it.accu_var].into_iter().chain(it.iter_var2.as_deref()))
-            }
+            Expr::Comprehension(comprehension) => bound.extend(
+                [&*comprehension.iter_var, &comprehension.accu_var]
+                    .into_iter()
+                    .chain(comprehension.iter_var2.as_deref()),
+            ),
             _ => {}
         }
-        children(tree).into_iter().try_for_each(|it| self.check(it, bound, scope))?;
+        children(tree).into_iter().try_for_each(|child| self.check(child, bound, scope))?;
         bound.truncate(outer);
         Ok(())
     }
@@ -124,7 +126,7 @@ impl Evaluator {
     /// Whether this is a call such as `sets.contains(a, b)`, whose target is a part of the function's name.
     fn is_namespace(&self, tree: &IdedExpr) -> bool {
         let Expr::Call(call) = &tree.expr else { return false };
-        let Some(Expr::Ident(prefix)) = call.target.as_ref().map(|it| &it.expr) else { return false };
+        let Some(Expr::Ident(prefix)) = call.target.as_ref().map(|target| &target.expr) else { return false };
         self.env.function(&format!("{prefix}.{}", call.func_name)).is_some()
     }
 
@@ -139,20 +141,20 @@ impl Evaluator {
             (Ok(Value::Bool(false)), _) => Answer::No,
             (Ok(other), _) => Answer::Error(format!("its result is a {}, not a bool", other.type_of())),
             (Err(error), true) if unknown::is_ours(&error) => Answer::Unknown,
-            // It asks about the `after` of what is deleted, or the `before` of what is created.
+            // The expression reads the `after` of a deleted resource, or the `before` of a created one.
             (Err(error), false) if unknown::is_ours(&error) => Answer::No,
             (Err(error), _) => Answer::Error(describe(&error, &expression.source)),
         }
     }
 }
 
-/// The crate's own messages quote values.
+/// The `cel` crate's own messages quote values.
 fn describe(error: &ExecutionError, source: &str) -> String {
     match error {
         ExecutionError::NoSuchKey(key) if source.contains(&**key) => format!("there is no key {key:?}"),
         ExecutionError::NoSuchKey(_) => "a key is missing".into(),
-        ExecutionError::NoSuchOverload(it) => {
-            format!("{} cannot take {}", it.function(), it.argument_types().join(" and "))
+        ExecutionError::NoSuchOverload(overload) => {
+            format!("{} cannot take {}", overload.function(), overload.argument_types().join(" and "))
         }
         ExecutionError::UnexpectedType { got, want } => format!("expected {want}, and found {got}"),
         ExecutionError::UndeclaredReference(name) => format!("{name} is not declared"),
@@ -165,17 +167,23 @@ fn describe(error: &ExecutionError, source: &str) -> String {
 
 fn children(tree: &IdedExpr) -> Vec<&IdedExpr> {
     match &tree.expr {
-        Expr::Call(it) => it.target.as_deref().into_iter().chain(&it.args).collect(),
-        Expr::Select(it) => vec![&it.operand],
-        Expr::List(it) => it.elements.iter().collect(),
-        Expr::Map(it) => (it.entries.iter())
-            .flat_map(|it| match &it.expr {
-                cel::common::ast::EntryExpr::MapEntry(it) => vec![&it.key, &it.value],
-                cel::common::ast::EntryExpr::StructField(it) => vec![&it.value],
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Map(map) => (map.entries.iter())
+            .flat_map(|entry| match &entry.expr {
+                cel::common::ast::EntryExpr::MapEntry(pair) => vec![&pair.key, &pair.value],
+                cel::common::ast::EntryExpr::StructField(field) => vec![&field.value],
             })
             .collect(),
-        Expr::Comprehension(it) => {
-            vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result]
+        Expr::Comprehension(comprehension) => {
+            vec![
+                &comprehension.iter_range,
+                &comprehension.accu_init,
+                &comprehension.loop_cond,
+                &comprehension.loop_step,
+                &comprehension.result,
+            ]
         }
         Expr::Ident(_) | Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => Vec::new(),
     }

@@ -1,8 +1,9 @@
 //! Values that are unknown until apply, which the `cel` crate has no notion of.
 //!
-//! One is given to it as bytes, which no plan has. Before an expression is evaluated, each use of a value is
-//! wrapped in a call that fails on those. CEL's `&&`, `||`, `all` and `exists` pass over an error just where
-//! its operand does not matter, so what remains is an answer that truly depends on the value.
+//! An unknown value is given to the crate as bytes, a type that no plan has. Before an expression is
+//! evaluated, each use of a value is wrapped in a call that fails on those bytes. CEL's `&&`, `||`, `all` and
+//! `exists` ignore an error exactly where the operand does not matter, so an error remains only if the answer
+//! depends on the unknown value.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -35,7 +36,7 @@ impl Sighting {
         self.0.swap(false, Ordering::Relaxed)
     }
 
-    fn note(&self, is_unknown: bool) -> Result<(), ExecutionError> {
+    fn fail_if_unknown(&self, is_unknown: bool) -> Result<(), ExecutionError> {
         self.0.fetch_or(is_unknown, Ordering::Relaxed);
         if is_unknown { Err(ExecutionError::function_error(KNOWN, "")) } else { Ok(()) }
     }
@@ -45,69 +46,69 @@ pub fn is_ours(error: &ExecutionError) -> bool {
     matches!(error, ExecutionError::FunctionError { function, .. } if function == KNOWN)
 }
 
-/// How much of a value its user looks at.
+/// How much of a value an operation looks at.
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
-    /// It is only passed on.
+    /// The value is only passed on.
     Nothing,
-    /// Whether it is null.
+    /// Whether the value is null.
     Presence,
-    /// Its keys or its length.
+    /// The value's keys or length.
     Shape,
     Whole,
 }
 
-/// `is_namespace` tells a call whose target is no value.
+/// `is_namespace` identifies a call whose target is not a value.
 pub fn guard(tree: &mut IdedExpr, is_namespace: &dyn Fn(&IdedExpr) -> bool) {
     guard_for(Use::Whole, tree, is_namespace);
 }
 
 fn guard_for(usage: Use, tree: &mut IdedExpr, is_namespace: &dyn Fn(&IdedExpr) -> bool) {
     let has_target = !is_namespace(tree);
-    let guard = |usage, it: &mut IdedExpr| guard_for(usage, it, is_namespace);
+    let guard = |usage, operand: &mut IdedExpr| guard_for(usage, operand, is_namespace);
     let is_side = matches!(&tree.expr, Expr::Ident(name) if name == "before" || name == "after");
     let may_be_unknown = match &mut tree.expr {
         Expr::Ident(_) => true,
         Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => false,
-        Expr::Select(it) => {
-            guard(Use::Shape, &mut it.operand);
-            !it.test
+        Expr::Select(select) => {
+            guard(Use::Shape, &mut select.operand);
+            !select.test
         }
-        Expr::List(it) => {
-            it.elements.iter_mut().for_each(|it| guard(Use::Nothing, it));
+        Expr::List(list) => {
+            list.elements.iter_mut().for_each(|element| guard(Use::Nothing, element));
             true
         }
-        Expr::Map(it) => {
-            for entry in &mut it.entries {
-                if let EntryExpr::MapEntry(it) = &mut entry.expr {
-                    guard(Use::Whole, &mut it.key);
-                    guard(Use::Nothing, &mut it.value);
+        Expr::Map(map) => {
+            for entry in &mut map.entries {
+                if let EntryExpr::MapEntry(pair) = &mut entry.expr {
+                    guard(Use::Whole, &mut pair.key);
+                    guard(Use::Nothing, &mut pair.value);
                 }
             }
             true
         }
-        Expr::Comprehension(it) => {
-            guard(Use::Shape, &mut it.iter_range);
-            [&mut it.accu_init, &mut it.loop_step, &mut it.result]
+        Expr::Comprehension(comprehension) => {
+            guard(Use::Shape, &mut comprehension.iter_range);
+            [&mut comprehension.accu_init, &mut comprehension.loop_step, &mut comprehension.result]
                 .into_iter()
-                .for_each(|it| guard(Use::Nothing, it));
+                .for_each(|part| guard(Use::Nothing, part));
             true
         }
         Expr::Call(call) => {
             let (uses, passes_on) = uses_of(call);
-            let operands =
-                call.target.as_deref_mut().filter(|_| has_target).into_iter().chain(&mut call.args);
+            let target = if has_target { call.target.as_deref_mut() } else { None };
+            let operands = target.into_iter().chain(&mut call.args);
             uses.iter()
                 .chain([Use::Whole].iter().cycle())
                 .zip(operands)
-                .for_each(|(usage, it)| guard(*usage, it));
+                .for_each(|(usage, operand)| guard(*usage, operand));
             replace_function(call);
             passes_on
         }
     };
     let function = match usage {
         _ if !may_be_unknown => return,
-        // The crate knows the steps of its macros by their form.
+        // The `cel` crate recognises the steps of its macros by their form.
         _ if matches!(&tree.expr, Expr::Ident(name) if name.starts_with('@')) => return,
         Use::Nothing => return,
         Use::Shape if is_side => PRESENT,
@@ -118,9 +119,11 @@ fn guard_for(usage: Use, tree: &mut IdedExpr, is_namespace: &dyn Fn(&IdedExpr) -
     tree.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args: vec![inner] });
 }
 
-/// How a function uses its first operands, and whether its result may hold a part of them that it has not looked at.
+/// How a function uses its first operands, and whether the result may hold a part of an operand that the
+/// function has not looked at.
 fn uses_of(call: &CallExpr) -> (&'static [Use], bool) {
-    let has_null = call.args.iter().any(|it| matches!(it.expr, Expr::Literal(LiteralValue::Null)));
+    let has_null =
+        call.args.iter().any(|argument| matches!(argument.expr, Expr::Literal(LiteralValue::Null)));
     match &*call.func_name {
         operators::EQUALS | operators::NOT_EQUALS if has_null => (&[Use::Presence, Use::Presence], false),
         operators::INDEX | operators::OPT_INDEX | operators::OPT_SELECT | "value" => (&[Use::Shape], true),
@@ -138,7 +141,7 @@ fn replace_function(call: &mut CallExpr) {
         "matches" => MATCHES.into(),
         _ => return,
     };
-    call.args.splice(..0, call.target.take().map(|it| *it));
+    call.args.splice(..0, call.target.take().map(|target| *target));
 }
 
 pub fn declare(env: &mut Env, update: &Arc<Sighting>) -> Result<(), DeclarationError> {
@@ -149,7 +152,7 @@ pub fn declare(env: &mut Env, update: &Arc<Sighting>) -> Result<(), DeclarationE
             if name == PRESENT && value.downcast_ref::<CelNull>().is_some() {
                 return Err(ExecutionError::function_error(KNOWN, ""));
             }
-            update.note(is_unknown(&*value, name == WHOLLY_KNOWN)).map(|()| value)
+            update.fail_if_unknown(is_unknown(&*value, name == WHOLLY_KNOWN)).map(|()| value)
         })?;
     }
     let update = update.clone();
@@ -157,15 +160,16 @@ pub fn declare(env: &mut Env, update: &Arc<Sighting>) -> Result<(), DeclarationE
         let [item, within] = &args[..] else { return Err(ExecutionError::MissingArgumentOrTarget) };
         let is_found = within.as_container().ok_or_else(|| wrong_types("in", &args))?.contains(&**item)?;
         // A map is searched by its keys, which are known.
-        update
-            .note(!is_found && within.downcast_ref::<CelList>().is_some() && is_unknown(&**within, true))?;
+        update.fail_if_unknown(
+            !is_found && within.downcast_ref::<CelList>().is_some() && is_unknown(&**within, true),
+        )?;
         Ok(CowVal::owned(CelBool::from(is_found)))
     })?;
-    // The crate's own would compile the pattern anew for each resource.
+    // The `cel` crate's own `matches` would compile the pattern again for each resource.
     let compiled = Mutex::new(HashMap::new());
     env.add_overload_with(MATCHES, MATCHES, vec![DYN_TYPE, DYN_TYPE], move |args| {
         let texts: Vec<_> =
-            args.iter().filter_map(|it| Some(it.downcast_ref::<CelString>()?.inner())).collect();
+            args.iter().filter_map(|argument| Some(argument.downcast_ref::<CelString>()?.inner())).collect();
         let [text, pattern] = texts[..] else { return Err(wrong_types("matches", &args)) };
         let mut compiled = compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
@@ -175,17 +179,20 @@ pub fn declare(env: &mut Env, update: &Arc<Sighting>) -> Result<(), DeclarationE
 }
 
 fn wrong_types(function: &str, args: &[CowVal]) -> ExecutionError {
-    ExecutionError::no_such_overload(function, args.iter().map(|it| it.get_type().name().into()).collect())
+    ExecutionError::no_such_overload(
+        function,
+        args.iter().map(|argument| argument.get_type().name().into()).collect(),
+    )
 }
 
 fn is_unknown(value: &dyn Val, in_any_part: bool) -> bool {
     if let Some(optional) = value.downcast_ref::<CelOptional>() {
-        optional.inner().is_some_and(|it| is_unknown(it, in_any_part))
+        optional.inner().is_some_and(|inner| is_unknown(inner, in_any_part))
     } else if let Some(list) = value.downcast_ref::<CelList>() {
-        in_any_part && list.inner().iter().any(|it| is_unknown(&**it, true))
+        in_any_part && list.inner().iter().any(|item| is_unknown(&**item, true))
     } else if let Some(map) = value.downcast_ref::<CelMap>() {
-        in_any_part && map.values().any(|it| is_unknown(&**it, true))
+        in_any_part && map.values().any(|entry| is_unknown(&**entry, true))
     } else {
-        value.downcast_ref::<CelBytes>().is_some_and(|it| it.inner() == MARK)
+        value.downcast_ref::<CelBytes>().is_some_and(|bytes| bytes.inner() == MARK)
     }
 }

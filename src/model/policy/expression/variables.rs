@@ -24,7 +24,7 @@ pub fn names(scope: Scope) -> &'static [&'static str] {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Circumstances {
     pub operation: String,
-    /// `None` if no check of the policy has reported one.
+    /// `None` if no check of the policy has reported a cost.
     pub monthly_cost_change: Option<f64>,
 }
 
@@ -45,7 +45,7 @@ impl Variables {
         circumstances: &Circumstances,
     ) -> Self {
         let changes: Vec<_> =
-            changes.map(|it| map(parts(it).map(|(name, it)| (name.to_owned(), it)))).collect();
+            changes.map(|change| map(parts(change).map(|(name, value)| (name.to_owned(), value)))).collect();
         Self::new(context, [("changes", Box::new(CelList::from(changes)) as _)], circumstances)
     }
 
@@ -54,14 +54,15 @@ impl Variables {
         variables: impl IntoIterator<Item = (&'static str, Box<dyn Val>)>,
         circumstances: &Circumstances,
     ) -> Self {
-        let mut it = Self(context);
-        variables.into_iter().for_each(|(name, value)| it.0.add_variable_as_val(name, value));
-        it.set(circumstances);
-        it
+        let mut result = Self(context);
+        variables.into_iter().for_each(|(name, value)| result.0.add_variable_as_val(name, value));
+        result.set(circumstances);
+        result
     }
 
     pub fn set(&mut self, Circumstances { operation, monthly_cost_change }: &Circumstances) {
-        let cost = monthly_cost_change.map_or_else(unknown::value, |it| Box::new(CelDouble::from(it)));
+        let cost =
+            monthly_cost_change.map_or_else(unknown::value, |amount| Box::new(CelDouble::from(amount)));
         self.0.add_variable_as_val("operation", Box::new(CelString::from(operation.clone())));
         self.0.add_variable_as_val("monthlyCostChange", cost);
     }
@@ -72,7 +73,7 @@ fn parts(change: &Change) -> [(&'static str, Box<dyn Val>); 3] {
     let resource = json!({"address": address, "type": type_, "name": name, "module": module, "provider": provider, "actions": actions});
     // What is too deeply nested to be read counts as unknown.
     let read = |json: &Option<Box<RawValue>>| {
-        json.as_ref().map_or(Some(Value::Null), |it| serde_json::from_str(it.get()).ok())
+        json.as_ref().map_or(Some(Value::Null), |raw| serde_json::from_str(raw.get()).ok())
     };
     let side = |value, marks| {
         read(value).zip(read(marks)).map_or_else(unknown::value, |(value, marks)| convert(value, &marks))
@@ -89,21 +90,21 @@ fn convert(value: Value, marks: &Value) -> Box<dyn Val> {
     match value {
         _ if *marks == true => unknown::value(),
         Value::Null => Box::new(CelNull),
-        Value::Bool(it) => Box::new(CelBool::from(it)),
-        Value::Number(it) => match it.as_i64() {
+        Value::Bool(flag) => Box::new(CelBool::from(flag)),
+        Value::Number(number) => match number.as_i64() {
             Some(whole) => Box::new(CelInt::from(whole)),
-            None => Box::new(CelDouble::from(it.as_f64().unwrap_or(f64::NAN))),
+            None => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
         },
-        Value::String(it) => Box::new(CelString::from(it)),
+        Value::String(text) => Box::new(CelString::from(text)),
         Value::Array(items) => {
             let items: Vec<_> =
-                items.into_iter().enumerate().map(|(index, it)| convert(it, &marks[index])).collect();
+                items.into_iter().enumerate().map(|(index, item)| convert(item, &marks[index])).collect();
             Box::new(CelList::from(items))
         }
         Value::Object(fields) => {
             let left_out = marks.as_object().into_iter().flatten().filter(|(_, mark)| **mark == true);
-            let known = fields.into_iter().map(|(name, it)| {
-                let value = convert(it, &marks[&name]);
+            let known = fields.into_iter().map(|(name, field)| {
+                let value = convert(field, &marks[&name]);
                 (name, value)
             });
             map(known.chain(left_out.map(|(name, _)| (name.clone(), unknown::value()))))

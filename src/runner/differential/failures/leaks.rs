@@ -38,7 +38,7 @@ const REPEATED: &str = r#"
       }
     }"#;
 
-/// Holds the apply up until the file `go` exists.
+/// Blocks the apply until the file `go` exists.
 const GATE: &str = r#"
     resource "terraform_data" "gate" {
       depends_on = [terraform_data.echo]
@@ -98,17 +98,17 @@ async fn a_generated_password_is_hidden_on_an_external_backend_and_by_the_oldest
     apply_and_preview_a_destroy(Build::OLDEST[1], &module(REPEATED)).await;
 }
 
-/// Returns the record as it was stored while the apply stood at its gate.
-async fn midway(ours: &mut Ours, case: &Case) -> Record {
+/// Returns the record as stored while the apply was blocked at [`GATE`].
+async fn record_during_apply(ours: &mut Ours, case: &Case) -> Record {
     let inputs = ours.inputs(Operation::Apply, case);
     let stored = ours.stored.clone();
     let go = ours.machine.directory("cloud").join("go");
     let watch = async {
         let record = || stored.record.lock().unwrap().clone();
         until("the gate", async || record().log.contains("terraform_data.gate: create started")).await;
-        let midway = record();
+        let blocked = record();
         std::fs::write(go, "").unwrap();
-        midway
+        blocked
     };
     tokio::join!(ours.succeed(&inputs), watch).1
 }
@@ -116,14 +116,15 @@ async fn midway(ours: &mut Ours, case: &Case) -> Record {
 #[tokio::test]
 async fn a_password_is_not_logged_while_the_apply_that_made_it_goes_on() {
     let mut ours = Ours::new(Build::TOFU).await;
-    let record = midway(&mut ours, &module(&[REPEATED, GATE].concat()).external()).await;
+    let record = record_during_apply(&mut ours, &module(&[REPEATED, GATE].concat()).external()).await;
     assert_hidden(&ours, &record.log);
 }
 
 #[tokio::test]
 async fn an_apply_that_changes_nothing_sensitive_is_logged_as_it_goes() {
     let echo = "resource \"terraform_data\" \"echo\" {\nprovisioner \"local-exec\" { command = \"echo $((6 * 7))th\" }\n}";
-    let record = midway(&mut Ours::new(Build::TERRAFORM).await, &module(&[echo, GATE].concat())).await;
+    let record =
+        record_during_apply(&mut Ours::new(Build::TERRAFORM).await, &module(&[echo, GATE].concat())).await;
     assert!(record.log.contains("42th"), "{}", record.log);
 }
 

@@ -29,7 +29,7 @@ const POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:\
 pub fn assert_failed(record: &Record, expected: Reason, words: &[&str]) {
     let Some(Outcome::Failed { reason, message }) = &record.outcome else { panic!("{:?}", record.outcome) };
     assert!(
-        *reason == expected && words.iter().all(|it| message.contains(it)),
+        *reason == expected && words.iter().all(|word| message.contains(word)),
         "{reason}: {message}\n{}",
         record.log
     );
@@ -42,7 +42,7 @@ pub async fn attempt(build: Build, case: &Case, change: impl FnOnce(&mut Inputs)
     ours.run(&inputs).await
 }
 
-/// An `http` backend that answers with `refusal`, if that gives a status for the request's method.
+/// An `http` backend that answers with the status that `refusal` returns for the request's method, if any.
 async fn serve_state(
     refusal: impl Fn(&Method) -> Option<StatusCode> + Clone + Send + Sync + 'static,
 ) -> (Backend, Arc<Mutex<Bytes>>) {
@@ -68,7 +68,8 @@ async fn serve_state(
 async fn a_lock_that_is_held_is_told_from_one_that_is_forbidden() {
     let attempt = async |build, status, reason, words| {
         let (backend, _) = serve_state(move |method| (method == "LOCK").then_some(status)).await;
-        let record = attempt(build, &witnessed(V), |it| it.state.external = Some(external(backend))).await;
+        let record =
+            attempt(build, &witnessed(V), |inputs| inputs.state.external = Some(external(backend))).await;
         assert_failed(&record, reason, &[words]);
     };
     let forbidden = "state lock: HTTP remote state endpoint invalid auth";
@@ -165,7 +166,7 @@ async fn plans_that_differ_only_in_an_action_have_different_ids() {
         }"#,
     );
     let plan = async |case| {
-        attempt(Build::TERRAFORM, case, |it| it.review.approval.policy = ApprovalPolicy::Always)
+        attempt(Build::TERRAFORM, case, |inputs| inputs.review.approval.policy = ApprovalPolicy::Always)
             .await
             .plan
             .unwrap()
@@ -203,7 +204,7 @@ async fn provider_versions_stay_when_the_engine_changes() {
 
 #[tokio::test]
 async fn what_a_crashed_provider_was_creating_is_named() {
-    // The provider has begun once it writes to the pipe, and cannot end before all that is read.
+    // The provider has begun once it writes to the pipe, and cannot finish before all its output is read.
     let case = module(
         r#"
         variable "cloud" {}
@@ -222,9 +223,10 @@ async fn what_a_crashed_provider_was_creating_is_named() {
     );
     for build in CURRENT {
         let record = attempt(build, &case, |_| {}).await;
-        // The engine's words depend on whether it first notices the closed socket or the ended process.
+        // The error text depends on whether the engine first notices the closed socket or the ended process.
         assert_failed(&record, Reason::ApplyFailed, &["local_file.slow"]);
-        let named: Vec<_> = record.unrecorded.iter().map(|it| (it.address.as_str(), it.progress)).collect();
+        let named: Vec<_> =
+            record.unrecorded.iter().map(|creation| (creation.address.as_str(), creation.progress)).collect();
         assert_eq!(named, [("local_file.slow", CreationProgress::Started)]);
     }
 }

@@ -1,4 +1,4 @@
-//! What a killed engine has left, and which of it the next run imports.
+//! What a killed engine has left, and which of those resources the next run imports.
 
 use std::process::Command;
 use std::time::Duration;
@@ -28,8 +28,8 @@ pub fn kill_after(others: &str) -> String {
     )
 }
 
-/// OpenTofu has stored nothing by then.
-async fn killed(ours: &mut Ours, case: &Case) -> Vec<Creation> {
+/// OpenTofu has stored nothing by the time it is killed.
+async fn run_until_killed(ours: &mut Ours, case: &Case) -> Vec<Creation> {
     let record = ours.run(&ours.inputs(Operation::Apply, case)).await;
     assert_failed(&record, Reason::Interrupted, &["SIGKILL"]);
     record.unrecorded
@@ -45,7 +45,10 @@ async fn recover(ours: &mut Ours, case: &Case, resources: Vec<Creation>) -> Reco
 
 /// Each address with the value of a field, as the record stores it.
 fn by_address(resources: &[Creation], field: &str) -> serde_json::Value {
-    resources.iter().map(|it| (it.address.clone(), serde_json::json!(it)[field].clone())).collect()
+    resources
+        .iter()
+        .map(|creation| (creation.address.clone(), serde_json::json!(creation)[field].clone()))
+        .collect()
 }
 
 fn created(address: &str, id: &str) -> Creation {
@@ -73,7 +76,7 @@ async fn what_cannot_exist_outside_the_state_is_listed_only_to_keep_its_value() 
     );
     let case = module(&(root + &kill_after("random_id.plain, random_id.provisioned, module.child")))
         .file("child/main.tf", &format!("resource \"terraform_data\" \"this\" {{\n{PROVISIONER}\n}}"));
-    let unrecorded = killed(&mut Ours::new(Build::TOFU).await, &case).await;
+    let unrecorded = run_until_killed(&mut Ours::new(Build::TOFU).await, &case).await;
     assert_eq!(unrecorded.len(), 4);
     let expected = serde_json::json!({
         "random_id.plain": true, "random_id.provisioned": null, "terraform_data.kill": null,
@@ -82,7 +85,7 @@ async fn what_cannot_exist_outside_the_state_is_listed_only_to_keep_its_value() 
     assert_eq!(by_address(&unrecorded, "isStateOnly"), expected);
 }
 
-/// Only `terraform_data.whole` comes back from an import as it was.
+/// Only `terraform_data.whole` is fully restored by an import.
 fn mixed() -> String {
     format!(
         r#"
@@ -198,7 +201,7 @@ async fn the_aws_provider_loses_the_secret_of_a_key_and_wants_another_id_for_a_m
         .args(["-RLs", &provider])
         .arg(ours.machine.directory("mirror/registry.opentofu.org/hashicorp")));
 
-    let unrecorded = killed(&mut ours, &case).await;
+    let unrecorded = run_until_killed(&mut ours, &case).await;
     let record = recover(&mut ours, &case, unrecorded).await;
     assert_eq!(record.recovered, ["aws_iam_group.g", "aws_iam_user.u", "aws_s3_object.o"], "{}", record.log);
     assert_eq!(ours.result(&case, &record).addresses, record.recovered);
@@ -220,7 +223,7 @@ async fn an_apply_that_is_stopped_as_the_engine_starts_does_not_go_on_and_leaves
     )
     // As in a pod with one CPU, where the engine is likeliest to lose a signal.
     .env("GOMAXPROCS", "1");
-    // It sets up its handler within some tens of milliseconds, and then loads the providers.
+    // The engine sets up its signal handler within some tens of milliseconds, and then loads the providers.
     for (build, delay) in Build::CURRENT.into_iter().cycle().zip([0, 0, 60, 60, 150, 150, 400, 400]) {
         let mut ours = Ours::new(build).await;
         let inputs = ours.inputs(Operation::Apply, &case);

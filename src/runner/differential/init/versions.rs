@@ -27,10 +27,13 @@ async fn what_was_applied_in_spite_of_its_version_file_keeps_its_engine() {
     let applied_by = async |version: &str, operation| {
         let engines =
             serde_json::from_value(json!({"offered": [], "kept": version, "isApplied": true})).unwrap();
-        attempt(Build::TERRAFORM, &case, |it| (it.setup.engines, it.operation) = (engines, operation)).await
+        attempt(Build::TERRAFORM, &case, |inputs| {
+            (inputs.setup.engines, inputs.operation) = (engines, operation)
+        })
+        .await
     };
     assert_eq!(applied_by("1.15.5", Operation::Apply).await.outcome, Some(Outcome::Succeeded));
-    // The version that it asks for was offered then, and is no longer.
+    // The version that the file asks for was offered at the time of the apply, and is no longer.
     assert_failed(&applied_by("1.5.7", Operation::Apply).await, Reason::InitFailed, &["1.5.7"]);
     assert_eq!(applied_by("1.5.7", Operation::Destroy).await.outcome, Some(Outcome::Succeeded));
 }

@@ -51,7 +51,7 @@ async fn the_copy_of_an_encrypted_state_is_encrypted_and_the_module_can_read_it(
     let case = encrypted().external();
     let applied = ours.succeed(&ours.inputs(Operation::Apply, &case)).await;
     let mut inputs = ours.inputs(Operation::StateMove, &case);
-    inputs.state.external.iter_mut().for_each(|it| it.wants_backup = true);
+    inputs.state.external.iter_mut().for_each(|backend| backend.wants_backup = true);
     inputs.options =
         task(Task::StateMove { from: "terraform_data.witness".into(), to: "terraform_data.b".into() });
     let copy = gunzip(&ours.succeed(&inputs).await.backup.unwrap().0, u64::MAX);

@@ -9,7 +9,7 @@ use super::case::{Case, module, witnessed};
 
 const V: &str = r#"variable "v" {}"#;
 
-/// Encrypts the state with `var.passphrase`, and accepts none in plain.
+/// Encrypts the state with `var.passphrase`, and accepts no unencrypted state.
 pub fn encrypted() -> Case {
     let passphrase = "correct horse battery staple";
     witnessed(V)

@@ -72,7 +72,7 @@ fn inputs(ours: &Ours, s3: &Server, operation: Operation, key: &str, workspace: 
 async fn compute_the_key(build: Build) {
     let mut ours = Ours::new(build).await;
     let s3 = serve_s3(&ours).await;
-    // The last letter is the same for both, so the second finds that another workspace exists.
+    // Both names end in the same letter, so the second run finds that another workspace exists.
     let key = "${substr(terraform.workspace, -1, 1)}/${var.v}";
     let mut expected = Vec::new();
     for name in ["blue", "white"] {

@@ -1,8 +1,8 @@
 //! Which resources may exist without being in the stored state.
 //!
-//! Every creation in the plan is recorded before the apply begins, and struck off only once the
-//! stored state lists it. So wherever a run is killed, nothing that it made goes unnamed.
-//! What cannot exist outside the state is left out, unless an import can bring back its value.
+//! Every creation in the plan is recorded before the apply begins, and removed only once the stored
+//! state lists the resource. So wherever a run is killed, every resource that the run created is named.
+//! A resource that cannot exist outside the state is left out, unless an import can restore its value.
 
 mod state_only;
 
@@ -18,7 +18,8 @@ use crate::model::run::record::{Creation, CreationProgress, Record};
 use crate::model::state::tfstate;
 use crate::text;
 
-/// How many values of a run are listed. They must leave room in the record for what does exist outside the state.
+/// How many [`Loss::Value`] resources of a run are listed. The record must keep room for resources that do
+/// exist outside the state.
 const MAX_VALUES: usize = 100;
 
 /// A resource instance, as the engine's JSON stream names it.
@@ -33,7 +34,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// It is neither a data source nor ephemeral.
+    /// Whether the instance is neither a data source nor ephemeral.
     pub fn is_managed(&self) -> bool {
         self.addr
             .strip_prefix(&self.module)
@@ -45,7 +46,7 @@ impl Instance {
     }
 }
 
-/// Module, type, name, key and id. The id tells a replacement from what it replaces.
+/// Module, type, name, key and id. The id distinguishes a replacement from the object that it replaces.
 type Identity = (String, String, String, String, Option<String>);
 
 #[derive(Default)]
@@ -56,7 +57,7 @@ pub struct Creations {
     deletions: HashSet<String>,
     /// The addresses that have been created, in that order.
     created: Vec<String>,
-    /// How many of those are listed as [`Loss::Value`].
+    /// How many of `created` are listed as [`Loss::Value`].
     values: usize,
     /// Grows whenever [`Self::unrecorded`] may have changed.
     pub revision: usize,
@@ -68,12 +69,13 @@ struct Entry {
     progress: CreationProgress,
     id: Option<String>,
     has_predecessor: bool,
-    /// Its place in `created`.
+    /// The entry's position in `created`.
     order: usize,
 }
 
 impl Creations {
-    /// `action` is as the engine names it. A replacement is planned as one, and carried out as a deletion and a creation.
+    /// `action` is as the engine names it. A replacement is planned as one action, and carried out as a deletion
+    /// and a creation.
     pub fn note(
         &mut self,
         instance: Instance,
@@ -92,7 +94,7 @@ impl Creations {
                 entry.has_predecessor = false
             }
             ("create" | "replace", _, entry) => {
-                let has_predecessor = entry.map_or(action == "replace", |it| it.has_predecessor);
+                let has_predecessor = entry.map_or(action == "replace", |entry| entry.has_predecessor);
                 if loss == Loss::Value && progress == CreationProgress::Created && self.values < MAX_VALUES {
                     self.values += 1;
                 } else if loss == Loss::Value {
@@ -115,27 +117,37 @@ impl Creations {
     pub fn record_stored(&mut self, state: &[u8]) {
         self.revision += 1;
         self.stored.clear();
-        for it in tfstate::instances(state, usize::MAX) {
-            let identity =
-                |id| (it.module.clone(), it.type_.clone(), it.name.clone(), it.key.to_string(), id);
-            self.stored.extend([identity(None), identity(it.id.clone())]);
+        for instance in tfstate::instances(state, usize::MAX) {
+            let identity = |id| {
+                (
+                    instance.module.clone(),
+                    instance.type_.clone(),
+                    instance.name.clone(),
+                    instance.key.to_string(),
+                    id,
+                )
+            };
+            self.stored.extend([identity(None), identity(instance.id.clone())]);
         }
     }
 
-    /// Of those that are equally sure to exist, the latest come first, since they are the least likely to be stored.
+    /// Among resources that are equally sure to exist, the latest come first, being the least likely to be
+    /// stored.
     pub fn unrecorded(&self) -> Vec<Creation> {
-        let mut unrecorded: Vec<_> = self.planned.values().filter(|it| self.is_unrecorded(it)).collect();
-        unrecorded.sort_by_key(|it| (it.progress, Reverse(it.order)));
-        unrecorded.into_iter().take(Record::MAX_UNRECORDED).map(|it| self.creation(it)).collect()
+        let mut unrecorded: Vec<_> =
+            self.planned.values().filter(|entry| self.is_unrecorded(entry)).collect();
+        unrecorded.sort_by_key(|entry| (entry.progress, Reverse(entry.order)));
+        unrecorded.into_iter().take(Record::MAX_UNRECORDED).map(|entry| self.creation(entry)).collect()
     }
 
-    /// Those after the first `told` to be created that the stored state lacks, oldest first. Moves `told` on.
-    pub fn created_since(&self, told: &mut usize) -> Vec<Creation> {
-        let addresses = self.created.iter().skip(std::mem::replace(told, self.created.len()));
+    /// The resources created after the first `reported` that the stored state lacks, oldest first.
+    /// Advances `reported`.
+    pub fn created_since(&self, reported: &mut usize) -> Vec<Creation> {
+        let addresses = self.created.iter().skip(std::mem::replace(reported, self.created.len()));
         addresses
-            .filter_map(|it| self.planned.get(it))
-            .filter(|it| self.is_unrecorded(it))
-            .map(|it| self.creation(it))
+            .filter_map(|address| self.planned.get(address))
+            .filter(|entry| self.is_unrecorded(entry))
+            .map(|entry| self.creation(entry))
             .collect()
     }
 

@@ -24,7 +24,7 @@ const OTHERS: [&str; 14] = [
     "tls_self_signed_cert",
 ];
 
-/// What the loss of a resource from the state comes to.
+/// The consequence of losing a resource from the state.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
     /// Something may exist that no state lists.
@@ -37,7 +37,8 @@ pub enum Loss {
 /// The resources that run a provisioner or an action, and so may make anything.
 #[derive(Default)]
 pub struct SideEffects {
-    /// By the key that `init` gives each module: the types and names, or `None` if its files cannot be read.
+    /// By the key that `init` gives each module: the resources' types and names, or `None` if the module's files
+    /// cannot be read.
     modules: BTreeMap<String, Option<BTreeSet<(String, String)>>>,
 }
 

@@ -20,13 +20,13 @@ enum Encoding {
     Base64,
 }
 
-/// From the outermost to the innermost, any of which may be missing. A plan quotes a text, for example, that
-/// has the base64 of some JSON.
+/// From the outermost to the innermost; any layer may be missing. For example, a plan quotes a string that
+/// contains base64-encoded JSON.
 const LAYERS: [Encoding; 4] = [Encoding::Quoted, Encoding::Url, Encoding::Base64, Encoding::Quoted];
 const BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
 type Found<'a> = &'a mut dyn FnMut(Range<usize>);
-/// Given the rest of a text, the length of the escape that it begins with, and what that stands for.
+/// If the rest of a text begins with an escape sequence, returns the sequence's length and decoded bytes.
 type Unescape = fn(&[u8]) -> Option<(usize, Vec<u8>)>;
 
 /// The places where `text` holds one of `secrets`, plain or encoded, in no order.
@@ -44,7 +44,7 @@ fn search(secrets: &Dictionary, text: &[u8], layers: &[Encoding], found: Found) 
     match outermost {
         Encoding::Quoted => {
             let has_escapes = |line: &[u8]| line.iter().any(|byte| matches!(byte, b'\\' | b'$' | b'%'));
-            for line in runs(text, |byte| byte != b'\n').filter(|it| has_escapes(&text[it.clone()])) {
+            for line in runs(text, |byte| byte != b'\n').filter(|line| has_escapes(&text[line.clone()])) {
                 search_unescaped(secrets, text, line, unquote, inner, found);
             }
         }
@@ -66,7 +66,7 @@ fn search(secrets: &Dictionary, text: &[u8], layers: &[Encoding], found: Found) 
     }
 }
 
-/// The stretches of `text` whose bytes all belong, if they are long enough to hold a secret.
+/// The ranges of `text` whose bytes all satisfy `belongs` and that are long enough to hold a secret.
 fn runs(text: &[u8], belongs: fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     text.split(move |byte| !belongs(*byte)).filter_map(move |run| {
@@ -84,7 +84,7 @@ fn search_unescaped(
     inner: &[Encoding],
     found: Found,
 ) {
-    // For each decoded byte, and for the end, where it is in `text`.
+    // `origins` holds the offset in `text` of each decoded byte, and of the end.
     let mut decoded = Vec::new();
     let mut origins = Vec::new();
     let mut at = within.start;

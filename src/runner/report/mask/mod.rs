@@ -30,7 +30,7 @@ impl Mask {
             }
         }
         work.recipe.source.git().into_iter().for_each(|module| mask.hide_login(&module.url));
-        for (name, value) in inputs.state.external.iter().flat_map(|it| &it.backend.settings) {
+        for (name, value) in inputs.state.external.iter().flat_map(|external| &external.backend.settings) {
             if !["bucket", "key", "region", "schema_name"].contains(&name.as_str()) {
                 mask.hide_all(value);
             }
@@ -42,7 +42,9 @@ impl Mask {
     pub fn hide_variables(&mut self, recipe: &Recipe, declared: Option<&Declarations>) {
         let is_sensitive = |name: &String| {
             recipe.sensitive.contains(name)
-                || declared.is_none_or(|it| it.variables.get(name).is_some_and(|it| it.sensitive))
+                || declared.is_none_or(|declared| {
+                    declared.variables.get(name).is_some_and(|variable| variable.sensitive)
+                })
         };
         recipe
             .variables
@@ -51,17 +53,17 @@ impl Mask {
             .for_each(|(_, value)| self.hide_all(&value.to_tree()));
     }
 
-    /// Hides the quoted values in a module's file. It need not parse.
+    /// Hides the quoted values in a module's file. The file need not be valid HCL.
     pub fn hide_literals(&mut self, text: &str) {
         for line in text.lines() {
             // What is quoted before the first `=` or `(` is a label or a key.
             let start = if line.trim_start().starts_with('"') { Some(0) } else { line.find(['=', '(']) };
             let quoted = line[start.unwrap_or(line.len())..].split('"').skip(1).step_by(2);
-            quoted.flat_map(|it| it.split(['$', '{', '}'])).for_each(|literal| self.hide(literal));
+            quoted.flat_map(|value| value.split(['$', '{', '}'])).for_each(|literal| self.hide(literal));
         }
     }
 
-    /// The name and password in a URL, since either may be a token, and its query.
+    /// Hides a URL's user name and password, since either may be a token, and the URL's query.
     fn hide_login(&mut self, url: &str) {
         let Some((_, rest)) = url.split_once("://") else { return };
         let login = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
@@ -96,7 +98,8 @@ impl Mask {
     /// Values that overlap are hidden as one.
     pub fn apply(&self, text: &str, names: &Names) -> String {
         let found = encodings::find(&self.0, text.as_bytes()).into_iter();
-        let whole = found.map(|it| text.floor_char_boundary(it.start)..text.ceil_char_boundary(it.end));
+        let whole =
+            found.map(|place| text.floor_char_boundary(place.start)..text.ceil_char_boundary(place.end));
         let places = names.exposures(text, whole.collect());
         let mut masked = String::new();
         let mut done = 0;
@@ -176,7 +179,7 @@ mod tests {
     #[test]
     fn of_an_attribute_only_the_sensitive_part_is_hidden_unless_its_path_cannot_be_followed() {
         let attribute = |name| json!({"type": "get_attr", "value": name});
-        let key = |it| json!({"type": "index", "value": it});
+        let key = |index| json!({"type": "index", "value": index});
         let paths = json!([
             [
                 attribute("list"),
@@ -244,7 +247,7 @@ mod tests {
             let (secret, mut mask) = (format!("hunter2{within}"), Mask::default());
             mask.hide(&secret);
             mask.hide_literals(&format!("{before}\nkey = \"swordfish\"\n{after}"));
-            assert!(!["hunter2", "swordfish"].iter().any(|it| mask.over(&format!("{before}{secret}{after}swordfish")).contains(it)));
+            assert!(!["hunter2", "swordfish"].iter().any(|word| mask.over(&format!("{before}{secret}{after}swordfish")).contains(word)));
         }
     }
 }

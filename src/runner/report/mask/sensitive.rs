@@ -1,4 +1,4 @@
-//! The values that a state marks as sensitive. Nothing else in it is decoded, so its size costs little memory.
+//! The values that a state marks as sensitive. Nothing else is decoded, so a large state costs little memory.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +35,7 @@ struct Resource<'a> {
 struct Instance<'a> {
     #[serde(borrow)]
     attributes: BTreeMap<String, &'a RawValue>,
-    /// Each is a path, whose first step names an attribute.
+    /// Each entry is a path, whose first step names an attribute.
     sensitive_attributes: Vec<Vec<Step>>,
 }
 
@@ -63,7 +63,7 @@ pub fn for_each(state: &[u8], mut visit: impl FnMut(&Value)) {
     }
 }
 
-/// Where a path cannot be followed, as into a set, all that it leads into counts.
+/// Where a path cannot be followed, as into a set, the whole value reached so far counts as sensitive.
 fn follow<'a>(value: &'a Value, path: &[Step]) -> &'a Value {
     let value = without_type(value);
     let Some((step, rest)) = path.split_first() else { return value };
@@ -77,9 +77,9 @@ fn follow<'a>(value: &'a Value, path: &[Step]) -> &'a Value {
 
 /// A value whose type the schema leaves open is stored beside that type.
 fn without_type(value: &Value) -> &Value {
-    let is_a_type = |it: &Value| {
-        it.get(0).is_some_and(Value::is_string)
-            || matches!(it.as_str(), Some("string" | "number" | "bool" | "dynamic"))
+    let is_a_type = |candidate: &Value| {
+        candidate.get(0).is_some_and(Value::is_string)
+            || matches!(candidate.as_str(), Some("string" | "number" | "bool" | "dynamic"))
     };
     match value.as_object() {
         Some(fields) if fields.len() == 2 && is_a_type(&value["type"]) => {

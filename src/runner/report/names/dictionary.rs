@@ -1,9 +1,9 @@
-//! Finding any of many words in a text, at a cost that hardly depends on how many they are.
+//! Finding any of many words in a text, at a cost that hardly depends on the number of words.
 
 use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 
-/// Hiding shorter values would hide common words, and tell what the values are.
+/// Hiding shorter values would hide common words, and so reveal the values.
 pub const SHORTEST: usize = 5;
 /// A longer word is kept in pieces that overlap, which bounds the work at each place in a text.
 const LONGEST: usize = 256;
@@ -12,7 +12,7 @@ const FILTER_BITS: u32 = 20;
 #[derive(Clone, Default)]
 pub struct Dictionary {
     words: BTreeSet<Box<[u8]>>,
-    /// By the hash of its first bytes, whether any word may begin so. It rules out most places in a text.
+    /// Whether any word may begin with given bytes, indexed by their hash. Rules out most places in a text.
     filter: Vec<bool>,
 }
 
@@ -64,7 +64,7 @@ impl Dictionary {
     }
 }
 
-/// Of the first [`SHORTEST`] bytes.
+/// Hashes the first [`SHORTEST`] bytes.
 fn hash(bytes: &[u8]) -> usize {
     let &[a, b, c, d, e, ..] = bytes else { return 0 };
     let mixed = u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]).wrapping_mul(0x9e37_79b9_7f4a_7c15);

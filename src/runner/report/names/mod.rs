@@ -1,7 +1,7 @@
 //! The engine's own words and the addresses of resources, which masking leaves whole.
 //!
-//! A user called `postgres` must not turn `postgresql_database` into `(hidden)ql_database`. That
-//! would make a plan unreadable, and tell everyone what the hidden word is.
+//! A user called `postgres` must not turn `postgresql_database` into `(hidden)ql_database`. Such masking
+//! would make a plan unreadable, and reveal the hidden word.
 
 pub mod dictionary;
 
@@ -11,7 +11,7 @@ use self::dictionary::Dictionary;
 use super::creations::Instance;
 
 const MAX_PHRASES: usize = 50_000;
-/// How far around a secret the text is read to tell whether it is in a word of the engine's.
+/// How much text around a secret is read to decide whether the secret is part of one of the engine's words.
 const CONTEXT: usize = 200;
 
 /// Words of the engines' errors and plans that are long enough to contain a secret.
@@ -31,11 +31,13 @@ impl Names {
         if self.0.count() < MAX_PHRASES && !addr.is_empty() {
             let provider = resource_type.split('_').next().unwrap_or_default();
             let header = format!("{resource_type:?} {resource_name:?}");
-            [addr, resource_type, &header, &format!("/{provider}")].into_iter().for_each(|it| self.0.add(it));
+            [addr, resource_type, &header, &format!("/{provider}")]
+                .into_iter()
+                .for_each(|phrase| self.0.add(phrase));
         }
     }
 
-    /// Of the places where secrets stand in `text`, those that are not only a part of a name, in order.
+    /// Sorts the `places` of secrets in `text`, and drops the places that are only part of a name.
     pub fn exposures(&self, text: &str, mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
         if places.is_empty() {
             return places;
@@ -45,7 +47,7 @@ impl Names {
         let mut names = self.0.find(text.as_bytes()).peekable();
         let mut name = 0..0;
         places.retain(|place| {
-            while let Some(next) = names.next_if(|it| it.start <= place.start) {
+            while let Some(next) = names.next_if(|next| next.start <= place.start) {
                 if next.end > name.end {
                     name = next;
                 }
@@ -71,11 +73,11 @@ fn is_in_a_word_of_the_engine(text: &str, place: &Range<usize>) -> bool {
     if before.ends_with('"') {
         return false;
     }
-    // A plan indents the name of an attribute, and marks what happens to it.
+    // A plan indents the name of an attribute, and marks how the attribute changes.
     let indentation = before.trim_end_matches([' ', '+', '-', '~']);
     let is_indented = indentation.ends_with('\n') && before.len() - indentation.len() >= 6;
     let is_attribute =
         is_indented && after.starts_with(' ') && after.trim_start_matches(' ').starts_with(['=', '{']);
     (is_attribute && word.len() > place.len())
-        || VOCABULARY.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+        || VOCABULARY.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }

@@ -1,4 +1,4 @@
-//! Making sense of the engine's `-json` stream.
+//! Parsing the engine's `-json` stream.
 //!
 //! Any free text in the stream may hold a secret. The pod's log therefore gets only lines that are
 //! put together from addresses and actions; the text goes to the report.
@@ -73,7 +73,7 @@ pub struct Transcript {
     /// The current command has printed JSON.
     pub speaks_json: bool,
     is_planning: bool,
-    /// Those of the current command.
+    /// The errors of the current command.
     errors: Vec<Diagnostic>,
     log: Tail,
     /// Text that may quote a secret which the mask does not know yet.
@@ -101,21 +101,21 @@ impl Transcript {
         self.held.is_some()
     }
 
-    /// For when the mask knows every secret. The text goes to the end, since those who follow the log count its lines.
+    /// Call when the mask knows every secret. The held text is appended, because log followers count lines.
     pub fn release_text(&mut self) {
-        if let Some((left_out, text)) = self.held.take().map(|it| it.read()) {
+        if let Some((left_out, text)) = self.held.take().map(|held| held.read()) {
             report::log(left_out, &text).lines().for_each(|line| self.log.push(line));
         }
     }
 
-    /// For when the secrets that the text may quote are lost.
+    /// Call when the secrets that the held text may quote are lost.
     pub fn discard_text(&mut self) {
         if self.held.take().is_some() {
             self.log.push("(The engine's own output is left out: it may quote a secret that no state has.)");
         }
     }
 
-    /// Makes the errors of another transcript's last command those of this one's.
+    /// Replaces this transcript's errors with the errors of `other`'s last command.
     pub fn take_errors_of(&mut self, other: Self) {
         for error in &other.errors {
             self.write(&format!("Error: {}{}\n{}", error.summary, error.place(), error.detail));
@@ -123,7 +123,7 @@ impl Transcript {
         self.errors = other.errors;
     }
 
-    /// For the start of a command.
+    /// Call at the start of a command.
     pub fn forget_errors(&mut self) {
         self.errors.clear();
         self.speaks_json = false;
@@ -137,7 +137,7 @@ impl Transcript {
         }
     }
 
-    /// For git, whose last words on standard error explain its failure, but for its general advice.
+    /// Records a line of git's standard error. The last lines, except general advice, explain a failure.
     pub fn complain(&mut self, line: &str) {
         self.write(line);
         if let Some(complaint) = git::complaint(line) {
@@ -163,14 +163,14 @@ impl Transcript {
         }
     }
 
-    /// Those of the last command.
+    /// The errors of the last command.
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.errors.iter()
     }
 
     fn take(&mut self, message: Message) {
         self.speaks_json = true;
-        self.version = message.version.and_then(|it| it.parse().ok()).or(self.version.take());
+        self.version = message.version.and_then(|version| version.parse().ok()).or(self.version.take());
         if let Some(diagnostic) = message.diagnostic {
             self.write(&format!("{}{}\n{}", message.text, diagnostic.place(), diagnostic.detail));
             if diagnostic.severity == "error" {
@@ -198,7 +198,7 @@ impl Transcript {
             "apply_complete" => ("done", Some(CreationProgress::Created)),
             "apply_errored" => ("failed", None),
             "refresh_start" | "refresh_complete" => return,
-            // These have only an address, and a time or a provisioner's kind.
+            // These events have only an address, and a time or a provisioner's kind.
             "apply_progress" | "provision_start" => return self.log.push(&message.text),
             _ => return self.write(&message.text),
         };
@@ -235,7 +235,7 @@ impl Transcript {
 
     /// The first errors of the last command, by summary, file and line.
     pub fn describe_errors(&self, mask: &Mask) -> Option<String> {
-        // An error with no place is often a mere preamble to those that have one.
+        // An error with no source location is often only a preamble to the errors that have a location.
         let has_places = self.errors.iter().any(|error| error.range.is_some());
         let errors = self.errors.iter().filter(|error| error.range.is_some() || !has_places);
         let describe = |error: &Diagnostic| {

@@ -21,9 +21,11 @@ impl Tail {
         }
     }
 
-    /// How many lines are left out, and the others. A line that was cut is left out: half a secret evades the mask.
+    /// Returns the number of omitted lines and the remaining text. A truncated line is omitted, because the
+    /// mask does not recognize half a secret.
     pub fn read(&self) -> (usize, String) {
-        let cut = self.bytes.iter().position(|byte| *byte == b'\n').filter(|_| self.is_first_line_cut);
+        let cut =
+            if self.is_first_line_cut { self.bytes.iter().position(|byte| *byte == b'\n') } else { None };
         let bytes: Vec<u8> = self.bytes.iter().skip(cut.map_or(0, |end| end + 1)).copied().collect();
         (self.lines_dropped + usize::from(cut.is_some()), String::from_utf8_lossy(&bytes).into_owned())
     }

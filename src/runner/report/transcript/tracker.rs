@@ -11,7 +11,7 @@ pub struct Tracker(BTreeMap<String, Entry>);
 struct Entry {
     action: String,
     stage: Stage,
-    /// A replacement takes two, and each deposed object at the address one more.
+    /// A replacement takes two steps, and each deposed object at the address adds one.
     steps_left: u32,
 }
 
@@ -25,7 +25,7 @@ impl Tracker {
         }
     }
 
-    /// Takes the type of an event. One about an address that is not in the plan says nothing.
+    /// `event` is the type of an event. An event for an address that is not in the plan is ignored.
     pub fn note(&mut self, address: &str, event: &str) {
         let Some(entry) = self.0.get_mut(address).filter(|entry| entry.stage != Stage::Failed) else {
             return;
@@ -39,7 +39,7 @@ impl Tracker {
         };
     }
 
-    /// For an apply that has succeeded. Moves, imports and removals have no events of their own.
+    /// Call after an apply has succeeded. Moves, imports and removals have no events of their own.
     pub fn finish(&mut self) {
         self.0.values_mut().for_each(|entry| entry.stage = Stage::Done);
     }

@@ -1,4 +1,4 @@
-//! A state that the engine stores itself. The runner only checks that it is the right one.
+//! A state that the engine stores itself. The runner only checks that the backend has the expected state.
 
 pub mod workspaces;
 
@@ -35,7 +35,7 @@ pub struct Pulled {
     pub json: Vec<u8>,
     /// `None` if there is no state, or a blank one.
     summary: Option<Summary>,
-    /// Even that of a blank one.
+    /// Set even for a blank state.
     version: Option<Version>,
 }
 
@@ -48,13 +48,13 @@ impl Pulled {
         }
         Ok(Self {
             json,
-            version: summary.as_ref().map(|it| it.version.clone()),
-            summary: summary.filter(|it| !it.is_blank()),
+            version: summary.as_ref().map(|summary| summary.version.clone()),
+            summary: summary.filter(|summary| !summary.is_blank()),
         })
     }
 
     pub fn has_resources(&self) -> bool {
-        self.summary.as_ref().is_some_and(|it| !it.is_provably_empty())
+        self.summary.as_ref().is_some_and(|summary| !summary.is_provably_empty())
     }
 
     pub fn report(&self) -> Reported {
@@ -62,21 +62,23 @@ impl Pulled {
             return Reported { outputs: Some(Default::default()), ..Reported::default() };
         };
         let json = serde_json::to_vec(&outputs).unwrap_or_default();
-        let fits = gzip(&json).is_ok_and(|it| it.len() <= Record::MAX_PART);
+        let fits = gzip(&json).is_ok_and(|packed| packed.len() <= Record::MAX_PART);
         let instances = tfstate::instances(&self.json[..], usize::MAX).collect::<Vec<_>>();
         Reported {
             version: Some(version),
             resources: resources.unwrap_or_default(),
-            outputs: outputs.filter(|_| fits),
-            addresses: Some(ByteString(report::resources(instances.iter().map(|it| it.address())))),
+            outputs: if fits { outputs } else { None },
+            addresses: Some(ByteString(report::resources(
+                instances.iter().map(|instance| instance.address()),
+            ))),
             sample: Sample::of(&instances),
         }
     }
 }
 
-/// The backend as the engine is to have it. S3 is locked by a lock file, if the engine can do that and the
-/// user has not chosen otherwise. The module's own backend is left as it is. `is_pinned` tells that the module is at an
-/// earlier run's revision.
+/// The backend configuration for the engine. S3 uses a lock file, if the engine supports lock files and the
+/// user has not chosen otherwise. The module's own backend is left unchanged. `is_pinned` means that the
+/// module is at an earlier run's revision.
 pub async fn backend(
     engine: &Engine<'_>,
     workspace: &Workspace,
@@ -98,14 +100,15 @@ pub async fn backend(
             Some(type_) => Ok(Backend { type_: type_.into(), ..backend }),
         };
     }
-    let is_chosen = ["use_lockfile", "dynamodb_table"].iter().any(|it| backend.settings.contains_key(*it));
+    let is_chosen =
+        ["use_lockfile", "dynamodb_table"].iter().any(|setting| backend.settings.contains_key(*setting));
     if backend.type_ == "s3" && !is_chosen && minor(engine.ask_version().await?.as_ref()) >= (1, 10) {
         backend.settings.insert("use_lockfile".into(), json!(true));
     }
     Ok(backend)
 }
 
-/// `moving` is the state in Secrets, if that is to go to the backend.
+/// `moving` is the state in Secrets, if that state is to be migrated to the backend.
 pub async fn verify(
     engine: &Engine<'_>,
     external: &External,
@@ -115,13 +118,13 @@ pub async fn verify(
 ) -> Result<Pulled, Abort> {
     let mut found = Pulled::from(engine, Reason::InitFailed).await?;
     if let Some(workspace) = moving {
-        found = move_in(engine, workspace, found).await?;
+        found = migrate_state(engine, workspace, found).await?;
     }
     let type_ = &external.backend.type_;
-    match (&external.expected, found.summary.as_ref().map(|it| &it.version)) {
-        // A destroy has emptied it.
+    match (&external.expected, found.summary.as_ref().map(|summary| &summary.version)) {
+        // A destroy has emptied the state.
         (Expected::Continuing(known), None)
-            if found.version.as_ref().is_some_and(|it| it.continues(known)) => {}
+            if found.version.as_ref().is_some_and(|version| version.continues(known)) => {}
         (Expected::Something | Expected::Continuing(_), None) => {
             return Err(Abort::failed(Reason::StateMissing, format!("The {type_} backend has no state.")));
         }
@@ -132,12 +135,13 @@ pub async fn verify(
         }
         _ => {}
     }
-    let backup = match external.wants_backup && found.summary.is_some() {
-        true => Some(gzip(&encryption::as_stored(engine, &found.json).await?)?),
-        false => None,
+    let backup = if external.wants_backup && found.summary.is_some() {
+        Some(gzip(&encryption::as_stored(engine, &found.json).await?)?)
+    } else {
+        None
     };
     let room = if operation.edits_state() { Record::MAX_BACKUP_BEFORE_EDIT } else { Record::MAX_PART };
-    if operation.edits_state() && backup.as_ref().is_some_and(|it| it.len() > room) {
+    if operation.edits_state() && backup.as_ref().is_some_and(|backup| backup.len() > room) {
         let message = format!(
             "The state is over {} KiB compressed, so no copy can be kept first. Edit it with the engine itself.",
             room / 1024
@@ -146,14 +150,18 @@ pub async fn verify(
     }
     reporter.update(|record| {
         record.state = Some(found.report());
-        record.backup = backup.filter(|it| it.len() <= room).map(ByteString);
+        record.backup = backup.filter(|backup| backup.len() <= room).map(ByteString);
     });
     Ok(found)
 }
 
-/// A backend may give a pushed state a new lineage, so the two are compared by what they hold. Ids would not do: an
-/// older copy may list the same ones, with other passwords.
-async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) -> Result<Pulled, Abort> {
+/// A backend may give a pushed state a new lineage, so the two states are compared by content. Resource ids
+/// are not enough: an older copy may list the same ids, with other passwords.
+async fn migrate_state(
+    engine: &Engine<'_>,
+    workspace: &Workspace,
+    mut found: Pulled,
+) -> Result<Pulled, Abort> {
     let file = encryption::plain_copy(engine, workspace, &workspace.state_file()).await?;
     let ours = tokio::fs::read(&file).await?;
     if found.summary.is_none() {
@@ -165,7 +173,8 @@ async fn move_in(engine: &Engine<'_>, workspace: &Workspace, mut found: Pulled) 
     }
     let holds = tfstate::digest_of_contents(&found.json);
     if holds.is_none() || holds != tfstate::digest_of_contents(&ours) {
-        let describe = |it: Option<Version>| it.map_or("no version".into(), |it| it.to_string());
+        let describe =
+            |version: Option<Version>| version.map_or("no version".into(), |version| version.to_string());
         let message = format!(
             "The state cannot move: the new backend holds another. That has {}, and the one to move has {}. If that is \
              an outdated copy, remove it from the backend.",

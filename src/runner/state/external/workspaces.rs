@@ -1,4 +1,4 @@
-//! Getting the engine into the workspace that the spec names.
+//! Selecting the Terraform workspace that the spec names.
 
 use crate::api::{self, Operation, Reason};
 use crate::model::run::inputs::{Expected, External};
@@ -28,7 +28,7 @@ pub async fn init(
     }
 
     // OpenTofu's `init` may compute the backend's settings and the modules' sources from the workspace's name.
-    // `TF_WORKSPACE` would tell it that name too, but would have it create the workspace, even for a preview.
+    // `TF_WORKSPACE` would pass that name too, but OpenTofu would create the workspace, even for a preview.
     workspace.select(name)?;
     init_or_leave_workspace(engine, flags).await?;
     if workspace.selected() == name {
@@ -40,11 +40,13 @@ pub async fn init(
     engine.init(flags).await
 }
 
-/// If the selected workspace does not exist, OpenTofu sets the backend up for it all the same, and then selects
-/// another. It asks which, unless there is only one.
+/// If the selected workspace does not exist, OpenTofu still sets up the backend, and then selects another
+/// workspace. OpenTofu prompts for which one, unless there is only one.
 async fn init_or_leave_workspace(engine: &Engine<'_>, flags: &[&str]) -> Result<(), Abort> {
     let result = engine.init(flags).await;
-    if result.is_err() && engine.transcript.borrow().errors().any(|it| it.is_about_choosing_a_workspace()) {
+    if result.is_err()
+        && engine.transcript.borrow().errors().any(|error| error.is_about_choosing_a_workspace())
+    {
         return engine.init_answering("1\n", flags).await;
     }
     result
@@ -55,7 +57,7 @@ async fn is_listed(engine: &Engine<'_>, name: &str) -> Result<bool, Abort> {
     Ok(String::from_utf8_lossy(&list).lines().any(|line| line.trim_start_matches('*').trim() == name))
 }
 
-/// A workspace is created only by a run that may write, and never in the place of one that has had a state.
+/// Only a run that may write creates a workspace, and never to replace a workspace that has had a state.
 fn may_create(external: &External, operation: Operation, name: &str) -> Result<(), Abort> {
     let reason = match external.expected {
         Expected::Something | Expected::Continuing(_) => Reason::StateMissing,

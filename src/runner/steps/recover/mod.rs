@@ -1,7 +1,7 @@
 //! Importing what a killed run has created.
 //!
-//! Each import is first tried on a copy of the state. One that does not give the resource whole never reaches the
-//! real state: it is reported with its obstacle, and fails nothing.
+//! Each import is first tried on a copy of the state. An import that does not yield the complete resource
+//! never reaches the real state: it is reported with its obstacle, and does not fail the run.
 
 mod verdict;
 
@@ -21,13 +21,13 @@ use crate::runner::state::external::Pulled;
 use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 
-/// How many are tried at once. A run that is cut short keeps the batches that it has finished.
+/// How many imports are tried at once. An interrupted run keeps the batches that it has finished.
 const BATCH: usize = 50;
 
 struct Import<'a> {
     resource: &'a Creation,
     id: &'a str,
-    /// The state still lists what the resource has replaced, although that is gone.
+    /// The state still lists the object that this resource replaced, although that object is gone.
     has_stale_entry: bool,
 }
 
@@ -43,13 +43,16 @@ impl<S: Store> Steps<'_, S> {
         approval: &ApprovalRule,
     ) -> Result<(), Abort> {
         let state = Pulled::from(engine, Reason::PlanFailed).await?.json;
-        let listed: BTreeMap<_, _> =
-            tfstate::instances(&state[..], usize::MAX).map(|it| (it.address(), it.id)).collect();
+        let listed: BTreeMap<_, _> = tfstate::instances(&state[..], usize::MAX)
+            .map(|instance| (instance.address(), instance.id))
+            .collect();
         drop(state);
         let mut imports = Vec::new();
         let mut obstacles = Obstacles::new();
-        // Oldest first, since a resource may be needed to tell the address of a later one.
-        for (resource, id) in resources.iter().rev().filter_map(|it| Some((it, it.import_id()?))) {
+        // Oldest first, since the address of a later resource may depend on an earlier resource.
+        for (resource, id) in
+            resources.iter().rev().filter_map(|resource| Some((resource, resource.import_id()?)))
+        {
             match listed.get(&resource.address) {
                 Some(found) if *found == resource.id => self.report_recovered(&resource.address),
                 Some(_) if !resource.has_no_predecessor => {
@@ -59,7 +62,8 @@ impl<S: Store> Steps<'_, S> {
             }
         }
         if !imports.is_empty() {
-            let operands: Vec<_> = imports.iter().map(|it| (&*it.resource.address, it.id)).collect();
+            let operands: Vec<_> =
+                imports.iter().map(|import| (&*import.resource.address, import.id)).collect();
             let consent = self.propose(&Proposal::to_import(&operands), approval).await?;
             let import_all = async {
                 for batch in imports.chunks(BATCH) {
@@ -69,8 +73,9 @@ impl<S: Store> Steps<'_, S> {
             };
             self.write_state(engine, workspace, consent, Box::pin(import_all)).await?;
         }
-        let with_obstacle =
-            |it: &Creation| Some(Creation { obstacle: Some(*obstacles.get(&*it.address)?), ..it.clone() });
+        let with_obstacle = |resource: &Creation| {
+            Some(Creation { obstacle: Some(*obstacles.get(&*resource.address)?), ..resource.clone() })
+        };
         self.reporter
             .update(|record| record.unrecorded = resources.iter().filter_map(with_obstacle).collect());
         Ok(())
@@ -83,12 +88,13 @@ impl<S: Store> Steps<'_, S> {
         batch: &[Import<'a>],
         obstacles: &mut Obstacles<'a>,
     ) -> Result<(), Abort> {
-        // Whatever comes of the import, such an entry would also be in the way of a person's.
-        for import in batch.iter().filter(|it| it.has_stale_entry) {
+        // Remove stale entries whatever the import's outcome: they would also block a manual import.
+        for import in batch.iter().filter(|import| import.has_stale_entry) {
             self.edit(engine, "state rm", &[&import.resource.address]).await?;
         }
         let state = Pulled::from(engine, Reason::PlanFailed).await?.json;
-        obstacles.extend(engine.on_copy(&state, Box::pin(self.rehearse(engine, workspace, batch))).await?.0);
+        obstacles
+            .extend(engine.on_copy(&state, Box::pin(self.try_imports(engine, workspace, batch))).await?.0);
         for import in batch {
             let address = import.resource.address.as_str();
             if !obstacles.contains_key(address) {
@@ -101,8 +107,8 @@ impl<S: Store> Steps<'_, S> {
         Ok(())
     }
 
-    /// For an engine that works on a copy of the state.
-    async fn rehearse<'a>(
+    /// Tries the imports. `engine` must be working on a copy of the state.
+    async fn try_imports<'a>(
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
@@ -121,22 +127,23 @@ impl<S: Store> Steps<'_, S> {
         }
         let pulled = Pulled::from(engine, Reason::PlanFailed).await?;
         self.mask.borrow_mut().hide_sensitive_in(&pulled.json);
-        let targets = imported.iter().map(|it| it.resource.address.clone()).collect();
+        let targets = imported.iter().map(|import| import.resource.address.clone()).collect();
         let unreadable = |_| plan::unreadable(Reason::PlanFailed);
-        let json = self.plan_aside(engine, workspace, targets).await?;
+        let json = self.make_trial_plan(engine, workspace, targets).await?;
         let plan = PlanJson::parse(&json).map_err(unreadable)?;
         let schemas = engine.output(Reason::PlanFailed, "providers schema", &["-json"], MAX_UNPACKED).await?;
         let schemas = serde_json::from_slice(&schemas).map_err(unreadable)?;
         for Import { resource, id, .. } in imported {
             obstacles.extend(
-                verdict::of_plan(&plan, &resource.address, id, &schemas).map(|it| (&*resource.address, it)),
+                verdict::of_plan(&plan, &resource.address, id, &schemas)
+                    .map(|obstacle| (&*resource.address, obstacle)),
             );
         }
         Ok(obstacles)
     }
 
-    /// Returns the JSON of a plan that is never applied, and so must not pass for the run's own.
-    async fn plan_aside(
+    /// Returns the JSON of a plan that is never applied, and so must not be reported as the run's plan.
+    async fn make_trial_plan(
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
@@ -170,7 +177,7 @@ impl<S: Store> Steps<'_, S> {
         }
     }
 
-    /// The controller goes by this only if the run succeeds, and so has stored its state.
+    /// The controller uses this report only if the run succeeds, and so has stored its state.
     fn report_recovered(&self, address: &str) {
         self.reporter.update(|record| record.recovered.push(address.into()));
     }

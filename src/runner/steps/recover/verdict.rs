@@ -1,4 +1,4 @@
-//! Whether an import gives the resource that was made, whole. Pure.
+//! Whether an import yields the resource that was created, with nothing missing. Pure.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,9 @@ use crate::model::plan::PlanJson;
 use crate::model::run::creation::Obstacle;
 use crate::runner::report::diagnostic::Diagnostic;
 
-/// The words of the engines, and of the two frameworks that providers are built with.
+/// The wording of the engines, and of the two frameworks that providers are built with.
 const UNSUPPORTED: [&str; 2] = ["doesn't support import", "Resource Import Not Implemented"];
-/// How providers usually turn down an id for its form. They have no common wording.
+/// How providers usually reject a malformed id. Providers have no common wording.
 const MALFORMED: [&str; 7] = [
     "unexpected format",
     "wrong format",
@@ -25,9 +25,9 @@ const MALFORMED: [&str; 7] = [
 
 /// For an import that has failed with these errors.
 pub fn of_failure<'a>(errors: impl Iterator<Item = &'a Diagnostic>) -> Obstacle {
-    let text: Vec<_> = errors.map(|it| format!("{} {}", it.summary, it.detail)).collect();
+    let text: Vec<_> = errors.map(|error| format!("{} {}", error.summary, error.detail)).collect();
     let text = crate::text::line(&text.join(" "), usize::MAX).to_lowercase();
-    let mentions = |phrases: &[&str]| phrases.iter().any(|it| text.contains(&it.to_lowercase()));
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(&phrase.to_lowercase()));
     if mentions(&UNSUPPORTED) {
         Obstacle::Unsupported
     } else if mentions(&MALFORMED) {
@@ -52,14 +52,14 @@ struct Provider<'a> {
     resource_schemas: BTreeMap<String, &'a RawValue>,
 }
 
-/// For a resource that was imported by `id`, and a `plan` that was made afterwards. An update in place is no obstacle: it
-/// supplies the arguments that only the module knows.
+/// For a resource that was imported by `id`, and a `plan` that was made afterwards. An in-place update is no
+/// obstacle: the update supplies the arguments that only the module knows.
 pub fn of_plan(plan: &PlanJson, address: &str, id: &str, schemas: &Schemas) -> Option<Obstacle> {
     let found = plan
         .resource_changes
         .iter()
         .find(|resource| resource.address == address && resource.deposed.is_none());
-    // The provider has lost sight of it since the import.
+    // The provider no longer finds the imported resource.
     let Some(resource) = found.filter(|resource| resource.change.before.is_some()) else {
         return Some(Obstacle::NotFound);
     };
@@ -82,26 +82,26 @@ pub fn of_plan(plan: &PlanJson, address: &str, id: &str, schemas: &Schemas) -> O
     }
 }
 
-/// Whether a sensitive attribute that the provider computes is null, and would stay so. Many a cloud tells such a
-/// value only once, when it creates the resource.
+/// Whether a sensitive attribute that the provider computes is null, and would stay null. Many clouds return
+/// such a value only once, when the resource is created.
 fn lacks_a_secret(schema: &Value, object: &Value, unknown: &Value) -> bool {
     let members = |kind: &str| schema[kind].as_object().into_iter().flatten();
     let is_lacking = |(name, attribute): (&String, &Value)| {
         let is_a_secret = attribute["computed"] == true && attribute["sensitive"] == true;
         is_a_secret && object[name].is_null() && unknown[name] != true
     };
-    let nested_attributes =
-        members("attributes").map(|(name, it)| (name, &it["nested_type"], &it["nested_type"]));
-    let blocks = members("block_types").map(|(name, it)| (name, it, &it["block"]));
+    let nested_attributes = members("attributes")
+        .map(|(name, attribute)| (name, &attribute["nested_type"], &attribute["nested_type"]));
+    let blocks = members("block_types").map(|(name, block)| (name, block, &block["block"]));
     let is_lacking_within = |(name, nesting, schema): (&String, &Value, &Value)| {
         let value = &object[name];
         let unknown = &unknown[name];
         match value {
             Value::Array(items) => {
-                items.iter().enumerate().any(|(n, it)| lacks_a_secret(schema, it, &unknown[n]))
+                items.iter().enumerate().any(|(n, item)| lacks_a_secret(schema, item, &unknown[n]))
             }
             Value::Object(items) if nesting["nesting_mode"] == "map" => {
-                items.iter().any(|(key, it)| lacks_a_secret(schema, it, &unknown[key]))
+                items.iter().any(|(key, item)| lacks_a_secret(schema, item, &unknown[key]))
             }
             _ => lacks_a_secret(schema, value, unknown),
         }

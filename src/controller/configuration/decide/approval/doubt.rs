@@ -1,5 +1,5 @@
-//! Reasons to doubt that a plan does what was meant. With one, the plan waits for approval whatever
-//! `requireApproval` says, and status names the doubt.
+//! Reasons to doubt that a plan does what was meant. With any doubt, the plan waits for approval whatever
+//! `requireApproval` says, and the status names the doubt.
 
 use crate::api::{ApprovalPolicy, Plan, revision_noun};
 use crate::controller::configuration::decide::approval;
@@ -13,11 +13,12 @@ use crate::model::run::kind::RunKind;
 use crate::text;
 
 enum Doubt {
-    /// The state has come with resources: it was adopted, pushed or found.
+    /// The state already had resources when it was adopted, pushed or found.
     UnverifiedState,
     /// The resources were made elsewhere. The string says what differs.
     OtherAccount(String),
-    /// An edit fetches whatever the branch or tag names by now, and nobody has asked for more than this revision.
+    /// An edit fetches whatever the branch or tag now points to, but nobody has asked for a revision beyond this
+    /// one.
     UnrequestedRevision(String),
     /// The state has come from a Configuration that needed more approval than this one asks for.
     InheritedApproval(ApprovalPolicy),
@@ -36,7 +37,7 @@ impl Doubts {
         Self(doubts.into_iter().flatten().collect())
     }
 
-    /// What the run must keep to, if the spec asks for `policy`. It has no key and no approval yet.
+    /// The rule that the run must follow if the spec asks for `policy`. The rule has no key and no approval yet.
     pub fn rule(self, policy: ApprovalPolicy) -> ApprovalRule {
         let mut rule = ApprovalRule { policy, ..ApprovalRule::default() };
         for doubt in self.0 {
@@ -52,7 +53,7 @@ impl Doubts {
         rule
     }
 
-    /// Why `plan` waits, as a sentence with no full stop. `None` if no doubt bears on it.
+    /// Why `plan` waits, as a sentence with no full stop. `None` if no doubt applies to the plan.
     pub fn explain(&self, plan: &Plan) -> Option<String> {
         self.0.iter().find_map(|doubt| doubt.explain(plan))
     }
@@ -112,11 +113,11 @@ fn unrequested_revision(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Optio
     let deployed = ledger.deployed.work.as_ref()?;
     let follower = Follower::of(&configuration.spec, ledger, facts.settings);
     let own_commit = follower.as_ref().and_then(|own| commit_order::own_commit(own, ledger));
-    // Nothing tells whether a commit that only a dependency has seen is newer than the applied one.
+    // There is no way to know whether a commit that only a dependency has seen is newer than the applied one.
     let is_borrowed = spec.commit.is_some() && spec.commit != own_commit;
-    // That is how a registry's versions and an artifact's tag are followed too.
+    // A registry's versions and an artifact's tag are also followed through corrections.
     let is_correction = ledger.sync.applied.pending_correction().is_some();
-    // Whoever asks for a replacement or a target has that in mind, and no commit.
+    // A request for a replacement or a target is not a request for a new commit.
     let is_requested = ledger.request.is_pending && spec.options == Default::default();
     let is_edited = deployed.recipe.source != spec.work.recipe.source;
     let is_asked_for = follower.is_some() || is_correction || is_requested || is_edited;

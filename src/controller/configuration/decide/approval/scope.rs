@@ -1,4 +1,5 @@
-//! What an approval covers besides a plan's changes and its code, which only the run can see: the inputs, and the account.
+//! What an approval covers: the inputs and the account, besides the plan's changes and code, which only the
+//! run can see.
 
 use crate::controller::configuration::decide::candidate::RunSpec;
 use crate::controller::configuration::decide::facts::Facts;
@@ -8,7 +9,7 @@ use crate::model::run::inputs::Recipe;
 use crate::model::run::kind::RunKind;
 use crate::model::spec::files;
 
-/// It stays the same when credentials are rotated, and when the source is at another revision.
+/// The digest stays the same when credentials are rotated, and when the source is at another revision.
 pub fn digest(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> String {
     let work = &spec.work;
     let Recipe {
@@ -33,7 +34,8 @@ pub fn digest(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> String {
         _ => &work.access,
     };
     // A destroy has the credentials of the last apply, and its Provider may be gone.
-    let provider = facts.observed.references.provider.as_ref().filter(|_| spec.kind != RunKind::Destroy);
+    let provider =
+        if spec.kind == RunKind::Destroy { None } else { facts.observed.references.provider.as_ref() };
     let credentials_source = provider.and_then(|view| Some(&view.provider.as_ref()?.spec.credentials));
     let runner =
         facts.observed.configuration.as_ref().and_then(|configuration| configuration.spec.runner.as_ref());

@@ -1,7 +1,8 @@
 //! Whether a Configuration needs a person, and why. Status, conditions, metrics and notifications all take the answer
 //! from here, and the plugin and the console take it from status.
 //!
-//! It follows the last result, and not what is going on now. A Configuration that fails is failed during its retry too.
+//! Attention follows the last result, not the current activity. A failing Configuration stays failed during its
+//! retry.
 
 use super::verdict::Verdict;
 use crate::api::{Attention, DriftReason, Reason, ReasonKind};
@@ -9,7 +10,7 @@ use crate::model::ledger::Ledger;
 
 pub const FAILURES_UNTIL_STALLED: u32 = 3;
 
-/// With a message that says what it is about.
+/// Returns the kind of attention that is needed, with a message that explains it.
 pub fn of(verdict: &Verdict, ledger: &Ledger) -> Option<(Attention, String)> {
     let reason = verdict.reason;
     let kind = verdict.reason.kind();
@@ -17,22 +18,26 @@ pub fn of(verdict: &Verdict, ledger: &Ledger) -> Option<(Attention, String)> {
     let failed_check = ledger.drift.as_ref().filter(|drift| drift.reason == DriftReason::CheckFailed);
     let drift = ledger.drift.as_ref().filter(|drift| drift.has_changes);
 
-    Some(match () {
-        () if is_over => return None,
-        () if kind == ReasonKind::Blocked || verdict.failures >= FAILURES_UNTIL_STALLED => {
-            (Attention::Stalled, verdict.message.clone())
-        }
-        () if kind == ReasonKind::Failed => (Attention::Failed, verdict.message.clone()),
-        () if let Some(missing) = &verdict.missing => (Attention::MissingReference, missing.clone()),
-        () if let Some(failure) = &ledger.sync.failed_run => (Attention::Failed, failure.message.clone()),
-        () if reason == Reason::AwaitingApproval => (Attention::AwaitingApproval, verdict.message.clone()),
-        // The run that is under way will tell more than the check did.
-        () if kind == ReasonKind::Working => return None,
-        () if let Some(check) = failed_check => {
-            (Attention::Failed, format!("The last drift check failed: {}", check.message))
-        }
-        () => (Attention::Drifted, drift?.message.clone()),
-    })
+    if is_over {
+        None
+    } else if kind == ReasonKind::Blocked || verdict.failures >= FAILURES_UNTIL_STALLED {
+        Some((Attention::Stalled, verdict.message.clone()))
+    } else if kind == ReasonKind::Failed {
+        Some((Attention::Failed, verdict.message.clone()))
+    } else if let Some(missing) = &verdict.missing {
+        Some((Attention::MissingReference, missing.clone()))
+    } else if let Some(failure) = &ledger.sync.failed_run {
+        Some((Attention::Failed, failure.message.clone()))
+    } else if reason == Reason::AwaitingApproval {
+        Some((Attention::AwaitingApproval, verdict.message.clone()))
+    } else if kind == ReasonKind::Working {
+        // The run in progress will give more information than the drift check did.
+        None
+    } else if let Some(check) = failed_check {
+        Some((Attention::Failed, format!("The last drift check failed: {}", check.message)))
+    } else {
+        drift.map(|drift| (Attention::Drifted, drift.message.clone()))
+    }
 }
 
 #[cfg(test)]

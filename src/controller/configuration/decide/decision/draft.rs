@@ -18,15 +18,15 @@ use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::Ledger;
 use crate::model::module::outputs::Outputs;
 
-/// Quotas are not watched, so a write that one has refused is tried again after this long.
+/// Quotas are not watched, so a write that a quota has refused is tried again after this long.
 const QUOTA_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Draft {
     /// The working copy. Its changes become an effect at [`Draft::commit`], and at the end.
     pub ledger: Ledger,
-    /// The outputs for status. `None` leaves those there as they are.
+    /// The outputs for the status. `None` leaves the outputs in the status unchanged.
     pub outputs: Option<Outputs>,
-    /// These two begin as they were observed, and follow the effects.
+    /// `kept_outputs` and `owns_connection` start as observed, and are updated along with the effects.
     pub kept_outputs: Option<Outputs>,
     pub owns_connection: bool,
     /// The names of the Previews whose status has been decided.
@@ -84,7 +84,7 @@ impl Draft {
     }
 
     pub fn removes_helpers(&self) -> bool {
-        self.effects.iter().any(|it| matches!(it, Effect::Runner(RunnerEffect::RemoveHelpers { .. })))
+        self.effects.iter().any(|effect| matches!(effect, Effect::Runner(RunnerEffect::RemoveHelpers { .. })))
     }
 
     /// For an effect that comes after all others, so that its failure holds up nothing else.
@@ -102,9 +102,9 @@ impl Draft {
         self.notes.push(sentence.into());
     }
 
-    /// Says in status that a refused write is left out, with an Event if that `is_news`, and tries again later.
-    pub fn retry_refused_write(&mut self, event: &str, message: String, is_news: bool) {
-        if is_news {
+    /// Notes in the status that a refused write was skipped, emits an Event if `is_new`, and retries later.
+    pub fn retry_refused_write(&mut self, event: &str, message: String, is_new: bool) {
+        if is_new {
             self.emit_event(EventMessage::warning(event, message.clone()));
         }
         self.add_to_message(message);
@@ -121,7 +121,7 @@ impl Draft {
     pub fn save(&mut self) {
         self.saved = self.ledger.clone();
         match &mut self.effects[..] {
-            // A new ledger need only exist before the finalizer does, and may as well be the later one.
+            // A new ledger only has to exist before the finalizer does, so the first save can write this version.
             [Effect::SaveLedger(new), Effect::AddFinalizer] => self.ledger.clone_into(new),
             _ => self.emit(Effect::SaveLedger(Box::new(self.ledger.clone()))),
         }
@@ -132,10 +132,10 @@ impl Draft {
         self.requeue_at = self.requeue_at.into_iter().chain(time.into()).min();
     }
 
-    /// Takes in what `halt` asks for, and returns what status should say of it.
+    /// Records what `halt` asks for, and returns what the status should say about the halt.
     pub fn halt(&mut self, halt: Halt) -> Verdict {
         let mut verdict = Verdict::new(halt.reason(), halt.message());
-        // A retry that is queued or under way has undone none of the failures.
+        // A retry that is queued or in progress does not reset the count of failures.
         if verdict.reason.kind() == ReasonKind::Working && !matches!(halt, Halt::LookAgain(_)) {
             verdict.failures = self.ledger.sync.failure().map_or(0, |failure| failure.count);
         }
@@ -169,8 +169,10 @@ impl Draft {
             facts.observed.runner.pods.iter().filter(|pod| !pod.has_ended()).filter_map(PodView::given_up_at);
         self.requeue_at(deadlines.filter(|deadline| *deadline > facts.now).min());
         let demand = self.demand(facts);
-        let with_notes =
-            |it: Verdict| Verdict { message: [vec![it.message], self.notes].concat().join(" "), ..it };
+        let with_notes = |verdict: Verdict| Verdict {
+            message: [vec![verdict.message], self.notes].concat().join(" "),
+            ..verdict
+        };
         Decision {
             effects: self.effects,
             verdict: verdict.map(with_notes),

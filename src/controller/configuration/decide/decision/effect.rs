@@ -19,8 +19,8 @@ use crate::model::spec::connection;
 use crate::model::state::Location;
 use crate::model::state::claim::Sample;
 
-/// Effects are carried out in order, but for [`Effect::goes_with`], and the first failure ends the
-/// reconcile. Each can be repeated.
+/// Effects are carried out in order, except as [`Effect::goes_with`] allows, and the first failure ends the
+/// reconcile. Each effect can be repeated.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     AddFinalizer,
@@ -28,10 +28,11 @@ pub enum Effect {
     /// Fails if the ledger is no longer as it was observed.
     SaveLedger(Box<Ledger>),
     DeleteLedger,
-    /// Removes the Jobs, ConfigMaps and Secrets that kubevela/terraform-controller named after these.
+    /// Removes the Jobs, ConfigMaps and Secrets that kubevela/terraform-controller named after these names.
     RemoveUpstreamObjects(Vec<ObjectName>),
-    /// Copies the history, the report, the outputs and the Flux artifacts to the Configuration `to`, gives it the state, its claim and
-    /// the connection Secret, and last of all creates its ledger. Fails if it has one.
+    /// Copies the history, the report, the outputs and the Flux artifacts to the Configuration `to`, transfers
+    /// the state, the state's claim and the connection Secret, and finally creates the ledger of `to`. Fails if
+    /// `to` already has a ledger.
     HandOver {
         to: ObjectName,
         ledger: Box<Ledger>,
@@ -50,7 +51,7 @@ pub enum Effect {
 /// A run's Job and pod, and what they are given.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunnerEffect {
-    /// Copies a Flux artifact into Secrets, unless it is there. There is no `url` once Flux has another.
+    /// Copies a Flux artifact into Secrets, unless the copy exists. `url` is `None` once Flux has another artifact.
     StoreArtifact {
         digest: String,
         url: Option<String>,
@@ -72,7 +73,7 @@ pub enum RunnerEffect {
         state: Option<Location>,
     },
     RemoveInputs,
-    /// Removes its ServiceAccount, its rights and its inputs.
+    /// Removes the pull request runner's ServiceAccount, rights and inputs.
     RemovePullRequestRunner {
         namespaces: Vec<String>,
     },
@@ -87,9 +88,9 @@ pub enum RunnerEffect {
         pod: ObjectName,
         grace_seconds: u32,
     },
-    /// Deletes it with its own grace period, in which the engine stops and the state is saved.
+    /// Deletes the pod with its own grace period, in which the engine stops and the state is saved.
     StopPod(ObjectName),
-    /// Removes the token that a pod with another identity was lent, if it was.
+    /// Removes the token that was lent to a pod with another identity, if there is one.
     RevokeToken {
         namespace: String,
     },
@@ -106,14 +107,14 @@ pub enum CheckEffect {
     CreateCheckJob { job: ObjectName, run: String, check: Box<OutsideCheck> },
     /// Gives the run these reports, each with the log of its pod as the output.
     ReportChecks { run: String, reports: Vec<(CheckResult, Option<ObjectName>)> },
-    /// Removes the Jobs of outside checks, and the plan that they were given.
+    /// Removes the Jobs of outside checks, and the plan that those Jobs were given.
     RemoveChecks,
 }
 
 /// The report Secret.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ReportEffect {
-    /// Keys that are not given keep their value, and those given as empty go.
+    /// Keys that are not given keep their value, and keys with an empty value are removed.
     WriteReport {
         secret: ObjectName,
         entries: BTreeMap<String, Vec<u8>>,
@@ -147,7 +148,7 @@ pub enum StateEffect {
         at: Location,
         count: usize,
     },
-    /// Gives the first `count` pieces our labels and finalizer. Fails if another has claimed them.
+    /// Gives the first `count` pieces our labels and finalizer. Fails if another Configuration has claimed them.
     ClaimState {
         at: Location,
         count: usize,
@@ -172,14 +173,14 @@ pub enum StateEffect {
     RemoveSnapshot {
         number: u32,
     },
-    /// Creates the Secret that makes an external state ours. Fails if it exists.
+    /// Creates the Secret that claims an external state. Fails if the Secret exists.
     Claim {
         name: ObjectName,
         /// The name of the first claim to the lineage.
         first: String,
         sample: Sample,
     },
-    /// Deletes that Secret if it is ours.
+    /// Deletes the claim's Secret if it is ours.
     Unclaim(ObjectName),
 }
 
@@ -193,7 +194,7 @@ pub enum OutputsEffect {
     Publish {
         secret: ObjectName,
         content: connection::Content,
-        /// Those that the spec no longer has.
+        /// The labels that the spec no longer has.
         stale_labels: Vec<String>,
         stale_annotations: Vec<String>,
     },
@@ -223,7 +224,7 @@ effect_from!(
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunnerNeeds {
     pub kind: RunnerKind,
-    /// That of its Job.
+    /// The namespace of the runner's Job.
     pub namespace: String,
     pub state: Option<Location>,
     /// The state's Lease is known to exist.
@@ -231,7 +232,7 @@ pub struct RunnerNeeds {
     pub writes_state: bool,
     /// The pod runs as another ServiceAccount.
     pub lends_token: bool,
-    /// The digest of the Flux artifact that it reads.
+    /// The digest of the Flux artifact that the runner reads.
     pub artifact: Option<String>,
     pub has_checks: bool,
 }
@@ -252,7 +253,7 @@ impl Effect {
         }
     }
 
-    /// It changes nothing that a reconcile at rest reads.
+    /// Whether the effect changes nothing that a reconcile of an idle Configuration reads.
     pub fn only_tidies(&self) -> bool {
         matches!(
             self,
@@ -270,9 +271,9 @@ impl Effect {
         )
     }
 
-    /// Whether it may be carried out at the same time as the next: they touch different objects,
-    /// and either may be done without the other. `PrepareRunner` may not: beside the last run's inputs, a
-    /// new and empty record would let that run's pod claim it after it was called off.
+    /// Whether this effect may run concurrently with `next`: the two touch different objects, and either may be
+    /// done without the other. `PrepareRunner` may not: beside the last run's inputs, a new and empty record
+    /// would let that run's pod claim the record after the run was cancelled.
     pub fn goes_with(&self, next: &Self) -> bool {
         matches!(
             (self, next),

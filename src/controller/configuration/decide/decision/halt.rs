@@ -20,7 +20,7 @@ pub enum Halt {
     Failed(Failed),
     Invalid(Invalid),
     Blocked(Blocked),
-    /// The effects so far outdate what was observed, so another reconcile follows at once.
+    /// The effects so far make the observation stale, so another reconcile follows at once.
     LookAgain(String),
 }
 
@@ -33,9 +33,9 @@ pub struct Waiting {
     pub recheck_at: Option<Timestamp>,
     /// What the controller does to end the wait.
     pub remedies: Vec<Effect>,
-    /// It waits for a slot among the runs that may go at once.
+    /// Set while waiting for a slot among the runs that may run concurrently.
     pub slot: Option<Priority>,
-    /// What it waits for does not exist, and nothing but a person is known to make it.
+    /// The awaited object does not exist, and only a person is known to create it.
     pub is_missing: bool,
 }
 
@@ -44,7 +44,7 @@ pub struct Waiting {
 pub struct Failed {
     pub reason: Reason,
     pub message: String,
-    /// How many in a row have.
+    /// How many attempts in a row have failed.
     pub attempts: u32,
     pub retry_at: Option<Timestamp>,
 }
@@ -86,7 +86,7 @@ impl Halt {
         matches!(self.reason(), Reason::AwaitingApproval | Reason::WaitingForWindow | Reason::Rejected)
     }
 
-    /// It ends soon and needs nobody, so even a deletion that keeps everything waits for it.
+    /// The halt ends soon and needs no person, so even a deletion that keeps everything waits for the halt to end.
     pub fn is_brief(&self) -> bool {
         self.reason() == Reason::Queued
     }
@@ -105,7 +105,7 @@ impl Waiting {
         }
     }
 
-    /// The message, if it is about something that does not exist.
+    /// The message, if the awaited object does not exist.
     pub fn missing(&self) -> Option<String> {
         self.is_missing.then(|| self.message.clone())
     }

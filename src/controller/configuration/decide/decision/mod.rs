@@ -18,19 +18,19 @@ use crate::model::module::outputs::Outputs;
 #[derive(Debug, Default)]
 pub struct Decision {
     pub effects: Vec<Effect>,
-    /// What `Ready` says once the effects are done. `None` if there is no object left to say it on.
+    /// What `Ready` says once the effects are done. `None` if the Configuration no longer exists.
     pub verdict: Option<Verdict>,
     /// The ledger as the effects leave it.
     pub ledger: Ledger,
     pub approval: Option<ApprovalStatus>,
-    /// `None` leaves those in status as they are.
+    /// `None` leaves the outputs in the status unchanged.
     pub outputs: Option<Outputs>,
     /// When to reconcile again, even if no object changes.
     pub requeue_at: Option<Timestamp>,
     pub demand: SlotDemand,
-    /// It comes from kubevela/terraform-controller, and had no ledger when it was observed.
+    /// The Configuration comes from kubevela/terraform-controller, and had no ledger when it was observed.
     pub is_inherited: bool,
-    /// A new leader must reconcile it in order to know what to poll.
+    /// A new leader must reconcile the Configuration in order to know what to poll.
     pub is_polled: bool,
 }
 
@@ -40,11 +40,11 @@ impl Decision {
         self.effects.iter().all(Effect::only_tidies)
             && !self.is_polled
             && self.demand == SlotDemand::None
-            && self.verdict.as_ref().is_none_or(|it| it.reason == Reason::Applied)
+            && self.verdict.as_ref().is_none_or(|verdict| verdict.reason == Reason::Applied)
             && self.attention().is_none_or(|(attention, _)| attention == Attention::Drifted)
     }
 
-    /// Why it needs a person, if it does.
+    /// Why the Configuration needs a person, if it does.
     pub fn attention(&self) -> Option<(Attention, String)> {
         attention::of(self.verdict.as_ref()?, &self.ledger)
     }

@@ -9,7 +9,7 @@ pub struct Verdict {
     pub message: String,
     /// How many attempts in a row have failed.
     pub failures: u32,
-    /// Says which Provider, Secret, dependency or output it lacks.
+    /// Says which Provider, Secret, dependency or output the Configuration lacks.
     pub missing: Option<String>,
 }
 

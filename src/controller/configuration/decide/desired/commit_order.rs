@@ -1,7 +1,7 @@
 //! A commit reaches the Configurations that follow one branch in the order of their dependencies.
 //!
-//! That a dependency is ready says nothing about a commit which it has yet to hear of. So an apply waits until every
-//! such dependency is at the same commit as itself, and then fetches just that commit.
+//! A dependency's readiness says nothing about a commit that the dependency has not seen yet. So an apply waits
+//! until every such dependency is at the same commit as the Configuration, and then fetches exactly that commit.
 
 use crate::api::{ConfigurationSpec, DriftReason, PollReason, Reason};
 use crate::controller::configuration::decide::decision::halt::Waiting;
@@ -11,8 +11,8 @@ use crate::controller::configuration::observed::follower::Follower;
 use crate::model::ledger::Ledger;
 use crate::model::spec::source;
 
-/// `None` if no dependency has a say in it, and so the run takes the newest. A run that is not due for a commit does
-/// not wait for one, and stays at the commit that is applied.
+/// `None` if no dependency constrains the commit, so the run takes the newest. A run that was not caused by a
+/// commit does not wait for one, and stays at the applied commit.
 pub fn commit_to_apply(
     facts: &Facts,
     ledger: &Ledger,
@@ -25,7 +25,10 @@ pub fn commit_to_apply(
             .work
             .as_ref()
             .filter(|work| source::of(spec).is_ok_and(|source| source == work.recipe.source));
-        deployed.and_then(|work| work.revision.clone()).filter(|_| !wants_the_newest).map(Some).ok_or(waiting)
+        if wants_the_newest {
+            return Err(waiting);
+        }
+        deployed.and_then(|work| work.revision.clone()).map(Some).ok_or(waiting)
     })
 }
 
@@ -34,9 +37,10 @@ pub fn may_correct(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec) -> 
     found_by_a_check(ledger).is_none() || passed_commit(facts, ledger, spec).is_ok()
 }
 
-/// The newest commit that it has seen for itself.
+/// The newest commit that the Configuration itself has seen.
 pub fn own_commit(own: &Follower, ledger: &Ledger) -> Option<String> {
-    found_by_a_check(ledger).filter(|_| !own.is_polled).or(own.commit.clone())
+    let found = if own.is_polled { None } else { found_by_a_check(ledger) };
+    found.or(own.commit.clone())
 }
 
 fn passed_commit(
@@ -51,11 +55,12 @@ fn passed_commit(
     let Some(own) = Follower::of(spec, ledger, facts.settings) else { return Ok(None) };
     let mut followers = on_the_branch_of(&own, all).peekable();
     let Some((_, first)) = followers.peek() else { return Ok(None) };
-    // With no polls, a retry or a request would otherwise never hear of the commit that it is for.
+    // Without polling, a retry or a request would otherwise never learn of the commit that it is meant for.
     let has_polls =
         own.is_polled && ledger.source.poll.as_ref().is_none_or(|poll| poll.reason == PollReason::Succeeded);
-    let relies_on_them = !has_polls && (ledger.request.is_pending || ledger.sync.failure().is_some());
-    let wanted = own_commit(&own, ledger).filter(|_| !relies_on_them).or(first.commit.clone());
+    let relies_on_dependencies = !has_polls && (ledger.request.is_pending || ledger.sync.failure().is_some());
+    let seen = if relies_on_dependencies { None } else { own_commit(&own, ledger) };
+    let wanted = seen.or(first.commit.clone());
     let Some(wanted) = wanted else { return Ok(None) };
     match followers.find(|(_, follower)| follower.commit.as_ref() != Some(&wanted)) {
         None => Ok(Some(wanted)),

@@ -1,4 +1,4 @@
-//! Filling a recipe in with what the objects hold that `spec.source` and `spec.backend.config` name.
+//! Filling in a recipe with the contents of the objects that `spec.source` and `spec.backend.config` name.
 
 use k8s_openapi::ByteString;
 
@@ -14,42 +14,45 @@ use crate::model::module::backend::Backend;
 use crate::model::run::inputs::Recipe;
 use crate::model::source::{Object, Source, digest, flux};
 
-/// If an object is missing, what it held at the last apply takes its place. So a Configuration that is applied
-/// stays `Ready`, and can be destroyed. The inner error then says what a new run waits for.
+/// If an object is missing, its contents at the last apply are used instead. So an applied Configuration stays
+/// `Ready`, and can be destroyed. The inner error then says what a new run waits for.
 pub fn fill(
     facts: &Facts,
     ledger: &Ledger,
     spec: &ConfigurationSpec,
     recipe: &mut Recipe,
 ) -> Step<Result<(), Waiting>> {
-    let deployed = ledger.deployed.whole_work().map(|it| &it.recipe);
-    let of_source = match (&mut recipe.source, deployed.map(|it| &it.source)) {
+    let deployed = ledger.deployed.whole_work().map(|work| &work.recipe);
+    let of_source = match (&mut recipe.source, deployed.map(|applied| &applied.source)) {
         (Source::Object(object), last) => {
             let last = if let Some(Source::Object(last)) = last { Some(last) } else { None };
-            let last = last.filter(|it| (it.kind, &it.name) == (object.kind, &object.name));
+            let last = last.filter(|previous| (previous.kind, &previous.name) == (object.kind, &object.name));
             let found = read_object(facts, ledger, object);
-            settle(object, found, last.cloned())?
+            set_or_use_last(object, found, last.cloned())?
         }
         (Source::Flux(module), last) => {
             let last = if let Some(Source::Flux(last)) = last { Some(last) } else { None };
-            let last = last.filter(|it| it.reference == module.reference).map(|it| it.artifact.clone());
+            let last = last
+                .filter(|previous| previous.reference == module.reference)
+                .map(|previous| previous.artifact.clone());
             let found = read_artifact(facts, module).map(Some);
-            settle(&mut module.artifact, found, last)?
+            set_or_use_last(&mut module.artifact, found, last)?
         }
         _ => Ok(()),
     };
     let of_backend = match (&mut recipe.backend, spec.backend_secret()) {
         (Some(backend), Some(secret)) => {
-            let last = deployed.and_then(|it| it.backend.clone()).filter(|it| it.from_module);
+            let last =
+                deployed.and_then(|applied| applied.backend.clone()).filter(|previous| previous.from_module);
             let found = with_secret(facts, backend, secret);
-            settle(backend, found, last)?
+            set_or_use_last(backend, found, last)?
         }
         _ => Ok(()),
     };
     Ok(of_source.and(of_backend).or_else(|waiting| if facts.is_deleted() { Ok(()) } else { Err(waiting) }))
 }
 
-fn settle<T>(place: &mut T, found: Step<T>, last: Option<T>) -> Step<Result<(), Waiting>> {
+fn set_or_use_last<T>(place: &mut T, found: Step<T>, last: Option<T>) -> Step<Result<(), Waiting>> {
     let (value, result) = match (found, last) {
         (Err(Halt::Waiting(missing)), Some(last)) if missing.reason == Reason::ReferenceNotFound => {
             (last, Err(missing))
@@ -110,7 +113,7 @@ fn read_artifact(facts: &Facts, module: &flux::Module) -> Step<flux::Artifact> {
     Ok(found.artifact.clone())
 }
 
-/// `backend` has the spec's own values, which win.
+/// `backend` has the spec's own values, which take precedence over the Secret's.
 fn with_secret(facts: &Facts, backend: &Backend, name: &str) -> Step<Backend> {
     let what = format!("Secret {name}, which spec.backend.config names,");
     let data = facts

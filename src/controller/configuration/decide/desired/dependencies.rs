@@ -1,4 +1,4 @@
-//! Applying after one's dependencies, and destroying before them.
+//! Applying a Configuration after its dependencies, and destroying it before them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -30,28 +30,31 @@ pub fn no_cycle(observed: &Observed, spec: &ConfigurationSpec) -> Result<(), Blo
     Err(Blocked::new(Reason::DependencyCycle, message))
 }
 
-/// The shortest way from `own` back to itself.
+/// The shortest path from `own` back to `own`.
 fn cycle<'a>(
     own: &'a str,
     direct: BTreeSet<&'a str>,
     all: &'a BTreeMap<String, Dependency>,
 ) -> Option<Vec<&'a str>> {
-    let mut ways: VecDeque<_> = direct.iter().map(|name| vec![own, name]).collect();
+    let mut paths: VecDeque<_> = direct.iter().map(|name| vec![own, name]).collect();
     let mut visited = direct;
-    while let Some(way) = ways.pop_front() {
-        let last = *way.last()?;
+    while let Some(path) = paths.pop_front() {
+        let last = *path.last()?;
         if last == own {
-            return Some(way);
+            return Some(path);
         }
-        let next =
-            all.get(last).into_iter().flat_map(|it| &it.depends_on).filter(|name| visited.insert(name));
-        ways.extend(next.map(|name| [&way[..], &[name]].concat()));
+        let next = all
+            .get(last)
+            .into_iter()
+            .flat_map(|dependency| &dependency.depends_on)
+            .filter(|name| visited.insert(name));
+        paths.extend(next.map(|name| [&path[..], &[name]].concat()));
     }
     None
 }
 
-/// Returns `Ok` if every dependency, however indirect, is ready and has seen the current outputs of its
-/// own. If `app` depends on `db` and `cache`, and both depend on `network`, a change to `network`
+/// Returns `Ok` if every dependency, however indirect, is ready and has seen the current outputs of its own
+/// dependencies. If `app` depends on `db` and `cache`, and both depend on `network`, a change to `network`
 /// therefore runs `app` once, after both.
 pub fn ready(observed: &Observed, spec: &ConfigurationSpec) -> Result<(), Waiting> {
     match first_not_ready(&observed.dependencies_of(spec), &observed.references.dependencies) {
@@ -64,7 +67,7 @@ pub fn ready(observed: &Observed, spec: &ConfigurationSpec) -> Result<(), Waitin
     }
 }
 
-/// Whether those that the spec itself names are ready.
+/// Whether the dependencies that the spec itself names are ready.
 pub fn are_direct_ones_ready(observed: &Observed, spec: &ConfigurationSpec) -> bool {
     observed
         .dependencies_of(spec)
@@ -80,23 +83,34 @@ pub fn wiring(key: &Key, spec: &ConfigurationSpec) -> String {
 /// What to remember when the applied recipe agrees with the dependencies as they are now.
 pub fn consumed(observed: &Observed, key: &Key, spec: &ConfigurationSpec) -> Option<Consumed> {
     let digest = |name: String| {
-        (name.clone(), observed.references.dependencies.get(&name).and_then(|it| it.outputs_digest.clone()))
+        (
+            name.clone(),
+            observed
+                .references
+                .dependencies
+                .get(&name)
+                .and_then(|dependency| dependency.outputs_digest.clone()),
+        )
     };
     let outputs: BTreeMap<_, _> = observed.dependencies_of(spec).into_iter().map(digest).collect();
     (!outputs.is_empty()).then(|| Consumed { wiring: wiring(key, spec), outputs })
 }
 
-/// Whether it has taken in the outputs that its direct dependencies have now.
+/// Whether the Configuration has consumed the current outputs of its direct dependencies.
 pub fn has_consumed_all(observed: &Observed, ledger: &Ledger, spec: &ConfigurationSpec) -> bool {
     ledger.deployed.consumed == consumed(observed, &ledger.key, spec)
 }
 
 pub fn no_dependants(Facts { observed, now, .. }: &Facts) -> Result<(), Waiting> {
-    // Those in a cycle with this one would wait for each other for ever.
-    let is_in_a_cycle =
-        |name: &&String| observed.references.dependencies.get(*name).is_some_and(|it| it.is_deleted);
-    let deleted_at = observed.configuration.as_ref().and_then(|it| it.metadata.deletion_timestamp.as_ref());
-    let deadline = after(deleted_at.map_or(*now, |it| it.0), FOREIGN_HOLD);
+    // Configurations in a cycle with this one would wait for each other forever.
+    let is_in_a_cycle = |name: &&String| {
+        observed.references.dependencies.get(*name).is_some_and(|dependency| dependency.is_deleted)
+    };
+    let deleted_at = observed
+        .configuration
+        .as_ref()
+        .and_then(|configuration| configuration.metadata.deletion_timestamp.as_ref());
+    let deadline = after(deleted_at.map_or(*now, |time| time.0), FOREIGN_HOLD);
     let holds = |name: &&String| !is_in_a_cycle(name) && (!is_foreign(name) || *now < deadline);
     let dependants: Vec<_> = observed.lifecycle.dependants.iter().filter(holds).collect();
     if dependants.is_empty() {
@@ -106,7 +120,7 @@ pub fn no_dependants(Facts { observed, now, .. }: &Facts) -> Result<(), Waiting>
         "Nothing is destroyed while these Configurations depend on it: {}. Delete them, or remove their references.",
         text::list(&dependants, 10)
     );
-    if !dependants.iter().any(|it| is_foreign(it)) {
+    if !dependants.iter().any(|name| is_foreign(name)) {
         return Err(Waiting::new(Reason::DependencyNotReady, message));
     }
     let message = format!(
@@ -141,17 +155,17 @@ mod tests {
     fn a_dependency_counts_once_it_is_ready_and_has_seen_the_outputs_of_its_own() {
         let cases: [(fn(&mut Dependency), _); 9] = [
             (|_| {}, None),
-            (|it| it.is_deleted = true, Some("is being deleted")),
+            (|db| db.is_deleted = true, Some("is being deleted")),
             (
-                |it| it.readiness = Readiness::NotReady { reason: "Queued".into() },
+                |db| db.readiness = Readiness::NotReady { reason: "Queued".into() },
                 Some("is not ready (Queued)"),
             ),
-            (|it| it.readiness = Readiness::Unknown, Some("has yet to be reconciled")),
-            (|it| (it.readiness, it.is_running) = (Readiness::Unknown, true), Some("is being changed")),
-            (|it| it.is_running = true, Some("is being changed")),
-            (|it| it.is_applied = false, Some("is being changed")),
-            (|it| it.has_newer_outputs = true, Some("is being changed")),
-            (|it| it.consumed.clear(), Some("has yet to take in new outputs")),
+            (|db| db.readiness = Readiness::Unknown, Some("has yet to be reconciled")),
+            (|db| (db.readiness, db.is_running) = (Readiness::Unknown, true), Some("is being changed")),
+            (|db| db.is_running = true, Some("is being changed")),
+            (|db| db.is_applied = false, Some("is being changed")),
+            (|db| db.has_newer_outputs = true, Some("is being changed")),
+            (|db| db.consumed.clear(), Some("has yet to take in new outputs")),
         ];
         for (change, expected) in cases {
             let ready = Dependency { readiness: Readiness::Ready, is_applied: true, ..Dependency::default() };

@@ -8,12 +8,13 @@ use crate::model::ledger::Ledger;
 use crate::model::module::variables::{ENV_PREFIX, fits_env};
 use crate::model::run::inputs::Recipe;
 
-/// `recipe` is whole otherwise, and has the text of each `valueFrom` as the value.
+/// `recipe` is otherwise complete, and has the text of each `valueFrom` as the value.
 pub fn fill(facts: &Facts, ledger: &Ledger, spec: &ConfigurationSpec, recipe: &mut Recipe) -> Step {
     if spec.env_sources().next().is_none() {
         return Ok(());
     }
-    // What was applied or held with that text stays as it is until a run is due anyway, since an upgrade starts no apply.
+    // A recipe that was applied or held with the `valueFrom` text stays unchanged until a run is due anyway,
+    // since an upgrade starts no apply.
     let digest = ledger.key.digest(recipe);
     if ledger.sync.applied.recipe() == Some(&digest)
         || ledger.sync.hold.as_ref().is_some_and(|hold| hold.recipe == digest)

@@ -1,4 +1,4 @@
-//! What the spec asks for, with all that it refers to filled in. These are all rules: none writes anything.
+//! What the spec asks for, with all references filled in. These modules are pure rules, and write nothing.
 
 pub mod commit_order;
 mod contents;
@@ -19,7 +19,7 @@ use crate::model::run::account::Account;
 use crate::model::run::inputs::{Access, Recipe, Work};
 use crate::model::spec;
 
-/// The recipe can be told, and found to be applied, even while no run could start. That is why a
+/// The recipe can be determined, and found to be applied, even while no run could start. That is why a
 /// Configuration stays `Ready` when its Provider or a dependency is not.
 pub struct DesiredState {
     pub recipe: Recipe,
@@ -75,7 +75,7 @@ impl DesiredState {
     }
 }
 
-/// Infrastructure stays in its region when the Provider's changes.
+/// Infrastructure stays in its region when the Provider's region changes.
 pub fn recipe_without_variables(
     facts: &Facts,
     ledger: &Ledger,
@@ -123,17 +123,19 @@ pub fn refresh_credentials(facts: &Facts, deployed: &mut Deployed) {
     let (Some(configuration), Some(work)) = (&facts.observed.configuration, &mut deployed.work) else {
         return;
     };
-    // Credentials for another account would find nothing, and call that destroyed.
-    match facts.provider.as_ref().filter(|_| work.recipe.provider == configuration.spec.provider()) {
+    let provider =
+        if work.recipe.provider == configuration.spec.provider() { facts.provider.as_ref() } else { None };
+    // A destroy with credentials for another account would find nothing, and report everything as destroyed.
+    match provider {
         Some(Ok(offer)) if Account::of(&work.recipe, &offer.access) == work.account() => {
             work.access = offer.access.clone()
         }
-        // The files can run code, so new ones must not meet credentials that are no longer offered.
+        // The files can run code, so new files must not be combined with credentials that are no longer offered.
         _ if work.recipe.provider.is_some() => return,
         _ => {}
     }
-    let is_same_origin =
-        spec::source::of(&configuration.spec).is_ok_and(|it| it.origin() == work.recipe.source.origin());
+    let is_same_origin = spec::source::of(&configuration.spec)
+        .is_ok_and(|source| source.origin() == work.recipe.source.origin());
     if let Some(files) =
         facts.observed.references.files.as_ref().ok().filter(|files| is_same_origin && !files.is_empty())
     {

@@ -29,17 +29,18 @@ pub fn pod(
     let inherited = ledger
         .upstream
         .as_ref()
-        .and_then(|it| it.account.as_ref())
-        .filter(|it| it.name.namespace == namespace);
-    asked.service_account_name = named.clone().or(inherited.map(|it| it.name.name.clone()));
+        .and_then(|upstream| upstream.account.as_ref())
+        .filter(|account| account.name.namespace == namespace);
+    asked.service_account_name = named.clone().or(inherited.map(|account| account.name.name.clone()));
 
     if (operation == Operation::Destroy || (operation.writes() == Writes::State && facts.is_deleted()))
         && namespace == own
         && facts.observed.namespace.is_deleted
     {
-        // A namespace that is being deleted admits no pod, so the destroy runs in the controller's. There
-        // the tenant must not choose a ServiceAccount, labels or anything else that could lend an identity.
-        let inherited = inherited.filter(|it| it.is_annotated).map(|it| it.name.name.clone());
+        // A namespace that is being deleted admits no pod, so the destroy runs in the controller's namespace.
+        // There the tenant must not choose a ServiceAccount, labels or anything else that could lend an identity.
+        let inherited =
+            inherited.filter(|account| account.is_annotated).map(|account| account.name.name.clone());
         if let Some(account) = named.or(inherited).or(settings.runner.pod.service_account_name.clone()) {
             let message = format!(
                 "The destroy must run as ServiceAccount {own}/{account}, but that namespace is being deleted. \

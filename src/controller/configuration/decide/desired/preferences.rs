@@ -1,4 +1,4 @@
-//! What the spec, the annotations and the chart together ask of runs. The stricter one wins.
+//! What the spec, the annotations and the chart together ask of runs. The strictest setting wins.
 
 use std::time::Duration;
 
@@ -44,7 +44,12 @@ impl Preferences {
                 .max(annotated)
                 .unwrap_or(settings.require_approval)
                 .max(settings.minimum_approval),
-            check_interval: intervals.into_iter().chain([default]).flatten().filter(|it| !it.is_zero()).min(),
+            check_interval: intervals
+                .into_iter()
+                .chain([default])
+                .flatten()
+                .filter(|interval| !interval.is_zero())
+                .min(),
             drift: spec.drift.unwrap_or(settings.drift),
             timeout: timeout.min(ceiling),
             timeout_cut_to: (timeout > ceiling).then_some(ceiling),
@@ -75,8 +80,11 @@ mod tests {
             (&[], Some("Always"), Some("never"), ApprovalPolicy::Always),
             (&[], Some("Never"), Some("destructive"), ApprovalPolicy::Destructive),
         ] {
-            let found =
-                policy(flags, json!({"requireApproval": spec}), annotation.map(|it| (REQUIRE_APPROVAL, it)));
+            let found = policy(
+                flags,
+                json!({"requireApproval": spec}),
+                annotation.map(|value| (REQUIRE_APPROVAL, value)),
+            );
             assert_eq!(found.unwrap().approval, expected, "{flags:?} {spec:?} {annotation:?}");
         }
     }
@@ -93,10 +101,10 @@ mod tests {
             let found = policy(
                 &["--check-interval=1h"],
                 json!({"checkInterval": spec}),
-                annotation.map(|it| (CHECK_INTERVAL, it)),
+                annotation.map(|value| (CHECK_INTERVAL, value)),
             );
             assert_eq!(
-                found.unwrap().check_interval.map(|it| it.as_secs()),
+                found.unwrap().check_interval.map(|interval| interval.as_secs()),
                 seconds,
                 "{spec:?} {annotation:?}"
             );

@@ -40,7 +40,7 @@ impl<'a> Sources<'a> {
         }
         // A later source wins over an earlier one, and `variable` over all.
         let mut origins = BTreeMap::new();
-        for source in self.spec.variables_from.iter().flatten().filter(|it| !self.is_left_out(it)) {
+        for source in self.spec.variables_from.iter().flatten().filter(|source| !self.is_left_out(source)) {
             origins.extend(self.origins_in(source)?);
         }
         origins.extend(
@@ -73,31 +73,32 @@ impl<'a> Sources<'a> {
             (Origin::Output(reference), Ok(())) => self.output(reference)?,
             (Origin::Output(reference), Err(waiting)) => {
                 // A dependency that is being deleted too never becomes ready, and a destroy needs some value.
-                // So does the plan for a pull request, which may be the fix for that dependency.
+                // A pull request's plan needs a value too: the pull request may be the fix for that dependency.
                 let needs_some_value = self.facts.is_deleted() || self.spec.pull_requests().is_some();
-                let as_it_is = || self.output(reference).ok().filter(|_| needs_some_value);
-                self.last_applied(name).or_else(as_it_is).ok_or_else(|| waiting.clone())?
+                let current_value = || if needs_some_value { self.output(reference).ok() } else { None };
+                self.last_applied(name).or_else(current_value).ok_or_else(|| waiting.clone())?
             }
         })
     }
 
-    /// Whether `source` is an optional output that is not there, or was not when it was last known.
+    /// Whether `source` is an optional output that does not exist, or did not exist when last known.
     fn is_left_out(&self, source: &VariablesSource) -> bool {
-        let Some(reference) = source.output_ref.as_ref().filter(|it| it.optional == Some(true)) else {
+        let Some(reference) = source.output_ref.as_ref().filter(|reference| reference.optional == Some(true))
+        else {
             return false;
         };
         match self.dependencies {
             Ok(()) => self.output(reference).is_err(),
             Err(_) => {
-                self.is_wired_as_before()
+                self.has_unchanged_references()
                     && self.last_applied(source.name.as_deref().unwrap_or_default()).is_none()
             }
         }
     }
 
-    fn is_wired_as_before(&self) -> bool {
+    fn has_unchanged_references(&self) -> bool {
         let consumed = self.ledger.deployed.consumed.as_ref();
-        consumed.is_some_and(|it| it.wiring == dependencies::wiring(&self.ledger.key, self.spec))
+        consumed.is_some_and(|consumed| consumed.wiring == dependencies::wiring(&self.ledger.key, self.spec))
     }
 
     fn origins_in(&self, source: &'a VariablesSource) -> Result<Vec<(&'a str, Origin<'a>)>, Waiting> {
@@ -106,7 +107,9 @@ impl<'a> Sources<'a> {
         let (kind, objects, object) = match (source.secret(), source.config_map(), &source.output_ref) {
             (Some(object), ..) => (DataKind::Secret, &observed.references.secrets, object),
             (_, Some(object), _) => (DataKind::ConfigMap, &observed.references.config_maps, object),
-            (.., reference) => return Ok(reference.iter().map(|it| (name, Origin::Output(it))).collect()),
+            (.., reference) => {
+                return Ok(reference.iter().map(|output| (name, Origin::Output(output))).collect());
+            }
         };
         let origin = |key, bytes| Origin::Key { kind, object, key, bytes };
         let missing = |what: &str| {
@@ -129,9 +132,11 @@ impl<'a> Sources<'a> {
         let name = reference.producer(own).seen_from(own);
         let output = &reference.output;
         let dependency = self.facts.observed.references.dependencies.get(&name);
-        let found = dependency.and_then(|it| it.outputs.get(output)).ok_or_else(|| {
-            let others =
-                dependency.map(|it| it.output_names.as_str()).filter(|it| !it.is_empty()).unwrap_or("none");
+        let found = dependency.and_then(|producer| producer.outputs.get(output)).ok_or_else(|| {
+            let others = dependency
+                .map(|producer| producer.output_names.as_str())
+                .filter(|names| !names.is_empty())
+                .unwrap_or("none");
             let message = format!("Configuration {name} has no output {output:?}. It has {others}.");
             Waiting { is_missing: true, ..Waiting::new(Reason::DependencyNotReady, message) }
         })?;
@@ -141,10 +146,10 @@ impl<'a> Sources<'a> {
     /// The value that this variable had in the last apply, if it came from the same output then.
     fn last_applied(&self, name: &str) -> Option<Value> {
         let recipe = &self.ledger.deployed.work.as_ref()?.recipe;
-        let value = recipe
-            .variables
-            .get(name)
-            .filter(|_| recipe.typed.contains(name) && self.is_wired_as_before())?;
+        let value = recipe.variables.get(name)?;
+        if !recipe.typed.contains(name) || !self.has_unchanged_references() {
+            return None;
+        }
         Some((value.clone(), recipe.sensitive.contains(name)))
     }
 }

@@ -14,7 +14,7 @@ use crate::api::{Configuration, DriftPolicy, DriftReason};
 use crate::model::key::Key;
 use crate::model::ledger::{Drift, Ledger};
 
-/// Checks that fell due while no controller ran are spread over this long, or over their interval.
+/// Checks that became due while no controller ran are spread over this long, or over their interval.
 const CATCH_UP: Duration = Duration::from_secs(3600);
 
 /// Drift that no run could correct now leaves the Configuration `Ready`.
@@ -56,15 +56,15 @@ pub fn record_denial(facts: &Facts, draft: &mut Draft, message: &str, interval: 
     draft.requeue_at(next);
 }
 
-/// The Configuration's own place in the interval, from 0 up to 1.
+/// The Configuration's own position in the interval, from 0 up to 1.
 fn offset(key: &Key) -> f64 {
     let digest = key.digest(&"phase");
     f64::from(u16::from_str_radix(digest.get(..4).unwrap_or_default(), 16).unwrap_or_default()) / 65536.0
 }
 
-/// Each Configuration has its own `offset`, so those applied together are not checked together. The next
-/// check is the first such time that is half an interval after the last. `since` is when this
-/// controller began to lead.
+/// Each Configuration has its own `offset`, so Configurations that were applied together are not checked
+/// together. The next check is at the first such offset that is at least half an interval after the last check.
+/// `since` is when this controller became the leader.
 fn next_check(last: Timestamp, interval: Duration, offset: f64, since: Timestamp) -> Timestamp {
     let seconds = |duration: Duration| i64::try_from(duration.as_secs()).unwrap_or(i64::MAX);
     let earliest = after(last, interval / 2).as_second();

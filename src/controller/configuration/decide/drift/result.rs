@@ -20,25 +20,30 @@ pub fn record_check(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record
     }
     let ledger = &mut draft.ledger;
     // A check that was cut short has not found the id of its plan.
-    if let Some(plan) = record::plan(run, record).filter(|_| has_succeeded) {
-        // Only a run that would apply a plan offers it, and has it judged.
-        let waiting = ledger.runs.plan.take().filter(|_| ledger.sync.waiting_plan().is_some());
+    if has_succeeded && let Some(plan) = record::plan(run, record) {
+        // Only a run that would apply a plan offers the plan for approval and has policies evaluate it.
+        let previous = ledger.runs.plan.take();
+        let waiting = if ledger.sync.waiting_plan().is_some() { previous } else { None };
         let Plan { id, policy_results, monthly_cost_change, .. } = waiting.unwrap_or_default();
         ledger.runs.plan = Some(Plan { id, policy_results, monthly_cost_change, ..plan });
     }
-    // While the plan of an edit waits, what differs from the module is that edit, and no drift.
-    let tells_nothing =
+    // While the plan of an edit waits, any difference from the module is that edit, not drift.
+    let is_inconclusive =
         is_plan_waiting && (ledger.sync.applied.pending_correction().is_none() || !has_succeeded);
-    let Some(drift) = finding(facts, ledger, record, outcome).filter(|_| !tells_nothing) else {
+    let found = if is_inconclusive { None } else { finding(facts, ledger, record, outcome) };
+    let Some(drift) = found else {
         return ledger.postpone_check(facts.now);
     };
 
     // A commit that changes nothing needs no run in order to be followed.
-    let policy =
-        facts.observed.configuration.as_ref().map(|it| it.spec.drift.unwrap_or(facts.settings.drift));
+    let policy = facts
+        .observed
+        .configuration
+        .as_ref()
+        .map(|configuration| configuration.spec.drift.unwrap_or(facts.settings.drift));
     let is_followed =
         policy == Some(DriftPolicy::Correct) && drift.reason == DriftReason::NewCommit && !drift.has_changes;
-    if let Some(work) = ledger.deployed.work.as_mut().filter(|_| is_followed) {
+    if is_followed && let Some(work) = ledger.deployed.work.as_mut() {
         work.revision = record::revision(record);
     }
     let last = ledger.drift.replace(drift.clone());
@@ -52,8 +57,8 @@ pub fn record_check(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record
     }
 }
 
-/// Withdraws the plan that waits for approval, unless the check has made the same one. The run that
-/// is then due plans anew, and finds what there is to approve, if anything.
+/// Withdraws the plan that waits for approval, unless the check has made the same plan. The run that is then
+/// due makes a new plan, and finds what there is to approve, if anything.
 fn compare_with_waiting_plan(draft: &mut Draft, record: &Record, outcome: &Outcome) {
     let id = draft.ledger.runs.plan.as_ref().and_then(|plan| plan.id.clone());
     let is_the_same = record.plan.as_ref().is_some_and(|plan| plan.id == id);
@@ -71,9 +76,10 @@ fn compare_with_waiting_plan(draft: &mut Draft, record: &Record, outcome: &Outco
 /// `None` for a check that was cancelled.
 fn finding(facts: &Facts, ledger: &Ledger, record: &Record, outcome: &Outcome) -> Option<Drift> {
     let has_changes = record.has_changes && *outcome == Outcome::Succeeded;
-    let new_commit =
-        record::revision(record).filter(|commit| ledger.deployed.revision().is_some_and(|it| it != commit));
-    let changes = ledger.runs.plan.as_ref().filter(|_| has_changes).map(|plan| {
+    let new_commit = record::revision(record)
+        .filter(|commit| ledger.deployed.revision().is_some_and(|deployed| deployed != commit));
+    let changed_plan = if has_changes { ledger.runs.plan.as_ref() } else { None };
+    let changes = changed_plan.map(|plan| {
         let names =
             if plan.addresses.is_empty() { "outputs".into() } else { text::list(&plan.addresses, 10) };
         format!("{names} ({plan}). The plan is in Secret {}.", facts.report_secret())

@@ -30,7 +30,7 @@ pub fn account_for_past(facts: &Facts, draft: &mut Draft) -> Step {
     let (None, Some(configuration)) = (&facts.observed.ledger, &facts.observed.configuration) else {
         return Ok(());
     };
-    // No lineage is known. The UID stands in, so that the annotation does not outlive a restore.
+    // No lineage is known. The UID is used instead, so that the annotation does not outlive a restore.
     let uid = configuration.metadata.uid.as_deref().unwrap_or_default();
     let starts_afresh = facts.annotation(ABANDON_STATE) == Some(uid);
     match &facts.observed.lifecycle.leftovers {
@@ -48,12 +48,12 @@ pub fn account_for_past(facts: &Facts, draft: &mut Draft) -> Step {
 
 /// A Configuration that this controller has managed before must at least find its state.
 fn lost_state(facts: &Facts, ledger: &Ledger, configuration: &Configuration, uid: &str) -> Step<StateStore> {
-    let shown = configuration.status.as_ref().and_then(|it| it.backend.as_ref());
+    let shown = configuration.status.as_ref().and_then(|status| status.backend.as_ref());
     if !configuration.has_finalizer() && shown.is_none() {
         return Ok(StateStore::Unknown);
     }
-    let was_in_secrets = shown.is_some_and(|it| it.secret_name.is_some());
-    let default = external::backend(facts, ledger, None).filter(|_| !was_in_secrets);
+    let was_in_secrets = shown.is_some_and(|backend| backend.secret_name.is_some());
+    let default = if was_in_secrets { None } else { external::backend(facts, ledger, None) };
     let location = match (facts.wanted_place(configuration)?, default) {
         (Wanted::External(backend), _) | (_, Some(backend)) => return Ok(external::presume(facts, backend)),
         (Wanted::Secret((location, _)), None) => location,
@@ -66,7 +66,7 @@ fn lost_state(facts: &Facts, ledger: &Ledger, configuration: &Configuration, uid
         return Err(Blocked::new(Reason::StateMissing, message).into());
     };
     ownership::readable(facts, ledger, view)?;
-    // It is noted when it is verified, like any state that is seen for the first time.
+    // The state is recorded when it is verified, like any state that is seen for the first time.
     Ok(StateStore::Unknown)
 }
 
@@ -77,7 +77,8 @@ fn take_over(
     leftovers: &Leftovers,
     uid: &str,
 ) -> Step {
-    let owns_connection = facts.observed.outputs.connection.as_ref().is_some_and(|it| it.is_ours);
+    let owns_connection =
+        facts.observed.outputs.connection.as_ref().is_some_and(|connection| connection.is_ours);
     let past = leftovers.past(configuration, owns_connection);
     let view = facts.observed.state.current.as_ref().filter(|view| view.stored.is_some());
     let backend =
@@ -94,8 +95,8 @@ fn take_over(
         None => None,
     };
     if let Some(blocked) = obstacle {
-        // Its Jobs must neither write to a shared state nor make everything again. But a Job that is the
-        // only proof of an attempt stays.
+        // The Jobs of kubevela/terraform-controller must neither write to a shared state nor create everything
+        // again. But a Job that is the only proof of an attempt is kept.
         if let (true, Err(waiting)) = (view.is_some() || past == Past::Applied, pods::no_upstream_job(facts))
         {
             draft.halt_quietly(waiting);
@@ -112,8 +113,11 @@ fn take_over(
         (None, _) => {}
     }
     draft.ledger.upstream = Some(leftovers.names.clone());
-    // Its Jobs set only `AWS_DEFAULT_REGION`, so what they made may be in the cluster's region.
-    draft.ledger.deployed.aws_region.take_if(|_| past != Past::NeverRan || view.is_some());
+    // The Jobs of kubevela/terraform-controller set only `AWS_DEFAULT_REGION`, so the resources that they
+    // created may be in the cluster's region.
+    if past != Past::NeverRan || view.is_some() {
+        draft.ledger.deployed.aws_region = None;
+    }
     if past == Past::Applied {
         adopt_connection(facts, draft);
     }
@@ -135,7 +139,7 @@ fn adopt_state(
     let content = ownership::readable(facts, &draft.ledger, view)?;
     let in_use = past == Past::Applied || !content.summary.is_provably_empty();
     let desired = DesiredState::of(facts, &draft.ledger, configuration).ok();
-    let applied = desired.and_then(|it| it.runnable_work().ok()).filter(|work| {
+    let applied = desired.and_then(|desired| desired.runnable_work().ok()).filter(|work| {
         leftovers.accounts_for(&view.location, &content.summary) && leftovers.has_applied(work)
     });
     let unverified = in_use && applied.is_none();
@@ -151,9 +155,10 @@ fn adopt_state(
     Ok(())
 }
 
-/// Its early releases set no labels, so only after an apply is such a Secret known to be the right one.
+/// Early releases of kubevela/terraform-controller set no labels, so a connection Secret is known to be the
+/// right one only after an apply.
 fn adopt_connection(facts: &Facts, draft: &mut Draft) {
-    let found = facts.observed.outputs.connection.as_ref().filter(|it| it.is_claimable);
+    let found = facts.observed.outputs.connection.as_ref().filter(|connection| connection.is_claimable);
     if let Some((secret, found)) = facts.connection_secret().zip(found) {
         draft.emit_all((!found.is_ours).then_some(OutputsEffect::ClaimConnection));
         draft.owns_connection = true;
@@ -168,8 +173,8 @@ fn adopt_connection(facts: &Facts, draft: &mut Draft) {
     }
 }
 
-/// Runs use the ServiceAccount of kubevela/terraform-controller until a user deletes it. One that goes
-/// with its namespace is still remembered.
+/// Runs use the ServiceAccount of kubevela/terraform-controller until a user deletes it. A ServiceAccount that
+/// is deleted with its namespace is still remembered.
 pub fn refresh_account(facts: &Facts, ledger: &mut Ledger) {
     if let Some((known, leftovers)) =
         ledger.upstream.as_mut().zip(facts.observed.lifecycle.leftovers.as_ref())

@@ -37,7 +37,7 @@ pub fn converge(facts: &Facts, draft: &mut Draft, configuration: &Configuration)
     read_only::follow_or_cancel(
         facts,
         draft,
-        preferences.as_ref().is_ok_and(|it| it.check_interval.is_some()),
+        preferences.as_ref().is_ok_and(|preferences| preferences.check_interval.is_some()),
     );
     commits::record_poll(facts, draft);
     request::accept_run_request(facts, draft, configuration)?;
@@ -85,7 +85,7 @@ fn apply(
     if corrects_drift || draft.ledger.sync.applied.recipe() != Some(&recipe) {
         let candidate = Candidate::change(facts, &draft.ledger, configuration, &desired);
         let halt = start::start(facts, draft, &candidate, state);
-        // Checks go on while a plan waits, since a new commit or drift may outdate it.
+        // Drift checks continue while a plan waits, since a new commit or drift may make the plan stale.
         if halt.is_about_a_plan() {
             read_only::start_drift_check(facts, draft, configuration, &desired, &preferences, state);
         }
@@ -118,8 +118,8 @@ fn finish_change(facts: &Facts, draft: &mut Draft, configuration: &Configuration
         .inspect_err(|_| outputs::repair(facts, draft, configuration))
 }
 
-/// With no state yet, ignoring a backend would start a new one and create everything again, so that is
-/// an error. A Configuration that has a state must keep it, and so only gets a sentence.
+/// With no state yet, ignoring a backend would start a new state and create everything again, so that is an
+/// error. A Configuration that has a state must keep that state, and so only gets a sentence in its status.
 fn ignored_fields(facts: &Facts, ledger: &Ledger, configuration: &Configuration) -> Checked<Vec<String>> {
     let is_stored = facts.observed.state.current.as_ref().is_some_and(|view| view.stored.is_some());
     let is_new = ledger.state.store == StateStore::Unknown && ledger.upstream.is_none() && !is_stored;
@@ -129,8 +129,8 @@ fn ignored_fields(facts: &Facts, ledger: &Ledger, configuration: &Configuration)
     }
 }
 
-/// The desired state is what is applied. A destroy will need it, and the run's own inputs may have been
-/// lost before the run was concluded. Returns what the next run would lack, if anything.
+/// Records the desired state as applied. A destroy will need this record, and the run's own inputs may have
+/// been lost before the run was concluded. Returns what the next run would lack, if anything.
 fn record_deployed(
     facts: &Facts,
     draft: &mut Draft,
@@ -176,14 +176,14 @@ fn caveats(ledger: &Ledger, configuration: &Configuration) -> Vec<String> {
         ));
     }
     let is_overridden = !placement::is_chosen(&configuration.spec)
-        && ledger.state.external().is_none_or(|it| !it.backend.from_module);
-    if let Some(backend) = ledger.deployed.overridden_backend.as_ref().filter(|_| is_overridden) {
+        && ledger.state.external().is_none_or(|external| !external.backend.from_module);
+    if is_overridden && let Some(backend) = &ledger.deployed.overridden_backend {
         let backend = text::line(backend, 40);
         sentences.push(format!(
             "The module's own backend {backend:?} is overridden; status.backend says where the state is."
         ));
     }
-    sentences.extend(ledger.runs.plan.as_ref().and_then(|it| results::warnings(&it.policy_results)));
+    sentences.extend(ledger.runs.plan.as_ref().and_then(|plan| results::warnings(&plan.policy_results)));
     if let Some(AwsRegion::OfThePod(region)) = &ledger.deployed.aws_region {
         sentences.push(format!(
             "The cluster sets AWS_REGION={region}, which earlier runs preferred to the specified region, so runs \

@@ -1,6 +1,6 @@
 //! A Configuration that is being deleted, or is gone: destroy or keep the infrastructure, and clean up.
 //!
-//! The steps return `Ok` once the controller has let go, with the last thing that status should say.
+//! The steps return `Ok`, with the final status, once the controller has released the Configuration.
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -46,7 +46,7 @@ pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) 
     adoption::account_for_past(facts, draft)?;
     let candidate = Candidate::destroy(facts, &draft.ledger, configuration);
     follow::follow(facts, draft, Some(&candidate))?;
-    // After the first attempt, a new request asks for another with the spec as it is by then.
+    // After the first attempt, a new request asks for another attempt with the current spec.
     if draft.ledger.deletion.destroy.spec().is_some() {
         request::accept_run_request(facts, draft, configuration)?;
     }
@@ -64,7 +64,7 @@ pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) 
     };
     let ledger = &draft.ledger;
     let is_empty = is_nothing_left(ledger, state.content) && !unrecorded::hold_up_deletion(facts, ledger);
-    // Even with no resources it may have outputs that others read, or dependencies of its own.
+    // Even with no resources, the Configuration may have outputs that others read, or dependencies of its own.
     if !is_empty || ledger.outputs.exist || ledger.deployed.consumed.is_some() {
         dependencies::no_dependants(facts)?;
     }
@@ -74,7 +74,7 @@ pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) 
     }
     let spec = candidate::spec_digest(facts, ledger, configuration);
     if ledger.deletion.destroy == Destroy::NotBegun {
-        // What was asked of the live Configuration must not hold its destroy up.
+        // Requests made before the deletion must not block the destroy.
         (draft.ledger.request.options, draft.ledger.request.is_pending) = (Options::default(), false);
         (draft.ledger.sync.streak, draft.ledger.sync.failed_run) = (None, None);
     }
@@ -111,7 +111,7 @@ pub fn force(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
     let running = facts.observed.runner.pods.iter().filter(|pod| !pod.has_ended());
     draft.emit_all(running.filter_map(|pod| pods::delete_within(pod, FORCED_GRACE_SECONDS, facts.now)));
     follow::follow(facts, draft, None)?;
-    // The finalizer goes ahead of all that could be refused. A later reconcile cleans up what remains.
+    // The finalizer is removed before any write that could be refused. A later reconcile cleans up the rest.
     draft.commit();
     remove_finalizer(facts, draft);
     release(facts, draft)
@@ -129,10 +129,10 @@ pub fn released(draft: &mut Draft) -> Verdict {
     released_verdict()
 }
 
-/// Whether another finalizer keeps the object, and its status has yet to say that our part is over.
+/// Whether another finalizer keeps the object, and the status does not yet say that this controller is done.
 pub fn outlives_our_finalizer(configuration: &Configuration) -> bool {
     let is_final = |reason| matches!(reason, Reason::Destroyed | Reason::Released);
-    configuration.finalizers().iter().any(|it| it != FINALIZER)
+    configuration.finalizers().iter().any(|finalizer| finalizer != FINALIZER)
         && !configuration.reason().is_some_and(is_final)
 }
 
@@ -155,9 +155,9 @@ fn leave_untouched(facts: &Facts, draft: &mut Draft, why: Halt) -> Verdict {
 fn release(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
     match verify::verify(facts, draft) {
         Err(halt) if halt.is_brief() => return Err(halt),
-        // A run that was called off is over before its pod has released the lock, for which that needs its Role.
+        // A cancelled run ends before its pod has released the lock, and the pod needs its Role to release it.
         Ok(VerifiedState { lock: LockStatus::BeingReleased(waiting), .. }) => return Err(waiting.into()),
-        Ok(_) if draft.ledger.state.external().is_some_and(|it| it.resources != Some(0)) => {}
+        Ok(_) if draft.ledger.state.external().is_some_and(|external| external.resources != Some(0)) => {}
         Ok(state) if state.content.is_none_or(|content| content.summary.is_provably_empty()) => {
             state.lock_on_content()?;
             return Ok(erase(facts, draft));
@@ -171,7 +171,7 @@ fn release(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
     };
     let message = format!("Nothing was destroyed. The state is kept in {place}.");
     remove_helpers(facts, draft);
-    // A Secret that is being deleted and could not be moved goes now; its copy in the history stays.
+    // A Secret that is being deleted and could not be moved is removed now; its copy in the history stays.
     draft.emit_all(location.map(StateEffect::UnprotectState));
     draft.emit(Effect::CreateEvent(EventMessage::normal("StateKept", message.clone())));
     // So that a Configuration of another name can take the state over.
@@ -182,7 +182,7 @@ fn release(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
     Ok(last_verdict(Reason::Released, &message))
 }
 
-/// Removes everything. The ledger goes last: with the finalizer still on, its absence would look like a loss.
+/// Removes everything. The ledger is deleted last: while the finalizer is set, a missing ledger would look lost.
 fn erase(facts: &Facts, draft: &mut Draft) -> Verdict {
     let is_destroyed = draft.ledger.deletion.destroy.has_succeeded();
     let message =
@@ -208,14 +208,20 @@ fn remove_helpers(facts: &Facts, draft: &mut Draft) {
     // The CRD is deleted when the controller is uninstalled. Workloads go on using the infrastructure
     // then, and kubevela/terraform-controller may be installed again.
     let is_uninstalled = facts.observed.lifecycle.crd_is_deleted;
-    let retain = facts.observed.configuration.as_ref().map(|it| it.spec.retains_connection_secret());
-    let published = draft.ledger.outputs.published.take_if(|_| !is_uninstalled);
+    let retain = facts
+        .observed
+        .configuration
+        .as_ref()
+        .map(|configuration| configuration.spec.retains_connection_secret());
+    let published = if is_uninstalled { None } else { draft.ledger.outputs.published.take() };
     draft.emit_all(
-        published.filter(|it| !retain.unwrap_or(it.retain)).map(|it| OutputsEffect::Unpublish(it.secret)),
+        published
+            .filter(|connection| !retain.unwrap_or(connection.retain))
+            .map(|connection| OutputsEffect::Unpublish(connection.secret)),
     );
     draft.emit_all(pods::delete_unfinished(facts));
-    let upstream = draft.ledger.upstream.as_ref().filter(|_| !is_uninstalled);
-    draft.emit_all(upstream.map(|it| Effect::RemoveUpstreamObjects(it.prefixes.clone())));
+    let upstream = if is_uninstalled { None } else { draft.ledger.upstream.as_ref() };
+    draft.emit_all(upstream.map(|upstream| Effect::RemoveUpstreamObjects(upstream.prefixes.clone())));
 
     remove_runner(draft);
     if draft.ledger.runs.has_unrecorded_resources() {

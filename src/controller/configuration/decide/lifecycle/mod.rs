@@ -1,4 +1,5 @@
-//! The steps for each [`phase`] of a Configuration's life. They call the features beside this folder, and start runs.
+//! The steps for each [`phase`] of a Configuration's life. The steps call the feature modules beside this
+//! folder, and start runs.
 
 pub mod adoption;
 pub mod converge;

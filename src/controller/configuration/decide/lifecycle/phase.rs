@@ -26,27 +26,27 @@ const RESTORE_WINDOW: Duration = Duration::from_secs(3600);
 
 #[derive(Debug)]
 pub enum Phase<'a> {
-    /// It has no ledger: it was just created, comes from kubevela/terraform-controller, or lost its ledger.
+    /// The Configuration has no ledger: it is new, comes from kubevela/terraform-controller, or lost its ledger.
     New(&'a Configuration),
     /// The infrastructure is kept as the spec says.
     Active(&'a Configuration),
-    /// It is deleted, and nothing happens until its deletion protection is lifted.
+    /// The Configuration is deleted, and nothing happens until its deletion protection is lifted.
     Protected,
-    /// It is deleted, and the infrastructure is destroyed.
+    /// The Configuration is deleted, and the infrastructure is destroyed.
     Destroying(&'a Configuration),
-    /// It is deleted or gone, and the infrastructure and its state stay.
+    /// The Configuration is deleted or gone, and the infrastructure and the state are kept.
     Keeping,
     /// As `Keeping`, but a run under way is stopped and nothing is waited for.
     Forced,
-    /// It takes the place of another, which has yet to hand over its ledger.
+    /// The Configuration replaces another one, which has not handed over its ledger yet.
     Arriving(&'a Configuration),
-    /// It starts no more runs, and hands everything over to a Configuration of another name.
+    /// The Configuration starts no more runs, and hands everything over to a Configuration of another name.
     Leaving,
-    /// It has done so, and only waits to be deleted.
+    /// The Configuration has handed everything over, and only waits to be deleted.
     Moved(&'a ObjectName),
-    /// Only its ledger exists, restored from a backup. The Configuration may be about to follow.
+    /// Only the ledger exists, restored from a backup. The Configuration may be about to be restored too.
     AwaitingRestore { until: Timestamp },
-    /// The controller has nothing left to do for it.
+    /// The controller has nothing left to do for the Configuration.
     Released,
 }
 
@@ -54,28 +54,38 @@ impl<'a> Phase<'a> {
     pub fn of(facts: &Facts<'a>) -> Self {
         let Observed { configuration, ledger, lifecycle, .. } = facts.observed;
         let restore_deadline = lifecycle.ledger_restored_at.map(|at| after(at, RESTORE_WINDOW));
-        match ledger.as_ref().and_then(|it| it.transfer.as_ref()) {
+        match ledger.as_ref().and_then(|ledger| ledger.transfer.as_ref()) {
             Some(Transfer::Begun(_)) => return Self::Leaving,
             Some(Transfer::Done(to)) => return Self::Moved(to),
             None => {}
         }
         match configuration {
-            // A state that was kept under its name is not the one that it waits for.
-            Some(it) if it.is_arriving() && ledger.as_ref().is_none_or(|it| it.deletion.is_released) => {
-                Self::Arriving(it)
+            // A state that was kept under this name is not the state that the Configuration waits for.
+            Some(configuration)
+                if configuration.is_arriving()
+                    && ledger.as_ref().is_none_or(|ledger| ledger.deletion.is_released) =>
+            {
+                Self::Arriving(configuration)
             }
-            Some(it) if ledger.is_some() && it.is_leaving() => Self::Leaving,
-            Some(it) if !it.is_deleted() && ledger.is_none() => Self::New(it),
-            Some(it) if !it.is_deleted() => Self::Active(it),
-            Some(it) if it.has_finalizer() => match it {
-                _ if it.is_protected() => Self::Protected,
-                _ if it.is_forced() => Self::Forced,
-                // Deleting the CRD deletes every Configuration, and nobody means that to destroy anything.
-                _ if it.spec.delete_resource == Some(false) || lifecycle.crd_is_deleted => Self::Keeping,
-                _ => Self::Destroying(it),
-            },
-            _ if ledger.as_ref().is_none_or(|it| it.deletion.is_released) => Self::Released,
-            None if let Some(until) = restore_deadline.filter(|it| facts.now < *it) => {
+            Some(configuration) if ledger.is_some() && configuration.is_leaving() => Self::Leaving,
+            Some(configuration) if !configuration.is_deleted() && ledger.is_none() => {
+                Self::New(configuration)
+            }
+            Some(configuration) if !configuration.is_deleted() => Self::Active(configuration),
+            Some(configuration) if configuration.has_finalizer() => {
+                if configuration.is_protected() {
+                    Self::Protected
+                } else if configuration.is_forced() {
+                    Self::Forced
+                } else if configuration.spec.delete_resource == Some(false) || lifecycle.crd_is_deleted {
+                    // Deleting the CRD deletes every Configuration, and is never meant to destroy anything.
+                    Self::Keeping
+                } else {
+                    Self::Destroying(configuration)
+                }
+            }
+            _ if ledger.as_ref().is_none_or(|ledger| ledger.deletion.is_released) => Self::Released,
+            None if let Some(until) = restore_deadline.filter(|deadline| facts.now < *deadline) => {
                 Self::AwaitingRestore { until }
             }
             // Whoever has removed our finalizer wants nothing destroyed.

@@ -1,6 +1,6 @@
 //! Starting, following and cancelling the runs that only read: previews, plans for pull requests, and drift checks.
 //!
-//! None of them changes `Ready`, and each can be cancelled at any time.
+//! A read-only run never changes `Ready`, and can be cancelled at any time.
 
 use crate::api::{Configuration, Reason};
 use crate::controller::configuration::decide::candidate::Candidate;
@@ -18,16 +18,16 @@ use crate::controller::configuration::slots::SlotGrant;
 use crate::model::ledger::Run;
 use crate::model::run::kind::RunKind;
 
-/// Concludes the one under way if it is over, and cancels it if it may not go on.
+/// Concludes the current read-only run if it has ended, and cancels the run if it may not continue.
 pub fn follow_or_cancel(facts: &Facts, draft: &mut Draft, are_checks_on: bool) {
     let is_wanted = |run: &Run| match &run.kind {
         RunKind::PullRequest(planned) => pull_requests::is_wanted(&draft.ledger, planned),
         RunKind::Preview(..) => previews::is_wanted(facts, run),
         _ => are_checks_on,
     };
-    let is_in_the_way =
+    let must_cancel =
         facts.observed.state.destination.is_some() || facts.observed.controller.slot == SlotGrant::Preempted;
-    if draft.ledger.runs.current_read_only().is_some_and(is_wanted) && !is_in_the_way {
+    if draft.ledger.runs.current_read_only().is_some_and(is_wanted) && !must_cancel {
         follow_quietly(facts, draft);
     } else {
         cancel(facts, draft);
@@ -37,7 +37,7 @@ pub fn follow_or_cancel(facts: &Facts, draft: &mut Draft, are_checks_on: bool) {
     }
 }
 
-/// Leaves none under way.
+/// Afterwards, no read-only run is in progress.
 pub fn cancel(facts: &Facts, draft: &mut Draft) {
     follow_quietly(facts, draft);
     conclude::withdraw_read_only_run(facts, draft);
@@ -67,13 +67,13 @@ pub fn start_pull_request_plan(
         let Some(candidate) = planning::candidate_if_due(facts, draft, configuration, number) else {
             continue;
         };
-        // Trying to start it would cancel a drift check, even if it then could not start.
+        // Trying to start the plan would cancel a drift check, even if the plan then could not start.
         let halt = start::why_unwanted(facts, &draft.ledger, &candidate)
             .unwrap_or_else(|| start::start(facts, draft, &candidate, state));
-        let is_on_its_way = matches!(halt, Halt::Running { .. }) || halt.is_brief();
-        planning::record_obstacle(&mut draft.ledger, number, (!is_on_its_way).then_some(&halt));
+        let is_starting = matches!(halt, Halt::Running { .. }) || halt.is_brief();
+        planning::record_obstacle(&mut draft.ledger, number, (!is_starting).then_some(&halt));
         draft.halt_quietly(halt);
-        if is_on_its_way {
+        if is_starting {
             return;
         }
     }

@@ -34,7 +34,7 @@ pub fn hand_over(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
     follow::follow(facts, draft, None)?;
     let (to, has_begun) = match (
         &draft.ledger.transfer,
-        facts.observed.configuration.as_ref().and_then(|it| it.named_by(MOVE_TO)),
+        facts.observed.configuration.as_ref().and_then(|configuration| configuration.named_by(MOVE_TO)),
     ) {
         (Some(Transfer::Begun(to)), _) => (to.clone(), true),
         (_, Some(Ok(to))) if to != facts.observed.name && facts.settings.serves(&to.namespace) => (to, false),
@@ -57,8 +57,8 @@ pub fn hand_over(facts: &Facts, draft: &mut Draft) -> Step<Verdict> {
             return Err(Blocked::new(Reason::StateConflict, message).into());
         }
         None => {
-            let agrees = |it: &Configuration| {
-                it.is_arriving() && it.named_by(MOVED_FROM) == Some(Ok(facts.observed.name.clone()))
+            let agrees = |target: &Configuration| {
+                target.is_arriving() && target.named_by(MOVED_FROM) == Some(Ok(facts.observed.name.clone()))
             };
             let Some(successor) = configuration.filter(agrees) else {
                 let way_back = if has_begun {
@@ -94,7 +94,7 @@ fn remove_originals(facts: &Facts, draft: &mut Draft) {
     ]);
 }
 
-/// The ledger stays for as long as the object does, so that it never starts afresh.
+/// The ledger stays for as long as the object does, so that the Configuration never starts afresh.
 pub fn moved(facts: &Facts, draft: &mut Draft, to: &ObjectName) -> Step<Verdict> {
     draft.outputs = Some(Default::default());
     if !facts.is_deleted() {

@@ -1,7 +1,7 @@
 //! The messages for Notifiers that a finished run gives rise to.
 //!
-//! They are put into the outboxes before the ledger notes that the run is over. So a reconcile that is cut off
-//! sends one twice, with the same id, and never not at all.
+//! The messages are put into the outboxes before the ledger records that the run is over. So a reconcile that
+//! is cut off may send a message twice, with the same id, but never loses one.
 
 use crate::api::{DriftReason, NotifierEvent, Operation, Reason, ReasonKind};
 use crate::controller::configuration::decide::approval;
@@ -56,8 +56,9 @@ fn events(
     let only_if = |holds: bool, event| Vec::from_iter(holds.then_some(event));
     match (operation.writes(), outcome) {
         (Writes::Nothing, _) => {
-            let found =
-                |ledger: &Ledger| ledger.drift.clone().filter(|it| it.has_changes).map(|it| it.message);
+            let found = |ledger: &Ledger| {
+                ledger.drift.clone().filter(|drift| drift.has_changes).map(|drift| drift.message)
+            };
             let has_failed = |ledger: &Ledger| {
                 ledger.drift.as_ref().is_some_and(|drift| drift.reason == DriftReason::CheckFailed)
             };
@@ -71,13 +72,14 @@ fn events(
         (_, Outcome::Succeeded) => vec![NotifierEvent::Applied],
         (_, Outcome::AwaitingApproval) => {
             let is_new = before.runs.plan_put_up_for_approval() != after.runs.offered_plan();
-            let is_merged = approval::approvals(facts, after).iter().any(|it| it.pull_request.is_some());
+            let is_merged =
+                approval::approvals(facts, after).iter().any(|review| review.pull_request.is_some());
             only_if(
                 is_new && after.runs.current_rejection().is_none() && !is_merged,
                 NotifierEvent::AwaitingApproval,
             )
         }
-        // A cancelled run leaves `Ready` blocked, which is told like any such change of status.
+        // A cancelled run leaves `Ready` blocked, which is notified like any such change of status.
         (
             _,
             Outcome::WaitingForWindow
@@ -86,9 +88,9 @@ fn events(
         ) => Vec::new(),
         (Writes::State, Outcome::Failed { .. }) => vec![NotifierEvent::Failed],
         (Writes::Infrastructure, Outcome::Failed { reason, .. }) => {
-            let count = after.sync.streak.as_ref().map_or(1, |it| it.count);
+            let count = after.sync.streak.as_ref().map_or(1, |streak| streak.count);
             let last_attempt =
-                facts.settings.upstream.retry_limit().map_or(u32::MAX, |it| it.saturating_add(1));
+                facts.settings.upstream.retry_limit().map_or(u32::MAX, |limit| limit.saturating_add(1));
             let stalls_at = if reason.kind() == ReasonKind::Blocked {
                 1
             } else {

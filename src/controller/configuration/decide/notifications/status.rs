@@ -23,10 +23,12 @@ pub fn of_status_change(
 ) -> Vec<Notification> {
     let reason = verdict.reason.to_string();
     let was = |type_, status| {
-        configuration.condition(type_).is_some_and(|it| it.status == status && it.reason == reason)
+        configuration
+            .condition(type_)
+            .is_some_and(|condition| condition.status == status && condition.reason == reason)
     };
     let is_stalled = after.attention == Some(Attention::Stalled);
-    // Objects may be applied in any order, so one that a Configuration has never had is no news.
+    // Objects may be applied in any order, so a missing object that the Configuration never had is not notified.
     let has_lost_a_reference = after.attention == Some(Attention::MissingReference)
         && !after.runs.is_empty()
         && configuration.status.as_ref().is_some_and(|before| before.attention != after.attention);

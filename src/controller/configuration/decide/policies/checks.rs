@@ -11,7 +11,7 @@ use crate::model::policy::checks::{CheckResult, Expected};
 use crate::model::run::record::Record;
 use crate::text;
 
-/// Starts those that have no Job, and reports to the run once all are over.
+/// Starts each check that has no Job, and reports the results to the run once all checks have ended.
 pub fn run_outside_checks(facts: &Facts, draft: &mut Draft, run: &Run, view: &RunView, record: &Record) {
     if !(run.has_checks && record.awaits_checks) {
         return;

@@ -1,4 +1,4 @@
-//! Previews: runs that read the state and change nothing. They go one at a time, and never hold a change up.
+//! Previews: runs that read the state and change nothing. Previews run one at a time and never delay a change.
 
 pub mod status;
 
@@ -20,12 +20,17 @@ use crate::model::ledger::{Ledger, Run};
 use crate::model::run::kind::{PreviewRef, RunKind};
 use crate::model::run::options::{Options, Task};
 
-/// How long a finished Preview stays, for whoever made it to read its status.
+/// How long a finished Preview is kept, so that its creator can read its status.
 const KEPT_FOR: Duration = Duration::from_secs(3600);
 
 /// Whether this run's Preview still exists as it was.
 pub fn is_wanted(facts: &Facts, run: &Run) -> bool {
-    facts.observed.requests.previews.iter().any(|it| Some(&PreviewRef::of(it)) == run.kind.preview())
+    facts
+        .observed
+        .requests
+        .previews
+        .iter()
+        .any(|preview| Some(&PreviewRef::of(preview)) == run.kind.preview())
 }
 
 /// The oldest Preview that has had no run, if one could start now.
@@ -48,7 +53,7 @@ pub fn candidate(
 
     let kind = RunKind::Preview(preview.operation(), PreviewRef::of(preview));
     let (dependencies, work) = match ledger.deployed.whole_work() {
-        // What made the state can read it, even while the spec is broken.
+        // The inputs that produced the state can read the state, even while the spec is broken.
         Some(work) if preview.operation() == Operation::Show => (Ok(()), Ok(without_backend(work.clone()))),
         _ => match DesiredState::of(spec_facts, ledger, configuration) {
             Ok(desired) => (desired.dependencies.clone(), valid_work(spec_facts, &desired)),
@@ -76,13 +81,18 @@ fn edited(observed: &Observed, configuration: &Configuration, preview: &Preview)
     })
 }
 
-/// Brings the status of every other Preview up to date, and removes those that are long finished. `verdict`
-/// is the Configuration's.
+/// Updates the status of each Preview that this reconcile has not yet handled, and removes expired Previews.
+/// `verdict` is the Configuration's verdict.
 pub fn update_statuses(facts: &Facts, draft: &mut Draft, verdict: &Verdict) {
     let answered = draft.answered_previews.clone();
-    for preview in facts.observed.requests.previews.iter().filter(|it| !answered.contains(&it.name_any())) {
+    for preview in
+        facts.observed.requests.previews.iter().filter(|preview| !answered.contains(&preview.name_any()))
+    {
         let reference = PreviewRef::of(preview);
-        match (preview.finished_at().map(|it| after(it.0, KEPT_FOR)), draft.ledger.runs.current.clone()) {
+        match (
+            preview.finished_at().map(|finished_at| after(finished_at.0, KEPT_FOR)),
+            draft.ledger.runs.current.clone(),
+        ) {
             (Some(expiry), _) if facts.now >= expiry => {
                 draft.defer(RequestEffect::RemovePreview(reference.name))
             }

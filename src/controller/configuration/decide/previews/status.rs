@@ -33,17 +33,17 @@ pub fn running(facts: &Facts, draft: &mut Draft, preview: &Preview, run: &Run) {
     update(draft, preview, PreviewStatus { run: Some(run.number), ..status });
 }
 
-/// Ends it with no run.
+/// Marks the Preview as failed without starting a run.
 pub fn refuse(facts: &Facts, draft: &mut Draft, preview: &Preview, reason: Reason, why: &str) {
     let status = status(facts, &PreviewRef::of(preview), Stage::Finished(RunResult::Failed(reason)), why);
     update(draft, preview, PreviewStatus { finished_at: Some(Time(facts.now)), ..status });
 }
 
-/// This goes ahead of the ledger, or a reconcile that is cut off would run the Preview again.
+/// The status is written before the ledger. Otherwise an interrupted reconcile would run the Preview again.
 pub fn record_result(facts: &Facts, draft: &mut Draft, kind: &RunKind, run: &PastRun) {
     let (Some(preview), Some(result)) = (kind.preview(), run.result.clone()) else { return };
     if result == RunResult::Withdrawn
-        || !facts.observed.requests.previews.iter().any(|it| PreviewRef::of(it) == *preview)
+        || !facts.observed.requests.previews.iter().any(|observed| PreviewRef::of(observed) == *preview)
     {
         return;
     }
@@ -65,14 +65,14 @@ fn status(facts: &Facts, preview: &PreviewRef, stage: Stage, message: &str) -> P
         Stage::Running => "Running".into(),
         Stage::Finished(result) => result.to_string(),
     };
-    let story = (&*reason, &*text::line(message, 3000));
+    let reason_and_message = (&*reason, &*text::line(message, 3000));
     PreviewStatus {
         observed_generation: preview.generation,
         conditions: vec![condition(
             &[],
             "Ready",
             matches!(stage, Stage::Finished(RunResult::Succeeded)),
-            story,
+            reason_and_message,
             preview.generation,
             facts.now,
         )],
@@ -81,10 +81,11 @@ fn status(facts: &Facts, preview: &PreviewRef, stage: Stage, message: &str) -> P
 }
 
 fn update(draft: &mut Draft, preview: &Preview, status: PreviewStatus) {
-    let story =
-        |status: &PreviewStatus| status.conditions.first().map(|it| (it.reason.clone(), it.message.clone()));
+    let reason_and_message = |status: &PreviewStatus| {
+        status.conditions.first().map(|ready| (ready.reason.clone(), ready.message.clone()))
+    };
     draft.answered_previews.extend(preview.metadata.name.clone());
-    if preview.current_status().and_then(story) != story(&status) {
+    if preview.current_status().and_then(reason_and_message) != reason_and_message(&status) {
         draft.defer(RequestEffect::WritePreviewStatus {
             preview: PreviewRef::of(preview),
             status: Box::new(status),

@@ -7,7 +7,7 @@ use crate::model::ledger::{Ledger, Merge, PostMergeApply, PullRequest, PullReque
 use crate::model::run::record::Record;
 use crate::model::run::review::Review;
 
-/// The merge that approves the plan that waits: one whose comment has shown a plan with the same changes.
+/// The merge that approves the waiting plan: its pull request comment showed a plan with the same changes.
 pub fn approval(facts: &Facts, ledger: &Ledger) -> Option<Review> {
     facts
         .observed
@@ -15,44 +15,55 @@ pub fn approval(facts: &Facts, ledger: &Ledger) -> Option<Review> {
         .as_ref()?
         .spec
         .pull_requests()
-        .filter(|it| it.approve_on_merge == Some(true))?;
-    let (id, fingerprint) =
-        ledger.pull_requests.waiting.as_ref().filter(|it| Some(&*it.0) == ledger.runs.offered_plan())?;
+        .filter(|options| options.approve_on_merge == Some(true))?;
+    let (id, fingerprint) = ledger
+        .pull_requests
+        .waiting
+        .as_ref()
+        .filter(|waiting| Some(&*waiting.0) == ledger.runs.offered_plan())?;
     ledger.pull_requests.entries.iter().find_map(|(number, entry)| {
-        let has_used_approval = entry.post_merge_apply.as_ref().is_some_and(|it| it.has_used_approval);
-        let (merge, shown) =
-            entry.merge.as_ref().zip(entry.preview.as_ref()).filter(|_| !has_used_approval)?;
+        let has_used_approval = entry.post_merge_apply.as_ref().is_some_and(|apply| apply.has_used_approval);
+        if has_used_approval {
+            return None;
+        }
+        let (merge, shown) = entry.merge.as_ref().zip(entry.preview.as_ref())?;
         let is_reviewed = !merge.is_time_unknown
-            && shown.shown_at.is_some_and(|it| it <= merge.at)
+            && shown.shown_at.is_some_and(|shown_at| shown_at <= merge.at)
             && shown.fingerprint.as_ref() == Some(fingerprint);
         is_reviewed.then(|| Review::by_merge(id, *number, &merge.by, merge.at))
     })
 }
 
-/// Keeps the fingerprint of the plan that a run has left waiting, to compare it with those of merged pull requests.
+/// Records the fingerprint of the waiting plan, for comparison with the plans of merged pull requests.
 pub fn record_waiting_plan(ledger: &mut Ledger, record: &Record) {
     ledger.pull_requests.waiting =
         ledger.runs.offered_plan().map(str::to_owned).zip(record::fingerprint(record));
 }
 
-/// Records the last apply that has ended on each merge that came before it. Either may have been known first.
+/// Records the last finished apply on each merge that preceded the apply. The controller may learn of the
+/// merge and the apply in either order.
 pub fn record_merge_results(ledger: &mut Ledger) {
     let Ledger { runs, pull_requests: PullRequests { entries, waiting, .. }, .. } = ledger;
     let has_ended =
         |run: &&RunStatus| run.result.as_ref().is_some_and(|result| *result != RunResult::Withdrawn);
-    let Some(run) = runs.recent.iter().filter(has_ended).find(|it| it.operation == Operation::Apply) else {
+    let Some(run) = runs.recent.iter().filter(has_ended).find(|run| run.operation == Operation::Apply) else {
         return;
     };
     let Some(result) = &run.result else { return };
-    let plan = runs.plan.as_ref().filter(|it| it.run == Some(run.number));
-    let follows = |it: &Merge| {
-        run.started_at.0 >= it.at
-            || (it.commit.is_some() && plan.is_some_and(|plan| plan.revision == it.commit))
+    let plan = runs.plan.as_ref().filter(|plan| plan.run == Some(run.number));
+    let follows = |merge: &Merge| {
+        run.started_at.0 >= merge.at
+            || (merge.commit.is_some() && plan.is_some_and(|plan| plan.revision == merge.commit))
     };
-    let is_behind = |it: &PullRequest| {
-        it.post_merge_apply.as_ref().is_none_or(|it| it.run < run.number && it.result != RunResult::Succeeded)
+    let is_behind = |entry: &PullRequest| {
+        entry
+            .post_merge_apply
+            .as_ref()
+            .is_none_or(|apply| apply.run < run.number && apply.result != RunResult::Succeeded)
     };
-    for entry in entries.values_mut().filter(|it| it.merge.as_ref().is_some_and(follows) && is_behind(it)) {
+    for entry in
+        entries.values_mut().filter(|entry| entry.merge.as_ref().is_some_and(follows) && is_behind(entry))
+    {
         let shown = entry.preview.as_ref().and_then(|preview| preview.fingerprint.as_ref());
         let has_waited = *result == RunResult::AwaitingApproval;
         let may_have_applied = matches!(
@@ -78,9 +89,9 @@ pub fn record_merge_results(ledger: &mut Ledger) {
             has_recovered: failure.is_some() && *result == RunResult::Succeeded,
             run: run.number,
             plan: plan.map(Plan::counts),
-            differs: has_waited && shown != waiting.as_ref().map(|it| &it.1),
+            differs: has_waited && shown != waiting.as_ref().map(|waiting| &waiting.1),
             has_used_approval: may_have_applied
-                || entry.post_merge_apply.as_ref().is_some_and(|it| it.has_used_approval),
+                || entry.post_merge_apply.as_ref().is_some_and(|apply| apply.has_used_approval),
             result: result.clone(),
         });
     }
@@ -126,7 +137,7 @@ mod tests {
             ledger.runs.plan = Some(Plan { id: Some("id".into()), ..Plan::default() });
             ledger.pull_requests =
                 serde_json::from_value(json!({"entries": {"7": entry}, "waiting": ["id", "same"]})).unwrap();
-            approval(&facts, &ledger).map(|it| it.who())
+            approval(&facts, &ledger).map(|review| review.who())
         };
         assert_eq!(approves(json!({})).unwrap(), "ann (merged pull request 7)");
         for edit in [

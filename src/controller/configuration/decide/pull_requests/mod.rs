@@ -1,4 +1,4 @@
-//! Plans on pull requests. Like previews, they never hold a change up.
+//! Plans on pull requests. Like previews, these plans never delay a change.
 //!
 //! | When | A reconcile calls |
 //! |---|---|
@@ -25,7 +25,7 @@ use crate::model::run::inputs::PullRequestInputs;
 use crate::model::run::kind::{PullRequestRef, RunKind};
 
 pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
-    // Whether a ledger may be begun is not for pull requests to decide.
+    // Pull requests must not cause a ledger to be created.
     if facts.observed.ledger.is_none() {
         return;
     }
@@ -34,23 +34,28 @@ pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
         .pull_requests
         .entries
         .iter()
-        .map(|(number, it)| (*number, it.preview.is_some()))
+        .map(|(number, entry)| (*number, entry.preview.is_some()))
         .collect();
     let known = &mut draft.ledger.pull_requests;
     match &facts.observed.git.pull_requests {
         Following::Off => *known = PullRequests::default(),
         Following::Pending => {}
         Following::Impossible(health) => known.health = Some(health.clone()),
-        Following::Told(news) => {
-            known.health = Some(news.health.clone());
-            known.account = news.account.or(known.account);
-            news.updates.iter().for_each(|(number, it)| record_update(known, *number, it, facts.now));
+        Following::Told(report) => {
+            known.health = Some(report.health.clone());
+            known.account = report.account.or(known.account);
+            report
+                .updates
+                .iter()
+                .for_each(|(number, update)| record_update(known, *number, update, facts.now));
         }
     }
-    let merged =
-        known.entries.iter().filter_map(|(number, it)| Some((it.merge.as_ref()?.expires_at(), *number)));
+    let merged = known
+        .entries
+        .iter()
+        .filter_map(|(number, entry)| Some((entry.merge.as_ref()?.expires_at(), *number)));
     let mut merged: Vec<_> = merged.collect();
-    merged.sort_by_key(|it| std::cmp::Reverse(*it));
+    merged.sort_by_key(|expiry_and_number| std::cmp::Reverse(*expiry_and_number));
     for (index, (expiry, number)) in merged.into_iter().enumerate() {
         if index >= PullRequests::MAX_MERGED || facts.now >= expiry {
             draft.ledger.pull_requests.entries.remove(&number);
@@ -60,10 +65,10 @@ pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
     }
     let entries = &draft.ledger.pull_requests.entries;
     let is_dropped = |(number, had_plan): &(u32, bool)| {
-        *had_plan && entries.get(number).is_none_or(|it| it.preview.is_none())
+        *had_plan && entries.get(number).is_none_or(|entry| entry.preview.is_none())
     };
     let removals: Vec<_> = before.into_iter().filter(is_dropped).map(|(number, _)| number).collect();
-    // A report goes with its Configuration, and in a namespace that is being deleted none can be written.
+    // A report is deleted with its Configuration, and cannot be written in a namespace that is being deleted.
     if !removals.is_empty() && !facts.is_deleted() && facts.observed.controller.refusals.report.is_none() {
         let entries = removals.into_iter().flat_map(texts::removal).collect();
         draft.emit(ReportEffect::WriteReport { secret: facts.report_secret(), entries });
@@ -83,8 +88,10 @@ fn record_update(known: &mut PullRequests, number: u32, update: &PullRequestUpda
         *entry = new();
     }
     entry.merge = merge.clone().or(entry.merge.take());
-    entry.obstacle.take_if(|_| entry.merge.is_some());
-    if let Some(shown) = entry.preview.as_mut().filter(|it| *shown_run == Some(it.run)) {
+    if entry.merge.is_some() {
+        entry.obstacle = None;
+    }
+    if let Some(shown) = entry.preview.as_mut().filter(|plan| *shown_run == Some(plan.run)) {
         shown.shown_at.get_or_insert(now);
     }
 }
@@ -95,7 +102,7 @@ pub fn is_wanted(ledger: &Ledger, wanted: &PullRequestRef) -> bool {
         .pull_requests
         .entries
         .get(&wanted.number)
-        .is_some_and(|it| it.head == wanted.head && it.merge.is_none())
+        .is_some_and(|entry| entry.head == wanted.head && entry.merge.is_none())
 }
 
 /// `scope` is the digest of what an approval covers besides the plan.
@@ -107,13 +114,14 @@ pub fn inputs(facts: &Facts, ledger: &Ledger, kind: &RunKind, scope: &str) -> Pu
         RunKind::PullRequest(planned) => {
             PullRequestInputs { head_to_merge: Some(planned.head.clone()), fingerprint_key }
         }
-        // Its plan is compared with the one that a merged pull request has shown.
+        // The apply's plan is compared with the plan that a merged pull request showed.
         RunKind::Apply if has_plans => PullRequestInputs { head_to_merge: None, fingerprint_key },
         _ => PullRequestInputs::default(),
     }
 }
 
-/// A pull request may need another version than its branch, and must not change which one other runs are given.
+/// A pull request may need a different engine version than its branch, and must not change the version that
+/// other runs use.
 pub fn lacked_engine(ledger: &Ledger, kind: &RunKind) -> Option<semver::Version> {
     ledger.pull_requests.entries.get(&kind.pull_request()?.number)?.lacked_engine.clone()
 }

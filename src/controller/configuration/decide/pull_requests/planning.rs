@@ -14,7 +14,7 @@ use crate::model::run::kind::{PullRequestRef, RunKind};
 use crate::model::spec::validation;
 use crate::text;
 
-/// Of a plan whose failure may be no fault of the branch.
+/// The limit on attempts at a plan whose failure may not be caused by the branch.
 const MAX_ATTEMPTS: u32 = 3;
 
 /// Whether some open pull request has yet to get its first plan.
@@ -24,7 +24,8 @@ pub fn is_any_due(facts: &Facts, ledger: &Ledger) -> bool {
     is_followed(facts) && ledger.pull_requests.entries.values().any(is_unplanned)
 }
 
-/// The numbers of the open pull requests that have no successful plan, oldest first. Someone's own Preview goes before them.
+/// The numbers of the open pull requests that have no successful plan, oldest first. A user's Preview takes
+/// priority over pull requests.
 pub fn without_a_plan(facts: &Facts, ledger: &Ledger) -> Vec<u32> {
     if !ledger.runs.has_room_for_preview() || !is_followed(facts) || facts.observed.next_preview().is_some() {
         return Vec::new();
@@ -36,7 +37,7 @@ pub fn without_a_plan(facts: &Facts, ledger: &Ledger) -> Vec<u32> {
         .collect()
 }
 
-/// `None` if its last plan has failed, and another would fail too or is not due yet.
+/// `None` if the pull request's last plan failed, and a retry would fail too or is not due yet.
 pub fn candidate_if_due(
     facts: &Facts,
     draft: &mut Draft,
@@ -53,7 +54,8 @@ pub fn candidate_if_due(
     Some(Candidate { kind: RunKind::PullRequest(planned), dependencies: Ok(()), spec })
 }
 
-/// Keeps what holds its first plan up, for its comment. `None` once that plan is on its way.
+/// Records what blocks the pull request's first plan, for the comment. `obstacle` is `None` once the plan
+/// is starting.
 pub fn record_obstacle(ledger: &mut Ledger, number: u32, obstacle: Option<&Halt>) {
     if let Some(entry) = ledger.pull_requests.entries.get_mut(&number)
         && entry.preview.is_none()
@@ -101,8 +103,8 @@ fn run_spec(
     Ok(spec)
 }
 
-/// A plan that has succeeded stays until the next push, so that it cannot change between a review and the merge.
-/// One that has failed or is denied is made again on a new `basis`.
+/// A successful plan is kept until the next push, so that the plan cannot change between review and merge.
+/// A failed or denied plan is made again when `basis` changes.
 fn is_worth_repeating(facts: &Facts, draft: &mut Draft, last: &HeadPlan, basis: Option<&String>) -> bool {
     if basis != Some(&last.basis) {
         return basis.is_some();

@@ -1,4 +1,5 @@
-//! Taking the result of a pull request's run into the ledger. It goes into no history, and its Job does not stay.
+//! Records the result of a pull request's run in the ledger. The run is not added to the history, and its Job
+//! is deleted.
 
 use crate::controller::configuration::decide::decision::draft::Draft;
 use crate::controller::configuration::decide::decision::effect::{ReportEffect, RunnerEffect};
@@ -12,22 +13,27 @@ use crate::text;
 pub fn record_result(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
     let Some(wanted) = run.kind.pull_request() else { return };
     draft.emit_once(RunnerEffect::DeleteJob(run.job.clone()));
-    let state = draft.ledger.state.in_secrets().map(|it| it.location.namespace.clone());
+    let state = draft.ledger.state.in_secrets().map(|state| state.location.namespace.clone());
     let namespaces = state.into_iter().chain([run.job.namespace.clone()]).collect();
     draft.emit(RunnerEffect::RemovePullRequestRunner { namespaces });
     let entry = draft.ledger.pull_requests.entries.get_mut(&wanted.number);
-    let Some(entry) = entry.filter(|it| it.merge.is_none() && it.head == wanted.head) else { return };
-    entry.lacked_engine = record::engine_version(record)
-        .filter(|_| record.needs_engine_image && *outcome == Outcome::Withdrawn);
+    let Some(entry) = entry.filter(|entry| entry.merge.is_none() && entry.head == wanted.head) else {
+        return;
+    };
+    entry.lacked_engine = if record.needs_engine_image && *outcome == Outcome::Withdrawn {
+        record::engine_version(record)
+    } else {
+        None
+    };
     if *outcome == Outcome::Withdrawn {
         return;
     }
     let earlier = entry
         .preview
         .take()
-        .filter(|it| it.basis == wanted.basis)
-        .and_then(|it| it.failure)
-        .map_or(0, |it| it.count);
+        .filter(|plan| plan.basis == wanted.basis)
+        .and_then(|plan| plan.failure)
+        .map_or(0, |failure| failure.count);
     let failure = match outcome {
         Outcome::Failed { reason, message } => Some(PlanFailure {
             reason: *reason,
@@ -37,11 +43,11 @@ pub fn record_result(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
         }),
         _ => None,
     };
-    let mut plan = record::plan(run, record).filter(|_| failure.is_none());
+    let mut plan = if failure.is_none() { record::plan(run, record) } else { None };
     if let Some(plan) = &mut plan {
         plan.addresses.clear();
         plan.policy_results.truncate(3);
-        plan.policy_results.iter_mut().for_each(|it| it.addresses.truncate(3));
+        plan.policy_results.iter_mut().for_each(|result| result.addresses.truncate(3));
     }
     entry.obstacle = None;
     entry.preview = Some(HeadPlan {

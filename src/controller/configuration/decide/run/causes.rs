@@ -23,7 +23,7 @@ pub fn causes(ledger: &Ledger, spec: &RunSpec) -> Vec<Cause> {
     if causes.is_empty() { vec![Cause::Recovery] } else { causes }
 }
 
-/// Only the finished run can tell that its branch or tag had moved on. `ledger` does not have its result yet.
+/// Only the finished run shows whether its branch or tag had moved. `ledger` does not have the result yet.
 pub fn with_new_commit(ledger: &Ledger, run: &Run, record: &Record) -> Run {
     let mut run = run.clone();
     let has_moved = ledger
@@ -38,11 +38,15 @@ pub fn with_new_commit(ledger: &Ledger, run: &Run, record: &Record) -> Run {
 }
 
 fn of_apply(ledger: &Ledger, recipe: &Recipe) -> Vec<Cause> {
-    let changed =
-        ledger.deployed.work.as_ref().map_or(Some(Cause::Created), |it| Cause::between(&it.recipe, recipe));
-    let finding = ledger.drift.as_ref().filter(|_| ledger.sync.applied.pending_correction().is_some());
-    let found =
-        finding.map(|it| if it.reason == DriftReason::NewCommit { Cause::NewCommit } else { Cause::Drift });
+    let changed = ledger
+        .deployed
+        .work
+        .as_ref()
+        .map_or(Some(Cause::Created), |work| Cause::between(&work.recipe, recipe));
+    let finding =
+        if ledger.sync.applied.pending_correction().is_some() { ledger.drift.as_ref() } else { None };
+    let found = finding
+        .map(|drift| if drift.reason == DriftReason::NewCommit { Cause::NewCommit } else { Cause::Drift });
     let pushed =
         (ledger.source.has_new_commit && found != Some(Cause::NewCommit)).then_some(Cause::NewCommit);
     changed.into_iter().chain(pushed).chain(found).collect()

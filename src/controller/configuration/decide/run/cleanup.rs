@@ -1,4 +1,4 @@
-//! Removing what a run has needed, once it is over. A Configuration at rest has no runner.
+//! Removes the objects that a run needed, once the run has ended. An idle Configuration has no runner.
 
 use crate::controller::configuration::decide::decision::draft::Draft;
 use crate::controller::configuration::decide::decision::effect::{Effect, RunnerEffect};
@@ -19,7 +19,7 @@ pub fn remove_runner(facts: &Facts, draft: &mut Draft) {
             state: ledger.state.in_secrets().map(|known| known.location.clone()),
         })
     });
-    // After an upgrade, they tell whether a failure or a plan that waits still stands.
+    // After an upgrade, the inputs show whether a failure or a waiting plan is still current.
     let inputs = (observed.runner.has_inputs && ledger.sync.last_attempt == LastAttempt::None)
         .then_some(Effect::Runner(RunnerEffect::RemoveInputs));
     runner.into_iter().chain(inputs).for_each(|effect| draft.defer(effect));
@@ -29,6 +29,7 @@ fn is_runner_needed(facts: &Facts, ledger: &Ledger) -> bool {
     let may_be_working = ledger.runs.current.is_some()
         || !facts.observed.runner.pods.iter().all(PodView::has_ended)
         || lock::own_holder(facts).is_some();
-    // Under a full quota, the room that its Secrets would leave must not go to a report or a copy: a destroy needs it.
+    // Under a full quota, a destroy needs the room that the runner's Secrets occupy. A report or a backup must
+    // not take that room.
     may_be_working || ledger.runs.unreported.is_some() || ledger.history.is_behind
 }

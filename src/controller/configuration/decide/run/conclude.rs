@@ -1,4 +1,4 @@
-//! Taking a finished run's record into the ledger. All that comes from it is cut to size on the way.
+//! Copies a finished run's record into the ledger. Every value from the record is truncated to a size limit.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ use crate::text;
 const MAX_PINS_BYTES: usize = 32 * 1024;
 const MAX_NULL_OUTPUTS: usize = 500;
 
-/// Ends the check or the preview that is under way, if one is. It holds no lock and writes nothing.
+/// Ends the current check or preview, if any. Such a run holds no lock and writes nothing.
 pub fn withdraw_read_only_run(facts: &Facts, draft: &mut Draft) {
     let Some(run) = draft.ledger.runs.current_read_only().cloned() else { return };
     let record = Record { run: run.job.name.clone(), outcome: Some(Outcome::Withdrawn), ..Record::default() };
@@ -87,24 +87,26 @@ pub fn conclude(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, wo
     draft.ledger.runs.finish(&outcome, facts.now);
     unrecorded::record_resources(facts, &mut draft.ledger, run, &record.unrecorded, is_cut);
     unrecorded::announce_failure(draft, run, &outcome);
-    // Otherwise its messages would be sent again whenever a later write is refused.
+    // Otherwise the run's notifications would be sent again whenever a later write is refused.
     if facts.observed.controller.has_notifiers {
         draft.commit();
     }
 }
 
-/// For what `Ready` has no reason of its own for.
+/// Emits Events for the policy results that have no reason of their own in the `Ready` condition.
 fn announce_policy_results(draft: &mut Draft, run: &PastRun) {
-    let plan = run.plan.as_ref().filter(|_| run.operation.writes_state());
-    if let Some(warnings) = plan.and_then(|it| results::warnings(&it.policy_results)) {
+    let plan = if run.operation.writes_state() { run.plan.as_ref() } else { None };
+    if let Some(warnings) = plan.and_then(|plan| results::warnings(&plan.policy_results)) {
         draft.emit_event(EventMessage::warning("PolicyWarning", format!("Run {}: {warnings}", run.number)));
     }
-    for review in run.reviews.iter().filter(|it| it.emergency && it.decision == ReviewDecision::Approved) {
+    for review in
+        run.reviews.iter().filter(|review| review.emergency && review.decision == ReviewDecision::Approved)
+    {
         draft.emit_event(EventMessage::warning("WindowOverridden", review.to_string()));
     }
 }
 
-/// What a run of the Configuration's own module has found out, whatever its kind.
+/// Records what any kind of run of the Configuration's own module has found.
 fn record_findings(
     facts: &Facts,
     draft: &mut Draft,
@@ -143,14 +145,14 @@ fn record_findings(
 
 fn record_commit(ledger: &mut Ledger, record: &Record, has_succeeded: bool, now: Timestamp) {
     let tracked = &mut ledger.source.tracked;
-    match record::revision(record).filter(|it| git::is_commit(it)) {
+    match record::revision(record).filter(|revision| git::is_commit(revision)) {
         Some(commit) => {
-            // The run has come to it before a poll did.
-            if record.has_changes && tracked.as_ref().is_some_and(|it| it.commit != commit) {
+            // The run found the commit before a poll did.
+            if record.has_changes && tracked.as_ref().is_some_and(|tracked| tracked.commit != commit) {
                 ledger.pull_requests.outdate_plans_before(&commit);
             }
-            let paths = record::paths(record).or(tracked.take().and_then(|it| it.paths));
-            // `now` is cut to the second.
+            let paths = record::paths(record).or(tracked.take().and_then(|tracked| tracked.paths));
+            // `now` is truncated to the second.
             *tracked = Some(Tracked { commit, since: after(now, Duration::from_secs(1)), paths });
         }
         None if has_succeeded => *tracked = None,
@@ -165,12 +167,13 @@ fn record_plan(ledger: &mut Ledger, run: &Run, record: &Record, outcome: &Outcom
     }
     if matches!(outcome, Outcome::AwaitingApproval | Outcome::WaitingForWindow) {
         let attempt = run.attempt.clone();
-        ledger.sync.last_attempt = match *outcome == Outcome::AwaitingApproval || record.was_approved {
-            true => LastAttempt::AwaitingApproval { attempt },
-            false => LastAttempt::WaitingForWindow { attempt },
+        ledger.sync.last_attempt = if *outcome == Outcome::AwaitingApproval || record.was_approved {
+            LastAttempt::AwaitingApproval { attempt }
+        } else {
+            LastAttempt::WaitingForWindow { attempt }
         };
         ledger.sync.streak = None;
-        // A plan shows that a failure to make one is over, and says nothing about an apply that was left half done.
+        // A successful plan clears an earlier failure to plan, but says nothing about a half-finished apply.
         if ledger.outputs.half_applied.is_none() {
             ledger.sync.failed_run = None;
         }
@@ -212,7 +215,7 @@ fn record_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, 
             format!("Run {} was cancelled. {why}{unrecorded}", run.number),
         );
     }
-    // A retry would be refused again, and one without the targets would reach further than was asked.
+    // A retry would be refused again, and a retry without the targets would change more than was requested.
     if reason == Reason::InvalidSpec && record.is_request_refused {
         return draft.ledger.hold(
             run,
@@ -254,56 +257,62 @@ fn record_half_applied(ledger: &mut Ledger) {
     ledger.outputs.half_applied.get_or_insert(HalfApplied { last_good_copy });
 }
 
-/// Only a run that has got as far as applying moves these on, since a plan may never be approved.
+/// Only a run that has begun to apply updates these fields, since a plan may never be approved.
 fn record_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option<&Work>) {
     ledger.record_apply_began(run.targets.is_empty());
     let changes_account =
         work.zip(ledger.deployed.work.as_ref()).is_some_and(|(new, old)| new.account() != old.account());
     if changes_account && !run.targets.is_empty() {
-        // Its plan has not shown what becomes of the other resources.
+        // A targeted plan does not show what happens to the other resources.
         ledger.state.mark_unverified();
     }
     if record.was_approved && run.targets.is_empty() {
-        // The next reconcile notes what the Configuration itself asks for.
+        // The next reconcile records which approval the Configuration itself requires.
         ledger.runs.required_approval = None;
     }
-    // From here on no plan has its id.
-    ledger.runs.rejection.take_if(|_| record.applying);
+    // After this apply, no plan has the id of the rejected plan.
+    if record.applying {
+        ledger.runs.rejection = None;
+    }
     ledger.runs.applies = ledger.runs.applies.wrapping_add(u32::from(record.applying));
-    let is_small = |pins: &&Pins| serde_json::to_vec(pins).is_ok_and(|it| it.len() <= MAX_PINS_BYTES);
+    let is_small = |pins: &&Pins| serde_json::to_vec(pins).is_ok_and(|json| json.len() <= MAX_PINS_BYTES);
     if let Some(pins) = record.pins.as_ref().filter(is_small) {
         ledger.deployed.pins = pins.clone();
         ledger.deployed.overridden_backend =
-            record.overridden_backend.as_deref().map(|it| text::line(it, 40));
+            record.overridden_backend.as_deref().map(|backend| text::line(backend, 40));
     }
     ledger.deployed.engine_version = record::engine_version(record).or(ledger.deployed.engine_version.take());
-    if let Some(work) = work.filter(|_| run.operation() == Operation::Apply) {
+    if let Some(work) = work
+        && run.operation() == Operation::Apply
+    {
         ledger.deployed.revision_before_targets =
-            ledger.deployed.last_whole_revision().filter(|_| !run.targets.is_empty()).cloned();
+            if run.targets.is_empty() { None } else { ledger.deployed.last_whole_revision().cloned() };
         ledger.record_work(Work { revision: record::revision(record), ..work.clone() });
     }
 }
 
-/// Only a run that has applied settles on the specified region.
+/// The specified region is recorded only for a run that has applied.
 fn record_aws_region(deployed: &mut Deployed, record: &Record, has_applied: bool) {
     deployed.aws_region = match &record.aws_region {
         Some(AwsRegion::OfThePod(region)) => Some(AwsRegion::OfThePod(text::line(region, 64))),
-        reported => reported.clone().filter(|_| has_applied).or(deployed.aws_region.take()),
+        reported if has_applied => reported.clone().or(deployed.aws_region.take()),
+        _ => deployed.aws_region.take(),
     };
 }
 
-/// A run reports the outputs of a state that the controller cannot read, and they are kept in a Secret.
+/// If the controller cannot read the state, the run reports the outputs, which are then kept in a Secret.
 fn record_outputs(facts: &Facts, draft: &mut Draft, record: &Record, has_succeeded: bool) {
     let reported = record.state.as_ref().map(|state| state.outputs.as_ref());
     let known = &mut draft.ledger.outputs;
     if has_succeeded {
         let outputs = reported.unwrap_or_else(|| facts.state_content()?.summary.outputs.as_ref());
-        let is_null = |name: &&String| name.len() <= 253 && outputs.is_some_and(|it| !it.contains_key(*name));
+        let is_null =
+            |name: &&String| name.len() <= 253 && outputs.is_some_and(|outputs| !outputs.contains_key(*name));
         known.nulls = record.output_names.iter().filter(is_null).take(MAX_NULL_OUTPUTS).cloned().collect();
     }
     match reported {
         _ if known.half_applied.is_some() => {}
-        // A deletion must need no new Secret. A successor that finds none fetches the outputs with a run.
+        // A deletion must not need a new Secret. A successor that finds no Secret fetches the outputs with a run.
         Some(Some(_)) if facts.is_deleted() && draft.kept_outputs.is_none() => known.are_kept = true,
         Some(Some(outputs)) => {
             known.are_kept = true;
@@ -312,7 +321,7 @@ fn record_outputs(facts: &Facts, draft: &mut Draft, record: &Record, has_succeed
             }
         }
         None if !has_succeeded => {}
-        // They are too large to be reported, or can be read from the state again.
+        // The outputs are too large to be reported, or can be read from the state again.
         Some(None) | None => {
             if std::mem::take(&mut known.are_kept) {
                 draft.emit(OutputsEffect::RemoveOutputs);

@@ -1,4 +1,4 @@
-//! Following the run that the ledger notes until it is over. Only a person can call off one that has begun to apply.
+//! Follows the ledger's current run until the run ends. Only a person can cancel a run that has begun to apply.
 
 use std::time::Duration;
 
@@ -36,15 +36,15 @@ pub fn follow(facts: &Facts, draft: &mut Draft, due: Option<&Candidate>) -> Step
     result
 }
 
-/// The annotation names a run by its Job or its number, so it can never cancel the one after.
+/// The annotation names a run by its Job or its number, so the annotation can never cancel the next run.
 fn record_cancellation(facts: &Facts, draft: &mut Draft) {
     let (Some(run), Some(named)) = (&mut draft.ledger.runs.current, facts.annotation(CANCEL)) else { return };
     run.is_cancelled |= named == run.job.name || named.parse() == Ok(run.number);
 }
 
 fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&Candidate>) -> Step {
-    let is_the_same = |it: &&Candidate| {
-        gates::wanted(facts, &draft.ledger, it).is_some_and(|spec| spec.attempt == current.run.attempt)
+    let is_the_same = |candidate: &&Candidate| {
+        gates::wanted(facts, &draft.ledger, candidate).is_some_and(|spec| spec.attempt == current.run.attempt)
     };
     let still_due = due.filter(is_the_same);
     draft.requeue_at(current.forced_deadline(facts).filter(|deadline| facts.now < *deadline));
@@ -54,12 +54,12 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
     let policies_now = policies::digest(facts, &draft.ledger, current.run.other_provider.as_ref());
     if is_open && !current.record.applying {
         if approval::rejection_of(facts, &draft.ledger, &current.run).is_some() {
-            call_off(facts, draft, current);
+            abort_before_apply(facts, draft, current);
             approval::reject_after_start(facts, draft, &current.run);
             return Ok(());
         }
         if current.run.policies != policies_now {
-            call_off(facts, draft, current);
+            abort_before_apply(facts, draft, current);
             let message = format!(
                 "Run {} is called off, since its policies or windows have changed.",
                 current.run.number
@@ -84,7 +84,7 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
                 draft.commit();
                 draft.emit(RunnerEffect::StopPod(pod.name.clone()));
             }
-            is_in_time(facts, draft, current, pod)?;
+            check_time_limit(facts, draft, current, pod)?;
             return Err(start::running(&draft.ledger, &current.run));
         }
         RunPhase::Unreachable(pod) => {
@@ -98,10 +98,10 @@ fn advance(facts: &Facts, draft: &mut Draft, current: &CurrentRun, due: Option<&
     Ok(())
 }
 
-/// Calls off a run whose policies have changed, or whose plan was rejected. It must store that it is applying before
-/// it may, and cannot once its record is closed. So either it had begun before the controller heard of that, or
-/// it applies nothing.
-fn call_off(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
+/// Cancels a run whose policies have changed, or whose plan was rejected. A run must write to its record
+/// before applying, and cannot write to a closed record. So either the run began to apply before the
+/// controller learned of the change, or the run applies nothing.
+fn abort_before_apply(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
     let run = Run { is_called_off: true, ..current.run.clone() };
     draft.ledger.runs.current = Some(run.clone());
     draft.commit();
@@ -115,15 +115,16 @@ fn call_off(facts: &Facts, draft: &mut Draft, current: &CurrentRun) {
     draft.emit_all(working.map(|pod| RunnerEffect::StopPod(pod.name.clone())));
 }
 
-/// The run passes the gates anew. Returns its outcome if it is withdrawn instead.
+/// The run must pass the gates again. Returns the outcome if the run is withdrawn instead.
 fn create_job_late(
     facts: &Facts,
     draft: &mut Draft,
     run: &Run,
     still_due: Option<&Candidate>,
 ) -> Step<Outcome> {
-    let Some(candidate) = still_due.filter(|_| is_state_untouched(facts, &draft.ledger)) else {
-        return Ok(Outcome::Withdrawn);
+    let candidate = match still_due {
+        Some(candidate) if is_state_untouched(facts, &draft.ledger) => candidate,
+        _ => return Ok(Outcome::Withdrawn),
     };
     match gates::pass(facts, &draft.ledger, candidate, &LockStatus::Free) {
         Ok(cleared) => {
@@ -135,17 +136,18 @@ fn create_job_late(
     }
 }
 
-/// The state is looked after only between runs, so a Job that keeps being refused must make way for that.
+/// The state is maintained only between runs, so a run whose Job keeps being refused must be withdrawn when
+/// the state needs maintenance.
 fn is_state_untouched(facts: &Facts, ledger: &Ledger) -> bool {
     let view = facts.observed.state.current.as_ref();
-    let exists = view.is_some_and(|it| it.stored.is_some());
-    let is_locked = view.is_some_and(|it| it.lock.is_some());
+    let exists = view.is_some_and(|view| view.stored.is_some());
+    let is_locked = view.is_some_and(|view| view.lock.is_some());
     facts.observed.state.destination.is_none()
         && !is_locked
         && (exists || ledger.state.in_secrets().is_none())
 }
 
-/// Returns the run's outcome if it is given up.
+/// Returns the run's outcome if the run is abandoned.
 fn await_start(
     facts: &Facts,
     draft: &mut Draft,
@@ -154,18 +156,20 @@ fn await_start(
     is_still_due: bool,
 ) -> Step<Outcome> {
     let run = &current.run;
-    // Unlike the quota `pods`, this one also counts pods that have ended.
+    // Unlike the quota `pods`, `count/pods` also counts pods that have ended.
     if matches!(trouble, Some(StartProblem::PodRefused(words)) if words.contains("count/pods")) {
         draft.defer(RunnerEffect::RemoveFinishedJobs { namespace: run.job.namespace.clone() });
     }
-    // Edits do not overtake a pod that is starting well, or a stream of them would let no run begin.
+    // An edit does not replace a pod that is starting normally. Otherwise constant edits would block every run.
     if !is_still_due && run.operation().writes_state() && (trouble.is_some() || facts.is_deleted()) {
         return Ok(Outcome::Withdrawn);
     }
     let deadline = after(run.started_at, facts.settings.start_timeout);
-    match trouble.map(|it| it.explain()) {
+    match trouble.map(|problem| problem.explain()) {
         Some((reason, message)) if facts.now >= deadline => Ok(Outcome::failed(reason, message)),
-        None if facts.now >= deadline => Ok(Outcome::failed(Reason::PodNotStarting, why_late(current))),
+        None if facts.now >= deadline => {
+            Ok(Outcome::failed(Reason::PodNotStarting, explain_late_start(current)))
+        }
         Some((reason, message)) => {
             let attempts = draft.ledger.sync.failure().map_or(0, |failure| failure.count);
             Err(Failed { reason, message, attempts, retry_at: Some(deadline) }.into())
@@ -177,7 +181,7 @@ fn await_start(
     }
 }
 
-fn why_late(current: &CurrentRun) -> String {
+fn explain_late_start(current: &CurrentRun) -> String {
     match current.pod.filter(|pod| pod.runner_state == RunnerState::Running) {
         Some(pod) => format!(
             "Pod {} runs, but has not reached the API server. Is a NetworkPolicy in the way?",
@@ -189,7 +193,8 @@ fn why_late(current: &CurrentRun) -> String {
     }
 }
 
-/// Passes the log on, and creates the Secrets that the runner asks for. Fails if it cannot save its state.
+/// Forwards the log, and creates the Secrets that the runner requests. Fails if the runner cannot save its
+/// state.
 fn support_runner(
     facts: &Facts,
     draft: &mut Draft,
@@ -199,7 +204,9 @@ fn support_runner(
     if let Some(effect) = report::progress(facts, run, record) {
         draft.defer(effect);
     }
-    if let Some(known) = draft.ledger.state.in_secrets().filter(|_| record.pieces > 1) {
+    if record.pieces > 1
+        && let Some(known) = draft.ledger.state.in_secrets()
+    {
         if let Some(words) = &facts.observed.controller.refusals.pieces {
             draft.requeue_at(after(facts.now, PIECES_RETRY));
             return Err(
@@ -214,9 +221,14 @@ fn support_runner(
     lock::holder_is_well(facts, pod, record)
 }
 
-/// The runner keeps the time limit itself, and so cannot if it hangs. Its pod may have the only copy of the
-/// state, so it is for a person to remove it.
-fn is_in_time(facts: &Facts, draft: &mut Draft, current: &CurrentRun, pod: &PodView) -> Result<(), Failed> {
+/// The runner enforces the time limit itself, which a hung runner cannot do. The pod may have the only copy
+/// of the state, so removing the pod is left to a person.
+fn check_time_limit(
+    facts: &Facts,
+    draft: &mut Draft,
+    current: &CurrentRun,
+    pod: &PodView,
+) -> Result<(), Failed> {
     let Some(time_limit) = current.view.time_limit else { return Ok(()) };
     let deadline = after(after(current.run.started_at, facts.settings.start_timeout), time_limit);
     if facts.now < deadline {
@@ -238,8 +250,8 @@ fn finish(facts: &Facts, draft: &mut Draft, current: &CurrentRun, closing: Optio
     let mut record = current.record.clone();
     let has_stopped = closing.is_none() || pod.is_some_and(PodView::was_seen_to_end);
     if let Some(outcome) = closing {
-        // It died waiting for room for its state, perhaps before it could say so in the lock.
-        let room = |view: &StateView| view.stored.as_ref().map_or(0, |it| it.staged).max(1);
+        // The runner died while waiting for room for its state, perhaps before recording that in the lock.
+        let room = |view: &StateView| view.stored.as_ref().map_or(0, |stored| stored.staged).max(1);
         if let Some(view) = facts
             .observed
             .state
@@ -252,7 +264,7 @@ fn finish(facts: &Facts, draft: &mut Draft, current: &CurrentRun, closing: Optio
         record.outcome = Some(outcome);
         draft.emit(RunnerEffect::CloseRun(Box::new(record.clone())));
     }
-    // A Job whose pod never ran must not try again. One that has ended stays, for its log.
+    // A Job whose pod never ran must not try again. A Job that has ended is kept for its log.
     if record.pod.is_none() && view.job.is_some() && !pod.is_some_and(PodView::has_ended) {
         draft.emit(RunnerEffect::DeleteJob(run.job.clone()));
     }
@@ -260,7 +272,7 @@ fn finish(facts: &Facts, draft: &mut Draft, current: &CurrentRun, closing: Optio
     conclude::conclude(facts, draft, run, &record, view.work.as_ref());
 }
 
-/// The kubelet says that a pod ran out of memory or disk only after the run has reported its failure.
+/// The kubelet reports that a pod ran out of memory or disk only after the run has reported its failure.
 fn add_advice_on_shortage(facts: &Facts, ledger: &mut Ledger) {
     let last =
         ledger.runs.recent.first().filter(|run| run.finished_at.is_some() && run.operation.writes_state());

@@ -1,4 +1,4 @@
-//! How far the run under way has come. This is derived, here alone, from its record, its pod and its Job.
+//! The phase of the current run. Only this module derives the phase from the run's record, pod and Job.
 
 use jiff::Timestamp;
 
@@ -11,22 +11,22 @@ use crate::model::run::record::{Outcome, Record};
 
 #[derive(Debug)]
 pub enum RunPhase<'a> {
-    /// The ledger notes the run, but its Job was refused or the controller stopped before creating it.
+    /// The ledger lists the run, but the Job was refused or the controller stopped before creating the Job.
     JobMissing,
     /// No pod has claimed the run yet.
     Starting {
         trouble: Option<StartProblem<'a>>,
     },
     Running(&'a PodView),
-    /// Its Node does not answer, so the engine may or may not be running.
+    /// The pod's Node does not answer, so the engine may or may not be running.
     Unreachable(&'a PodView),
-    /// It will never report. The controller closes its record with this outcome.
+    /// The run will never report. The controller closes the record with this outcome.
     Lost(Outcome),
-    /// Its record has an outcome.
+    /// The run's record has an outcome.
     Reported,
 }
 
-/// Each has the cluster's own words.
+/// Each variant holds the message from the cluster.
 #[derive(Debug)]
 pub enum StartProblem<'a> {
     PodRefused(&'a str),
@@ -36,9 +36,9 @@ pub enum StartProblem<'a> {
 pub struct CurrentRun<'a> {
     pub run: Run,
     pub view: &'a RunView,
-    /// An empty one if no pod has written any.
+    /// An empty record if no pod has written one.
     pub record: Record,
-    /// The one that has claimed the run, or else the one that is most likely to.
+    /// The pod that has claimed the run, or else the pod that is most likely to.
     pub pod: Option<&'a PodView>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> CurrentRun<'a> {
         let record =
             view.record.clone().unwrap_or_else(|| Record { run: run.job.name.clone(), ..Record::default() });
         let is_its_pod = |pod: &&PodView| {
-            pod.run == run.job.name && record.pod.as_ref().is_none_or(|it| *it == pod.name.name)
+            pod.run == run.job.name && record.pod.as_ref().is_none_or(|name| *name == pod.name.name)
         };
         let pod = observed.runner.pods.iter().filter(is_its_pod).min_by_key(|pod| pod.has_ended());
         Some(Self { run, view, record, pod })
@@ -77,7 +77,7 @@ impl<'a> CurrentRun<'a> {
             RunnerState::Ended { how, .. } => {
                 interrupted(&format!("The pod ended before it reported: {how}."))
             }
-            _ if self.forced_deadline(facts).is_some_and(|it| facts.now >= it) => {
+            _ if self.forced_deadline(facts).is_some_and(|deadline| facts.now >= deadline) => {
                 interrupted("The pod did not stop in time.")
             }
             _ if !self.view.is_unreachable => RunPhase::Running(pod),

@@ -1,4 +1,4 @@
-//! Pods that are in the way of a run, or that serve no purpose any more.
+//! Pods that block a run, or that are no longer needed.
 
 use std::time::Duration;
 
@@ -16,11 +16,11 @@ use crate::model::ledger::Ledger;
 
 /// The grace period for a pod in which no engine runs.
 const BRIEF_SECONDS: u32 = 2;
-/// The Jobs and pods of kubevela/terraform-controller carry no label to watch them by.
+/// The Jobs and pods of kubevela/terraform-controller have no label that a watch could select.
 const UPSTREAM_RECHECK: Duration = Duration::from_secs(2);
 
-/// The Jobs of kubevela/terraform-controller take no lock. One that is between two attempts is stopped,
-/// as it might go on for ever.
+/// The Jobs of kubevela/terraform-controller take no lock. A Job that is between two attempts is stopped,
+/// since the Job might retry for ever.
 pub fn no_upstream_job(facts: &Facts) -> Result<(), Waiting> {
     let Some(leftovers) = &facts.observed.lifecycle.leftovers else { return Ok(()) };
     let Some(job) = leftovers.unfinished_job() else { return Ok(()) };
@@ -61,8 +61,8 @@ pub fn remove_idle(facts: &Facts, ledger: &Ledger) -> Vec<Effect> {
     facts.observed.runner.pods.iter().filter(is_idle).filter_map(remove).flatten().collect()
 }
 
-/// For a deletion. If the pods were left to go with their Jobs, they would get the long grace period that
-/// is meant for a working engine.
+/// Deletes the pods when the Configuration is deleted. Pods that were deleted with their Jobs would get the
+/// long grace period that is meant for a running engine.
 pub fn delete_unfinished(facts: &Facts) -> Vec<Effect> {
     let holder = lock::own_holder(facts).map(|runner| &runner.pod);
     let is_needless =
@@ -77,7 +77,7 @@ pub fn delete_unfinished(facts: &Facts) -> Vec<Effect> {
         .collect()
 }
 
-/// `None` if the pod is to go that soon already.
+/// `None` if the pod is already due to be deleted within that time.
 pub fn delete_within(pod: &PodView, grace_seconds: u32, now: Timestamp) -> Option<Effect> {
     let limit = after(now, Duration::from_secs(u64::from(grace_seconds) + 1));
     pod.deleted_by

@@ -1,4 +1,4 @@
-//! The report: what a run showed, in a Secret that needs rights in the Configuration's namespace alone.
+//! The report: a run's output, in a Secret that needs permissions only in the Configuration's namespace.
 
 use flate2::read::GzDecoder;
 use jiff::Timestamp;
@@ -23,7 +23,7 @@ use crate::model::state::output_listing::OutputListing;
 use crate::model::state::tfstate;
 use crate::text;
 
-/// For a run that is under way.
+/// Writes the log and the progress of a run that is under way.
 pub fn progress(facts: &Facts, run: &Run, record: &Record) -> Option<Effect> {
     if record.log.is_empty()
         || run.operation().is_preview()
@@ -43,8 +43,9 @@ pub fn catch_up(facts: &Facts, draft: &mut Draft) {
     if let (Some(run), Some(record)) =
         (draft.ledger.runs.unreported.take(), &facts.observed.runner.unreported)
     {
-        let shown = draft.ledger.runs.recent.iter().find(|it| it.number == run.number);
-        let finished_at = shown.and_then(|it| it.finished_at.as_ref()).map_or(facts.now, |it| it.0);
+        let shown = draft.ledger.runs.recent.iter().find(|recent| recent.number == run.number);
+        let finished_at =
+            shown.and_then(|recent| recent.finished_at.as_ref()).map_or(facts.now, |time| time.0);
         let past = past_run(&run, record, &record::checked(&run, record, facts.state_content()), finished_at);
         write(facts, draft, &run, record, &past);
     }
@@ -74,26 +75,27 @@ pub fn past_run(run: &Run, record: &Record, outcome: &Outcome, finished_at: Time
     }
 }
 
-/// For a run that is over.
+/// Writes the report of a run that has ended.
 pub fn write(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, past: &PastRun) {
     let Some(words) = &facts.observed.controller.refusals.report else {
         let mut entries = past.entries(attachments::of(record));
-        // A preview must not take the place of the plan that waits, or of the last apply's log.
+        // A preview must not overwrite the waiting plan or the last apply's log.
         if record.pod.is_some() && !run.operation().is_preview() {
             entries.extend(latest(run, record));
-            entries.extend(resources(facts, record).map(|it| (RESOURCES.into(), it)));
+            entries.extend(resources(facts, record).map(|packed| (RESOURCES.into(), packed)));
             entries.extend(outputs(facts, run, record).map(|packed| (OUTPUTS.into(), packed)));
             entries.insert(PROGRESS.into(), Vec::new());
         }
         return draft.emit(ReportEffect::WriteReport { secret: facts.report_secret(), entries });
     };
     draft.ledger.runs.unreported = Some(run.clone());
-    let is_news = facts.observed.ledger.as_ref().is_none_or(|it| it.runs.unreported.is_none());
+    let is_first_refusal =
+        facts.observed.ledger.as_ref().is_none_or(|ledger| ledger.runs.unreported.is_none());
     let message = format!("The report of run {} cannot be written yet: {words}.", run.number);
-    draft.retry_refused_write("ReportNotWritten", message, is_news);
+    draft.retry_refused_write("ReportNotWritten", message, is_first_refusal);
 }
 
-/// Like status, the report has those of the last apply that succeeded. `None` leaves it as it is.
+/// Like the status, the report has the outputs of the last successful apply. `None` keeps the old outputs.
 fn outputs(facts: &Facts, run: &Run, record: &Record) -> Option<Vec<u8>> {
     if !run.operation().writes_state() || record.outcome != Some(Outcome::Succeeded) {
         return None;
@@ -105,12 +107,12 @@ fn outputs(facts: &Facts, run: &Run, record: &Record) -> Option<Vec<u8>> {
     Some(outputs.map(OutputListing::pack_if_status_is_cut).unwrap_or_default())
 }
 
-/// Few may read a state, so the report lists what is in it. `None` leaves the last list as it is.
+/// Few users may read a state, so the report lists the state's resources. `None` keeps the old list.
 fn resources(facts: &Facts, record: &Record) -> Option<Vec<u8>> {
     if let Some(reported) = &record.state {
         return Some(match &reported.addresses {
             Some(packed) => Some(packed.0.clone())
-                .filter(|it| it.len() <= report::MAX_RESOURCES_BYTES)
+                .filter(|bytes| bytes.len() <= report::MAX_RESOURCES_BYTES)
                 .unwrap_or_default(),
             None => report::resources(std::iter::empty()),
         });
@@ -119,7 +121,7 @@ fn resources(facts: &Facts, record: &Record) -> Option<Vec<u8>> {
     let mut instances =
         tfstate::instances(GzDecoder::new(&content.packed[..]), record::MAX_OUTLINE).peekable();
     let is_unread = instances.peek().is_none() && content.summary.resources != Some(0);
-    Some(if is_unread { Vec::new() } else { report::resources(instances.map(|it| it.address())) })
+    Some(if is_unread { Vec::new() } else { report::resources(instances.map(|instance| instance.address())) })
 }
 
 /// The keys that show the latest run, as plain text.
@@ -128,17 +130,22 @@ fn latest(run: &Run, record: &Record) -> Data {
     let mut entries = Data::from([log(run, record)]);
     if record.plan.is_some() {
         let packed = within_limit(&record.readable_plan);
-        let text = packed.map_or(b"No changes.\n".to_vec(), |it| gunzip(it, MAX_BYTES as u64));
-        let whole = packed.filter(|_| text.len() == MAX_BYTES).unwrap_or_default();
+        let text = packed.map_or(b"No changes.\n".to_vec(), |packed| gunzip(packed, MAX_BYTES as u64));
+        let whole = if text.len() == MAX_BYTES { packed.unwrap_or_default() } else { &[] };
         let rest = if whole.is_empty() { "" } else { "\n\n(The whole plan is under the key plan.gz.)\n" };
         entries.insert(PLAN.into(), [&heading, &*String::from_utf8_lossy(&text), rest].concat().into_bytes());
         entries.insert(WHOLE_PLAN.into(), whole.to_vec());
     }
     if !record.unrecorded.is_empty() {
-        let row = |it: &Creation| {
-            format!("{}\t{:?}\t{}\n", it.address, it.progress, it.id.as_deref().unwrap_or("-"))
+        let row = |creation: &Creation| {
+            format!(
+                "{}\t{:?}\t{}\n",
+                creation.address,
+                creation.progress,
+                creation.id.as_deref().unwrap_or("-")
+            )
         };
-        // A key of its own, so that no later run overwrites it.
+        // The key includes the run's number, so that no later run overwrites the list.
         let rows: String = record.unrecorded.iter().map(row).collect();
         entries.insert(format!("{UNRECORDED}{}", run.number), tail(&rows).into());
     }

@@ -1,4 +1,4 @@
-//! Starting a run: pass the gates, note it in the ledger, and create its Job.
+//! Starts a run: passes the gates, records the run in the ledger, and creates the Job.
 
 use super::gates::{self, Cleared, Stage};
 use super::{causes, conclude, upgrade};
@@ -35,7 +35,7 @@ use crate::model::state::tfstate::Version;
 use crate::model::state::{MAX_PIECES, piece_count};
 use crate::text;
 
-/// Returns [`Halt::Running`] if the run has started, and otherwise what holds it up.
+/// Returns [`Halt::Running`] if the run has started, and otherwise what blocks the run.
 pub fn start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: &VerifiedState) -> Halt {
     match try_to_start(facts, draft, candidate, state) {
         Ok(run) => running(&draft.ledger, &run),
@@ -43,7 +43,7 @@ pub fn start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: &Ve
     }
 }
 
-/// What is wrong with the candidate's spec, or with something that it refers to.
+/// What is wrong with the candidate's spec, or with something that the spec refers to.
 pub fn why_unwanted(facts: &Facts, ledger: &Ledger, candidate: &Candidate) -> Option<Halt> {
     let closed = gates::pass(facts, ledger, candidate, &LockStatus::Free).err()?;
     (closed.stage == Stage::Inputs).then_some(closed.halt)
@@ -62,8 +62,8 @@ fn try_to_start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: 
     if draft.ledger.runs.current_read_only().is_some_and(|reader| must_yield(&reader.kind, obstacle)) {
         conclude::withdraw_read_only_run(facts, draft);
     }
-    // A recovery must not spare the killed run's successor its delay.
-    if let Some(spec) = change.filter(|it| has_reached(Stage::Timing) && it.kind != RunKind::Recovery) {
+    // A recovery must not clear the retry delay of the run that follows the killed run.
+    if let Some(spec) = change.filter(|spec| has_reached(Stage::Timing) && spec.kind != RunKind::Recovery) {
         draft.ledger.sync.forget_failure_unless_of(&spec.attempt);
     }
     if wanted.is_some_and(|spec| spec.backend.is_some() && !spec.operation().is_preview())
@@ -86,12 +86,12 @@ fn try_to_start(facts: &Facts, draft: &mut Draft, candidate: &Candidate, state: 
     Ok(run)
 }
 
-/// Whether a run of this kind is cancelled for one that is due. `obstacle` is what holds the latter up.
+/// Whether a run of this kind is cancelled in favour of a due run. `obstacle` is what blocks the due run.
 fn must_yield(kind: &RunKind, obstacle: Option<&Halt>) -> bool {
     match kind.rules().yields_to {
         YieldsTo::Nothing => false,
         YieldsTo::Writers => obstacle.is_none_or(Halt::is_brief),
-        // A drift check may find that a plan which waits is outdated.
+        // A drift check may find that a waiting plan is outdated.
         YieldsTo::AnyRun => !obstacle.is_some_and(Halt::is_about_a_plan),
     }
 }
@@ -109,7 +109,7 @@ fn create_state_if_absent(facts: &Facts, draft: &mut Draft) -> Checked {
     });
     let packed = gzip(&known.version.empty_state())
         .map_err(|error| Invalid::new(format!("No state can be made: {error}.")))?;
-    // It is noted first, so that it is found again wherever the spec may point by then.
+    // The state is recorded before it is created, so that the controller finds it even if the spec changes.
     draft.ledger.state.store = StateStore::Secrets(known);
     draft.commit();
     draft.emit(StateEffect::CreateState { at: view.location.clone(), packed: packed.into() });
@@ -160,11 +160,12 @@ pub fn create_job(facts: &Facts, ledger: &Ledger, run: &Run, cleared: &Cleared) 
     let spec = cleared.spec();
     let mut effects = Vec::new();
     let state = ledger.state.in_secrets().map(|known| known.location.clone());
-    // Room made now lets a large state be saved, and grow, while the controller is away.
-    let size = facts.state_content().map_or(0, |it| it.packed.len());
+    // Creating the Secrets now lets a large state be saved, and grow, while the controller is down.
+    let size = facts.state_content().map_or(0, |content| content.packed.len());
     let may_grow = size > MAX_SECRET / 2 && run.operation().writes_state();
-    if let Some(at) =
-        state.clone().filter(|_| may_grow && facts.observed.controller.refusals.pieces.is_none())
+    if may_grow
+        && facts.observed.controller.refusals.pieces.is_none()
+        && let Some(at) = state.clone()
     {
         effects
             .push(Effect::State(StateEffect::AddPieces { at, count: MAX_PIECES.min(piece_count(size) + 1) }));
@@ -185,7 +186,7 @@ pub fn create_job(facts: &Facts, ledger: &Ledger, run: &Run, cleared: &Cleared) 
                 .state
                 .current
                 .as_ref()
-                .is_some_and(|it| it.has_lease && Some(&it.location) == state.as_ref()),
+                .is_some_and(|view| view.has_lease && Some(&view.location) == state.as_ref()),
             state,
             writes_state: run.operation().writes_state(),
             lends_token,
@@ -208,7 +209,7 @@ fn inputs(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec, engines: En
     let approval = ApprovalRule {
         policy: match run.kind {
             RunKind::Apply | RunKind::Destroy | RunKind::Task(_) | RunKind::Recovery => rule.policy,
-            // A drift check finds its plan's id only to compare it with that of a plan that waits.
+            // A drift check computes its plan's id only for comparison with the id of a waiting plan.
             RunKind::DriftCheck if ledger.sync.waiting_plan().is_some() => ApprovalPolicy::Always,
             RunKind::DriftCheck | RunKind::Preview(..) | RunKind::PullRequest(_) => ApprovalPolicy::Never,
         },

@@ -1,4 +1,4 @@
-//! Taking the result of a task into the ledger. A task writes the state alone, so what is applied stays applied.
+//! Records a task's result in the ledger. A task writes only the state, so what is applied stays applied.
 
 use crate::controller::configuration::decide::decision::draft::Draft;
 use crate::controller::configuration::decide::facts::Facts;
@@ -38,7 +38,9 @@ pub fn record_result(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
     ledger.request.options = Options::default();
     ledger.runs.plan.iter_mut().for_each(|plan| plan.id = None);
     draft.emit_event(event);
-    if let Some(packed) = record.backup.as_ref().filter(|_| record.applying && run.operation().edits_state())
+    if record.applying
+        && run.operation().edits_state()
+        && let Some(packed) = &record.backup
     {
         history::copy_external(facts, draft, packed.0[..].into());
     }

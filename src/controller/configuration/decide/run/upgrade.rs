@@ -1,7 +1,7 @@
 //! Carrying a failure, or a plan that awaits approval, across an upgrade of the controller.
 //!
 //! Both belong to an attempt, whose digest covers the controller's image and its defaults for pods.
-//! An upgrade changes those, and would otherwise run every such Configuration again at once.
+//! An upgrade changes the digest, and would otherwise run every such Configuration again at once.
 
 use crate::api::Reason;
 use crate::controller::configuration::decide::approval::doubt::Doubts;
@@ -20,7 +20,7 @@ pub fn carry_over(facts: &Facts, ledger: &mut Ledger, spec: &RunSpec) {
         let work = Work { revision: spec.work.revision.clone(), ..last.work.clone() };
         (last.operation, &work, last.limits.timeout) == (spec.operation(), &spec.work, spec.timeout)
             && last.review.policies.rule_sets == spec.rule_sets
-            && last.state.external.as_ref().map(|it| &it.backend) == spec.backend.as_ref()
+            && last.state.external.as_ref().map(|external| &external.backend) == spec.backend.as_ref()
     };
     let Some(last) = facts.observed.runner.last_inputs.as_ref().filter(is_the_same) else { return };
     let approval = Doubts::about(facts, ledger, spec).rule(spec.approval).policy;

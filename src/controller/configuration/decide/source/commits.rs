@@ -18,12 +18,12 @@ pub fn record_poll(facts: &Facts, draft: &mut Draft) {
         draft.ledger.source.default_branch.clone_from(&poll.default_branch);
     }
     let (Some(new), Some(tracked)) = (&poll.new_commit, draft.ledger.source.tracked.clone()) else { return };
-    // A run that has just been concluded may have fetched a later one.
+    // A run that has just been concluded may have fetched a later commit.
     if (&new.base.commit, new.base.since) != (&tracked.commit, tracked.since) {
         return;
     }
     let repeat_at = draft.ledger.source.repeat_at(&new.commit, poll.interval);
-    if new.is_relevant && repeat_at.is_some_and(|it| facts.now < it) {
+    if new.is_relevant && repeat_at.is_some_and(|time| facts.now < time) {
         return draft.requeue_at(repeat_at);
     }
     draft.ledger.source.tracked = Some(Tracked { commit: new.commit.clone(), ..tracked });

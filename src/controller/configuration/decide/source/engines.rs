@@ -1,7 +1,7 @@
-//! Which engine versions a run is offered, and what it has chosen.
+//! Which engine versions a run is offered, and which version the run has chosen.
 //!
-//! Only a run can choose, since only it has the module. Its pod is given the version that it is likely to want.
-//! If it wants one from another image, it is withdrawn, and the next run's pod has that.
+//! Only a run can choose, since only a run has the module. The pod gets the version that the run is likely to
+//! need. A run that needs a version from another image is withdrawn, and the next run's pod gets that version.
 
 use semver::Version;
 
@@ -17,26 +17,35 @@ use crate::model::source::constraint::Constraint;
 pub fn for_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> (Engines, Option<Offer>) {
     let recipe = &spec.work.recipe;
     let offered: Vec<_> =
-        facts.settings.engines.iter().filter(|it| it.engine == recipe.engine).cloned().collect();
+        facts.settings.engines.iter().filter(|offer| offer.engine == recipe.engine).cloned().collect();
     let kept = match &ledger.deployed.work {
-        Some(work) => ledger.deployed.engine_version.clone().filter(|_| work.recipe.engine == recipe.engine),
+        Some(work) if work.recipe.engine == recipe.engine => ledger.deployed.engine_version.clone(),
+        Some(_) => None,
         None => ledger.runs.engine_version.clone(),
     };
     let is_applied = match &ledger.deployed.work {
         Some(work) => work.recipe.engine == recipe.engine,
-        // kubevela/terraform-controller has applied it, and reads no version file.
+        // kubevela/terraform-controller has applied the module, and reads no version file.
         None => ledger.upstream.is_some(),
     };
-    let named =
-        recipe.engine_version.as_deref().and_then(|it| it.parse::<Constraint>().ok()?.exact().cloned());
+    let named = recipe
+        .engine_version
+        .as_deref()
+        .and_then(|version| version.parse::<Constraint>().ok()?.exact().cloned());
     let likely =
         named.or(pull_requests::lacked_engine(ledger, &spec.kind)).or(ledger.runs.engine_version.clone());
-    let copied =
-        offered.iter().find(|it| it.image().is_some() && Some(&it.version) == likely.as_ref()).cloned();
-    (Engines { offered, kept, copied: copied.as_ref().map(|it| it.version.clone()), is_applied }, copied)
+    let copied = offered
+        .iter()
+        .find(|offer| offer.image().is_some() && Some(&offer.version) == likely.as_ref())
+        .cloned();
+    (
+        Engines { offered, kept, copied: copied.as_ref().map(|offer| offer.version.clone()), is_applied },
+        copied,
+    )
 }
 
-/// The version that the next run is likely to want. A pod that never started may have failed to get the last one.
+/// The version that the next run is likely to need. A pod that never started may have failed to get the
+/// version that was chosen last.
 pub fn likely_after(ledger: &Ledger, record: &Record) -> Option<Version> {
     let former =
         if record.pod.is_some() { &ledger.runs.engine_version } else { &ledger.deployed.engine_version };

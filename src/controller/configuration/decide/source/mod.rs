@@ -1,4 +1,4 @@
-//! What a module comes with: new commits, Flux artifacts and engine versions.
+//! Changes in a module's source: new commits, Flux artifacts and engine versions.
 
 pub mod artifacts;
 pub mod commits;

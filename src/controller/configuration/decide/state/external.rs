@@ -1,4 +1,4 @@
-//! A state that the engine stores outside the cluster. Only runs can see it, and they report.
+//! A state that the engine stores outside the cluster. Only runs can read such a state, so runs report on it.
 
 use super::{history, ownership};
 use crate::api::Reason;
@@ -18,15 +18,16 @@ use crate::model::run::rules::Writes;
 use crate::model::state::RequestedLocation;
 use crate::text;
 
-/// The backend for a run, or `None` for Secrets. `named` is the one in the spec. A state never moves
+/// The backend for a run, or `None` for Secrets. `named` is the backend in the spec. A state never moves
 /// because the chart's default backend was set or removed.
 pub fn backend(facts: &Facts, ledger: &Ledger, named: Option<&Backend>) -> Option<Backend> {
     let is_unplaced =
         |view: &StateView| view.stored.is_none() && view.request == RequestedLocation::default();
     named.cloned().or_else(|| match &ledger.state.store {
-        StateStore::External(known) => {
-            facts.default_backend().filter(|_| known.is_default).or(Some(known.backend.clone()))
+        StateStore::External(known) if known.is_default => {
+            facts.default_backend().or(Some(known.backend.clone()))
         }
+        StateStore::External(known) => Some(known.backend.clone()),
         StateStore::Unknown if facts.observed.state.current.as_ref().is_some_and(is_unplaced) => {
             facts.default_backend()
         }
@@ -34,7 +35,7 @@ pub fn backend(facts: &Facts, ledger: &Ledger, named: Option<&Backend>) -> Optio
     })
 }
 
-/// For a Configuration that has had a state in `backend`, although the ledger does not know it.
+/// For a Configuration that has had a state in `backend`, although the ledger has no record of the state.
 pub fn presume(facts: &Facts, backend: Backend) -> StateStore {
     let is_default = facts.default_backend().as_ref() == Some(&backend);
     StateStore::External(ExternalState::presumed(backend, is_default))
@@ -47,7 +48,7 @@ pub fn for_run(ledger: &Ledger, backend: &Backend, kind: &RunKind) -> External {
         StateStore::Unknown => Expected::Nothing,
         StateStore::Secrets(_) => Expected::Anything,
         StateStore::External(known) if known.is_blank() => Expected::Nothing,
-        // With no lineage to go by, another backend must at least have a state.
+        // With no lineage to compare, a different backend must at least have a state.
         StateStore::External(known) if known.expected == Expected::Anything && known.backend != *backend => {
             Expected::Something
         }
@@ -56,7 +57,7 @@ pub fn for_run(ledger: &Ledger, backend: &Backend, kind: &RunKind) -> External {
     External {
         backend: backend.clone(),
         expected,
-        dead_pod: ledger.state.dead_pod.clone().filter(|_| !operation.is_preview()),
+        dead_pod: if operation.is_preview() { None } else { ledger.state.dead_pod.clone() },
         // A recovery import takes no backup: it only adds resources, and a backup would fail on a large state.
         wants_backup: *kind != RunKind::Recovery && (operation.edits_state() || wants_backup(ledger)),
     }
@@ -66,7 +67,7 @@ fn wants_backup(ledger: &Ledger) -> bool {
     ledger.upstream.is_some() && ledger.state.is_unverified() && !ledger.history.has_backup
 }
 
-/// Makes sure that the state is this Configuration's alone, and still where the spec wants it.
+/// Checks that the state belongs only to this Configuration, and is still in the backend that the spec names.
 pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     let abandon = draft.ledger.state.take_abandon_request(facts.annotation(ABANDON_STATE));
     let first = known.lineage().map(|lineage| ObjectName::claim(&facts.settings.own_namespace, lineage));
@@ -75,9 +76,10 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     if let Some(former) = draft.ledger.state.claim.take_if(|claim| !is_current(claim)) {
         draft.emit(StateEffect::Unclaim(former));
     }
-    // The claims that were read are those to the lineage which the ledger had then.
+    // The observed claims are for the lineage that the ledger had when the claims were read.
     if first.is_some()
-        && known.lineage() != facts.observed.ledger.as_ref().and_then(|it| it.state.external()?.lineage())
+        && known.lineage()
+            != facts.observed.ledger.as_ref().and_then(|ledger| ledger.state.external()?.lineage())
     {
         return Err(Halt::LookAgain("Finding out whether the state is another Configuration's.".into()));
     }
@@ -88,7 +90,7 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
         }
         Err(sentence) => Some(sentence),
     };
-    let has_failed = draft.ledger.sync.failure().is_some_and(|it| is_about_state(it.reason));
+    let has_failed = draft.ledger.sync.failure().is_some_and(|failure| is_about_state(failure.reason));
     let is_empty = known.is_blank();
     let is_abandoned = (conflict.is_some() || has_failed) && abandon == Some(abandon_token(facts, known));
     if is_abandoned || (conflict.is_some() && is_empty) {
@@ -97,15 +99,19 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     if let Some(sentence) = conflict {
         return Err(Blocked::new(Reason::StateConflict, sentence + &way_out(facts, &draft.ledger)).into());
     }
-    // A Configuration that has only found the state may have seen another's first run under way.
+    // A Configuration that has only found the state may have seen the first run of another Configuration.
     let is_entitled = !known.unverified || draft.ledger.upstream.is_some();
-    if let Some(first) = first.filter(|_| is_entitled && !facts.is_deleted()) {
+    if is_entitled
+        && !facts.is_deleted()
+        && let Some(first) = first
+    {
         claim(facts, draft, known, &first);
     }
     Ok(())
 }
 
-/// Makes its claim, or brings that up to date. Two that race for one state choose the same name, so one of them loses.
+/// Creates or updates this Configuration's claim. Two Configurations that race for one state choose the same
+/// name, so only one succeeds.
 fn claim(facts: &Facts, draft: &mut Draft, known: &ExternalState, first: &ObjectName) {
     let claims = &facts.observed.state.claims;
     let name = match claims.iter().find(|claim| claim.owner == facts.observed.name) {
@@ -126,7 +132,7 @@ fn claim(facts: &Facts, draft: &mut Draft, known: &ExternalState, first: &Object
     }
 }
 
-/// Returns why the state cannot be used, or else whatever a user should know about it.
+/// Returns why the state cannot be used, or else a note about the state for the user.
 fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, String> {
     let type_ = &known.backend.type_;
     let claims = if known.lineage().is_some() { &facts.observed.state.claims[..] } else { &[] };
@@ -139,8 +145,8 @@ fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, Stri
             ownership::describe_owner(facts, &rival.owner)
         ));
     }
-    let live = facts.observed.configuration.as_ref().filter(|it| !it.is_deleted());
-    match live.and_then(|it| facts.wanted_place(it).ok()?.secret()) {
+    let live = facts.observed.configuration.as_ref().filter(|configuration| !configuration.is_deleted());
+    match live.and_then(|configuration| facts.wanted_place(configuration).ok()?.secret()) {
         Some((location, request)) if request != RequestedLocation::default() => Err(format!(
             "The state is in the {type_} backend, and the controller cannot move it to Secret {location}. Undo the \
              edit, or copy it there with `terraform init -migrate-state`."
@@ -168,13 +174,14 @@ pub fn is_about_state(reason: Reason) -> bool {
     matches!(reason, Reason::StateMissing | Reason::StateConflict)
 }
 
-/// The value that the `abandon-state` annotation must have. With no lineage known, the UID stands in.
+/// The value that the `abandon-state` annotation must have: the lineage, or the UID if no lineage is known.
 fn abandon_token(facts: &Facts, known: &ExternalState) -> String {
-    let uid = facts.observed.configuration.as_ref().and_then(|it| it.metadata.uid.as_deref());
+    let uid =
+        facts.observed.configuration.as_ref().and_then(|configuration| configuration.metadata.uid.as_deref());
     text::line(known.lineage().or(uid).unwrap_or_default(), 64)
 }
 
-/// The sentence, after a space, that tells a user how to go on.
+/// The sentence, after a space, that tells a user how to proceed.
 pub fn way_out(facts: &Facts, ledger: &Ledger) -> String {
     match ledger.state.external() {
         Some(known) => format!(
@@ -185,11 +192,11 @@ pub fn way_out(facts: &Facts, ledger: &Ledger) -> String {
     }
 }
 
-/// The next run may break the backend's lock only if it names a pod that is known to have stopped.
+/// The next run may force-unlock the backend only if the lock names a pod that is known to have stopped.
 pub fn record_dead_pod(state: &mut StateRecord, run: &Run, record: &Record, has_stopped: bool) {
     match &record.outcome {
         _ if run.backend.is_none() || !run.operation().writes_state() => {}
-        // It never held the lock.
+        // The run never held the lock.
         Some(Outcome::Failed { reason: Reason::StateLocked, .. }) => {}
         Some(Outcome::Failed { .. }) if has_stopped => {
             state.dead_pod =
@@ -199,7 +206,7 @@ pub fn record_dead_pod(state: &mut StateRecord, run: &Run, record: &Record, has_
     }
 }
 
-/// Takes in what a finished run has reported about the state in its backend.
+/// Records what a finished run has reported about the state in its backend.
 pub fn record_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
     let (Some(backend), Some(reported)) = (run.backend.clone(), &record.state) else { return };
     let ledger = &draft.ledger;
@@ -208,8 +215,8 @@ pub fn record_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
     let has_written = record.applying || (*outcome == Outcome::Succeeded && run.operation().writes_state());
     let is_new = ledger.state.store == StateStore::Unknown;
     let is_filled_by_another = !has_written && ledger.state.external().is_some_and(ExternalState::is_blank);
-    let version = record.unsaved.as_ref().map(|it| &it.version).or(reported.version.as_ref());
-    let expected = match version.filter(|it| it.lineage.len() <= 64) {
+    let version = record.unsaved.as_ref().map(|unsaved| &unsaved.version).or(reported.version.as_ref());
+    let expected = match version.filter(|version| version.lineage.len() <= 64) {
         Some(version) => Expected::Continuing(version.clone()),
         None if is_new && !has_written => return,
         None => Expected::Anything,
@@ -217,17 +224,17 @@ pub fn record_report(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
     let needs_backup = wants_backup(ledger);
     let known = ExternalState {
         expected,
-        resources: Some(reported.resources).filter(|_| record.is_state_final || !record.applying),
+        resources: (record.is_state_final || !record.applying).then_some(reported.resources),
         sample: reported.sample.bounded(),
         unverified: !(is_whole && has_written)
             && (ledger.state.is_unverified() || ((is_new || is_filled_by_another) && reported.resources > 0)),
         is_default: facts.default_backend().as_ref() == Some(&backend)
-            || ledger.state.external().is_some_and(|it| it.is_default && it.backend == backend),
-        module_type: record
-            .overridden_backend
-            .as_deref()
-            .filter(|_| backend.from_module)
-            .map(|it| text::line(it, 40)),
+            || ledger.state.external().is_some_and(|known| known.is_default && known.backend == backend),
+        module_type: if backend.from_module {
+            record.overridden_backend.as_deref().map(|name| text::line(name, 40))
+        } else {
+            None
+        },
         backend: backend.clone(),
     };
     if let StateStore::Secrets(moved) =

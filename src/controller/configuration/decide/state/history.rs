@@ -28,7 +28,7 @@ pub fn copy(facts: &Facts, draft: &mut Draft, content: &Content) {
     }
 }
 
-/// For an external state as a run found it, before it edited it.
+/// Copies an external state as it was before a run edited the state.
 pub fn copy_external(facts: &Facts, draft: &mut Draft, packed: Arc<[u8]>) {
     match (&facts.observed.controller.refusals.history, Summary::unpack(&packed)) {
         (Some(words), _) => {
@@ -42,7 +42,7 @@ pub fn copy_external(facts: &Facts, draft: &mut Draft, packed: Arc<[u8]>) {
 
 fn add(facts: &Facts, draft: &mut Draft, version: Version, packed: Arc<[u8]>) {
     let Ledger { history, outputs, runs, .. } = &mut draft.ledger;
-    // The copy from before an edit must outlast the one from after it.
+    // The copy from before an edit must not be rotated out by the copy from after the edit.
     let least = if runs.last_writer().is_some_and(|run| run.operation.edits_state()) { 2 } else { 1 };
     let number = history.next_number();
     let snapshot = Snapshot { number, version, bytes: packed.len() };
@@ -51,15 +51,15 @@ fn add(facts: &Facts, draft: &mut Draft, version: Version, packed: Arc<[u8]>) {
     draft.emit_all(rotated.into_iter().map(|number| StateEffect::RemoveSnapshot { number }));
 }
 
-/// Keeps an adopted state as it was before any engine of ours wrote it.
+/// Keeps an adopted state as it was before this controller's first write.
 pub fn back_up(draft: &mut Draft, packed: Arc<[u8]>) {
     draft.emit(StateEffect::SaveSnapshot { number: History::BACKUP, packed });
     draft.ledger.history.has_backup = true;
 }
 
-/// Includes the next one, which a reconcile that was cut off may have written without noting it.
+/// Includes the next snapshot, which an interrupted reconcile may have written without recording it.
 pub fn remove_all(history: &History) -> Vec<Effect> {
-    let noted = history.snapshots.iter().map(|it| it.number);
+    let noted = history.snapshots.iter().map(|snapshot| snapshot.number);
     let numbers = noted.chain([history.next_number()]).chain(history.has_backup.then_some(History::BACKUP));
     numbers.map(|number| Effect::State(StateEffect::RemoveSnapshot { number })).collect()
 }

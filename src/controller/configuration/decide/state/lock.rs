@@ -1,4 +1,4 @@
-//! The state's lock: when to wait for it, and when it is safe to break.
+//! The state lock: when to wait for the lock, and when a force-unlock is safe.
 
 use std::time::Duration;
 
@@ -17,15 +17,15 @@ use crate::model::run::record::Record;
 use crate::model::state::lock::Runner;
 use crate::text;
 
-/// Nodes are not watched, so one that does not answer is looked at again after this long.
+/// Nodes are not watched, so an unreachable Node is checked again after this long.
 const NODE_RECHECK: Duration = Duration::from_secs(15);
 
 #[derive(Debug)]
 pub enum LockStatus {
     Free,
-    /// A pod of this Configuration holds it, and is about to end.
+    /// A pod of this Configuration holds the lock, and is about to end.
     BeingReleased(Waiting),
-    /// Somebody else holds it, or a pod on a Node that does not answer.
+    /// Somebody else holds the lock, or a pod on an unreachable Node does.
     Held(Waiting),
 }
 
@@ -38,7 +38,7 @@ impl LockStatus {
     }
 }
 
-/// Breaks the lock if a pod of this very Configuration holds it whose engine cannot still be running.
+/// Releases the lock if the holder is a pod of this Configuration whose engine cannot still be running.
 pub fn recover(facts: &Facts, draft: &mut Draft, view: &StateView) -> LockStatus {
     let Some(lock) = &view.lock else { return LockStatus::Free };
     let Some(runner) = own_holder(facts) else {
@@ -61,7 +61,7 @@ pub fn recover(facts: &Facts, draft: &mut Draft, view: &StateView) -> LockStatus
         return LockStatus::BeingReleased(Waiting::new(Reason::Queued, message));
     }
     if lock.not_saved.is_some() {
-        // Releasing the lock erases the only trace of this.
+        // Releasing the lock erases the only record that the state was not saved.
         record_state_is_behind(&mut draft.ledger, view);
         draft.commit();
     }
@@ -71,15 +71,15 @@ pub fn recover(facts: &Facts, draft: &mut Draft, view: &StateView) -> LockStatus
     LockStatus::Free
 }
 
-/// The holder of the lock, if that is a runner of this Configuration.
+/// The holder of the lock, if the holder is a runner of this Configuration.
 pub fn own_holder<'a>(facts: &Facts<'a>) -> Option<&'a Runner> {
     let lock = facts.observed.state.current.as_ref()?.lock.as_ref()?;
     lock.info.runner.as_ref().filter(|runner| runner.configuration == facts.observed.name)
 }
 
-/// Fails if the pod that is running cannot store its state, or cannot be heard from.
+/// Fails if the running pod cannot save its state, or is unreachable.
 pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
-    let mut why = record.unsaved.as_ref().map(|it| &it.why);
+    let mut why = record.unsaved.as_ref().map(|unsaved| &unsaved.why);
     if let Some((view, runner)) = facts.observed.state.current.as_ref().zip(own_holder(facts)) {
         if view.holder_is_unreachable {
             return Err(unreachable(&runner.pod, &runner.node, facts.now).into());
@@ -92,7 +92,7 @@ pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
 /// For a pod that has ended with a state that it could not save.
 pub fn record_state_is_behind(ledger: &mut Ledger, view: &StateView) {
     if let Some(known) = ledger.state.in_secrets_mut() {
-        known.fall_behind(view.content().map(|it| &it.summary.version));
+        known.fall_behind(view.content().map(|content| &content.summary.version));
     }
 }
 
@@ -112,7 +112,7 @@ pub fn unreachable(pod: &str, node: &str, now: Timestamp) -> Waiting {
     Waiting::new(Reason::StateLocked, message).recheck_at(after(now, NODE_RECHECK))
 }
 
-/// There are never two runner pods, and no state moves under one, even if it is only winding down.
+/// There are never two runner pods, and no state is moved while a runner pod exists, even a terminating one.
 pub fn no_pod_left(facts: &Facts) -> Result<(), Waiting> {
     match facts.observed.runner.pods.iter().find(|pod| pod.is_in_the_way(facts.now)) {
         Some(pod) => Err(Waiting::new(

@@ -1,5 +1,5 @@
-//! Looking after the state between runs: in Secrets ([`verify`]), in an external backend ([`external`]),
-//! and its copies ([`history`]).
+//! Maintains the state between runs: in Secrets ([`verify`]), in an external backend ([`external`]),
+//! and the state's copies ([`history`]).
 
 pub mod external;
 pub mod history;

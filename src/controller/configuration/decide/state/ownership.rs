@@ -1,4 +1,4 @@
-//! Keeping a Configuration from reading, or taking the place of, another's state.
+//! Prevents a Configuration from reading another Configuration's state, or taking that state's location.
 
 use crate::api::names::{FINALIZER, OWNER, ObjectName, is_like_an_id};
 use crate::api::{Configuration, Reason};
@@ -36,7 +36,8 @@ pub fn describe_owner(facts: &Facts, owner: &ObjectName) -> String {
     }
 }
 
-/// Whether the ledger or the state was left by an earlier namespace of this name, whose tenant may have been another.
+/// Whether the ledger or the state was left by an earlier namespace of this name, which may have had a
+/// different tenant.
 pub fn is_of_an_earlier_namespace(observed: &Observed) -> bool {
     observed.namespace.is_newer_than_state
         && observed.ledger.as_ref().is_none_or(|ledger| ledger.handed_to != observed.namespace.uid)
@@ -52,8 +53,8 @@ the state is yours, have an administrator hand it on: `kubectl patch configurati
     )
 }
 
-/// Anyone may name a suffix, so that alone proves no right to a state that has no owner. Admission checks
-/// the author's rights on a namespace that the spec names, and on a finalizer that the author has added.
+/// Anyone may name a suffix, so a suffix alone proves no right to a state that has no owner. Admission checks
+/// the author's permissions on a namespace that the spec names, and on a finalizer that the author has added.
 fn may_claim(facts: &Facts, ledger: &Ledger, view: &StateView) -> bool {
     let is_known = ledger.state.in_secrets().is_some_and(|known| known.location == view.location);
     let has_a_past = facts.observed.ledger.is_none()
@@ -61,7 +62,7 @@ fn may_claim(facts: &Facts, ledger: &Ledger, view: &StateView) -> bool {
     is_known || has_a_past || view.request.namespace.is_some() || view.request.suffix.is_none()
 }
 
-/// Keeps one Configuration from taking the place that another would get by default.
+/// Prevents a Configuration from taking the default state location of another Configuration.
 pub fn may_create(owner: &ObjectName, Location { suffix, .. }: &Location) -> Checked {
     if is_like_an_id(suffix) && *suffix != owner.id() {
         return Err(Invalid::new(format!(

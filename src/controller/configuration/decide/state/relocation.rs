@@ -1,4 +1,5 @@
-//! Moving a state between Secrets: copy it, note the new place, and only then remove the old one.
+//! Moves a state between Secrets: copies the state, records the new location, and only then removes the old
+//! Secret.
 
 use super::lock::{self, LockStatus};
 use super::ownership;
@@ -14,7 +15,7 @@ use crate::model::state::{Content, Location, Stored};
 
 pub const REMOVING: &str = "Removing a state that is no longer used.";
 
-/// For a state that is gone from where it was, and is found where the spec now says.
+/// For a state that is gone from its recorded location, and is found at the location that the spec now names.
 pub fn follow_if_moved(facts: &Facts, draft: &mut Draft, from: &StateView) -> Step {
     let (None, Some(to), Some(known)) =
         (&from.stored, &facts.observed.state.destination, draft.ledger.state.in_secrets())
@@ -50,7 +51,7 @@ pub fn move_if_asked(
         if to.stored.is_some() {
             remove_discarded(draft, to.location.clone());
         }
-        // Until the switch, the copy counts as discarded. So a move that is cut off leaves nothing behind.
+        // Until the switch, the copy counts as discarded. So an interrupted move leaves nothing behind.
         (draft.ledger.state.discarded, draft.ledger.state.is_moving) = (Some(to.location.clone()), true);
         draft.commit();
         draft.emit(StateEffect::CreateState { at: to.location.clone(), packed: content.packed.clone() });
@@ -71,9 +72,10 @@ pub fn move_if_asked(
     Err(switch(draft, from, to))
 }
 
-/// A state that lists no resources need not move to an external backend, and gives way to any there.
+/// A state that lists no resources is discarded instead of moved to an external backend, so any state in that
+/// backend is used.
 pub fn discard_if_empty(ledger: &mut Ledger, content: Option<&Content>) -> Step {
-    let is_empty = content.is_some_and(|it| it.summary.is_provably_empty());
+    let is_empty = content.is_some_and(|content| content.summary.is_provably_empty());
     match ledger
         .state
         .in_secrets()
@@ -85,7 +87,8 @@ pub fn discard_if_empty(ledger: &mut Ledger, content: Option<&Content>) -> Step 
     }
 }
 
-/// A switch to the copy that timed out may still reach the ledger. Writing that first makes it fail.
+/// A ledger write that switches to the copy may have timed out and still arrive. Writing the ledger first
+/// makes that late write fail.
 pub fn remove_discarded(draft: &mut Draft, location: Location) {
     draft.ledger.state.is_moving = false;
     draft.commit();

@@ -1,7 +1,8 @@
-//! Noticing that the controller's Secrets were put back to an earlier time.
+//! Detects that the controller's Secrets were restored to an earlier time.
 //!
-//! The ledger and the state then agree with each other, and both lack what later runs have made. But status and the
-//! Jobs are elsewhere, and neither is ever written before the ledger. So a run that they show and the ledger lacks is proof.
+//! The ledger and the state then agree with each other, and both lack what later runs have created. But the
+//! status and the Jobs are stored elsewhere, and neither is ever written before the ledger. So a run that is
+//! in the status or the Jobs, but not in the ledger, proves a rollback.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -13,16 +14,16 @@ use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::reporting::event_message::EventMessage;
 use crate::model::ledger::{Ledger, MAX_RECENT, Rollback};
 
-/// Notes it in the ledger, since the next status replaces the proof.
+/// Records a rollback in the ledger, since the next status update overwrites the proof.
 pub fn detect(facts: &Facts, draft: &mut Draft) {
-    // One that has moved has given its runs to its successor.
+    // A Configuration that has moved has transferred its runs to its successor.
     if facts.observed.ledger.is_none() || draft.ledger.transfer.is_some() {
         return;
     }
     let later = later_runs(facts, &draft.ledger);
     let Some(newest) = later.first().map(|run| run.number) else { return };
     let changer = later.iter().find(|run| run.may_have_changed_something()).map(|run| run.number);
-    // Status shows only so many, and those before them may have done anything.
+    // The status shows a limited number of runs, and earlier runs may have changed anything.
     let changer = changer.or((later.len() >= MAX_RECENT).then_some(newest));
 
     let ledger = &mut draft.ledger;
@@ -36,7 +37,7 @@ pub fn detect(facts: &Facts, draft: &mut Draft) {
     }
     if let Some(run) = changer {
         ledger.request.keep_only_targets();
-        // A state outside the cluster was not rolled back, and each run checks it.
+        // A state outside the cluster was not rolled back, and each run checks that state.
         if facts.observed.state.current.is_some() {
             let serial = facts.state_content().map_or(0, |content| content.summary.version.serial);
             ledger.state.rollback = Some(Rollback { run, serial });
@@ -76,7 +77,7 @@ fn later_runs(facts: &Facts, ledger: &Ledger) -> Vec<RunStatus> {
     runs
 }
 
-/// All that a Job's name tells of an apply or a destroy.
+/// What a Job's name reveals about an apply or a destroy.
 fn run_of_job(facts: &Facts, job: &str) -> Option<RunStatus> {
     let mut parts = job.rsplit('-').skip(1);
     let number = parts.next()?.parse().ok()?;
@@ -94,7 +95,7 @@ fn run_of_job(facts: &Facts, job: &str) -> Option<RunStatus> {
     })
 }
 
-/// Returns `Ok` once someone has pushed a later state, or has said to go on with this one.
+/// Returns `Ok` once someone has pushed a later state, or has chosen to continue with the current state.
 pub fn settle(facts: &Facts, draft: &mut Draft) -> Step {
     let Some(Rollback { run, serial }) = draft.ledger.state.rollback else { return Ok(()) };
     let token = format!("run-{run}");
@@ -112,7 +113,7 @@ pub fn settle(facts: &Facts, draft: &mut Draft) -> Step {
         return Err(Blocked::new(Reason::StateConflict, message).into());
     }
     draft.ledger.state.rollback = None;
-    // The ledger's idea of what is applied is as old as the rest.
+    // The ledger's record of what is applied was rolled back too.
     draft.ledger.sync.reset();
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Making sure, between runs, that the stored state is the one that was left there.
+//! Checks, between runs, that the stored state matches the state that the ledger records.
 
 use kube::api::ObjectMeta;
 
@@ -18,13 +18,13 @@ use crate::text;
 
 /// A state that a run may be started on.
 pub struct VerifiedState<'a> {
-    /// `None` if it is external, or if there has never been one.
+    /// `None` if the state is external, or if there has never been a state.
     pub content: Option<&'a Content>,
     pub lock: LockStatus,
 }
 
 impl VerifiedState<'_> {
-    /// An empty state must not be removed while it is locked: the holder may be about to fill it.
+    /// An empty state must not be removed while locked: the lock holder may be about to add resources.
     pub fn lock_on_content(&self) -> Result<(), Waiting> {
         self.content.map_or(Ok(()), |_| self.lock.free())
     }
@@ -34,8 +34,10 @@ pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a
     rollback::settle(facts, draft)?;
     let destination = facts.observed.state.destination.as_ref().map(|view| &view.location);
     let discarded = draft.ledger.state.discarded.clone().filter(|location| Some(location) != destination);
-    if let Some(location) = discarded.filter(|_| !is_known_state_lost(facts, &draft.ledger)) {
-        // A run that was called off after it had moved the state is over before its pod has released the lock.
+    if let Some(location) = discarded
+        && !is_known_state_lost(facts, &draft.ledger)
+    {
+        // A run that was cancelled after moving the state ends before its pod has released the lock.
         lock::no_pod_left(facts)?;
         relocation::remove_discarded(draft, location);
         draft.ledger.state.discarded = None;
@@ -49,7 +51,7 @@ pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a
     Ok(VerifiedState { content: None, lock: LockStatus::Free })
 }
 
-/// A discarded state may then be the last copy.
+/// If the known state is lost, a discarded state may be the last copy.
 fn is_known_state_lost(facts: &Facts, ledger: &Ledger) -> bool {
     let is_there = |known: &KnownState| {
         facts.state_content().is_some_and(|content| content.summary.version.continues(&known.version))
@@ -82,7 +84,7 @@ fn verify_secrets<'a>(facts: &Facts<'a>, draft: &mut Draft, view: &'a StateView)
     Ok(VerifiedState { content, lock })
 }
 
-/// Compares the stored state with what the ledger knows, and brings that up to date.
+/// Compares the stored state with the ledger's record, and updates the record.
 fn compare<'a>(
     facts: &Facts,
     ledger: &mut Ledger,
@@ -93,7 +95,7 @@ fn compare<'a>(
         let is_expected = ledger
             .state
             .in_secrets()
-            .is_some_and(|it| it.in_use || facts.observed.state.destination.is_some());
+            .is_some_and(|known| known.in_use || facts.observed.state.destination.is_some());
         let missing = Blocked::new(Reason::StateMissing, format!("The state in Secret {location} is gone."));
         return if is_expected { Err(missing) } else { Ok(None) };
     }
@@ -107,10 +109,14 @@ fn compare<'a>(
         return Err(Blocked::new(Reason::StateConflict, message));
     }
     // A later serial than at the time of the loss means that someone has pushed the lost file.
-    let was_behind =
-        facts.observed.ledger.as_ref().and_then(|it| it.state.in_secrets()).is_some_and(|it| it.behind);
+    let was_behind = facts
+        .observed
+        .ledger
+        .as_ref()
+        .and_then(|ledger| ledger.state.in_secrets())
+        .is_some_and(|known| known.behind);
     let is_behind = known.behind && !(was_behind && found.serial > known.version.serial);
-    // If no apply has begun on it, someone else has put the resources there.
+    // If no apply has begun on this state, someone else has added the resources.
     known.unverified |= has_resources && !known.in_use;
     known.in_use |= has_resources;
     if known.version != *found {
@@ -127,7 +133,7 @@ fn compare<'a>(
     Ok(Some(content))
 }
 
-/// Forgets a state in trouble if nothing was ever in it, or if `abandon`, the annotation, names it.
+/// Forgets a state that has a problem if the state was never used, or if the annotation `abandon` names it.
 fn abandon_or_block(
     facts: &Facts,
     draft: &mut Draft,
@@ -149,13 +155,13 @@ fn abandon_or_block(
                 "{}{} {}",
                 problem.message,
                 String::from_iter(copy),
-                way_out(facts, &draft.ledger.history, &lineage)
+                how_to_proceed(facts, &draft.ledger.history, &lineage)
             );
             return Blocked { message, ..problem }.into();
         }
         let message = format!("Gave up the state with {}, as the annotation asks.", known.version);
         draft.emit(Effect::CreateEvent(EventMessage::warning("StateAbandoned", message)));
-        // The last copy stays, for a person to remove.
+        // The last copy is kept, for a person to remove.
         let copy = draft.ledger.state.discarded.take();
         draft.emit_all(copy.map(StateEffect::UnprotectState));
         draft.ledger.state.is_moving = false;
@@ -167,27 +173,28 @@ fn abandon_or_block(
     Halt::LookAgain("Starting afresh.".into())
 }
 
-fn way_out(facts: &Facts, history: &History, lineage: &str) -> String {
+fn how_to_proceed(facts: &Facts, history: &History, lineage: &str) -> String {
     let newest = history
         .snapshots
         .first()
-        .map(|it| facts.observed.name.snapshot(&facts.settings.own_namespace, it.number));
+        .map(|snapshot| facts.observed.name.snapshot(&facts.settings.own_namespace, snapshot.number));
     let copy = newest.map(|secret| format!(" (the last copy is in Secret {secret})")).unwrap_or_default();
-    let is_spent = facts.annotation(ABANDON_STATE) == Some(lineage);
-    let again = if is_spent { " It has acted once already, so remove it first." } else { "" };
+    let is_already_used = facts.annotation(ABANDON_STATE) == Some(lineage);
+    let again = if is_already_used { " It has acted once already, so remove it first." } else { "" };
     format!(
         "Nothing runs until the right state is restored{copy}. To go on with whatever is there instead, \
          set the annotation {ABANDON_STATE}={lineage}.{again}"
     )
 }
 
-/// Puts back labels and finalizers that the Secrets lack, and removes Secrets that the state no longer needs.
+/// Restores labels and finalizers that the Secrets lack, and removes Secrets that the state no longer needs.
 fn repair_secrets(at: &Location, stored: &Stored, content: &Content, lock: &LockStatus) -> Vec<Effect> {
     let count = piece_count(content.packed.len());
     let mut effects = Vec::new();
     let is_marked = |piece: &ObjectMeta| {
-        let has_label = |(key, value)| piece.labels.as_ref().and_then(|it| it.get(key)) == Some(value);
-        let is_protected = piece.finalizers.iter().flatten().any(|it| it == STATE_FINALIZER);
+        let has_label =
+            |(key, value)| piece.labels.as_ref().and_then(|labels| labels.get(key)) == Some(value);
+        let is_protected = piece.finalizers.iter().flatten().any(|finalizer| finalizer == STATE_FINALIZER);
         at.labels().iter().all(has_label) && (is_protected || piece.deletion_timestamp.is_some())
     };
     if stored.owner().is_none() || !stored.pieces.iter().take(count).all(is_marked) {

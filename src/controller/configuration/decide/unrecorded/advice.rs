@@ -1,4 +1,4 @@
-//! Telling a person what to do about each resource that the state lacks. No command is given that is known to fail.
+//! Advice on each resource that the state lacks. The advice includes no command that is known to fail.
 
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::record;
@@ -7,13 +7,13 @@ use crate::model::run::creation::{Creation, Obstacle};
 use crate::model::run::report::UNRECORDED;
 use crate::text;
 
-/// For how many resources a message has advice of their own.
+/// How many resources get individual advice in one message.
 const MAX_ADVISED: usize = 5;
-/// Status cuts a message that is much longer, perhaps within a command.
+/// The status truncates a much longer message, perhaps in the middle of a command.
 const MAX_BYTES: usize = 2800;
 
 pub fn message(facts: &Facts, Unrecorded { run, failure, resources, is_cut, .. }: &Unrecorded) -> String {
-    let why = failure.as_deref().map(|it| format!(" {}", text::sentence(it))).unwrap_or_default();
+    let why = failure.as_deref().map(|failure| format!(" {}", text::sentence(failure))).unwrap_or_default();
     let more = if *is_cut { " There may be more than can be listed." } else { "" };
     let mut message = format!(
         "Run {run} was cut short.{why}{}{more} Nothing is created again until you have looked.",
@@ -41,7 +41,7 @@ fn advice(facts: &Facts, resource: &Creation) -> String {
         let id = id.map_or("ID".into(), text::shell_word);
         format!("`{} {} {id}`", facts.observed.name.command("import"), text::shell_word(address))
     };
-    let by_its_id = import(resource.import_id().filter(|_| resource.is_id_public));
+    let by_its_id = import(if resource.is_id_public { resource.import_id() } else { None });
     let by_another = import(None);
     // Nothing can be imported at an address that the state lists.
     let is_taken = resource.import_id().is_none() && !resource.has_no_predecessor;

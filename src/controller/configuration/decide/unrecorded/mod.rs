@@ -1,5 +1,5 @@
-//! Resources that a killed run has made and the state lacks: import them, and wait for a person rather than
-//! create the rest again, unless the spec asks for that.
+//! Resources that a killed run has created and the state lacks. The controller imports these resources, and
+//! waits for a person rather than create the rest again, unless the spec asks to create them again.
 
 mod advice;
 
@@ -15,16 +15,16 @@ use crate::model::run::record::{Outcome, Record};
 use crate::model::run::rules::Writes;
 use crate::text;
 
-/// For an apply or a destroy that is over.
+/// For an apply or a destroy that has ended.
 pub fn record_resources(facts: &Facts, ledger: &mut Ledger, run: &Run, resources: &[Creation], is_cut: bool) {
     if run.operation().writes() != Writes::Infrastructure || resources.is_empty() {
         return;
     }
-    let cut_to_size = |it: &Creation| Creation {
-        address: text::line(&it.address, 200),
-        id: it.id.as_deref().map(|id| text::line(id, 500)),
+    let cut_to_size = |resource: &Creation| Creation {
+        address: text::line(&resource.address, 200),
+        id: resource.id.as_deref().map(|id| text::line(id, 500)),
         obstacle: None,
-        ..*it
+        ..*resource
     };
     let mut unrecorded = Unrecorded {
         run: run.number,
@@ -38,23 +38,25 @@ pub fn record_resources(facts: &Facts, ledger: &mut Ledger, run: &Run, resources
     ledger.runs.set_unrecorded(unrecorded);
 }
 
-/// An import or a wait follows at once, so `Ready` may never have the failure that has led to it for its reason.
+/// Emits the failure as an Event. An import or a wait follows at once, so the failure may never appear as the
+/// reason of `Ready`.
 pub fn announce_failure(draft: &mut Draft, run: &Run, outcome: &Outcome) {
     if let Outcome::Failed { reason, message } = outcome
-        && let Some(unrecorded) = draft.ledger.runs.unrecorded.as_mut().filter(|it| it.run == run.number)
+        && let Some(unrecorded) =
+            draft.ledger.runs.unrecorded.as_mut().filter(|unrecorded| unrecorded.run == run.number)
     {
         unrecorded.failure = Some(text::line(message, 500));
         draft.emit_event(EventMessage::warning(&reason.to_string(), text::line(message, 1500)));
     }
 }
 
-/// The task that imports them, if one is due. What a person has asked for comes first.
+/// The task that imports the unrecorded resources, if due. A task that a person requested takes priority.
 pub fn recovery(ledger: &Ledger) -> Option<Task> {
     let resources = ledger.runs.unrecorded.as_ref()?.to_recover();
     (!resources.is_empty() && ledger.request.options.task.is_none()).then_some(Task::Recover { resources })
 }
 
-/// Takes in the result of the run that has tried [`recovery`].
+/// Records the result of the run that has tried [`recovery`].
 pub fn record_recovery(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, outcome: &Outcome) {
     let Ledger { runs, sync, .. } = &mut draft.ledger;
     let Some(mut unrecorded) = runs.unrecorded.take() else { return };
@@ -63,9 +65,9 @@ pub fn record_recovery(facts: &Facts, draft: &mut Draft, run: &Run, record: &Rec
         Outcome::AwaitingApproval | Outcome::WaitingForWindow | Outcome::Withdrawn => None,
         Outcome::Succeeded => {
             let tried = unrecorded.to_recover();
-            let count = tried.iter().filter(|it| record.recovered.contains(&it.address)).count();
+            let count = tried.iter().filter(|resource| record.recovered.contains(&resource.address)).count();
             let message = format!("{what} has brought {count} of {} resources into the state.", tried.len());
-            unrecorded.resources.retain(|it| !record.recovered.contains(&it.address));
+            unrecorded.resources.retain(|resource| !record.recovered.contains(&resource.address));
             unrecorded.record_obstacles(&record.unrecorded);
             unrecorded.recovery = if unrecorded.is_worth_a_retry() {
                 unrecorded.recovery.after_a_failure()
@@ -99,8 +101,8 @@ pub fn record_recovery(facts: &Facts, draft: &mut Draft, run: &Run, record: &Rec
     event.into_iter().for_each(|event| draft.emit_event(event));
 }
 
-/// A request for a run ends a recovery that is not going well. It is also a person's word to go on without the
-/// resources, unless they were to be asked and status was saying something else, such as `Cancelled`.
+/// A request for a run ends a recovery that is failing. The request also counts as consent to continue
+/// without the resources, unless consent is required and the status showed another reason, such as `Cancelled`.
 pub fn accept_run_request(facts: &Facts, ledger: &mut Ledger, token: &str) {
     let is_rejected = ledger.runs.current_rejection().is_some();
     let Some(unrecorded) = &mut ledger.runs.unrecorded else { return };
@@ -119,13 +121,18 @@ pub fn accept_run_request(facts: &Facts, ledger: &mut Ledger, token: &str) {
 }
 
 fn waits_for_a_person(facts: &Facts) -> bool {
-    let asked = facts.observed.configuration.as_ref().and_then(|it| it.spec.on_unrecorded_resources);
+    let asked = facts
+        .observed
+        .configuration
+        .as_ref()
+        .and_then(|configuration| configuration.spec.on_unrecorded_resources);
     asked.unwrap_or(facts.settings.on_unrecorded_resources) == UnrecordedPolicy::Wait
 }
 
-/// Whether they stand between a deletion and its end, even if the state is empty.
+/// Whether unrecorded resources block a deletion, even if the state is empty.
 pub fn hold_up_deletion(facts: &Facts, ledger: &Ledger) -> bool {
-    let is_recoverable = ledger.runs.unrecorded.as_ref().is_some_and(|it| !it.to_recover().is_empty());
+    let is_recoverable =
+        ledger.runs.unrecorded.as_ref().is_some_and(|unrecorded| !unrecorded.to_recover().is_empty());
     is_recoverable || may_go_on(facts, ledger).is_err()
 }
 

@@ -1,7 +1,7 @@
 //! The gates that a run passes before its Job is created.
 //!
-//! They are tried in the order of [`GATES`], and status names the first that is closed. Which of them hold only some kinds
-//! of run is in [`crate::model::run::rules`].
+//! The gates are checked in the order of [`GATES`], and the status names the first closed gate.
+//! [`crate::model::run::rules`] lists the gates that apply only to some kinds of run.
 
 use std::time::Duration;
 
@@ -44,26 +44,26 @@ const GATES: &[(Stage, Option<Gate>, Check)] = &[
     (Stage::Queue, EVERY_RUN, slot_granted),
 ];
 
-/// Nothing tells a Configuration that another's state has gone.
+/// No watch notifies a Configuration that another Configuration's state was deleted.
 const STORAGE_RECHECK: Duration = Duration::from_secs(30);
 
 type Check = fn(&GateContext) -> Step;
 
-/// What a closed gate waits for. A new gate takes the stage whose description fits it.
+/// What a closed gate waits for. A new gate belongs to the stage with the matching description.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Stage {
-    /// The spec, or something that it refers to. While such a gate is closed no run is wanted at all, so one
-    /// whose pod has trouble starting is withdrawn.
+    /// The spec, or something that the spec refers to. While such a gate is closed no run is wanted at all, so
+    /// a run whose pod has trouble starting is withdrawn.
     Inputs,
     /// A person or another program, who has to act first.
     Consent,
     /// Time to pass, or a pod to end.
     Timing,
-    /// A slot among the runs that may go at once. It comes last, so that no slot goes to a run that cannot use it.
+    /// A slot among the concurrent runs. This stage is last, so that no slot goes to a run that cannot start.
     Queue,
 }
 
-/// A run at the gates, and what they may look at.
+/// A run at the gates, and the data that the gates may read.
 pub struct GateContext<'a> {
     pub facts: &'a Facts<'a>,
     pub ledger: &'a Ledger,
@@ -76,7 +76,7 @@ pub struct Closed {
     pub halt: Halt,
 }
 
-/// Proof that every gate was open. No Job can be created without one.
+/// Proof that every gate was open. No Job can be created without this proof.
 pub struct Cleared<'a>(&'a RunSpec);
 
 impl<'a> Cleared<'a> {
@@ -109,21 +109,25 @@ pub fn wanted<'a>(facts: &Facts, ledger: &Ledger, candidate: &'a Candidate) -> O
 }
 
 impl GateContext<'_> {
-    /// The digest of the run. Failures and approvals belong to one.
+    /// The digest of the run. Each failure and approval belongs to one digest.
     fn attempt(&self) -> Option<&str> {
         Some(&self.candidate.spec.as_ref().ok()?.attempt)
     }
 
-    /// Whether a run like this one has made a plan, which waits.
+    /// Whether a run with the same digest has made a plan that is still waiting.
     fn has_planned(&self) -> bool {
         self.attempt().is_some() && self.attempt() == self.ledger.sync.waiting_plan()
     }
 }
 
-/// A deletion goes on while the Configuration is suspended.
+/// A deletion continues while the Configuration is suspended.
 fn not_suspended(context: &GateContext) -> Step {
-    let is_suspended =
-        context.facts.observed.configuration.as_ref().is_some_and(|it| it.spec.suspend == Some(true));
+    let is_suspended = context
+        .facts
+        .observed
+        .configuration
+        .as_ref()
+        .is_some_and(|configuration| configuration.spec.suspend == Some(true));
     if is_suspended && !context.facts.is_deleted() {
         return Err(Waiting::new(Reason::Suspended, "A run is due, but spec.suspend is set.").into());
     }
@@ -150,7 +154,7 @@ fn allowed_by_policy(context: &GateContext) -> Step {
     Ok(context.candidate.spec.as_ref().map_or(Ok(()), |spec| policies::may_run(context.facts, spec))?)
 }
 
-/// After a cancelled or a targeted run.
+/// A hold is set after a cancelled or a targeted run.
 fn not_held(context: &GateContext) -> Step {
     let (Some(hold), Ok(spec)) = (&context.ledger.sync.hold, &context.candidate.spec) else { return Ok(()) };
     if hold.operation != spec.operation() || hold.recipe != context.ledger.key.digest(&spec.work.recipe) {
@@ -172,11 +176,12 @@ fn no_dependants(context: &GateContext) -> Step {
     Ok(dependencies::no_dependants(context.facts)?)
 }
 
-/// Only a run can make a plan, so the first passes. It stops after planning if its plan needs approval.
+/// Only a run can make a plan, so the first run passes, and stops after planning if the plan needs approval.
 fn plan_approved(context: &GateContext) -> Step {
-    let Some(plan) = context.ledger.runs.plan.as_ref().filter(|_| context.has_planned()) else {
+    if !context.has_planned() {
         return Ok(());
-    };
+    }
+    let Some(plan) = &context.ledger.runs.plan else { return Ok(()) };
     if let Some(rejection) = context.ledger.runs.current_rejection() {
         let command = context.facts.observed.name.command("run");
         let message =
@@ -226,7 +231,7 @@ fn no_foreign_lock(context: &GateContext) -> Step {
     }
 }
 
-/// A run that has begun always gets to save its state, so the limit can hold only before one.
+/// A run that has begun can always save its state, so the limit is enforced only before a run starts.
 fn room_for_state(context: &GateContext) -> Step {
     let used = context.facts.observed.namespace.state_bytes >> 20;
     let limit = context.facts.settings.state_mib_per_namespace;
@@ -244,7 +249,7 @@ fn room_for_state(context: &GateContext) -> Step {
         .into())
 }
 
-/// A run plans at any time, and stops after that if no window is open.
+/// A run plans at any time, and stops after planning if no window is open.
 fn window_open(context: &GateContext) -> Step {
     if context.has_planned() {
         policies::may_apply_now(context.facts, context.ledger)?;

@@ -1,4 +1,4 @@
-//! Which gate holds up which run.
+//! Which gate blocks which run.
 
 use serde_json::json;
 
@@ -25,7 +25,7 @@ fn waiting(reason: Reason) -> Waiting {
 
 impl Case {
     fn attempt(&self) -> String {
-        self.candidate.spec.as_ref().map(|it| it.attempt.clone()).unwrap_or_default()
+        self.candidate.spec.as_ref().map(|spec| spec.attempt.clone()).unwrap_or_default()
     }
 
     fn suspend(&mut self) {
@@ -59,7 +59,7 @@ impl Case {
     }
 }
 
-/// What holds up an apply, a destroy and a check.
+/// The reasons that block an apply, a destroy and a check.
 fn held_up_by(change: fn(&mut Case)) -> [Option<Reason>; 3] {
     let world = World::applied(json!({}));
     let observed = world.observe();
@@ -90,62 +90,72 @@ fn each_gate_holds_up_the_runs_that_it_is_for() {
     assert_eq!(held_up_by(|_| {}), [None; 3]);
     assert_eq!(held_up_by(Case::suspend), [Some(Suspended), None, Some(Suspended)]);
     assert_eq!(
-        held_up_by(|it| it.candidate.spec = Err(waiting(ProviderNotReady).into())),
+        held_up_by(|case| case.candidate.spec = Err(waiting(ProviderNotReady).into())),
         all(ProviderNotReady)
     );
     assert_eq!(
-        held_up_by(|it| it.candidate.dependencies = Err(waiting(DependencyNotReady))),
+        held_up_by(|case| case.candidate.dependencies = Err(waiting(DependencyNotReady))),
         [Some(DependencyNotReady), None, Some(DependencyNotReady)]
     );
-    assert_eq!(held_up_by(|it| it.candidate.spec = Err(Invalid::new("").into())), all(InvalidSpec));
+    assert_eq!(held_up_by(|case| case.candidate.spec = Err(Invalid::new("").into())), all(InvalidSpec));
     assert_eq!(
-        held_up_by(|it| it.observed.lifecycle.dependants.push("app".into())),
+        held_up_by(|case| case.observed.lifecycle.dependants.push("app".into())),
         [None, Some(DependencyNotReady), None]
     );
     assert_eq!(held_up_by(Case::await_approval), changes(AwaitingApproval));
-    assert_eq!(held_up_by(|it| it.approve("another")), changes(AwaitingApproval));
-    assert_eq!(held_up_by(|it| it.approve("id")), [None; 3]);
-    assert_eq!(held_up_by(|it| it.lock = LockStatus::Held(waiting(StateLocked))), all(StateLocked));
+    assert_eq!(held_up_by(|case| case.approve("another")), changes(AwaitingApproval));
+    assert_eq!(held_up_by(|case| case.approve("id")), [None; 3]);
+    assert_eq!(held_up_by(|case| case.lock = LockStatus::Held(waiting(StateLocked))), all(StateLocked));
     assert_eq!(
-        held_up_by(|it| it.observed.namespace.state_bytes = 256 << 20),
+        held_up_by(|case| case.observed.namespace.state_bytes = 256 << 20),
         [Some(JobRejected), None, None]
     );
     assert_eq!(held_up_by(Case::plan_in_a_freeze), changes(WaitingForWindow));
     assert_eq!(
-        held_up_by(|it| it.select_by(json!({"namespaceSelector": {}, "windows": [{"from": "", "to": ""}]}))),
+        held_up_by(
+            |case| case.select_by(json!({"namespaceSelector": {}, "windows": [{"from": "", "to": ""}]}))
+        ),
         all(PolicyDenied)
     );
-    assert_eq!(held_up_by(|it| it.fail(&it.attempt(), 9)), changes(ApplyFailed));
-    assert_eq!(held_up_by(|it| it.fail(&it.attempt(), 10)), [None; 3]);
-    assert_eq!(held_up_by(|it| it.fail("of other inputs", 0)), [None; 3]);
-    assert_eq!(held_up_by(|it| it.lock = LockStatus::BeingReleased(waiting(Queued))), all(Queued));
+    assert_eq!(held_up_by(|case| case.fail(&case.attempt(), 9)), changes(ApplyFailed));
+    assert_eq!(held_up_by(|case| case.fail(&case.attempt(), 10)), [None; 3]);
+    assert_eq!(held_up_by(|case| case.fail("of other inputs", 0)), [None; 3]);
+    assert_eq!(held_up_by(|case| case.lock = LockStatus::BeingReleased(waiting(Queued))), all(Queued));
     assert_eq!(
-        held_up_by(|it| it.observed.runner.pods[0].runner_state =
+        held_up_by(|case| case.observed.runner.pods[0].runner_state =
             crate::controller::configuration::observed::pod::RunnerState::Running),
         all(Queued)
     );
-    assert_eq!(held_up_by(|it| it.observed.controller.slot = SlotGrant::NotGranted), all(Queued));
+    assert_eq!(held_up_by(|case| case.observed.controller.slot = SlotGrant::NotGranted), all(Queued));
 }
 
 #[test]
 fn status_names_the_gate_that_a_user_can_do_most_about() {
     use Reason::*;
     let cases: [(fn(&mut Case), _); 5] = [
-        (|it| (_, it.candidate.spec) = (it.suspend(), Err(waiting(ProviderNotReady).into())), Suspended),
         (
-            |it| {
-                (it.candidate.dependencies, it.candidate.spec) =
+            |case| (_, case.candidate.spec) = (case.suspend(), Err(waiting(ProviderNotReady).into())),
+            Suspended,
+        ),
+        (
+            |case| {
+                (case.candidate.dependencies, case.candidate.spec) =
                     (Err(waiting(DependencyNotReady)), Err(Invalid::new("").into()))
             },
             DependencyNotReady,
         ),
-        (|it| (_, it.lock) = (it.await_approval(), LockStatus::Held(waiting(StateLocked))), AwaitingApproval),
         (
-            |it| (_, it.lock) = (it.fail(&it.attempt(), 0), LockStatus::Held(waiting(StateLocked))),
+            |case| (_, case.lock) = (case.await_approval(), LockStatus::Held(waiting(StateLocked))),
+            AwaitingApproval,
+        ),
+        (
+            |case| (_, case.lock) = (case.fail(&case.attempt(), 0), LockStatus::Held(waiting(StateLocked))),
             StateLocked,
         ),
         (
-            |it| (_, it.observed.controller.slot) = (it.fail(&it.attempt(), 0), SlotGrant::NotGranted),
+            |case| {
+                (_, case.observed.controller.slot) = (case.fail(&case.attempt(), 0), SlotGrant::NotGranted)
+            },
             ApplyFailed,
         ),
     ];
