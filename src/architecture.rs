@@ -19,7 +19,7 @@ struct Paths {
 
 impl<'a> Visit<'a> for Paths {
     fn visit_item_mod(&mut self, module: &'a syn::ItemMod) {
-        if !module.attrs.iter().any(|it| it.path().is_ident("cfg")) {
+        if !module.attrs.iter().any(|attribute| attribute.path().is_ident("cfg")) {
             self.children.push(module.ident.to_string());
         }
     }
@@ -45,7 +45,7 @@ impl<'a> Visit<'a> for Paths {
 
     fn visit_path(&mut self, path: &'a syn::Path) {
         if path.segments.len() > 1 {
-            self.found.push(path.segments.iter().map(|it| it.ident.to_string()).collect());
+            self.found.push(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
         }
         visit::visit_path(self, path);
     }
@@ -59,7 +59,7 @@ fn read(module: Module, all: &mut BTreeMap<Module, Vec<Vec<String>>>) {
     let mut paths = Paths::default();
     paths.visit_file(&syn::parse_file(&text).unwrap());
     let from_the_root = |path: &Vec<String>| {
-        let up = path.iter().take_while(|it| *it == "super").count();
+        let up = path.iter().take_while(|segment| *segment == "super").count();
         match path[0].as_str() {
             "self" => [&module, &path[1..]].concat(),
             _ if up > 0 || paths.children.contains(&path[0]) => {
@@ -82,10 +82,10 @@ fn modules() -> BTreeMap<Module, Vec<Vec<String>>> {
 fn files() -> Graph {
     let all = modules();
     let file_of = |path: &Vec<String>| {
-        (1..=path.len()).rev().map(|end| path[..end].to_vec()).find(|it| all.contains_key(it))
+        (1..=path.len()).rev().map(|end| path[..end].to_vec()).find(|prefix| all.contains_key(prefix))
     };
     let imports = |(module, paths): (&Module, &Vec<_>)| {
-        (module.clone(), paths.iter().filter_map(file_of).filter(|it| it != module).collect())
+        (module.clone(), paths.iter().filter_map(file_of).filter(|file| file != module).collect())
     };
     all.iter().map(imports).collect()
 }
@@ -107,7 +107,7 @@ fn circles(graph: &Graph) -> Vec<String> {
         let mut seen = BTreeSet::new();
         let mut next = vec![from];
         while let Some(module) = next.pop() {
-            next.extend(graph.get(module).into_iter().flatten().filter(|it| seen.insert(*it)));
+            next.extend(graph.get(module).into_iter().flatten().filter(|imported| seen.insert(*imported)));
         }
         seen.contains(goal)
     };
@@ -183,7 +183,7 @@ fn each_layer_keeps_to_its_job() {
         let inside: Vec<_> = all.iter().filter(|(module, _)| is_within(module, layer)).collect();
         assert!(!inside.is_empty(), "there is no {layer}");
         for (module, paths) in inside {
-            let imports = paths.iter().filter(|path| banned.iter().any(|it| is_within(path, it)));
+            let imports = paths.iter().filter(|path| banned.iter().any(|layer| is_within(path, layer)));
             found.extend(imports.map(|path| format!("{} imports {}", module.join("::"), path.join("::"))));
         }
     }

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use crate::api::{Operation, PolicyResult, Scope, duration};
 use crate::model::policy::change::Change;
-use crate::model::policy::expression::{Answer, Circumstances, Evaluator, Variables};
+use crate::model::policy::expression::{Answer, Evaluator, RuleContext, Variables};
 use crate::model::policy::rules::{self, RuleSet};
 
 /// Both programs have this hidden subcommand, which calls [`serve`].
@@ -32,7 +32,7 @@ struct Question {
     scope: Scope,
     /// Indices into the plan's changes.
     changes: Vec<usize>,
-    circumstances: Circumstances,
+    circumstances: RuleContext,
 }
 
 /// `monthly_cost_change` gives what a policy's checks have reported.
@@ -52,7 +52,7 @@ pub async fn judge(
             when: rule.when.clone()?,
             scope: rule.scope.unwrap_or(Scope::Resource),
             changes: matched.clone(),
-            circumstances: Circumstances {
+            circumstances: RuleContext {
                 operation: operation.to_string(),
                 monthly_cost_change: monthly_cost_change(set),
             },
@@ -123,7 +123,7 @@ pub fn serve() -> io::Result<()> {
         .flat_map(|question| &question.changes)
     {
         if let Some((slot @ None, change)) = prepared.get_mut(index).zip(changes.get(index)) {
-            *slot = Some(Variables::of_change(evaluator.context(), change, &Circumstances::default()));
+            *slot = Some(Variables::of_change(evaluator.context(), change, &RuleContext::default()));
         }
     }
     writeln!(output)?;

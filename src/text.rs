@@ -20,7 +20,7 @@ pub fn line(text: &str, max: usize) -> String {
 }
 
 /// `text` with terminal control characters escaped. Line breaks and tabs stay.
-pub fn inert(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let escape = |c: char| {
         if is_control_or_bidi(c) && !matches!(c, '\n' | '\t') {
             c.escape_default().collect()
@@ -50,7 +50,7 @@ pub fn odd_space(text: &str, line: u64) -> Option<String> {
 }
 
 /// The candidate that `name` is most likely a misspelling of.
-pub fn lookalike<'a>(name: &str, candidates: impl Iterator<Item = &'a String>) -> Option<&'a str> {
+pub fn closest_match<'a>(name: &str, candidates: impl Iterator<Item = &'a String>) -> Option<&'a str> {
     // Comparing two names takes the product of their lengths.
     let comparable = candidates.take(1000).filter(|candidate| candidate.len().max(name.len()) <= 64);
     let distances = comparable

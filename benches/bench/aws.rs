@@ -80,8 +80,8 @@ fn env(moto: &Moto, name: &str) -> Value {
     env
 }
 
-async fn state_of(client: &Client, it: &Configuration) -> String {
-    let backend = json!(it.status)["backend"].take();
+async fn state_of(client: &Client, configuration: &Configuration) -> String {
+    let backend = json!(configuration.status)["backend"].take();
     let secrets = Objects::new(client, SECRETS, backend["namespace"].text());
     unpack(&secrets.get(backend["secretName"].text()).await).to_string()
 }

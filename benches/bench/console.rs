@@ -12,7 +12,7 @@ use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::fleet::{self, COUNT};
 use crate::model::gzip::gzip;
-use crate::model::report;
+use crate::model::run::report;
 use crate::processes::peak_memory;
 use crate::scenarios::browser::{Browser, announced, http};
 use crate::scenarios::cluster::run;

@@ -31,8 +31,10 @@ pub async fn measure() {
 
 async fn run(client: &Client, engine: &str, size: usize) -> Share {
     let hcl = format!("resource \"terraform_data\" \"r\" {{\ncount = {size}\ninput = count.index\n}}");
-    let it = create(client, &format!("{engine}-{size}"), json!({"engine": engine, "hcl": hcl})).await;
-    let ((seconds, ready, _), share) = tokio::join!(settled(until_ready(client, &it)), share_of_the_runner());
+    let configuration =
+        create(client, &format!("{engine}-{size}"), json!({"engine": engine, "hcl": hcl})).await;
+    let ((seconds, ready, _), share) =
+        tokio::join!(settled(until_ready(client, &configuration)), share_of_the_runner());
     assert_eq!(ready.runs().len(), 1);
     row(&format!("{size} resources: to Ready"), seconds, "s", None);
     row(&format!("{size} resources: CPU"), share.seconds_of_cpu, "s", None);

@@ -122,18 +122,18 @@ impl Bench {
         let mut rounds = Rounds::default();
         for round in 0..ROUNDS {
             rounds.a.push(settled(self.baseline(format!("a-{round}"), false)).await.0);
-            let (seconds, it, requests) = settled(self.create_ready(&format!("c-{round}"))).await;
+            let (seconds, configuration, requests) = settled(self.create_ready(&format!("c-{round}"))).await;
             rounds.requests.push(work_of_runs(&requests));
             rounds.create.push(seconds);
             rounds.chain.push(settled(self.chain(round)).await.0);
             rounds.b.push(settled(self.baseline(format!("b-{round}"), true)).await.0);
 
             let change = async {
-                let edited = edit(&self.client, &it, json!({"variable": {"v": "1"}})).await;
+                let edited = edit(&self.client, &configuration, json!({"variable": {"v": "1"}})).await;
                 (Timestamp::now(), until_ready(&self.client, &edited).await, Timestamp::now())
             };
             let (seconds, (edited_at, ready, ready_at), requests) = settled(change).await;
-            assert_ne!(outputs(&ready), outputs(&it));
+            assert_ne!(outputs(&ready), outputs(&configuration));
             let last = |is_wanted: fn(&Request) -> bool| {
                 requests
                     .iter()
@@ -208,6 +208,6 @@ fn work_of_runs(requests: &[Request]) -> f64 {
     requests.iter().filter(|request| request.is_work() || request.is_by_a_runner()).count() as f64
 }
 
-fn outputs(it: &Configuration) -> Value {
-    json!(it.status)["apply"]["outputs"].clone()
+fn outputs(configuration: &Configuration) -> Value {
+    json!(configuration.status)["apply"]["outputs"].clone()
 }

@@ -202,8 +202,8 @@ impl Fleet {
     /// Job is created, and all requests until the Configuration is Ready.
     async fn edit_one(&mut self, audit: &mut Audit) -> (f64, Vec<Request>) {
         self.edits += 1;
-        let it = manifest(self.edits * 7919 % self.size);
-        let edited = edit(&self.client, &it, json!({"variable": {"v": self.edits}})).await;
+        let configuration = manifest(self.edits * 7919 % self.size);
+        let edited = edit(&self.client, &configuration, json!({"variable": {"v": self.edits}})).await;
         let edited_at = Timestamp::now();
         until_ready(&self.client, &edited).await;
         let requests = audit.requests();
@@ -268,7 +268,7 @@ async fn total<K: Object>(api: &Api<K>) -> f64 {
 
 /// A Configuration with 2 KB of HCL and a connection Secret.
 pub fn manifest(index: usize) -> Configuration {
-    let noise = (0..24).map(|line| crate::model::inputs::Key(line.to_string()).digest(&index));
+    let noise = (0..24).map(|line| crate::model::key::Key(line.to_string()).digest(&index));
     let locals: String =
         noise.enumerate().map(|(line, text)| format!("  value_{line:02} = \"{text}\"\n")).collect();
     let hcl = format!(

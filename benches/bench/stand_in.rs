@@ -17,9 +17,9 @@ use serde_json::json;
 use crate::api::Plan;
 use crate::api::names::{ObjectName, RunnerKind};
 use crate::model::gzip::gzip;
-use crate::model::inputs::Inputs;
-use crate::model::lock::Info;
-use crate::model::record::{Outcome, Record};
+use crate::model::run::inputs::Inputs;
+use crate::model::run::record::{Outcome, Record};
+use crate::model::state::lock::Info;
 use crate::store::document::Document;
 use crate::store::meta::Meta;
 use crate::store::state_writer::StateWriter;
@@ -104,7 +104,7 @@ async fn run(client: &Client, owner: &ObjectName) -> Result<()> {
     let state = json!({"version": 4, "lineage": version.lineage, "serial": version.serial + 1, "outputs": {"id": {"value": id, "type": "string"}}, "resources": [resource]});
     let packed = gzip(state.to_string().as_bytes()).unwrap();
     StateWriter::new(client.clone(), location.clone(), &found)
-        .knowing(&stored.pieces)
+        .with_pieces(&stored.pieces)
         .write(packed.into())
         .await?;
     lock::release(client, &location, &holder.id).await?;

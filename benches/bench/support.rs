@@ -38,8 +38,8 @@ pub async fn create_namespace(client: &Client, name: &str) {
 /// Creates a Configuration in `NAMESPACE`, with no Provider.
 pub async fn create(client: &Client, name: &str, mut spec: Value) -> Configuration {
     spec["inlineCredentials"] = json!(true);
-    let it = from(json!({"metadata": {"namespace": NAMESPACE, "name": name}, "spec": spec}));
-    objects::create(client, &it).await.unwrap()
+    let configuration = from(json!({"metadata": {"namespace": NAMESPACE, "name": name}, "spec": spec}));
+    objects::create(client, &configuration).await.unwrap()
 }
 
 /// Adds values to those that the chart is installed with.
@@ -50,9 +50,11 @@ pub async fn upgrade_chart(values: &Value) {
     crate::scenarios::cluster::try_run(&line, &values.to_string()).await.unwrap();
 }
 
-pub async fn edit(client: &Client, it: &Configuration, spec: Value) -> Configuration {
-    let api = objects::api(client, &it.namespace().unwrap());
-    api.patch(&it.name_any(), &Default::default(), &Patch::Merge(json!({"spec": spec}))).await.unwrap()
+pub async fn edit(client: &Client, configuration: &Configuration, spec: Value) -> Configuration {
+    let api = objects::api(client, &configuration.namespace().unwrap());
+    api.patch(&configuration.name_any(), &Default::default(), &Patch::Merge(json!({"spec": spec})))
+        .await
+        .unwrap()
 }
 
 /// Watches `object` from the version that was just written.
@@ -73,28 +75,29 @@ pub async fn until<K: Object>(client: &Client, object: &K, holds: impl Fn(&K) ->
     panic!("{} took too long", object.name_any())
 }
 
-pub async fn until_ready(client: &Client, it: &Configuration) -> Configuration {
-    until(client, it, |now| now.reason() == Some(Reason::Applied)).await
+pub async fn until_ready(client: &Client, configuration: &Configuration) -> Configuration {
+    until(client, configuration, |now| now.reason() == Some(Reason::Applied)).await
 }
 
 /// Runs `rounds` drift checks, and returns the seconds from each check's Job to its result.
-pub async fn checks(client: &Client, it: &Configuration, rounds: usize) -> Vec<f64> {
+pub async fn checks(client: &Client, configuration: &Configuration, rounds: usize) -> Vec<f64> {
     let is_checking = |configuration: &Configuration| {
         configuration
             .runs()
             .first()
             .is_some_and(|run| run.operation == Operation::Check && run.result.is_none())
     };
-    let mut it = edit(client, it, json!({"checkInterval": "10s"})).await;
+    let mut configuration = edit(client, configuration, json!({"checkInterval": "10s"})).await;
     let mut seconds = Vec::new();
     for _ in 0..rounds {
-        let begun = until(client, &it, is_checking).await;
+        let begun = until(client, &configuration, is_checking).await;
         let taken;
-        (taken, it) = timed(until(client, &begun, |configuration| !is_checking(configuration))).await;
-        assert_eq!(it.condition("Drifted").unwrap().reason, "NoDrift");
+        (taken, configuration) =
+            timed(until(client, &begun, |configuration| !is_checking(configuration))).await;
+        assert_eq!(configuration.condition("Drifted").unwrap().reason, "NoDrift");
         seconds.push(taken);
     }
-    edit(client, &it, json!({"checkInterval": null})).await;
+    edit(client, &configuration, json!({"checkInterval": null})).await;
     seconds
 }
 

@@ -238,7 +238,7 @@ pub struct Reference {
 }
 
 /// An optional text field's value. Clients written in Go send `""` for a field that is unset.
-pub fn given(field: &Option<String>) -> Option<&str> {
+pub fn non_empty(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
 }
 
@@ -249,7 +249,7 @@ impl ConfigurationSpec {
             return None;
         }
         let reference = self.provider_ref.as_ref();
-        let namespace = reference.and_then(|reference| given(&reference.namespace));
+        let namespace = reference.and_then(|reference| non_empty(&reference.namespace));
         let name = reference.map(|reference| reference.name.as_str()).filter(|name| !name.is_empty());
         Some(ObjectName::new(namespace.unwrap_or("default"), name.unwrap_or("default")))
     }
@@ -310,7 +310,7 @@ impl ConfigurationSpec {
     pub fn connection_secret(&self, own: &str) -> Option<ObjectName> {
         let reference =
             self.write_connection_secret_to_ref.as_ref().filter(|reference| !reference.name.is_empty())?;
-        Some(ObjectName::new(given(&reference.namespace).unwrap_or(own), &reference.name))
+        Some(ObjectName::new(non_empty(&reference.namespace).unwrap_or(own), &reference.name))
     }
 }
 

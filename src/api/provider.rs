@@ -8,7 +8,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::configuration::given;
+use super::configuration::non_empty;
 use super::names::ObjectName;
 
 /// A cloud, and where the credentials for it are.
@@ -111,6 +111,6 @@ impl Provider {
         }
         let reference = credentials.secret_ref.as_ref()?;
         let own = self.namespace().unwrap_or_default();
-        Some(ObjectName::new(given(&reference.namespace).unwrap_or(&own), &reference.name))
+        Some(ObjectName::new(non_empty(&reference.namespace).unwrap_or(&own), &reference.name))
     }
 }

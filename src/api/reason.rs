@@ -141,8 +141,8 @@ mod tests {
     fn the_manual_explains_every_reason_with_its_legacy_state() {
         let manual = std::fs::read_to_string("docs/reference/reasons.md").unwrap();
         // serde lists every variant when it meets an unknown one.
-        let complaint = serde_json::from_str::<Reason>("\"?\"").unwrap_err().to_string();
-        let names: Vec<_> = complaint.split('`').skip(3).step_by(2).collect();
+        let error_message = serde_json::from_str::<Reason>("\"?\"").unwrap_err().to_string();
+        let names: Vec<_> = error_message.split('`').skip(3).step_by(2).collect();
         assert!(names.contains(&"Applied") && names.contains(&"SecretConflict"));
         for name in names {
             let reason: Reason = serde_json::from_value(name.into()).unwrap();

@@ -18,15 +18,15 @@ use serde_json::{Value, json};
 use tokio_util::io::ReaderStream;
 use tracing::{info, warn};
 
+use super::file_cache::FileCache;
 use super::origin::{Origin, Provider, Versions};
-use super::shelf::Shelf;
 
 /// The longest delay before runs see a new provider version.
 const VERSIONS_MAX_AGE: Duration = Duration::from_secs(300);
 
 pub struct Mirror {
     origin: Origin,
-    shelf: Shelf,
+    file_cache: FileCache,
     registries: Vec<String>,
     served: Counter,
     fetched: Counter,
@@ -77,7 +77,12 @@ impl Wanted {
 }
 
 impl Mirror {
-    pub fn new(origin: Origin, shelf: Shelf, registries: Vec<String>, metrics: &mut Registry) -> Self {
+    pub fn new(
+        origin: Origin,
+        file_cache: FileCache,
+        registries: Vec<String>,
+        metrics: &mut Registry,
+    ) -> Self {
         let mut counter = |name, help| {
             let counter = Counter::default();
             metrics.register(name, help, counter.clone());
@@ -85,7 +90,7 @@ impl Mirror {
         };
         Self {
             origin,
-            shelf,
+            file_cache,
             registries,
             served: counter("served", "Archives that were sent to runs"),
             fetched: counter("fetched", "Archives that were fetched from their origin"),
@@ -103,7 +108,7 @@ impl Mirror {
             Wanted::Version(version) => {
                 let make = async |file| write(file, self.archives(provider, &version).await?);
                 send(
-                    self.shelf.get(&name(provider, &version), Duration::MAX, make).await?,
+                    self.file_cache.get(&name(provider, &version), Duration::MAX, make).await?,
                     "application/json",
                 )
             }
@@ -117,7 +122,7 @@ impl Mirror {
                     self.fetched.inc();
                     Ok(())
                 };
-                let file = self.shelf.get(&name, Duration::MAX, make).await?;
+                let file = self.file_cache.get(&name, Duration::MAX, make).await?;
                 self.served.inc();
                 send(file, "application/zip")
             }
@@ -126,7 +131,7 @@ impl Mirror {
 
     async fn versions(&self, provider: &Provider) -> Result<Versions, String> {
         let make = async |file| write(file, json!(self.origin.versions(provider).await?));
-        let file = self.shelf.get(&name(provider, ""), VERSIONS_MAX_AGE, make).await?;
+        let file = self.file_cache.get(&name(provider, ""), VERSIONS_MAX_AGE, make).await?;
         serde_json::from_reader(std::io::BufReader::new(file)).map_err(|error| error.to_string())
     }
 

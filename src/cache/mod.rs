@@ -9,9 +9,9 @@
 //! | `VERSION.json` | the archive and its checksum, for each platform |
 //! | `VERSION_OS_ARCH.zip` | the archive, at the path that we chose for it |
 
+mod file_cache;
 mod mirror;
 mod origin;
-mod shelf;
 mod tls;
 
 use std::error::Error;
@@ -25,9 +25,9 @@ use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
+use self::file_cache::FileCache;
 use self::mirror::Mirror;
 use self::origin::Origin;
-use self::shelf::Shelf;
 use crate::remote::http;
 use crate::server;
 
@@ -59,8 +59,8 @@ pub async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let certificates = args.ca_bundle.map(std::fs::read_to_string).transpose()?.unwrap_or_default();
     let origin = Origin(http::builder(&certificates)?.https_only(true).build()?);
     let mut metrics = Registry::with_prefix("terraform_controller_provider_cache");
-    let shelf = Shelf::open(args.directory, args.max_size << 20)?;
-    let mirror = Arc::new(Mirror::new(origin, shelf, args.registries, &mut metrics));
+    let file_cache = FileCache::open(args.directory, args.max_size << 20)?;
+    let mirror = Arc::new(Mirror::new(origin, file_cache, args.registries, &mut metrics));
     let router =
         Router::new().route("/{host}/{namespace}/{type}/{file}", get(mirror::answer)).with_state(mirror);
     let listener = tls::Listener::new(server::listen(args.addr)?, args.tls)?;

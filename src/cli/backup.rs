@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::session::Session;
 use super::{ledgers, terminal};
 use crate::api::names::{AT_REST, AUTHOR, ObjectName, REQUESTED_BY};
-use crate::api::{Configuration, ConfigurationPolicy, Notifier, Provider, given};
+use crate::api::{Configuration, ConfigurationPolicy, Notifier, Provider, non_empty};
 use crate::model::data::{self, DataKind};
 use crate::model::ledger::{Ledger, Transfer};
 use crate::model::spec::files;
@@ -83,10 +83,10 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
         gaps.extend((!is_readable).then(|| format!("{name} cannot be read")));
         is_readable
     });
-    for it in &leaving {
+    for configuration in &leaving {
         terminal::note(&format!(
             "{} is being deleted, so only its state is saved.",
-            ObjectName::of(&it.metadata)
+            ObjectName::of(&configuration.metadata)
         ));
     }
 
@@ -150,9 +150,9 @@ impl Wanted {
         }
     }
 
-    fn add(&mut self, it: &Configuration, providers: &[Provider], central: Option<&str>) {
-        let own = ObjectName::of(&it.metadata);
-        let spec = &it.spec;
+    fn add(&mut self, configuration: &Configuration, providers: &[Provider], central: Option<&str>) {
+        let own = ObjectName::of(&configuration.metadata);
+        let spec = &configuration.spec;
         for (reference, name) in files::references(spec, &own.namespace) {
             if reference.kind == DataKind::Secret { &mut self.secrets } else { &mut self.config_maps }
                 .insert(name);
@@ -160,7 +160,7 @@ impl Wanted {
         self.secrets.extend(spec.input_secrets().into_iter().map(|name| own.beside(name)));
         self.config_maps.extend(spec.input_config_maps().into_iter().map(|name| own.beside(name)));
         self.secrets.extend(spec.pull_requests().map(|options| own.beside(&options.secret_ref.name)));
-        self.secrets.extend(it.connection_secret().into_iter().chain([own.report()]));
+        self.secrets.extend(configuration.connection_secret().into_iter().chain([own.report()]));
 
         let beside_jobs = |name: &str| ObjectName::new(central.unwrap_or(&own.namespace), name);
         let runner = spec.runner.clone().unwrap_or_default();
@@ -168,12 +168,12 @@ impl Wanted {
             providers.iter().find(|candidate| Some(ObjectName::of(&candidate.metadata)) == spec.provider());
         self.secrets
             .extend(runner.image_pull_secrets.iter().flatten().map(|secret| beside_jobs(&secret.name)));
-        let account = given(&runner.service_account_name)
-            .or(provider.and_then(|provider| given(&provider.spec.service_account_name)));
+        let account = non_empty(&runner.service_account_name)
+            .or(provider.and_then(|provider| non_empty(&provider.spec.service_account_name)));
         let for_pull_requests = spec.pull_requests().and_then(|options| options.provider());
         let reader =
             providers.iter().find(|candidate| Some(ObjectName::of(&candidate.metadata)) == for_pull_requests);
-        let reader = reader.and_then(|provider| given(&provider.spec.service_account_name));
+        let reader = reader.and_then(|provider| non_empty(&provider.spec.service_account_name));
         self.accounts.extend(account.into_iter().chain(reader).map(beside_jobs));
     }
 }

@@ -33,7 +33,7 @@ struct Doctor<'a> {
     findings: Vec<Finding>,
 }
 
-pub async fn examine(session: &Session) -> Result {
+pub async fn run(session: &Session) -> Result {
     let mut doctor = Doctor { session, findings: Vec::new() };
     doctor.all().await?;
     let findings = &doctor.findings;

@@ -34,31 +34,32 @@ pub async fn show(session: &Session, selection: &Selection, filters: &Filters) -
 
 impl Filters {
     /// A Configuration is shown if it matches any of the filters.
-    fn admit(&self, it: &Configuration) -> bool {
+    fn admit(&self, configuration: &Configuration) -> bool {
         let filters = [
-            (self.needs_attention, attention(it).is_some()),
-            (self.failed, matches!(attention(it), Some(Attention::Failed | Attention::Stalled))),
-            (self.drifted, is_drifted(it)),
-            (self.awaiting_approval, it.reason() == Some(Reason::AwaitingApproval)),
+            (self.needs_attention, attention(configuration).is_some()),
+            (self.failed, matches!(attention(configuration), Some(Attention::Failed | Attention::Stalled))),
+            (self.drifted, is_drifted(configuration)),
+            (self.awaiting_approval, configuration.reason() == Some(Reason::AwaitingApproval)),
         ];
         filters.iter().all(|(is_on, _)| !is_on) || filters.contains(&(true, true))
     }
 }
 
-fn row(it: &Configuration) -> [Span; 7] {
-    let last_run = it.runs().first().map(|run| terminal::age(run.started_at.0) + " ago");
-    let unless_applied = if it.reason() == Some(Reason::Applied) { None } else { message(it) };
-    let message = attention_message(it).or(unless_applied);
-    let drift = it.condition("Drifted").map(|condition| {
+fn row(configuration: &Configuration) -> [Span; 7] {
+    let last_run = configuration.runs().first().map(|run| terminal::age(run.started_at.0) + " ago");
+    let unless_applied =
+        if configuration.reason() == Some(Reason::Applied) { None } else { message(configuration) };
+    let message = attention_message(configuration).or(unless_applied);
+    let drift = configuration.condition("Drifted").map(|condition| {
         Span(if condition.status == "False" { PLAIN } else { NOTABLE }, condition.reason.clone())
     });
     [
-        it.namespace().unwrap_or_default().into(),
-        it.name_any().into(),
-        health(it),
+        configuration.namespace().unwrap_or_default().into(),
+        configuration.name_any().into(),
+        health(configuration),
         drift.unwrap_or("-".into()),
         last_run.unwrap_or("-".into()).into(),
-        attention(it).map_or("-".into(), super::status::attention_span),
+        attention(configuration).map_or("-".into(), super::status::attention_span),
         text::line(message.unwrap_or_default(), 80).into(),
     ]
 }

@@ -23,12 +23,12 @@ pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(
     let finder = Finder { client: &session.client, central: central.as_deref(), backend_namespace: &usual };
     let mut forecasts = Vec::new();
     let mut users = BTreeMap::<String, Vec<ObjectName>>::new();
-    for it in session.everything().await? {
-        let name = ObjectName::of(&it.metadata);
+    for configuration in session.everything().await? {
+        let name = ObjectName::of(&configuration.metadata);
         if ledgers::of(session, &home, &name).await?.is_some() {
             continue;
         }
-        let found = if it.has_finalizer() { finder.discover(&it).await? } else { None };
+        let found = if configuration.has_finalizer() { finder.discover(&configuration).await? } else { None };
         let mut site = None;
         for location in found.iter().flat_map(|(_, places)| places) {
             if let Some(stored) = state::read(&session.client, location).await? {
@@ -38,10 +38,10 @@ pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(
             }
         }
         let (level, outcome) = outcome(
-            &it,
+            &configuration,
             found.as_ref().map(|discovered| &discovered.0),
             site.as_ref(),
-            &work(session, &it).await?,
+            &work(session, &configuration).await?,
         );
         forecasts.push((name, level, outcome));
     }
@@ -58,10 +58,10 @@ pub async fn all(session: &Session, installation: &Installation) -> Result<Vec<(
 }
 
 /// The Configuration's `Work`, or the reason why there can be none.
-async fn work(session: &Session, it: &Configuration) -> Result<std::result::Result<Work, String>> {
+async fn work(session: &Session, configuration: &Configuration) -> Result<std::result::Result<Work, String>> {
     let mut access = Ok(Access::default());
     let mut region = None;
-    if let Some(name) = it.spec.provider() {
+    if let Some(name) = configuration.spec.provider() {
         let Some(provider) = objects::get::<Provider>(&session.client, &name).await? else {
             return Ok(Err(format!("Provider {name} does not exist")));
         };
@@ -71,22 +71,27 @@ async fn work(session: &Session, it: &Configuration) -> Result<std::result::Resu
         };
         (access, region) = (credentials::resolve(&provider, secret.as_ref()), provider.spec.region);
     }
-    let recipe = spec::recipe(&ObjectName::of(&it.metadata), &it.spec, Engine::default(), region.as_deref());
+    let recipe = spec::recipe(
+        &ObjectName::of(&configuration.metadata),
+        &configuration.spec,
+        Engine::default(),
+        region.as_deref(),
+    );
     Ok(recipe.map_err(|invalid| invalid.message).and_then(|mut recipe| {
-        recipe.variables = it.spec.variable.clone().unwrap_or_default();
+        recipe.variables = configuration.spec.variable.clone().unwrap_or_default();
         Ok(Work { recipe, access: access?, files: Default::default(), image: None, revision: None })
     }))
 }
 
 fn outcome(
-    it: &Configuration,
+    configuration: &Configuration,
     leftovers: Option<&Leftovers>,
     site: Option<&(Location, Stored)>,
     work: &std::result::Result<Work, String>,
 ) -> (Level, String) {
     const PLANNED: &str = "would be planned, and wait for approval if anything differs";
-    let has_run = leftovers.map_or(it.has_finalizer(), |leftovers| {
-        leftovers.shows_an_apply(it) || leftovers.pods.iter().any(|pod| pod.has_run)
+    let has_run = leftovers.map_or(configuration.has_finalizer(), |leftovers| {
+        leftovers.shows_an_apply(configuration) || leftovers.pods.iter().any(|pod| pod.has_run)
     });
     let running = leftovers.and_then(|leftovers| leftovers.jobs.iter().find(|job| !job.is_over));
     let content = site.and_then(|(location, stored)| Some((location, &stored.content.as_ref()?.summary)));
@@ -105,7 +110,7 @@ fn outcome(
         (_, None) if has_run => {
             (Level::Problem, "would be StateMissing: it has been applied, but its state is not found".into())
         }
-        _ if it.is_deleted() => {
+        _ if configuration.is_deleted() => {
             (Level::Warning, "is being deleted; its destroy would wait for approval".into())
         }
         (Ok(work), Some((location, state)))
@@ -116,7 +121,7 @@ fn outcome(
             (Level::Fine, format!("would be Ready with no run, on Secret {location}"))
         }
         (_, Some((_, state)))
-            if leftovers.is_some_and(|leftovers| leftovers.shows_an_apply(it))
+            if leftovers.is_some_and(|leftovers| leftovers.shows_an_apply(configuration))
                 || !state.is_provably_empty() =>
         {
             (Level::Warning, PLANNED.into())

@@ -12,21 +12,21 @@ use crate::model::run::history::Part;
 use crate::model::run::report::{CHECK_LOG, LOG, Text};
 use crate::store::configurations;
 use crate::view::error::{Result, fail};
-use crate::view::report::Report;
+use crate::view::report::ReportSecret;
 
 pub const POLL: Duration = Duration::from_millis(500);
 
 /// For a run that is under way, or that has ended.
 pub async fn show_run(session: &Session, name: &str, number: u32) -> Result {
-    let it = session.configuration(name).await?;
-    let log = Report::of(session, &it).await?.text(number, Part::Log, &[LOG, CHECK_LOG])?;
+    let configuration = session.configuration(name).await?;
+    let log = ReportSecret::of(session, &configuration).await?.text(number, Part::Log, &[LOG, CHECK_LOG])?;
     session.print(&json!({"run": number, "log": log}), || {
         log.lines().try_for_each(|line| terminal::say(paint(line.into())))
     })
 }
 
 pub async fn show(session: &Session, name: &str, follow: bool, is_check: bool) -> Result {
-    let mut it = session.configuration(name).await?;
+    let mut configuration = session.configuration(name).await?;
     let key = if is_check { CHECK_LOG } else { LOG };
     let is_wanted = |operation: Operation| {
         if is_check { operation == Operation::Check } else { operation.writes_state() }
@@ -41,8 +41,8 @@ pub async fn show(session: &Session, name: &str, follow: bool, is_check: bool) -
         is_coming(configuration) || newest(configuration).is_some_and(|run| run.result.is_none())
     };
 
-    if !follow || !is_going(&it) || session.output.is_some() {
-        let Some(log) = Report::of(session, &it).await?.latest(key) else {
+    if !follow || !is_going(&configuration) || session.output.is_some() {
+        let Some(log) = ReportSecret::of(session, &configuration).await?.latest(key) else {
             return fail("no run has left a log yet");
         };
         return session.print(&json!({"run": log.run, "log": log.body}), || {
@@ -51,16 +51,16 @@ pub async fn show(session: &Session, name: &str, follow: bool, is_check: bool) -
         });
     }
     let mut follower =
-        Follower::from(newest(&it).map_or(0, |run| run.number + u32::from(run.result.is_some())));
+        Follower::from(newest(&configuration).map_or(0, |run| run.number + u32::from(run.result.is_some())));
     loop {
         // The report is complete before status says that the run has ended.
-        let is_last = !is_going(&it);
-        if let Some(log) = Report::of(session, &it).await?.latest(key) {
+        let is_last = !is_going(&configuration);
+        if let Some(log) = ReportSecret::of(session, &configuration).await?.latest(key) {
             follower.new_lines(&log).into_iter().try_for_each(|line| terminal::say(paint(line)))?;
         }
         tokio::time::sleep(if is_last { Duration::ZERO } else { POLL }).await;
         match configurations::get(&session.client, &session.name(name)).await? {
-            Some(now) if !is_last => it = now,
+            Some(now) if !is_last => configuration = now,
             _ => return Ok(()),
         }
     }

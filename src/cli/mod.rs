@@ -131,7 +131,7 @@ async fn execute(Args { command, common }: Args) -> Result {
         Command::Restore { file } => backup::restore(&connect().await?, &file).await,
         Command::Init(module) => init::write(&module, &common),
         Command::Lint { files } => lint::check(&files, common.output),
-        Command::Doctor => doctor::examine(&connect().await?).await,
+        Command::Doctor => doctor::run(&connect().await?).await,
         Command::Migrate(Migrate::Finish) => migrate::finish(&connect().await?).await,
         Command::Completion { shell } => completion::script(shell),
     }

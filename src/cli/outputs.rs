@@ -9,8 +9,8 @@ use crate::view::error::{Result, fail};
 use crate::view::outputs::ConnectionSecret;
 
 pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensitive: bool) -> Result {
-    let it = session.configuration(name).await?;
-    let OutputListing { mut outputs, left_out } = crate::view::outputs::all(session, &it).await?;
+    let configuration = session.configuration(name).await?;
+    let OutputListing { mut outputs, left_out } = crate::view::outputs::all(session, &configuration).await?;
     if let Some(count) = left_out {
         terminal::note(&format!("warning: {count} more outputs are only in the connection Secret"));
     }
@@ -19,7 +19,7 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
         outputs.retain(|name, _| name == key);
         match outputs.get(key) {
             None if left_out.is_some() => {
-                let secret = ConnectionSecret::of(session, &it).await?;
+                let secret = ConnectionSecret::of(session, &configuration).await?;
                 let value = if show_sensitive { secret.value(key) } else { None };
                 let unknown = "it is not among the outputs that are listed; pass --show-sensitive to look in the Secret";
                 return value.map_or_else(|| fail(unknown), |value| terminal::raw(value.as_bytes()));
@@ -31,15 +31,18 @@ pub async fn show(session: &Session, name: &str, key: Option<&str>, show_sensiti
             Some(_) => {}
         }
     }
-    if it.reason() != Some(Reason::Applied) {
-        terminal::note(&format!("It is {}, so these may be out of date.", crate::cli::status::health(&it).1));
+    if configuration.reason() != Some(Reason::Applied) {
+        terminal::note(&format!(
+            "It is {}, so these may be out of date.",
+            crate::cli::status::health(&configuration).1
+        ));
     }
 
     let is_wanted = |output: &OutputStatus| {
         (output.sensitive.is_some() && show_sensitive) || (output.omitted.is_some() && key.is_some())
     };
     if outputs.values().any(is_wanted) {
-        let secret = ConnectionSecret::of(session, &it).await?;
+        let secret = ConnectionSecret::of(session, &configuration).await?;
         for (name, output) in outputs.iter_mut().filter(|(_, output)| is_wanted(output)) {
             output.value = secret.value(name);
         }

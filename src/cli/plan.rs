@@ -6,15 +6,16 @@ use super::session::Session;
 use super::status;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
 use crate::view::error::Result;
-use crate::view::report::Report;
+use crate::view::report::ReportSecret;
 
 use crate::api::Plan;
 use crate::view::plan::{Shown, of_run};
 pub use crate::view::plan::{origin, summary, waiting_id};
 
 pub async fn show(session: &Session, name: &str, number: Option<u32>) -> Result {
-    let it = session.configuration(name).await?;
-    let Shown { run: number, text, summary: counts } = of_run(&it, &Report::of(session, &it).await?, number)?;
+    let configuration = session.configuration(name).await?;
+    let Shown { run: number, text, summary: counts } =
+        of_run(&configuration, &ReportSecret::of(session, &configuration).await?, number)?;
     session.print(&data(number, counts.as_ref(), &text), || {
         terminal::note(&format!(
             "The plan of run {number}{}:",
@@ -22,10 +23,13 @@ pub async fn show(session: &Session, name: &str, number: Option<u32>) -> Result 
         ));
         print(&text)
     })?;
-    if let Some(id) =
-        waiting_id(&it).filter(|id| counts.as_ref().and_then(|plan| plan.id.as_deref()) == Some(id))
+    if let Some(id) = waiting_id(&configuration)
+        .filter(|id| counts.as_ref().and_then(|plan| plan.id.as_deref()) == Some(id))
     {
-        terminal::note(&format!("It waits for approval: {} --id {id}", status::command(&it, "approve")));
+        terminal::note(&format!(
+            "It waits for approval: {} --id {id}",
+            status::command(&configuration, "approve")
+        ));
     }
     Ok(())
 }

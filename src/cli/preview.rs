@@ -14,11 +14,11 @@ use crate::model::run::history::{Part, PastRun};
 use crate::store::meta::Meta;
 use crate::store::{objects, previews};
 use crate::view::error::{Error, Result, fail};
-use crate::view::report::Report;
+use crate::view::report::ReportSecret;
 
 pub async fn plan(session: &Session, name: &str, timeout: Option<Duration>) -> Result {
-    let it = session.configuration(name).await?;
-    let (run, text) = run_preview(session, &it, json!({}), timeout).await?;
+    let configuration = session.configuration(name).await?;
+    let (run, text) = run_preview(session, &configuration, json!({}), timeout).await?;
     session.print(&plan::data(run.number, run.plan.as_ref(), &text), || plan::print(&text))
 }
 
@@ -29,9 +29,10 @@ pub async fn diff(session: &Session, file: &Path, timeout: Option<Duration>) -> 
         let metadata = &manifest["metadata"];
         let name =
             session.name_in(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default())?;
-        let it = session.configuration_named(&name).await?;
+        let configuration = session.configuration_named(&name).await?;
         let spec = Some(&manifest["spec"]).filter(|spec| !spec.is_null()).cloned().unwrap_or(json!({}));
-        let (run, text) = run_preview(session, &it, json!({"configurationSpec": spec}), timeout).await?;
+        let (run, text) =
+            run_preview(session, &configuration, json!({"configurationSpec": spec}), timeout).await?;
         if session.output.is_none() {
             terminal::note(&format!("With {}, Configuration {name} would do this:", file.display()));
             plan::print(&text)?;
@@ -45,8 +46,8 @@ pub async fn diff(session: &Session, file: &Path, timeout: Option<Duration>) -> 
 }
 
 pub async fn show(session: &Session, name: &str, address: &str, timeout: Option<Duration>) -> Result {
-    let it = session.configuration(name).await?;
-    let (run, text) = run_preview(session, &it, json!({"showAddress": address}), timeout).await?;
+    let configuration = session.configuration(name).await?;
+    let (run, text) = run_preview(session, &configuration, json!({"showAddress": address}), timeout).await?;
     session.print(&json!({"run": run.number, "address": address, "text": text}), || {
         terminal::say(text.trim_end())
     })
@@ -55,16 +56,17 @@ pub async fn show(session: &Session, name: &str, address: &str, timeout: Option<
 /// Returns the run and the text of its result.
 async fn run_preview(
     session: &Session,
-    it: &Configuration,
+    configuration: &Configuration,
     mut spec: Value,
     timeout: Option<Duration>,
 ) -> Result<(PastRun, String)> {
     // No run is started whose result the user could not read.
-    Report::of(session, it).await?;
-    spec["configuration"] = it.name_any().into();
-    let metadata = json!({"generateName": format!("{}-", names::fit(&it.name_any(), 50))});
+    ReportSecret::of(session, configuration).await?;
+    spec["configuration"] = configuration.name_any().into();
+    let metadata = json!({"generateName": format!("{}-", names::fit(&configuration.name_any(), 50))});
     let manifest = json!({"apiVersion": Preview::api_version(&()), "kind": "Preview", "metadata": metadata, "spec": spec});
-    let name = session.create::<Preview>(&it.namespace().unwrap_or_default(), &manifest, false).await?;
+    let name =
+        session.create::<Preview>(&configuration.namespace().unwrap_or_default(), &manifest, false).await?;
 
     // Removing a Preview also ends its run.
     let finished = tokio::select! {
@@ -77,11 +79,11 @@ async fn run_preview(
     let Some(ready) = status.conditions.first() else { return fail("the Preview has no result") };
     match status.run {
         Some(number) if ready.status == "True" => {
-            let report = Report::of(session, it).await?;
+            let report = ReportSecret::of(session, configuration).await?;
             Ok((report.run(number)?, report.text(number, Part::Plan, &[])?))
         }
         Some(number) => {
-            let command = ObjectName::of(&it.metadata).command(&format!("logs --run {number}"));
+            let command = ObjectName::of(&configuration.metadata).command(&format!("logs --run {number}"));
             fail(format!("{}: {} See {command}", ready.reason, ready.message))
         }
         None => fail(format!("{}: {}", ready.reason, ready.message)),
@@ -93,7 +95,7 @@ async fn finished(session: &Session, name: &ObjectName) -> Result<PreviewStatus>
     loop {
         tokio::time::sleep(logs::POLL).await;
         let preview = match previews::get(&session.client, name).await {
-            Err(error) if error.is_passing() => continue,
+            Err(error) if error.is_transient() => continue,
             found => found?.ok_or_else(|| Error::Failed(format!("someone has deleted Preview {name}")))?,
         };
         match (preview.current_status(), preview.readiness()) {

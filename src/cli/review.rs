@@ -9,27 +9,27 @@ use crate::api::names::RECONCILE;
 use crate::model::run::rules::Writes;
 use crate::view::error::{Error, Result, fail};
 use crate::view::plan::of_run;
-use crate::view::report::Report;
+use crate::view::report::ReportSecret;
 use crate::view::review::{self, Answer, Recorded};
 
 pub async fn approve(session: &Session, verdict: &Verdict, is_emergency: bool, wait: &Wait) -> Result {
     let answer = if is_emergency { Answer::Override } else { Answer::Approve };
-    let (it, id) = show_and_answer(session, verdict, answer).await?;
-    if review::has_named_approvers(&it) && !wait.wait {
+    let (configuration, id) = show_and_answer(session, verdict, answer).await?;
+    if review::has_named_approvers(&configuration) && !wait.wait {
         terminal::note(&format!(
             "Its policies may need more approvals: {}",
-            status::command(&it, "policy explain")
+            status::command(&configuration, "policy explain")
         ));
     }
-    let is_task = it
+    let is_task = configuration
         .runs()
         .iter()
         .find(|run| run.operation.writes_state())
         .is_some_and(|run| run.operation.writes() == Writes::State);
-    let request = if is_task { it.annotation(RECONCILE) } else { None };
-    wait::follow(session, &it, wait, request, |now| {
+    let request = if is_task { configuration.annotation(RECONCILE) } else { None };
+    wait::follow(session, &configuration, wait, request, |now| {
         // If the plan needs more approvals, this approval is handled once the status counts it.
-        let [before, after] = [&it, now]
+        let [before, after] = [&configuration, now]
             .map(|configuration| configuration.status.as_ref().and_then(|status| status.approval.as_ref()));
         let lacks_others = after != before && after.is_some_and(|approval| !approval.missing.is_empty());
         waiting_id(now) != Some(&id) || lacks_others
@@ -47,10 +47,10 @@ async fn show_and_answer(
     verdict: &Verdict,
     answer: Answer,
 ) -> Result<(Configuration, String)> {
-    let it = session.configuration(&verdict.name).await?;
-    let id = review::answerable_id(&it, answer, verdict.id.as_deref())?.to_owned();
-    show(session, &it, &id).await?;
-    if let Some(notice) = crate::view::status::deletion_notice(&it) {
+    let configuration = session.configuration(&verdict.name).await?;
+    let id = review::answerable_id(&configuration, answer, verdict.id.as_deref())?.to_owned();
+    show(session, &configuration, &id).await?;
+    if let Some(notice) = crate::view::status::deletion_notice(&configuration) {
         terminal::note(notice);
     }
     let question = match answer {
@@ -58,10 +58,10 @@ async fn show_and_answer(
         Answer::Override => "Override the windows for",
         Answer::Reject => "Reject",
     };
-    let plan = format!("plan {id}{}", origin(&it));
+    let plan = format!("plan {id}{}", origin(&configuration));
     let done = answer.past_tense();
     session.confirm(&format!("{question} {plan}?"))?;
-    match review::give(session, &it, &id, answer, verdict.comment.clone()).await? {
+    match review::give(session, &configuration, &id, answer, verdict.comment.clone()).await? {
         Recorded::As(who) => terminal::say(format!("{done} {plan} as {who}."))?,
         Recorded::Anonymously(why) => {
             terminal::note(&format!(
@@ -70,22 +70,25 @@ async fn show_and_answer(
             terminal::say(format!("{done} {plan}."))?;
         }
     }
-    Ok((it, id))
+    Ok((configuration, id))
 }
 
-async fn show(session: &Session, it: &Configuration, id: &str) -> Result {
-    let report = match (Report::of(session, it).await, summary(it)) {
+async fn show(session: &Session, configuration: &Configuration, id: &str) -> Result {
+    let report = match (ReportSecret::of(session, configuration).await, summary(configuration)) {
         (Err(error @ Error::Forbidden(_)), Some(counts)) => {
             terminal::note(&format!("Only the plan's summary is shown, as {error}"));
             return terminal::say(format!("{counts}: {}", counts.addresses.join(", ")));
         }
         (report, _) => report?,
     };
-    match of_run(it, &report, None).ok().filter(|shown| shown.summary.as_ref() == summary(it)) {
+    match of_run(configuration, &report, None)
+        .ok()
+        .filter(|shown| shown.summary.as_ref() == summary(configuration))
+    {
         Some(shown) => plan::print(&shown.text),
         None => fail(format!(
             "the report does not hold plan {id}. Try again, or plan anew: {}",
-            status::command(it, "run")
+            status::command(configuration, "run")
         )),
     }
 }

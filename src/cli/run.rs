@@ -34,8 +34,8 @@ pub async fn start(session: &Session, name: &str, options: Options, wait: &Wait)
             "each address must be one word, such as aws_instance.web or 'aws_instance.web[\"a b\"]'",
         );
     }
-    let it = session.configuration(name).await?;
-    let request = steering::request_run(session, &it, &options).await?;
+    let configuration = session.configuration(name).await?;
+    let request = steering::request_run(session, &configuration, &options).await?;
     terminal::say("Asked for a run.")?;
     let is_handled = |now: &Configuration| {
         let handled = now.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
@@ -44,12 +44,12 @@ pub async fn start(session: &Session, name: &str, options: Options, wait: &Wait)
             now.runs().is_empty() && now.reason().is_some_and(|reason| reason.kind() == ReasonKind::Blocked);
         handled == now.annotation(RECONCILE) || is_never_handled
     };
-    wait::follow(session, &it, wait, options.task.as_ref().and(Some(&request)), is_handled).await
+    wait::follow(session, &configuration, wait, options.task.as_ref().and(Some(&request)), is_handled).await
 }
 
 pub async fn cancel(session: &Session, name: &str, wait: &Wait) -> Result {
-    let it = session.configuration(name).await?;
-    let run = steering::cancel(session, &it, None).await?;
+    let configuration = session.configuration(name).await?;
+    let run = steering::cancel(session, &configuration, None).await?;
     terminal::say(format!("Asked to cancel run {}.", run.number))?;
     let ended = async {
         loop {
@@ -64,7 +64,7 @@ pub async fn cancel(session: &Session, name: &str, wait: &Wait) -> Result {
                     return terminal::say(format!("Run {} has stopped.", run.number));
                 }
                 Some(Some(result)) => {
-                    let command = status::command(&it, "status");
+                    let command = status::command(&configuration, "status");
                     return fail(format!(
                         "run {} ended as {result} before it could be stopped; see what follows: {command}",
                         run.number
@@ -85,11 +85,11 @@ pub async fn suspend(session: &Session, targets: &Targets, is_suspended: bool) -
     if all.is_empty() {
         return fail("no Configuration matches");
     }
-    for it in all {
-        steering::suspend(session, &it, is_suspended).await?;
+    for configuration in all {
+        steering::suspend(session, &configuration, is_suspended).await?;
         terminal::say(format!(
             "{} {}",
-            ObjectName::of(&it.metadata),
+            ObjectName::of(&configuration.metadata),
             if is_suspended { "suspended" } else { "resumed" }
         ))?;
     }

@@ -8,12 +8,12 @@ use super::terminal::{self, Span};
 use crate::api::Plan;
 use crate::model::run::history::PastRun;
 use crate::view::error::Result;
-use crate::view::report::Report;
+use crate::view::report::ReportSecret;
 use crate::view::runs::{all, causes, explain_gaps, reviewer};
 
 pub async fn list(session: &Session, name: &str) -> Result {
-    let it = session.configuration(name).await?;
-    let runs = all(&it, Report::of(session, &it).await?.runs());
+    let configuration = session.configuration(name).await?;
+    let runs = all(&configuration, ReportSecret::of(session, &configuration).await?.runs());
     session.print(&json!({"items": runs}), || {
         let header =
             ["RUN", "OPERATION", "RESULT", "STARTED", "TOOK", "CHANGES", "COMMIT", "APPROVER", "CAUSE"];

@@ -29,7 +29,7 @@ impl<T: Into<String>> From<T> for Span {
 }
 
 pub fn line(spans: impl IntoIterator<Item = Span>) -> Result {
-    let paint = |Span(style, text)| format!("{style}{}{style:#}", text::inert(&text));
+    let paint = |Span(style, text)| format!("{style}{}{style:#}", text::escape_controls(&text));
     Ok(writeln!(anstream::stdout(), "{}", spans.into_iter().map(paint).collect::<String>())?)
 }
 
@@ -39,7 +39,7 @@ pub fn say(text: impl Into<Span>) -> Result {
 
 /// Prints to stderr. For text that is not the command's result.
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", text::inert(text));
+    let _ = writeln!(io::stderr(), "{}", text::escape_controls(text));
 }
 
 /// Writes the bytes unchanged, unless stdout is a terminal.
@@ -80,7 +80,7 @@ pub fn table(header: &[&str], rows: Vec<Vec<Span>>) -> Result {
 }
 
 pub fn confirm(question: &str) -> Result {
-    write!(io::stderr(), "{} Only 'yes' goes on: ", text::inert(question))?;
+    write!(io::stderr(), "{} Only 'yes' goes on: ", text::escape_controls(question))?;
     let mut answer = String::new();
     match (io::stdin().read_line(&mut answer)?, answer.trim()) {
         (_, "yes") => Ok(()),

@@ -13,7 +13,7 @@ use super::{logs, status, terminal};
 use crate::api::names::{
     APPROVE, AUTHOR, CANCEL, DELETION_PROTECTION, MOVE_TO, MOVED_FROM, ObjectName, RECONCILE, REQUESTED_BY,
 };
-use crate::api::{Configuration, FluxReference, Reason, given};
+use crate::api::{Configuration, FluxReference, Reason, non_empty};
 use crate::model::run::options;
 use crate::store::{configurations, flux, objects};
 use crate::text;
@@ -141,7 +141,7 @@ fn successor(old: &Configuration, to: &ObjectName) -> Value {
     for reference in references
         .into_iter()
         .flatten()
-        .filter(|reference| given(&reference.namespace).is_none() && from.namespace != to.namespace)
+        .filter(|reference| non_empty(&reference.namespace).is_none() && from.namespace != to.namespace)
     {
         reference.namespace = Some(from.namespace.clone());
     }
@@ -230,7 +230,7 @@ async fn wait_until(
     loop {
         tokio::time::sleep(logs::POLL).await;
         let found = match configurations::get(&session.client, name).await {
-            Err(error) if error.is_passing() => continue,
+            Err(error) if error.is_transient() => continue,
             found => found?,
         };
         if holds(found.as_ref()) {

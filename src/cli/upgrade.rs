@@ -8,7 +8,7 @@ use kube::{Api, ResourceExt};
 use super::ledgers;
 use super::session::Session;
 use crate::api::names::{APPROVE, ObjectName, REQUIRE_APPROVAL};
-use crate::api::{ApprovalPolicy, Configuration, Provider, duration, given};
+use crate::api::{ApprovalPolicy, Configuration, Provider, duration, non_empty};
 use crate::model::ledger::Ledger;
 use crate::model::module::Declarations;
 use crate::model::spec::{placement, source};
@@ -125,7 +125,7 @@ fn configuration_effects(
         "from its next run on, valueFrom in JobEnv will give the value that it refers to",
     );
     note(
-        given(&spec.timeout)
+        non_empty(&spec.timeout)
             .is_some_and(|text| duration::timeout(text).is_ok_and(|timeout| timeout > MAX_TIMEOUT)),
         "its timeout will be cut to the chart's runner.maxTimeout",
     );

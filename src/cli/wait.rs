@@ -14,7 +14,7 @@ use crate::model::run::report::LOG;
 use crate::model::run::rules::Writes;
 use crate::store::configurations;
 use crate::view::error::{Error, Result, fail};
-use crate::view::report::Report;
+use crate::view::report::ReportSecret;
 
 /// How long to keep retrying an API server that does not answer.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(120);
@@ -53,14 +53,14 @@ async fn show_progress(
     loop {
         tokio::time::sleep(logs::POLL).await;
         let current = match configurations::get(&session.client, &name).await {
-            Err(error) if error.is_passing() && last_answer.elapsed() < RETRY_TIMEOUT => continue,
+            Err(error) if error.is_transient() && last_answer.elapsed() < RETRY_TIMEOUT => continue,
             Ok(None) if before.is_deleted() => return terminal::say("It is destroyed and gone."),
             found => found?.filter(|current| current.metadata.uid == before.metadata.uid),
         };
         last_answer = Instant::now();
         let Some(current) = current else { return fail("the Configuration was deleted") };
         let Some(reason) = current.reason() else { continue };
-        match (&mut follower, Report::of(session, &current).await.map(|report| report.latest(LOG))) {
+        match (&mut follower, ReportSecret::of(session, &current).await.map(|report| report.latest(LOG))) {
             (Some(follower), Ok(Some(log))) => {
                 let mut steps =
                     follower.new_lines(&log).into_iter().filter(|line| logs::stage_of(line).is_some());
@@ -129,7 +129,7 @@ async fn report_task_result(
     if *result == RunResult::Succeeded {
         return terminal::say(format!("{what} has succeeded."));
     }
-    let past = Report::of(session, configuration).await.and_then(|report| report.run(task.number)).ok();
+    let past = ReportSecret::of(session, configuration).await.and_then(|report| report.run(task.number)).ok();
     let command = status::command(configuration, &format!("logs --run {}", task.number));
     fail(format!(
         "{result}: {} See {command}",

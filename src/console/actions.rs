@@ -33,9 +33,12 @@ pub enum Action {
 }
 
 /// Answers with a sentence that says what was done, or with the output's value.
-pub async fn perform(Subject { cluster, it }: Subject, Json(action): Json<Action>) -> Result<Json<String>> {
+pub async fn perform(
+    Subject { cluster, configuration }: Subject,
+    Json(action): Json<Action>,
+) -> Result<Json<String>> {
     let cluster = &cluster;
-    let configuration = &it;
+    let configuration = &configuration;
     Ok(Json(match action {
         Action::Review { id, answer, comment } => {
             let id = review::answerable_id(configuration, answer, Some(&id))?;

@@ -11,7 +11,7 @@ const RESERVED: &str = "system:";
 
 /// How claims become names.
 #[derive(clap::Args, Clone, Debug)]
-pub struct Naming {
+pub struct UserMapping {
     /// The claim with a person's name
     #[arg(long, default_value = "email")]
     pub username_claim: String,
@@ -32,7 +32,7 @@ pub struct Person {
     pub groups: BTreeSet<String>,
 }
 
-impl Naming {
+impl UserMapping {
     /// `claims` have been verified. An error is a sentence for the person.
     pub fn person(&self, claims: &Value) -> Result<Person, String> {
         let name = claims[&self.username_claim].as_str().filter(|name| !name.is_empty());
@@ -134,7 +134,7 @@ mod tests {
         let person = |prefix: &str, only: &[&str], mut claims: Value| {
             claims.as_object_mut().unwrap().entry("email_verified").or_insert(true.into());
             let groups = only.iter().map(|group| (*group).into()).collect();
-            let naming = Naming {
+            let naming = UserMapping {
                 username_claim: "email".into(),
                 groups_claim: "groups".into(),
                 prefix: prefix.into(),

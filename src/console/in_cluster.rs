@@ -12,7 +12,7 @@ use reqwest::Url;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
-use super::impersonation::Naming;
+use super::impersonation::UserMapping;
 use super::oidc::Oidc;
 use super::routes;
 use super::viewer::{Console, SignIn};
@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(long, value_delimiter = ',')]
     scopes: Vec<String>,
     #[command(flatten)]
-    naming: Naming,
+    naming: UserMapping,
     /// Certificates to trust for the identity provider, besides the system's
     #[arg(long)]
     ca_bundle: Option<PathBuf>,

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::problem::{Problem, Result};
 use super::viewer::{Console, Viewer};
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, ConfigurationSpec, Operation, Reason, given};
+use crate::api::{Configuration, ConfigurationSpec, Operation, Reason, non_empty};
 use crate::model::plan::Diff;
 use crate::model::pull_request::texts;
 use crate::model::run::history::{Part, PastRun};
@@ -24,14 +24,14 @@ use crate::text;
 use crate::view::cluster::Cluster;
 use crate::view::error::Error;
 use crate::view::plan::Shown;
-use crate::view::policies::Standing;
-use crate::view::report::Report;
+use crate::view::policies::PolicyStanding;
+use crate::view::report::ReportSecret;
 use crate::view::{self, status};
 
 /// The Configuration that the path names, as the viewer has just read it.
 pub struct Subject {
     pub cluster: Cluster,
-    pub it: Configuration,
+    pub configuration: Configuration,
 }
 
 impl FromRequestParts<Arc<Console>> for Subject {
@@ -46,24 +46,24 @@ impl FromRequestParts<Arc<Console>> for Subject {
             .filter(ObjectName::is_valid);
         let name =
             name.ok_or(Problem(StatusCode::NOT_FOUND, "That is no name of a Configuration.".into()))?;
-        Ok(Self { it: cluster.configuration_named(&name).await?, cluster })
+        Ok(Self { configuration: cluster.configuration_named(&name).await?, cluster })
     }
 }
 
 impl Subject {
-    async fn report(&self) -> view::error::Result<Report> {
-        Report::of(&self.cluster, &self.it).await
+    async fn report(&self) -> view::error::Result<ReportSecret> {
+        ReportSecret::of(&self.cluster, &self.configuration).await
     }
 }
 
 /// With neither `run` nor `pr`, the latest run.
 #[derive(Deserialize)]
-pub struct Which {
+pub struct ScreenQuery {
     run: Option<String>,
     pr: Option<String>,
 }
 
-impl Which {
+impl ScreenQuery {
     /// The numbers of the run and of the pull request.
     fn numbers(&self) -> Result<(Option<u32>, Option<u32>)> {
         let parse = |given: &Option<String>, what: &str| {
@@ -84,17 +84,17 @@ pub struct PlanId {
     id: String,
 }
 
-pub async fn overview(Subject { it, .. }: Subject) -> Json<Value> {
+pub async fn overview(Subject { configuration, .. }: Subject) -> Json<Value> {
     Json(json!({
-        "reason": status::reason(&it), "kind": it.reason().map(Reason::kind),
-        "attention": status::attention(&it), "attentionMessage": status::further_message(&it),
-        "deletion": status::deletion_notice(&it), "runToRead": run_to_read(&it),
-        "headline": status::headline(&it), "message": status::message(&it), "next": status::next_step(&it),
-        "source": source(&it.spec), "engine": it.spec.engine, "provider": it.spec.provider().map(|name| name.to_string()),
-        "connectionSecret": it.connection_secret().map(|name| name.to_string()),
-        "isSuspended": it.spec.suspend == Some(true), "followsPullRequests": it.spec.pull_requests().is_some(),
-        "waitingId": view::plan::waiting_id(&it), "unappliedId": view::plan::unapplied_id(&it),
-        "status": it.status.clone().unwrap_or_default(),
+        "reason": status::reason(&configuration), "kind": configuration.reason().map(Reason::kind),
+        "attention": status::attention(&configuration), "attentionMessage": status::further_message(&configuration),
+        "deletion": status::deletion_notice(&configuration), "runToRead": run_to_read(&configuration),
+        "headline": status::headline(&configuration), "message": status::message(&configuration), "next": status::next_step(&configuration),
+        "source": source(&configuration.spec), "engine": configuration.spec.engine, "provider": configuration.spec.provider().map(|name| name.to_string()),
+        "connectionSecret": configuration.connection_secret().map(|name| name.to_string()),
+        "isSuspended": configuration.spec.suspend == Some(true), "followsPullRequests": configuration.spec.pull_requests().is_some(),
+        "waitingId": view::plan::waiting_id(&configuration), "unappliedId": view::plan::unapplied_id(&configuration),
+        "status": configuration.status.clone().unwrap_or_default(),
     }))
 }
 
@@ -109,41 +109,40 @@ fn run_to_read(configuration: &Configuration) -> Option<u32> {
 }
 
 fn source(spec: &ConfigurationSpec) -> Value {
-    let reference = spec
-        .git_ref
-        .as_ref()
-        .and_then(|git_ref| given(&git_ref.commit).or(given(&git_ref.tag)).or(given(&git_ref.branch)));
+    let reference = spec.git_ref.as_ref().and_then(|git_ref| {
+        non_empty(&git_ref.commit).or(non_empty(&git_ref.tag)).or(non_empty(&git_ref.branch))
+    });
     let other = spec.source.clone().unwrap_or_default();
     let (address, version) = if let Some(oci) = &other.oci {
-        (for_display(&oci.url), given(&oci.tag).or(given(&oci.digest)))
+        (for_display(&oci.url), non_empty(&oci.tag).or(non_empty(&oci.digest)))
     } else if let Some(registry) = &other.registry {
-        (registry.module.clone(), given(&registry.version))
+        (registry.module.clone(), non_empty(&registry.version))
     } else if let Some(flux) = &other.flux_ref {
         (format!("{} {}", flux.kind.name(), flux.name), None)
     } else if let Some(config_map) = &other.config_map_ref {
         (format!("ConfigMap {}", config_map.name), None)
     } else if let Some(secret) = &other.secret_ref {
         (format!("Secret {}", secret.name), None)
-    } else if let Some(url) = given(&spec.remote)
-        && given(&spec.hcl).is_none()
+    } else if let Some(url) = non_empty(&spec.remote)
+        && non_empty(&spec.hcl).is_none()
     {
         (for_display(url), reference)
     } else {
         ("Inline in the spec".into(), None)
     };
-    json!({"address": address, "version": version, "path": given(&spec.path)})
+    json!({"address": address, "version": version, "path": non_empty(&spec.path)})
 }
 
-pub async fn rights(Subject { cluster, it }: Subject) -> Result<impl IntoResponse> {
-    Ok(Json(view::rights::missing(&cluster, &it).await?))
+pub async fn rights(Subject { cluster, configuration }: Subject) -> Result<impl IntoResponse> {
+    Ok(Json(view::rights::missing(&cluster, &configuration).await?))
 }
 
-pub async fn policies(Subject { cluster, it }: Subject) -> Result<impl IntoResponse> {
-    Ok(Json(Standing::of(&cluster, &it).await?))
+pub async fn policies(Subject { cluster, configuration }: Subject) -> Result<impl IntoResponse> {
+    Ok(Json(PolicyStanding::of(&cluster, &configuration).await?))
 }
 
-pub async fn graph(Subject { cluster, it }: Subject) -> Result<impl IntoResponse> {
-    Ok(Json(view::graph::around(&cluster, &it).await?))
+pub async fn graph(Subject { cluster, configuration }: Subject) -> Result<impl IntoResponse> {
+    Ok(Json(view::graph::around(&cluster, &configuration).await?))
 }
 
 pub async fn resources(subject: Subject) -> Result<impl IntoResponse> {
@@ -167,19 +166,22 @@ pub async fn runs(subject: Subject) -> Result<Json<Value>> {
             .collect();
         row
     };
-    let runs = view::runs::all(&subject.it, history);
+    let runs = view::runs::all(&subject.configuration, history);
     let gaps = view::runs::explain_gaps(&runs);
     Ok(Json(json!({"runs": Vec::from_iter(runs.iter().map(row)), "gaps": gaps, "withheld": withheld})))
 }
 
-pub async fn answers(Subject { cluster, it }: Subject, Query(plan): Query<PlanId>) -> Result<Json<Value>> {
-    let answers = view::review::answers(&cluster, &it, &plan.id).await?;
+pub async fn answers(
+    Subject { cluster, configuration }: Subject,
+    Query(plan): Query<PlanId>,
+) -> Result<Json<Value>> {
+    let answers = view::review::answers(&cluster, &configuration, &plan.id).await?;
     let row = |review: &Review| json!({"who": review.approver, "decision": review.decision, "comment": review.comment, "at": review.at});
     Ok(Json(answers.iter().map(row).collect()))
 }
 
-pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let configuration = &subject.it;
+pub async fn log(subject: Subject, Query(which): Query<ScreenQuery>) -> Result<Json<Value>> {
+    let configuration = &subject.configuration;
     let report = subject.report().await?;
     let is_under_way =
         |number| configuration.runs().iter().any(|run| run.number == number && run.result.is_none());
@@ -200,8 +202,8 @@ pub async fn log(subject: Subject, Query(which): Query<Which>) -> Result<Json<Va
 }
 
 /// A viewer who may not read the report still sees the plan's summary in the status, and can review the plan.
-pub async fn plan(subject: Subject, Query(which): Query<Which>) -> Result<Json<Value>> {
-    let configuration = &subject.it;
+pub async fn plan(subject: Subject, Query(which): Query<ScreenQuery>) -> Result<Json<Value>> {
+    let configuration = &subject.configuration;
     let (run, pull_request) = which.numbers()?;
     let in_status = view::plan::summary(configuration)
         .filter(|plan| pull_request.is_none() && run.is_none_or(|run| plan.run == Some(run)));

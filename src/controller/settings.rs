@@ -210,15 +210,15 @@ impl Settings {
     }
 
     pub fn serves(&self, namespace: &str) -> bool {
-        crate::api::given(&self.namespace).is_none_or(|only| only == namespace)
+        crate::api::non_empty(&self.namespace).is_none_or(|only| only == namespace)
     }
 
     pub fn backend_namespace(&self) -> &str {
-        crate::api::given(&self.backend_namespace).unwrap_or(&self.own_namespace)
+        crate::api::non_empty(&self.backend_namespace).unwrap_or(&self.own_namespace)
     }
 
     pub fn job_namespace<'a>(&'a self, own: &'a str) -> &'a str {
-        crate::api::given(&self.controller_namespace).unwrap_or(own)
+        crate::api::non_empty(&self.controller_namespace).unwrap_or(own)
     }
 
     /// The delay after `failures` in a row.

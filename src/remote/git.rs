@@ -73,12 +73,12 @@ pub fn set_up(
 }
 
 /// Keeps git from local paths, and from running a helper that a URL names.
-pub fn only_networks() -> (String, String) {
+pub fn allowed_protocols_env() -> (String, String) {
     ("GIT_ALLOW_PROTOCOL".into(), Url::SCHEMES.join(":"))
 }
 
 /// The error message in a line of git's standard error, unless the line is only general advice.
-pub fn complaint(line: &str) -> Option<&str> {
+pub fn error_message(line: &str) -> Option<&str> {
     const ADVICE: [&str; 4] =
         ["hint:", "fatal: Could not read from remote", "Please make sure", "and the repository exists"];
     (!line.is_empty() && !ADVICE.iter().any(|prefix| line.starts_with(prefix)))

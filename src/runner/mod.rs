@@ -68,7 +68,7 @@ pub async fn run(mut args: Args) -> Result<(), Error> {
     info!("starting the {} of {}", inputs.operation, args.configuration);
     stop.after(inputs.limits.timeout, StopCause::Timeout);
     let outcome = run_locked(&client, &mut store, &args, &inputs, &reporter, &stop).await;
-    let outcome = outcome.unwrap_or_else(|error| failure::of_the_runner(&error));
+    let outcome = outcome.unwrap_or_else(|error| failure::from_runner_error(&error));
     match &outcome {
         Outcome::Failed { reason, message } => warn!("{reason}: {message}"),
         other => info!("{other:?}"),
@@ -81,7 +81,7 @@ pub async fn run(mut args: Args) -> Result<(), Error> {
 async fn certificates(client: &Client, args: &Args) -> Result<String, Error> {
     let Some(name) = &args.ca_bundle_config_map else { return Ok(String::new()) };
     let api = objects::api::<ConfigMap>(client, &args.home);
-    let found = retry::patiently(|| async { Ok(api.get(name).await?) }).await?;
+    let found = retry::with_retries(|| async { Ok(api.get(name).await?) }).await?;
     Ok(found.data.into_iter().flatten().map(|(_, pem)| format!("\n{pem}")).collect())
 }
 
@@ -108,7 +108,7 @@ async fn run_locked(
             node: args.node.clone(),
         }),
     };
-    if let Some(other) = retry::patiently(|| lock::acquire(client, &state.location, &holder)).await? {
+    if let Some(other) = retry::with_retries(|| lock::acquire(client, &state.location, &holder)).await? {
         return Ok(Outcome::failed(
             Reason::Interrupted,
             format!("The state was locked by {}.", other.holder()),
@@ -116,7 +116,7 @@ async fn run_locked(
     }
     let outcome = run_steps(store, args, inputs, reporter, stop).await;
     // The controller recovers a lock that is left held, so the result need not wait for the release.
-    if let Err(error) = retry::patiently(|| lock::release(client, &state.location, &holder.id)).await {
+    if let Err(error) = retry::with_retries(|| lock::release(client, &state.location, &holder.id)).await {
         warn!("cannot release the lock: {error}");
     }
     outcome

@@ -27,7 +27,7 @@ pub struct Meta<K> {
 pub fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Slim {
+    struct SlimMetadata {
         namespace: Option<String>,
         name: Option<String>,
         uid: Option<String>,
@@ -39,7 +39,7 @@ pub fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
         annotations: Option<BTreeMap<String, String>>,
         finalizers: Option<Vec<String>>,
     }
-    let fields = Slim::deserialize(deserializer)?;
+    let fields = SlimMetadata::deserialize(deserializer)?;
     Ok(ObjectMeta {
         namespace: fields.namespace,
         name: fields.name,
@@ -102,13 +102,13 @@ pub struct Addressed<K> {
     #[serde(deserialize_with = "slim")]
     metadata: ObjectMeta,
     #[serde(default)]
-    spec: Addressee,
+    spec: ObjectIdentity,
     #[serde(skip)]
     kind: PhantomData<fn() -> K>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-struct Addressee {
+struct ObjectIdentity {
     configuration: String,
 }
 

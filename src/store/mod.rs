@@ -55,7 +55,7 @@ pub enum Error {
 
 impl Error {
     /// Whether the error is transient, so that a retry is enough.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::LostRace | Self::Unavailable(_))
     }
 
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn an_outage_of_etcd_passes_and_any_other_internal_error_is_a_refusal() {
-        for (message, is_passing) in [
+        for (message, is_transient) in [
             ("etcdserver: leader changed", true),
             ("etcdserver: request timed out, possibly due to previous leader failure", true),
             ("etcdserver: request is too large", false),
@@ -119,7 +119,11 @@ mod tests {
             ("Internal error occurred: failed calling webhook \"policy.example.com\"", false),
         ] {
             let status = Status { code: 500, message: message.into(), ..Status::default() };
-            assert_eq!(Error::from(kube::Error::Api(status.into())).is_passing(), is_passing, "{message}");
+            assert_eq!(
+                Error::from(kube::Error::Api(status.into())).is_transient(),
+                is_transient,
+                "{message}"
+            );
         }
     }
 }

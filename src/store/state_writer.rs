@@ -42,7 +42,7 @@ impl StateWriter {
     }
 
     /// `pieces` are those that the state was found in.
-    pub fn knowing(self, pieces: &[ObjectMeta]) -> Self {
+    pub fn with_pieces(self, pieces: &[ObjectMeta]) -> Self {
         let [base] = pieces else { return self };
         Self { base: Some(piece(base.clone(), &self.stored)), ..self }
     }

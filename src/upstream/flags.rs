@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
-use crate::api::{Engine, RunnerSpec, given};
+use crate::api::{Engine, RunnerSpec, non_empty};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "As in kubevela/terraform-controller")]
@@ -41,21 +41,21 @@ pub struct Flags {
 
 impl Flags {
     pub fn is_github_blocked(&self) -> bool {
-        matches!(given(&self.github_blocked), Some("1" | "t" | "T" | "true" | "True" | "TRUE"))
+        matches!(non_empty(&self.github_blocked), Some("1" | "t" | "T" | "true" | "True" | "TRUE"))
     }
 
     pub fn retry_limit(&self) -> Option<u32> {
-        given(&self.job_backoff_limit)?.parse().ok()
+        non_empty(&self.job_backoff_limit)?.parse().ok()
     }
 
     fn node_selector(&self) -> Option<BTreeMap<String, String>> {
-        serde_json::from_str(given(&self.job_node_selector)?).ok()
+        serde_json::from_str(non_empty(&self.job_node_selector)?).ok()
     }
 
     /// Fills in what `defaults` leave open.
     pub fn complete(&self, mut defaults: RunnerSpec, engine: Engine) -> RunnerSpec {
-        let image = if engine == Engine::Terraform { given(&self.terraform_image) } else { None };
-        defaults.image = given(&defaults.image).or(image).map(str::to_owned);
+        let image = if engine == Engine::Terraform { non_empty(&self.terraform_image) } else { None };
+        defaults.image = non_empty(&defaults.image).or(image).map(str::to_owned);
         defaults.node_selector = defaults.node_selector.or(self.node_selector());
         for (is_limit, name, quantity) in [
             (true, "cpu", &self.resources_limits_cpu),
@@ -63,7 +63,7 @@ impl Flags {
             (false, "cpu", &self.resources_requests_cpu),
             (false, "memory", &self.resources_requests_memory),
         ] {
-            let Some(quantity) = given(quantity) else { continue };
+            let Some(quantity) = non_empty(quantity) else { continue };
             let resources = defaults.resources.get_or_insert_default();
             let side = if is_limit { &mut resources.limits } else { &mut resources.requests };
             side.get_or_insert_default().entry(name.into()).or_insert(Quantity(quantity.into()));
@@ -101,7 +101,7 @@ impl Flags {
         notes
             .into_iter()
             .chain(unreadable)
-            .filter(|(setting, _)| given(setting).is_some())
+            .filter(|(setting, _)| non_empty(setting).is_some())
             .map(|(_, note)| note)
             .collect()
     }

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use super::cluster::Cluster;
 use super::error::{Error, Result, fail};
-use super::report::Report;
+use super::report::ReportSecret;
 use crate::api::{Configuration, ConnectionSecretReference};
 use crate::model::data;
 use crate::model::spec::connection::key_of;
@@ -46,7 +46,7 @@ pub async fn all(cluster: &Cluster, configuration: &Configuration) -> Result<Out
     if in_status.left_out.is_none() {
         return Ok(in_status);
     }
-    match Report::of(cluster, configuration).await {
+    match ReportSecret::of(cluster, configuration).await {
         Err(Error::Forbidden(_)) => Ok(in_status),
         report => Ok(report?.outputs().unwrap_or(in_status)),
     }

@@ -1,7 +1,7 @@
 //! Finding a plan: the latest, that of a past run, or that of a pull request.
 
 use super::error::{Error, Result, fail};
-use super::report::Report;
+use super::report::ReportSecret;
 use super::status;
 use crate::api::{Configuration, Plan, PullRequestResult, PullRequestStatus, Reason};
 use crate::model::pull_request::texts;
@@ -16,7 +16,7 @@ pub struct Shown {
 
 /// With no `number`, returns the plan awaiting approval, or else the latest plan. Status and report are two
 /// objects, so a summary is returned only with the text of the same run.
-pub fn of_run(configuration: &Configuration, report: &Report, number: Option<u32>) -> Result<Shown> {
+pub fn of_run(configuration: &Configuration, report: &ReportSecret, number: Option<u32>) -> Result<Shown> {
     let latest = report.latest(PLAN);
     // A check that was cancelled or has failed may have left a later text.
     let is_superseded = |run: &u32| latest.as_ref().is_some_and(|text| text.run > *run);
@@ -33,7 +33,7 @@ pub fn of_run(configuration: &Configuration, report: &Report, number: Option<u32
 /// The plan or the log.
 pub fn of_pull_request(
     configuration: &Configuration,
-    report: &Report,
+    report: &ReportSecret,
     number: u32,
     part: texts::Part,
 ) -> Result<Shown> {
@@ -100,7 +100,7 @@ mod tests {
 
     #[test]
     fn the_plan_that_waits_is_shown_though_a_later_run_has_left_a_text() {
-        let report = Report::from([
+        let report = ReportSecret::from([
             (PLAN, (heading(3, &ObjectName::new("n", "job")) + "the check's").into()),
             ("run-2.plan.gz", gzip(b"the one that waits").unwrap()),
         ]);

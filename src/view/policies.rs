@@ -16,7 +16,7 @@ use crate::store::objects;
 /// The policies that apply to a Configuration now.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct PolicyStanding {
     pub policies: Vec<Summary>,
     /// `None` if an apply may start at any time.
     pub window: Option<WindowState>,
@@ -45,7 +45,7 @@ pub struct WindowState {
     pub message: String,
 }
 
-impl Standing {
+impl PolicyStanding {
     pub async fn of(cluster: &Cluster, configuration: &Configuration) -> Result<Self> {
         let all =
             objects::list(&Api::<ConfigurationPolicy>::all(cluster.client.clone()), ListParams::default())

@@ -23,9 +23,9 @@ use crate::text;
 const MAX_PLAN: u64 = 32 * 1024 * 1024;
 
 /// Empty if no run has written a report.
-pub struct Report(BTreeMap<String, ByteString>);
+pub struct ReportSecret(BTreeMap<String, ByteString>);
 
-impl Report {
+impl ReportSecret {
     pub async fn of(cluster: &Cluster, configuration: &Configuration) -> Result<Self> {
         let name = ObjectName::of(&configuration.metadata);
         let mut secret = objects::get::<Secret>(&cluster.client, &name.report()).await?;
@@ -114,7 +114,7 @@ impl Report {
 }
 
 #[cfg(test)]
-impl<const N: usize> From<[(&str, Vec<u8>); N]> for Report {
+impl<const N: usize> From<[(&str, Vec<u8>); N]> for ReportSecret {
     fn from(entries: [(&str, Vec<u8>); N]) -> Self {
         Self(entries.map(|(key, value)| (key.into(), ByteString(value))).into())
     }

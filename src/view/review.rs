@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::cluster::Cluster;
 use super::error::{Error, Result, fail};
 use super::plan::{summary, unapplied_id, waiting_id};
-use super::report::Report;
+use super::report::ReportSecret;
 use super::status;
 use crate::api::names::{self, APPROVE, ObjectName};
 use crate::api::{Approval, ApprovalSpec, Configuration, PlanDecision};
@@ -42,15 +42,19 @@ pub enum Recorded {
 }
 
 /// The id of the plan that can be given this answer. Fails if the id is not the `expected` one.
-pub fn answerable_id<'a>(it: &'a Configuration, answer: Answer, expected: Option<&str>) -> Result<&'a str> {
+pub fn answerable_id<'a>(
+    configuration: &'a Configuration,
+    answer: Answer,
+    expected: Option<&str>,
+) -> Result<&'a str> {
     let id = match answer {
-        Answer::Approve => waiting_id(it),
-        Answer::Override => unapplied_id(it),
+        Answer::Approve => waiting_id(configuration),
+        Answer::Override => unapplied_id(configuration),
         // The plan's run may have started. The controller reports whether the rejection came in time.
-        Answer::Reject => summary(it).and_then(|plan| plan.id.as_deref()),
+        Answer::Reject => summary(configuration).and_then(|plan| plan.id.as_deref()),
     };
     match (id, expected) {
-        (None, _) => fail(format!("no plan waits for approval; it is {}", status::reason(it))),
+        (None, _) => fail(format!("no plan waits for approval; it is {}", status::reason(configuration))),
         (Some(id), Some(expected)) if id != expected => {
             fail(format!("the plan that waits is {id}, not {expected}"))
         }
@@ -58,8 +62,8 @@ pub fn answerable_id<'a>(it: &'a Configuration, answer: Answer, expected: Option
     }
 }
 
-pub fn has_named_approvers(it: &Configuration) -> bool {
-    it.status.as_ref().is_some_and(|status| status.approval.is_some())
+pub fn has_named_approvers(configuration: &Configuration) -> bool {
+    configuration.status.as_ref().is_some_and(|status| status.approval.is_some())
 }
 
 pub fn anonymous_approval(id: &str) -> Value {
@@ -74,28 +78,28 @@ const POLL: Duration = Duration::from_millis(150);
 /// already taken effect.
 pub async fn give(
     cluster: &Cluster,
-    it: &Configuration,
+    configuration: &Configuration,
     id: &str,
     given: Answer,
     comment: Option<String>,
 ) -> Result<Recorded> {
-    let recorded = send(cluster, it, id, given, comment).await?;
+    let recorded = send(cluster, configuration, id, given, comment).await?;
     match given {
-        Answer::Reject => confirm_rejection(cluster, it, id).await?,
-        Answer::Approve | Answer::Override => confirm_approval(cluster, it, id).await?,
+        Answer::Reject => confirm_rejection(cluster, configuration, id).await?,
+        Answer::Approve | Answer::Override => confirm_approval(cluster, configuration, id).await?,
     }
     Ok(recorded)
 }
 
 /// The answers to one plan, as far as the person may see them. An Approval exists until the history has its copy.
-pub async fn answers(cluster: &Cluster, it: &Configuration, id: &str) -> Result<Vec<Review>> {
-    let name = ObjectName::of(&it.metadata);
+pub async fn answers(cluster: &Cluster, configuration: &Configuration, id: &str) -> Result<Vec<Review>> {
+    let name = ObjectName::of(&configuration.metadata);
     let api = objects::api::<Approval>(&cluster.client, &name.namespace);
     let approvals = match objects::list(&api, ListParams::default()).await.map_err(Error::from) {
         Err(Error::Forbidden(_)) => Vec::new(),
         listed => listed?,
     };
-    let history = match Report::of(cluster, it).await {
+    let history = match ReportSecret::of(cluster, configuration).await {
         Err(Error::Forbidden(_)) => Vec::new(),
         report => report?.runs(),
     };
@@ -111,7 +115,7 @@ pub async fn answers(cluster: &Cluster, it: &Configuration, id: &str) -> Result<
             answers.push(review);
         }
     }
-    if answers.is_empty() && it.annotation(APPROVE) == Some(id) {
+    if answers.is_empty() && configuration.annotation(APPROVE) == Some(id) {
         answers.push(Review::by_annotation(id));
     }
     Ok(answers)
@@ -160,8 +164,8 @@ async fn confirm_rejection(cluster: &Cluster, before: &Configuration, id: &str) 
     ))
 }
 
-fn decision(it: &Configuration, id: &str) -> Option<PlanDecision> {
-    summary(it).filter(|plan| plan.id.as_deref() == Some(id))?.decision
+fn decision(configuration: &Configuration, id: &str) -> Option<PlanDecision> {
+    summary(configuration).filter(|plan| plan.id.as_deref() == Some(id))?.decision
 }
 
 /// A plan that no longer waits counts as rejected, unless a run has applied something since `before`.
@@ -180,7 +184,7 @@ fn decision_since(before: &Configuration, now: &Configuration, id: &str) -> Opti
 
 async fn send(
     cluster: &Cluster,
-    it: &Configuration,
+    configuration: &Configuration,
     id: &str,
     given: Answer,
     comment: Option<String>,
@@ -191,12 +195,12 @@ async fn send(
         reject: flag(Answer::Reject),
         ..ApprovalSpec::default()
     };
-    let may_annotate = given == Answer::Approve && !has_named_approvers(it);
-    match create_approval(cluster, it, id, comment, kind).await {
+    let may_annotate = given == Answer::Approve && !has_named_approvers(configuration);
+    match create_approval(cluster, configuration, id, comment, kind).await {
         Ok(who) => Ok(Recorded::As(who)),
         // Nothing can be created in a namespace that is being deleted.
         Err(refusal @ store::Error::Refused { code: 403 | 404, .. }) if may_annotate => {
-            match cluster.patch(it, anonymous_approval(id)).await {
+            match cluster.patch(configuration, anonymous_approval(id)).await {
                 Ok(()) => Ok(Recorded::Anonymously(refusal.to_string())),
                 Err(_) => Err(Error::Forbidden(refusal.to_string())),
             }
@@ -209,13 +213,13 @@ async fn send(
 /// Creates an Approval that is otherwise like `kind`, and returns the name that the cluster knows the user by.
 async fn create_approval(
     cluster: &Cluster,
-    it: &Configuration,
+    configuration: &Configuration,
     id: &str,
     comment: Option<String>,
     kind: ApprovalSpec,
 ) -> store::Result<String> {
     let user = cluster.user().await?;
-    let name = ObjectName::of(&it.metadata);
+    let name = ObjectName::of(&configuration.metadata);
     let spec = ApprovalSpec {
         configuration: name.name.clone(),
         plan: id.into(),

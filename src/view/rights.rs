@@ -26,12 +26,12 @@ pub struct Missing {
     reveal: Option<String>,
 }
 
-pub async fn missing(cluster: &Cluster, it: &Configuration) -> Result<Missing> {
-    let name = ObjectName::of(&it.metadata);
+pub async fn missing(cluster: &Cluster, configuration: &Configuration) -> Result<Missing> {
+    let name = ObjectName::of(&configuration.metadata);
     let group = Configuration::group(&());
     let on_it = |verb| missing_right(cluster, verb, &group, "configurations", &name);
     let any = name.beside("");
-    let secret = it.connection_secret().unwrap_or(name.beside(""));
+    let secret = configuration.connection_secret().unwrap_or(name.beside(""));
     let (steer, approve, r#override, create, reveal) = tokio::try_join!(
         on_it("patch"),
         on_it("approve"),
@@ -40,9 +40,9 @@ pub async fn missing(cluster: &Cluster, it: &Configuration) -> Result<Missing> {
         missing_right(cluster, "get", "", "secrets", &secret),
     )?;
     let answer = approve.or(create);
-    let may_annotate = match waiting_id(it) {
-        _ if answer.is_none() || steer.is_some() || has_named_approvers(it) => false,
-        Some(id) => cluster.would_accept(it, anonymous_approval(id)).await,
+    let may_annotate = match waiting_id(configuration) {
+        _ if answer.is_none() || steer.is_some() || has_named_approvers(configuration) => false,
+        Some(id) => cluster.would_accept(configuration, anonymous_approval(id)).await,
         None => true,
     };
     Ok(Missing {

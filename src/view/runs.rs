@@ -8,21 +8,21 @@ use crate::model::run::review::{Review, ReviewDecision};
 use crate::text;
 
 /// Newest first. Only the status has the run in progress, and the runs of a release that kept no `history`.
-pub fn all(it: &Configuration, history: Vec<PastRun>) -> Vec<PastRun> {
+pub fn all(configuration: &Configuration, history: Vec<PastRun>) -> Vec<PastRun> {
     let is_missing = |run: &&RunStatus| {
         (run.result.is_none() || history.is_empty()) && history.iter().all(|past| past.job != run.job)
     };
-    let missing: Vec<_> = it.runs().iter().filter(is_missing).map(from_status).collect();
+    let missing: Vec<_> = configuration.runs().iter().filter(is_missing).map(from_status).collect();
     [missing, history].concat()
 }
 
-pub fn reviewer(it: &Review) -> String {
-    match it.decision {
-        ReviewDecision::Approved if it.emergency => format!("{} (emergency)", it.who()),
-        ReviewDecision::Approved => it.who(),
-        ReviewDecision::Rejected => format!("rejected by {}", it.who()),
-        ReviewDecision::RejectedTooLate => format!("rejected too late by {}", it.who()),
-        ReviewDecision::Outdated => format!("{}, for another plan", it.who()),
+pub fn reviewer(review: &Review) -> String {
+    match review.decision {
+        ReviewDecision::Approved if review.emergency => format!("{} (emergency)", review.who()),
+        ReviewDecision::Approved => review.who(),
+        ReviewDecision::Rejected => format!("rejected by {}", review.who()),
+        ReviewDecision::RejectedTooLate => format!("rejected too late by {}", review.who()),
+        ReviewDecision::Outdated => format!("{}, for another plan", review.who()),
     }
 }
 

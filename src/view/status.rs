@@ -21,62 +21,65 @@ impl From<&str> for NextStep {
 }
 
 impl NextStep {
-    pub fn with_command(self, it: &Configuration) -> String {
-        self.verb.map(|verb| format!("{}: {}", self.what, command(it, verb))).unwrap_or(self.what)
+    pub fn with_command(self, configuration: &Configuration) -> String {
+        self.verb.map(|verb| format!("{}: {}", self.what, command(configuration, verb))).unwrap_or(self.what)
     }
 }
 
 /// The summary leaves out the spec, which may hold secrets.
-pub fn summary(it: &Configuration) -> Value {
+pub fn summary(configuration: &Configuration) -> Value {
     json!({
-        "namespace": it.namespace(), "name": it.name_any(), "ready": it.reason() == Some(Reason::Applied),
-        "reason": reason(it), "message": message(it), "next": next_step(it).map(|step| step.with_command(it)),
-        "attention": attention(it), "attentionMessage": attention_message(it), "deleted": it.is_deleted(),
-        "status": it.status, "connectionSecret": it.connection_secret(),
+        "namespace": configuration.namespace(), "name": configuration.name_any(), "ready": configuration.reason() == Some(Reason::Applied),
+        "reason": reason(configuration), "message": message(configuration), "next": next_step(configuration).map(|step| step.with_command(configuration)),
+        "attention": attention(configuration), "attentionMessage": attention_message(configuration), "deleted": configuration.is_deleted(),
+        "status": configuration.status, "connectionSecret": configuration.connection_secret(),
     })
 }
 
 /// `Pending` until the controller has seen the current spec.
-pub fn reason(it: &Configuration) -> &str {
-    it.readiness().map_or("Pending", |ready| &ready.reason)
+pub fn reason(configuration: &Configuration) -> &str {
+    configuration.readiness().map_or("Pending", |ready| &ready.reason)
 }
 
-pub fn message(it: &Configuration) -> Option<&str> {
-    it.readiness().map(|ready| ready.message.as_str())
+pub fn message(configuration: &Configuration) -> Option<&str> {
+    configuration.readiness().map(|ready| ready.message.as_str())
 }
 
-pub fn is_drifted(it: &Configuration) -> bool {
-    it.condition("Drifted").is_some_and(|condition| condition.status == "True")
+pub fn is_drifted(configuration: &Configuration) -> bool {
+    configuration.condition("Drifted").is_some_and(|condition| condition.status == "True")
 }
 
-pub fn attention(it: &Configuration) -> Option<Attention> {
-    it.status.as_ref()?.attention
+pub fn attention(configuration: &Configuration) -> Option<Attention> {
+    configuration.status.as_ref()?.attention
 }
 
-pub fn attention_message(it: &Configuration) -> Option<&str> {
-    it.status.as_ref()?.attention_message.as_deref()
+pub fn attention_message(configuration: &Configuration) -> Option<&str> {
+    configuration.status.as_ref()?.attention_message.as_deref()
 }
 
 /// [`attention_message`], unless the message of `Ready` says the same.
-pub fn further_message(it: &Configuration) -> Option<&str> {
-    attention_message(it).filter(|why| message(it).is_none_or(|message| !message.contains(why)))
+pub fn further_message(configuration: &Configuration) -> Option<&str> {
+    attention_message(configuration)
+        .filter(|why| message(configuration).is_none_or(|message| !message.contains(why)))
 }
 
 /// The number of the run that failed, if `Ready` is about something else by now.
-fn earlier_failure(it: &Configuration) -> Option<u32> {
-    let is_reported =
-        it.reason().is_some_and(|reason| matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked));
-    if is_reported || attention(it) == Some(Attention::MissingReference) {
+fn earlier_failure(configuration: &Configuration) -> Option<u32> {
+    let is_reported = configuration
+        .reason()
+        .is_some_and(|reason| matches!(reason.kind(), ReasonKind::Failed | ReasonKind::Blocked));
+    if is_reported || attention(configuration) == Some(Attention::MissingReference) {
         return None;
     }
-    it.status.as_ref()?.failed_run
+    configuration.status.as_ref()?.failed_run
 }
 
 /// For every screen of a Configuration that is deleted.
-pub fn deletion_notice(it: &Configuration) -> Option<&'static str> {
-    let is_kept =
-        it.spec.delete_resource == Some(false) || it.is_forced() || it.reason() == Some(Reason::Released);
-    it.is_deleted().then_some(if is_kept {
+pub fn deletion_notice(configuration: &Configuration) -> Option<&'static str> {
+    let is_kept = configuration.spec.delete_resource == Some(false)
+        || configuration.is_forced()
+        || configuration.reason() == Some(Reason::Released);
+    configuration.is_deleted().then_some(if is_kept {
         "This Configuration is deleted. Its infrastructure is kept."
     } else {
         "This Configuration is deleted. All of its infrastructure is to be destroyed."
@@ -84,26 +87,28 @@ pub fn deletion_notice(it: &Configuration) -> Option<&'static str> {
 }
 
 /// One short sentence. [`message`] has the details.
-pub fn headline(it: &Configuration) -> &'static str {
+pub fn headline(configuration: &Configuration) -> &'static str {
     use Reason::*;
-    match it.reason() {
+    match configuration.reason() {
         None => "The controller has not seen the latest change yet.",
-        Some(Applied) if attention(it) == Some(Attention::Failed) => {
+        Some(Applied) if attention(configuration) == Some(Attention::Failed) => {
             "The last drift check failed, so it is not known whether the infrastructure matches the module."
         }
-        Some(Applied) if attention(it) == Some(Attention::MissingReference) => {
+        Some(Applied) if attention(configuration) == Some(Attention::MissingReference) => {
             "It is applied, but something that it refers to is missing."
         }
-        Some(Applied) if is_drifted(it) => "The infrastructure no longer matches the module.",
-        Some(Queued | Applying | Destroying) if earlier_failure(it).is_some() => {
+        Some(Applied) if is_drifted(configuration) => "The infrastructure no longer matches the module.",
+        Some(Queued | Applying | Destroying) if earlier_failure(configuration).is_some() => {
             "A run failed, and it is being tried again."
         }
-        Some(AwaitingApproval) if earlier_failure(it).is_some() => {
+        Some(AwaitingApproval) if earlier_failure(configuration).is_some() => {
             "A run failed, and the plan of the next is waiting for approval."
         }
-        Some(Suspended) if earlier_failure(it).is_some() => "A run failed, and it is suspended.",
-        Some(AwaitingApproval) if it.is_deleted() => "Nothing is destroyed until the plan is approved.",
-        Some(DependencyNotReady) if attention(it) == Some(Attention::MissingReference) => {
+        Some(Suspended) if earlier_failure(configuration).is_some() => "A run failed, and it is suspended.",
+        Some(AwaitingApproval) if configuration.is_deleted() => {
+            "Nothing is destroyed until the plan is approved."
+        }
+        Some(DependencyNotReady) if attention(configuration) == Some(Attention::MissingReference) => {
             "Something that it refers to is missing."
         }
         Some(Applied) => "The infrastructure matches the module.",
@@ -135,24 +140,28 @@ pub fn headline(it: &Configuration) -> &'static str {
     }
 }
 
-pub fn command(it: &Configuration, verb: &str) -> String {
-    ObjectName::of(&it.metadata).command(verb)
+pub fn command(configuration: &Configuration, verb: &str) -> String {
+    ObjectName::of(&configuration.metadata).command(verb)
 }
 
-pub fn next_step(it: &Configuration) -> Option<NextStep> {
+pub fn next_step(configuration: &Configuration) -> Option<NextStep> {
     use Reason::*;
     let step = |what: &str, verb| Some(NextStep { what: what.into(), verb: Some(verb) });
-    let Some(reason) = it.reason() else {
+    let Some(reason) = configuration.reason() else {
         return Some("If this lasts, check the controller: kubectl tf doctor".into());
     };
     match reason {
-        Applied if attention(it) == Some(Attention::MissingReference) => {
+        Applied if attention(configuration) == Some(Attention::MissingReference) => {
             Some("Restore what is named above. Until then no run or check can start.".into())
         }
-        Applied if is_drifted(it) => {
-            step(&format!("See what differs with `{}`, and apply it", command(it, "plan")), "run")
+        Applied if is_drifted(configuration) => {
+            step(&format!("See what differs with `{}`, and apply it", command(configuration, "plan")), "run")
         }
-        Applied if it.condition("Drifted").is_some_and(|condition| condition.reason == "CheckFailed") => {
+        Applied
+            if configuration
+                .condition("Drifted")
+                .is_some_and(|condition| condition.reason == "CheckFailed") =>
+        {
             step("See why the check failed", "logs --check")
         }
         Applied => None,
@@ -169,16 +178,19 @@ pub fn next_step(it: &Configuration) -> Option<NextStep> {
         Destroyed | Released => Some("See whose finalizers keep it, in its metadata.".into()),
         Applying | Destroying => step("Follow the run", "logs -f"),
         ProviderNotReady => Some("Create or mend the Provider: kubectl get providers -A -o wide".into()),
-        DependencyNotReady if it.is_deleted() => Some(
-            format!("See what depends on it: kubectl tf tree -n {}", it.namespace().unwrap_or_default())
-                .as_str()
-                .into(),
+        DependencyNotReady if configuration.is_deleted() => Some(
+            format!(
+                "See what depends on it: kubectl tf tree -n {}",
+                configuration.namespace().unwrap_or_default()
+            )
+            .as_str()
+            .into(),
         ),
         DependencyNotReady | DependencyCycle => step("See its dependencies", "tree"),
         AwaitingApproval => step("Review the plan and approve it", "approve"),
         WaitingForWindow | PolicyDenied => step("See what its policies ask", "policy explain"),
         StateLocked => step("If the holder has died, release the lock", "state unlock"),
-        Cancelled if it.is_deleted() => step("Destroy the rest", "run"),
+        Cancelled if configuration.is_deleted() => step("Destroy the rest", "run"),
         Cancelled | PartiallyApplied => step("Carry out the rest", "run"),
         Rejected => step("Edit it, or have the same plan offered again", "run"),
         Moving => Some("Annotate both Configurations as is said above, or run kubectl tf move again.".into()),

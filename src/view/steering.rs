@@ -15,38 +15,50 @@ use crate::model::run::options::{Options, Task};
 use crate::store::import;
 
 /// Returns the value that the `reconcile` annotation now has.
-pub async fn request_run(cluster: &Cluster, it: &Configuration, options: &Options) -> Result<String> {
-    if it.spec.suspend == Some(true) && !it.is_deleted() {
-        return fail(format!("it is suspended: {}", status::command(it, "resume")));
+pub async fn request_run(
+    cluster: &Cluster,
+    configuration: &Configuration,
+    options: &Options,
+) -> Result<String> {
+    if configuration.spec.suspend == Some(true) && !configuration.is_deleted() {
+        return fail(format!("it is suspended: {}", status::command(configuration, "resume")));
     }
-    if matches!(it.reason(), Some(Reason::Moving | Reason::Moved)) {
-        return fail(status::message(it).unwrap_or_default());
+    if matches!(configuration.reason(), Some(Reason::Moving | Reason::Moved)) {
+        return fail(status::message(configuration).unwrap_or_default());
     }
-    if it.is_deleted()
-        && it.runs().iter().all(|run| run.operation == Operation::Apply || !run.operation.writes_state())
+    if configuration.is_deleted()
+        && configuration
+            .runs()
+            .iter()
+            .all(|run| run.operation == Operation::Apply || !run.operation.writes_state())
     {
         return fail(format!(
             "it is being deleted, and its destroy has not begun: {}",
-            status::command(it, "status")
+            status::command(configuration, "status")
         ));
     }
-    if it.is_deleted() && options.task.is_none() && !options.target.is_empty() {
+    if configuration.is_deleted() && options.task.is_none() && !options.target.is_empty() {
         return fail("it is being deleted, and a destroy takes no targets");
     }
-    let handled = it.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
-    if options.task.is_some() && it.annotation(RECONCILE).is_some_and(|asked| Some(asked) != handled) {
-        return fail(format!("an earlier request has yet to be taken up: {}", status::command(it, "status")));
+    let handled = configuration.status.as_ref().and_then(|status| status.last_handled_reconcile.as_deref());
+    if options.task.is_some()
+        && configuration.annotation(RECONCILE).is_some_and(|asked| Some(asked) != handled)
+    {
+        return fail(format!(
+            "an earlier request has yet to be taken up: {}",
+            status::command(configuration, "status")
+        ));
     }
     // The options of an earlier request must not carry over.
     let mut annotations = BTreeMap::from(options.annotations());
     if let Some(Task::Import { address, id }) = &options.task {
-        import::write(&cluster.client, it, address, id).await?;
+        import::write(&cluster.client, configuration, address, id).await?;
         annotations.insert(IMPORT, Some(address.clone()));
     }
     let request = Timestamp::now().to_string();
     annotations.insert(RECONCILE, Some(request.clone()));
     annotations.insert(REQUESTED_BY, cluster.user().await?.username.map(|user| format!("{user} {request}")));
-    cluster.patch(it, json!({"metadata": {"annotations": annotations}})).await?;
+    cluster.patch(configuration, json!({"metadata": {"annotations": annotations}})).await?;
     Ok(request)
 }
 
@@ -73,22 +85,22 @@ pub async fn outcome_of(cluster: &Cluster, before: &Configuration, request: &str
 /// Returns the run that is asked to stop. Fails if that run does not have the `expected` number.
 pub async fn cancel<'a>(
     cluster: &Cluster,
-    it: &'a Configuration,
+    configuration: &'a Configuration,
     expected: Option<u32>,
 ) -> Result<&'a RunStatus> {
-    let Some(run) = it.runs().first().filter(|run| run.result.is_none()) else {
+    let Some(run) = configuration.runs().first().filter(|run| run.result.is_none()) else {
         return fail(format!(
             "no run is under way. To keep one from starting: {}",
-            status::command(it, "suspend")
+            status::command(configuration, "suspend")
         ));
     };
     if let Some(number) = expected.filter(|number| *number != run.number) {
         return fail(format!("run {number} has ended, and run {} is under way", run.number));
     }
-    cluster.patch(it, json!({"metadata": {"annotations": {CANCEL: run.job}}})).await?;
+    cluster.patch(configuration, json!({"metadata": {"annotations": {CANCEL: run.job}}})).await?;
     Ok(run)
 }
 
-pub async fn suspend(cluster: &Cluster, it: &Configuration, is_suspended: bool) -> Result {
-    cluster.patch(it, json!({"spec": {"suspend": is_suspended.then_some(true)}})).await
+pub async fn suspend(cluster: &Cluster, configuration: &Configuration, is_suspended: bool) -> Result {
+    cluster.patch(configuration, json!({"spec": {"suspend": is_suspended.then_some(true)}})).await
 }

@@ -1,6 +1,6 @@
 //! Admission webhooks that change, or break, what the controller writes.
 
-use crate::support::webhook::{Webhook, misfit};
+use crate::support::webhook::{Webhook, invalid_patch};
 use crate::support::*;
 
 #[tokio::test]
@@ -41,7 +41,7 @@ async fn mutations_are_accepted_and_a_sidecar_holds_nothing_up() {
 async fn a_refused_job_is_shown_backs_off_and_heals() {
     let s = Scenario::new("refused-job").await;
     let webhook = Webhook::start(&s, &["jobs/*"]).await;
-    webhook.answer(|_| misfit());
+    webhook.answer(|_| invalid_patch());
     s.create("c", json!({"hcl": ID})).await;
     let rejected = s.reason("c", "JobRejected").await;
     assert_contains(rejected.message(), "Internal error occurred");
@@ -63,7 +63,7 @@ async fn a_refused_job_is_shown_backs_off_and_heals() {
     assert!(attempts[5].duration_since(attempts[0]).as_secs() >= 8, "{attempts:?}");
     assert_eq!(s.reason("c", "JobRejected").await.condition("Stalled")["status"], "True");
 
-    webhook.mend();
+    webhook.stop_mutating();
     assert_eq!(s.ready("c").await.runs(), 1);
     s.finish().await;
 }
@@ -75,12 +75,12 @@ async fn a_result_outlasts_a_webhook_that_breaks_every_write() {
     s.create("c", json!({"hcl": s.cloud.slow_module(), "writeConnectionSecretToRef": s.reference("out")}))
         .await;
     s.cloud.until_held(1).await;
-    webhook.answer(|_| misfit());
+    webhook.answer(|_| invalid_patch());
     s.cloud.release();
     assert_contains(&s.event("Warning", "ReconcileFailed").await, "doc is missing path");
     let id = s.api(SECRETS).until("out", "written", Value::is_object).await.data("id");
 
-    webhook.mend();
+    webhook.stop_mutating();
     let ready = s.ready("c").await;
     assert_eq!((ready.runs(), ready.output("id"), s.cloud.life_of("db")), (1, id.as_str(), (1, 0)));
     s.finish().await;
@@ -93,7 +93,7 @@ async fn a_422_that_names_a_field_is_reported() {
     webhook.answer(|_| json!([{"op": "add", "path": "/status/observedGeneration", "value": "text"}]));
     s.create("c", json!({"hcl": ID})).await;
     assert_contains(&s.event("Warning", "ReconcileFailed").await, "observedGeneration: Invalid value");
-    webhook.mend();
+    webhook.stop_mutating();
     s.ready("c").await;
 
     s.edit("c", json!({"variable": {"a": 1}, "runner": {"labels": {"not a label": "x"}}})).await;

@@ -57,9 +57,14 @@ async fn every_version_of_an_object_gets_the_health_that_its_status_stands_for()
     })
     .await;
     let mut seen = BTreeSet::new();
-    for it in s.witness.history() {
-        let is_current = it["status"]["observedGeneration"] == it["metadata"]["generation"];
-        seen.insert(format!("{}={}", if is_current { it.reason() } else { "unseen" }, health(&it).await));
+    for configuration in s.witness.history() {
+        let is_current =
+            configuration["status"]["observedGeneration"] == configuration["metadata"]["generation"];
+        seen.insert(format!(
+            "{}={}",
+            if is_current { configuration.reason() } else { "unseen" },
+            health(&configuration).await
+        ));
     }
     seen.remove("Queued=Progressing");
     seen.remove("InitFailed=Degraded");

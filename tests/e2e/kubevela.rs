@@ -2,10 +2,10 @@
 
 use crate::support::*;
 
-fn is_healthy(it: &Value) -> bool {
-    let observed = it["status"]["observedGeneration"].as_i64().unwrap_or(0);
-    it["status"]["apply"]["state"] == "Available"
-        && (observed == 0 || it["metadata"]["generation"] == observed)
+fn is_healthy(configuration: &Value) -> bool {
+    let observed = configuration["status"]["observedGeneration"].as_i64().unwrap_or(0);
+    configuration["status"]["apply"]["state"] == "Available"
+        && (observed == 0 || configuration["metadata"]["generation"] == observed)
 }
 
 #[tokio::test]

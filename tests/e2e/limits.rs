@@ -44,7 +44,7 @@ async fn what_is_over_a_limit_is_refused_at_once_and_alone() {
 }
 
 /// A module with this many resources, the last of which prints this many megabytes to `file` and fails.
-pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize, file: &str) {
+pub async fn apply_verbose_module(s: &Scenario, resources: usize, megabytes: usize, file: &str) {
     let hcl = format!(
         r#"resource "terraform_data" "many" {{ count = {resources} }}
         resource "terraform_data" "loud" {{
@@ -75,7 +75,7 @@ pub async fn be_loud(s: &Scenario, resources: usize, megabytes: usize, file: &st
 #[ignore = "`make test-long` runs it"]
 async fn a_loud_module_with_many_resources_has_a_small_status() {
     let s = Scenario::new("loud").await;
-    be_loud(&s, 200, 20, "/dev/stdout").await;
+    apply_verbose_module(&s, 200, 20, "/dev/stdout").await;
     s.finish_keeping(1).await;
 }
 

@@ -85,7 +85,7 @@ async fn at_rest_nothing_happens() {
 async fn a_gigabyte_of_output_and_five_thousand_resources_leave_status_writable() {
     let s = Scenario::new("very-loud").await;
     // The module writes straight to the engine's own output. Terraform relays less than a megabyte a second.
-    crate::limits::be_loud(&s, 5000, 1000, "/proc/$PPID/fd/1").await;
+    crate::limits::apply_verbose_module(&s, 5000, 1000, "/proc/$PPID/fd/1").await;
     s.finish_keeping(1).await;
 }
 

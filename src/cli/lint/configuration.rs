@@ -28,7 +28,7 @@ pub fn check(object: &Node) -> Vec<Finding> {
     };
     let mut findings = annotations(object);
     let schedule = Schedule::of_spec(spec.windows.as_deref().unwrap_or_default());
-    findings.extend(schedule.err().map(|problem| policy::at_its_field(object, problem)));
+    findings.extend(schedule.err().map(|problem| policy::error_at_field(object, problem)));
     for (field, sentence) in spec::ignored::fields(&spec) {
         findings.push(Finding::warning(node.get(field).map_or(node.line, |child| child.line), sentence));
     }
@@ -40,10 +40,10 @@ pub fn check(object: &Node) -> Vec<Finding> {
                 if placement::is_chosen(&spec) { None } else { Declarations::read(&recipe.source) };
             let refusal = placement::refuse_module_backend(declared.as_ref()).err();
             findings.extend(refusal.map(|invalid| Finding::warning(node.line, invalid.message)));
-            let complaint =
+            let error_message =
                 spec.pull_requests().and_then(|options| pull_request::target(&spec, options).err());
             findings.extend(
-                complaint.map(|message| Finding::error(node.get("git").unwrap_or(node).line, message)),
+                error_message.map(|message| Finding::error(node.get("git").unwrap_or(node).line, message)),
             );
         }
         Err(Invalid { message, fields }) => {
@@ -145,12 +145,12 @@ fn values(
     let mut findings = Vec::new();
     let mut meant = Vec::new();
     for (name, line) in given.iter().filter(|(name, _)| !declared.variables.contains_key(**name)) {
-        let lookalike = text::lookalike(
+        let closest_match = text::closest_match(
             name,
             declared.variables.keys().filter(|variable| !given.contains_key(variable.as_str())),
         );
-        meant.extend(lookalike);
-        findings.push(match lookalike {
+        meant.extend(closest_match);
+        findings.push(match closest_match {
             Some(other) => {
                 Finding::error(*line, format!("The module has no variable {name:?}. Is it {other:?}?"))
             }

@@ -43,14 +43,14 @@ fn identity(metadata: &Node, findings: &mut Vec<Finding>) {
         Some(prefix) => !prefix.is_empty() && names::is_dns_subdomain(&format!("{prefix}a")),
         None => names::is_dns_subdomain(text),
     };
-    for (field, is_valid, complaint) in [
+    for (field, is_valid, error_message) in [
         ("name", names::is_dns_subdomain as fn(&str) -> bool, "No object can be called"),
         ("generateName", is_prefix, "No name can begin with"),
         ("namespace", names::is_dns_label, "No namespace can be called"),
     ] {
         let text = metadata.text_of(field).filter(|text| !text.is_empty() && !is_valid(text));
         if let Some((node, text)) = metadata.get(field).zip(text) {
-            findings.push(Finding::error(node.line, format!("{complaint} {text:?}.")));
+            findings.push(Finding::error(node.line, format!("{error_message} {text:?}.")));
         }
     }
 }

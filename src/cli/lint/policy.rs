@@ -11,10 +11,10 @@ pub fn check(object: &Node) -> Option<Finding> {
         Ok(spec) => Policy::new(&ConfigurationPolicy::new("", spec)).problem?,
         Err(error) => format!("spec cannot be read: {error}."),
     };
-    Some(at_its_field(object, problem))
+    Some(error_at_field(object, problem))
 }
 
 /// For a sentence that begins with a field's path.
-pub fn at_its_field(object: &Node, problem: String) -> Finding {
+pub fn error_at_field(object: &Node, problem: String) -> Finding {
     Finding::error(rules::line_of(object, problem.split(' ').next().unwrap_or_default()), problem)
 }

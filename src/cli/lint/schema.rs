@@ -14,9 +14,9 @@ use crate::text;
 pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> {
     // The API server drops a status before it validates values, but after it looks for unknown fields.
     let is_status = path == "status" || path.starts_with("status.");
-    if !is_status && let Some(complaint) = complaint(node, schema) {
+    if !is_status && let Some(error_message) = error_message(node, schema) {
         let subject = if path.is_empty() { "The object" } else { path };
-        return vec![Finding::error(node.line, format!("{subject} {complaint}."))];
+        return vec![Finding::error(node.line, format!("{subject} {error_message}."))];
     }
     let mut findings = Vec::new();
     let element = crd::element(schema).map(|(_, element)| element);
@@ -36,8 +36,10 @@ pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> 
             Some(_) if field.is_null() => {}
             Some(schema) => findings.extend(check(field, schema, &path)),
             None => {
-                let meant =
-                    text::lookalike(name, schema.properties.iter().flat_map(|properties| properties.keys()));
+                let meant = text::closest_match(
+                    name,
+                    schema.properties.iter().flat_map(|properties| properties.keys()),
+                );
                 let hint = meant.map(|other| format!(" Is it {other:?}?")).unwrap_or_default();
                 // kubectl does not send a field that is null.
                 let finding = if field.is_null() { Finding::warning } else { Finding::error };
@@ -48,7 +50,7 @@ pub fn check(node: &Node, schema: &JSONSchemaProps, path: &str) -> Vec<Finding> 
     findings
 }
 
-fn complaint(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
+fn error_message(node: &Node, schema: &JSONSchemaProps) -> Option<String> {
     let is_over = |length: usize, limit: Option<i64>| {
         limit.is_some_and(|max| i64::try_from(length).is_ok_and(|length| length > max))
     };

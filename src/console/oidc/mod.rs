@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::impersonation::{Naming, Person};
+use super::impersonation::{Person, UserMapping};
 use crate::remote::http as web;
 use crate::text;
 
@@ -46,7 +46,7 @@ pub struct Oidc {
     pub client_secret: ClientSecret,
     /// If empty, the scopes are chosen from those that the provider offers.
     pub scopes: Vec<String>,
-    pub naming: Naming,
+    pub naming: UserMapping,
     /// The console's own origin.
     pub origin: String,
     pub key: Key,
@@ -297,7 +297,7 @@ mod tests {
             client_id: ClientId::new(String::new()),
             client_secret: ClientSecret::new(String::new()),
             scopes: Vec::new(),
-            naming: Naming {
+            naming: UserMapping {
                 username_claim: String::new(),
                 groups_claim: String::new(),
                 prefix: String::new(),

@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::{ATTEMPT_LASTS, Oidc, SetCookie};
-use crate::console::impersonation::{Naming, Person};
+use crate::console::impersonation::{Person, UserMapping};
 use crate::remote::http as web;
 
 const ORIGIN: &str = "https://console.test";
@@ -35,7 +35,7 @@ async fn start(groups_scope: bool) -> (Child, Oidc) {
         client_id: ClientId::new("console".into()),
         client_secret: ClientSecret::new("secret".into()),
         scopes: Vec::new(),
-        naming: Naming {
+        naming: UserMapping {
             username_claim: "email".into(),
             groups_claim: "groups".into(),
             prefix: "oidc:".into(),

@@ -24,7 +24,7 @@ use crate::controller::policy::cache::PolicyCache;
 use crate::controller::pull_requests::PullRequestReconciler;
 use crate::store::meta::Meta;
 use crate::store::{Result, objects};
-use crate::upstream::{self, Census};
+use crate::upstream::{self, UpstreamIndex};
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -42,7 +42,7 @@ pub struct LeaderState {
     pub others: Collaborators,
     pub index: Index,
     pub cache: Cache,
-    pub census: Census,
+    pub upstream_index: UpstreamIndex,
     pub metrics: ConfigurationMetrics,
     slots: RefCell<Slots>,
     gauges: RefCell<Gauges>,
@@ -78,7 +78,7 @@ impl LeaderState {
             others,
             index: Index::default(),
             cache: Cache::default(),
-            census: Census::default(),
+            upstream_index: UpstreamIndex::default(),
             metrics: metrics.clone(),
             slots: slots.into(),
             gauges: Gauges::new(metrics).into(),
@@ -115,7 +115,7 @@ impl LeaderState {
 
     /// For a Configuration that cannot use its granted slot. A run that is under way keeps its slot.
     pub fn give_up_slot(&self, name: &ObjectName) {
-        let changed = self.slots.borrow_mut().pass_up(name);
+        let changed = self.slots.borrow_mut().release_unused(name);
         self.after_slot_change(name, SlotDemand::None, changed);
     }
 

@@ -49,7 +49,7 @@ pub async fn reconcile(
     if result.is_err() || !is_live(configuration.as_ref()) || leader.runs_beside(name).is_none() {
         cache.clear();
     }
-    if !matches!(&result, Err(Failure::Unshown(error)) if error.is_passing()) {
+    if !matches!(&result, Err(Failure::Unshown(error)) if error.is_transient()) {
         leader.others.pull_requests.mark_reconciled(name);
     }
     let (error, is_shown) = match result {
@@ -57,7 +57,7 @@ pub async fn reconcile(
         Err(Failure::Shown(error)) => (error, true),
         Err(Failure::Unshown(error)) => (error, false),
     };
-    if !error.is_passing() {
+    if !error.is_transient() {
         leader.give_up_slot(name);
         // The status could not show the error. Repeats are rate-limited, so as not to bury other Events.
         if !is_shown && (failures + 1).is_power_of_two() {
@@ -123,7 +123,7 @@ impl Reconcile<'_> {
             self.watch_for_the_run(&decision);
             match actor.perform_all(&decision.effects).await {
                 Ok(()) => break (decision, actor, dependency_ledgers),
-                Err((_, error)) if error.is_passing() => return Err(error.into()),
+                Err((_, error)) if error.is_transient() => return Err(error.into()),
                 Err((index, error))
                     if decision.effects[index]
                         .optional_write()

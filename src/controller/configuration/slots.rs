@@ -136,7 +136,7 @@ impl Slots {
     }
 
     /// For a Configuration that cannot use a slot. A run that is under way keeps its slot.
-    pub fn pass_up(&mut self, name: &ObjectName) -> Vec<ObjectName> {
+    pub fn release_unused(&mut self, name: &ObjectName) -> Vec<ObjectName> {
         let is_running = self.holders.get(name).is_some_and(|holder| holder.grant != SlotGrant::Granted);
         if is_running { Vec::new() } else { self.update(name, SlotDemand::None) }
     }

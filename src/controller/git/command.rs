@@ -78,9 +78,11 @@ impl From<Failure> for String {
 impl Failure {
     /// `errors` is git's standard error.
     fn read(errors: &str) -> Self {
-        let complaints: Vec<_> = errors.lines().filter_map(|line| git::complaint(line.trim())).collect();
+        let complaints: Vec<_> = errors.lines().filter_map(|line| git::error_message(line.trim())).collect();
         let has_complaint = |words| {
-            complaints.iter().any(|complaint| !complaint.starts_with("remote:") && complaint.contains(words))
+            complaints
+                .iter()
+                .any(|error_message| !error_message.starts_with("remote:") && error_message.contains(words))
         };
         if has_complaint("Out of memory") || has_complaint("Cannot allocate memory") {
             return Self::OutOfMemory;
@@ -127,7 +129,10 @@ impl Remote {
     ) -> io::Result<Self> {
         let home = tempfile::tempdir()?;
         let mut env = git::set_up(home.path(), credentials, token, certificates)?;
-        env.extend([git::only_networks(), ("PATH".into(), std::env::var("PATH").unwrap_or_default())]);
+        env.extend([
+            git::allowed_protocols_env(),
+            ("PATH".into(), std::env::var("PATH").unwrap_or_default()),
+        ]);
         env.extend([
             // Every command has a deadline here, so no command needs the relay.
             ("GIT_PROXY_COMMAND".into(), String::new()),

@@ -48,7 +48,7 @@ pub struct KernelMetrics {
 }
 
 /// Keeps the gauge `leader` at 1 until this guard is dropped.
-pub struct Leading(Gauge);
+pub struct LeaderGauge(Gauge);
 
 impl KernelMetrics {
     pub fn register(registry: &mut Registry) -> Self {
@@ -65,9 +65,9 @@ impl KernelMetrics {
         }
     }
 
-    pub fn mark_as_leader(&self) -> Leading {
+    pub fn mark_as_leader(&self) -> LeaderGauge {
         self.leader.set(1);
-        Leading(self.leader.clone())
+        LeaderGauge(self.leader.clone())
     }
 
     pub fn count_error(&self, error: &Error) {
@@ -83,7 +83,7 @@ impl KernelMetrics {
     }
 }
 
-impl Drop for Leading {
+impl Drop for LeaderGauge {
     fn drop(&mut self) {
         self.0.set(0);
     }

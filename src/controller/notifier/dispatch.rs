@@ -40,7 +40,7 @@ impl NotifierReconciler {
                 other => other.map(drop),
             };
             match result {
-                Err(error) if !error.is_passing() => {
+                Err(error) if !error.is_transient() => {
                     warn!("a message for Notifier {name} is dropped: {error}");
                     self.metrics.count_dropped(1);
                 }

@@ -165,7 +165,7 @@ impl Reconciler for NotifierReconciler {
         // The outbox is created now, so that a quota cannot refuse the outbox when a message comes.
         if found.is_none() {
             match objects::create(client, &outbox::secret(name, home)).await {
-                Err(error) if !error.is_passing() => {
+                Err(error) if !error.is_transient() => {
                     deliveries.problem =
                         Some(Problem::delivery(format!("Its outbox cannot be created: {error}.")))
                 }

@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use self::limiter::Limits;
 use super::context::Context;
-use crate::api::given;
 use crate::api::names::ObjectName;
+use crate::api::non_empty;
 use crate::remote::http;
 use crate::store::objects;
 
@@ -34,7 +34,7 @@ pub async fn certificates(Context { client, settings }: &Context) -> Result<Stri
 
 /// The client follows no redirect, because a redirect could lead to a host that is not allowed.
 pub fn client(Context { settings, .. }: &Context, certificates: &str) -> Result<reqwest::Client, String> {
-    http::strict_builder(certificates, given(&settings.proxy), &settings.no_proxy)?
+    http::strict_builder(certificates, non_empty(&settings.proxy), &settings.no_proxy)?
         .build()
         .map_err(http::explain)
 }

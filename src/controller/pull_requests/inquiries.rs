@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::session::RETRY;
-use super::touches::{Answer, Question, Touches};
+use super::touches::{Answer, Question, TouchedPaths};
 use crate::api::names::ObjectName;
 use crate::controller::git::GitReconciler;
 use crate::controller::kernel::clock;
@@ -22,7 +22,7 @@ use crate::store;
 
 pub struct InquiryReconciler {
     git: Rc<GitReconciler>,
-    queue: Queue,
+    own_queue: Queue,
     /// The queue of the projects that ask. A project is enqueued when it has new answers.
     pub projects: Queue,
     /// By project, and then by the inquiry's own key.
@@ -48,7 +48,7 @@ impl InquiryReconciler {
     pub fn new(git: &Rc<GitReconciler>) -> Self {
         Self {
             git: git.clone(),
-            queue: Queue::default(),
+            own_queue: Queue::default(),
             projects: Queue::default(),
             inquiries: RefCell::default(),
         }
@@ -59,7 +59,7 @@ impl InquiryReconciler {
         &self,
         project: &ObjectName,
         questions: impl IntoIterator<Item = (&'a CommitSubscription, Question)>,
-    ) -> Touches {
+    ) -> TouchedPaths {
         let before = self.inquiries.borrow_mut().remove(project).unwrap_or_default();
         let mut inquiries = BTreeMap::new();
         for (git, question) in questions {
@@ -67,7 +67,7 @@ impl InquiryReconciler {
             let former = before.get(&key);
             let answer = former.and_then(|inquiry| inquiry.answers.get(&question)).cloned();
             if answer.is_none() {
-                self.queue.enqueue([key.clone()]);
+                self.own_queue.enqueue([key.clone()]);
             }
             let retry_at = former.map_or(Timestamp::MIN, |inquiry| inquiry.retry_at);
             let new = || Inquiry { git: git.clone(), answers: BTreeMap::new(), retry_at };
@@ -130,7 +130,7 @@ impl Reconciler for InquiryReconciler {
     const CONCURRENCY: usize = GitReconciler::CONCURRENCY;
 
     fn queue(&self) -> &Queue {
-        &self.queue
+        &self.own_queue
     }
 
     async fn reconcile(&self, key: &ObjectName, _failures: u32) -> store::Result<Option<Duration>> {
@@ -140,7 +140,7 @@ impl Reconciler for InquiryReconciler {
 
 /// Returns the requeue delay.
 async fn answer_due_questions(inquiries: &InquiryReconciler, key: &ObjectName) -> Option<Duration> {
-    let mut permit = inquiries.git.downloads.permit(key, &inquiries.queue);
+    let mut permit = inquiries.git.downloads.permit(key, &inquiries.own_queue);
     let now = Timestamp::now();
     let (git, questions) = inquiries.visit(key, |inquiry| (inquiry.git.clone(), inquiry.due(now)))?;
     if !questions.is_empty() {

@@ -29,9 +29,9 @@ use prometheus_client::registry::Registry;
 
 use self::inquiries::InquiryReconciler;
 use self::projects::{Followed, Projects, Subscriber};
-use self::publish::Board;
+use self::publish::Publisher;
 use self::session::{ForgeSession, Subscribers};
-use self::touches::Touches;
+use self::touches::TouchedPaths;
 use super::context::Context;
 use super::git::webhook;
 use super::kernel::clock;
@@ -86,7 +86,7 @@ struct KnownProject {
     /// By the digest of the token.
     accounts: BTreeMap<String, ForgeSession>,
     /// By the id of the forge's user.
-    boards: BTreeMap<i64, Board>,
+    boards: BTreeMap<i64, Publisher>,
 }
 
 impl PullRequestReconciler {
@@ -123,7 +123,7 @@ impl PullRequestReconciler {
 
     /// For a Configuration that has learnt of a commit, which may be a merge.
     pub fn poll_soon(&self, configuration: &ObjectName) {
-        self.queue().enqueue(self.projects.borrow_mut().hurry(configuration, Timestamp::now()));
+        self.queue().enqueue(self.projects.borrow_mut().request_poll(configuration, Timestamp::now()));
     }
 
     /// For when a Configuration's ledger has been saved with these `entries`.
@@ -138,7 +138,7 @@ impl PullRequestReconciler {
     }
 
     pub fn mark_reconciled(&self, configuration: &ObjectName) {
-        self.queue().enqueue(self.projects.borrow_mut().record_met(configuration));
+        self.queue().enqueue(self.projects.borrow_mut().record_reconciled(configuration));
     }
 
     /// Returns when to poll again.
@@ -166,7 +166,7 @@ impl PullRequestReconciler {
         };
         for (name, subscriber) in &followed.subscribers {
             let health = ForgeHealth::new(ForgeReason::RequestFailed, &message);
-            let update = match subscriber.news.as_deref() {
+            let update = match subscriber.update.as_deref() {
                 Some(last) if last.health.reason != ForgeReason::Succeeded => continue,
                 Some(last) => ForgeUpdate { health, ..last.clone() },
                 None => ForgeUpdate { health, account: None, updates: BTreeMap::new() },
@@ -177,7 +177,7 @@ impl PullRequestReconciler {
     }
 
     fn send_update(&self, key: &ObjectName, configuration: &ObjectName, update: ForgeUpdate) {
-        if self.projects.borrow_mut().tell(key, configuration, update) {
+        if self.projects.borrow_mut().record_update(key, configuration, update) {
             self.configurations.enqueue([configuration.clone()]);
         }
     }
@@ -253,25 +253,25 @@ impl KnownProject {
         let questions = with_accounts()
             .flat_map(|(_, subscriber, account)| touches::questions(account, &subscriber.subscription));
         let touches = reconciler.inquiries.ask(key, questions);
-        let news = with_accounts()
+        let latest = with_accounts()
             .filter(|(_, _, account)| account.was_polled())
             .filter_map(|(name, subscriber, account)| {
-                Some((name, updates::news(account, &touches, subscriber)?))
+                Some((name, updates::build(account, &touches, subscriber)?))
             })
             .collect();
         // Runs need not wait for the comment that announces them.
-        self.send_updates(reconciler, key, followed, &news);
+        self.send_updates(reconciler, key, followed, &latest);
 
         // Until a new leader has reconciled every Configuration, a comment would lack some Configurations.
         if followed.is_complete {
-            self.publish(context, followed, &touches, &news).await;
-            self.send_updates(reconciler, key, followed, &news);
+            self.publish(context, followed, &touches, &latest).await;
+            self.send_updates(reconciler, key, followed, &latest);
         }
         self.accounts.values_mut().for_each(|session| reconciler.metrics.count(session.http.take_tally()));
         let polls = by_login.iter().filter_map(|(login, subscribers)| {
             Some(self.accounts.get(*login)?.next_poll(subscribers, followed.pushed_at))
         });
-        let resumptions = self.boards.values_mut().filter_map(|board| board.resume_at.take());
+        let resumptions = self.boards.values_mut().filter_map(|publisher| publisher.resume_at.take());
         polls.chain(resumptions).min()
     }
 
@@ -279,8 +279,8 @@ impl KnownProject {
         &mut self,
         context: &Context,
         followed: &Followed,
-        touches: &Touches,
-        news: &BTreeMap<&ObjectName, ForgeUpdate>,
+        touches: &TouchedPaths,
+        latest: &BTreeMap<&ObjectName, ForgeUpdate>,
     ) {
         let mut by_user = BTreeMap::<_, Subscribers>::new();
         for subscriber in &followed.subscribers {
@@ -296,7 +296,7 @@ impl KnownProject {
             };
             let Some((_, writer)) = subscribers.iter().find(can_write) else { continue };
             let Some(account) = self.accounts.get_mut(&writer.subscription.login) else { continue };
-            let pages = pages::pages(account, touches, &subscribers, news, Timestamp::now());
+            let pages = pages::pages(account, touches, &subscribers, latest, Timestamp::now());
             let result = self
                 .boards
                 .entry(user)
@@ -312,17 +312,17 @@ impl KnownProject {
         reconciler: &PullRequestReconciler,
         key: &ObjectName,
         followed: &Followed,
-        news: &BTreeMap<&ObjectName, ForgeUpdate>,
+        latest: &BTreeMap<&ObjectName, ForgeUpdate>,
     ) {
         for (name, subscriber) in &followed.subscribers {
-            let (Some(account), Some(news)) =
-                (self.accounts.get(&subscriber.subscription.login), news.get(name))
+            let (Some(account), Some(update)) =
+                (self.accounts.get(&subscriber.subscription.login), latest.get(name))
             else {
                 continue;
             };
-            let board = account.user.as_ref().and_then(|user| self.boards.get(&user.id));
-            let news = updates::complete(news, account, |number| board?.shown_run(number, name));
-            reconciler.send_update(key, name, news);
+            let publisher = account.user.as_ref().and_then(|user| self.boards.get(&user.id));
+            let update = updates::complete(update, account, |number| publisher?.shown_run(number, name));
+            reconciler.send_update(key, name, update);
         }
     }
 }

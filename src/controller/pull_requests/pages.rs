@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::session::{ForgeSession, Subscribers};
-use super::touches::{Answer, Touches};
+use super::touches::{Answer, TouchedPaths};
 use crate::api::names::ObjectName;
 use crate::model::ledger::{PullRequest, PullRequests};
 use crate::model::pull_request::row::{Row, State};
@@ -41,9 +41,9 @@ pub struct Page {
 /// A row is pending until its Configuration has a result for that very head, so that nothing passes too early.
 pub fn pages(
     account: &ForgeSession,
-    touches: &Touches,
+    touches: &TouchedPaths,
     subscribers: &Subscribers,
-    news: &BTreeMap<&ObjectName, ForgeUpdate>,
+    latest: &BTreeMap<&ObjectName, ForgeUpdate>,
     now: Timestamp,
 ) -> BTreeMap<u32, Page> {
     let mut pages = BTreeMap::<u32, Page>::new();
@@ -52,7 +52,7 @@ pub fn pages(
         let subscription = &subscriber.subscription;
         let entries = &subscriber.entries;
         let row = |entry| Row { configuration: (*name).clone(), style: listing.style(subscription), entry };
-        let update = |number| news.get(name)?.updates.get(number);
+        let update = |number| latest.get(name)?.updates.get(number);
         for (number, open) in &listing.open {
             let request = &open.request;
             if request.head.is_empty() || !listing.is_against(request, subscription) {
@@ -65,7 +65,7 @@ pub fn pages(
             }
             let answer = touches.get(request, subscription);
             // A Configuration that has had no update yet has seen no pull request, even if git has answered.
-            page.is_undecided |= answer == Some(&Answer::Pending) || !news.contains_key(name);
+            page.is_undecided |= answer == Some(&Answer::Pending) || !latest.contains_key(name);
             match (update(number), answer) {
                 (Some(PullRequestUpdate::Touching { .. }), _) => {
                     let entry = entries.get(number).filter(|entry| entry.head == request.head).cloned();

@@ -34,7 +34,7 @@ pub struct Subscriber {
     pub subscription: Arc<PullRequestSubscription>,
     /// The pull requests in the subscriber's ledger.
     pub entries: Entries,
-    pub news: Option<Arc<ForgeUpdate>>,
+    pub update: Option<Arc<ForgeUpdate>>,
 }
 
 impl Projects {
@@ -43,7 +43,7 @@ impl Projects {
     }
 
     /// Returns all projects, if `name` was the last Configuration that the projects were waiting for.
-    pub fn record_met(&mut self, name: &ObjectName) -> Vec<ObjectName> {
+    pub fn record_reconciled(&mut self, name: &ObjectName) -> Vec<ObjectName> {
         if !self.unreconciled.remove(name) || !self.unreconciled.is_empty() {
             return Vec::new();
         }
@@ -69,14 +69,14 @@ impl Projects {
         self.by_subscriber.insert(name.clone(), key.clone());
         let subscribers = &mut self.all.entry(key.clone()).or_default().subscribers;
         if subscribers.get(name).is_none_or(|subscriber| *subscriber.subscription != subscription) {
-            let news = subscribers.get(name).and_then(|subscriber| subscriber.news.clone());
+            let update = subscribers.get(name).and_then(|subscriber| subscriber.update.clone());
             subscribers.insert(
                 name.clone(),
-                Subscriber { subscription: subscription.into(), entries: entries.clone().into(), news },
+                Subscriber { subscription: subscription.into(), entries: entries.clone().into(), update },
             );
             changed.push(key);
         }
-        (subscribers.get(name).and_then(|subscriber| subscriber.news.clone()), changed)
+        (subscribers.get(name).and_then(|subscriber| subscriber.update.clone()), changed)
     }
 
     /// Called when a Configuration's ledger is saved. Returns the project, if there is more to publish.
@@ -105,11 +105,11 @@ impl Projects {
     }
 
     /// Stores the update, and returns whether the update differs from the Configuration's last one.
-    pub fn tell(&mut self, key: &ObjectName, name: &ObjectName, news: ForgeUpdate) -> bool {
+    pub fn record_update(&mut self, key: &ObjectName, name: &ObjectName, update: ForgeUpdate) -> bool {
         let subscriber = self.all.get_mut(key).and_then(|project| project.subscribers.get_mut(name));
         subscriber
-            .filter(|subscriber| subscriber.news.as_deref() != Some(&news))
-            .map(|subscriber| subscriber.news = Some(news.into()))
+            .filter(|subscriber| subscriber.update.as_deref() != Some(&update))
+            .map(|subscriber| subscriber.update = Some(update.into()))
             .is_some()
     }
 
@@ -124,7 +124,7 @@ impl Projects {
     }
 
     /// Called when a Configuration has seen a commit, which may be a merge. Returns the project.
-    pub fn hurry(&mut self, name: &ObjectName, now: Timestamp) -> Option<ObjectName> {
+    pub fn request_poll(&mut self, name: &ObjectName, now: Timestamp) -> Option<ObjectName> {
         let key = self.by_subscriber.get(name)?;
         self.all.get_mut(key)?.pushed_at = Some(now);
         Some(key.clone())

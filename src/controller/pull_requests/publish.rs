@@ -13,7 +13,7 @@ use crate::api::{CommentStyle, Forge, ForgeReason};
 use crate::controller::context::Context;
 use crate::model::ledger::ForgeHealth;
 use crate::model::notification::links::{Screen, link};
-use crate::model::pull_request::comment::{self, Fold};
+use crate::model::pull_request::comment::{self, DetailsSection};
 use crate::model::pull_request::row::{Row, State};
 use crate::model::pull_request::{PullRequestSubscription, texts};
 use crate::model::run::history::{self, Part};
@@ -30,7 +30,7 @@ const STATUSES_ARE_REFUSED: &str = "\nGitLab refuses commit statuses here. If th
 
 /// What the forge is known to show.
 #[derive(Default)]
-pub struct Board {
+pub struct Publisher {
     pull_requests: BTreeMap<u32, Shown>,
     /// By the commit in the merge queue.
     queued: BTreeMap<String, Statuses>,
@@ -47,7 +47,7 @@ struct Shown {
     statuses: Statuses,
 }
 
-impl Board {
+impl Publisher {
     pub fn shown_run(&self, number: u32, configuration: &ObjectName) -> Option<u32> {
         let page = self.pull_requests.get(&number)?.page.as_ref().filter(|page| !page.is_merged)?;
         Some(page.rows.iter().find(|row| row.configuration == *configuration)?.entry.preview.as_ref()?.run)
@@ -200,7 +200,7 @@ impl Shown {
     }
 }
 
-async fn folds(context: &Context, number: u32, page: &Page) -> Result<Vec<Fold>, Failure> {
+async fn folds(context: &Context, number: u32, page: &Page) -> Result<Vec<DetailsSection>, Failure> {
     let mut folds = Vec::new();
     for row in page.rows.iter().filter(|row| row.style == CommentStyle::Plan) {
         let preview = row.entry.preview.as_ref().filter(|preview| preview.has_changes);
@@ -219,7 +219,7 @@ async fn folds(context: &Context, number: u32, page: &Page) -> Result<Vec<Fold>,
             text.unwrap_or("There was no room to keep this plan.".into())
         });
         let later = post_merge_apply.and_then(|apply| history::text(&data, apply.run, Part::Plan));
-        folds.extend(Fold::all_of(row, number, shown.as_deref(), later.as_deref()));
+        folds.extend(DetailsSection::all_of(row, number, shown.as_deref(), later.as_deref()));
         if folds.len() > MAX_FOLDS {
             break;
         }

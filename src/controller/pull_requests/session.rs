@@ -14,7 +14,7 @@ use crate::model::data::data_of;
 use crate::model::hosts;
 use crate::model::ledger::ForgeHealth;
 use crate::model::pull_request::{Login, PullRequestSubscription};
-use crate::remote::forge::{Client, Failure, Fate, Memory, Repository, Request, User};
+use crate::remote::forge::{Client, Failure, Memory, Repository, Request, RequestState, User};
 use crate::remote::{github, http};
 use crate::store::objects;
 
@@ -46,7 +46,7 @@ pub struct Listing {
     repository: Option<(Repository, Timestamp)>,
     pub open: BTreeMap<u32, Open>,
     /// The ended pull requests that a subscriber still considers open.
-    pub ended: BTreeMap<u32, (Request, Fate)>,
+    pub ended: BTreeMap<u32, (Request, RequestState)>,
     /// The commits in GitHub's merge queue.
     pub queued: Vec<String>,
     /// When the token was last found to lack the right to list the merge queue.
@@ -217,9 +217,9 @@ impl ForgeSession {
             if open.iter().all(|request| request.number != number) {
                 match client.request(number).await {
                     // Pages shift while they are read.
-                    Ok((request, Fate::Open)) => open.push(request),
+                    Ok((request, RequestState::Open)) => open.push(request),
                     Err(failure) if failure.is_not_found() => {
-                        drop(listing.ended.insert(number, (deleted(number), Fate::Closed)))
+                        drop(listing.ended.insert(number, (deleted(number), RequestState::Closed)))
                     }
                     ended => drop(listing.ended.insert(number, ended?)),
                 }

@@ -100,7 +100,7 @@ impl Statuses {
 mod tests {
     use super::*;
     use crate::remote::forge::Memory;
-    use crate::remote::forge::stand_in::{HEAD, PROTECTED, StandIn, TOKEN};
+    use crate::remote::forge::stand_in::{FakeForge, HEAD, PROTECTED, TOKEN};
 
     fn wanted(number: u32, count: usize) -> Wanted<'static> {
         let each = (0..count)
@@ -111,7 +111,7 @@ mod tests {
 
     #[tokio::test]
     async fn github_is_written_to_at_its_pace_and_a_new_leader_repeats_nothing() {
-        let server = StandIn::start(Forge::GitHub).await;
+        let server = FakeForge::start(Forge::GitHub).await;
         let mut memory = Memory::default();
         let mut client = server.client(TOKEN, &mut memory);
         let user = client.user().await.unwrap();
@@ -127,7 +127,7 @@ mod tests {
 
     #[tokio::test]
     async fn gitlab_gets_them_in_the_merge_requests_own_pipeline_and_a_protected_branch_is_no_failure() {
-        let server = StandIn::start(Forge::GitLab).await;
+        let server = FakeForge::start(Forge::GitLab).await;
         let mut memory = Memory::default();
         let mut client = server.client(TOKEN, &mut memory);
         let user = client.user().await.unwrap();

@@ -28,7 +28,7 @@ pub enum Answer {
     Failed(String),
 }
 
-pub struct Touches(BTreeMap<Question, Answer>);
+pub struct TouchedPaths(BTreeMap<Question, Answer>);
 
 impl Question {
     fn new(request: &Request, subscription: &PullRequestSubscription) -> Self {
@@ -52,14 +52,14 @@ pub fn questions<'a>(
     })
 }
 
-impl Touches {
+impl TouchedPaths {
     /// `None` if git has not been asked about this pull request and subscription.
     pub fn get(&self, request: &Request, subscription: &PullRequestSubscription) -> Option<&Answer> {
         self.0.get(&Question::new(request, subscription))
     }
 }
 
-impl FromIterator<(Question, Answer)> for Touches {
+impl FromIterator<(Question, Answer)> for TouchedPaths {
     fn from_iter<I: IntoIterator<Item = (Question, Answer)>>(answers: I) -> Self {
         Self(answers.into_iter().collect())
     }

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use super::projects::Subscriber;
 use super::session::ForgeSession;
-use super::touches::{Answer, Touches};
+use super::touches::{Answer, TouchedPaths};
 use crate::api::ForgeReason;
 use crate::model::ledger::{ForgeHealth, PullRequests};
 use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
-use crate::remote::forge::{Fate, Request};
+use crate::remote::forge::{Request, RequestState};
 use crate::text;
 
 /// The update lacks what [`complete`] adds. The first update waits until git has answered, so that no pull
 /// request is missing.
-pub fn news(
+pub fn build(
     account: &ForgeSession,
-    touches: &Touches,
-    Subscriber { subscription, entries, news: told }: &Subscriber,
+    touches: &TouchedPaths,
+    Subscriber { subscription, entries, update: previous }: &Subscriber,
 ) -> Option<ForgeUpdate> {
     let mut updates = BTreeMap::new();
     let mut passed_over = Vec::new();
@@ -43,7 +43,7 @@ pub fn news(
                 }
                 // A pull request that touched a Configuration almost always still does, so the run can start
                 // while git checks.
-                Some(Answer::Pending) => match told.as_ref()?.updates.get(number) {
+                Some(Answer::Pending) => match previous.as_ref()?.updates.get(number) {
                     Some(PullRequestUpdate::Touching { merge: None, .. }) => true,
                     _ => continue,
                 },
@@ -68,7 +68,7 @@ pub fn news(
         for (number, (request, fate)) in
             listing.ended.iter().filter(|(number, _)| entries.contains_key(number))
         {
-            let update = if let Fate::Merged(merge) = fate
+            let update = if let RequestState::Merged(merge) = fate
                 && listing.is_against(request, subscription)
             {
                 touching(request, Some(merge.clone()))
@@ -93,17 +93,18 @@ pub fn news(
 
 /// Adds what writing to the forge can change. `shown_run` gives the run whose plan a request's comment has.
 pub fn complete(
-    news: &ForgeUpdate,
+    update: &ForgeUpdate,
     account: &ForgeSession,
     shown_run: impl Fn(u32) -> Option<u32>,
 ) -> ForgeUpdate {
-    let mut news = ForgeUpdate { health: account.failure().unwrap_or(&news.health).clone(), ..news.clone() };
-    for (number, update) in &mut news.updates {
+    let mut completed =
+        ForgeUpdate { health: account.failure().unwrap_or(&update.health).clone(), ..update.clone() };
+    for (number, update) in &mut completed.updates {
         if let PullRequestUpdate::Touching { shown_run: run, .. } = update {
             *run = shown_run(*number);
         }
     }
-    news
+    completed
 }
 
 #[cfg(test)]
@@ -125,8 +126,8 @@ mod tests {
         PullRequestUpdate::Touching { url: String::new(), head: head.into(), merge: None, shown_run: None }
     }
 
-    /// A subscriber that follows `main`. `told` is the last update it received for pull request 1.
-    fn subscriber(told: Option<PullRequestUpdate>) -> Subscriber {
+    /// A subscriber that follows `main`. `previous` is the last update it received for pull request 1.
+    fn subscriber(previous: Option<PullRequestUpdate>) -> Subscriber {
         let url = "https://forge.test/a/b.git";
         let name = ObjectName::new("shop", "forge");
         let options = serde_json::from_value(json!({"forge": "gitea", "secretRef": {"name": "forge"}}));
@@ -148,17 +149,17 @@ mod tests {
             style: Some(CommentStyle::Plan),
             git,
         };
-        let news = ForgeUpdate {
+        let update = ForgeUpdate {
             health: ForgeHealth::new(ForgeReason::Succeeded, ""),
             account: None,
-            updates: told.into_iter().map(|update| (1, update)).collect(),
+            updates: previous.into_iter().map(|update| (1, update)).collect(),
         };
-        Subscriber { subscription: subscription.into(), entries: Arc::default(), news: Some(news.into()) }
+        Subscriber { subscription: subscription.into(), entries: Arc::default(), update: Some(update.into()) }
     }
 
     #[test]
     fn a_new_head_is_told_early_only_for_a_request_that_was_planned_and_still_may_be() {
-        for (told, base, refusal, expected) in [
+        for (previous, base, refusal, expected) in [
             (Some(touching("old")), "main", None, Some(touching("new"))),
             (Some(touching("old")), "main", Some("by someone who may not write"), None),
             (Some(touching("old")), "other", None, None),
@@ -176,13 +177,13 @@ mod tests {
             let mut account = ForgeSession::default();
             let open = &mut account.listing.insert(Listing::default()).open;
             open.insert(1, Open { request, refusal, judged_at: Timestamp::UNIX_EPOCH });
-            let subscriber = subscriber(told);
+            let subscriber = subscriber(previous);
             let pending = questions(&account, &subscriber.subscription)
                 .map(|(_, question)| (question, Answer::Pending));
-            let touches: Touches = pending.collect();
-            let updates = news(&account, &touches, &subscriber).unwrap().updates;
+            let touches: TouchedPaths = pending.collect();
+            let updates = build(&account, &touches, &subscriber).unwrap().updates;
             assert_eq!(updates.get(&1), expected.as_ref(), "{base} {refusal:?}");
-            let first = news(&account, &touches, &Subscriber { news: None, ..subscriber });
+            let first = build(&account, &touches, &Subscriber { update: None, ..subscriber });
             assert_eq!(first.is_none(), base == "main" && refusal.is_none());
         }
     }

@@ -124,7 +124,7 @@ impl KnownState {
     }
 
     /// For a pod that has ended with a state that it could not save. `stored` is the version that was saved.
-    pub fn fall_behind(&mut self, stored: Option<&Version>) {
+    pub fn mark_behind(&mut self, stored: Option<&Version>) {
         (self.behind, self.in_use) = (true, true);
         // Otherwise the pod's own last write would later be mistaken for someone pushing the lost state.
         if let Some(stored) = stored.filter(|version| version.continues(&self.version)) {

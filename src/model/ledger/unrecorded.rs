@@ -48,7 +48,7 @@ impl Unrecorded {
             return Vec::new();
         }
         let may_work = |resource: &&Creation| {
-            resource.import_id().is_some() && resource.obstacle.is_none_or(Obstacle::may_pass)
+            resource.import_id().is_some() && resource.obstacle.is_none_or(Obstacle::may_be_temporary)
         };
         let resources = self.resources.iter().filter(may_work);
         resources.map(|resource| Creation { obstacle: None, ..resource.clone() }).collect()
@@ -64,9 +64,9 @@ impl Unrecorded {
 
     /// Whether another recovery might import something that exists outside the state.
     pub fn is_worth_a_retry(&self) -> bool {
-        self.resources
-            .iter()
-            .any(|resource| !resource.is_state_only && resource.obstacle.is_some_and(Obstacle::may_pass))
+        self.resources.iter().any(|resource| {
+            !resource.is_state_only && resource.obstacle.is_some_and(Obstacle::may_be_temporary)
+        })
     }
 
     /// A value is worth an import only for the sake of the resources that may have been made from it, and never

@@ -154,8 +154,8 @@ fn settings(body: &hcl::Body, context: &Context) -> Result<BTreeMap<String, Valu
         hcl::Structure::Attribute(attribute) => {
             let value =
                 attribute.expr().evaluate(context).ok().and_then(|value| serde_json::to_value(value).ok());
-            let complaint = || format!("uses a variable or a function in {}", attribute.key());
-            Ok((attribute.key().into(), value.ok_or_else(complaint)?))
+            let error_message = || format!("uses a variable or a function in {}", attribute.key());
+            Ok((attribute.key().into(), value.ok_or_else(error_message)?))
         }
     };
     body.iter().map(setting).collect()
@@ -187,8 +187,11 @@ mod tests {
             ("backend \"hunter2 !\" {}", "no type"),
             ("password = \"hunter2\"", "one block"),
         ] {
-            let complaint = Backend::parse(text).unwrap_err();
-            assert!(complaint.contains(expected) && !complaint.contains("hunter2"), "{complaint}");
+            let error_message = Backend::parse(text).unwrap_err();
+            assert!(
+                error_message.contains(expected) && !error_message.contains("hunter2"),
+                "{error_message}"
+            );
         }
     }
 

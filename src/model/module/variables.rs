@@ -84,12 +84,13 @@ pub fn missing<'a, T>(
     declared: &'a Declarations,
     in_env: impl Fn(&str) -> bool,
 ) -> Vec<(&'a str, Option<&'a str>)> {
-    let lookalike =
-        |name| text::lookalike(name, values.keys().filter(|given| !declared.variables.contains_key(*given)));
+    let closest_match = |name| {
+        text::closest_match(name, values.keys().filter(|given| !declared.variables.contains_key(*given)))
+    };
     let is_given = |name: &str| values.contains_key(name) || in_env(&format!("{ENV_PREFIX}{name}"));
     let required = declared.variables.iter().filter(|(_, variable)| variable.is_required());
     let missing = required.map(|(name, _)| name.as_str()).filter(|name| !is_given(name)).enumerate();
-    missing.map(|(index, name)| (name, (index < 10).then(|| lookalike(name)).flatten())).collect()
+    missing.map(|(index, name)| (name, (index < 10).then(|| closest_match(name)).flatten())).collect()
 }
 
 #[cfg(test)]

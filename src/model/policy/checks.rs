@@ -51,7 +51,7 @@ impl CheckResult {
 /// The lines that follow a plan.
 pub fn text(reports: &[CheckResult]) -> String {
     let section = |report: &CheckResult| {
-        let output = text::inert(report.output.trim_matches('\n'));
+        let output = text::escape_controls(report.output.trim_matches('\n'));
         let lines: String = output.lines().map(|line| format!("    | {line}\n")).collect();
         format!(
             "\nCheck {}/{} {}:\n{lines}",

@@ -12,7 +12,7 @@ impl Patterns {
         Self(patterns.into_iter().map(|pattern| Pattern::new(pattern.as_ref().trim())).collect())
     }
 
-    pub fn cover(&self, text: &str) -> bool {
+    pub fn matches_any(&self, text: &str) -> bool {
         self.0.iter().any(|pattern| pattern.matches(text))
     }
 }

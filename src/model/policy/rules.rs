@@ -134,8 +134,8 @@ pub fn matching(rule: &Rule, changes: &[Change]) -> Vec<usize> {
     let fits = |change: &Change| {
         change.actions.iter().any(is_wanted)
             && change.identities().any(|(address, type_)| {
-                types.as_ref().is_none_or(|patterns| patterns.cover(type_))
-                    && addresses.as_ref().is_none_or(|patterns| patterns.cover(address))
+                types.as_ref().is_none_or(|patterns| patterns.matches_any(type_))
+                    && addresses.as_ref().is_none_or(|patterns| patterns.matches_any(address))
             })
     };
     changes.iter().enumerate().filter(|(_, change)| fits(change)).map(|(index, _)| index).collect()

@@ -6,7 +6,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Day, Freeze, Window, given};
+use crate::api::{Day, Freeze, Window, non_empty};
 use crate::text;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -66,8 +66,9 @@ impl Schedule {
             return (self.earliest(now) != Some(now))
                 .then(|| format!("No window of {} is open.", self.owner));
         };
-        let reason =
-            given(&freeze.reason).map(|reason| format!(": {}", text::line(reason, 200))).unwrap_or_default();
+        let reason = non_empty(&freeze.reason)
+            .map(|reason| format!(": {}", text::line(reason, 200)))
+            .unwrap_or_default();
         Some(text::sentence(&format!("{} has a freeze until {:.0}{reason}", self.owner, freeze.span.end)))
     }
 
@@ -143,8 +144,8 @@ pub fn why_closed(schedules: &[&Schedule], now: Timestamp) -> Option<String> {
 impl Frozen {
     fn new(Freeze { from, to, reason }: &Freeze) -> Result<Self, String> {
         let time = |field, text: &str| {
-            let complaint = "expected a time before the year 9999, such as 2027-12-20T00:00:00Z";
-            text.parse().map_err(|_| format!("{field} is {text:?}: {complaint}"))
+            let error_message = "expected a time before the year 9999, such as 2027-12-20T00:00:00Z";
+            text.parse().map_err(|_| format!("{field} is {text:?}: {error_message}"))
         };
         let span: Range<Timestamp> = time("from", from)?..time("to", to)?;
         if span.is_empty() {
@@ -156,16 +157,16 @@ impl Frozen {
 
 impl Weekly {
     fn new(window: &Window) -> Result<Self, String> {
-        let complaint =
+        let error_message =
             |field, text: &str| format!("{field} is {text:?}: expected a time of day such as \"09:00\"");
         let from = time_of_day(&window.from)
             .filter(|offset| *offset < DAY)
-            .ok_or_else(|| complaint("from", &window.from))?;
-        let to = time_of_day(&window.to).ok_or_else(|| complaint("to", &window.to))?;
+            .ok_or_else(|| error_message("from", &window.from))?;
+        let to = time_of_day(&window.to).ok_or_else(|| error_message("to", &window.to))?;
         if from == to {
             return Err("to is the same as from: a whole day is from \"00:00\" to \"24:00\"".into());
         }
-        let name = given(&window.time_zone).map_or("UTC", str::trim);
+        let name = non_empty(&window.time_zone).map_or("UTC", str::trim);
         let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
         let zone =
             zone.ok_or_else(|| format!("timeZone is {name:?}: expected a zone such as Europe/Berlin"))?;

@@ -96,8 +96,8 @@ impl Usage {
             let Some(patterns) = patterns else { continue };
             let is_allowed =
                 |name: &String| match Patterns::new(patterns.iter().map(|pattern| spell(pattern.trim()))) {
-                    all if has_parent_segment(name) => all.cover(".."),
-                    all => all.cover(name),
+                    all if has_parent_segment(name) => all.matches_any(".."),
+                    all => all.matches_any(name),
                 };
             refused.extend(used.iter().filter(|name| !is_allowed(name)).map(|name| format!("{kind} {name}")));
         }

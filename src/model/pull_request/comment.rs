@@ -14,14 +14,14 @@ pub const MAX_BYTES: usize = 65_000;
 const MIN_FOLD: usize = 1200;
 
 /// What goes below the table for one Configuration.
-pub struct Fold {
+pub struct DetailsSection {
     title: String,
     text: String,
     /// The command that shows the whole text.
     command: String,
 }
 
-impl Fold {
+impl DetailsSection {
     /// `shown` is the plan of the pull request, and `later` is the plan of the run after the merge.
     pub fn all_of(row: &Row, number: u32, shown: Option<&str>, later: Option<&str>) -> Vec<Self> {
         if row.style != CommentStyle::Plan {
@@ -85,7 +85,12 @@ fn difference(shown: &str, later: &str) -> String {
 }
 
 /// `link` gives the address of a row's plan in the console.
-pub fn render(head: &str, rows: &[Row], folds: &[Fold], link: &dyn Fn(&Row) -> Option<String>) -> String {
+pub fn render(
+    head: &str,
+    rows: &[Row],
+    folds: &[DetailsSection],
+    link: &dyn Fn(&Row) -> Option<String>,
+) -> String {
     let heading = format!("{MARKER}\n### Terraform plans for {}\n\n", code(&format!("{head:.12}")));
     if rows.is_empty() {
         return heading + "This pull request changes no module. Edits of manifests are not planned here.\n";
@@ -149,7 +154,7 @@ mod tests {
         let folds = rows
             .iter()
             .enumerate()
-            .flat_map(|(index, row)| Fold::all_of(row, 7, Some(&plan(index)), Some("a\nc\n")));
+            .flat_map(|(index, row)| DetailsSection::all_of(row, 7, Some(&plan(index)), Some("a\nc\n")));
         render("0123456789abcdef", rows, &Vec::from_iter(folds), &|_| None)
     }
 

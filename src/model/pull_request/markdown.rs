@@ -11,7 +11,7 @@ pub fn block(text: &str, room: usize) -> (String, bool) {
     const OPEN: &str = "```diff\n";
     const CLOSE: &str = "```\n";
     let mut block = String::from(OPEN);
-    for line in text::inert(text.trim_matches('\n')).lines() {
+    for line in text::escape_controls(text.trim_matches('\n')).lines() {
         let line = move_sign_to_margin(&line.replace("```", "`\u{200b}`\u{200b}`\u{200b}"));
         if block.len() + line.len() + CLOSE.len() > room {
             return (if block == OPEN { String::new() } else { block + CLOSE }, false);

@@ -77,11 +77,11 @@ impl ForgeHealth {
 
 impl Login {
     pub fn read(name: &ObjectName, data: Option<&Data>) -> Result<Self, ForgeHealth> {
-        let complaint = |why| {
+        let problem = |why| {
             let message = format!("Secret {name}, which spec.git.pullRequests.secretRef names, {why}.");
             ForgeHealth::new(ForgeReason::ReferenceNotFound, message)
         };
-        let data = data.ok_or_else(|| complaint("does not exist"))?;
+        let data = data.ok_or_else(|| problem("does not exist"))?;
         let files: Files =
             data.iter().map(|(key, value)| (key.clone(), k8s_openapi::ByteString(value.clone()))).collect();
         let authority = text_of(&files, "ca.crt").unwrap_or_default().into();
@@ -91,7 +91,7 @@ impl Login {
         let token =
             text_of(&files, "token").filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
         let token = token.ok_or_else(|| {
-            complaint("needs the key token, with no spaces in its value, or a GitHub App's keys")
+            problem("needs the key token, with no spaces in its value, or a GitHub App's keys")
         })?;
         Ok(Self { secret: token.into(), app: None, authority })
     }
@@ -202,8 +202,8 @@ mod tests {
             (json!({}), "t0ken", "https://u:t0ken@github.com", "among what runs are given"),
             (json!({}), "Bearer t0ken", "", "no spaces"),
         ] {
-            let complaint = subscribe(edit, token, given).unwrap_err();
-            assert!(complaint.contains(words) && !complaint.contains("t0ken"), "{complaint}");
+            let problem = subscribe(edit, token, given).unwrap_err();
+            assert!(problem.contains(words) && !problem.contains("t0ken"), "{problem}");
         }
     }
 }

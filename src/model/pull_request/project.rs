@@ -1,7 +1,7 @@
 //! A repository as its forge's API knows it.
 
 use crate::api::names::ObjectName;
-use crate::api::{Forge, PullRequestOptions, given};
+use crate::api::{Forge, PullRequestOptions, non_empty};
 use crate::model::key::Key;
 use crate::model::source::git::Url;
 
@@ -18,7 +18,7 @@ impl Project {
     /// An error never quotes a URL, which may hold a password.
     pub fn new(remote: &str, options: &PullRequestOptions) -> Result<Self, String> {
         let remote = Url::parse(remote).map_err(|why| format!("spec.remote {why}."))?;
-        let api_url = given(&options.api_url).map_or_else(
+        let api_url = non_empty(&options.api_url).map_or_else(
             || default_api_url(options.forge, &remote),
             |url| url.trim().trim_end_matches('/').into(),
         );

@@ -8,13 +8,13 @@ use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Author {
-    pub of: Deed,
+    pub of: AuthorAction,
     pub name: String,
     pub proof: Proof,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-pub enum Deed {
+pub enum AuthorAction {
     Edit,
     Request,
     Commit,
@@ -31,7 +31,7 @@ pub enum Proof {
 }
 
 impl Author {
-    pub fn new(of: Deed, name: &str, proof: Proof) -> Self {
+    pub fn new(of: AuthorAction, name: &str, proof: Proof) -> Self {
         Self { of, name: text::line(name, 200), proof }
     }
 }
@@ -39,9 +39,9 @@ impl Author {
 impl fmt::Display for Author {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self.of {
-            Deed::Edit => "edited",
-            Deed::Request => "requested",
-            Deed::Commit => "committed",
+            AuthorAction::Edit => "edited",
+            AuthorAction::Request => "requested",
+            AuthorAction::Commit => "committed",
         };
         match self.proof {
             Proof::Proven => write!(f, "{verb} by {}", self.name),

@@ -47,7 +47,7 @@ pub enum Obstacle {
 
 impl Obstacle {
     /// A cloud may take a while to show what it has just created.
-    pub fn may_pass(self) -> bool {
+    pub fn may_be_temporary(self) -> bool {
         matches!(self, Self::Failed | Self::NotFound)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{GitRef, given};
+use crate::api::{GitRef, non_empty};
 use crate::model::invalid::{Checked, Invalid};
 
 /// Linux's limit on the length of a path. Git treats a ref as a path.
@@ -43,10 +43,11 @@ impl Module {
 
 impl Revision {
     fn of(reference: &GitRef) -> Result<Self, String> {
-        let written = |field| given(field).map(str::trim).filter(|text| !text.is_empty());
+        let written = |field| non_empty(field).map(str::trim).filter(|text| !text.is_empty());
         let named = |field: &str, name: &str| {
-            let complaint = || format!("spec.gitRef.{field} is {name:?}, which git does not allow as a name");
-            is_ref_name(name).then(|| name.to_owned()).ok_or_else(complaint)
+            let error_message =
+                || format!("spec.gitRef.{field} is {name:?}, which git does not allow as a name");
+            is_ref_name(name).then(|| name.to_owned()).ok_or_else(error_message)
         };
         match (written(&reference.commit), written(&reference.tag), written(&reference.branch)) {
             (Some(hash), ..) if (4..=64).contains(&hash.len()) && is_hex(hash) => {

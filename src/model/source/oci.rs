@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::digest;
-use crate::api::{OciSource, given};
+use crate::api::{OciSource, non_empty};
 use crate::model::data::{Files, text_of};
 
 /// Where the keys of `spec.source.oci.secretRef` go, within the runner's home directory.
@@ -35,14 +35,14 @@ impl Module {
                     .into(),
             );
         }
-        let reference = match (given(&spec.tag).map(str::trim), given(&spec.digest).map(str::trim)) {
+        let reference = match (non_empty(&spec.tag).map(str::trim), non_empty(&spec.digest).map(str::trim)) {
             (Some(tag), None) if !tag.contains(['@', '/', ':']) => format!(":{tag}"),
             (None, Some(digest)) if digest::is_valid(digest) => format!("@{digest}"),
             _ => String::from(":"),
         };
         let module = Self { repository: repository.into(), reference, path };
-        let complaint = "spec.source.oci needs either a tag such as v1.2.0, or a digest: sha256: and 64 hexadecimal digits";
-        module.at(None).map(|_| module).ok_or_else(|| complaint.into())
+        let error_message = "spec.source.oci needs either a tag such as v1.2.0, or a digest: sha256: and 64 hexadecimal digits";
+        module.at(None).map(|_| module).ok_or_else(|| error_message.into())
     }
 
     /// What to pull: `digest` if there is one, and else what the spec names.

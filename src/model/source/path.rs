@@ -3,14 +3,14 @@
 /// Returns `path` relative and with no `.` or `..`; empty is the source's root.
 /// `field` is the spec field that holds `path`.
 pub fn within(field: &str, path: &str) -> Result<String, String> {
-    let complaint = |why: &str| format!("{field} is {path:?}, which {why}");
+    let error_message = |why: &str| format!("{field} is {path:?}, which {why}");
     let mut parts = Vec::new();
     for part in path.trim().split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop().ok_or_else(|| complaint("leads out of the repository"))?),
+            ".." => drop(parts.pop().ok_or_else(|| error_message("leads out of the repository"))?),
             _ if part == ".git" || part.contains(char::is_control) => {
-                return Err(complaint("cannot be a module's directory or file"));
+                return Err(error_message("cannot be a module's directory or file"));
             }
             _ => parts.push(part),
         }

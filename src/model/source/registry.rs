@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::constraint::Constraint;
 use super::path;
-use crate::api::{RegistrySource, given};
+use crate::api::{RegistrySource, non_empty};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Module {
@@ -24,7 +24,7 @@ impl Module {
                         registry's host before it. For a git repository, use spec.remote"
                 .into());
         }
-        let version = given(&spec.version).map(str::trim);
+        let version = non_empty(&spec.version).map(str::trim);
         if let Some(Err(why)) = version.map(str::parse::<Constraint>) {
             return Err(format!("spec.source.registry.version is {:?}: {why}", version.unwrap_or_default()));
         }

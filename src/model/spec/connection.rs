@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, ConnectionKey, ConnectionSecretReference, given};
+use crate::api::{Configuration, ConnectionKey, ConnectionSecretReference, non_empty};
 use crate::model::data::{Data, MAX_SECRET};
 use crate::model::invalid::{Checked, Invalid, invalid};
 use crate::model::ledger::Ledger;
@@ -53,7 +53,7 @@ impl Content {
             ));
         }
         Ok(Self {
-            type_: given(&reference.type_).map(Into::into),
+            type_: non_empty(&reference.type_).map(Into::into),
             labels: reference.labels.clone().unwrap_or_default(),
             annotations: reference.annotations.clone().unwrap_or_default(),
             data,
@@ -99,7 +99,8 @@ pub fn check(reference: &ConnectionSecretReference) -> Checked {
             return refuse(format!("{field} has {name:?}, which is the controller's or Terraform's to set"));
         }
     }
-    match given(&reference.type_).filter(|type_| type_.starts_with(OUR_PREFIX) || TOKEN_TYPES.contains(type_))
+    match non_empty(&reference.type_)
+        .filter(|type_| type_.starts_with(OUR_PREFIX) || TOKEN_TYPES.contains(type_))
     {
         Some(type_) => refuse(format!("type cannot be {type_}")),
         None => Ok(()),
@@ -115,5 +116,5 @@ pub fn key_of(reference: &ConnectionSecretReference, output: &str) -> Option<Str
 }
 
 fn key(entry: &ConnectionKey) -> String {
-    given(&entry.key).map_or_else(|| secret_key(&entry.output), str::to_owned)
+    non_empty(&entry.key).map_or_else(|| secret_key(&entry.output), str::to_owned)
 }

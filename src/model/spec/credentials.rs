@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::api::{CredentialsSource, Provider, given};
+use crate::api::{CredentialsSource, Provider, non_empty};
 use crate::model::data;
 use crate::model::module::variables::fits_env;
 use crate::model::run::inputs::Access;
@@ -72,13 +72,13 @@ pub fn resolve(provider: &Provider, secret: Option<&Secret>) -> Result<Access, S
         }
         let is_named = credentials.get(AZURE_SUBSCRIPTION).is_some_and(|id| !id.is_empty());
         let subscription =
-            given(&spec.subscription_id).filter(|id| !is_named && fits_env(AZURE_SUBSCRIPTION, id));
+            non_empty(&spec.subscription_id).filter(|id| !is_named && fits_env(AZURE_SUBSCRIPTION, id));
         credentials.extend(subscription.map(|id| (AZURE_SUBSCRIPTION.into(), id.trim().into())));
     }
     Ok(Access {
         credentials,
         region_variable: cloud.region.map(str::to_owned),
-        service_account: given(&spec.service_account_name).map(str::to_owned),
+        service_account: non_empty(&spec.service_account_name).map(str::to_owned),
     })
 }
 
@@ -231,8 +231,8 @@ mod tests {
         for yaml in
             ["hunter2", "A: [hunter2]", "A: {b: hunter2}", "A: \"hunter2", "A=hunter2: x", "A: hunter2\nA: b"]
         {
-            let complaint = access("custom", yaml).unwrap_err();
-            assert!(complaint.contains("n/s") && !complaint.contains("hunter2"), "{complaint}");
+            let error_message = access("custom", yaml).unwrap_err();
+            assert!(error_message.contains("n/s") && !error_message.contains("hunter2"), "{error_message}");
         }
     }
 

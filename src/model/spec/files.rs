@@ -3,7 +3,7 @@
 use k8s_openapi::ByteString;
 
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Reference, given};
+use crate::api::{ConfigurationSpec, Reference, non_empty};
 use crate::model::data::{Data, DataKind, Files};
 use crate::model::source::{git_credentials, oci};
 
@@ -82,16 +82,16 @@ pub fn can_run_code(path: &str) -> bool {
 impl FileReference {
     pub fn name_in(&self, spec: &ConfigurationSpec, own: &str) -> Option<ObjectName> {
         let Reference { name, namespace } = (self.of)(spec)?;
-        Some(ObjectName::new(given(&namespace).unwrap_or(own), given(&name)?))
+        Some(ObjectName::new(non_empty(&namespace).unwrap_or(own), non_empty(&name)?))
     }
 
     pub fn files(&self, name: &ObjectName, found: Option<Data>) -> Result<Files, String> {
-        let complaint =
+        let error_message =
             |why: &str| format!("{:?} {name}, which spec.{} names, {why}.", self.kind, self.field);
-        let data = found.ok_or_else(|| complaint("does not exist"))?;
+        let data = found.ok_or_else(|| error_message("does not exist"))?;
         if !self.needs.iter().any(|keys| keys.iter().all(|key| data.contains_key(*key))) {
             let choices: Vec<_> = self.needs.iter().map(|keys| keys.join(" and ")).collect();
-            return Err(complaint(&format!("needs the key {}", choices.join(", or "))));
+            return Err(error_message(&format!("needs the key {}", choices.join(", or "))));
         }
         Ok(data
             .into_iter()

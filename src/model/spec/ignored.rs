@@ -3,7 +3,7 @@
 //! Most are inherited from kubevela/terraform-controller, and giving them an effect now would change running
 //! Configurations. So the fields are reported instead.
 
-use crate::api::{BackendType, ConfigurationSpec, GitOptions, GitRef, given};
+use crate::api::{BackendType, ConfigurationSpec, GitOptions, GitRef, non_empty};
 
 /// The message for a backend that is described while no backend is selected.
 pub fn unselected_backend(spec: &ConfigurationSpec) -> Option<String> {
@@ -40,7 +40,7 @@ pub fn fields(spec: &ConfigurationSpec) -> Vec<(&'static str, String)> {
     let is_inline = !has_text(&spec.remote);
     let why = "without spec.remote";
     add(
-        is_inline && spec.source.is_none() && given(&spec.path).is_some_and(|path| path != "."),
+        is_inline && spec.source.is_none() && non_empty(&spec.path).is_some_and(|path| path != "."),
         "path",
         "path",
         why,
@@ -87,7 +87,7 @@ fn described_backends(spec: &ConfigurationSpec) -> Vec<&'static str> {
 }
 
 fn has_text(field: &Option<String>) -> bool {
-    given(field).is_some_and(|text| !text.trim().is_empty())
+    non_empty(field).is_some_and(|text| !text.trim().is_empty())
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::invalid::{Checked, parse};
 use super::run::inputs::Recipe;
 use super::source::constraint::Constraint;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Engine, given};
+use crate::api::{ConfigurationSpec, Engine, non_empty};
 
 /// The recipe with no variables yet. `engine` and `region` are for a spec that names none.
 pub fn recipe(
@@ -28,8 +28,9 @@ pub fn recipe(
     source::poll_interval(spec)?;
     sharing::check(spec)?;
     spec.write_connection_secret_to_ref.iter().try_for_each(connection::check)?;
-    let engine_version = parse("spec.engineVersion", given(&spec.engine_version), str::parse::<Constraint>);
-    let region = given(&spec.custom_region).or(given(&spec.region)).or(region).unwrap_or_default();
+    let engine_version =
+        parse("spec.engineVersion", non_empty(&spec.engine_version), str::parse::<Constraint>);
+    let region = non_empty(&spec.custom_region).or(non_empty(&spec.region)).or(region).unwrap_or_default();
     let (variables, typed, sensitive) = Default::default();
     Ok(Recipe {
         engine: spec.engine.unwrap_or(engine),

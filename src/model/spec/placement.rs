@@ -2,7 +2,7 @@
 
 use super::validation;
 use crate::api::names::{ObjectName, is_dns_label, is_dns_subdomain};
-use crate::api::{BackendType, ConfigurationSpec, given};
+use crate::api::{BackendType, ConfigurationSpec, non_empty};
 use crate::model::invalid::{Checked, Invalid, invalid, parse};
 use crate::model::module::Declarations;
 use crate::model::module::backend::Backend;
@@ -90,20 +90,20 @@ fn workspace(spec: &ConfigurationSpec) -> Checked<Option<String>> {
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         is_plain.then(|| text.to_owned()).ok_or_else(|| "expected letters, digits, '-', '_' and '.'".into())
     };
-    let written = given(&spec.workspace).map(str::trim).filter(|name| *name != "default");
+    let written = non_empty(&spec.workspace).map(str::trim).filter(|name| *name != "default");
     parse("spec.workspace", written, name).map_err(|error| error.at(&["workspace"]))
 }
 
 fn request(spec: &ConfigurationSpec) -> Checked<Wanted<RequestedLocation>> {
     validation::readable(spec)?;
     let Some(backend) = &spec.backend else { return Ok(Wanted::Secret(RequestedLocation::default())) };
-    let owned = |field| given(field).map(str::to_owned);
-    let inline = given(&backend.inline).filter(|text| !text.trim().is_empty());
+    let owned = |field| non_empty(field).map(str::to_owned);
+    let inline = non_empty(&backend.inline).filter(|text| !text.trim().is_empty());
     match (backend.from_module == Some(true), &backend.config) {
         (true, _)
             if inline.is_some()
                 || backend.backend_type.is_some()
-                || given(&backend.secret_suffix).is_some() =>
+                || non_empty(&backend.secret_suffix).is_some() =>
         {
             return invalid(
                 "spec.backend.fromModule cannot be set together with inline, backendType or secretSuffix.",
@@ -130,7 +130,7 @@ fn request(spec: &ConfigurationSpec) -> Checked<Wanted<RequestedLocation>> {
             let settings = [
                 ("bucket", Some(s3.bucket.as_str())),
                 ("key", Some(s3.key.as_str())),
-                ("region", given(&s3.region)),
+                ("region", non_empty(&s3.region)),
             ];
             let settings =
                 settings.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::api::{ConfigurationSpec, SourceSpec, duration, given};
+use crate::api::{ConfigurationSpec, SourceSpec, duration, non_empty};
 use crate::model::data::DataKind;
 use crate::model::invalid::{Checked, Invalid, invalid, parse};
 use crate::model::source::watched_paths::glob;
@@ -17,8 +17,9 @@ pub fn of(spec: &ConfigurationSpec) -> Checked<Source> {
         return invalid(format!("The module is over the limit of {} MiB. Put it in git.", MAX_MODULE >> 20));
     }
     // A blank module is valid HCL, and applying it would destroy everything.
-    let written = |field| given(field).filter(|text| !text.trim().is_empty());
-    let directory = || path::within("spec.path", given(&spec.path).unwrap_or_default()).map_err(at("path"));
+    let written = |field| non_empty(field).filter(|text| !text.trim().is_empty());
+    let directory =
+        || path::within("spec.path", non_empty(&spec.path).unwrap_or_default()).map_err(at("path"));
     match (written(&spec.hcl), written(&spec.json), written(&spec.remote), &spec.source) {
         (Some(hcl), None, None, None) => Ok(Source::Hcl(hcl.into())),
         (None, Some(json), None, None) => Ok(Source::Json(json.into())),
@@ -84,7 +85,7 @@ pub fn watch_paths(spec: &ConfigurationSpec) -> Checked<Vec<String>> {
 
 /// `None` if there is nothing to poll.
 pub fn poll_interval(spec: &ConfigurationSpec) -> Checked<Option<Duration>> {
-    let text = spec.git.as_ref().and_then(|git| given(&git.poll_interval));
+    let text = spec.git.as_ref().and_then(|git| non_empty(&git.poll_interval));
     let interval =
         parse("spec.git.pollInterval", text, duration::interval).map_err(|error| error.at(&["git"]))?;
     let can_move = || {

@@ -95,8 +95,8 @@ pub fn work(work: &Work, pod_may_set_variables: bool) -> Checked {
     let missing = declared
         .as_ref()
         .map(|declared| variables::missing(&work.recipe.variables, declared, |name| env.contains_key(name)));
-    let describe = |(name, lookalike): (&str, Option<&str>)| match lookalike {
-        Some(lookalike) => format!("{name:?} (is {lookalike:?} a misspelling of it?)"),
+    let describe = |(name, closest_match): (&str, Option<&str>)| match closest_match {
+        Some(closest_match) => format!("{name:?} (is {closest_match:?} a misspelling of it?)"),
         None => format!("{name:?}"),
     };
     let missing: Vec<_> = missing.into_iter().flatten().map(describe).collect();

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use self::pace::Urgency;
 use self::transport::Transport;
 pub use self::transport::{Failure, Memory, Tally};
-pub use self::wire::{Comment, Fate, Repository, Request, Status, StatusTarget, User};
+pub use self::wire::{Comment, Repository, Request, RequestState, Status, StatusTarget, User};
 use crate::api::Forge;
 use crate::model::pull_request::Project;
 use crate::model::pull_request::comment::MARKER;
@@ -127,7 +127,7 @@ impl<'a> Client<'a> {
         self.transport.list(&path, |reply| wire::request(forge, reply)).await
     }
 
-    pub async fn request(&mut self, number: u32) -> Result<(Request, Fate)> {
+    pub async fn request(&mut self, number: u32) -> Result<(Request, RequestState)> {
         let forge = self.forge;
         let path = format!("{}/{number}", self.requests());
         self.transport.get(&path, |reply| wire::request(forge, reply).zip(wire::fate(reply))).await
@@ -245,14 +245,14 @@ impl<'a> Client<'a> {
 mod tests {
     use jiff::{SignedDuration, Timestamp};
 
-    use super::stand_in::{APP_TOKEN, HEAD, StandIn, TOKEN};
+    use super::stand_in::{APP_TOKEN, FakeForge, HEAD, TOKEN};
     use super::*;
     use crate::api::ForgeReason;
 
     #[tokio::test]
     async fn every_request_and_reply_is_as_the_forge_describes_it() {
         for forge in [Forge::GitHub, Forge::GitLab] {
-            let server = StandIn::start(forge).await;
+            let server = FakeForge::start(forge).await;
             let mut memory = Memory::default();
             let mut client = server.client(TOKEN, &mut memory);
             let me = client.user().await.unwrap();
@@ -275,9 +275,11 @@ mod tests {
             }
             assert_eq!(
                 [client.request(1).await.unwrap().1, client.request(201).await.unwrap().1],
-                [Fate::Open, Fate::Closed]
+                [RequestState::Open, RequestState::Closed]
             );
-            let Fate::Merged(merge) = client.request(200).await.unwrap().1 else { panic!("200 is merged") };
+            let RequestState::Merged(merge) = client.request(200).await.unwrap().1 else {
+                panic!("200 is merged")
+            };
             assert_eq!((&*merge.by, merge.commit.as_deref()), ("ann", Some(HEAD)));
 
             // Others' comments fill two pages, and have our marker.
@@ -300,7 +302,7 @@ mod tests {
                 let mut memory = Memory::default();
                 assert_eq!(server.client(APP_TOKEN, &mut memory).user().await.unwrap().name, "app[bot]");
             } else {
-                let Fate::Merged(merge) = client.request(202).await.unwrap().1 else {
+                let RequestState::Merged(merge) = client.request(202).await.unwrap().1 else {
                     panic!("202 is merged")
                 };
                 assert!(merge.is_time_unknown);
@@ -312,7 +314,7 @@ mod tests {
     #[tokio::test]
     async fn an_unchanged_page_is_not_fetched_again_and_a_limit_is_waited_out() {
         for forge in [Forge::GitHub, Forge::GitLab] {
-            let server = StandIn::start(forge).await;
+            let server = FakeForge::start(forge).await;
             let mut memory = Memory::default();
             let first = server.client(TOKEN, &mut memory).open_requests().await.unwrap();
             assert_eq!(server.client(TOKEN, &mut memory).open_requests().await.unwrap(), first);

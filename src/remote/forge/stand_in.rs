@@ -23,7 +23,7 @@ pub const HEAD: &str = "0123456789012345678901234567890123456789";
 
 type Headers = Vec<(String, String)>;
 
-pub struct StandIn {
+pub struct FakeForge {
     pub project: Project,
     state: Arc<Mutex<State>>,
 }
@@ -40,7 +40,7 @@ struct State {
     next_answer: Option<(u16, Headers)>,
 }
 
-impl StandIn {
+impl FakeForge {
     pub async fn start(forge: Forge) -> Self {
         let file = std::fs::read_to_string(format!("tests/forges/{forge:?}.json").to_lowercase()).unwrap();
         let operations =

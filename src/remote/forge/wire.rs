@@ -30,7 +30,7 @@ pub struct Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub enum Fate {
+pub enum RequestState {
     Open,
     Closed,
     Merged(Merge),
@@ -83,7 +83,7 @@ pub fn request(forge: Forge, reply: &Value) -> Option<Request> {
     })
 }
 
-pub fn fate(reply: &Value) -> Option<Fate> {
+pub fn fate(reply: &Value) -> Option<RequestState> {
     let first =
         |fields: [&str; 2]| fields.map(|name| &reply[name]).into_iter().find(|value| !value.is_null());
     let state = reply["state"].as_str()?;
@@ -92,9 +92,9 @@ pub fn fate(reply: &Value) -> Option<Fate> {
     let fallback_time = if state == "merged" { reply["updated_at"].as_str() } else { None };
     Some(match (state, merged_at.or(fallback_time)) {
         // GitLab locks a request during the merge.
-        ("open" | "opened" | "locked", _) => Fate::Open,
-        (_, None) => Fate::Closed,
-        (_, Some(at)) => Fate::Merged(Merge {
+        ("open" | "opened" | "locked", _) => RequestState::Open,
+        (_, None) => RequestState::Closed,
+        (_, Some(at)) => RequestState::Merged(Merge {
             by: first(["merge_user", "merged_by"]).and_then(name).unwrap_or("unknown".into()),
             at: at.parse().ok()?,
             is_time_unknown: merged_at.is_none(),

@@ -144,7 +144,7 @@ impl Diagnostic {
     }
 
     /// Git has timed out on a server that does not answer. The messages are curl's and ssh's.
-    pub fn is_about_silence(&self) -> bool {
+    pub fn is_timeout(&self) -> bool {
         ["connection timeout", "timed out", "Timeout was reached", "too slow", "not responding"]
             .iter()
             .any(|words| self.mentions(words))

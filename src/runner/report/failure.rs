@@ -68,7 +68,7 @@ impl Evidence {
     }
 }
 
-pub fn of_the_runner(error: &Error) -> Outcome {
+pub fn from_runner_error(error: &Error) -> Outcome {
     let is_full = matches!(error, Error::Io(error) if error.kind() == ErrorKind::StorageFull);
     let message = if is_full { OUT_OF_DISK.into() } else { format!("The runner could not go on: {error}.") };
     Outcome::failed(Reason::Interrupted, message)

@@ -32,7 +32,7 @@ impl Tally {
     }
 
     /// Whether the plan is large and its changes are finishing in quick succession.
-    pub fn is_rushing(&self) -> bool {
+    pub fn is_changing_quickly(&self) -> bool {
         self.planned > SMALL_PLAN && self.last_finished_at.is_some_and(|time| time.elapsed() < PAUSE)
     }
 }
@@ -51,7 +51,7 @@ impl Pace {
     pub fn is_due(&self, tally: Tally) -> bool {
         let is_batch_full =
             tally.finished.saturating_sub(self.finished) >= MAX_BATCH.min(tally.planned / BATCHES);
-        !tally.is_rushing() || is_batch_full || self.at.elapsed() >= MAX_DELAY
+        !tally.is_changing_quickly() || is_batch_full || self.at.elapsed() >= MAX_DELAY
     }
 }
 

@@ -168,7 +168,7 @@ impl Git<'_> {
 
     /// Whether git just gave up on an unresponsive server. Such a server is not waited for again.
     fn has_timed_out(&self) -> bool {
-        self.transcript.borrow().errors().any(|error| error.is_about_silence())
+        self.transcript.borrow().errors().any(|error| error.is_timeout())
     }
 
     /// Returns the last line of git's output.
@@ -181,7 +181,9 @@ impl Git<'_> {
         let mut output = Vec::new();
         let on_line = |line| match line {
             Line::Out(bytes) => output.push(String::from_utf8_lossy(&bytes).trim().to_owned()),
-            Line::Err(bytes) => self.transcript.borrow_mut().complain(String::from_utf8_lossy(&bytes).trim()),
+            Line::Err(bytes) => {
+                self.transcript.borrow_mut().read_git_stderr(String::from_utf8_lossy(&bytes).trim())
+            }
         };
         let status = self.program.run(args, None, on_line).await?;
         if status.success() { Ok(output) } else { Err(Abort::Exited(Reason::SourceFailed, status)) }

@@ -90,7 +90,7 @@ impl Fetcher<'_> {
             Source::Flux(module) => {
                 let artifact =
                     module.artifact.as_ref().ok_or_else(|| refuse("The Flux source has no artifact."))?;
-                let packed = super::store::retry::patiently(|| store.artifact(&artifact.digest)).await?;
+                let packed = super::store::retry::with_retries(|| store.artifact(&artifact.digest)).await?;
                 if !digest::matches(&artifact.digest, &packed) {
                     return Err(refuse("The copy of the Flux artifact does not have its digest."));
                 }
@@ -103,7 +103,7 @@ impl Fetcher<'_> {
     }
 
     fn git(&self, clone: &Path) -> Result<git::Git<'_>, Abort> {
-        let env = self.env.clone().into_iter().chain([crate::remote::git::only_networks()]).collect();
+        let env = self.env.clone().into_iter().chain([crate::remote::git::allowed_protocols_env()]).collect();
         Ok(git::Git {
             program: self.program("git", clone, env)?,
             clone: PathBuf::from(clone),

@@ -55,7 +55,7 @@ pub async fn make(
                 workspace.make_sensitive("output", exposing.iter())?;
             }
             Some(state) if !std::mem::replace(&mut has_handled_lock, true) => {
-                external::deal_with_lock(engine, state, failure).await?;
+                external::handle_lock_error(engine, state, failure).await?;
             }
             _ => return Err(failure),
         }

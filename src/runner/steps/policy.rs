@@ -125,7 +125,7 @@ impl<S: Store> Steps<'_, S> {
             ));
         }
         self.transcript.borrow_mut().begin("checks");
-        retry::patiently(|| self.store.hand_to_checks(&packed)).await?;
+        retry::with_retries(|| self.store.hand_to_checks(&packed)).await?;
         self.reporter.update(|record| record.awaits_checks = true);
         self.reporter.save(self.store).await?;
         let deadline = Instant::now()
@@ -133,7 +133,7 @@ impl<S: Store> Steps<'_, S> {
             + CONTROLLER_GRACE;
         while Instant::now() < deadline {
             sleep(POLL).await;
-            if let Some(reports) = retry::patiently(|| self.store.reports_of_checks()).await? {
+            if let Some(reports) = retry::with_retries(|| self.store.reports_of_checks()).await? {
                 self.reporter.update(|record| record.awaits_checks = false);
                 return Ok(reports);
             }

@@ -27,8 +27,8 @@ impl<S: Store> Steps<'_, S> {
         let Self { inputs, home, stop, .. } = *self;
         let recipe = &inputs.work.recipe;
         let directory = root.join("module");
-        let mut env = home.furnish(inputs, self.github_token().await?.as_deref())?;
-        let aws_region = home.settle_aws_region(&mut env, inputs.setup.binds_region);
+        let mut env = home.prepare_env(inputs, self.github_token().await?.as_deref())?;
+        let aws_region = home.resolve_aws_region(&mut env, inputs.setup.binds_region);
         self.reporter.update(|record| record.aws_region = aws_region);
 
         let fetcher = Fetcher { inputs, home, env: &env, stop, transcript: &self.transcript };
@@ -153,7 +153,7 @@ impl<S: Store> Steps<'_, S> {
         };
         let mut result = init(flags).await;
         // The engines' errors do not show reliably whether the cache was at fault.
-        if matches!(result, Err(Abort::Exited(..))) && self.home.leave_cache_out(self.inputs)? {
+        if matches!(result, Err(Abort::Exited(..))) && self.home.disable_provider_cache(self.inputs)? {
             self.transcript.borrow_mut().write("Trying again without the provider cache.");
             result = init(flags).await;
         }

@@ -21,8 +21,8 @@ impl<S: Store> Steps<'_, S> {
         loop {
             sleep(LOG_PACE).await;
             // When changes finish in quick succession, the log is stored with each batch.
-            let is_rushing = self.transcript.borrow().tally.is_rushing();
-            if !is_rushing && self.report_log() {
+            let is_changing_quickly = self.transcript.borrow().tally.is_changing_quickly();
+            if !is_changing_quickly && self.report_log() {
                 // An error is ignored here: a later write that matters will hit the same error.
                 let _ = self.reporter.save(self.store).await;
             }
@@ -35,7 +35,7 @@ impl<S: Store> Steps<'_, S> {
         let mut reported = 0;
         let mut revision = 0;
         loop {
-            let was_rushing = self.transcript.borrow().tally.is_rushing();
+            let was_rushing = self.transcript.borrow().tally.is_changing_quickly();
             sleep(if was_rushing { RUSHED_ID_PACE } else { ID_PACE }).await;
             let created = self.transcript.borrow().creations.created_since(&mut reported);
             if !created.is_empty() {
@@ -46,7 +46,7 @@ impl<S: Store> Steps<'_, S> {
             if latest != revision && pace.is_due(tally) {
                 (pace, revision) = (Pace::new(tally), latest);
                 self.report_unrecorded();
-                if tally.is_rushing() {
+                if tally.is_changing_quickly() {
                     self.report_log();
                 }
             }

@@ -27,7 +27,7 @@ pub struct Proposal {
 
 impl<'a> Edit<'a> {
     /// Finds out what the task would do, and changes nothing. `None` if the task does not edit the state.
-    pub async fn rehearse(engine: &Engine<'_>, task: &'a Task) -> Result<Option<Self>, Abort> {
+    pub async fn dry_run(engine: &Engine<'_>, task: &'a Task) -> Result<Option<Self>, Abort> {
         let (command, operands): (_, Vec<&str>) = match task {
             Task::Import { address, id } => {
                 let proposal = Proposal::to_import(&[(address, id)]);

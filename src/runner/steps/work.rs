@@ -57,7 +57,7 @@ impl<S: Store> Steps<'_, S> {
                 self.report_plan(&task::show(engine, address).await?, "", None)
             }
             Some(Task::Recover { resources }) => self.recover(engine, workspace, resources, &approval).await,
-            Some(task) if let Some(edit) = Edit::rehearse(engine, task).await? => {
+            Some(task) if let Some(edit) = Edit::dry_run(engine, task).await? => {
                 self.edit_state(engine, workspace, &edit, &approval).await
             }
             _ => self.plan_and_apply(engine, workspace, approval, &code).await,
@@ -122,7 +122,7 @@ impl<S: Store> Steps<'_, S> {
         let attempt = || engine.step(Reason::ApplyFailed, command, &args);
         match (attempt().await, &self.inputs.state.external) {
             (Err(failure), Some(state)) => {
-                external::deal_with_lock(engine, state, failure).await?;
+                external::handle_lock_error(engine, state, failure).await?;
                 attempt().await
             }
             (result, _) => result,

@@ -108,7 +108,7 @@ impl<S: Store> Steps<'_, S> {
         let mut engine = engine.unstoppable(&never);
         engine.transcript = &aside;
         self.report_unrecorded();
-        external::rescue(&engine, workspace, self.reporter).await;
+        external::push_errored_state(&engine, workspace, self.reporter).await;
         let Ok(pulled) = Pulled::from(&engine, Reason::ApplyFailed).await else { return false };
         self.mask.borrow_mut().hide_sensitive_in(&pulled.json);
         self.transcript.borrow_mut().creations.record_stored(&pulled.json);

@@ -78,7 +78,7 @@ impl Secrets {
             }
             Ok(Some((crate::store::record::replace(client, &seen, &claim).await?, inputs)))
         };
-        let (written, inputs) = retry::patiently(attempt).await?.ok_or(Error::Fenced)?;
+        let (written, inputs) = retry::with_retries(attempt).await?.ok_or(Error::Fenced)?;
         let secrets = Self {
             client: client.clone(),
             run: args.run.clone(),
@@ -95,12 +95,12 @@ impl Secrets {
         &mut self,
         InSecrets { location, version }: &InSecrets,
     ) -> Result<Option<Content>> {
-        let stored = retry::patiently(|| state::read_content(&self.client, location)).await?;
+        let stored = retry::with_retries(|| state::read_content(&self.client, location)).await?;
         let Some(Stored { pieces, content, .. }) = stored else { return Ok(None) };
         let content = content.filter(|content| content.summary.version.continues(version));
-        let writer = content
-            .as_ref()
-            .map(|content| StateWriter::new(self.client.clone(), location.clone(), content).knowing(&pieces));
+        let writer = content.as_ref().map(|content| {
+            StateWriter::new(self.client.clone(), location.clone(), content).with_pieces(&pieces)
+        });
         self.state = writer.map(|writer| (location.clone(), Mutex::new(writer)));
         Ok(content)
     }

@@ -44,7 +44,7 @@ impl Reporter {
             let latest = self.record.borrow().clone();
             store.save_record(&latest).await
         };
-        retry::patiently(attempt).await?.then_some(()).ok_or(Error::Fenced)
+        retry::with_retries(attempt).await?.then_some(()).ok_or(Error::Fenced)
     }
 
     /// Stores the created resources at once. If the write fails, they are saved like any other update.

@@ -13,7 +13,7 @@ const REFUSAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Retries an outage indefinitely, and a refusal for a limited time. An internal error counts as an outage:
 /// the API server returns one when etcd or a webhook is unavailable.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() -> F) -> Result<T> {
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() -> F) -> Result<T> {
     let mut refused_since = None;
     let mut has_warned = false;
     loop {
@@ -43,13 +43,14 @@ mod tests {
     async fn an_outage_is_waited_out_but_a_lasting_refusal_is_not() {
         let start = Instant::now();
         let is_back = || start.elapsed() > Duration::from_secs(3600);
-        let outage = patiently(|| async { is_back().then_some(()).ok_or(Error::Unavailable(String::new())) });
+        let outage =
+            with_retries(|| async { is_back().then_some(()).ok_or(Error::Unavailable(String::new())) });
         assert!(outage.await.is_ok());
         let has_recovered = || start.elapsed() > Duration::from_secs(7200);
         let error = || Error::Refused { code: 500, message: String::new() };
-        assert!(patiently(|| async { has_recovered().then_some(()).ok_or_else(error) }).await.is_ok());
+        assert!(with_retries(|| async { has_recovered().then_some(()).ok_or_else(error) }).await.is_ok());
         let refusal =
-            patiently(|| async { Err::<(), _>(Error::Refused { code: 403, message: String::new() }) });
+            with_retries(|| async { Err::<(), _>(Error::Refused { code: 403, message: String::new() }) });
         assert!(refusal.await.is_err());
     }
 }

@@ -44,7 +44,7 @@ impl Home {
     }
 
     /// Sets `AWS_REGION` beside `AWS_DEFAULT_REGION`, unless doing so could move existing resources.
-    pub fn settle_aws_region(&self, env: &mut Env, is_binding: bool) -> Option<AwsRegion> {
+    pub fn resolve_aws_region(&self, env: &mut Env, is_binding: bool) -> Option<AwsRegion> {
         let specified = env.get("AWS_DEFAULT_REGION").filter(|region| !region.is_empty())?.clone();
         let would_move = !self.aws_region.is_empty() && self.aws_region != specified;
         if would_move && !is_binding && !env.contains_key("AWS_REGION") {
@@ -83,7 +83,7 @@ impl Home {
     }
 
     /// Returns the environment for git and the engine.
-    pub fn furnish(&self, inputs: &Inputs, github_token: Option<&str>) -> io::Result<Env> {
+    pub fn prepare_env(&self, inputs: &Inputs, github_token: Option<&str>) -> io::Result<Env> {
         let work = &inputs.work;
         for (path, content) in &work.files {
             let text = if path.starts_with(git_credentials::DIRECTORY) {
@@ -110,7 +110,7 @@ impl Home {
     }
 
     /// Returns whether the run was using the provider cache.
-    pub fn leave_cache_out(&self, inputs: &Inputs) -> io::Result<bool> {
+    pub fn disable_provider_cache(&self, inputs: &Inputs) -> io::Result<bool> {
         let was_used = inputs.setup.provider_cache.is_some() && !has_own_provider_sources(&inputs.work);
         self.set_provider_sources(&inputs.work, None).map(|()| was_used)
     }

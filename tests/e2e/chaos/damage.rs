@@ -118,11 +118,11 @@ fn lost_notifications(stage: &Stage) -> BTreeSet<String> {
     let mut expected = BTreeSet::new();
     let mut notified = BTreeSet::new();
     let success = |run: &Value| run["job"].text().to_owned();
-    for it in stage.s.witness.history() {
+    for configuration in stage.s.witness.history() {
         let changes = |run: &&Value| run["result"] == "Succeeded" && run["operation"] != "Diff";
-        expected.extend(it["status"]["runs"].items().iter().filter(changes).map(success));
-        if it.reason() == "AwaitingApproval" {
-            expected.extend(it.plan()["id"].as_str().map(String::from));
+        expected.extend(configuration["status"]["runs"].items().iter().filter(changes).map(success));
+        if configuration.reason() == "AwaitingApproval" {
+            expected.extend(configuration.plan()["id"].as_str().map(String::from));
         }
     }
     for post in &posts {

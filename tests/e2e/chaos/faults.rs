@@ -25,8 +25,8 @@ impl Stage {
         let size = random.random_range(1..4);
         let seconds = random.random_range(5..45);
         let draw = random.random_range(0..1000);
-        let it = self.s.api(CONFIGURATIONS).get(name).await;
-        if it.is_null() {
+        let configuration = self.s.api(CONFIGURATIONS).get(name).await;
+        if configuration.is_null() {
             self.s.create(name, self.spec(name, &round, size)).await;
             return Some("recreation");
         }
@@ -35,8 +35,8 @@ impl Stage {
             100..112 => ("deletion", self.delete(name).await),
             112..210 => ("eviction", self.evict(name).await),
             210..400 => ("SIGKILL of a runner", sigkill(&self.pod_of(name).await?).await.ok().map(drop)),
-            400..450 => ("cancel", self.cancel(&it).await),
-            450..890 => ("approval", self.approve(&it).await),
+            400..450 => ("cancel", self.cancel(&configuration).await),
+            450..890 => ("approval", self.approve(&configuration).await),
             890..925 => ("preview", self.preview(name, size).await),
             925..945 => ("commit", self.commit().await),
             945..970 => ("policy edit", self.edit_the_policy().await),
@@ -90,9 +90,9 @@ impl Stage {
         self.s.api(PODS).send("POST", &format!("/{}/eviction", pod.name()), &eviction).await.ok().map(drop)
     }
 
-    async fn cancel(&self, it: &Value) -> Option<()> {
-        let run = it["status"]["runs"].items().first().filter(|run| run["result"].is_null())?;
-        self.annotate(it, "cancel", run["job"].text()).await
+    async fn cancel(&self, configuration: &Value) -> Option<()> {
+        let run = configuration["status"]["runs"].items().first().filter(|run| run["result"].is_null())?;
+        self.annotate(configuration, "cancel", run["job"].text()).await
     }
 
     /// Replaces the Configuration's last Preview, which may still be running.

@@ -78,9 +78,10 @@ async fn inject_a_wave(stage: &mut Stage, random: &mut TestRng) -> Vec<&'static 
     faults
 }
 
-fn is_up_to_date(it: &Value, commit: &str) -> bool {
-    let has_commit = it["spec"]["remote"].is_null() || it["status"]["revision"] == commit;
-    it.reason() == "Applied" && person::is_current(it) && has_commit
+fn is_up_to_date(configuration: &Value, commit: &str) -> bool {
+    let has_commit =
+        configuration["spec"]["remote"].is_null() || configuration["status"]["revision"] == commit;
+    configuration.reason() == "Applied" && person::is_current(configuration) && has_commit
 }
 
 /// Answers every Configuration that waits for a person. Returns the Configurations that are still stuck.

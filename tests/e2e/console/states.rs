@@ -4,8 +4,8 @@ use super::open;
 use crate::support::plugin::Plugin;
 use crate::support::*;
 
-fn attention(it: &Value) -> &str {
-    it["status"]["attention"].text()
+fn attention(configuration: &Value) -> &str {
+    configuration["status"]["attention"].text()
 }
 
 #[tokio::test]

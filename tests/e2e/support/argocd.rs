@@ -127,8 +127,8 @@ impl ArgoCd {
         };
         // By itself, Argo CD takes minutes to notice that a CRD has become established.
         until(&format!("{name} to be {phase} and {health}"), async || {
-            let it = self.refresh(name).await;
-            if holds(&it) { Ok(()) } else { Err(it["status"].to_string()) }
+            let application = self.refresh(name).await;
+            if holds(&application) { Ok(()) } else { Err(application["status"].to_string()) }
         })
         .await;
     }

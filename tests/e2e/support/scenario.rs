@@ -340,8 +340,8 @@ impl Scenario {
     /// The full objects that `made_metadata` lists.
     pub async fn made(&self, kind: Kind) -> Vec<Value> {
         let mut objects = Vec::new();
-        for it in self.made_metadata(kind).await {
-            objects.push(self.api_in(kind, it["metadata"]["namespace"].text()).get(it.name()).await);
+        for object in self.made_metadata(kind).await {
+            objects.push(self.api_in(kind, object["metadata"]["namespace"].text()).get(object.name()).await);
         }
         objects.into_iter().filter(|object| !object.is_null()).collect()
     }

@@ -49,13 +49,13 @@ impl Webhook {
         *self.0.lock().unwrap() = Box::new(answer);
     }
 
-    pub fn mend(&self) {
+    pub fn stop_mutating(&self) {
         self.answer(|_| Value::Null);
     }
 }
 
 /// A patch that fits no object.
-pub fn misfit() -> Value {
+pub fn invalid_patch() -> Value {
     json!([{"op": "add", "path": "/no/such/path", "value": 1}])
 }
 

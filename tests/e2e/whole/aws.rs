@@ -90,10 +90,11 @@ async fn after_run(s: &Scenario, number: u64) -> Value {
     s.until(NAME, "running", |config| config.runs() >= number).await;
     let result = format!("jsonpath={{.status.runs[?(@.number=={number})].result}}");
     kubectl(&format!("wait -n {NAME} configuration/{NAME} --for={result} --timeout=10m")).await;
-    let it = s.until(NAME, "current", |_| true).await;
-    let outcome = (it.reason(), it.runs(), it["status"]["runs"][0]["result"].text());
-    assert_eq!(outcome, ("Applied", number, "Succeeded"), "{}", it["status"]);
-    it
+    let configuration = s.until(NAME, "current", |_| true).await;
+    let outcome =
+        (configuration.reason(), configuration.runs(), configuration["status"]["runs"][0]["result"].text());
+    assert_eq!(outcome, ("Applied", number, "Succeeded"), "{}", configuration["status"]);
+    configuration
 }
 
 #[tokio::test]

@@ -66,7 +66,7 @@ async fn a_run_or_a_start_that_takes_too_long_is_stopped() {
     webhook.answer(move |_| json!([{"op": "add", "path": "/spec/containers/0/env/-", "value": unreachable}]));
     elsewhere.create("c", json!({"hcl": ID})).await;
     assert_contains(&elsewhere.event("Warning", "PodNotStarting").await, "has not reached the API server");
-    webhook.mend();
+    webhook.stop_mutating();
     elsewhere.finish().await;
 
     s.create("slow", json!({"engine": "opentofu", "hcl": s.cloud.slow_module()})).await;

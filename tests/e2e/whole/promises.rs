@@ -241,11 +241,11 @@ impl Estate {
 }
 
 /// What must not change. A release may add to status, and reword its messages.
-fn stable_fields(it: &Value) -> Value {
-    let status = &it["status"];
+fn stable_fields(configuration: &Value) -> Value {
+    let status = &configuration["status"];
     let runs: Vec<_> = status["runs"].items().iter().map(|run| [&run["job"], &run["result"]]).collect();
     json!({
-        "name": it.name(), "reason": it.reason(), "runs": runs, "plan": it.plan()["id"],
+        "name": configuration.name(), "reason": configuration.reason(), "runs": runs, "plan": configuration.plan()["id"],
         "id": status["apply"]["outputs"]["id"]["value"], "state": status["backend"]["secretName"],
     })
 }

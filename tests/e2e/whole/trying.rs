@@ -30,8 +30,8 @@ async fn it_names_the_context_asks_first_and_leaves_an_installation_in_use_alone
 
     s.api_in(POLICIES, "").delete("shop").await;
     let examples = s.api_in(CONFIGURATIONS, "shop");
-    for it in examples.list().await {
-        examples.patch(it.name(), json!({"spec": {"requireApproval": "Never"}})).await;
+    for configuration in examples.list().await {
+        examples.patch(configuration.name(), json!({"spec": {"requireApproval": "Never"}})).await;
     }
     kubectl("delete configurations -n shop --all --timeout 3m").await;
     kubectl("delete -n default -f examples/hello.yaml --timeout 2m").await;

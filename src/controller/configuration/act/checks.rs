@@ -46,7 +46,7 @@ impl Actor<'_> {
                 None => String::new(),
             };
             // In JSON, an escaped control character would take six times the space.
-            let log = crate::text::inert(&anstream::adapter::strip_str(&log).to_string());
+            let log = crate::text::escape_controls(&anstream::adapter::strip_str(&log).to_string());
             let output = log[log.ceil_char_boundary(log.len().saturating_sub(room))..].to_owned();
             whole.push(CheckResult { output, ..report.clone() });
         }
@@ -64,7 +64,7 @@ impl Actor<'_> {
         let mut bytes = Vec::new();
         match api.log_stream(&pod.name, &params).await.map_err(Error::from) {
             Ok(mut stream) => drop(futures::AsyncReadExt::read_to_end(&mut stream, &mut bytes).await),
-            Err(error) if error.is_passing() => return Err(error),
+            Err(error) if error.is_transient() => return Err(error),
             // The container never started, or its Node does not answer. The result is valid without the log.
             Err(_) => {}
         }

@@ -49,7 +49,7 @@ impl Actor<'_> {
     /// Stops at the first failure, and returns the error with the index of the failed effect.
     pub async fn perform_all(&mut self, effects: &[Effect]) -> Result<(), (usize, Error)> {
         let mut index = 0;
-        for together in effects.chunk_by(Effect::goes_with) {
+        for together in effects.chunk_by(Effect::can_run_concurrently_with) {
             for result in join_all(together.iter().map(|effect| self.perform(effect))).await {
                 if let Some(rewritten) = result.map_err(|error| (index, error))? {
                     self.update_original(rewritten);

@@ -4,13 +4,13 @@ use super::facts::Facts;
 use crate::api::names::AUTHOR;
 use crate::api::{Configuration, ConfigurationSpec};
 use crate::model::ledger::{Ledger, Run};
-use crate::model::run::author::{Author, Deed, Proof};
+use crate::model::run::author::{Author, AuthorAction, Proof};
 use crate::model::run::cause::Cause;
 use crate::model::run::record::Record;
 
 /// Whoever has set the `reconcile` annotation.
 pub fn requester(facts: &Facts, configuration: &Configuration) -> Option<Author> {
-    name(facts, Deed::Request, configuration.requester(), configuration.request_manager())
+    name(facts, AuthorAction::Request, configuration.requester(), configuration.request_manager())
 }
 
 /// For a run that starts now.
@@ -20,7 +20,7 @@ pub fn of_new_run(facts: &Facts, ledger: &Ledger, causes: &[Cause]) -> Vec<Autho
     if causes.iter().any(|cause| is_an_edit(cause, &configuration.spec)) {
         authors.extend(name(
             facts,
-            Deed::Edit,
+            AuthorAction::Edit,
             configuration.annotation(AUTHOR),
             configuration.spec_manager(),
         ));
@@ -37,7 +37,7 @@ pub fn of_commit(run: &Run, record: &Record) -> Option<Author> {
         return None;
     }
     let name = record.commit_author.as_deref()?;
-    Some(Author::new(Deed::Commit, name, Proof::Unproven))
+    Some(Author::new(AuthorAction::Commit, name, Proof::Unproven))
 }
 
 /// An input also changes when a Secret, a ConfigMap, a Flux source or a dependency does.
@@ -59,7 +59,7 @@ fn is_an_edit(cause: &Cause, spec: &ConfigurationSpec) -> bool {
     }
 }
 
-fn name(facts: &Facts, deed: Deed, user: Option<&str>, manager: Option<&str>) -> Option<Author> {
+fn name(facts: &Facts, deed: AuthorAction, user: Option<&str>, manager: Option<&str>) -> Option<Author> {
     let proof = if facts.observed.requests.are_authors_proven { Proof::Proven } else { Proof::Unproven };
     match user {
         Some(user) => Some(Author::new(deed, user, proof)),

@@ -85,7 +85,7 @@ pub fn decide(observed: &Observed, settings: &Settings, now: Timestamp) -> Decis
     {
         if !configuration.has_finalizer() {
             // The status is derived from the ledger, and must show nothing of this ledger.
-            let verdict = Verdict::new(Reason::StateConflict, ownership::how_to_hand_on(&observed.name));
+            let verdict = Verdict::new(Reason::StateConflict, ownership::how_to_transfer(&observed.name));
             return Decision { verdict: Some(verdict), ..Decision::default() };
         }
         if observed.ledger.is_some() {
@@ -95,7 +95,7 @@ pub fn decide(observed: &Observed, settings: &Settings, now: Timestamp) -> Decis
     rollback::detect(facts, &mut draft);
     desired::refresh_credentials(facts, &mut draft.ledger.deployed);
     adoption::refresh_account(facts, &mut draft.ledger);
-    report::catch_up(facts, &mut draft);
+    report::retry_refused(facts, &mut draft);
     approval::record_requirement(facts, &mut draft.ledger);
     approval::record_late_rejection(facts, &mut draft);
     approval::record_rejection(facts, &mut draft);

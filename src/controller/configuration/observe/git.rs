@@ -96,7 +96,7 @@ impl Observer<'_> {
             (None, _) => Following::Off,
             (Some(Err(health)), _) => Following::Impossible(health),
             (Some(Ok(_)), None) => Following::Pending,
-            (Some(Ok(_)), Some(update)) => Following::Told(update),
+            (Some(Ok(_)), Some(update)) => Following::Updated(update),
         }
     }
 }

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::Observer;
 use crate::api::names::ObjectName;
-use crate::api::{ConfigurationSpec, Provider, ResourceKind, given};
+use crate::api::{ConfigurationSpec, Provider, ResourceKind, non_empty};
 use crate::controller::configuration::observed::follower::Follower;
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{FluxView, References};
@@ -24,7 +24,7 @@ impl Observer<'_> {
         let (provider, files, secrets, config_maps, dependencies, flux) = tokio::try_join!(
             self.provider(
                 spec.provider(),
-                spec.provider_ref.as_ref().and_then(|reference| given(&reference.namespace))
+                spec.provider_ref.as_ref().and_then(|reference| non_empty(&reference.namespace))
             ),
             self.files(spec),
             self.sources(spec, DataKind::Secret),

@@ -2,7 +2,7 @@
 
 use super::Observer;
 use crate::api::names::ObjectName;
-use crate::api::{Configuration, given};
+use crate::api::{Configuration, non_empty};
 use crate::model::ledger::Ledger;
 use crate::model::state::Location;
 use crate::store::Result;
@@ -17,7 +17,7 @@ impl Observer<'_> {
     ) -> Result<(Option<Leftovers>, Option<Location>)> {
         let finder = Finder {
             client: self.client,
-            central: given(&self.settings.controller_namespace),
+            central: non_empty(&self.settings.controller_namespace),
             backend_namespace: self.settings.backend_namespace(),
         };
         let unadopted = match (
@@ -36,8 +36,11 @@ impl Observer<'_> {
         for location in places {
             if self.secret(&location.piece(0)).await?.is_some() {
                 let ledgers = &self.settings.own_namespace;
-                for other in
-                    self.leader.census.others_at(&finder, ledgers, &unadopted.metadata, &location).await?
+                for other in self
+                    .leader
+                    .upstream_index
+                    .others_at(&finder, ledgers, &unadopted.metadata, &location)
+                    .await?
                 {
                     leftovers.rivals.extend(self.is_unadopted(&other).await?.then_some(other));
                 }

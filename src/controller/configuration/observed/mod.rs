@@ -215,7 +215,7 @@ pub enum Following {
     /// This leader has yet to ask the forge.
     Pending,
     Impossible(ForgeHealth),
-    Told(Arc<ForgeUpdate>),
+    Updated(Arc<ForgeUpdate>),
 }
 
 #[derive(Clone, Debug)]

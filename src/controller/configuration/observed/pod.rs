@@ -86,7 +86,7 @@ impl PodView {
         self.deleted_by?.checked_add(TIME_TO_KILL).ok()
     }
 
-    pub fn is_in_the_way(&self, now: Timestamp) -> bool {
+    pub fn blocks_next_run(&self, now: Timestamp) -> bool {
         !self.has_ended() && self.given_up_at().is_none_or(|time| now < time)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 
 use crate::api::names::ObjectName;
-use crate::api::{Provider, given};
+use crate::api::{Provider, non_empty};
 use crate::controller::settings::Settings;
 
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ impl ProviderView {
         // the Jobs of the Provider's own namespace run.
         let is_checked = settings.job_namespace(namespace) == settings.job_namespace(&self.name.namespace)
             || settings.shared_provider_namespaces.contains(&self.name.namespace);
-        (given(&provider.spec.service_account_name).is_some() && !is_checked).then_some(
+        (non_empty(&provider.spec.service_account_name).is_some() && !is_checked).then_some(
             "it names a ServiceAccount, which only a Provider in a shared namespace can do for others",
         )
     }

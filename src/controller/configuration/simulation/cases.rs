@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use serde_json::json;
 
-use super::step::{ProviderState, Step, Surroundings, User};
+use super::step::{OutsideEvent, ProviderState, Step, User};
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::ObjectName;
@@ -126,7 +126,7 @@ pub fn killed_after_applying(just_before: impl FnOnce(&mut World)) -> World {
         world.take(&Step::Progress);
     }
     just_before(&mut world);
-    world.take(&Step::Surroundings(Surroundings::KillPod));
+    world.take(&Step::OutsideEvent(OutsideEvent::KillPod));
     world
 }
 

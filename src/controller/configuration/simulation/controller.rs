@@ -24,7 +24,7 @@ impl World {
             super::recording::record(self, &decision);
             // Effects that go together may land in any order.
             if self.writes.is_multiple_of(2) {
-                decision.effects.chunk_by_mut(Effect::goes_with).for_each(<[_]>::reverse);
+                decision.effects.chunk_by_mut(Effect::can_run_concurrently_with).for_each(<[_]>::reverse);
             }
             for (done, effect) in decision.effects.iter().enumerate() {
                 if done == crash_after {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::step::{ProviderState, Step, Surroundings, User};
+use super::step::{OutsideEvent, ProviderState, Step, User};
 use super::world::World;
 use crate::api::names::APPROVE;
 use crate::api::{PlanDecision, Reason};
@@ -10,7 +10,7 @@ use crate::model::run::review::{Review, ReviewDecision};
 
 const EDIT: Step = Step::User(User::Edit { value: 1 });
 const APPROVAL: Step = Step::User(User::Review { reject: false });
-const PUSH: Step = Step::Surroundings(Surroundings::PushCommit);
+const PUSH: Step = Step::OutsideEvent(OutsideEvent::PushCommit);
 
 #[test]
 fn an_approval_does_not_outlast_a_change_of_the_inputs_or_the_account_but_does_a_rotation() {
@@ -38,7 +38,7 @@ fn an_approval_does_not_outlast_a_change_of_the_inputs_or_the_account_but_does_a
             "{edit}"
         );
     }
-    let rotation = Step::Surroundings(Surroundings::SetProvider(ProviderState::Ready { token: 1 }));
+    let rotation = Step::OutsideEvent(OutsideEvent::SetProvider(ProviderState::Ready { token: 1 }));
     assert_eq!(approved().play(&[rotation]), Some(Reason::Applied));
 }
 

@@ -1,7 +1,7 @@
 //! What each effect does to the model, with the same preconditions as the real effect.
 
 use super::pod::Pod;
-use super::step::Trouble;
+use super::step::Fault;
 use super::world::{Reading, World, as_stored, unpack};
 use crate::api::names::FINALIZER;
 use crate::api::{Configuration, NotifierEvent};
@@ -25,11 +25,11 @@ impl World {
         match effect {
             Effect::Report(ReportEffect::WriteReport { .. })
             | Effect::State(StateEffect::SaveSnapshot { .. })
-                if self.has(Trouble::SecretQuotaIsFull) =>
+                if self.has(Fault::SecretQuotaIsFull) =>
             {
                 return Err(Rejection::Refused);
             }
-            Effect::Runner(RunnerEffect::CreateJob { .. }) if self.has(Trouble::JobsAreRefused) => {
+            Effect::Runner(RunnerEffect::CreateJob { .. }) if self.has(Fault::JobsAreRefused) => {
                 return Err(Rejection::Refused);
             }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::step::{Step, Surroundings, User};
+use super::step::{OutsideEvent, Step, User};
 use super::world::World;
 use crate::api::{Action, ApprovalPolicy, DriftPolicy, PolicyEffect, Reason};
 use crate::controller::configuration::slots::SlotGrant;
@@ -84,7 +84,7 @@ impl World {
 const EDIT: Step = Step::User(User::Edit { value: 1 });
 
 fn set(guardrail: impl Into<Option<Guardrail>>) -> Step {
-    Step::Surroundings(Surroundings::SetGuardrail(guardrail.into()))
+    Step::OutsideEvent(OutsideEvent::SetGuardrail(guardrail.into()))
 }
 
 fn approval(by: u8, emergency: bool) -> Step {
@@ -111,7 +111,7 @@ fn a_denied_plan_is_not_retried_until_the_policy_changes_even_if_it_was_approved
     world.take(&approval(0, false));
     assert_eq!(world.play(&[set(Guardrail::DenyDeletions)]), Some(Reason::PolicyDenied));
     let runs = world.last_run();
-    world.play(&[Step::Wait { seconds: 3000 }, Step::Surroundings(Surroundings::UpgradeController)]);
+    world.play(&[Step::Wait { seconds: 3000 }, Step::OutsideEvent(OutsideEvent::UpgradeController)]);
     assert_eq!((world.reason(), world.last_run(), world.cloud.len()), (Some(Reason::PolicyDenied), runs, 1));
     assert_eq!((world.play(&[set(None)]), world.cloud.len()), (None, 0));
 }
@@ -141,10 +141,10 @@ fn a_plan_is_made_and_approved_outside_the_window_and_applied_when_that_opens() 
         assert_eq!(world.now.strftime("%H:%M:%S").to_string(), "00:20:00");
 
         // The window closes while the run waits for its turn, and again while the run plans.
-        let no_turn = Surroundings::SetTurn(SlotGrant::NotGranted);
-        let turn = Surroundings::SetTurn(SlotGrant::Granted);
-        assert_eq!(world.play(&[Step::Surroundings(no_turn)]), Some(Reason::Queued));
-        let closed = [Step::Wait { seconds: 1200 }, Step::Surroundings(turn)];
+        let no_turn = OutsideEvent::SetTurn(SlotGrant::NotGranted);
+        let turn = OutsideEvent::SetTurn(SlotGrant::Granted);
+        assert_eq!(world.play(&[Step::OutsideEvent(no_turn)]), Some(Reason::Queued));
+        let closed = [Step::Wait { seconds: 1200 }, Step::OutsideEvent(turn)];
         assert_eq!((world.play(&closed), world.last_run()), (Some(Reason::WaitingForWindow), 2));
         world.now = world.reconcile(usize::MAX).unwrap();
         world.take(&Step::Work(1));

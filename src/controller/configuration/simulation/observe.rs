@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde_json::json;
 
-use super::step::{DependencyState, ProviderState, Trouble};
+use super::step::{DependencyState, Fault, ProviderState};
 use super::world::{Reading, World};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, ConfigurationSpec, Provider};
@@ -90,7 +90,7 @@ impl World {
             },
             runner: RunnerView {
                 current: ledger.and_then(|ledger| Some(self.run(ledger.runs.current.as_ref()?))),
-                pods: self.pods.iter().map(|pod| pod.view(self.has(Trouble::ImageIsMissing))).collect(),
+                pods: self.pods.iter().map(|pod| pod.view(self.has(Fault::ImageIsMissing))).collect(),
                 has_record: self.record.is_some(),
                 has_inputs: self.inputs.is_some(),
                 last_inputs: self.inputs.clone(),
@@ -190,7 +190,7 @@ impl World {
 
     fn run(&self, run: &Run) -> RunView {
         let job = &run.job.name;
-        let refusal = self.has(Trouble::PodsAreRefused).then(|| "exceeded quota: count/pods".to_owned());
+        let refusal = self.has(Fault::PodsAreRefused).then(|| "exceeded quota: count/pods".to_owned());
         let holds_no_lease = run.backend.is_some() || !run.operation().writes_state();
         let inputs = self.inputs.as_ref().filter(|inputs| inputs.run == *job);
         RunView {
@@ -199,7 +199,7 @@ impl World {
             work: inputs.map(|inputs| inputs.work.clone()),
             time_limit: inputs.map(|inputs| inputs.time_limit()),
             job: self.jobs.get(job).map(|has_made_pod| JobView { is_over: *has_made_pod, refusal }),
-            is_unreachable: holds_no_lease && self.has(Trouble::NodeIsUnreachable),
+            is_unreachable: holds_no_lease && self.has(Fault::NodeIsUnreachable),
         }
     }
 
@@ -213,7 +213,7 @@ impl World {
                 content: Some(content.clone()),
                 staged: 0,
             }),
-            holder_is_unreachable: self.has(Trouble::NodeIsUnreachable)
+            holder_is_unreachable: self.has(Fault::NodeIsUnreachable)
                 && lock.as_ref().is_some_and(|lock| lock.info.runner.is_some()),
             has_lease: true,
             lock,

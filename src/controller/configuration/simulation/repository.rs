@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::step::{DependencyState, Step, Surroundings, Trouble, User};
+use super::step::{DependencyState, Fault, OutsideEvent, Step, User};
 use super::world::World;
 use crate::api::{DriftPolicy, PollReason, Reason};
 use crate::controller::configuration::observed::Polling;
@@ -58,9 +58,9 @@ impl World {
     }
 }
 
-const PUSH: Step = Step::Surroundings(Surroundings::PushCommit);
-const POLL: Step = Step::Surroundings(Surroundings::Poll);
-const ADVANCE: Step = Step::Surroundings(Surroundings::AdvanceDependency);
+const PUSH: Step = Step::OutsideEvent(OutsideEvent::PushCommit);
+const POLL: Step = Step::OutsideEvent(OutsideEvent::Poll);
+const ADVANCE: Step = Step::OutsideEvent(OutsideEvent::AdvanceDependency);
 
 fn following() -> World {
     let mut world = World::after(&[Step::User(User::Edit { value: 0 })]);
@@ -75,7 +75,7 @@ fn a_commit_waits_until_the_dependency_has_passed_it_and_stops_where_that_fails(
     assert_eq!(world.play(&[PUSH, PUSH, POLL]), Some(Reason::DependencyNotReady));
     assert!(world.message().contains("network follows the same branch"), "{}", world.message());
 
-    let state = |state| Step::Surroundings(Surroundings::SetDependency(state));
+    let state = |state| Step::OutsideEvent(OutsideEvent::SetDependency(state));
     assert_eq!(world.play(&[state(DependencyState::Failing), ADVANCE]), Some(Reason::DependencyNotReady));
     assert_eq!(world.cloud, ["0,0@0"]);
     assert_eq!(world.play(&[state(DependencyState::Ready { output: 0 })]), Some(Reason::Applied));
@@ -125,8 +125,8 @@ fn with_no_polls_an_edit_stays_at_its_commit_and_a_request_takes_that_of_the_dep
 fn with_no_polls_a_failed_apply_is_retried_with_the_fix_that_the_dependency_has_passed() {
     let mut world = following_by_checks();
     let later = Step::Wait { seconds: 1000 };
-    let trouble = |trouble| Step::Surroundings(Surroundings::SetTrouble(trouble));
-    world.play(&[trouble(Some(Trouble::ApplyFails)), PUSH, PUSH, ADVANCE]);
+    let trouble = |trouble| Step::OutsideEvent(OutsideEvent::SetTrouble(trouble));
+    world.play(&[trouble(Some(Fault::ApplyFails)), PUSH, PUSH, ADVANCE]);
     assert_eq!(world.play(std::slice::from_ref(&later)), Some(Reason::ApplyFailed));
     assert_eq!(world.play(&[PUSH, PUSH, ADVANCE, trouble(None), later]), Some(Reason::Applied));
     assert_eq!(world.cloud, ["0,0@2"]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::step::{Disaster, Step, Surroundings, User};
+use super::step::{Disaster, OutsideEvent, Step, User};
 use super::world::{World, state};
 use crate::api::Reason;
 use crate::api::names::ABANDON_STATE;
@@ -65,14 +65,14 @@ impl World {
     }
 }
 
-const SNAPSHOT: Step = Step::Surroundings(Surroundings::SnapshotSecrets);
+const SNAPSHOT: Step = Step::OutsideEvent(OutsideEvent::SnapshotSecrets);
 const ROLL_BACK: Step = Step::Disaster(Disaster::RollBack);
 
 /// Run 1 failed before creating anything, and run 2 created the resource. The Secrets are from between
 /// the two runs.
 fn rolled_back() -> World {
-    let trouble = |trouble| Step::Surroundings(Surroundings::SetTrouble(trouble));
-    let mut world = World::after(&[trouble(Some(super::step::Trouble::PlanFails))]);
+    let trouble = |trouble| Step::OutsideEvent(OutsideEvent::SetTrouble(trouble));
+    let mut world = World::after(&[trouble(Some(super::step::Fault::PlanFails))]);
     world.play(&[
         Step::User(User::Edit { value: 0 }),
         SNAPSHOT,

@@ -2,7 +2,7 @@
 
 use super::guardrails;
 use super::pod::{Pod, Stage};
-use super::step::Trouble;
+use super::step::Fault;
 use super::world::{World, output, state};
 use crate::api::{ApprovalPolicy, Operation, Plan, PolicyEffect, Reason};
 use crate::model::run::inputs::{Expected, Inputs};
@@ -18,12 +18,12 @@ pub const NOT_IMPORTABLE: &str = "refused";
 
 impl World {
     pub fn progress(&mut self) {
-        if self.has(Trouble::NodeIsUnreachable) {
+        if self.has(Fault::NodeIsUnreachable) {
             return;
         }
         let mut pods = std::mem::take(&mut self.pods);
         pods.iter_mut().for_each(|pod| pod.next = self.step(pod));
-        if !self.has(Trouble::PodsAreRefused) {
+        if !self.has(Fault::PodsAreRefused) {
             for (job, has_made_pod) in self.jobs.iter_mut().filter(|(_, has_made_pod)| !**has_made_pod) {
                 *has_made_pod = true;
                 pods.push(Pod::new(format!("{job}-{}", self.serial), job.clone()));
@@ -34,7 +34,7 @@ impl World {
 
     fn step(&mut self, pod: &mut Pod) -> Stage {
         match (pod.next, pod.inputs.clone()) {
-            (Stage::Start, _) if self.has(Trouble::ImageIsMissing) => Stage::Start,
+            (Stage::Start, _) if self.has(Fault::ImageIsMissing) => Stage::Start,
             (Stage::Start, _) => Stage::Claim,
             (Stage::Claim, _) => self.claim(pod),
             (Stage::Lock, Some(inputs)) => self.lock(pod, &inputs),
@@ -111,7 +111,7 @@ impl World {
             record.state = inputs.state.external.as_ref().map(|_| reported(found.as_ref()));
             record.aws_region = inputs.setup.binds_region.then_some(AwsRegion::AsSpecified);
         });
-        if self.has(Trouble::PlanFails) {
+        if self.has(Fault::PlanFails) {
             return Err(Reason::PlanFailed);
         }
         let recorded = found.as_ref().and_then(output);
@@ -244,8 +244,8 @@ impl World {
         if before.as_ref().map(|state| &state.summary.version) != pod.planned_for.as_ref() {
             return Err(Reason::Interrupted);
         }
-        let fails_halfway = self.has(Trouble::ApplyFailsHalfway) && !is_destroy;
-        let fails_at_once = self.has(Trouble::ApplyFails);
+        let fails_halfway = self.has(Fault::ApplyFailsHalfway) && !is_destroy;
+        let fails_at_once = self.has(Fault::ApplyFails);
         let mut after = before.clone();
         if !fails_at_once {
             // A task rewrites the state unchanged.

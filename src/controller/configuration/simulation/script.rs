@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::pod::Stage;
-use super::step::{DependencyState, Disaster, ProviderState, Step, Surroundings, User};
+use super::step::{DependencyState, Disaster, OutsideEvent, ProviderState, Step, User};
 use super::world::{DRIFTED, World, state};
 use crate::api::names::{ABANDON_STATE, REPLACE, STATE_MV, TARGET};
 use crate::api::{Configuration, DriftPolicy, Reason};
@@ -36,7 +36,7 @@ impl World {
         self.serial += 1;
         match step {
             Step::User(step) => self.user(step),
-            Step::Surroundings(step) => self.surroundings(step),
+            Step::OutsideEvent(step) => self.surroundings(step),
             Step::Disaster(step) => self.disaster(step),
             Step::Observe => self.stale = Some(self.read()),
             Step::Reconcile { crash_after } => _ = self.reconcile(*crash_after),
@@ -48,7 +48,7 @@ impl World {
                 self.end_upstream_job();
             }
         }
-        if matches!(step, Step::User(_) | Step::Surroundings(_) | Step::Disaster(_))
+        if matches!(step, Step::User(_) | Step::OutsideEvent(_) | Step::Disaster(_))
             && !matches!(step, Step::User(User::Cancel))
         {
             (self.witness.undisturbed_job, self.witness.last_failure, self.witness.held) = (None, None, None);
@@ -83,7 +83,7 @@ impl World {
             User::RequireApproval(approval) => self.edit(json!({"requireApproval": approval})),
             User::Approve => self.approve(),
             User::Review { reject } => self.review(reject),
-            User::Vouch { by, emergency } => self.vouch(by, emergency),
+            User::Vouch { by, emergency } => self.approve_as(by, emergency),
             User::Cancel => self.cancel(),
             User::RequestTargetedRun => self.request(Some((TARGET, format!("t.other[{}]", self.serial)))),
             User::RequestTask => self.request(Some((STATE_MV, format!("t.a t.b[{}]", self.serial)))),
@@ -108,31 +108,31 @@ impl World {
         }
     }
 
-    fn surroundings(&mut self, step: &Surroundings) {
+    fn surroundings(&mut self, step: &OutsideEvent) {
         match *step {
-            Surroundings::SetTurn(turn) => self.turn = turn,
-            Surroundings::SetProvider(provider) => self.provider = provider,
-            Surroundings::SetDependency(dependency) => self.dependency = dependency,
-            Surroundings::SetDependant(exists) => self.has_dependant = exists,
-            Surroundings::SetGuardrail(guardrail) => {
+            OutsideEvent::SetTurn(turn) => self.turn = turn,
+            OutsideEvent::SetProvider(provider) => self.provider = provider,
+            OutsideEvent::SetDependency(dependency) => self.dependency = dependency,
+            OutsideEvent::SetDependant(exists) => self.has_dependant = exists,
+            OutsideEvent::SetGuardrail(guardrail) => {
                 (self.guardrail, self.witness.is_guardrail_heard) = (guardrail, false);
                 self.policies = Vec::from_iter(guardrail.map(|guardrail| guardrail.policy()));
             }
-            Surroundings::SetTrouble(trouble) => self.trouble = trouble,
-            Surroundings::SetForeignLock(false) => self.locks.retain(|_, lock| lock.info.runner.is_some()),
-            Surroundings::SetForeignLock(true) => {
+            OutsideEvent::SetTrouble(trouble) => self.trouble = trouble,
+            OutsideEvent::SetForeignLock(false) => self.locks.retain(|_, lock| lock.info.runner.is_some()),
+            OutsideEvent::SetForeignLock(true) => {
                 let lock = Lock { id: "laptop".into(), info: Info::default(), not_saved: None };
                 if let Some(suffix) = self.known_suffix().filter(|suffix| self.states.contains_key(suffix)) {
                     self.locks.entry(suffix).or_insert(lock);
                 }
             }
-            Surroundings::Drift => self.cloud.iter_mut().for_each(|resource| *resource = DRIFTED.into()),
-            Surroundings::PushCommit => self.head += 1,
-            Surroundings::Poll => self.polled_head = self.head,
-            Surroundings::AdvanceDependency => self.dependency_head = self.head,
-            Surroundings::SnapshotSecrets => self.snapshot_secrets(),
-            Surroundings::KillPod => self.pods.iter_mut().for_each(|pod| pod.next = Stage::Ended),
-            Surroundings::UpgradeController => self.settings.image = format!("ours-{}", self.serial),
+            OutsideEvent::Drift => self.cloud.iter_mut().for_each(|resource| *resource = DRIFTED.into()),
+            OutsideEvent::PushCommit => self.head += 1,
+            OutsideEvent::Poll => self.polled_head = self.head,
+            OutsideEvent::AdvanceDependency => self.dependency_head = self.head,
+            OutsideEvent::SnapshotSecrets => self.snapshot_secrets(),
+            OutsideEvent::KillPod => self.pods.iter_mut().for_each(|pod| pod.next = Stage::Ended),
+            OutsideEvent::UpgradeController => self.settings.image = format!("ours-{}", self.serial),
         }
     }
 
@@ -159,7 +159,7 @@ impl World {
                     .values_mut()
                     .for_each(|lock| lock.not_saved = lock.info.runner.as_ref().map(|_| "refused".into()));
                 self.take(&Step::RECONCILE);
-                self.surroundings(&Surroundings::KillPod);
+                self.surroundings(&OutsideEvent::KillPod);
             }
             Disaster::SetRival(exists) => self.has_rival = exists,
             Disaster::OccupyConnection => {
@@ -245,17 +245,17 @@ impl World {
         let user = [User::Suspend(false), User::Protect(false), User::Mistype(false), User::SetChecks(None)];
         user.into_iter().for_each(|step| self.take(&Step::User(step)));
         let surroundings = [
-            Surroundings::SetTurn(SlotGrant::Granted),
-            Surroundings::SetProvider(ProviderState::Ready { token: 0 }),
-            Surroundings::SetDependency(DependencyState::Ready { output: 0 }),
-            Surroundings::Poll,
-            Surroundings::AdvanceDependency,
-            Surroundings::SetDependant(false),
-            Surroundings::SetGuardrail(None),
-            Surroundings::SetTrouble(None),
-            Surroundings::SetForeignLock(false),
+            OutsideEvent::SetTurn(SlotGrant::Granted),
+            OutsideEvent::SetProvider(ProviderState::Ready { token: 0 }),
+            OutsideEvent::SetDependency(DependencyState::Ready { output: 0 }),
+            OutsideEvent::Poll,
+            OutsideEvent::AdvanceDependency,
+            OutsideEvent::SetDependant(false),
+            OutsideEvent::SetGuardrail(None),
+            OutsideEvent::SetTrouble(None),
+            OutsideEvent::SetForeignLock(false),
         ];
-        surroundings.into_iter().for_each(|step| self.take(&Step::Surroundings(step)));
+        surroundings.into_iter().for_each(|step| self.take(&Step::OutsideEvent(step)));
         self.end_upstream_job();
         (self.stale, self.late_write) = (None, None);
     }
@@ -293,7 +293,7 @@ impl World {
         if self.configuration.is_none() {
             return;
         }
-        self.take(&Step::Surroundings(Surroundings::Drift));
+        self.take(&Step::OutsideEvent(OutsideEvent::Drift));
         for (policy, expected) in [(DriftPolicy::Report, "True"), (DriftPolicy::Correct, "False")] {
             self.take(&Step::User(User::SetChecks(Some(policy))));
             for step in [

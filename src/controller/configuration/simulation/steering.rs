@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::step::{ProviderState, Step, Surroundings, Trouble, User};
+use super::step::{Fault, OutsideEvent, ProviderState, Step, User};
 use super::world::World;
 use crate::api::names::{APPROVE, CANCEL, IMPORT, RECONCILE, REFRESH_ONLY, REPLACE, STATE_MV};
 use crate::api::{ApprovalPolicy, DriftPolicy, NotifierEvent, Preview, PreviewSpec, Reason};
@@ -43,7 +43,7 @@ impl World {
         self.answer("ann", Review { decision, ..Review::by_annotation(&plan) });
     }
 
-    pub fn vouch(&mut self, by: u8, emergency: bool) {
+    pub fn approve_as(&mut self, by: u8, emergency: bool) {
         let shown = self
             .configuration
             .as_ref()
@@ -131,17 +131,17 @@ const LATER: Step = Step::Wait { seconds: 1000 };
 const APPROVAL: Step = Step::User(User::Review { reject: false });
 const REJECTION: Step = Step::User(User::Review { reject: true });
 
-fn trouble(trouble: Option<Trouble>) -> Step {
-    Step::Surroundings(Surroundings::SetTrouble(trouble))
+fn trouble(trouble: Option<Fault>) -> Step {
+    Step::OutsideEvent(OutsideEvent::SetTrouble(trouble))
 }
 
 #[test]
 fn the_history_says_what_caused_each_run_and_who_approved_it() {
     let mut world = World::applied(json!({"hcl": null, "remote": "https://host/m"}));
     world.edit(json!({"JobEnv": {"A": "secret"}, "engine": "opentofu"}));
-    let commit = Step::Surroundings(Surroundings::PushCommit);
-    let drift = Step::Surroundings(Surroundings::Drift);
-    world.play(&[EDIT, trouble(Some(Trouble::PlanFails)), RUN, trouble(None), LATER]);
+    let commit = Step::OutsideEvent(OutsideEvent::PushCommit);
+    let drift = Step::OutsideEvent(OutsideEvent::Drift);
+    world.play(&[EDIT, trouble(Some(Fault::PlanFails)), RUN, trouble(None), LATER]);
     world.play(&[
         Step::User(User::SetChecks(Some(DriftPolicy::Correct))),
         drift,
@@ -185,8 +185,8 @@ fn after_a_cancelled_or_a_targeted_run_only_an_input_or_a_request_starts_another
         for release in [RUN, Step::User(User::Edit { value: 2 })] {
             let mut world = World::applied(json!({"inlineCredentials": false}));
             steps.iter().for_each(|step| world.take(step));
-            let rotation = Surroundings::SetProvider(ProviderState::Ready { token: 1 });
-            let [rotation, upgrade] = [rotation, Surroundings::UpgradeController].map(Step::Surroundings);
+            let rotation = OutsideEvent::SetProvider(ProviderState::Ready { token: 1 });
+            let [rotation, upgrade] = [rotation, OutsideEvent::UpgradeController].map(Step::OutsideEvent);
             assert_eq!(
                 world.play(&[LATER, rotation, upgrade, Step::User(User::WipeStatus), LATER]),
                 Some(held)
@@ -201,7 +201,7 @@ fn after_a_cancelled_or_a_targeted_run_only_an_input_or_a_request_starts_another
 #[test]
 fn a_targeted_run_that_fails_is_retried_with_its_targets() {
     let mut world = World::applied(json!({}));
-    world.play(&[trouble(Some(Trouble::PlanFails)), Step::User(User::RequestTargetedRun)]);
+    world.play(&[trouble(Some(Fault::PlanFails)), Step::User(User::RequestTargetedRun)]);
     assert_eq!(world.play(&[trouble(None), LATER]), Some(Reason::PartiallyApplied));
 }
 
@@ -216,8 +216,8 @@ fn a_rejected_plan_is_not_applied_or_offered_again_until_it_changes() {
 
     world.events();
     world.annotate(APPROVE, id.clone());
-    let rotation = Surroundings::SetProvider(ProviderState::Ready { token: 1 });
-    assert_eq!(world.play(&[Step::Surroundings(rotation), LATER]), Some(Reason::Rejected));
+    let rotation = OutsideEvent::SetProvider(ProviderState::Ready { token: 1 });
+    assert_eq!(world.play(&[Step::OutsideEvent(rotation), LATER]), Some(Reason::Rejected));
     assert_eq!((world.events(), &world.cloud[0][..1]), (vec![], "0"));
 
     world.annotate(APPROVE, None);
@@ -240,7 +240,7 @@ fn a_task_passes_the_gates_is_tried_once_and_makes_no_apply_due() {
         assert_eq!(world.play(&[Step::User(User::Suspend(false))]), Some(Reason::AwaitingApproval));
         assert_eq!(world.play(&[REJECTION]), Some(Reason::Applied));
 
-        for (trouble, result) in [(None, "Succeeded"), (Some(Trouble::ApplyFails), "ApplyFailed")] {
+        for (trouble, result) in [(None, "Succeeded"), (Some(Fault::ApplyFails), "ApplyFailed")] {
             ask(&mut world);
             world.trouble = trouble;
             let before = world.history().len();
@@ -258,7 +258,7 @@ fn a_task_passes_the_gates_is_tried_once_and_makes_no_apply_due() {
 #[test]
 fn a_task_can_help_a_destroy_that_fails() {
     let mut world = World::applied(json!({}));
-    world.play(&[trouble(Some(Trouble::PlanFails)), Step::User(User::Delete { keep: false }), trouble(None)]);
+    world.play(&[trouble(Some(Fault::PlanFails)), Step::User(User::Delete { keep: false }), trouble(None)]);
     world.events();
     assert_eq!(world.play(&[Step::User(User::RequestTask)]), None);
     assert_eq!(world.events(), [NotifierEvent::Applied, NotifierEvent::Destroyed]);
@@ -297,13 +297,13 @@ fn there_is_one_message_for_each_transition_however_often_a_run_is_repeated() {
     use NotifierEvent::*;
     let mut world = World::applied(json!({"inlineCredentials": false}));
     assert_eq!(world.events(), [Applied]);
-    let rotation = Step::Surroundings(Surroundings::SetProvider(ProviderState::Ready { token: 1 }));
+    let rotation = Step::OutsideEvent(OutsideEvent::SetProvider(ProviderState::Ready { token: 1 }));
     let checks = Step::User(User::SetChecks(Some(DriftPolicy::Report)));
     let approvals = Step::User(User::RequireApproval(ApprovalPolicy::Always));
-    let drift = Step::Surroundings(Surroundings::Drift);
+    let drift = Step::OutsideEvent(OutsideEvent::Drift);
     for (steps, expected) in [
         (
-            &[trouble(Some(Trouble::ApplyFails)), EDIT, LATER, rotation, LATER, LATER, LATER][..],
+            &[trouble(Some(Fault::ApplyFails)), EDIT, LATER, rotation, LATER, LATER, LATER][..],
             &[Failed, Stalled][..],
         ),
         (&[trouble(None), LATER], &[Applied]),
@@ -334,7 +334,7 @@ fn a_plan_is_told_of_once_wherever_a_cancel_hits_the_run_that_first_made_it() {
 fn a_task_does_not_turn_a_targeted_run_that_fails_into_a_whole_one() {
     let mut world = World::applied(json!({}));
     world.take(&EDIT);
-    world.take(&trouble(Some(Trouble::PlanFails)));
+    world.take(&trouble(Some(Fault::PlanFails)));
     world.play(&[Step::User(User::RequestTargetedRun), trouble(None)]);
     assert_eq!(world.play(&[Step::User(User::RequestTask), LATER]), Some(Reason::PartiallyApplied));
     assert_eq!(&world.cloud[0][..1], "0");
@@ -343,7 +343,7 @@ fn a_task_does_not_turn_a_targeted_run_that_fails_into_a_whole_one() {
 #[test]
 fn a_destroy_that_fails_is_told_of_although_the_apply_was_failing_too() {
     let mut world = World::applied(json!({}));
-    world.play(&[trouble(Some(Trouble::ApplyFails)), EDIT, LATER, LATER, LATER]);
+    world.play(&[trouble(Some(Fault::ApplyFails)), EDIT, LATER, LATER, LATER]);
     world.events();
     world.play(&[Step::User(User::Delete { keep: false })]);
     assert_eq!(world.events(), [NotifierEvent::Failed]);

@@ -10,7 +10,7 @@ use crate::controller::configuration::slots::SlotGrant;
 #[derive(Clone, Debug)]
 pub enum Step {
     User(User),
-    Surroundings(Surroundings),
+    OutsideEvent(OutsideEvent),
     Disaster(Disaster),
     /// The controller reads now, for the next reconcile to act on.
     Observe,
@@ -88,13 +88,13 @@ pub enum User {
 }
 
 #[derive(Clone, Debug)]
-pub enum Surroundings {
+pub enum OutsideEvent {
     SetTurn(SlotGrant),
     SetProvider(ProviderState),
     SetDependency(DependencyState),
     SetDependant(bool),
     SetGuardrail(Option<Guardrail>),
-    SetTrouble(Option<Trouble>),
+    SetTrouble(Option<Fault>),
     /// Someone runs the engine by hand, and holds the lock.
     SetForeignLock(bool),
     Drift,
@@ -148,7 +148,7 @@ pub enum DependencyState {
 
 /// A failure that lasts until a step clears it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Trouble {
+pub enum Fault {
     PlanFails,
     ApplyFails,
     /// The apply changes the resource and its output, and then fails.
@@ -175,7 +175,7 @@ pub fn history_with_disasters() -> impl Strategy<Value = Vec<Step>> {
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         14 => user().prop_map(Step::User),
-        9 => surroundings().prop_map(Step::Surroundings),
+        9 => surroundings().prop_map(Step::OutsideEvent),
         3 => Just(Step::Observe),
         8 => Just(Step::RECONCILE),
         8 => (0..8_usize).prop_map(|crash_after| Step::Reconcile { crash_after }),
@@ -219,9 +219,9 @@ fn user() -> impl Strategy<Value = User> {
         ]
 }
 
-fn surroundings() -> impl Strategy<Value = Surroundings> {
+fn surroundings() -> impl Strategy<Value = OutsideEvent> {
+    use Fault::*;
     use Guardrail::*;
-    use Trouble::*;
     let provider = prop_oneof![
         4 => (0..2_u8).prop_map(|token| ProviderState::Ready { token }),
         1 => select(&[ProviderState::Missing, ProviderState::Withheld]),
@@ -241,20 +241,20 @@ fn surroundings() -> impl Strategy<Value = Surroundings> {
         NodeIsUnreachable,
     ]);
     prop_oneof![
-            3 => select(&[SlotGrant::Granted, SlotGrant::Granted, SlotGrant::Granted, SlotGrant::Granted, SlotGrant::NotGranted, SlotGrant::Preempted]).prop_map(Surroundings::SetTurn),
-            2 => provider.prop_map(Surroundings::SetProvider),
-            2 => dependency.prop_map(Surroundings::SetDependency),
-            1 => prop::bool::weighted(0.3).prop_map(Surroundings::SetDependant),
-            5 => prop::option::weighted(0.5, trouble).prop_map(Surroundings::SetTrouble),
-            2 => prop::bool::weighted(0.2).prop_map(Surroundings::SetForeignLock),
-            3 => prop::option::weighted(0.6, select(&[DenyDeletions, TwoApprovers, Window, Window, Broken])).prop_map(Surroundings::SetGuardrail),
-            2 => Just(Surroundings::Drift),
-            3 => Just(Surroundings::PushCommit),
-    2 => Just(Surroundings::Poll),
-    2 => Just(Surroundings::AdvanceDependency),
-    2 => Just(Surroundings::SnapshotSecrets),
-            2 => Just(Surroundings::KillPod),
-            1 => Just(Surroundings::UpgradeController),
+            3 => select(&[SlotGrant::Granted, SlotGrant::Granted, SlotGrant::Granted, SlotGrant::Granted, SlotGrant::NotGranted, SlotGrant::Preempted]).prop_map(OutsideEvent::SetTurn),
+            2 => provider.prop_map(OutsideEvent::SetProvider),
+            2 => dependency.prop_map(OutsideEvent::SetDependency),
+            1 => prop::bool::weighted(0.3).prop_map(OutsideEvent::SetDependant),
+            5 => prop::option::weighted(0.5, trouble).prop_map(OutsideEvent::SetTrouble),
+            2 => prop::bool::weighted(0.2).prop_map(OutsideEvent::SetForeignLock),
+            3 => prop::option::weighted(0.6, select(&[DenyDeletions, TwoApprovers, Window, Window, Broken])).prop_map(OutsideEvent::SetGuardrail),
+            2 => Just(OutsideEvent::Drift),
+            3 => Just(OutsideEvent::PushCommit),
+    2 => Just(OutsideEvent::Poll),
+    2 => Just(OutsideEvent::AdvanceDependency),
+    2 => Just(OutsideEvent::SnapshotSecrets),
+            2 => Just(OutsideEvent::KillPod),
+            1 => Just(OutsideEvent::UpgradeController),
         ]
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::step::{ProviderState, Step, Surroundings, Trouble, User};
+use super::step::{Fault, OutsideEvent, ProviderState, Step, User};
 use super::world::World;
 use crate::api::Reason;
 use crate::api::names::{CHECK_INTERVAL, RECONCILE, REPLACE};
@@ -108,10 +108,10 @@ fn only_the_last_five_states_are_kept_as_copies() {
 #[test]
 fn new_credentials_retry_a_failed_run_at_once_and_start_no_other() {
     let mut world = World::applied(json!({"inlineCredentials": false}));
-    let rotate = |token| Step::Surroundings(Surroundings::SetProvider(ProviderState::Ready { token }));
-    let trouble = |trouble| Step::Surroundings(Surroundings::SetTrouble(trouble));
+    let rotate = |token| Step::OutsideEvent(OutsideEvent::SetProvider(ProviderState::Ready { token }));
+    let trouble = |trouble| Step::OutsideEvent(OutsideEvent::SetTrouble(trouble));
     let steps = [
-        trouble(Some(Trouble::ApplyFails)),
+        trouble(Some(Fault::ApplyFails)),
         Step::User(User::Edit { value: 1 }),
         Step::Work(4),
         trouble(None),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::cases::killed_after_applying;
 use super::runner::NOT_IMPORTABLE;
-use super::step::{Step, Surroundings, Trouble, User};
+use super::step::{Fault, OutsideEvent, Step, User};
 use super::world::World;
 use crate::api::names::IMPORT;
 use crate::api::{Operation, Reason};
@@ -133,7 +133,7 @@ fn a_run_that_is_asked_for_before_status_has_named_them_does_not_end_the_wait() 
 #[test]
 fn a_recovery_that_keeps_failing_is_given_up_and_shows_no_sensitive_id() {
     let mut world = killed_with(&["secret"], waiting());
-    world.take(&Step::Surroundings(Surroundings::SetTrouble(Some(Trouble::PlanFails))));
+    world.take(&Step::OutsideEvent(OutsideEvent::SetTrouble(Some(Fault::PlanFails))));
     world.after_a_while();
     world.after_a_while();
     assert_eq!(world.after_a_while(), Some(Reason::UnrecordedResources));
@@ -158,7 +158,7 @@ fn what_cannot_exist_outside_the_state_is_imported_only_along_with_what_can() {
     assert!(!world.message().contains("second copy"), "{}", world.message());
 
     let mut world = killed_with(&["value", "lost"], waiting());
-    world.take(&Step::Surroundings(Surroundings::SetTrouble(Some(Trouble::PlanFails))));
+    world.take(&Step::OutsideEvent(OutsideEvent::SetTrouble(Some(Fault::PlanFails))));
     world.after_a_while();
     world.after_a_while();
     assert_eq!(world.after_a_while(), Some(Reason::UnrecordedResources));

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::guardrails::Guardrail;
 use super::pod::Pod;
 use super::rollback::SecretsSnapshot;
-use super::step::{DependencyState, ProviderState, Trouble};
+use super::step::{DependencyState, Fault, ProviderState};
 use crate::api::names::ObjectName;
 use crate::api::{Configuration, Preview, Reason};
 use crate::controller::configuration::observed::{ApprovalView, Connection, Observed};
@@ -70,7 +70,7 @@ pub struct World {
     pub guardrail: Option<Guardrail>,
     /// `guardrail`, as the controller sees it.
     pub policies: Vec<Arc<Policy>>,
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<Fault>,
     pub turn: SlotGrant,
     pub namespace_is_deleted: bool,
     pub crd_is_deleted: bool,
@@ -202,7 +202,7 @@ impl World {
         }
     }
 
-    pub fn has(&self, trouble: Trouble) -> bool {
+    pub fn has(&self, trouble: Fault) -> bool {
         self.trouble == Some(trouble)
     }
 

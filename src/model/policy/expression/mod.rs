@@ -11,8 +11,8 @@ use cel::common::ast::{Expr, IdedExpr, LiteralValue};
 use cel::{Context, Env, ExecutionError, Value, extensions};
 use serde::{Deserialize, Serialize};
 
-use self::unknown::Sighting;
-pub use self::variables::{Circumstances, Variables};
+use self::unknown::UnknownSeen;
+pub use self::variables::{RuleContext, Variables};
 use crate::api::Scope;
 use crate::text;
 
@@ -33,7 +33,7 @@ pub enum Answer {
 
 pub struct Evaluator {
     env: Arc<Env>,
-    update: Arc<Sighting>,
+    update: Arc<UnknownSeen>,
 }
 
 pub struct Expression {
@@ -44,7 +44,7 @@ pub struct Expression {
 impl Evaluator {
     pub fn new() -> Result<Self, String> {
         let mut env = Env::stdlib();
-        let update = Arc::<Sighting>::default();
+        let update = Arc::<UnknownSeen>::default();
         let libraries = [
             extensions::bindings,
             extensions::lists,
@@ -202,7 +202,7 @@ mod tests {
         let plan = json!({"planned_values": {}, "resource_changes": [{"address": "a.b", "type": "a", "change": change}]});
         let evaluator = Evaluator::new().unwrap();
         let changes = Change::all_in(&PlanJson::parse(plan.to_string().as_bytes()).unwrap());
-        let variables = Variables::of_change(evaluator.context(), &changes[0], &Circumstances::default());
+        let variables = Variables::of_change(evaluator.context(), &changes[0], &RuleContext::default());
         for (source, expected) in rows {
             let expression = evaluator.compile(source, Scope::Resource).unwrap();
             assert_eq!(evaluator.evaluate(&expression, &variables), *expected, "{source}");

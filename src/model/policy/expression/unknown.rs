@@ -29,9 +29,9 @@ pub fn value() -> Box<dyn Val> {
 
 /// Whether an evaluation has come across an unknown value.
 #[derive(Default)]
-pub struct Sighting(AtomicBool);
+pub struct UnknownSeen(AtomicBool);
 
-impl Sighting {
+impl UnknownSeen {
     pub fn take(&self) -> bool {
         self.0.swap(false, Ordering::Relaxed)
     }
@@ -144,7 +144,7 @@ fn replace_function(call: &mut CallExpr) {
     call.args.splice(..0, call.target.take().map(|target| *target));
 }
 
-pub fn declare(env: &mut Env, update: &Arc<Sighting>) -> Result<(), DeclarationError> {
+pub fn declare(env: &mut Env, update: &Arc<UnknownSeen>) -> Result<(), DeclarationError> {
     for name in [KNOWN, WHOLLY_KNOWN, PRESENT] {
         let update = update.clone();
         env.add_overload_with(name, name, vec![DYN_TYPE], move |mut args| {

@@ -22,7 +22,7 @@ pub fn names(scope: Scope) -> &'static [&'static str] {
 
 /// What is the same for all the changes of a plan.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct Circumstances {
+pub struct RuleContext {
     pub operation: String,
     /// `None` if no check of the policy has reported a cost.
     pub monthly_cost_change: Option<f64>,
@@ -34,7 +34,7 @@ impl Variables {
     pub fn of_change(
         context: Context<'static, 'static>,
         change: &Change,
-        circumstances: &Circumstances,
+        circumstances: &RuleContext,
     ) -> Self {
         Self::new(context, parts(change), circumstances)
     }
@@ -42,7 +42,7 @@ impl Variables {
     pub fn of_plan<'a>(
         context: Context<'static, 'static>,
         changes: impl Iterator<Item = &'a Change>,
-        circumstances: &Circumstances,
+        circumstances: &RuleContext,
     ) -> Self {
         let changes: Vec<_> =
             changes.map(|change| map(parts(change).map(|(name, value)| (name.to_owned(), value)))).collect();
@@ -52,7 +52,7 @@ impl Variables {
     fn new(
         context: Context<'static, 'static>,
         variables: impl IntoIterator<Item = (&'static str, Box<dyn Val>)>,
-        circumstances: &Circumstances,
+        circumstances: &RuleContext,
     ) -> Self {
         let mut result = Self(context);
         variables.into_iter().for_each(|(name, value)| result.0.add_variable_as_val(name, value));
@@ -60,7 +60,7 @@ impl Variables {
         result
     }
 
-    pub fn set(&mut self, Circumstances { operation, monthly_cost_change }: &Circumstances) {
+    pub fn set(&mut self, RuleContext { operation, monthly_cost_change }: &RuleContext) {
         let cost =
             monthly_cost_change.map_or_else(unknown::value, |amount| Box::new(CelDouble::from(amount)));
         self.0.add_variable_as_val("operation", Box::new(CelString::from(operation.clone())));

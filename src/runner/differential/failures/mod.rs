@@ -334,7 +334,7 @@ async fn a_login_is_offered_for_its_host_whichever_user_the_url_names() {
     let mut inputs = ours.inputs(Operation::Apply, &module(""));
     let logins = "https://first:one@git.example\nhttps://second:two@git.example\n";
     inputs.work.files.insert(".ssh/.git-credentials".into(), k8s_openapi::ByteString(logins.into()));
-    let env = ours.home.furnish(&inputs, None).unwrap();
+    let env = ours.home.prepare_env(&inputs, None).unwrap();
     let password = |url: &str| {
         let script = format!("echo url={url} | git credential fill | sed -n s/password=//p");
         crate::runner::differential::machine::run(

@@ -138,11 +138,11 @@ impl Transcript {
     }
 
     /// Records a line of git's standard error. The last lines, except general advice, explain a failure.
-    pub fn complain(&mut self, line: &str) {
+    pub fn read_git_stderr(&mut self, line: &str) {
         self.write(line);
-        if let Some(complaint) = git::complaint(line) {
+        if let Some(error_message) = git::error_message(line) {
             self.errors.drain(..self.errors.len().saturating_sub(1));
-            self.record_error(Diagnostic::plain(complaint));
+            self.record_error(Diagnostic::plain(error_message));
         }
     }
 

@@ -187,7 +187,11 @@ async fn migrate_state(
 }
 
 /// Turns a failure to get the lock into `StateLocked`, or breaks the lock of our own dead pod.
-pub async fn deal_with_lock(engine: &Engine<'_>, external: &External, failure: Abort) -> Result<(), Abort> {
+pub async fn handle_lock_error(
+    engine: &Engine<'_>,
+    external: &External,
+    failure: Abort,
+) -> Result<(), Abort> {
     let Some(lock) = engine.transcript.borrow().errors().find_map(Diagnostic::lock) else {
         return Err(failure);
     };
@@ -209,7 +213,7 @@ pub async fn deal_with_lock(engine: &Engine<'_>, external: &External, failure: A
 }
 
 /// Returns only when the backend has the engine's last state. Until then the file is the only copy.
-pub async fn rescue(engine: &Engine<'_>, workspace: &Workspace, reporter: &Reporter) {
+pub async fn push_errored_state(engine: &Engine<'_>, workspace: &Workspace, reporter: &Reporter) {
     let file = workspace.errored_file();
     let Some(summary) = std::fs::File::open(&file).ok().and_then(Summary::read) else { return };
     let why = format!("the backend does not accept it. The only copy is {} in the pod", file.display());

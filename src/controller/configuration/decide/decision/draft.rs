@@ -190,7 +190,7 @@ impl Draft {
     /// A slot is held from the Job's creation until its pod has ended.
     fn demand(&self, facts: &Facts) -> SlotDemand {
         let runs = &self.ledger.runs;
-        let has_pod = facts.observed.runner.pods.iter().any(|pod| pod.is_in_the_way(facts.now));
+        let has_pod = facts.observed.runner.pods.iter().any(|pod| pod.blocks_next_run(facts.now));
         match self.slot {
             Some(class) => SlotDemand::Waiting(class),
             None if runs.current.is_some() || has_pod => SlotDemand::Running(

@@ -254,7 +254,7 @@ impl Effect {
     }
 
     /// Whether the effect changes nothing that a reconcile of an idle Configuration reads.
-    pub fn only_tidies(&self) -> bool {
+    pub fn is_cleanup_only(&self) -> bool {
         matches!(
             self,
             Self::Runner(RunnerEffect::RemoveRunner { .. }) | Self::Runner(RunnerEffect::RemoveInputs)
@@ -274,7 +274,7 @@ impl Effect {
     /// Whether this effect may run concurrently with `next`: the two touch different objects, and either may be
     /// done without the other. `PrepareRunner` may not: beside the last run's inputs, a new and empty record
     /// would let that run's pod claim the record after the run was cancelled.
-    pub fn goes_with(&self, next: &Self) -> bool {
+    pub fn can_run_concurrently_with(&self, next: &Self) -> bool {
         matches!(
             (self, next),
             (Self::Report(ReportEffect::WriteReport { .. }), Self::Runner(RunnerEffect::RevokeToken { .. }))

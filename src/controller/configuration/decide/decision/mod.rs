@@ -37,7 +37,7 @@ pub struct Decision {
 impl Decision {
     /// There is nothing to do until an object changes, or until the time to requeue.
     pub fn is_idle(&self) -> bool {
-        self.effects.iter().all(Effect::only_tidies)
+        self.effects.iter().all(Effect::is_cleanup_only)
             && !self.is_polled
             && self.demand == SlotDemand::None
             && self.verdict.as_ref().is_none_or(|verdict| verdict.reason == Reason::Applied)

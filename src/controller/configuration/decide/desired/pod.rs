@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Configuration, Operation, Reason, RunnerSpec, given};
+use crate::api::{Configuration, Operation, Reason, RunnerSpec, non_empty};
 use crate::controller::configuration::decide::decision::halt::{Step, Waiting};
 use crate::controller::configuration::decide::facts::Facts;
 use crate::model::ledger::Ledger;
@@ -24,7 +24,8 @@ pub fn pod(
     let mut namespace = settings.job_namespace(own);
     let mut asked =
         RunnerSpec { image: work.image.clone(), ..configuration.spec.runner.clone().unwrap_or_default() };
-    let named = given(&asked.service_account_name).map(str::to_owned).or(work.access.service_account.clone());
+    let named =
+        non_empty(&asked.service_account_name).map(str::to_owned).or(work.access.service_account.clone());
     validation::service_account(named.as_deref())?;
     let inherited = ledger
         .upstream
@@ -66,7 +67,7 @@ pub fn pod(
 fn with_defaults(asked: RunnerSpec, defaults: RunnerSpec) -> RunnerSpec {
     let merge =
         |below: Option<BTreeMap<_, _>>, above| Some(below.into_iter().chain(above).flatten().collect());
-    let text = |above: &Option<String>, below| given(above).or(given(below)).map(str::to_owned);
+    let text = |above: &Option<String>, below| non_empty(above).or(non_empty(below)).map(str::to_owned);
     RunnerSpec {
         image: text(&asked.image, &defaults.image),
         service_account_name: text(&asked.service_account_name, &defaults.service_account_name),

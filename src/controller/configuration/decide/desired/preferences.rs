@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use crate::api::names::{CHECK_INTERVAL, REQUIRE_APPROVAL};
-use crate::api::{ApprovalPolicy, Configuration, DriftPolicy, duration, given};
+use crate::api::{ApprovalPolicy, Configuration, DriftPolicy, duration, non_empty};
 use crate::controller::settings::Settings;
 use crate::model::invalid::{Checked, Invalid, parse};
 use crate::model::policy::schedule::Schedule;
@@ -31,12 +31,12 @@ impl Preferences {
         let annotated = parse(&what(REQUIRE_APPROVAL), configuration.annotation(REQUIRE_APPROVAL), approval)?;
 
         let intervals = [
-            parse("spec.checkInterval", given(&spec.check_interval), duration::interval)?,
+            parse("spec.checkInterval", non_empty(&spec.check_interval), duration::interval)?,
             parse(&what(CHECK_INTERVAL), configuration.annotation(CHECK_INTERVAL), duration::interval)?,
         ];
         let default = intervals.iter().all(Option::is_none).then_some(settings.check_interval);
         let timeout =
-            parse("spec.timeout", given(&spec.timeout), duration::timeout)?.unwrap_or(settings.timeout);
+            parse("spec.timeout", non_empty(&spec.timeout), duration::timeout)?.unwrap_or(settings.timeout);
         let ceiling = settings.max_timeout.max(settings.timeout);
         Ok(Self {
             approval: spec

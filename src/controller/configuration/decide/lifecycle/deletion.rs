@@ -63,7 +63,7 @@ pub fn destroy(facts: &Facts, draft: &mut Draft, configuration: &Configuration) 
         Err(_) => return Ok(erase(facts, draft)),
     };
     let ledger = &draft.ledger;
-    let is_empty = is_nothing_left(ledger, state.content) && !unrecorded::hold_up_deletion(facts, ledger);
+    let is_empty = is_nothing_left(ledger, state.content) && !unrecorded::blocks_deletion(facts, ledger);
     // Even with no resources, the Configuration may have outputs that others read, or dependencies of its own.
     if !is_empty || ledger.outputs.exist || ledger.deployed.consumed.is_some() {
         dependencies::no_dependants(facts)?;

@@ -41,7 +41,7 @@ pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
         Following::Off => *known = PullRequests::default(),
         Following::Pending => {}
         Following::Impossible(health) => known.health = Some(health.clone()),
-        Following::Told(report) => {
+        Following::Updated(report) => {
             known.health = Some(report.health.clone());
             known.account = report.account.or(known.account);
             report

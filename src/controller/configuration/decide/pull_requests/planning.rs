@@ -65,7 +65,7 @@ pub fn record_obstacle(ledger: &mut Ledger, number: u32, obstacle: Option<&Halt>
 }
 
 fn is_followed(facts: &Facts) -> bool {
-    matches!(facts.observed.git.pull_requests, Following::Told(_))
+    matches!(facts.observed.git.pull_requests, Following::Updated(_))
 }
 
 fn run_spec(

@@ -239,7 +239,7 @@ fn record_failure(facts: &Facts, draft: &mut Draft, run: &Run, record: &Record, 
                     has the same module.";
     }
     if external::is_about_state(reason) {
-        message += &external::way_out(facts, &draft.ledger);
+        message += &external::how_to_proceed(facts, &draft.ledger);
     }
     if record.pod.is_some() {
         message += &format!(" The details are in Secret {}.", facts.report_secret());

@@ -218,7 +218,7 @@ fn support_runner(
             count: record.pieces.min(MAX_PIECES),
         });
     }
-    lock::holder_is_well(facts, pod, record)
+    lock::check_holder(facts, pod, record)
 }
 
 /// The runner enforces the time limit itself, which a hung runner cannot do. The pod may have the only copy

@@ -39,7 +39,7 @@ pub fn progress(facts: &Facts, run: &Run, record: &Record) -> Option<Effect> {
 }
 
 /// Writes the report that was refused earlier.
-pub fn catch_up(facts: &Facts, draft: &mut Draft) {
+pub fn retry_refused(facts: &Facts, draft: &mut Draft) {
     if let (Some(run), Some(record)) =
         (draft.ledger.runs.unreported.take(), &facts.observed.runner.unreported)
     {

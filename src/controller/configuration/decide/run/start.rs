@@ -3,7 +3,7 @@
 use super::gates::{self, Cleared, Stage};
 use super::{causes, conclude, upgrade};
 use crate::api::names::ObjectName;
-use crate::api::{ApprovalPolicy, given};
+use crate::api::{ApprovalPolicy, non_empty};
 use crate::controller::configuration::decide::approval::doubt::Doubts;
 use crate::controller::configuration::decide::approval::{self, scope};
 use crate::controller::configuration::decide::candidate::{Candidate, RunSpec};
@@ -146,7 +146,7 @@ fn next_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Run {
         },
         is_cancelled: false,
         provider: spec.work.recipe.provider.clone(),
-        region: given(&spec.work.recipe.region).map(|region| text::line(region, 64)),
+        region: non_empty(&spec.work.recipe.region).map(|region| text::line(region, 64)),
         other_provider: spec.other_provider.clone(),
         policies: policies::digest(facts, ledger, spec.other_provider.as_ref()),
         is_called_off: false,

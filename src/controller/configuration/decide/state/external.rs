@@ -97,7 +97,9 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
         return Err(forget(draft, known, is_empty));
     }
     if let Some(sentence) = conflict {
-        return Err(Blocked::new(Reason::StateConflict, sentence + &way_out(facts, &draft.ledger)).into());
+        return Err(
+            Blocked::new(Reason::StateConflict, sentence + &how_to_proceed(facts, &draft.ledger)).into()
+        );
     }
     // A Configuration that has only found the state may have seen the first run of another Configuration.
     let is_entitled = !known.unverified || draft.ledger.upstream.is_some();
@@ -182,7 +184,7 @@ fn abandon_token(facts: &Facts, known: &ExternalState) -> String {
 }
 
 /// The sentence, after a space, that tells a user how to proceed.
-pub fn way_out(facts: &Facts, ledger: &Ledger) -> String {
+pub fn how_to_proceed(facts: &Facts, ledger: &Ledger) -> String {
     match ledger.state.external() {
         Some(known) => format!(
             " To go on with whatever spec.backend holds, set the annotation {ABANDON_STATE}={}.",

@@ -78,7 +78,7 @@ pub fn own_holder<'a>(facts: &Facts<'a>) -> Option<&'a Runner> {
 }
 
 /// Fails if the running pod cannot save its state, or is unreachable.
-pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
+pub fn check_holder(facts: &Facts, pod: &PodView, record: &Record) -> Step {
     let mut why = record.unsaved.as_ref().map(|unsaved| &unsaved.why);
     if let Some((view, runner)) = facts.observed.state.current.as_ref().zip(own_holder(facts)) {
         if view.holder_is_unreachable {
@@ -92,7 +92,7 @@ pub fn holder_is_well(facts: &Facts, pod: &PodView, record: &Record) -> Step {
 /// For a pod that has ended with a state that it could not save.
 pub fn record_state_is_behind(ledger: &mut Ledger, view: &StateView) {
     if let Some(known) = ledger.state.in_secrets_mut() {
-        known.fall_behind(view.content().map(|content| &content.summary.version));
+        known.mark_behind(view.content().map(|content| &content.summary.version));
     }
 }
 
@@ -114,7 +114,7 @@ pub fn unreachable(pod: &str, node: &str, now: Timestamp) -> Waiting {
 
 /// There are never two runner pods, and no state is moved while a runner pod exists, even a terminating one.
 pub fn no_pod_left(facts: &Facts) -> Result<(), Waiting> {
-    match facts.observed.runner.pods.iter().find(|pod| pod.is_in_the_way(facts.now)) {
+    match facts.observed.runner.pods.iter().find(|pod| pod.blocks_next_run(facts.now)) {
         Some(pod) => Err(Waiting::new(
             Reason::Queued,
             format!("Waiting for pod {} of an earlier run to end.", pod.name),

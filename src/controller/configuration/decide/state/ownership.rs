@@ -44,7 +44,7 @@ pub fn is_of_an_earlier_namespace(observed: &Observed) -> bool {
 }
 
 /// Admission lets only someone who can read every Secret add the finalizer.
-pub fn how_to_hand_on(name: &ObjectName) -> String {
+pub fn how_to_transfer(name: &ObjectName) -> String {
     format!(
         "An earlier namespace of this name has left a state for a Configuration of this name. Choose another name. Or, if \
 the state is yours, have an administrator hand it on: `kubectl patch configuration {} -n {} --type merge -p \

@@ -96,7 +96,7 @@ fn run_of_job(facts: &Facts, job: &str) -> Option<RunStatus> {
 }
 
 /// Returns `Ok` once someone has pushed a later state, or has chosen to continue with the current state.
-pub fn settle(facts: &Facts, draft: &mut Draft) -> Step {
+pub fn resolve(facts: &Facts, draft: &mut Draft) -> Step {
     let Some(Rollback { run, serial }) = draft.ledger.state.rollback else { return Ok(()) };
     let token = format!("run-{run}");
     if draft.ledger.state.take_abandon_request(facts.annotation(ABANDON_STATE)).as_ref() == Some(&token) {

@@ -31,7 +31,7 @@ impl VerifiedState<'_> {
 }
 
 pub fn verify<'a>(facts: &Facts<'a>, draft: &mut Draft) -> Step<VerifiedState<'a>> {
-    rollback::settle(facts, draft)?;
+    rollback::resolve(facts, draft)?;
     let destination = facts.observed.state.destination.as_ref().map(|view| &view.location);
     let discarded = draft.ledger.state.discarded.clone().filter(|location| Some(location) != destination);
     if let Some(location) = discarded

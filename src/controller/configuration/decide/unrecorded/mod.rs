@@ -130,7 +130,7 @@ fn waits_for_a_person(facts: &Facts) -> bool {
 }
 
 /// Whether unrecorded resources block a deletion, even if the state is empty.
-pub fn hold_up_deletion(facts: &Facts, ledger: &Ledger) -> bool {
+pub fn blocks_deletion(facts: &Facts, ledger: &Ledger) -> bool {
     let is_recoverable =
         ledger.runs.unrecorded.as_ref().is_some_and(|unrecorded| !unrecorded.to_recover().is_empty());
     is_recoverable || may_go_on(facts, ledger).is_err()

@@ -19,10 +19,10 @@ type Entries = HashMap<String, (ObjectName, Option<Location>)>;
 /// The state location of each Configuration that is not yet adopted, by UID. Listing all Configurations is
 /// slow, so the list is made once, and again only for a Configuration that is newer than the list.
 #[derive(Default)]
-pub struct Census(tokio::sync::Mutex<Entries>);
+pub struct UpstreamIndex(tokio::sync::Mutex<Entries>);
 
-impl Census {
-    /// The other Configurations whose state was at `location` when the census was taken.
+impl UpstreamIndex {
+    /// The other Configurations whose state was at `location` when the index was built.
     /// `ledgers` is the namespace of the ledgers.
     pub async fn others_at(
         &self,

@@ -12,13 +12,13 @@ use tracing::{info, warn};
 
 const UNFINISHED: &str = ".unfinished";
 
-pub struct Shelf {
+pub struct FileCache {
     directory: PathBuf,
     max_bytes: u64,
     file_locks: Mutex<HashMap<String, Weak<Mutex<()>>>>,
 }
 
-impl Shelf {
+impl FileCache {
     pub fn open(directory: PathBuf, max_bytes: u64) -> io::Result<Self> {
         let directory = directory.join("providers");
         fs::create_dir_all(&directory)?;
@@ -108,7 +108,7 @@ mod tests {
 
     /// `content` is what the origin has, if it answers.
     async fn get(
-        shelf: &Shelf,
+        file_cache: &FileCache,
         name: &str,
         max_age: Duration,
         content: Option<&str>,
@@ -118,35 +118,35 @@ mod tests {
             tokio::task::yield_now().await;
             content.map(drop).ok_or(String::from("down"))
         };
-        shelf.get(name, max_age, make).await.map(|file| io::read_to_string(file).unwrap())
+        file_cache.get(name, max_age, make).await.map(|file| io::read_to_string(file).unwrap())
     }
 
     #[tokio::test]
     async fn a_file_is_made_once_and_a_failure_leaves_the_old_one_or_none() {
         let directory = tempfile::tempdir().unwrap();
-        let shelf = &Shelf::open(directory.path().into(), 100).unwrap();
-        assert_eq!(get(shelf, "a", Duration::MAX, None).await, Err("down".into()));
+        let file_cache = &FileCache::open(directory.path().into(), 100).unwrap();
+        assert_eq!(get(file_cache, "a", Duration::MAX, None).await, Err("down".into()));
         let both = tokio::join!(
-            get(shelf, "a", Duration::MAX, Some("first")),
-            get(shelf, "a", Duration::MAX, Some("second"))
+            get(file_cache, "a", Duration::MAX, Some("first")),
+            get(file_cache, "a", Duration::MAX, Some("second"))
         );
         assert_eq!(both, (Ok("first".into()), Ok("first".into())));
-        File::open(shelf.directory.join("a")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        assert_eq!(get(shelf, "a", Duration::from_secs(60), None).await.unwrap(), "first");
-        File::open(shelf.directory.join("a")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        assert_eq!(get(shelf, "a", Duration::from_secs(60), Some("third")).await.unwrap(), "third");
+        File::open(file_cache.directory.join("a")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        assert_eq!(get(file_cache, "a", Duration::from_secs(60), None).await.unwrap(), "first");
+        File::open(file_cache.directory.join("a")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        assert_eq!(get(file_cache, "a", Duration::from_secs(60), Some("third")).await.unwrap(), "third");
     }
 
     #[tokio::test]
     async fn what_was_used_longest_ago_makes_room() {
         let directory = tempfile::tempdir().unwrap();
-        let shelf = &Shelf::open(directory.path().into(), 8).unwrap();
+        let file_cache = &FileCache::open(directory.path().into(), 8).unwrap();
         for name in ["a", "b", "a", "c"] {
-            shelf
+            file_cache
                 .get(name, Duration::MAX, async |path| fs::write(path, "four").map_err(explain))
                 .await
                 .unwrap();
         }
-        assert_eq!(["a", "b", "c"].map(|name| shelf.directory.join(name).exists()), [true, false, true]);
+        assert_eq!(["a", "b", "c"].map(|name| file_cache.directory.join(name).exists()), [true, false, true]);
     }
 }
