@@ -83,7 +83,7 @@ impl Product {
             let metric = METRIC_PREFIXES.iter().fold(text, |rest, prefix| rest.trim_start_matches(prefix));
             self.words.contains(text)
                 || self.words.contains(metric.trim_end_matches("_total"))
-                || self.has_field_ending_in(text)
+                || self.words.contains(&snake_case(text))
         } else {
             true
         }
@@ -126,6 +126,13 @@ fn list_values(schema: &Value, prefix: &str, found: &mut BTreeSet<String>) {
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
     let hyphenated = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-');
     hyphenated.flat_map(|word| word.split('-').chain([word]))
+}
+
+/// The Rust name of a field that serde writes in camel case.
+fn snake_case(name: &str) -> String {
+    name.chars()
+        .map(|c| if c.is_ascii_uppercase() { format!("_{}", c.to_ascii_lowercase()) } else { c.into() })
+        .collect()
 }
 
 fn without_indexes(path: &str) -> String {

@@ -21,7 +21,6 @@ impl World {
             let observed = reading.observed.clone();
             let mut decision = decide(&observed, &self.settings, self.now);
 
-            super::recording::record(self, &decision);
             // Effects that go together may land in any order.
             if self.writes.is_multiple_of(2) {
                 decision.effects.chunk_by_mut(Effect::can_run_concurrently_with).for_each(<[_]>::reverse);

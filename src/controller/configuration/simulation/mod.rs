@@ -15,7 +15,6 @@ mod inputs;
 mod invariants;
 mod observe;
 mod pod;
-pub mod recording;
 mod repository;
 mod rollback;
 mod runner;

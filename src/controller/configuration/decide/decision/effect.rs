@@ -19,7 +19,7 @@ use crate::model::spec::connection;
 use crate::model::state::Location;
 use crate::model::state::claim::Sample;
 
-/// Effects are carried out in order, except as [`Effect::goes_with`] allows, and the first failure ends the
+/// Effects are carried out in order, except as [`Effect::can_run_concurrently_with`] allows, and the first failure ends the
 /// reconcile. Each effect can be repeated.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
