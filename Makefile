@@ -72,7 +72,7 @@ lint: build ## Run the linters, and check the generated files
 	    diff -ru "$$path" "$$fresh/$$path" || { echo "$$path is stale: run 'make generate'"; exit 1; }; \
 	  done
 
-unit: tools ## Run the tests that need no cluster
+unit: build ## Run the tests that need no cluster
 	cargo test --locked --lib -- --test-threads $$((2 * $$(nproc)))
 
 scenarios: demo-image ## Run the tests on a cluster of their own
@@ -96,7 +96,7 @@ long-tools: cluster-tools tools
 	@tests/cluster/install-long
 
 # Built apart from the tests, the program would get a second copy of most dependencies.
-test check test-long chaos lint scenarios: TARGETS := --bins --tests
+test check test-long chaos lint unit scenarios: TARGETS := --bins --tests
 build: tools
 	cargo build --locked $(TARGETS)
 

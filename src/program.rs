@@ -39,6 +39,9 @@ enum Command {
     /// Connect to a git:// server, and give up if it is silent; this is what a run's git starts
     #[command(hide = true, name = git_relay::SUBCOMMAND)]
     RelayGit { host: String, port: u16 },
+    /// Stand between the engine and a provider; this is what a run's engine starts
+    #[command(hide = true, name = runner::PROXY_SUBCOMMAND)]
+    ProxyProvider { launcher: std::path::PathBuf },
     /// Serve providers to runs, fetching each from its registry once
     ProviderCache(Box<cache::Args>),
     /// Serve the web console, with sign-in by OpenID Connect
@@ -106,6 +109,7 @@ async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
         Command::CopyEngine { engine } => runner::copy_engine(engine)?,
         Command::EvaluateRules => evaluator::serve()?,
         Command::RelayGit { host, port } => git_relay::serve(&host, port)?,
+        Command::ProxyProvider { launcher } => runner::proxy_provider(&launcher).await?,
         Command::ProviderCache(args) => cache::run(*args).await?,
         Command::Console(args) => console::in_cluster::run(*args).await?,
     }

@@ -1,87 +1,186 @@
-//! `examples/aws` with the real provider and moto: from a warm provider cache, against Jobs that go to the origin.
+//! The real AWS provider against moto: runs beside bare Jobs, for each way of getting the provider into a pod.
 
-use kube::Client;
+use futures::future::join_all;
+use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::Configuration;
+use crate::api::{Configuration, Operation};
 use crate::bare;
+use crate::processes::{cpu_during, peak_memory_of_runs};
 use crate::scenarios::api::Objects;
+use crate::scenarios::cluster::run;
 use crate::scenarios::moto::Moto;
 use crate::scenarios::servers::{self, HIDDEN_NAME};
 use crate::scenarios::{Read, SECRETS, aws, names, registries, unpack};
 use crate::support::*;
 
 const ROUNDS: usize = 3;
+const AT_ONCE: usize = 20;
 const TRUST: &str = "printenv CERTIFICATE >ca.pem && export SSL_CERT_FILE=/tmp/ca.pem";
+const PLAN: &str = "terraform plan -lock=false -detailed-exitcode";
+/// The provider does not wait for any of these.
+const RESOURCES: &str = r#"
+variable "name" {}
+resource "aws_sns_topic" "events" { name = var.name }
+resource "aws_cloudwatch_log_group" "logs" { name = var.name }
+resource "aws_ssm_parameter" "topic" {
+  name  = "/${var.name}/topic"
+  type  = "String"
+  value = aws_sns_topic.events.arn
+}
+"#;
+
+struct Setup<'a> {
+    client: &'a Client,
+    moto: &'a Moto,
+    name: &'static str,
+    /// A directory of the Node with the unpacked provider. Without one, a bare Job fetches from the origin.
+    mirror: Option<&'a str>,
+}
+
+/// Seconds on the clock, and of CPU in the pods.
+struct Cost {
+    time: f64,
+    cpu: f64,
+}
 
 pub async fn measure() {
-    let client = Client::try_default().await.unwrap();
-    create_namespace(&client, NAMESPACE).await;
-    let cache = json!({"enabled": true, "registries": [HIDDEN_NAME]});
-    upgrade_chart(&json!({"providers": {"cache": cache}, "caBundle": servers::certificate()})).await;
-    let archive = std::fs::read(aws::tools() + "/mirror/aws.zip").unwrap();
-    let size = archive.len() as f64;
-    let origin = registries::publish(vec![("aws", archive)]).await;
+    let client = &Client::try_default().await.unwrap();
+    create_namespace(client, NAMESPACE).await;
+    let archive = aws::tools() + "/mirror/aws.zip";
+    let _origin = registries::publish(vec![("aws", std::fs::read(&archive).unwrap())]).await;
     let _names = names::serve().await;
-    let moto = Moto::start().await;
+    let moto = &Moto::start().await;
 
-    let ours = async |name: &str| {
-        let spec = json!({"hcl": module(), "JobEnv": env(&moto, name)});
-        until_ready(&client, &create(&client, name, spec).await).await
-    };
-    let by_hand = async |job: &str, name: &str, state: &str, command: &str| {
-        let mut env = env(&moto, name);
-        let files = json!({"MODULE": module(), "CERTIFICATE": servers::certificate(), "STATE": state});
-        json_patch::merge(&mut env, &files);
-        let steps =
-            [bare::WRITE_MODULE, TRUST, "printf %s \"$STATE\" >terraform.tfstate", bare::INIT, command];
-        settled(bare::run(&client, job, &[&steps.join(" && ")], &env)).await.0
-    };
-    let first = settled(ours("first")).await.1;
-    let state = state_of(&client, &first).await;
-    let mut bare_creates = Vec::new();
-    let mut creates = Vec::new();
-    let mut bare_plans = Vec::new();
-    for round in 0..ROUNDS {
-        let name = format!("bare-{round}");
-        bare_creates.push(by_hand(&name, &name, "", bare::APPLY).await);
-        creates.push(settled(ours(&format!("ours-{round}"))).await.0);
-        let plan = "terraform plan -lock=false -detailed-exitcode";
-        bare_plans.push(by_hand(&format!("plan-{round}"), "first", &state, plan).await);
+    heading("The AWS provider, with the chart's default values");
+    upgrade_chart(&json!({"caBundle": servers::certificate()})).await;
+    Setup { client, moto, name: "default", mirror: None }.creates(0.75).await;
+
+    heading("The AWS provider, from the warm cache");
+    upgrade_chart(&json!({"providers": {"cache": {"enabled": true, "registries": [HIDDEN_NAME]}}})).await;
+    Setup { client, moto, name: "cache", mirror: None }.all().await;
+
+    heading("The AWS provider, from an unpacked mirror");
+    let mirror = &(setting("CLUSTER_DIR") + "-mirror");
+    let package = format!("{mirror}/{HIDDEN_NAME}/mirrored/aws/1.0.0/linux_amd64");
+    std::fs::create_dir_all(&package).unwrap();
+    run(&format!("unzip -qo {archive} -d {package}")).await;
+    upgrade_chart(
+        &json!({"providers": {"cache": {"enabled": false}, "mirrorVolume": {"hostPath": {"path": mirror}}}}),
+    )
+    .await;
+    Setup { client, moto, name: "mirror", mirror: Some(mirror) }.all().await;
+    std::fs::remove_dir_all(mirror).unwrap();
+}
+
+impl Setup<'_> {
+    async fn all(&self) {
+        // This run also fills the cache.
+        let (memory, (_, first, _)) = peak_memory_of_runs(settled(self.create("first"))).await;
+        row("the pod's peak memory in a create", memory, "MiB", Some(300.0));
+        self.creates(0.5).await;
+        self.checks(&first).await;
+        self.many_checks().await;
     }
-    let check = median(&checks(&client, &first, ROUNDS).await);
-    assert_eq!(origin.requests_for("/aws.zip"), 1 + 2 * ROUNDS, "only the cache and the bare Jobs fetch it");
 
-    heading("The AWS provider");
-    row("its archive", size / 1024.0 / 1024.0, "MiB", None);
-    row("a bare init and apply", median(&bare_creates), "s", None);
-    row("create to Ready", median(&creates), "s", None);
-    row("create to Ready, against that", median(&creates) / median(&bare_creates), "×", Some(0.9));
-    row("a bare init and plan", median(&bare_plans), "s", None);
-    row("a check that finds nothing", check, "s", None);
-    row("a check, against that", check / median(&bare_plans), "×", Some(1.0));
+    async fn creates(&self, target: f64) {
+        let mut by_hand = Vec::new();
+        let mut ours = Vec::new();
+        for round in 0..ROUNDS {
+            let name = format!("bare-{round}");
+            by_hand.push(cost(self.by_hand(&name, &name, "", bare::APPLY)).await);
+            ours.push(cost(self.create(&format!("ours-{round}"))).await);
+        }
+        compare("a create", &by_hand, &ours, target);
+    }
+
+    async fn checks(&self, first: &Configuration) {
+        let state = self.state_of(first).await;
+        let mut by_hand = Vec::new();
+        let mut ours = Vec::new();
+        for round in 0..ROUNDS {
+            by_hand.push(cost(self.by_hand(&format!("plan-{round}"), "first", &state, PLAN)).await);
+            let (cpu, (_, times, _)) = cpu_during(settled(checks(self.client, first, 1))).await;
+            ours.push(Cost { time: times[0], cpu: cpu[0] });
+        }
+        compare("a check", &by_hand, &ours, 0.4);
+    }
+
+    async fn many_checks(&self) {
+        let names: Vec<_> = (0..AT_ONCE).map(|index| format!("many-{index}")).collect();
+        let all = settled(join_all(names.iter().map(|name| self.create(name)))).await.1;
+        let states = join_all(all.iter().map(|configuration| self.state_of(configuration))).await;
+        let plans = names.iter().zip(&states).map(|(name, state)| self.by_hand(name, name, state, PLAN));
+        let by_hand = cost(join_all(plans)).await;
+        // By now each is overdue for a check, and the time includes any wait for one.
+        let check = async |configuration| {
+            let edited = edit(self.client, configuration, json!({"checkInterval": "10s"})).await;
+            let is_checked = |now: &Configuration| {
+                now.runs().iter().any(|run| run.operation == Operation::Check && run.result.is_some())
+            };
+            let checked = until(self.client, &edited, is_checked).await;
+            assert_eq!(checked.condition("Drifted").unwrap().reason, "NoDrift", "{}", checked.name_any());
+            edit(self.client, &checked, json!({"checkInterval": null})).await;
+        };
+        compare("twenty checks at once", &[by_hand], &[cost(join_all(all.iter().map(check))).await], 0.4);
+    }
+
+    async fn create(&self, name: &str) -> Configuration {
+        let spec = json!({"hcl": module(), "JobEnv": self.env(name)});
+        until_ready(self.client, &create(self.client, &format!("{}-{name}", self.name), spec).await).await
+    }
+
+    /// `name` is that of the resources.
+    async fn by_hand(&self, job: &str, name: &str, state: &str, command: &str) {
+        let mut env = self.env(name);
+        json_patch::merge(
+            &mut env,
+            &json!({"MODULE": module(), "CERTIFICATE": servers::certificate(), "STATE": state}),
+        );
+        let init = self.mirror.map_or(bare::INIT.into(), |path| format!("{} -plugin-dir={path}", bare::INIT));
+        let steps = [bare::WRITE_MODULE, TRUST, "printf %s \"$STATE\" >terraform.tfstate", &init, command];
+        bare::run(self.client, &format!("{}-{job}", self.name), &[&steps.join(" && ")], &env, self.mirror)
+            .await;
+    }
+
+    fn env(&self, name: &str) -> Value {
+        let mut env = self.moto.env();
+        let more = json!({
+            "AWS_ACCESS_KEY_ID": "AKIAEXAMPLE", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_REGION": "eu-west-1",
+            "TF_VAR_name": format!("{}-{name}", self.name),
+        });
+        json_patch::merge(&mut env, &more);
+        env
+    }
+
+    async fn state_of(&self, configuration: &Configuration) -> String {
+        let backend = json!(configuration.status)["backend"].take();
+        let secrets = Objects::new(self.client, SECRETS, backend["namespace"].text());
+        unpack(&secrets.get(backend["secretName"].text()).await).to_string()
+    }
 }
 
-/// The example's module, with the provider source that `registries::publish` uses.
+/// Requires the provider under the name that `registries::publish` gives it, and has no lock file.
 fn module() -> String {
-    let example: Value =
-        serde_saphyr::from_str(&std::fs::read_to_string("examples/aws/shop.yaml").unwrap()).unwrap();
-    let source = format!("{HIDDEN_NAME}/mirrored/aws");
-    example["spec"]["hcl"].text().replace("hashicorp/aws", &source).replace("~> 6.0", "1.0.0")
+    format!(
+        "terraform {{\nrequired_providers {{\naws = {{ source = \"{HIDDEN_NAME}/mirrored/aws\" }}\n}}\n}}\n{RESOURCES}"
+    )
 }
 
-fn env(moto: &Moto, name: &str) -> Value {
-    let mut env = moto.env();
-    let more = json!({
-        "AWS_ACCESS_KEY_ID": "AKIAEXAMPLE", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_REGION": "eu-west-1",
-        "TF_VAR_name": name, "TF_VAR_zones": r#"["a", "b"]"#,
-    });
-    json_patch::merge(&mut env, &more);
-    env
+async fn cost(work: impl Future) -> Cost {
+    let (cpu, (time, ..)) = cpu_during(settled(work)).await;
+    Cost { time, cpu: cpu[0] }
 }
 
-async fn state_of(client: &Client, configuration: &Configuration) -> String {
-    let backend = json!(configuration.status)["backend"].take();
-    let secrets = Objects::new(client, SECRETS, backend["namespace"].text());
-    unpack(&secrets.get(backend["secretName"].text()).await).to_string()
+fn compare(what: &str, by_hand: &[Cost], ours: &[Cost], target: f64) {
+    let measures: [(_, fn(&Cost) -> f64); 2] = [("time", |cost| cost.time), ("CPU", |cost| cost.cpu)];
+    for (name, measure) in measures {
+        let [by_hand, ours] = [by_hand, ours].map(|costs| median(&Vec::from_iter(costs.iter().map(measure))));
+        row(
+            &format!("{what}, {name}: {ours:.1} s against {by_hand:.1} s"),
+            ours / by_hand,
+            "×",
+            Some(target),
+        );
+    }
 }

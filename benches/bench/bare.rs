@@ -12,19 +12,26 @@ pub const INIT: &str = "terraform init";
 pub const APPLY: &str = "terraform apply -auto-approve -lock=false";
 
 /// Returns once the Job is `Complete`. Each script has a container; all but the last are init containers.
-pub async fn run(client: &Client, name: &str, scripts: &[&str], env: &Value) {
+/// `host_path` is mounted at the same path.
+pub async fn run(client: &Client, name: &str, scripts: &[&str], env: &Value, host_path: Option<&str>) {
+    let mut volumes = vec![json!({"name": "work", "emptyDir": {}})];
+    let mut mounts = vec![json!({"name": "work", "mountPath": "/tmp"})];
+    if let Some(path) = host_path {
+        volumes.push(json!({"name": "host", "hostPath": {"path": path}}));
+        mounts.push(json!({"name": "host", "mountPath": path, "readOnly": true}));
+    }
     let env = env.as_object().unwrap().iter().map(|(name, value)| json!({"name": name, "value": value}));
     let env: Vec<_> = env.chain([json!({"name": "CHECKPOINT_DISABLE", "value": "1"})]).collect();
     let container = |(index, script): (usize, &&str)| {
         json!({
             "name": format!("step-{index}"), "image": setting("TEST_IMAGE"), "command": ["sh", "-c", script],
-            "workingDir": "/tmp", "env": env, "volumeMounts": [{"name": "work", "mountPath": "/tmp"}],
+            "workingDir": "/tmp", "env": env, "volumeMounts": mounts,
             "resources": {"requests": {"cpu": "1m", "memory": "16Mi"}, "limits": {"memory": "2Gi"}},
         })
     };
     let mut containers: Vec<_> = scripts.iter().enumerate().map(container).collect();
     let main = containers.pop();
-    let pod = json!({"initContainers": containers, "containers": [main], "restartPolicy": "Never", "volumes": [{"name": "work", "emptyDir": {}}]});
+    let pod = json!({"initContainers": containers, "containers": [main], "restartPolicy": "Never", "volumes": volumes});
     let job = from::<Job>(
         json!({"metadata": {"namespace": NAMESPACE, "name": name}, "spec": {"backoffLimit": 0, "template": {"spec": pod}}}),
     );

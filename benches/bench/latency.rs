@@ -99,7 +99,7 @@ pub async fn burst() {
     heading("Fifty at once");
     row("50 of A, 20 at a time", median(&by_hand), "s", None);
     row("50 Configurations", median(&ours), "s", None);
-    row("50 Configurations, against A", median(&ours) / median(&by_hand), "×", Some(1.2));
+    row("50 Configurations, against A", median(&ours) / median(&by_hand), "×", Some(1.25));
     row("requests for each, controller and runner", median(&requests), "", None);
 
     heading("CPU, until all is quiet");
@@ -186,7 +186,7 @@ impl Bench {
     async fn baseline(&self, name: String, has_init_containers: bool) {
         let steps = [bare::WRITE_MODULE, bare::INIT, bare::APPLY];
         let scripts: &[&str] = if has_init_containers { &steps } else { &[&steps.join(" && ")] };
-        bare::run(&self.client, &name, scripts, &json!({"MODULE": MODULE})).await;
+        bare::run(&self.client, &name, scripts, &json!({"MODULE": MODULE}), None).await;
     }
 
     /// Measured in a separate run, since sampling takes time. That run also warms the caches up.

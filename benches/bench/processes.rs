@@ -53,10 +53,30 @@ fn cpu_of_the_cluster() -> [f64; 5] {
     [pods - controller, controller, storage, all - pods - storage, all]
 }
 
+/// The most anonymous memory, in MiB, that all processes of one run have had together during `work`.
+pub async fn peak_memory_of_runs<T>(work: impl Future<Output = T>) -> (f64, T) {
+    let of_container = |runner: u32| {
+        let processes = pids_containing("cgroup", read_to_string(format!("/proc/{runner}/cgroup")).ok()?);
+        Some(processes.filter_map(|pid| memory(pid, "RssAnon:")).sum())
+    };
+    let mut peak = 0.0;
+    tokio::pin!(work);
+    loop {
+        peak = runners().filter_map(of_container).fold(peak, f64::max);
+        if let Ok(result) = tokio::time::timeout(std::time::Duration::from_millis(20), &mut work).await {
+            return (peak, result);
+        }
+    }
+}
+
 /// Resident, in MiB.
 pub fn peak_memory(pid: u32) -> Option<f64> {
+    memory(pid, "VmHWM:")
+}
+
+fn memory(pid: u32, field: &str) -> Option<f64> {
     let status = read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field))?;
     Some(line.trim().trim_end_matches(" kB").parse::<f64>().ok()? / 1024.0)
 }
 

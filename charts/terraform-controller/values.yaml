@@ -100,6 +100,9 @@ queue:
 
 # Where runs get providers.
 providers:
+  # Runs install providers from mirrorVolume or the cache themselves, and give the engine only the
+  # part of each provider's schema that the module uses. With false, the engine does all of that itself.
+  fastPath: true
   # The https URL of a provider network mirror. With this or mirrorVolume, runs ask no registry.
   networkMirror: ""
   # The source of a volume with a filesystem mirror, such as {nfs: {server: …, path: …}}. It is

@@ -20,6 +20,7 @@ use tracing::{info, warn};
 
 use super::file_cache::FileCache;
 use super::origin::{Origin, Provider, Versions};
+use super::placeholder;
 
 /// The longest delay before runs see a new provider version.
 const VERSIONS_MAX_AGE: Duration = Duration::from_secs(300);
@@ -39,7 +40,24 @@ enum Wanted {
     Archive { version: String, arch: String },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Packages {
+    Real,
+    Placeholders,
+}
+
 pub async fn answer(State(mirror): State<Arc<Mirror>>, Path(parts): Path<[String; 4]>) -> Response {
+    respond(mirror, parts, Packages::Real).await
+}
+
+pub async fn answer_with_placeholders(
+    State(mirror): State<Arc<Mirror>>,
+    Path(parts): Path<[String; 4]>,
+) -> Response {
+    respond(mirror, parts, Packages::Placeholders).await
+}
+
+async fn respond(mirror: Arc<Mirror>, parts: [String; 4], packages: Packages) -> Response {
     let is_plain = |part: &String| {
         part.len() <= 60
             && part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -54,7 +72,7 @@ pub async fn answer(State(mirror): State<Arc<Mirror>>, Path(parts): Path<[String
     let provider = Provider { host, namespace, type_ };
     // A download continues for the other runs if this client disconnects.
     let work = async move {
-        mirror.serve(&provider, wanted).await.unwrap_or_else(|why| {
+        mirror.serve(&provider, wanted, packages).await.unwrap_or_else(|why| {
             warn!("cannot serve {file} of {}: {why}", name(&provider, ""));
             mirror.failures.inc();
             (StatusCode::BAD_GATEWAY, why).into_response()
@@ -98,7 +116,12 @@ impl Mirror {
         }
     }
 
-    async fn serve(&self, provider: &Provider, wanted: Wanted) -> Result<Response, String> {
+    async fn serve(
+        &self,
+        provider: &Provider,
+        wanted: Wanted,
+        packages: Packages,
+    ) -> Result<Response, String> {
         match wanted {
             Wanted::Index => {
                 let versions = self.versions(provider).await?.versions.into_iter();
@@ -107,10 +130,17 @@ impl Mirror {
             }
             Wanted::Version(version) => {
                 let make = async |file| write(file, self.archives(provider, &version).await?);
-                send(
-                    self.file_cache.get(&name(provider, &version), Duration::MAX, make).await?,
-                    "application/json",
-                )
+                let file = self.file_cache.get(&name(provider, &version), Duration::MAX, make).await?;
+                if packages == Packages::Real {
+                    return send(file, "application/json");
+                }
+                let real = serde_json::from_reader(std::io::BufReader::new(file))
+                    .map_err(|error| error.to_string())?;
+                Ok(axum::Json(placeholder::listing(real, &provider.type_)?).into_response())
+            }
+            Wanted::Archive { .. } if packages == Packages::Placeholders => {
+                Ok(([(CONTENT_TYPE, "application/zip")], placeholder::archive(&provider.type_)?)
+                    .into_response())
             }
             Wanted::Archive { version, arch } => {
                 let name = name(provider, &format!("{version}_linux_{arch}.zip"));

@@ -8,10 +8,13 @@
 //! | `index.json` | the versions |
 //! | `VERSION.json` | the archive and its checksum, for each platform |
 //! | `VERSION_OS_ARCH.zip` | the archive, at the path that we chose for it |
+//!
+//! A second mirror has the same versions, each as a [`placeholder`].
 
 mod file_cache;
 mod mirror;
 mod origin;
+mod placeholder;
 mod tls;
 
 use std::error::Error;
@@ -28,6 +31,7 @@ use tracing::info;
 use self::file_cache::FileCache;
 use self::mirror::Mirror;
 use self::origin::Origin;
+use crate::model::module::providers::PLACEHOLDER_MIRROR;
 use crate::remote::http;
 use crate::server;
 
@@ -61,8 +65,13 @@ pub async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let mut metrics = Registry::with_prefix("terraform_controller_provider_cache");
     let file_cache = FileCache::open(args.directory, args.max_size << 20)?;
     let mirror = Arc::new(Mirror::new(origin, file_cache, args.registries, &mut metrics));
-    let router =
-        Router::new().route("/{host}/{namespace}/{type}/{file}", get(mirror::answer)).with_state(mirror);
+    let router = Router::new()
+        .route("/{host}/{namespace}/{type}/{file}", get(mirror::answer))
+        .route(
+            &format!("/{PLACEHOLDER_MIRROR}/{{host}}/{{namespace}}/{{type}}/{{file}}"),
+            get(mirror::answer_with_placeholders),
+        )
+        .with_state(mirror);
     let listener = tls::Listener::new(server::listen(args.addr)?, args.tls)?;
     let metrics = axum::serve(server::listen(args.metrics_addr)?, server::metrics(metrics.into()));
     let mut terminate = signal(SignalKind::terminate())?;

@@ -6,10 +6,10 @@ use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::model::module::providers::MAX_PACKAGE_ARCHIVE;
 use crate::remote::http;
 
 const MAX_JSON: usize = 16 << 20;
-const MAX_ARCHIVE: usize = 2 << 30;
 
 pub struct Origin(pub reqwest::Client);
 
@@ -60,7 +60,7 @@ impl Origin {
     /// Fails unless the archive has the checksum that the registry gives for it.
     pub async fn download(&self, package: &Package, file: &Path) -> Result<(), String> {
         let response = self.0.get(&package.download_url).send().await.map_err(http::explain)?;
-        http::save(response, file, &package.shasum, MAX_ARCHIVE).await
+        http::save(response, file, &package.shasum, MAX_PACKAGE_ARCHIVE).await
     }
 
     async fn url(&self, Provider { host, namespace, type_ }: &Provider, rest: &str) -> Result<Url, String> {

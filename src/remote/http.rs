@@ -68,7 +68,9 @@ pub async fn any_body(response: Response, limit: usize) -> Result<Vec<u8>, Strin
 
 /// Writes the body to a file, and fails unless it has this SHA-256.
 pub async fn save(response: Response, file: &Path, sha256: &str, limit: usize) -> Result<(), String> {
-    let mut file = tokio::fs::File::create(file).await.map_err(|error| error.to_string())?;
+    let file = tokio::fs::File::create(file).await.map_err(|error| error.to_string())?;
+    // Each write to a file goes through another thread.
+    let mut file = tokio::io::BufWriter::with_capacity(1 << 20, file);
     let found = copy(successful(response)?, &mut file, limit).await?;
     if found.eq_ignore_ascii_case(sha256) {
         Ok(())

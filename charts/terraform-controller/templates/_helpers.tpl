@@ -59,10 +59,13 @@ written for it may carry quotes of its own.
 {{- else }}{}{{ end }}
 {{- end }}
 
-{{/* What runner pods need for the mirrors and the proxy. */}}
+{{/* What runner pods need for providers, the mirrors and the proxy. */}}
 {{- define "terraform-controller.downloads" -}}
 env:
   {{- with .Values.providers }}
+  {{- if eq (toString .fastPath) "false" }}
+  - {name: PROVIDER_FAST_PATH, value: "false"}
+  {{- end }}
   {{- if or .mirrorVolume .networkMirror }}
   - name: PROVIDER_INSTALLATION
     value: |

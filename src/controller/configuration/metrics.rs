@@ -1,6 +1,6 @@
 //! The metrics of Configurations and their runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
 use prometheus_client::metrics::counter::Counter;
@@ -12,7 +12,8 @@ use prometheus_client::registry::Registry;
 use super::slots::{SlotDemand, Slots};
 use crate::api::names::ObjectName;
 use crate::api::{Attention, Plan, PolicyEffect, Reason, RunStatus};
-use crate::controller::kernel::metrics::{Labels, register};
+use crate::controller::kernel::metrics::{LabelledCounter, Labels, register};
+use crate::model::run::record::Fallback;
 
 const SECONDS: [f64; 12] = [0.1, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 150.0, 300.0, 900.0, 3600.0, 10800.0];
 
@@ -28,6 +29,7 @@ pub struct ConfigurationMetrics {
     runs: Family<Labels, Counter>,
     run_duration: Family<Labels, Histogram>,
     policy_results: Family<Labels, Counter>,
+    provider_fallbacks: LabelledCounter,
 }
 
 impl ConfigurationMetrics {
@@ -79,6 +81,13 @@ impl ConfigurationMetrics {
                 "What rules and checks have found in plans that were to be applied",
                 Family::default(),
             ),
+            provider_fallbacks: LabelledCounter::register(
+                registry,
+                "provider_fallbacks",
+                "Runs that left a part of the providers' fast path to the engine",
+                "reason",
+                &Fallback::ALL.map(Fallback::label),
+            ),
         };
         // A counter that appears with its first increase hides that increase.
         for effect in [PolicyEffect::Warn, PolicyEffect::RequireApproval, PolicyEffect::Deny] {
@@ -100,6 +109,10 @@ impl ConfigurationMetrics {
         self.run_duration
             .get_or_create(&vec![operation])
             .observe(end.0.duration_since(run.started_at.0).as_secs_f64());
+    }
+
+    pub fn count_fallbacks(&self, fallbacks: &BTreeSet<Fallback>) {
+        fallbacks.iter().for_each(|fallback| self.provider_fallbacks.add(fallback.label(), 1));
     }
 
     fn policy_result(&self, effect: PolicyEffect, is_audit: bool) -> Counter {

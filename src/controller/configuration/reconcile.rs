@@ -26,6 +26,7 @@ use crate::controller::kernel::watch::key::ObjectKey;
 use crate::controller::kernel::watch::read_index::ReadSet;
 use crate::controller::reporting::event_message::EventMessage;
 use crate::controller::reporting::{events, patches};
+use crate::model::run::record::Fallback;
 use crate::store::{Error, Result, configurations};
 
 /// `failures` counts the reconciles that have failed in a row. Returns the delay after which to requeue.
@@ -85,6 +86,7 @@ impl From<Error> for Failure {
 struct Decided {
     decision: Decision,
     originals: Originals,
+    fallbacks: BTreeSet<Fallback>,
     dependency_ledgers: BTreeSet<ObjectKey>,
 }
 
@@ -104,7 +106,7 @@ impl Reconcile<'_> {
         let Self { context: Context { client, settings }, name, configuration, .. } = self;
         let mut refusals = Refusals::default();
         let (decision, actor, dependency_ledgers) = loop {
-            let Decided { decision, originals, dependency_ledgers } =
+            let Decided { decision, originals, fallbacks, dependency_ledgers } =
                 self.observe_and_decide(&refusals).await?;
             if self.cache.has_served_earlier_copies() && decision.effects.iter().any(Effect::starts_a_run) {
                 self.cache.clear();
@@ -119,6 +121,7 @@ impl Reconcile<'_> {
                 cache: self.cache,
                 configuration,
                 originals,
+                fallbacks,
             };
             self.watch_for_the_run(&decision);
             match actor.perform_all(&decision.effects).await {
@@ -160,6 +163,7 @@ impl Reconcile<'_> {
                 return Ok(Decided {
                     decision,
                     originals: Originals::default(),
+                    fallbacks: BTreeSet::new(),
                     dependency_ledgers: BTreeSet::new(),
                 });
             }
@@ -191,7 +195,13 @@ impl Reconcile<'_> {
         let dependencies = observed.references.dependencies.keys();
         let dependency_ledgers =
             dependencies.map(|key| ledger_key(&key.parse().unwrap_or_else(|_| name.beside(key)))).collect();
-        Ok(Decided { decision, originals, dependency_ledgers })
+        let fallbacks = observed
+            .runner
+            .current
+            .and_then(|run| run.record)
+            .map(|record| record.fallbacks)
+            .unwrap_or_default();
+        Ok(Decided { decision, originals, fallbacks, dependency_ledgers })
     }
 
     /// Only the ledger proves that there is a run. Without a run, the demand for a slot comes from some pod.

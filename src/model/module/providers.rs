@@ -1,6 +1,6 @@
-//! The provider versions that a module was last initialised with.
+//! A module's lock file, and the provider versions that the module was last initialised with.
 //!
-//! Checksums are not kept: they differ between CPU architectures and mirrors, and a run may land
+//! Checksums are not kept between runs: they differ between CPU architectures and mirrors, and a run may land
 //! on any node. The engine still verifies what it downloads against the registry's signature.
 
 use std::collections::BTreeMap;
@@ -8,6 +8,69 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Engine;
+
+/// The name under which a mirror offers placeholders, from which the engine chooses versions without fetching them.
+pub const PLACEHOLDER_MIRROR: &str = "provider-placeholders";
+pub const MAX_PACKAGE_ARCHIVE: usize = 2 << 30;
+
+/// A placeholder's only file. It holds the path of the real package, or nothing if that is in the provider cache.
+pub fn placeholder_name(type_: &str) -> String {
+    format!("terraform-provider-{type_}_placeholder")
+}
+
+/// `.terraform.lock.hcl`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LockFile {
+    /// By address.
+    #[serde(default, rename = "provider")]
+    pub providers: BTreeMap<String, Locked>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Locked {
+    pub version: String,
+    constraints: Option<String>,
+    #[serde(default)]
+    pub hashes: Vec<String>,
+}
+
+impl LockFile {
+    pub fn parse(text: &str) -> hcl::Result<Self> {
+        hcl::from_str(text)
+    }
+
+    pub fn to_text(&self) -> hcl::Result<String> {
+        let block = |(address, locked): (&String, &Locked)| {
+            let constraints = locked.constraints.as_deref().map(|text| ("constraints", text));
+            let hashes = (!locked.hashes.is_empty()).then(|| ("hashes", locked.hashes.clone()));
+            hcl::Block::builder("provider")
+                .add_label(address.as_str())
+                .add_attribute(("version", locked.version.as_str()))
+                .add_attributes(constraints)
+                .add_attributes(hashes)
+                .build()
+        };
+        hcl::format::to_string(&self.providers.iter().map(block).collect::<hcl::Body>())
+    }
+
+    pub fn hashes_of(&self, address: &str, version: &str) -> &[String] {
+        self.providers
+            .get(address)
+            .filter(|locked| locked.version == version)
+            .map_or(&[], |locked| &locked.hashes)
+    }
+
+    pub fn without_hashes(&self, is_chosen: impl Fn(&str) -> bool) -> Self {
+        let mut rest = self.clone();
+        rest.providers
+            .iter_mut()
+            .filter(|(address, _)| is_chosen(address))
+            .for_each(|(_, locked)| locked.hashes.clear());
+        rest
+    }
+}
 
 /// By provider address.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -33,12 +96,17 @@ impl Pins {
     }
 
     pub fn to_lock_file(&self) -> hcl::Result<String> {
-        let block = |(address, pin): (&String, &Pin)| {
-            let constraints = pin.constraints.as_deref().map(|text| ("constraints", text));
-            let block = hcl::Block::builder("provider").add_label(address.as_str());
-            block.add_attribute(("version", pin.version.as_str())).add_attributes(constraints).build()
+        let locked = |(address, pin): (&String, &Pin)| {
+            (
+                address.clone(),
+                Locked {
+                    version: pin.version.clone(),
+                    constraints: pin.constraints.clone(),
+                    hashes: Vec::new(),
+                },
+            )
         };
-        hcl::format::to_string(&self.0.iter().map(block).collect::<hcl::Body>())
+        LockFile { providers: self.0.iter().map(locked).collect() }.to_text()
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &String> {

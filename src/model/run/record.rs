@@ -6,7 +6,7 @@
 //!
 //! Module code can write the record. A false record must mislead only its own Configuration.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
@@ -92,6 +92,9 @@ pub struct Record {
     pub recovered: Vec<String>,
     /// How many pieces the state needs. The runner may not create Secrets, so it requests them here.
     pub pieces: usize,
+    /// The parts of the providers' fast path that the run has left to the engine.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub fallbacks: BTreeSet<Fallback>,
     /// The end of the engine's output.
     pub log: String,
     pub outcome: Option<Outcome>,
@@ -126,6 +129,29 @@ pub struct Reported {
     pub addresses: Option<ByteString>,
     #[serde(default, skip_serializing_if = "Sample::is_empty")]
     pub sample: Sample,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Fallback {
+    /// A package could not be fetched, unpacked or verified.
+    Installation,
+    /// A provider or the engine speaks a plugin protocol that the proxy does not know.
+    Protocol,
+    /// A schema has a part that the proxy does not know.
+    Schema,
+}
+
+impl Fallback {
+    pub const ALL: [Self; 3] = [Self::Installation, Self::Protocol, Self::Schema];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Installation => "installation",
+            Self::Protocol => "protocol",
+            Self::Schema => "schema",
+        }
+    }
 }
 
 /// Which region the AWS provider was left to use.

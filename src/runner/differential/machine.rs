@@ -108,14 +108,16 @@ pub struct Machine(TempDir);
 impl Machine {
     pub fn new() -> Self {
         let machine = Self(tempfile::tempdir().unwrap());
-        for registry in ["registry.terraform.io", "registry.opentofu.org"] {
-            let providers = tools().join("plugins/registry.terraform.io");
-            run(Command::new("cp")
-                .arg("-RLs")
-                .arg(providers)
-                .arg(machine.directory("mirror").join(registry)));
-        }
+        machine.add_providers(&tools());
         machine
+    }
+
+    /// Adds the providers of a conda prefix to the mirror.
+    pub fn add_providers(&self, prefix: &Path) {
+        for registry in ["registry.terraform.io", "registry.opentofu.org"] {
+            let providers = prefix.join("plugins/registry.terraform.io");
+            run(Command::new("cp").arg("-RLsT").arg(providers).arg(self.directory("mirror").join(registry)));
+        }
     }
 
     pub fn directory(&self, name: &str) -> PathBuf {

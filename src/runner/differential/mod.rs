@@ -43,6 +43,7 @@ mod ours;
 mod outcomes;
 mod plans;
 mod policies;
+mod providers;
 mod reviews;
 mod state;
 mod tasks;

@@ -95,6 +95,8 @@ impl Ours {
             )
             .unwrap(),
             provider_installation: machine.provider_installation(),
+            provider_fast_path: true,
+            program: Some(built_program()),
             ..Home::default()
         };
         let blank = gzip(&Version { lineage: "seeded".into(), serial: 0 }.empty_state()).unwrap();
@@ -227,6 +229,12 @@ impl Ours {
             cloud: self.machine.cloud(),
         }
     }
+}
+
+/// The program that `cargo build` has left beside the directory of this test program.
+fn built_program() -> PathBuf {
+    let program = std::env::current_exe().unwrap().with_file_name("../terraform-controller");
+    program.canonicalize().expect("run this with `make unit`, which builds the program")
 }
 
 pub fn external(backend: Backend) -> External {

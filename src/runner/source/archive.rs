@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::{self, OpenOptions};
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -28,6 +28,7 @@ enum Entry<R> {
 
 struct Unpacker<'a> {
     root: &'a Path,
+    max_size: u64,
     entries: usize,
     size: u64,
     /// Links are created last, so that nothing is written through a link.
@@ -50,8 +51,17 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 /// An error is a clause that says what is wrong with the archive.
-pub fn unpack(mut archive: impl Read + Seek, format: Format, root: &Path) -> Result<(), String> {
-    let mut unpacker = Unpacker { root, entries: 0, size: 0, links: Vec::new() };
+pub fn unpack(archive: impl Read + Seek, format: Format, root: &Path) -> Result<(), String> {
+    unpack_within(MAX_UNPACKED, archive, format, root)
+}
+
+pub fn unpack_within(
+    max_size: u64,
+    mut archive: impl Read + Seek,
+    format: Format,
+    root: &Path,
+) -> Result<(), String> {
+    let mut unpacker = Unpacker { root, max_size, entries: 0, size: 0, links: Vec::new() };
     let result = archive.rewind().and_then(|()| match format {
         Format::Zip => unpacker.zip(archive),
         Format::TarGz => unpacker.tar(MultiGzDecoder::new(BufReader::new(archive))),
@@ -81,7 +91,7 @@ impl Unpacker<'_> {
     fn tar(&mut self, archive: impl Read) -> io::Result<()> {
         let left = Cell::new(MAX_HEADERS);
         for file in
-            tar::Archive::new(Metered { archive: archive.take(2 * MAX_UNPACKED), left: &left }).entries()?
+            tar::Archive::new(Metered { archive: archive.take(2 * self.max_size), left: &left }).entries()?
         {
             let file = file?;
             left.set(MAX_HEADERS.saturating_add(file.size()));
@@ -112,8 +122,8 @@ impl Unpacker<'_> {
         let implied = path.ancestors().skip(1).take_while(|ancestor| !ancestor.exists()).take(MAX_ENTRIES);
         self.entries += 1 + implied.count();
         self.size = self.size.saturating_add(if let Entry::File { size, .. } = entry { size } else { 0 });
-        if self.entries > MAX_ENTRIES || self.size > MAX_UNPACKED {
-            let limit = MAX_UNPACKED >> 20;
+        if self.entries > MAX_ENTRIES || self.size > self.max_size {
+            let limit = self.max_size >> 20;
             return Err(io::Error::other(format!(
                 "it is over the limit of {limit} MiB or {MAX_ENTRIES} files, unpacked"
             )));
@@ -126,12 +136,14 @@ impl Unpacker<'_> {
                 let mut options = OpenOptions::new();
                 let options = options.write(true).create(true).truncate(true).mode(0o644 | (mode & 0o111));
                 let mut content = content.take(size.saturating_add(1));
-                let mut file = options.open(path)?;
+                let mut file =
+                    BufWriter::with_capacity(size.clamp(8 << 10, 1 << 20) as usize, options.open(path)?);
                 if io::copy(&mut content, &mut file)? != size {
                     return Err(io::Error::other(format!(
                         "{name:?} does not have the size that is given for it"
                     )));
                 }
+                file.flush()?;
             }
         }
         Ok(())
@@ -241,7 +253,13 @@ mod tests {
             tar.append_data(&mut header, "a/".repeat(depth) + "file", io::empty()).unwrap();
             let packed = tar.into_inner().unwrap();
             let root = tempfile::tempdir().unwrap();
-            let mut unpacker = Unpacker { root: root.path(), entries: 25_000, size: 0, links: Vec::new() };
+            let mut unpacker = Unpacker {
+                max_size: MAX_UNPACKED,
+                root: root.path(),
+                entries: 25_000,
+                size: 0,
+                links: Vec::new(),
+            };
             let why = unpacker.tar(&packed[..]).unwrap_err().to_string();
             assert!(why.contains(words), "{why}");
         }

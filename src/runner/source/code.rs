@@ -6,11 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
-use sha2::{Digest, Sha256};
 
 use super::Tree;
 use crate::api::Engine;
@@ -18,7 +17,7 @@ use crate::model::key::Key;
 use crate::model::run::inputs::Recipe;
 use crate::module_directory;
 use crate::runner::error::Abort;
-use crate::runner::workspace::Workspace;
+use crate::runner::workspace::{Workspace, files};
 
 /// Functions, data sources and blocks that read a file or start a program.
 const USES_FILES: &str = r#"file\w*\s*\(|path\.(module|root|cwd)|\b(provisioner|external|exec|action|local_file|local_sensitive_file)\b"#;
@@ -126,7 +125,7 @@ impl Files<'_> {
                     }
                 }
             } else {
-                self.digests.insert(self.name_of(&real), digest_of_file(&real)?);
+                self.digests.insert(self.name_of(&real), files::sha256(&real)?);
             }
         }
         Ok(())
@@ -145,18 +144,4 @@ fn is_excluded_from_digest(path: &Path) -> bool {
     let is_manifest = || fs::read_to_string(path).is_ok_and(|text| text.contains("terraform.core.oam.dev/"));
     let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
     is_generated || name.ends_with(".md") || (is_yaml && is_manifest())
-}
-
-fn digest_of_file(path: &Path) -> io::Result<String> {
-    let mut file = BufReader::with_capacity(64 << 10, fs::File::open(path)?);
-    let mut hash = Sha256::new();
-    loop {
-        let chunk = file.fill_buf()?;
-        if chunk.is_empty() {
-            return Ok(hex::encode(hash.finalize()));
-        }
-        hash.update(chunk);
-        let length = chunk.len();
-        file.consume(length);
-    }
 }

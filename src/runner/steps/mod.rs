@@ -1,6 +1,7 @@
 //! A run's steps, in order: fetch, init, plan, and apply that plan.
 
 mod consent;
+mod install;
 pub mod plan;
 mod policy;
 mod prepare;
@@ -17,6 +18,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::error::{Abort, Error};
+use super::providers;
 use super::report::failure::Evidence;
 use super::report::mask::Mask;
 use super::report::transcript::Transcript;
@@ -24,6 +26,7 @@ use super::source::lfs;
 use super::stop::{Stop, StopCause};
 use super::store::Store;
 use super::store::reporter::Reporter;
+use super::workspace::Workspace;
 use super::workspace::home::Home;
 use crate::api::{Operation, PolicyResult, Reason};
 use crate::model::run::inputs::Inputs;
@@ -86,6 +89,7 @@ impl<'a, S: Store> Steps<'a, S> {
         self.reporter.update(|record| {
             (record.log, record.progress) = (transcript.log(&mask), transcript.tracker.report());
             record.engine_version = transcript.version.as_ref().map(ToString::to_string);
+            record.fallbacks.extend(providers::proxy_fallbacks(&Workspace::proxy_directory_in(root.path())));
         });
         match result {
             Ok(()) => Ok(Outcome::Succeeded),
@@ -116,10 +120,17 @@ impl<'a, S: Store> Steps<'a, S> {
             self.record_side_effects(&engine, &workspace);
         }
         if self.inputs.state.external.is_none() {
-            self.hide_secrets_of_the_state(&engine, &workspace).await?;
+            self.learn_from_state(&workspace, &self.plain_state(&engine, &workspace).await?)?;
         }
         // The future of `work` is too large for the stack of an unoptimised build.
         Box::pin(self.work(&engine, &workspace, &tree)).await
+    }
+
+    /// The state tells which values are secret, and which types the providers' schemas must have.
+    fn learn_from_state(&self, workspace: &Workspace, json: &[u8]) -> std::io::Result<()> {
+        self.mask.borrow_mut().hide_sensitive_in(json);
+        // An import can bring in types that neither the module nor the state names.
+        if self.inputs.options.task.is_some() { Ok(()) } else { providers::trim_schemas(workspace, json) }
     }
 
     fn reason(&self, when_applying: Reason) -> Reason {

@@ -12,6 +12,7 @@ use crate::remote::{github, http};
 use crate::runner::engine::Engine;
 use crate::runner::engine::offers::{self, Wanted};
 use crate::runner::error::Abort;
+use crate::runner::providers::proxy;
 use crate::runner::report::failure::Evidence;
 use crate::runner::source::{Fetched, Fetcher, Tree, lfs};
 use crate::runner::state::external;
@@ -28,6 +29,10 @@ impl<S: Store> Steps<'_, S> {
         let recipe = &inputs.work.recipe;
         let directory = root.join("module");
         let mut env = home.prepare_env(inputs, self.github_token().await?.as_deref())?;
+        if home.provider_fast_path {
+            let (name, value) = proxy::DISABLE_TLS;
+            env.insert(name.into(), value.into());
+        }
         let aws_region = home.resolve_aws_region(&mut env, inputs.setup.binds_region);
         self.reporter.update(|record| record.aws_region = aws_region);
 
@@ -136,36 +141,6 @@ impl<S: Store> Steps<'_, S> {
             record.overridden_backend = workspace.declared.backend.clone();
         });
         Ok(pins)
-    }
-
-    async fn install(&self, engine: &Engine<'_>, workspace: &Workspace, flags: &[&str]) -> Result<(), Abort> {
-        let pinned = if self.inputs.options.upgrade_providers {
-            Pins::default()
-        } else {
-            self.inputs.setup.pins.for_engine(engine.kind)
-        };
-        workspace.pin(&pinned)?;
-        let init = async |flags: &[&str]| match &self.inputs.state.external {
-            Some(state) => {
-                external::workspaces::init(engine, workspace, state, self.inputs.operation, flags).await
-            }
-            None => engine.init(flags).await,
-        };
-        let mut result = init(flags).await;
-        // The engines' errors do not show reliably whether the cache was at fault.
-        if matches!(result, Err(Abort::Exited(..))) && self.home.disable_provider_cache(self.inputs)? {
-            self.transcript.borrow_mut().write("Trying again without the provider cache.");
-            result = init(flags).await;
-        }
-        match result {
-            // The module's constraints may now exclude a pinned version. Upgrade only those providers.
-            Err(Abort::Exited(..)) if !pinned.is_empty() => {
-                init(&[flags, &["-upgrade"]].concat()).await?;
-                workspace.pin(&pinned.follow_constraints(workspace.pins()?))?;
-                init(flags).await
-            }
-            result => result,
-        }
     }
 
     /// Finds the resources that run provisioners or actions, in the root module and in all that it calls.

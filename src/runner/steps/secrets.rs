@@ -16,19 +16,17 @@ use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 
 impl<S: Store> Steps<'_, S> {
-    /// For a state in Secrets. The secrets of an external state are read when that state is verified.
-    pub(super) async fn hide_secrets_of_the_state(
+    /// For a state in Secrets. An external state is read when it is verified.
+    pub(super) async fn plain_state(
         &self,
         engine: &Engine<'_>,
         workspace: &Workspace,
-    ) -> Result<(), Abort> {
-        let json = if encryption::is_encrypted(engine, &workspace.state_file()) {
+    ) -> Result<Vec<u8>, Abort> {
+        Ok(if encryption::is_encrypted(engine, &workspace.state_file()) {
             Pulled::from(engine, Reason::InitFailed).await?.json
         } else {
             fs::read(workspace.state_file()).unwrap_or_default()
-        };
-        self.mask.borrow_mut().hide_sensitive_in(&json);
-        Ok(())
+        })
     }
 
     /// A plan marks each sensitive attribute that it sets or changes, also if the value is not known yet.

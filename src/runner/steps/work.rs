@@ -206,7 +206,7 @@ impl<S: Store> Steps<'_, S> {
                 self.reporter,
             )
             .await?;
-            self.mask.borrow_mut().hide_sensitive_in(&found.json);
+            self.learn_from_state(workspace, &found.json)?;
             if state.expected == Expected::Nothing && found.has_resources() {
                 approval.policy = ApprovalPolicy::Always;
             }

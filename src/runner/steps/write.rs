@@ -95,9 +95,8 @@ impl<S: Store> Steps<'_, S> {
         let aside = RefCell::default();
         // An engine that could not write its state file has left the state here.
         self.mask.borrow_mut().hide_sensitive_in(&fs::read(workspace.errored_file()).unwrap_or_default());
-        self.hide_secrets_of_the_state(&engine.unstoppable(&never).writing_to(&aside), workspace)
-            .await
-            .is_ok()
+        let state = self.plain_state(&engine.unstoppable(&never).writing_to(&aside), workspace).await;
+        state.map(|json| self.mask.borrow_mut().hide_sensitive_in(&json)).is_ok()
     }
 
     /// Keeps the apply's errors in the transcript. If the state cannot be read, reports no state and returns

@@ -15,6 +15,7 @@ use crate::remote::git::{self, write_private};
 use crate::runner::process::Env;
 
 const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
+const PLUGIN_CACHE: &str = "TF_PLUGIN_CACHE_DIR";
 
 /// What the image, the chart and the cluster give every run.
 #[derive(clap::Args, Debug, Default)]
@@ -36,9 +37,19 @@ pub struct Home {
     /// The region that the cluster injects
     #[arg(long, env = "AWS_REGION", default_value = "")]
     pub aws_region: String,
+    /// Whether the run installs providers itself where it can, and trims their schemas
+    #[arg(long, env = "PROVIDER_FAST_PATH", default_value_t = true, action = clap::ArgAction::Set)]
+    pub provider_fast_path: bool,
+    /// This program, if it is not the one that is running
+    #[arg(skip)]
+    pub program: Option<PathBuf>,
 }
 
 impl Home {
+    pub fn own_program(&self) -> io::Result<PathBuf> {
+        self.program.clone().map_or_else(std::env::current_exe, Ok)
+    }
+
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
         std::env::split_paths(&self.path).map(|directory| directory.join(name)).find(|file| file.is_file())
     }
@@ -103,7 +114,7 @@ impl Home {
         self.register_user()?;
         let mut env =
             git::set_up(&self.directory, work.git_credentials(), github_token, &self.certificates(inputs))?;
-        self.set_provider_sources(work, inputs.setup.provider_cache.as_ref())?;
+        self.write_cli_config(&self.cli_config(work, inputs.setup.provider_cache.as_ref()))?;
         env.insert(CLI_CONFIG.into(), String::new());
         env.extend(work.env());
         Ok(env)
@@ -112,12 +123,12 @@ impl Home {
     /// Returns whether the run was using the provider cache.
     pub fn disable_provider_cache(&self, inputs: &Inputs) -> io::Result<bool> {
         let was_used = inputs.setup.provider_cache.is_some() && !has_own_provider_sources(&inputs.work);
-        self.set_provider_sources(&inputs.work, None).map(|()| was_used)
+        self.write_cli_config(&self.cli_config(&inputs.work, None)).map(|()| was_used)
     }
 
     /// An engine that is given a CLI configuration file by name reads no other. So the image's file is copied
     /// to the directory whose files are all read, unless a more specific configuration sets provider sources.
-    fn set_provider_sources(&self, work: &Work, cache: Option<&ProviderCache>) -> io::Result<()> {
+    pub fn cli_config(&self, work: &Work, cache: Option<&ProviderCache>) -> String {
         let of_chart = Some(self.provider_installation.clone()).filter(|block| !block.is_empty());
         let of_image = || std::env::var_os(CLI_CONFIG).and_then(|file| fs::read_to_string(file).ok());
         let shared = if has_own_provider_sources(work) {
@@ -125,11 +136,21 @@ impl Home {
         } else {
             cache.map(mirror_config).or(of_chart).or_else(of_image)
         };
-        write_private(
-            &self.directory.join(".terraform.d/controller.tfrc"),
-            shared.unwrap_or_default().as_bytes(),
-        )
-        .map(drop)
+        shared.unwrap_or_default()
+    }
+
+    pub fn write_cli_config(&self, text: &str) -> io::Result<()> {
+        write_private(&self.directory.join(".terraform.d/controller.tfrc"), text.as_bytes()).map(drop)
+    }
+
+    /// Whether the engine may keep what it installs in a plugin cache, where other runs could find it.
+    pub fn shares_installed_providers(&self, Inputs { work, .. }: &Inputs) -> bool {
+        let env = work.env();
+        let own_config = text_of(&work.files, ".terraformrc").unwrap_or_default();
+        env.contains_key(CLI_CONFIG)
+            || env.contains_key(PLUGIN_CACHE)
+            || std::env::var_os(PLUGIN_CACHE).is_some()
+            || [own_config, &self.cli_config(work, None)].iter().any(|text| text.contains("plugin_cache_dir"))
     }
 }
 

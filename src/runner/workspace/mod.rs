@@ -14,7 +14,7 @@ use self::files::remove;
 use super::process::Env;
 use crate::api::Engine;
 use crate::model::module::backend::Backend;
-use crate::model::module::providers::Pins;
+use crate::model::module::providers::{LockFile, PLACEHOLDER_MIRROR, Pins};
 use crate::model::module::{Declarations, variables};
 use crate::model::run::inputs::Recipe;
 use crate::module_directory;
@@ -28,7 +28,7 @@ pub struct Workspace {
     /// For the files that are not the module's.
     root: PathBuf,
     module: PathBuf,
-    engine: Engine,
+    pub engine: Engine,
     /// Override files are merged in the order of their names. Files with this prefix are merged last.
     last: String,
     /// The module's own lock file, which is left as it is.
@@ -195,6 +195,31 @@ impl Workspace {
 
     pub fn pins(&self) -> io::Result<Pins> {
         Pins::from_lock_file(&fs::read_to_string(self.module.join(Pins::FILE))?).map_err(io::Error::other)
+    }
+
+    pub fn lock_file(&self) -> io::Result<LockFile> {
+        LockFile::parse(&fs::read_to_string(self.module.join(Pins::FILE))?).map_err(io::Error::other)
+    }
+
+    pub fn write_lock_file(&self, lock_file: &LockFile) -> io::Result<()> {
+        self.replace(Pins::FILE, &lock_file.to_text().map_err(io::Error::other)?)
+    }
+
+    pub fn installed_providers(&self) -> PathBuf {
+        self.module.join(".terraform/providers")
+    }
+
+    pub fn placeholder_directory(&self) -> PathBuf {
+        self.root.join(PLACEHOLDER_MIRROR)
+    }
+
+    /// For the real packages of the providers, and what their proxies store.
+    pub fn proxy_directory(&self) -> PathBuf {
+        Self::proxy_directory_in(&self.root)
+    }
+
+    pub fn proxy_directory_in(root: &Path) -> PathBuf {
+        root.join("providers")
     }
 
     /// The key and the directory of each module that `init` has installed. The key of `module.a.module.b` is `a.b`.

@@ -29,6 +29,11 @@ async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
     }
     assert_eq!((origin.requests_for("/good.zip"), count("fetched").await, count("served").await), (1, 1, 20));
 
+    let fallbacks = async || {
+        metric("terraform-controller-metrics", r#"provider_fallbacks_total{reason="installation"}"#).await
+    };
+    assert_eq!(fallbacks().await, 0);
+
     origin.put("/swapped.zip", "not what was signed");
     s.create("swapped", json!({"hcl": module("swapped")})).await;
     s.reason("swapped", "InitFailed").await;
@@ -49,6 +54,7 @@ async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
     s.create("locked", json!({"source": {"configMapRef": {"name": "locked"}}})).await;
     s.reason("locked", "InitFailed").await;
     assert_contains(&squeezed(&s.report("locked", "log").await), "checksums previously recorded");
+    assert!(fallbacks().await > 0);
     s.delete_and_wait("locked").await;
 
     kubectl(&format!("scale -n {HOME} deployment/{CACHE} --replicas 0")).await;
@@ -56,5 +62,10 @@ async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
     let before = origin.requests_for("/good.zip");
     assert_eq!(s.create_ready("alone", json!({"hcl": module("good")})).await.runs(), 1);
     assert_eq!(origin.requests_for("/good.zip"), before + 1);
+
+    let shows_proxy = json!({"hcl": format!("{ID}output \"proxied\" {{ value = fileexists(\"../providers/used-names.json\") }}")});
+    assert_eq!(s.create_ready("fast", shows_proxy.clone()).await.output("proxied"), "true");
+    cluster::helm_install_with(&json!({"providers": {"fastPath": false}})).await;
+    assert_eq!(s.create_ready("plain", shows_proxy).await.output("proxied"), "false");
     s.finish().await;
 }

@@ -9,6 +9,8 @@ mod secrets;
 mod state;
 mod transfer;
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Client, ResourceExt};
@@ -24,6 +26,7 @@ use crate::controller::context::Context;
 use crate::controller::reporting::{events, patches};
 use crate::controller::settings::Settings;
 use crate::model::ledger::Ledger;
+use crate::model::run::record::Fallback;
 use crate::store::meta::Meta;
 use crate::store::objects::{self, Found};
 use crate::store::{Error, Result, ledger};
@@ -37,6 +40,8 @@ pub struct Actor<'a> {
     pub cache: &'a CacheView<'a>,
     pub configuration: Option<&'a Configuration>,
     pub originals: Originals,
+    /// What the current run has reported, for the metrics.
+    pub fallbacks: BTreeSet<Fallback>,
 }
 
 /// A new version of one of the [`Originals`].
@@ -165,12 +170,12 @@ impl Actor<'_> {
             }
             _ => objects::create(self.client, &wanted).await?,
         };
-        ledger
-            .runs
-            .recent
-            .iter()
-            .filter(|run| Some(run.number) == under_way)
-            .for_each(|run| self.leader.metrics.count_run(run, ledger.runs.plan.as_ref()));
+        if let Some(run) =
+            ledger.runs.recent.iter().find(|run| Some(run.number) == under_way && run.result.is_some())
+        {
+            self.leader.metrics.count_run(run, ledger.runs.plan.as_ref());
+            self.leader.metrics.count_fallbacks(&self.fallbacks);
+        }
         Ok(saved)
     }
 
