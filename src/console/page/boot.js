@@ -3,11 +3,12 @@
 
 {
   const MAX_ATTEMPTS = 3;
+  // Several files can fail in one load, which is still one attempt.
+  const attempts = Number(sessionStorage.getItem("attempts")) + 1;
   addEventListener(
     "error",
     (event) => {
       if (!(event.target instanceof HTMLScriptElement || event.target instanceof HTMLLinkElement)) return;
-      const attempts = Number(sessionStorage.getItem("attempts")) + 1;
       sessionStorage.setItem("attempts", String(attempts));
       if (attempts < MAX_ATTEMPTS) setTimeout(() => location.reload(), 500);
     },
