@@ -173,8 +173,7 @@ async fn cost(work: impl Future) -> Cost {
 }
 
 fn compare(what: &str, by_hand: &[Cost], ours: &[Cost], target: f64) {
-    let measures: [(_, fn(&Cost) -> f64); 2] = [("time", |cost| cost.time), ("CPU", |cost| cost.cpu)];
-    for (name, measure) in measures {
+    let compare_by = |name: &str, measure: fn(&Cost) -> f64| {
         let [by_hand, ours] = [by_hand, ours].map(|costs| median(&Vec::from_iter(costs.iter().map(measure))));
         row(
             &format!("{what}, {name}: {ours:.1} s against {by_hand:.1} s"),
@@ -182,5 +181,7 @@ fn compare(what: &str, by_hand: &[Cost], ours: &[Cost], target: f64) {
             "×",
             Some(target),
         );
-    }
+    };
+    compare_by("time", |cost| cost.time);
+    compare_by("CPU", |cost| cost.cpu);
 }
