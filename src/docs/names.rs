@@ -12,13 +12,14 @@ use crate::api::crd;
 
 const FOLDERS: [&str; 8] = [".github", "src", "charts", "crds", "examples", "tests", "benches", "docs"];
 /// Names that belong to other programs, or that a walk-through makes up.
-const NOT_OURS: [&str; 9] = [
+const NOT_OURS: [&str; 10] = [
     "--field-selector",
     "--platform",
     "--set",
     "--skip-crds",
     "CLICOLOR_FORCE",
     "InvalidGitCredentialsSecretReference",
+    "TF_REATTACH_PROVIDERS",
     "payments",
     "spec.ignore",
     "spec.parallelism",

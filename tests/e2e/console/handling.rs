@@ -156,3 +156,42 @@ async fn eight_tabs_load_and_what_cannot_be_loaded_or_seen_is_said() {
     browser.sees(&["Disconnected", "This is not known now", "!0 Failed", "!ServiceError"]).await;
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_click_and_a_scroll_position_outlast_a_live_update() {
+    let s = Scenario::new("console-clicks").await;
+    let (_server, browser, page) = open(&s, &Plugin::new("-n console-clicks")).await;
+    s.create_ready(
+        "c",
+        json!({"hcl": r#"output "long" { value = join("", [for n in range(1000) : "abc "]) }"#}),
+    )
+    .await;
+    browser.sees(&["/ c Applied"]).await;
+
+    // While the button is down, a new row is due above the link.
+    let center = "const box = document.querySelector('.fleet a[href$=\"/c\"]').getBoundingClientRect();
+                  return [box.x + box.width / 2, box.y + box.height / 2]";
+    let point = browser.script(center).await;
+    let mouse = async |type_: &str| {
+        let event = json!({"type": type_, "x": point[0], "y": point[1], "button": "left", "clickCount": 1});
+        browser.devtools("Input.dispatchMouseEvent", event).await;
+    };
+    mouse("mousePressed").await;
+    let spy = "window.made = []; const make = document.createElement.bind(document);
+               document.createElement = tag => made[made.push(make(tag)) - 1]";
+    browser.script(spy).await;
+    s.create("a", json!({"hcl": ECHO, "providerRef": s.reference("absent")})).await;
+    let has_built_the_row = "return made.some(element => element.textContent.includes('ProviderNotReady'))";
+    until_true("the page to have the new row", async || browser.script(has_built_the_row).await == true)
+        .await;
+    mouse("mouseReleased").await;
+    browser.sees(&["Outputs", "abc abc"]).await;
+    assert_eq!(browser.address().await, format!("{page}/c"));
+
+    let output = "document.querySelector('.outputs .scrolling')";
+    browser.script(&format!("{output}.scrollTop = 40")).await;
+    s.edit("c", json!({"suspend": true})).await;
+    browser.sees(&["Resume"]).await;
+    assert_eq!(browser.script(&format!("return {output}.scrollTop")).await, 40);
+    s.finish().await;
+}

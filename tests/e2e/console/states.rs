@@ -110,3 +110,39 @@ async fn drift_says_what_differs_and_what_to_do_and_a_failed_check_is_not_green(
     browser.sees(&["/ drifted", "!/ unchecked"]).await;
     s.finish().await;
 }
+
+#[tokio::test]
+async fn a_held_plan_says_who_answered_and_what_comes_next_and_a_cancel_does_what_it_says() {
+    let s = Scenario::new("console-held").await;
+    let (_server, browser, page) = open(&s, &Plugin::new("-n console-held")).await;
+    let freeze = json!({"from": "2020-01-01T00:00:00Z", "to": "2999-01-01T00:00:00Z", "reason": "Audit"});
+    s.put_policy("freeze", json!({"freezes": [freeze]})).await;
+    s.create("c", json!({"hcl": s.cloud.slow_module(), "requireApproval": "Always"})).await;
+    s.awaiting_approval("c").await;
+    browser.open(&format!("{page}/c/plan")).await;
+    browser.type_in("comment", "After the audit.").await;
+    browser.press("Approve").await;
+    browser
+        .sees(&[
+            "waits for its change window",
+            "The next opening is at",
+            "Approved by admin",
+            "After the audit.",
+        ])
+        .await;
+
+    s.remove_policies().await;
+    s.cloud.until_held(1).await;
+    browser.open(&format!("{page}/c")).await;
+    browser.press("Cancel run").await;
+    browser
+        .sees(&["interrupted at once", "ends its provisioners", "The state is saved, and nothing is undone"])
+        .await;
+    browser.press("Stop it").await;
+    // The slow provisioner was never released.
+    s.reason("c", "Cancelled").await;
+    assert_contains(&s.state("c").await["resources"].to_string(), "\"db\"");
+    assert_eq!(s.cloud.life_of("db"), (1, 0));
+    s.edit("c", json!({"requireApproval": null})).await;
+    s.finish().await;
+}

@@ -61,9 +61,10 @@ pub fn values(prefix: &str) -> String {
     values.map(|value| format!("--set {prefix}{value}")).join(" ")
 }
 
+/// The API server validates each object anyway, and Helm would first download and parse the schemas of all kinds.
 pub async fn helm_install(more: &str) {
     run(&format!(
-        "helm upgrade --install terraform-controller {CHART} -n {HOME} --reset-values {} {more}",
+        "helm upgrade --install terraform-controller {CHART} -n {HOME} --reset-values --disable-openapi-validation {} {more}",
         values("")
     ))
     .await;
