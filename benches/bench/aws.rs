@@ -19,7 +19,7 @@ const AT_ONCE: usize = 20;
 const TRUST: &str = "printenv CERTIFICATE >ca.pem && export SSL_CERT_FILE=/tmp/ca.pem";
 const PLAN: &str = "terraform plan -lock=false -detailed-exitcode";
 /// The provider does not wait for any of these.
-const RESOURCES: &str = r#"
+pub const RESOURCES: &str = r#"
 variable "name" {}
 resource "aws_sns_topic" "events" { name = var.name }
 resource "aws_cloudwatch_log_group" "logs" { name = var.name }
@@ -144,12 +144,8 @@ impl Setup<'_> {
     }
 
     fn env(&self, name: &str) -> Value {
-        let mut env = self.moto.env();
-        let more = json!({
-            "AWS_ACCESS_KEY_ID": "AKIAEXAMPLE", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_REGION": "eu-west-1",
-            "TF_VAR_name": format!("{}-{name}", self.name),
-        });
-        json_patch::merge(&mut env, &more);
+        let mut env = account(self.moto);
+        env["TF_VAR_name"] = json!(format!("{}-{name}", self.name));
         env
     }
 
@@ -158,6 +154,16 @@ impl Setup<'_> {
         let secrets = Objects::new(self.client, SECRETS, backend["namespace"].text());
         unpack(&secrets.get(backend["secretName"].text()).await).to_string()
     }
+}
+
+/// The environment that points the provider at moto.
+pub fn account(moto: &Moto) -> Value {
+    let mut env = moto.env();
+    json_patch::merge(
+        &mut env,
+        &json!({"AWS_ACCESS_KEY_ID": "AKIAEXAMPLE", "AWS_SECRET_ACCESS_KEY": "not-a-secret", "AWS_REGION": "eu-west-1"}),
+    );
+    env
 }
 
 /// Requires the provider under the name that `registries::publish` gives it, and has no lock file.

@@ -9,6 +9,7 @@ mod controller;
 mod fleet;
 mod large_runs;
 mod latency;
+mod peers;
 mod policy;
 mod processes;
 mod pull_requests;
@@ -42,6 +43,7 @@ async fn main() {
         ["burst"] => latency::burst().await,
         ["aws"] => aws::measure().await,
         ["large-runs"] => large_runs::measure().await,
+        ["peers"] => peers::measure().await,
         ["policy"] => policy::measure().await,
         ["pull-requests"] => pull_requests::measure().await,
         ["console"] => console::measure().await,

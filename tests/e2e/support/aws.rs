@@ -14,11 +14,14 @@ pub fn tools() -> String {
 
 /// Returns the mirror's URL. The mirror answers for both engines' registries.
 pub async fn mirror() -> String {
-    let files = std::fs::read_dir(tools() + "/mirror").unwrap().map(|entry| {
-        let entry = entry.unwrap();
-        let content = std::fs::read(entry.path()).unwrap();
-        (format!("/hashicorp/aws/{}", entry.file_name().display()), content.into())
-    });
+    let files = std::fs::read_dir(tools() + "/mirror")
+        .unwrap()
+        .map(Result::unwrap)
+        .filter(|entry| entry.path().is_file())
+        .map(|entry| {
+            let content = std::fs::read(entry.path()).unwrap();
+            (format!("/hashicorp/aws/{}", entry.file_name().display()), content.into())
+        });
     let files: Vec<(String, Bytes)> = files.collect();
     let answer = move |uri: Uri| {
         let file = files.iter().find(|(path, _)| uri.path().ends_with(path));

@@ -9,12 +9,15 @@ pub const CACHE: &str = "terraform-controller-provider-cache";
 
 /// The name server runs until the result is dropped.
 pub async fn serve() -> (Daemon, TempDir) {
+    let cache = service_address(CACHE).await;
+    start(&format!("{cache} {CACHE}.{HOME}.svc.cluster.local"), "").await
+}
+
+/// `host` is a further line of a hosts file, and `plugin` a further part of the Corefile.
+pub async fn start(host: &str, plugin: &str) -> (Daemon, TempDir) {
     let directory = servers::directory();
     let file = directory.path().join("Corefile");
-    let cache = service_address(CACHE).await;
-    let hosts = format!(
-        "hosts /dev/null {{\n{cache} {CACHE}.{HOME}.svc.cluster.local\n{NODE} {HIDDEN_NAME}\nfallthrough\n}}"
-    );
+    let hosts = format!("{plugin}\nhosts /dev/null {{\n{host}\n{NODE} {HIDDEN_NAME}\nfallthrough\n}}");
     let daemon = Daemon::start(|port| {
         let others = format!("template ANY AAAA {{\nrcode NOERROR\n}}\n{hosts}\nhealth {NODE}:{port}");
         std::fs::write(&file, format!(". {{\nbind {NODE}\n{others}\n}}\n")).unwrap();
