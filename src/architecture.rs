@@ -147,20 +147,15 @@ fn each_layer_keeps_to_its_job() {
         "std::fs",
         "jiff::Timestamp::now",
     ];
-    let beside_the_kernel = [
-        "configuration",
-        "context",
-        "git",
-        "notifier",
-        "outbound",
-        "policy",
-        "provider",
-        "pull_requests",
-        "reporting",
-        "reviewer_role",
-        "settings",
-    ]
-    .map(|name| format!("crate::controller::{name}"));
+    let all = modules();
+    let beside_the_kernel: Vec<_> = all
+        .keys()
+        .filter(
+            |module| matches!(&module[..], [_, parent, name] if parent == "controller" && name != "kernel"),
+        )
+        .map(|module| module.join("::"))
+        .collect();
+    assert!(beside_the_kernel.contains(&"crate::controller::git".into()));
     let features: Vec<_> =
         beside_the_kernel.iter().map(String::as_str).chain(["crate::model", "crate::remote"]).collect();
     let forbidden: [(&str, &[&str]); 10] = [
@@ -177,7 +172,6 @@ fn each_layer_keeps_to_its_job() {
     ];
     let is_within =
         |path: &[String], prefix: &str| format!("{}::", path.join("::")).starts_with(&format!("{prefix}::"));
-    let all = modules();
     let mut found = Vec::new();
     for (layer, banned) in forbidden {
         let inside: Vec<_> = all.iter().filter(|(module, _)| is_within(module, layer)).collect();

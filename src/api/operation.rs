@@ -50,14 +50,4 @@ impl Operation {
             Self::Show => "reading the state",
         }
     }
-
-    /// Whether a Preview or a pull request asks for this operation.
-    pub fn is_preview(self) -> bool {
-        matches!(self, Self::Plan | Self::Diff | Self::Show)
-    }
-
-    /// Whether the operation edits the state directly, in which case the state is copied first.
-    pub fn edits_state(self) -> bool {
-        matches!(self, Self::Import | Self::StateMove | Self::StateRemove)
-    }
 }

@@ -277,7 +277,7 @@ pub struct BackendStatus {
 pub struct RunStatus {
     /// Rises by one with each run.
     pub number: u32,
-    /// What the run does. `Check`, `Plan`, `Diff` and `Show` change nothing.
+    /// What the run does. A `Check` changes nothing, and neither does a run for a Preview.
     pub operation: Operation,
     /// The name of its Job.
     pub job: String,

@@ -7,7 +7,7 @@ use kube::{Client, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Result, configurations, meta, objects};
+use super::{Error, Result, configurations, meta, objects};
 use crate::api::names::ObjectName;
 use crate::api::{Preview, PreviewSpec, PreviewStatus};
 
@@ -16,22 +16,25 @@ use crate::api::{Preview, PreviewSpec, PreviewStatus};
 struct Undecoded {
     #[serde(deserialize_with = "meta::slim")]
     metadata: ObjectMeta,
-    spec: UndecodedSpec,
+    spec: Fields,
     status: Option<PreviewStatus>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct UndecodedSpec {
-    configuration: String,
-    configuration_spec: Option<BTreeMap<String, Box<RawValue>>>,
-    show_address: Option<String>,
-}
+type Fields = BTreeMap<String, Box<RawValue>>;
 
 pub async fn get(client: &Client, name: &ObjectName) -> Result<Option<Preview>> {
-    Ok(objects::get(client, name).await?.map(|Undecoded { metadata, spec, status }| {
-        let UndecodedSpec { configuration, configuration_spec, show_address } = spec;
-        let configuration_spec = configuration_spec.map(configurations::decode_spec);
-        Preview { metadata, spec: PreviewSpec { configuration, configuration_spec, show_address }, status }
-    }))
+    let Some(Undecoded { metadata, spec, status }) = objects::get(client, name).await? else {
+        return Ok(None);
+    };
+    let spec = decode_spec(spec)
+        .map_err(|error| Error::Unavailable(format!("Preview {name} cannot be read: {error}")))?;
+    Ok(Some(Preview { metadata, spec, status }))
+}
+
+/// The CRD's schema bounds every field but `configurationSpec`.
+fn decode_spec(mut fields: Fields) -> serde_json::Result<PreviewSpec> {
+    let unbounded =
+        fields.remove("configurationSpec").map(|json| serde_json::from_str(json.get())).transpose()?;
+    let bounded = serde_json::from_str(&serde_json::to_string(&fields)?)?;
+    Ok(PreviewSpec { configuration_spec: unbounded.map(configurations::decode_spec), ..bounded })
 }

@@ -2251,7 +2251,9 @@ spec:
                       minimum: 0.0
                       type: integer
                     operation:
-                      description: What the run does. `Check`, `Plan`, `Diff` and `Show` change nothing.
+                      description: >-
+                        What the run does. A `Check` changes nothing, and neither does a run for a
+                        Preview.
                       enum:
                       - Apply
                       - Destroy
@@ -4526,7 +4528,9 @@ spec:
                       minimum: 0.0
                       type: integer
                     operation:
-                      description: What the run does. `Check`, `Plan`, `Diff` and `Show` change nothing.
+                      description: >-
+                        What the run does. A `Check` changes nothing, and neither does a run for a
+                        Preview.
                       enum:
                       - Apply
                       - Destroy

@@ -16,7 +16,7 @@ pub enum RunKind {
     /// Imports what a killed run has created and the state lacks.
     Recovery,
     DriftCheck,
-    /// A `Plan`, a `Diff` or a `Show`.
+    /// A person has asked for a run that only reads.
     Preview(Operation, PreviewRef),
     /// Plans what merging a pull request would apply.
     PullRequest(PullRequestRef),

@@ -24,7 +24,7 @@ pub struct Options {
     pub task: Option<Task>,
 }
 
-/// Work on the state alone, in place of an apply. A task is tried once.
+/// Work on the state alone, in place of an apply. A task is tried once. `Show` only reads, and so runs as a Preview.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Task {

@@ -8,6 +8,7 @@ use crate::api::Operation;
 
 pub struct Rules {
     pub writes: Writes,
+    pub shows: Shows,
     /// In addition to the gates of every run: a valid spec, the policies, the lock and a free slot.
     pub gates: &'static [Gate],
     pub yields_to: YieldsTo,
@@ -16,6 +17,7 @@ pub struct Rules {
 
 const APPLY: Rules = Rules {
     writes: Writes::Infrastructure,
+    shows: Shows::Plan,
     gates: &[Suspend, Dependencies, Hold, Unrecorded, Approval, StorageLimit, Window, Backoff],
     yields_to: YieldsTo::Nothing,
     result: ResultGoesTo::ReadyCondition,
@@ -24,22 +26,28 @@ const DESTROY: Rules = Rules { gates: &[Hold, Unrecorded, Dependants, Approval, 
 
 const REFRESH: Rules = Rules {
     writes: Writes::State,
+    shows: Shows::Plan,
     gates: &[Suspend, Dependencies, Approval, Backoff],
     yields_to: YieldsTo::Nothing,
     result: ResultGoesTo::Event,
 };
-const STATE_EDIT: Rules =
-    Rules { gates: &[Suspend, Dependencies, Approval, Backoff, StateCopied], ..REFRESH };
-pub(super) const RECOVERY: Rules = Rules { gates: &[Suspend, Approval, Backoff, StateCopied], ..REFRESH };
+const STATE_EDIT: Rules = Rules {
+    shows: Shows::StateEdit,
+    gates: &[Suspend, Dependencies, Approval, Backoff, StateCopied],
+    ..REFRESH
+};
+pub(super) const RECOVERY: Rules = Rules { gates: &[Suspend, Approval, Backoff, StateCopied], ..STATE_EDIT };
 
 const DRIFT_CHECK: Rules = Rules {
     writes: Writes::Nothing,
+    shows: Shows::Plan,
     gates: &[Suspend, Dependencies],
     yields_to: YieldsTo::AnyRun,
     result: ResultGoesTo::DriftedCondition,
 };
 const PREVIEW: Rules =
     Rules { yields_to: YieldsTo::Writers, result: ResultGoesTo::PreviewStatus, ..DRIFT_CHECK };
+const INSPECTION: Rules = Rules { shows: Shows::Text, ..PREVIEW };
 /// A pull request's plan does not wait for a dependency, since the pull request may be the fix for one.
 pub(super) const PULL_REQUEST: Rules =
     Rules { gates: &[Suspend], result: ResultGoesTo::PullRequestComment, ..PREVIEW };
@@ -53,7 +61,8 @@ impl Operation {
             Self::Refresh => &REFRESH,
             Self::Import | Self::StateMove | Self::StateRemove => &STATE_EDIT,
             Self::Check => &DRIFT_CHECK,
-            Self::Plan | Self::Diff | Self::Show => &PREVIEW,
+            Self::Plan | Self::Diff => &PREVIEW,
+            Self::Show => &INSPECTION,
         }
     }
 
@@ -65,6 +74,20 @@ impl Operation {
     pub fn writes_state(self) -> bool {
         self.writes() != Writes::Nothing
     }
+
+    pub fn shows(self) -> Shows {
+        self.rules().shows
+    }
+
+    /// Whether the operation edits the state directly, in which case the state is copied first.
+    pub fn edits_state(self) -> bool {
+        self.shows() == Shows::StateEdit
+    }
+
+    /// Whether a Preview or a pull request asks for this operation.
+    pub fn is_preview(self) -> bool {
+        self.rules().result == ResultGoesTo::PreviewStatus
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,6 +97,17 @@ pub enum Writes {
     State,
     /// The run holds no lock, and its Role cannot write the state.
     Nothing,
+}
+
+/// What a run gives people and policies to look at.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shows {
+    /// The engine's plan.
+    Plan,
+    /// The addresses that an `import` or a `state` command would change.
+    StateEdit,
+    /// A command's output. No policy judges it, and the run uses the inputs of the last apply.
+    Text,
 }
 
 /// What can keep a run of only some kinds from starting.

@@ -175,15 +175,9 @@ fn channel(engine: api::Engine, version: Version, command: &str) -> Channel {
     let since = match (engine, command) {
         (_, "init" | "plan" | "import") => (0, 0),
         (_, "version") | (Terraform, "force-unlock") => return Channel::None,
-        (
-            Terraform,
-            "providers schema" | "state list" | "state show" | "workspace list" | "workspace new"
-            | "workspace select",
-        ) => {
-            return Channel::Environment;
-        }
         (Terraform, "apply") => (1, 10),
-        (Terraform, _) => (1, 15),
+        (Terraform, "show" | "state mv" | "state pull" | "state push" | "state rm") => (1, 15),
+        (Terraform, _) => return Channel::Environment,
         (OpenTofu, "apply") if ((1, 8)..(1, 11)).contains(&version) => return Channel::Environment,
         (OpenTofu, _) => (1, 8),
     };

@@ -60,7 +60,17 @@ impl<S: Store> Steps<'_, S> {
             Some(task) if let Some(edit) = Edit::dry_run(engine, task).await? => {
                 self.edit_state(engine, workspace, &edit, &approval).await
             }
-            _ => self.plan_and_apply(engine, workspace, approval, &code).await,
+            _ => match self.inputs.operation {
+                Operation::Apply
+                | Operation::Destroy
+                | Operation::Refresh
+                | Operation::Check
+                | Operation::Plan
+                | Operation::Diff => self.plan_and_apply(engine, workspace, approval, &code).await,
+                Operation::Import | Operation::StateMove | Operation::StateRemove | Operation::Show => {
+                    Err(Abort::failed(Reason::InvalidSpec, "The run's inputs lack its task."))
+                }
+            },
         }
     }
 

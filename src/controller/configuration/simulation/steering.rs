@@ -88,7 +88,8 @@ impl World {
         edited
             .iter_mut()
             .for_each(|spec| spec.variable = serde_json::from_str(r#"{"v": "previewed"}"#).unwrap());
-        let spec = PreviewSpec { configuration: "c".into(), configuration_spec: edited, show_address: None };
+        let spec =
+            PreviewSpec { configuration: "c".into(), configuration_spec: edited, ..PreviewSpec::default() };
         let mut preview = Preview::new(&self.serial.to_string(), spec);
         (preview.metadata.uid, preview.metadata.generation) = (Some(self.serial.to_string()), Some(1));
         self.previews.push(preview);

@@ -8,6 +8,7 @@ pub mod name_index;
 pub mod read_index;
 pub mod retry;
 
+use std::any::TypeId;
 use std::fmt::Debug;
 
 use futures::stream::{self, LocalBoxStream};
@@ -36,6 +37,8 @@ pub struct Watch {
 struct WatchId {
     kind: ResourceKind,
     config: Config,
+    /// What each object is decoded as, which decides what its metadata says.
+    decoded_as: TypeId,
     fills_a_store: bool,
 }
 
@@ -49,14 +52,14 @@ impl Watch {
     where
         K: Resource<DynamicType = ()> + Into<ObjectMeta> + DeserializeOwned + Clone + Debug + Send + 'static,
     {
-        Self::new(kind, false, |client, config, metrics| {
+        Self::new::<K>(kind, false, |client, config, metrics| {
             into_metadata(watch(Api::<K>::all(client), &K::plural(&()), config, metrics), K::into)
         })
     }
 
     /// For a kind whose CRD need not be installed.
     pub fn dynamic(kind: ResourceKind, resource: ApiResource) -> Self {
-        Self::new(kind, false, move |client, config, metrics| {
+        Self::new::<DynamicObject>(kind, false, move |client, config, metrics| {
             let api = Api::<DynamicObject>::all_with(client, &resource);
             into_metadata(watch(api, &resource.plural, config, metrics), |object| object.metadata)
         })
@@ -67,7 +70,7 @@ impl Watch {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Clone + Debug + Send + 'static,
     {
-        Self::new(kind, true, |client, config, metrics| {
+        Self::new::<K>(kind, true, |client, config, metrics| {
             let (store, mut writer) = reflector::store();
             on_open(store);
             let events = watch(Api::<K>::all(client), &K::plural(&()), config, metrics);
@@ -87,12 +90,15 @@ impl Watch {
         self
     }
 
-    fn new(
+    fn new<K: 'static>(
         kind: ResourceKind,
         fills_a_store: bool,
         open: impl FnOnce(Client, Config, KernelMetrics) -> Events + 'static,
     ) -> Self {
-        Self { id: WatchId { kind, config: Config::default(), fills_a_store }, open: Box::new(open) }
+        Self {
+            id: WatchId { kind, config: Config::default(), decoded_as: TypeId::of::<K>(), fills_a_store },
+            open: Box::new(open),
+        }
     }
 
     fn open(self, client: Client, metrics: KernelMetrics) -> Events {
@@ -135,4 +141,18 @@ fn into_metadata<K: 'static>(
         Event::InitDone => Event::InitDone,
     };
     events.map(translate).boxed_local()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Preview;
+    use crate::store::meta::Addressed;
+
+    #[test]
+    fn watches_share_a_connection_only_if_they_decode_alike() {
+        let plain = || Watch::metadata::<Preview>(ResourceKind::Preview).id;
+        assert!(plain() == plain());
+        assert!(plain() != Watch::decoded_as::<Addressed<Preview>>(ResourceKind::Preview).id);
+    }
 }

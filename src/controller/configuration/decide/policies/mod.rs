@@ -18,7 +18,7 @@ use crate::model::ledger::{Ledger, Run};
 use crate::model::policy::usage::Usage;
 use crate::model::policy::{results, schedule};
 use crate::model::run::inputs::{PolicyRules, WindowRule};
-use crate::model::run::rules::Writes;
+use crate::model::run::rules::{Shows, Writes};
 
 /// Checks the rules that need no pod. The run's image must be checked here: a run in a hostile image cannot
 /// be trusted to check itself.
@@ -87,8 +87,7 @@ pub fn for_run(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec) -> Pol
 
 /// Whether the run would hand its plan to outside checks.
 pub fn has_checks(spec: &RunSpec) -> bool {
-    let has_plan =
-        !spec.operation().edits_state() && !matches!(spec.operation(), Operation::Check | Operation::Show);
+    let has_plan = spec.operation().shows() == Shows::Plan && spec.operation() != Operation::Check;
     has_plan && spec.rule_sets.iter().any(|rule_set| !rule_set.checks.is_empty())
 }
 
