@@ -106,7 +106,7 @@ pub enum Shows {
     Plan,
     /// The addresses that an `import` or a `state` command would change.
     StateEdit,
-    /// A command's output. No policy judges it, and the run uses the inputs of the last apply.
+    /// A command's output. There are no changes for rules or outside checks to judge.
     Text,
 }
 

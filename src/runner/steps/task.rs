@@ -9,7 +9,7 @@ use crate::runner::engine::Engine;
 use crate::runner::error::Abort;
 use crate::text;
 
-const MAX_OUTPUT: u64 = 16 * 1024 * 1024;
+pub const MAX_OUTPUT: u64 = 16 * 1024 * 1024;
 
 /// An import, a move or a removal.
 pub struct Edit<'a> {

@@ -12,14 +12,13 @@ use super::decision::effect::RequestEffect;
 use super::decision::verdict::Verdict;
 use super::desired::DesiredState;
 use super::facts::{Facts, after};
-use crate::api::{Configuration, Preview, Reason, ReasonKind};
+use crate::api::{Configuration, Operation, Preview, Reason, ReasonKind};
 use crate::controller::configuration::observed::Observed;
 use crate::model::addresses;
 use crate::model::invalid::parse;
 use crate::model::ledger::{Ledger, Run};
 use crate::model::run::kind::{PreviewRef, RunKind};
 use crate::model::run::options::{Options, Task};
-use crate::model::run::rules::Shows;
 
 /// How long a finished Preview is kept, so that its creator can read its status.
 const KEPT_FOR: Duration = Duration::from_secs(3600);
@@ -55,9 +54,7 @@ pub fn candidate(
     let kind = RunKind::Preview(preview.operation(), PreviewRef::of(preview));
     let (dependencies, work) = match ledger.deployed.whole_work() {
         // The inputs that produced the state can read the state, even while the spec is broken.
-        Some(work) if preview.operation().shows() == Shows::Text => {
-            (Ok(()), Ok(without_backend(work.clone())))
-        }
+        Some(work) if preview.operation() == Operation::Show => (Ok(()), Ok(without_backend(work.clone()))),
         _ => match DesiredState::of(spec_facts, ledger, configuration) {
             Ok(desired) => (desired.dependencies.clone(), valid_work(spec_facts, &desired)),
             Err(halt) => (Ok(()), Err(halt)),
