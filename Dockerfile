@@ -1,10 +1,9 @@
 # Builds the image from source, for amd64 or arm64: docker build --tag NAME .
 #
-# To package programs that are built already, set PROGRAMS to an image that has all three in its root.
+# To package programs that are built already, add --build-context programs=DIRECTORY with all three.
 
 ARG BASE=debian:bookworm-slim
 ARG RUST=rust:1.95-bookworm
-ARG PROGRAMS=built
 
 FROM ${BASE} AS system
 # Modules call these tools from `local-exec`, and the engines call git and ssh. Git LFS stays off until a run asks for it.
@@ -38,11 +37,9 @@ COPY . .
 RUN cargo build --locked --release --bin terraform-controller \
  && mv target/*/release/terraform-controller /
 
-FROM scratch AS built
+FROM scratch AS programs
 COPY --from=engines /engines/terraform /engines/tofu /
 COPY --from=controller /terraform-controller /
-
-FROM ${PROGRAMS} AS programs
 
 FROM system
 COPY --from=programs /terraform /tofu /usr/local/bin/

@@ -1,3 +1,0 @@
-# The programs, for the Dockerfile to package.
-FROM scratch
-COPY terraform tofu terraform-controller /
