@@ -49,7 +49,7 @@ pub async fn measure() {
     create_namespace(client, NAMESPACE).await;
     let archive = aws::tools() + "/mirror/aws.zip";
     let _origin = registries::publish(vec![("aws", std::fs::read(&archive).unwrap())]).await;
-    let _names = names::serve().await;
+    let origin_name = names::start("", "").await;
     let moto = &Moto::start().await;
 
     heading("The AWS provider, with the chart's default values");
@@ -58,6 +58,8 @@ pub async fn measure() {
 
     heading("The AWS provider, from the warm cache");
     upgrade_chart(&json!({"providers": {"cache": {"enabled": true, "registries": [HIDDEN_NAME]}}})).await;
+    drop(origin_name);
+    let _names = names::serve().await;
     Setup { client, moto, name: "cache", mirror: None }.all().await;
 
     heading("The AWS provider, from an unpacked mirror");
