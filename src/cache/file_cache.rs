@@ -66,8 +66,12 @@ impl FileCache {
                 Err(why) => return Err(why),
             }
         }
-        let file = File::open(&path).map_err(explain)?;
-        file.set_times(FileTimes::new().set_accessed(SystemTime::now())).map_err(explain)?;
+        self.get_existing(name).map_err(explain)
+    }
+
+    pub fn get_existing(&self, name: &str) -> io::Result<File> {
+        let file = File::open(self.directory.join(name))?;
+        file.set_times(FileTimes::new().set_accessed(SystemTime::now()))?;
         Ok(file)
     }
 

@@ -2,25 +2,28 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, IF_MATCH};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures::future::try_join_all;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio_util::io::ReaderStream;
 use tracing::{info, warn};
 
 use super::file_cache::FileCache;
 use super::origin::{Origin, Provider, Versions};
-use super::placeholder;
+use super::{placeholder, recompress};
+use crate::model::module::providers::RECOMPRESSED;
 
 /// The longest delay before runs see a new provider version.
 const VERSIONS_MAX_AGE: Duration = Duration::from_secs(300);
@@ -29,7 +32,10 @@ pub struct Mirror {
     origin: Origin,
     file_cache: FileCache,
     registries: Vec<String>,
+    /// One archive is recompressed at a time.
+    recompressing: Mutex<()>,
     served: Counter,
+    served_recompressed: Counter,
     fetched: Counter,
     failures: Counter,
 }
@@ -37,7 +43,17 @@ pub struct Mirror {
 enum Wanted {
     Index,
     Version(String),
-    Archive { version: String, arch: String },
+    Archive(Build),
+    /// `allowed` is the header `If-Match`.
+    Recompressed {
+        build: Build,
+        allowed: String,
+    },
+}
+
+struct Build {
+    version: String,
+    arch: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,18 +62,27 @@ enum Packages {
     Placeholders,
 }
 
-pub async fn answer(State(mirror): State<Arc<Mirror>>, Path(parts): Path<[String; 4]>) -> Response {
-    respond(mirror, parts, Packages::Real).await
+pub async fn answer(
+    State(mirror): State<Arc<Mirror>>,
+    Path(parts): Path<[String; 4]>,
+    headers: HeaderMap,
+) -> Response {
+    respond(mirror, parts, &headers, Packages::Real).await
 }
 
 pub async fn answer_with_placeholders(
     State(mirror): State<Arc<Mirror>>,
     Path(parts): Path<[String; 4]>,
 ) -> Response {
-    respond(mirror, parts, Packages::Placeholders).await
+    respond(mirror, parts, &HeaderMap::new(), Packages::Placeholders).await
 }
 
-async fn respond(mirror: Arc<Mirror>, parts: [String; 4], packages: Packages) -> Response {
+async fn respond(
+    mirror: Arc<Mirror>,
+    parts: [String; 4],
+    headers: &HeaderMap,
+    packages: Packages,
+) -> Response {
     let is_plain = |part: &String| {
         part.len() <= 60
             && part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -65,7 +90,7 @@ async fn respond(mirror: Arc<Mirror>, parts: [String; 4], packages: Packages) ->
     };
     let is_known = mirror.registries.contains(&parts[0]) && parts[1..].iter().all(is_plain);
     let [host, namespace, type_, file] = parts;
-    let wanted = if is_known { Wanted::parse(&file) } else { None };
+    let wanted = if is_known { Wanted::parse(&file, headers) } else { None };
     let Some(wanted) = wanted else {
         return StatusCode::NOT_FOUND.into_response();
     };
@@ -82,15 +107,27 @@ async fn respond(mirror: Arc<Mirror>, parts: [String; 4], packages: Packages) ->
 }
 
 impl Wanted {
-    fn parse(file: &str) -> Option<Self> {
+    fn parse(file: &str, headers: &HeaderMap) -> Option<Self> {
         match file.rsplit_once('.')? {
             ("index", "json") => Some(Self::Index),
             (version, "json") => Some(Self::Version(version.into())),
-            (stem, "zip") => stem
-                .split_once("_linux_")
-                .map(|(version, arch)| Self::Archive { version: version.into(), arch: arch.into() }),
+            (stem, "zip") => Build::parse(stem).map(Self::Archive),
+            (stem, RECOMPRESSED) => Some(Self::Recompressed {
+                build: Build::parse(stem)?,
+                allowed: headers.get(IF_MATCH)?.to_str().ok()?.into(),
+            }),
             _ => None,
         }
+    }
+}
+
+impl Build {
+    fn parse(stem: &str) -> Option<Self> {
+        stem.split_once("_linux_").map(|(version, arch)| Self { version: version.into(), arch: arch.into() })
+    }
+
+    fn file_name(&self, provider: &Provider, extension: &str) -> String {
+        name(provider, &format!("{}_linux_{}.{extension}", self.version, self.arch))
     }
 }
 
@@ -110,14 +147,19 @@ impl Mirror {
             origin,
             file_cache,
             registries,
+            recompressing: Mutex::default(),
             served: counter("served", "Archives that were sent to runs"),
+            served_recompressed: counter(
+                "served_recompressed",
+                "Those of them that were recompressed copies",
+            ),
             fetched: counter("fetched", "Archives that were fetched from their origin"),
             failures: counter("failures", "Requests that could not be answered"),
         }
     }
 
     async fn serve(
-        &self,
+        self: &Arc<Self>,
         provider: &Provider,
         wanted: Wanted,
         packages: Packages,
@@ -138,24 +180,61 @@ impl Mirror {
                     .map_err(|error| error.to_string())?;
                 Ok(axum::Json(placeholder::listing(real, &provider.type_)?).into_response())
             }
-            Wanted::Archive { .. } if packages == Packages::Placeholders => {
+            Wanted::Archive(_) if packages == Packages::Placeholders => {
                 Ok(([(CONTENT_TYPE, "application/zip")], placeholder::archive(&provider.type_)?)
                     .into_response())
             }
-            Wanted::Archive { version, arch } => {
-                let name = name(provider, &format!("{version}_linux_{arch}.zip"));
-                let make = async |file: PathBuf| {
-                    info!("fetching {name}");
-                    self.origin
-                        .download(&self.origin.package(provider, &version, &arch).await?, &file)
-                        .await?;
-                    self.fetched.inc();
-                    Ok(())
-                };
-                let file = self.file_cache.get(&name, Duration::MAX, make).await?;
+            Wanted::Archive(build) => {
+                let file = self.archive(provider, &build).await?;
                 self.served.inc();
                 send(file, "application/zip")
             }
+            Wanted::Recompressed { build, allowed } => {
+                let Ok(file) = self.file_cache.get_existing(&build.file_name(provider, RECOMPRESSED)) else {
+                    // No run waits for the copy. This one asks for the original next.
+                    tokio::spawn(self.clone().recompress(provider.clone(), build));
+                    return Ok(StatusCode::NOT_FOUND.into_response());
+                };
+                let checksum = recompress::checksum(&file).map_err(|error| error.to_string())?;
+                if allowed != "*" && !allowed.contains(&format!("\"{checksum}\"")) {
+                    return Ok(StatusCode::PRECONDITION_FAILED.into_response());
+                }
+                self.served.inc();
+                self.served_recompressed.inc();
+                send(file, "application/zip")
+            }
+        }
+    }
+
+    async fn archive(&self, provider: &Provider, build: &Build) -> Result<File, String> {
+        let name = build.file_name(provider, "zip");
+        let make = async |file: PathBuf| {
+            info!("fetching {name}");
+            let package = self.origin.package(provider, &build.version, &build.arch).await?;
+            self.origin.download(&package, &file).await?;
+            self.fetched.inc();
+            Ok(())
+        };
+        self.file_cache.get(&name, Duration::MAX, make).await
+    }
+
+    /// Does nothing while another archive is being recompressed. A later run will ask again.
+    async fn recompress(self: Arc<Self>, provider: Provider, build: Build) {
+        // The run's own request reports a failure to fetch.
+        let Ok(original) = self.archive(&provider, &build).await else { return };
+        let Ok(_alone) = self.recompressing.try_lock() else { return };
+        let make = async |path: PathBuf| {
+            let write = move || recompress::write(original, File::create(path)?);
+            tokio::task::spawn_blocking(write)
+                .await
+                .map_err(io::Error::from)
+                .flatten()
+                .map_err(|error| error.to_string())
+        };
+        let name = build.file_name(&provider, RECOMPRESSED);
+        match self.file_cache.get(&name, Duration::MAX, make).await {
+            Ok(_) => info!("recompressed the archive as {name}"),
+            Err(why) => warn!("cannot make {name}, so runs get the original: {why}"),
         }
     }
 

@@ -9,12 +9,14 @@
 //! | `VERSION.json` | the archive and its checksum, for each platform |
 //! | `VERSION_OS_ARCH.zip` | the archive, at the path that we chose for it |
 //!
-//! A second mirror has the same versions, each as a [`placeholder`].
+//! A second mirror has the same versions, each as a [`placeholder`]. Runs also ask for `VERSION_OS_ARCH.zstd-zip`,
+//! which is the [`recompress`]ed archive, with their lock file's `h1:` checksums in `If-Match`.
 
 mod file_cache;
 mod mirror;
 mod origin;
 mod placeholder;
+mod recompress;
 mod tls;
 
 use std::error::Error;

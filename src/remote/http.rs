@@ -63,20 +63,35 @@ pub async fn body(response: Response, limit: usize) -> Result<Vec<u8>, String> {
 
 pub async fn any_body(response: Response, limit: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    copy(response, &mut bytes, limit).await.map(|_| bytes)
+    copy(response, &mut bytes, limit, |_| {}).await.map(|()| bytes)
 }
 
 /// Writes the body to a file, and fails unless it has this SHA-256.
 pub async fn save(response: Response, file: &Path, sha256: &str, limit: usize) -> Result<(), String> {
-    let file = tokio::fs::File::create(file).await.map_err(|error| error.to_string())?;
-    // Each write to a file goes through another thread.
-    let mut file = tokio::io::BufWriter::with_capacity(1 << 20, file);
-    let found = copy(successful(response)?, &mut file, limit).await?;
+    let mut hash = Sha256::new();
+    save_inspecting(response, file, limit, |chunk| hash.update(chunk)).await?;
+    let found = hex::encode(hash.finalize());
     if found.eq_ignore_ascii_case(sha256) {
         Ok(())
     } else {
         Err(format!("its SHA-256 is {found}, and not {sha256}"))
     }
+}
+
+pub async fn save_unverified(response: Response, file: &Path, limit: usize) -> Result<(), String> {
+    save_inspecting(response, file, limit, |_| {}).await
+}
+
+async fn save_inspecting(
+    response: Response,
+    file: &Path,
+    limit: usize,
+    inspect: impl FnMut(&[u8]),
+) -> Result<(), String> {
+    let file = tokio::fs::File::create(file).await.map_err(|error| error.to_string())?;
+    // Each write to a file goes through another thread.
+    let mut file = tokio::io::BufWriter::with_capacity(1 << 20, file);
+    copy(successful(response)?, &mut file, limit, inspect).await
 }
 
 fn successful(response: Response) -> Result<Response, String> {
@@ -86,23 +101,21 @@ fn successful(response: Response) -> Result<Response, String> {
     Ok(response)
 }
 
-/// Returns the body's SHA-256.
 async fn copy(
     mut response: Response,
     out: &mut (impl AsyncWrite + Unpin),
     limit: usize,
-) -> Result<String, String> {
+    mut inspect: impl FnMut(&[u8]),
+) -> Result<(), String> {
     let too_large = || format!("it is over the limit of {} MiB", limit >> 20);
     if response.content_length().is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
     let mut room = limit;
-    let mut hash = Sha256::new();
     while let Some(chunk) = response.chunk().await.map_err(explain)? {
         room = room.checked_sub(chunk.len()).ok_or_else(too_large)?;
-        hash.update(&chunk);
+        inspect(&chunk);
         out.write_all(&chunk).await.map_err(|error| error.to_string())?;
     }
-    out.flush().await.map_err(|error| error.to_string())?;
-    Ok(hex::encode(hash.finalize()))
+    out.flush().await.map_err(|error| error.to_string())
 }

@@ -5,13 +5,29 @@
 
 use std::collections::BTreeMap;
 
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::api::Engine;
 
 /// The name under which a mirror offers placeholders, from which the engine chooses versions without fetching them.
 pub const PLACEHOLDER_MIRROR: &str = "provider-placeholders";
 pub const MAX_PACKAGE_ARCHIVE: usize = 2 << 30;
+pub const MAX_UNPACKED_PACKAGE: u64 = 8 << 30;
+/// The extension under which the provider cache offers its recompressed copy of an archive.
+pub const RECOMPRESSED: &str = "zstd-zip";
+
+/// The checksum of Go's modules, from each file's path and its SHA-256 in hexadecimal.
+pub fn h1_checksum(mut files: Vec<(Vec<u8>, String)>) -> String {
+    files.sort();
+    let mut list = Sha256::new();
+    for (path, sha256) in files {
+        list.update([sha256.as_bytes(), b"  ", &path, b"\n"].concat());
+    }
+    format!("h1:{}", BASE64_STANDARD.encode(list.finalize()))
+}
 
 /// A placeholder's only file. It holds the path of the real package, or nothing if that is in the provider cache.
 pub fn placeholder_name(type_: &str) -> String {

@@ -5,18 +5,20 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use futures::future::try_join_all;
+use reqwest::header::IF_MATCH;
 use serde_json::Value;
 
 use super::checksum;
 use super::placeholders::Placeholders;
-use crate::model::module::providers::{LockFile, MAX_PACKAGE_ARCHIVE, placeholder_name};
+use crate::model::module::providers::{
+    LockFile, MAX_PACKAGE_ARCHIVE, MAX_UNPACKED_PACKAGE, RECOMPRESSED, placeholder_name,
+};
 use crate::model::run::inputs::ProviderCache;
 use crate::remote::http;
 use crate::runner::source::archive::{self, Format};
 use crate::runner::workspace::{Workspace, files};
 
 const PLATFORM: &str = if cfg!(target_arch = "aarch64") { "linux_arm64" } else { "linux_amd64" };
-const MAX_UNPACKED: u64 = 8 << 30;
 const MAX_LISTING: usize = 1 << 20;
 
 /// Where `init` installs a provider.
@@ -67,37 +69,62 @@ pub async fn replace_placeholders(
         match cache {
             Some(cache) if location.is_empty() => {
                 let file = tempfile::NamedTempFile::new_in(workspace.installed_providers())?;
-                let hash =
-                    download(cache, address, &locked.version, file.path()).await.map_err(io::Error::other)?;
-                tokio::task::spawn_blocking(move || package.unpack(file.path(), Some(hash))).await?
+                let archive = download(cache, address, &locked.version, &package.hashes, file.path()).await;
+                let archive = archive.map_err(io::Error::other)?;
+                tokio::task::spawn_blocking(move || package.unpack(file.path(), archive)).await?
             }
             _ if Path::new(&location).is_dir() => {
                 tokio::task::spawn_blocking(move || package.link(Path::new(&location))).await?
             }
-            _ => tokio::task::spawn_blocking(move || package.unpack(Path::new(&location), None)).await?,
+            _ => {
+                tokio::task::spawn_blocking(move || package.unpack(Path::new(&location), Archive::InMirror))
+                    .await?
+            }
         }
     });
     try_join_all(replacements).await.map(drop)
 }
 
-/// Returns the archive's `zh:` checksum, which is the one that its registry gives.
+enum Archive {
+    InMirror,
+    /// With the `zh:` checksum that its registry gives, and that the download has been checked against.
+    Original(String),
+    /// The cache's own copy, which has no `zh:` checksum.
+    Recompressed,
+}
+
+/// Prefers the cache's recompressed copy, if the cache has one that `hashes` allow.
 async fn download(
     cache: &ProviderCache,
     address: &str,
     version: &str,
+    hashes: &[String],
     file: &Path,
-) -> Result<String, String> {
+) -> Result<Archive, String> {
     let client = http::strict_builder(&cache.authority, None, "")?.build().map_err(http::explain)?;
-    let get = async |name: &str| {
-        client.get(format!("{}{address}/{name}", cache.url)).send().await.map_err(http::explain)
-    };
+    let request = |name: &str| client.get(format!("{}{address}/{name}", cache.url));
+    let get = async |name: &str| request(name).send().await.map_err(http::explain);
+
+    let tags = Vec::from_iter(
+        hashes.iter().filter(|hash| hash.starts_with("h1:")).map(|hash| format!("\"{hash}\"")),
+    );
+    if hashes.is_empty() || !tags.is_empty() {
+        let allowed = if hashes.is_empty() { "*".into() } else { tags.join(", ") };
+        let copy = request(&format!("{version}_{PLATFORM}.{RECOMPRESSED}")).header(IF_MATCH, allowed);
+        let response = copy.send().await.map_err(http::explain)?;
+        if response.status().is_success() {
+            http::save_unverified(response, file, MAX_PACKAGE_ARCHIVE).await?;
+            return Ok(Archive::Recompressed);
+        }
+    }
+
     let listing = http::body(get(&format!("{version}.json")).await?, MAX_LISTING).await?;
     let listing: Value = serde_json::from_slice(&listing).map_err(|error| error.to_string())?;
     let archive = &listing["archives"][PLATFORM];
     let (name, hash) =
         archive["url"].as_str().zip(archive["hashes"][0].as_str()).ok_or("the cache lists no archive")?;
     http::save(get(name).await?, file, hash.trim_start_matches("zh:"), MAX_PACKAGE_ARCHIVE).await?;
-    Ok(hash.into())
+    Ok(Archive::Original(hash.into()))
 }
 
 struct Package {
@@ -107,17 +134,17 @@ struct Package {
 }
 
 impl Package {
-    /// `hash` is the archive's checksum, if that is known already.
-    fn unpack(&self, archive: &Path, hash: Option<String>) -> io::Result<()> {
-        let content = BufReader::with_capacity(1 << 20, File::open(archive)?);
-        archive::unpack_within(MAX_UNPACKED, content, Format::Zip, &self.directory)
+    fn unpack(&self, path: &Path, archive: Archive) -> io::Result<()> {
+        let content = BufReader::with_capacity(1 << 20, File::open(path)?);
+        archive::unpack_within(MAX_UNPACKED_PACKAGE, content, Format::Zip, &self.directory)
             .map_err(io::Error::other)?;
-        if self.hashes.is_empty()
-            || self.hashes.contains(&hash.map_or_else(|| checksum::of_archive(archive), Ok)?)
-        {
-            return Ok(());
-        }
-        self.verify_directory()
+        let is_allowed = self.hashes.is_empty()
+            || match archive {
+                Archive::InMirror => self.hashes.contains(&checksum::of_archive(path)?),
+                Archive::Original(hash) => self.hashes.contains(&hash),
+                Archive::Recompressed => false,
+            };
+        if is_allowed { Ok(()) } else { self.verify_directory() }
     }
 
     fn link(&self, unpacked: &Path) -> io::Result<()> {

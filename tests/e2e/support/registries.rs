@@ -115,6 +115,10 @@ impl Files {
         self.0.lock().unwrap().content.insert(path.into(), content.into());
     }
 
+    pub fn get(&self, path: &str) -> Bytes {
+        self.0.lock().unwrap().content[path].clone()
+    }
+
     pub fn remove(&self, path: &str) {
         self.0.lock().unwrap().content.remove(path).unwrap();
     }

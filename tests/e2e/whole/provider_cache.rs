@@ -12,6 +12,22 @@ fn module(provider: &str) -> String {
     )
 }
 
+/// The checksum that Terraform itself gives the files in an archive.
+async fn h1_checksum(archive: &[u8]) -> String {
+    let mirror = tempfile::tempdir().unwrap();
+    let provider = mirror.path().join(HIDDEN_NAME).join("mirrored/good");
+    std::fs::create_dir_all(&provider).unwrap();
+    std::fs::write(provider.join("terraform-provider-good_1.0.0_linux_amd64.zip"), archive).unwrap();
+    let command = format!(
+        "CHECKPOINT_DISABLE=1 terraform init -plugin-dir {} && grep -o 'h1:[^\"]*' .terraform.lock.hcl >../out",
+        mirror.path().display()
+    );
+    String::from_utf8(registries::pack(&[("main.tf", &module("good"))], &command).await)
+        .unwrap()
+        .trim()
+        .into()
+}
+
 #[tokio::test]
 async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
     let cache = json!({"enabled": true, "registries": [HIDDEN_NAME]});
@@ -42,20 +58,35 @@ async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
 
     let lock = |hash: &str| {
         format!(
-            "provider \"{HIDDEN_NAME}/mirrored/good\" {{\nversion = \"1.0.0\"\nhashes = [\"zh:{hash}\"]\n}}\n"
+            "provider \"{HIDDEN_NAME}/mirrored/good\" {{\nversion = \"1.0.0\"\nhashes = [\"{hash}\"]\n}}\n"
         )
     };
-    s.put(
-        "ConfigMap",
-        "locked",
-        json!({"main.tf": module("good"), ".terraform.lock.hcl": lock(&registries::sha256(b"other"))}),
-    )
-    .await;
-    s.create("locked", json!({"source": {"configMapRef": {"name": "locked"}}})).await;
-    s.reason("locked", "InitFailed").await;
-    assert_contains(&squeezed(&s.report("locked", "log").await), "checksums previously recorded");
-    assert!(fallbacks().await > 0);
-    s.delete_and_wait("locked").await;
+    let create_locked = async |name: &str, hash: &str| {
+        s.put("ConfigMap", name, json!({"main.tf": module("good"), ".terraform.lock.hcl": lock(hash)})).await;
+        s.create(name, json!({"source": {"configMapRef": {"name": name}}})).await;
+    };
+    // The engine's own checksum for the files allows the recompressed copy, and the archive's does not.
+    let log = format!("logs -n {HOME} deployment/{CACHE}");
+    until_true("the copy", async || kubectl(&log).await.contains("recompressed")).await;
+    let archive = origin.get("/good.zip");
+    for (name, hash, copies) in
+        [("h1", h1_checksum(&archive).await, 1), ("zh", format!("zh:{}", registries::sha256(&archive)), 0)]
+    {
+        let before = (count("served_recompressed").await, fallbacks().await);
+        create_locked(name, &hash).await;
+        s.ready(name).await;
+        assert_eq!((count("served_recompressed").await, fallbacks().await), (before.0 + copies, before.1));
+    }
+    for (name, hash) in
+        [("other-zh", format!("zh:{}", registries::sha256(b"other"))), ("other-h1", "h1:b3RoZXI=".into())]
+    {
+        let before = fallbacks().await;
+        create_locked(name, &hash).await;
+        s.reason(name, "InitFailed").await;
+        assert_contains(&squeezed(&s.report(name, "log").await), "checksums previously recorded");
+        assert!(fallbacks().await > before);
+        s.delete_and_wait(name).await;
+    }
 
     kubectl(&format!("scale -n {HOME} deployment/{CACHE} --replicas 0")).await;
     kubectl(&format!("wait -n {HOME} --for delete pod -l app={CACHE} --timeout 2m")).await;
