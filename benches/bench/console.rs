@@ -6,15 +6,15 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tokio::process::Command;
 
 use crate::api::Configuration;
 use crate::api::names::ObjectName;
 use crate::fleet::{self, COUNT};
 use crate::model::gzip::gzip;
 use crate::model::run::report;
+use crate::page::Page;
 use crate::processes::peak_memory;
-use crate::scenarios::browser::{Browser, announced, http};
+use crate::scenarios::browser::http;
 use crate::scenarios::cluster::run;
 use crate::store::objects;
 use crate::support::*;
@@ -28,34 +28,26 @@ pub async fn measure() {
     let client = Client::try_default().await.unwrap();
     fleet::fill(&client).await;
     store_plan(&client).await;
-    let (server, link) =
-        announced(Command::new(setting("PLUGIN")).args(["ui", "--no-browser"]), "http://").await;
-    let origin = format!("http://{}", link.split('/').next().unwrap());
-    let browser = Browser::start().await;
-    browser.open(&format!("http://{link}")).await;
+    let page = Page::sign_in().await;
+    let Page { server, origin, browser } = &page;
     browser.sees(&["10,000 Configurations", "!so far"]).await;
 
     let [mut first, mut whole, mut searches, mut plans] = [const { Vec::new() }; 4];
     for round in 0..ROUNDS {
-        browser.open(&format!("{origin}{PLAN}")).await;
-        plans.push(painted(&browser, "0", "document.querySelector('.attributes')").await);
+        page.open(PLAN).await;
+        plans.push(page.painted("0", "document.querySelector('.attributes')").await);
         browser.sees(&[&format!("Create ({CHANGES})")]).await;
-        browser.open(&origin).await;
-        first.push(painted(&browser, "0", "document.querySelectorAll('tbody tr').length >= 20").await);
+        page.open("/").await;
+        first.push(page.painted("0", "document.querySelectorAll('tbody tr').length >= 20").await);
         whole.push(
-            painted(
-                &browser,
-                "0",
-                "document.querySelector('.title p').textContent == '10,000 Configurations'",
-            )
-            .await,
+            page.painted("0", "document.querySelector('.title p').textContent == '10,000 Configurations'")
+                .await,
         );
         let search = format!(
             "(q => (q.value = 'c-{round}', q.dispatchEvent(new InputEvent('input')), began))(document.querySelector('[name=q]'))"
         );
         searches.push(
-            painted(&browser, &search, "document.querySelector('.title p').textContent.includes(' of ')")
-                .await,
+            page.painted(&search, "document.querySelector('.title p').textContent.includes(' of ')").await,
         );
     }
 
@@ -86,19 +78,6 @@ pub async fn measure() {
         "MiB",
         Some(128.0),
     );
-}
-
-/// Milliseconds from the time that the script `start` returns (0 is the navigation) until the browser paints
-/// a frame in which `condition` holds.
-async fn painted(browser: &Browser, start: &str, condition: &str) -> f64 {
-    let script = format!(
-        "const began = performance.now(), start = {start};
-         return new Promise(done => {{
-           const look = () => ({condition}) ? setTimeout(() => done(performance.now() - start)) : requestAnimationFrame(look);
-           requestAnimationFrame(look);
-         }})"
-    );
-    browser.script(&script).await.as_f64().unwrap()
 }
 
 /// Makes a plan with Terraform, and stores the plan as the controller would.

@@ -70,7 +70,7 @@ pub async fn measure() {
         "",
         Some(14.0),
     );
-    row("requests for one create, controller and runner", median(&rounds.requests), "", Some(50.0));
+    row("requests for one create, controller and runner", median(&rounds.requests), "", Some(35.0));
     row("the runner's own memory", memory, "MiB", Some(20.0));
     row("a chain of 5, against one", median(&rounds.chain) / one, "×", Some(5.5));
 }

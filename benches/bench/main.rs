@@ -7,8 +7,10 @@ mod bare;
 mod console;
 mod controller;
 mod fleet;
+mod large_inputs;
 mod large_runs;
 mod latency;
+mod page;
 mod peers;
 mod policy;
 mod processes;
@@ -43,6 +45,7 @@ async fn main() {
         ["burst"] => latency::burst().await,
         ["aws"] => aws::measure().await,
         ["large-runs"] => large_runs::measure().await,
+        ["large-inputs"] => large_inputs::measure(&std::env::var("INPUT").unwrap_or_default()).await,
         ["peers"] => peers::measure().await,
         ["policy"] => policy::measure().await,
         ["pull-requests"] => pull_requests::measure().await,

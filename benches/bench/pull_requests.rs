@@ -18,20 +18,15 @@ const SETTLING: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-fn module(size: usize) -> String {
+pub fn module(size: usize) -> String {
     format!("resource \"random_id\" \"id\" {{ byte_length = {size} }}")
 }
 
 pub async fn measure() {
     let client = Client::try_default().await.unwrap();
     let forge = Forge::start(&[("app/main.tf", &module(1))]).await;
-    upgrade_chart(&forge.values().await).await;
-    forge.add_webhook().await;
     create_namespace(&client, NAMESPACE).await;
-    for (name, data) in [("git", forge.gitea.credentials()), ("forge", json!({"token": forge.token}))] {
-        let metadata = json!({"namespace": NAMESPACE, "name": name});
-        apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})).await;
-    }
+    connect(&forge).await;
     let create = async |name: &str, is_suspended: bool| {
         let mut spec = forge.spec(name, "24h");
         spec["suspend"] = json!(is_suspended);
@@ -75,6 +70,16 @@ pub async fn measure() {
     }
     for (index, stage) in stages[2..4].iter().enumerate() {
         row(&format!("a check: {stage}"), between(&checks, index, index + 1), "s", None);
+    }
+}
+
+/// Lets the controller poll the forge and get its webhooks, and creates the Secrets that [`Forge::spec`] names.
+pub async fn connect(forge: &Forge) {
+    upgrade_chart(&forge.values().await).await;
+    forge.add_webhook().await;
+    for (name, data) in [("git", forge.gitea.credentials()), ("forge", json!({"token": forge.token}))] {
+        let metadata = json!({"namespace": NAMESPACE, "name": name});
+        apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})).await;
     }
 }
 
