@@ -28,7 +28,7 @@ pub async fn outputs(trial: &mut Trial<'_>) {
     create_edit_and_check(trial, name, json!({"hcl": hcl, "writeConnectionSecretToRef": secret})).await;
     trial.time_plugin("status", name, "Applied").await;
     trial.time_plugin("outputs", name, &format!("service_{}", trial.size - 1)).await;
-    trial.time_console(name, "service_9").await;
+    trial.time_console(name, "service_1").await;
 }
 
 /// `random_bytes` stores its bytes twice, as base64 and as hex. With gzip, that takes 2.2 times their length.

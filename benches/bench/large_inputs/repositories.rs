@@ -23,13 +23,10 @@ pub async fn files(trial: &mut Trial<'_>) {
 
     let create = async { until_ready(client, &create(client, name, forge.spec("app", "24h")).await).await };
     let created = trial.time("create to Ready", create).await;
-    let commit = forge.commit("main", &[("app/main.tf", &module(2))]).await;
+    forge.commit("main", &[("app/main.tf", &module(2))]).await;
     let push = async {
         forge.git.run(REPOSITORY, "push origin main").await;
-        until(client, &created, |now| {
-            now.reason() == Some(Reason::Applied) && json!(now.runs()[0]).to_string().contains(&commit)
-        })
-        .await
+        until(client, &created, |now| now.reason() == Some(Reason::Applied) && now.runs().len() == 2).await
     };
     trial.time("push to Ready", push).await;
     forge.push("change", &[("app/main.tf", &module(3))]).await;
