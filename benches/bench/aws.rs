@@ -112,9 +112,14 @@ impl Setup<'_> {
         let names: Vec<_> = (0..AT_ONCE).map(|index| format!("many-{index}")).collect();
         let all = settled(join_all(names.iter().map(|name| self.create(name)))).await.1;
         let states = join_all(all.iter().map(|configuration| self.state_of(configuration))).await;
+        // This starts each one's interval.
+        join_all(
+            all.iter().map(|configuration| edit(self.client, configuration, json!({"checkInterval": "24h"}))),
+        )
+        .await;
         let plans = names.iter().zip(&states).map(|(name, state)| self.by_hand(name, name, state, PLAN));
         let by_hand = cost(join_all(plans)).await;
-        // By now each is overdue for a check, and the time includes any wait for one.
+        // With the shorter interval, each is overdue by now.
         let check = async |configuration| {
             let edited = edit(self.client, configuration, json!({"checkInterval": "10s"})).await;
             let is_checked = |now: &Configuration| {

@@ -12,7 +12,7 @@ use crate::support::*;
 pub struct KubeVela(Objects);
 
 pub async fn install(client: &Client, directory: &Path) -> KubeVela {
-    let image = setting("TEST_IMAGE");
+    let image = "localhost/kubevela-terraform:bench";
     let values = json!({
         "image": {"repository": "localhost/kubevela-terraform-controller", "tag": "bench", "pullPolicy": "Never"},
         "terraformImage": image, "busyboxImage": image,

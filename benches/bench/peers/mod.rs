@@ -3,7 +3,8 @@
 //! `PEERS` names a directory. A peer counts as installed if that has a folder of its name, with:
 //!
 //! - `chart`, its Helm chart;
-//! - `images.tar`, with `localhost/NAME:bench` and, for tofu-controller, `localhost/tf-runner:bench` on top of `TEST_IMAGE`;
+//! - `images.tar`, with `localhost/NAME:bench`, and the image of its runs on top of `TEST_IMAGE`. That is
+//!   `localhost/tf-runner:bench`, or `localhost/kubevela-terraform:bench` with the working directory `/data`;
 //! - `commit`, which is printed beside its figures.
 
 mod kubevela;
@@ -57,6 +58,7 @@ trait Controller {
 
     async fn create(&self, name: &str, module: &Module);
     async fn edit(&self, name: &str);
+    async fn prepare_check(&self, _name: &str) {}
     async fn check(&self, name: &str);
 }
 
@@ -124,6 +126,7 @@ async fn time<C: Controller>(prefix: &str, controller: &C, modules: &[Module]) -
             );
             keep("edit", until_idle(join_all(names.iter().map(|name| controller.edit(name)))).await);
             if C::CHECKS_DRIFT {
+                join_all(names.iter().map(|name| controller.prepare_check(name))).await;
                 keep("check", until_idle(join_all(names.iter().map(|name| controller.check(name)))).await);
             }
         }
@@ -220,6 +223,16 @@ impl Controller for Ours {
 
     async fn edit(&self, name: &str) {
         kubevela::edit(&self.0, name).await;
+    }
+
+    /// Starts the interval, and lets one and a half of the shorter interval pass.
+    async fn prepare_check(&self, name: &str) {
+        self.0
+            .patch(name, json!({"spec": {"checkInterval": "24h"}}), |now| {
+                now.condition("Drifted").is_object()
+            })
+            .await;
+        tokio::time::sleep(std::time::Duration::from_secs(15)).await;
     }
 
     /// A check that is overdue starts at once.
