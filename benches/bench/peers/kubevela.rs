@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{Controller, Module, Objects, configurations};
 use crate::scenarios::cluster::{run, try_run};
-use crate::support::*;
 
 pub struct KubeVela(Objects);
 
