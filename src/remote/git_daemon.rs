@@ -52,7 +52,7 @@ impl Repository {
         self.git("rev-parse HEAD")
     }
 
-    fn git(&self, words: &str) -> String {
+    pub fn git(&self, words: &str) -> String {
         let output = Command::new("git")
             .current_dir(self.path())
             .env("HOME", self.path())

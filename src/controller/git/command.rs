@@ -105,6 +105,8 @@ pub struct Clone<'a> {
     fetched: BTreeSet<String>,
     /// Why each fetch failed, keyed by what the fetch asked for.
     failed: BTreeMap<String, String>,
+    /// Where each head has left its base branch, by that branch and the head.
+    forks: BTreeMap<(String, String), String>,
     /// The commits whose differing paths are in the file `changes`. Most Configurations ask about the same two.
     compared: Option<(String, String)>,
     began: Instant,
@@ -173,6 +175,7 @@ impl Remote {
             remote: self,
             fetched: BTreeSet::new(),
             failed: BTreeMap::new(),
+            forks: BTreeMap::new(),
             compared: None,
             began: Instant::now(),
         })
@@ -247,12 +250,56 @@ impl Clone<'_> {
         head: &str,
         paths: &WatchedPaths,
     ) -> Result<bool, String> {
+        if self.compared.as_ref().is_none_or(|(_, compared)| compared != head) {
+            self.check_limits()?;
+        }
+        let fork = self.fork(base, head).await?;
+        // Git fetches a tree that it lacks during the comparison.
+        self.has_changes(&fork, head, paths).await
+    }
+
+    /// Fetches all that [`Self::branch_touches`] needs for these heads, in two requests. After a failure, that
+    /// method fetches for one head at a time, and so finds which head is at fault.
+    pub async fn prefetch(&mut self, base: &str, heads: &[&str]) -> Result<(), String> {
         self.check_limits()?;
-        let branch = format!("refs/heads/{base}");
-        // Fetch only the commits. Git fetches the two trees during the comparison.
-        self.fetch(&[&format!("+{branch}:{branch}"), head], &["--filter=tree:0"]).await?;
-        let fork = self.remote.succeed(&["-C", "clone", "merge-base", &branch, head], LIST_TIMEOUT).await?;
-        self.has_changes(fork.trim(), head, paths).await
+        self.fetch_history(base, heads).await?;
+        let mut commits = BTreeSet::new();
+        for head in heads {
+            commits.extend([self.fork(base, head).await?, head.to_string()]);
+        }
+        // A server that cannot filter has sent the trees already.
+        let mut list_missing = vec![
+            "-C",
+            "clone",
+            "rev-list",
+            "--quiet",
+            "--no-walk",
+            "--objects",
+            "--filter=tree:1",
+            "--missing=print",
+        ];
+        list_missing.extend(commits.iter().map(String::as_str));
+        let missing = self.remote.succeed(&list_missing, LIST_TIMEOUT).await?;
+        let trees = Vec::from_iter(missing.lines().filter_map(|line| line.strip_prefix('?')));
+        // Without --refetch, the server would assume that a clone with the commits has their trees too.
+        self.fetch(&trees, &["--refetch", "--filter=blob:none"]).await
+    }
+
+    async fn fork(&mut self, base: &str, head: &str) -> Result<String, String> {
+        let key = (base.to_owned(), head.to_owned());
+        if let Some(fork) = self.forks.get(&key) {
+            return Ok(fork.clone());
+        }
+        self.fetch_history(base, &[head]).await?;
+        let find = ["-C", "clone", "merge-base", &format!("refs/heads/{base}"), head];
+        let fork = self.remote.succeed(&find, LIST_TIMEOUT).await?;
+        Ok(self.forks.entry(key).or_insert(fork.trim().into()).clone())
+    }
+
+    /// Fetches commits, and none of their trees.
+    async fn fetch_history(&mut self, base: &str, heads: &[&str]) -> Result<(), String> {
+        let refspec = format!("+refs/heads/{base}:refs/heads/{base}");
+        self.fetch(&[&[refspec.as_str()], heads].concat(), &["--filter=tree:0"]).await
     }
 
     /// The remaining comparisons are made by the next attempt, in a new clone.
@@ -345,6 +392,30 @@ mod tests {
         for (glob, expected) in [("**/*.{json,yaml}", true), ("*.json", false), ("sizes é.*", true)] {
             let paths = WatchedPaths { literals: vec!["file".into()], globs: vec![glob.into()] };
             assert_eq!(clone.differs(&Base { paths, ..base(&first) }, &second).await, Ok(expected), "{glob}");
+        }
+    }
+
+    #[tokio::test]
+    async fn many_pull_requests_take_two_fetches_and_one_that_is_gone_fails_alone() {
+        let repository = Repository::serve().await;
+        let start = repository.commit("file", b"");
+        let heads = Vec::from_iter((0..10).map(|index| repository.commit(&format!("app-{index}"), b"")));
+        repository.git(&format!("branch base {start}"));
+        repository.git("config uploadpack.allowFilter true");
+        let gone = "1".repeat(40);
+        for is_one_gone in [false, true] {
+            let remote = remote(&repository);
+            let mut clone = remote.empty_clone(&start).await.unwrap();
+            let wanted = Vec::from_iter(heads.iter().chain(is_one_gone.then_some(&gone)).map(String::as_str));
+            assert_eq!(clone.prefetch("base", &wanted).await.is_err(), is_one_gone);
+            let paths = WatchedPaths { literals: vec!["app-5".into()], globs: Vec::new() };
+            for (index, head) in heads.iter().enumerate() {
+                assert_eq!(clone.branch_touches("base", head, &paths).await, Ok(index >= 5));
+            }
+            let files = fs::read_dir(remote.home.path().join("clone/objects/pack")).unwrap().flatten();
+            let fetches = files.filter(|file| file.path().extension().unwrap() == "pack").count();
+            assert_eq!(fetches == 2, !is_one_gone, "{fetches} fetches");
+            assert!(clone.branch_touches("base", &gone, &paths).await.is_err());
         }
     }
 

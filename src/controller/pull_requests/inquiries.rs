@@ -20,6 +20,9 @@ use crate::controller::outbound::limiter::Lane;
 use crate::model::poll::CommitSubscription;
 use crate::store;
 
+/// How many pull requests are fetched with one request.
+const BATCH: usize = 100;
+
 pub struct InquiryReconciler {
     git: Rc<GitReconciler>,
     own_queue: Queue,
@@ -169,6 +172,16 @@ async fn ask_git(
         Ok(remote) => remote.empty_clone(questions.first().map_or("", |question| &question.head)).await,
         Err(why) => Err(why.clone()),
     };
+    if let Ok(clone) = &mut clone {
+        for against_one_base in questions.chunk_by(|a, b| a.base == b.base) {
+            let mut heads = Vec::from_iter(against_one_base.iter().map(|question| question.head.as_str()));
+            heads.dedup();
+            for batch in heads.chunks(BATCH) {
+                // The questions that a failure affects report it.
+                let _ = clone.prefetch(&against_one_base[0].base, batch).await;
+            }
+        }
+    }
     let mut answers = Vec::new();
     for question in questions {
         let touches = match &mut clone {

@@ -26,6 +26,8 @@ const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
 /// A project's tokens are polled one after another, so one reconcile polls at most this many per namespace.
 const POLLS_PER_NAMESPACE: usize = 4;
 
+const MAY_NOT_WRITE: &str = "by someone who may not write";
+
 pub type Subscribers<'a> = Vec<(&'a ObjectName, &'a Subscriber)>;
 
 #[derive(Default)]
@@ -234,6 +236,7 @@ impl ForgeSession {
                 queued => listing.queued = queued?,
             }
         }
+        let mut writers = BTreeMap::new();
         for request in open {
             let known = before.open.get(&request.number).filter(|known| {
                 known.request == request && (known.refusal.is_none() || is_recent(known.judged_at))
@@ -242,8 +245,15 @@ impl ForgeSession {
                 (Some(known), _) => known.refusal,
                 _ if request.is_fork => Some("from a fork"),
                 _ if request.head.is_empty() => Some("with no commit"),
-                (_, Some(author)) if client.can_write(author).await? => None,
-                _ => Some("by someone who may not write"),
+                (_, Some(author)) => {
+                    let can_write = match writers.get(&author.id) {
+                        Some(can_write) => *can_write,
+                        None => client.can_write(author).await?,
+                    };
+                    writers.insert(author.id, can_write);
+                    (!can_write).then_some(MAY_NOT_WRITE)
+                }
+                (_, None) => Some(MAY_NOT_WRITE),
             };
             let judged_at = known.map_or(now, |known| known.judged_at);
             listing.open.insert(request.number, Open { request, refusal, judged_at });
