@@ -2,13 +2,21 @@
 
 use std::path::Path;
 
-use kube::Client;
+use futures::StreamExt;
+use k8s_openapi::api::batch::v1::Job;
+use kube::api::Patch;
+use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{Controller, Module, Objects, configurations};
 use crate::scenarios::cluster::{run, try_run};
+use crate::support::NAMESPACE;
 
-pub struct KubeVela(Objects);
+pub struct KubeVela {
+    objects: Objects,
+    jobs: Api<Job>,
+}
 
 pub async fn install(client: &Client, directory: &Path) -> KubeVela {
     let image = "localhost/kubevela-terraform:bench";
@@ -22,24 +30,55 @@ pub async fn install(client: &Client, directory: &Path) -> KubeVela {
         directory.display()
     );
     try_run(&install, &values.to_string()).await.unwrap();
-    KubeVela(configurations(client))
+    // It passes `JobEnv` on only for a Configuration that has a Provider.
+    run(&format!("kubectl create secret generic nothing -n {NAMESPACE} --from-literal credentials={{}}"))
+        .await;
+    let secret = json!({"namespace": NAMESPACE, "name": "nothing", "key": "credentials"});
+    let provider = json!({
+        "apiVersion": "terraform.core.oam.dev/v1beta1", "kind": "Provider", "metadata": {"name": "default", "namespace": "default"},
+        "spec": {"provider": "custom", "credentials": {"source": "Secret", "secretRef": secret}},
+    });
+    try_run("kubectl create -f -", &provider.to_string()).await.unwrap();
+    KubeVela { objects: configurations(client), jobs: Api::namespaced(client.clone(), NAMESPACE) }
 }
 
 impl KubeVela {
     pub async fn uninstall(self) {
         run("helm uninstall vela -n vela-system --wait").await;
     }
+
+    /// The controller does not watch its Jobs, and may not look at one again for hours. So until `step` is done,
+    /// this touches the Configuration as soon as its Job has succeeded or been deleted.
+    async fn keep_awake(&self, name: &str, step: impl Future<Output = ()>) {
+        let only = watcher::Config::default().fields(&format!("metadata.name={name}-apply"));
+        let wake = watcher(self.jobs.clone(), only).for_each(async |event| {
+            let job = match event.unwrap() {
+                Event::InitApply(job) | Event::Apply(job) if has_succeeded(&job) => job,
+                Event::Delete(job) => job,
+                _ => return,
+            };
+            let touch = json!({"metadata": {"annotations": {"job-version": job.resource_version()}}});
+            self.objects.0.patch(name, &Default::default(), &Patch::Merge(touch)).await.unwrap();
+        });
+        tokio::select! { () = step => {}, () = wake => {} }
+    }
+}
+
+fn has_succeeded(job: &Job) -> bool {
+    job.status.as_ref().is_some_and(|status| status.succeeded == Some(1))
 }
 
 impl Controller for KubeVela {
     const CHECKS_DRIFT: bool = false;
 
     async fn create(&self, name: &str, module: &Module) {
-        create(&self.0, name, module).await;
+        // Without a region, it would first write one into the spec.
+        self.keep_awake(name, create(&self.objects, name, module, json!({"customRegion": "eu-west-1"})))
+            .await;
     }
 
     async fn edit(&self, name: &str) {
-        edit(&self.0, name).await;
+        self.keep_awake(name, edit(&self.objects, name)).await;
     }
 
     async fn check(&self, _: &str) {
@@ -47,9 +86,12 @@ impl Controller for KubeVela {
     }
 }
 
-/// Both controllers take the same manifest.
-pub async fn create(objects: &Objects, name: &str, module: &Module) {
-    let spec = json!({"hcl": module.hcl, "inlineCredentials": true, "variable": {"name": name, "v": "one"}, "JobEnv": module.env});
+/// Both controllers take the same manifest, apart from what is in `spec` already.
+pub async fn create(objects: &Objects, name: &str, module: &Module, mut spec: Value) {
+    json_patch::merge(
+        &mut spec,
+        &json!({"hcl": module.hcl, "variable": {"name": name, "v": "one"}, "JobEnv": module.env}),
+    );
     objects.create(name, spec, |now| shows(now, "one")).await;
 }
 

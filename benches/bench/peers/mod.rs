@@ -35,7 +35,9 @@ resource "random_id" "id" {
 }
 output "v" { value = random_id.id.keepers.v }
 "#;
+/// The look-up of metadata is off in the module too, in case a controller drops the environment.
 const AWS_OUTPUT: &str = r#"
+provider "aws" { skip_metadata_api_check = true }
 variable "v" {}
 resource "aws_ssm_parameter" "v" {
   name  = "/${var.name}/v"
@@ -115,8 +117,9 @@ async fn time<C: Controller>(prefix: &str, controller: &C, modules: &[Module]) -
     let mut samples = BTreeMap::<String, Vec<f64>>::new();
     for module in modules {
         for (round, count) in [1; ROUNDS].into_iter().chain([AT_ONCE]).enumerate() {
+            // The peers use Terraform's `kubernetes` backend, which refuses a name that ends in a number.
             let names: Vec<_> =
-                (0..count).map(|index| format!("{prefix}-{}-{round}-{index}", module.name)).collect();
+                (0..count).map(|index| format!("{prefix}-{round}-{index}-{}", module.name)).collect();
             let mut keep = |step: &str, seconds| {
                 samples.entry(format!("{}, {count} at once: {step}", module.name)).or_default().push(seconds)
             };
@@ -218,7 +221,7 @@ struct Ours(Objects);
 
 impl Controller for Ours {
     async fn create(&self, name: &str, module: &Module) {
-        kubevela::create(&self.0, name, module).await;
+        kubevela::create(&self.0, name, module, json!({"inlineCredentials": true})).await;
     }
 
     async fn edit(&self, name: &str) {

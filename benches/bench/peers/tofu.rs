@@ -55,7 +55,7 @@ async fn publish(client: &Client, module: &Module) {
     let packed = pack(&[("main.tf", &module.hcl)], "flux build artifact --path . --output ../out").await;
     let files = Files::default();
     let artifact = json!({
-        "url": servers::serve(files.router()).await + "/module.tar.gz", "path": "module.tar.gz", "revision": "main@sha1:1",
+        "url": servers::serve(files.router()).await + "/module.tar.gz", "path": "module.tar.gz", "revision": format!("main@sha1:{}", "1".repeat(40)),
         "digest": format!("sha256:{}", sha256(&packed)), "lastUpdateTime": jiff::Timestamp::now(),
     });
     files.put("/module.tar.gz", packed);
