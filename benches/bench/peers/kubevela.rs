@@ -1,13 +1,16 @@
 //! kubevela/terraform-controller. Its docs have no advice on speed, so it has its chart's values but for the limits.
 
 use std::path::Path;
+use std::time::Duration;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use kube::api::Patch;
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{Controller, Module, Objects, configurations};
 use crate::scenarios::cluster::{run, try_run};
@@ -48,18 +51,27 @@ impl KubeVela {
     }
 
     /// The controller does not watch its Jobs, and may not look at one again for hours. So until `step` is done,
-    /// this touches the Configuration as soon as its Job has succeeded or been deleted.
+    /// this touches the Configuration as soon as its Job has succeeded or been deleted. It then touches it again
+    /// every second, since the controller's cache may not have had the change yet.
     async fn keep_awake(&self, name: &str, step: impl Future<Output = ()>) {
         let only = watcher::Config::default().fields(&format!("metadata.name={name}-apply"));
-        let wake = watcher(self.jobs.clone(), only).for_each(async |event| {
-            let job = match event.unwrap() {
-                Event::InitApply(job) | Event::Apply(job) if has_succeeded(&job) => job,
-                Event::Delete(job) => job,
-                _ => return,
-            };
-            let touch = json!({"metadata": {"annotations": {"job-version": job.resource_version()}}});
-            self.objects.0.patch(name, &Default::default(), &Patch::Merge(touch)).await.unwrap();
-        });
+        let mut events = watcher(self.jobs.clone(), only).boxed_local();
+        let wake = async {
+            let mut is_due = false;
+            loop {
+                if let Ok(event) = timeout(Duration::from_secs(1), events.next()).await {
+                    is_due = match event.unwrap().unwrap() {
+                        Event::InitApply(job) | Event::Apply(job) => has_succeeded(&job),
+                        Event::Delete(_) => true,
+                        Event::Init | Event::InitDone => continue,
+                    };
+                }
+                if is_due {
+                    let touch = json!({"metadata": {"annotations": {"touched-at": Timestamp::now()}}});
+                    self.objects.0.patch(name, &Default::default(), &Patch::Merge(touch)).await.unwrap();
+                }
+            }
+        };
         tokio::select! { () = step => {}, () = wake => {} }
     }
 }
