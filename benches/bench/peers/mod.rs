@@ -36,7 +36,7 @@ resource "random_id" "id" {
 output "v" { value = random_id.id.keepers.v }
 "#;
 /// The look-up of metadata is off in the module too, in case a controller drops the environment.
-const AWS_OUTPUT: &str = r#"
+const AWS_ADDITIONS: &str = r#"
 provider "aws" { skip_metadata_api_check = true }
 variable "v" {}
 resource "aws_ssm_parameter" "v" {
@@ -76,7 +76,7 @@ pub async fn measure() {
         Module { name: "small", hcl: SMALL.into(), env: json!({}) },
         Module {
             name: "aws",
-            hcl: [crate::aws::RESOURCES, AWS_OUTPUT].concat(),
+            hcl: [crate::aws::RESOURCES, AWS_ADDITIONS].concat(),
             env: crate::aws::account(&moto),
         },
     ];
