@@ -24,6 +24,10 @@ const DRAIN: Duration = Duration::from_secs(2);
 /// Output that a frozen program has already written arrives within this time.
 const FROZEN_OUTPUT_TIMEOUT: Duration = Duration::from_millis(200);
 
+/// How often a program whose file is open for writing is tried again, and how long apart.
+const BUSY_RETRIES: u32 = 100;
+const BUSY_DELAY: Duration = Duration::from_millis(50);
+
 pub type Env = BTreeMap<String, String>;
 
 #[derive(Clone)]
@@ -63,7 +67,8 @@ impl<'a> Program<'a> {
         more_env: Option<&Env>,
         mut on_line: impl FnMut(Line),
     ) -> io::Result<ExitStatus> {
-        let mut child = Command::new(&self.path)
+        let mut command = Command::new(&self.path);
+        command
             .args(args)
             .current_dir(&self.directory)
             .envs(self.env.iter().chain(more_env.into_iter().flatten()))
@@ -72,8 +77,8 @@ impl<'a> Program<'a> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0)
-            .kill_on_drop(true)
-            .spawn()?;
+            .kill_on_drop(true);
+        let mut child = spawn(&mut command).await?;
         if let Some(mut stdin) = child.stdin.take() {
             // If the program has ended without reading the input, the exit status says why.
             let _ = stdin.write_all(self.input.as_bytes()).await;
@@ -123,6 +128,18 @@ impl<'a> Program<'a> {
     }
 }
 
+/// Linux refuses to run a file that is open for writing. An engine that was just unpacked can still be open in
+/// a child that another thread has forked meanwhile, until that child starts its own program.
+async fn spawn(command: &mut Command) -> io::Result<Child> {
+    for _ in 0..BUSY_RETRIES {
+        match command.spawn() {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => sleep(BUSY_DELAY).await,
+            result => return result,
+        }
+    }
+    command.spawn()
+}
+
 /// Returns the program's status if it ends before `event`.
 async fn read_until(
     event: impl Future,
@@ -148,4 +165,22 @@ fn lines(pipe: Option<impl AsyncRead + Unpin>) -> impl Stream<Item = Vec<u8>> {
         (length > 0).then_some((line, Some(reader)))
     };
     stream::unfold(pipe.map(BufReader::new), next).fuse()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_program_starts_once_its_file_is_no_longer_open_for_writing() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("true");
+        std::fs::copy("/bin/true", &path).unwrap();
+        let writer = std::fs::OpenOptions::new().write(true).open(&path).unwrap();
+        let mut command = Command::new(path);
+        let mut starting = std::pin::pin!(spawn(&mut command));
+        assert!(futures::poll!(&mut starting).is_pending());
+        drop(writer);
+        assert!(starting.await.unwrap().wait().await.unwrap().success());
+    }
 }
