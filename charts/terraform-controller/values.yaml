@@ -16,6 +16,18 @@ engine: terraform
 #   {engine: opentofu, version: 1.9.1, url: https://…/tofu_1.9.1_linux_amd64.zip, sha256: …, arch: amd64}.
 engines: []
 
+# If neither the image nor `engines` has a version that fits, the run downloads one from the engine's own releases,
+# and checks it against the published SHA-256 sums.
+engineDownloads:
+  # With false, such a run fails instead.
+  enabled: true
+  # The URLs of mirrors, with no credentials. Empty means the engine's own releases.
+  mirrors:
+    # Laid out as https://releases.hashicorp.com/terraform is.
+    terraform: ""
+    # Laid out as https://github.com/opentofu/opentofu/releases/download is, with get.opentofu.org's api.json at its root.
+    opentofu: ""
+
 backend:
   # Where new states are stored. Empty means the release's namespace. Existing states stay put.
   namespace: ""
@@ -215,7 +227,7 @@ networkPolicy:
   metricsFrom: []
   # Namespaces where Jobs run, besides the release's and controllerNamespace.
   runnerNamespaces: []
-  # If set, the only egress that runs have. It must include the API server.
+  # If set, the only egress that runs have. It must include the API server, and the hosts for engineDownloads.
   runnerEgress: []
 
 metrics:

@@ -62,8 +62,10 @@ pub struct ConfigurationSpec {
     pub git: Option<GitOptions>,
     /// The program that runs the module. Unset means the chart's `engine`.
     pub engine: Option<Engine>,
-    /// A version or a constraint, such as `~> 1.9.0`, for one of the chart's `engines`. Unset means the
+    /// A version or a constraint, such as `~> 1.9.0`, for the engine. Unset means the
     /// image's own, unless `required_version`, `.terraform-version` or `.opentofu-version` rules that out.
+    /// If neither the image nor the chart's `engines` has a version that fits, the run downloads one from the
+    /// engine's releases, unless the chart forbids that.
     #[schemars(length(max = 128))]
     pub engine_version: Option<String>,
     /// Variables files, from the root of the source. Later ones win, and `variablesFrom` and `variable`

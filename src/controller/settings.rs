@@ -13,6 +13,7 @@ use crate::api::{ApprovalPolicy, DriftPolicy, Engine, RunnerSpec, UnrecordedPoli
 use crate::model::module::backend::Backend;
 use crate::model::run::engines::Offer;
 use crate::model::run::inputs::ProviderCache;
+use crate::model::run::releases::Releases;
 use crate::server::address;
 use crate::upstream::Flags;
 
@@ -133,6 +134,15 @@ pub struct Settings {
     /// Engine versions besides the image's, as JSON: the chart's engines
     #[arg(long, env = "ENGINES", default_value = "[]", value_parser = engines, hide_env_values = true)]
     pub engines: Arc<[Offer]>,
+    /// Let a run download a version that neither its image nor the chart has, from the engine's releases
+    #[arg(long, default_value_t = true, action = ArgAction::Set)]
+    pub engine_downloads: bool,
+    /// The URL of a mirror of Terraform's releases
+    #[arg(long, value_parser = mirror)]
+    pub terraform_mirror: Option<String>,
+    /// The URL of a mirror of OpenTofu's releases
+    #[arg(long, value_parser = mirror)]
+    pub opentofu_mirror: Option<String>,
     /// The https URL of the provider cache
     #[arg(long, requires = "provider_cache_authority")]
     pub provider_cache_url: Option<String>,
@@ -209,6 +219,15 @@ impl Settings {
         Some(ProviderCache { url, authority, registries: self.provider_cache_registries.clone() })
     }
 
+    /// `None` if runs may not download the engine from its releases.
+    pub fn releases(&self, engine: Engine) -> Option<Releases> {
+        let mirror = match engine {
+            Engine::Terraform => &self.terraform_mirror,
+            Engine::OpenTofu => &self.opentofu_mirror,
+        };
+        self.engine_downloads.then(|| Releases::new(engine, mirror.as_deref()))
+    }
+
     pub fn serves(&self, namespace: &str) -> bool {
         crate::api::non_empty(&self.namespace).is_none_or(|only| only == namespace)
     }
@@ -240,6 +259,15 @@ fn engines(json: &str) -> serde_json::Result<Arc<[Offer]>> {
     serde_json::from_str::<Vec<_>>(json).map(Into::into)
 }
 
+/// Every run is given the URL and may show it in a message, so it must hold no secret.
+fn mirror(text: &str) -> Result<String, String> {
+    let url = reqwest::Url::parse(text).map_err(|error| error.to_string())?;
+    if !matches!(url.scheme(), "http" | "https") || text.contains(['@', '?', '#']) {
+        return Err("expected an http or https URL with no credentials, query or fragment".into());
+    }
+    Ok(url.into())
+}
+
 fn runner_defaults(json: &str) -> serde_json::Result<Box<RunnerDefaults>> {
     serde_json::from_str(json)
 }
@@ -267,6 +295,21 @@ mod tests {
         let delays =
             [1, 2, 3, 8, u32::MAX].map(|failures| Settings::for_tests().retry_delay(failures).as_secs());
         assert_eq!(delays, [10, 20, 40, 900, 900]);
+    }
+
+    #[test]
+    fn engines_come_from_their_releases_unless_a_flag_names_a_mirror_or_forbids_downloads() {
+        let mirrored = Settings::parse(&["--opentofu-mirror=https://mirror.test/tofu"]);
+        for (engine, url) in [(Engine::Terraform, None), (Engine::OpenTofu, Some("https://mirror.test/tofu"))]
+        {
+            assert_eq!(mirrored.releases(engine), Some(Releases::new(engine, url)));
+            assert_eq!(Settings::parse(&["--engine-downloads=false"]).releases(engine), None);
+        }
+        for url in
+            ["mirror.test", "ftp://mirror.test", "https://a:b@mirror.test", "https://mirror.test/?key=a"]
+        {
+            assert!(mirror(url).is_err(), "{url}");
+        }
     }
 
     #[test]

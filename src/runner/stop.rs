@@ -15,7 +15,7 @@ use crate::model::run::record::Outcome;
 pub enum StopCause {
     Signal,
     Timeout(Duration),
-    /// Fetching the module and its providers took this long.
+    /// Fetching the module, its engine and its providers took this long.
     Stalled(Duration),
     /// The run was closed, or its state cannot be stored.
     Unsafe,
@@ -33,7 +33,10 @@ impl StopCause {
             ),
             Self::Stalled(limit) => Outcome::failed(
                 Reason::InitFailed,
-                format!("The module and its providers were not downloaded within {}.", duration::show(limit)),
+                format!(
+                    "The module, its engine and its providers were not downloaded within {}.",
+                    duration::show(limit)
+                ),
             ),
             Self::Unsafe => {
                 Outcome::failed(Reason::Interrupted, "The run was stopped: its work could not be recorded.")

@@ -153,6 +153,8 @@ pub struct LedgerV1 {
     last_engine_version: Option<semver::Version>,
     #[serde(skip_serializing_if = "Not::not")]
     lacked_engine: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    engine_was_downloaded: bool,
 }
 
 impl Document for LedgerV1 {
@@ -218,6 +220,7 @@ impl From<LedgerV1> for Ledger {
                 revision_before_targets: stored.revision_before_targets,
                 pins: stored.pins,
                 engine_version: stored.engine_version,
+                engine_was_downloaded: stored.engine_was_downloaded,
                 overridden_backend: stored.overridden_backend,
                 aws_region: stored.aws_region,
                 consumed: stored.consumed,
@@ -349,6 +352,7 @@ impl From<Ledger> for LedgerV1 {
             engine_version: deployed.engine_version,
             last_engine_version: runs.engine_version,
             lacked_engine: runs.lacked_engine,
+            engine_was_downloaded: deployed.engine_was_downloaded,
             transfer,
         }
     }

@@ -195,9 +195,11 @@ spec:
                 type: string
               engineVersion:
                 description: >-
-                  A version or a constraint, such as `~> 1.9.0`, for one of the chart's
-                  `engines`. Unset means the image's own, unless `required_version`, `.terraform-version` or
-                  `.opentofu-version` rules that out.
+                  A version or a constraint, such as `~> 1.9.0`, for the engine. Unset means the
+                  image's own, unless `required_version`, `.terraform-version` or
+                  `.opentofu-version` rules that out. If neither the image nor the chart's `engines` has a version
+                  that fits, the run downloads one from the engine's releases, unless the chart
+                  forbids that.
                 maxLength: 128
                 type: string
               forceDelete:
@@ -2472,9 +2474,11 @@ spec:
                 type: string
               engineVersion:
                 description: >-
-                  A version or a constraint, such as `~> 1.9.0`, for one of the chart's
-                  `engines`. Unset means the image's own, unless `required_version`, `.terraform-version` or
-                  `.opentofu-version` rules that out.
+                  A version or a constraint, such as `~> 1.9.0`, for the engine. Unset means the
+                  image's own, unless `required_version`, `.terraform-version` or
+                  `.opentofu-version` rules that out. If neither the image nor the chart's `engines` has a version
+                  that fits, the run downloads one from the engine's releases, unless the chart
+                  forbids that.
                 maxLength: 128
                 type: string
               forceDelete:

@@ -61,6 +61,12 @@ spec:
             - --run-history-limit={{ .Values.runHistoryLimit | default 10 }}
             - --state-mib-per-namespace={{ .Values.backend.maxMiBPerNamespace | default 256 | int }}
             - --reviewer-roles={{ .Values.rbac.reviewerRoles | default false }}
+            - --engine-downloads={{ dig "enabled" true (.Values.engineDownloads | default dict) }}
+            {{- range $engine, $url := dig "mirrors" dict (.Values.engineDownloads | default dict) }}
+            {{- if $url }}
+            - {{ printf "--%s-mirror=%s" $engine $url | quote }}
+            {{- end }}
+            {{- end }}
             {{- with dig "allowedHosts" list (.Values.notifications | default dict) }}
             - {{ printf "--notification-hosts=%s" (join "," .) | quote }}
             {{- end }}

@@ -25,6 +25,8 @@ pub struct Deployed {
     /// The versions of the module's providers.
     pub pins: Pins,
     pub engine_version: Option<Version>,
+    /// `engine_version` came from the engine's releases, and not from the image or the chart.
+    pub engine_was_downloaded: bool,
     /// The type of the module's own backend, which runs override.
     pub overridden_backend: Option<String>,
     /// `None` if the resources may have been made in the cluster's region, and no run has determined the

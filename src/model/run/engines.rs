@@ -3,6 +3,7 @@
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use super::releases::Releases;
 use crate::api::Engine;
 use crate::model::source::constraint::Constraint;
 use crate::text;
@@ -37,6 +38,12 @@ pub struct Engines {
     /// This engine has applied the Configuration before, at version `kept` if that is known.
     #[serde(default, rename = "isApplied", skip_serializing_if = "std::ops::Not::not")]
     pub is_applied: bool,
+    /// The last apply downloaded `kept` from the engine's releases.
+    #[serde(default, rename = "wasDownloaded", skip_serializing_if = "std::ops::Not::not")]
+    pub was_downloaded: bool,
+    /// Where to download a version if no other fits. `None` if the chart forbids that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub releases: Option<Releases>,
 }
 
 impl Offer {
@@ -50,18 +57,25 @@ impl Engines {
         *self == Self::default()
     }
 
-    /// What the version file with this text asks of a run. While the image's engine is all there is, a Configuration
-    /// that was applied in spite of the file keeps that engine: another version may be unable to read its state.
+    /// What the version file with this text asks of a run. While the chart lists no version, a Configuration that the
+    /// image's engine has applied keeps that engine, unless the file allows the applied version or asks for a newer one
+    /// that can be downloaded. An older version may be unable to read the state.
     pub fn pinned_by(&self, version_file: &str) -> Result<Constraint, String> {
         let pinned = read_version_file(version_file);
-        let was_heeded = pinned
-            .as_ref()
-            .is_ok_and(|constraint| self.kept.as_ref().is_some_and(|kept| constraint.allows(kept)));
-        if self.offered.is_empty() && self.is_applied && !was_heeded {
+        let is_safe = pinned.as_ref().ok().zip(self.kept.as_ref()).is_some_and(|(constraint, kept)| {
+            constraint.allows(kept) || (self.releases.is_some() && constraint.requires_newer_than(kept))
+        });
+        if self.offered.is_empty() && self.is_applied && !self.was_downloaded && !is_safe {
             Ok(Constraint::default())
         } else {
             pinned
         }
+    }
+
+    /// What was applied by a version that is no longer to be had must still be destroyed. So a destroy follows the
+    /// version file only to download the version of the last apply again.
+    pub fn destroy_reads_version_file(&self) -> bool {
+        self.was_downloaded && self.releases.is_some()
     }
 
     /// The earlier choice if it still fits, or else `default`, or else the newest. `None` stands for `default`.
@@ -131,6 +145,29 @@ mod tests {
             assert_eq!(choice(wanted, kept).unwrap(), expected, "{wanted} {kept:?}");
         }
         assert_eq!(choice("1.9.9", None).unwrap_err(), "1.16.0, 1.15.5, 1.9.8, 1.9.2, 1.5.7");
+    }
+
+    #[test]
+    fn a_version_file_takes_no_state_from_the_images_engine_to_an_older_one() {
+        for (file, kept, was_downloaded, may_download, is_heeded) in [
+            ("1.5.7", Some("1.15.5"), false, true, false),
+            ("1.5.7", None, false, true, false),
+            ("1.15.5", Some("1.15.5"), false, true, true),
+            ("1.16.0", Some("1.15.5"), false, true, true),
+            ("1.16.0", Some("1.15.5"), false, false, false),
+            // To ignore the file here would be to change to the image's engine unasked.
+            ("1.5.5", Some("1.5.7"), true, true, true),
+            ("1.6.6", Some("1.5.7"), true, false, true),
+        ] {
+            let engines = Engines {
+                kept: kept.map(|version| version.parse().unwrap()),
+                is_applied: true,
+                was_downloaded,
+                releases: may_download.then(|| Releases::new(Engine::Terraform, None)),
+                ..Engines::default()
+            };
+            assert_eq!(engines.pinned_by(file) == file.parse(), is_heeded, "{file} {engines:?}");
+        }
     }
 
     #[test]

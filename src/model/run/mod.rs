@@ -11,6 +11,7 @@ pub mod kind;
 pub mod options;
 pub mod progress;
 pub mod record;
+pub mod releases;
 pub mod report;
 pub mod review;
 pub mod rules;

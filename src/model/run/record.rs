@@ -48,6 +48,9 @@ pub struct Record {
     /// `engine_version` is in an image, from which the next pod must copy the engine.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub needs_engine_image: bool,
+    /// `engine_version` came from the engine's releases.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub engine_was_downloaded: bool,
     pub plan: Option<Plan>,
     /// The plan has something to apply, if only to outputs.
     pub has_changes: bool,

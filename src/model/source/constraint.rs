@@ -56,6 +56,37 @@ impl Constraint {
         self
     }
 
+    /// The constraint with every term counting for every version.
+    pub fn as_written(&self) -> Self {
+        Self(self.0.iter().map(|term| Term { ignored_since: None, ..term.clone() }).collect())
+    }
+
+    /// Whether a term rules out `version` and all earlier ones.
+    pub fn requires_newer_than(&self, version: &Version) -> bool {
+        self.0.iter().any(|term| match term.operator {
+            "=" | ">=" | ">" | "~>" => term.version >= *version && !term.allows(version),
+            _ => false,
+        })
+    }
+
+    /// Whether a term rules out `version` and all later ones.
+    pub fn requires_older_than(&self, version: &Version) -> bool {
+        self.binding_terms().any(|term| match term.operator {
+            "=" | "<=" | "<" | "~>" => term.version <= *version && !term.allows(version),
+            _ => false,
+        })
+    }
+
+    /// Whether one term names an exact version that another rules out.
+    pub fn contradicts_itself(&self) -> bool {
+        self.binding_terms().any(|term| term.operator == "=" && !self.allows(&term.version))
+    }
+
+    /// The terms that count for every version.
+    fn binding_terms(&self) -> impl Iterator<Item = &Term> {
+        self.0.iter().filter(|term| term.ignored_since.is_none())
+    }
+
     /// The exact version that the constraint names, if any.
     pub fn exact(&self) -> Option<&Version> {
         self.0.iter().find(|term| term.operator == "=").map(|term| &term.version)
@@ -108,6 +139,23 @@ impl Term {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_constraint_tells_on_which_side_of_a_version_it_lies() {
+        let version = Version::new(1, 9, 0);
+        for (texts, expected) in [
+            (&["1.9.1", "> 1.9", ">= 1.10, < 2", "~> 1.10"][..], (true, false)),
+            (&["1.8.9", "< 1.9", ">= 1, <= 1.8", "~> 1.8.0", "~> 0.15"], (false, true)),
+            (&["1.9.0", "!= 1.9.0", "~> 1.8", ">= 1.9", "<= 1.9"], (false, false)),
+        ] {
+            for text in texts {
+                let constraint: Constraint = text.parse().unwrap();
+                let found =
+                    (constraint.requires_newer_than(&version), constraint.requires_older_than(&version));
+                assert_eq!(found, expected, "{text}");
+            }
+        }
+    }
 
     #[test]
     fn each_operator_means_what_it_does_to_the_engines() {

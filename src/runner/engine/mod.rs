@@ -1,5 +1,6 @@
 //! The engine's commands, and what their failure means for the run.
 
+mod download;
 pub mod offers;
 mod scratch;
 pub mod version;

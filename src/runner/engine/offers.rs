@@ -1,79 +1,138 @@
 //! Finding the program of the engine version that a run should use.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use semver::Version;
 
+use super::download::{self, ReleaseServer};
 use crate::api::{self, Operation, Reason};
 use crate::model::module::Declarations;
 use crate::model::run::engines::{Offer, Origin};
 use crate::model::run::inputs::Inputs;
+use crate::model::run::releases::{self, Releases};
 use crate::model::source::constraint::Constraint;
 use crate::module_directory;
-use crate::remote::http;
 use crate::runner::error::Abort;
 use crate::runner::source::Tree;
-use crate::runner::source::archive::{self, Format};
 use crate::runner::workspace::home::Home;
-
-const MAX_DOWNLOAD: usize = 500 << 20;
 
 /// A run's constraint on the engine's version, and where the constraint comes from.
 pub struct Wanted {
     constraint: Constraint,
     by: String,
+    /// The chart lists no version, and the constraint is only `required_version`, which the engine checks too.
+    is_checked_by_engine: bool,
+}
+
+/// Where a run's engine comes from.
+pub enum Choice<'a> {
+    Image,
+    Listed(&'a Offer),
+    Download(&'a Releases),
 }
 
 impl Wanted {
-    /// `None` if the image's engine is all there is, and neither the spec nor a version file names a version.
+    /// `None` if the chart lists no version, and neither the spec nor the module asks for one.
     pub fn of(inputs: &Inputs, tree: &Tree, declared: &Declarations) -> Result<Option<Self>, Abort> {
         let recipe = &inputs.work.recipe;
-        let file = inputs.work.recipe.engine.version_file();
+        let engines = &inputs.setup.engines;
+        let file = recipe.engine.version_file();
         let unreadable =
             |what: &str, why| Abort::failed(Reason::InitFailed, format!("{what} cannot be read: {why}."));
         if let Some(text) = &recipe.engine_version {
             let by = String::from("spec.engineVersion");
-            return Ok(Some(Self { constraint: text.parse().map_err(|why| unreadable(&by, why))?, by }));
+            let constraint = text.parse().map_err(|why| unreadable(&by, why))?;
+            return Ok(Some(Self { constraint, by, is_checked_by_engine: false }));
         }
-        // What was applied by a version that is no longer offered must still be destroyed.
-        let text = if inputs.operation == Operation::Destroy {
-            String::new()
-        } else {
+        let text = if inputs.operation != Operation::Destroy || engines.destroy_reads_version_file() {
             module_directory::nearest(&tree.root, &tree.module, file).unwrap_or_default()
+        } else {
+            String::new()
         };
-        let pinned = inputs.setup.engines.pinned_by(&text).map_err(|why| unreadable(file, why))?;
-        if inputs.setup.engines.offered.is_empty() && pinned == Constraint::default() {
+        let pinned = engines.pinned_by(&text).map_err(|why| unreadable(file, why))?;
+        let required = declared.required_version(recipe.engine);
+        let is_checked_by_engine = engines.offered.is_empty() && pinned == Constraint::default();
+        if is_checked_by_engine && required == Constraint::default() {
             return Ok(None);
         }
-        let required = declared.required_version(recipe.engine);
         let askers = [(file, &pinned), ("required_version", &required)].into_iter();
         let by: Vec<_> =
             askers.filter(|asker| *asker.1 != Constraint::default()).map(|asker| asker.0).collect();
-        Ok(Some(Self { by: by.join(" and "), constraint: pinned.and(required) }))
+        Ok(Some(Self { by: by.join(" and "), constraint: pinned.and(required), is_checked_by_engine }))
     }
 
-    /// `None` is the image's own engine, whose version is `default`.
-    pub fn choose<'a>(
-        &self,
-        inputs: &'a Inputs,
-        default: Option<&Version>,
-    ) -> Result<Option<&'a Offer>, Abort> {
-        let arch = match std::env::consts::ARCH {
-            "x86_64" => "amd64",
-            "aarch64" => "arm64",
-            other => other,
+    /// Whether the image's engine should judge the constraint itself, since it reports no version or a prerelease.
+    pub fn is_left_to(&self, default: Option<&Version>) -> bool {
+        self.is_checked_by_engine && default.is_none_or(|version| !version.pre.is_empty())
+    }
+
+    /// `default` is the version of the image's own engine.
+    pub fn choose<'a>(&self, inputs: &'a Inputs, default: Option<&Version>) -> Result<Choice<'a>, Abort> {
+        let engines = &inputs.setup.engines;
+        let offered = match engines.choose(&self.constraint, default, arch()) {
+            Ok(offer) => return Ok(offer.map_or(Choice::Image, Choice::Listed)),
+            Err(offered) => offered,
         };
-        inputs.setup.engines.choose(&self.constraint, default, arch).map_err(|offered| {
-            let Self { constraint, by } = self;
-            let name = inputs.work.recipe.engine.program();
-            let message = format!(
-                "No version of {name} fits \"{constraint}\", from {by}. These are offered: {offered}. Set \
-                 spec.engineVersion to one of them, or add another to the chart's engines."
-            );
-            Abort::failed(Reason::InitFailed, message)
-        })
+        let engine = inputs.work.recipe.engine;
+        let oldest = releases::oldest(engine);
+        let advice = match &engines.releases {
+            _ if self.constraint.contradicts_itself() => {
+                "The constraints contradict each other. Correct them, or set spec.engineVersion.".into()
+            }
+            _ if self.constraint.requires_older_than(&oldest) => format!(
+                "No version before {oldest} is supported, so none is downloaded. Ask for a newer version, or add \
+                 the old one to the chart's engines."
+            ),
+            Some(releases) => return Ok(Choice::Download(releases)),
+            None => {
+                "The chart forbids downloading others. Set spec.engineVersion to an offered version, add \
+                     another to the chart's engines, or turn on the chart's engineDownloads.enabled."
+                    .into()
+            }
+        };
+        Err(self.unmet(engine, &format!("These are offered: {offered}. {advice}")))
+    }
+
+    /// Downloads the release that fits. Returns its version, and the program's path.
+    pub async fn download(
+        &self,
+        releases: &Releases,
+        kept: Option<&Version>,
+        home: &Home,
+        root: &Path,
+    ) -> Result<(Version, PathBuf), Abort> {
+        let server = ReleaseServer::new(releases, &home.ca_bundle)?;
+        let version = match releases.known(&self.constraint, kept) {
+            Some(version) => version.clone(),
+            None => server.newest(&self.constraint).await?.ok_or_else(|| {
+                let advice = format!(
+                    "{} lists no stable release from {} on that does. Change the constraint, or add a version to \
+                     the chart's engines.",
+                    releases.index,
+                    releases::oldest(releases.engine)
+                );
+                self.unmet(releases.engine, &advice)
+            })?,
+        };
+        let program = server.install(&version, arch(), root).await?;
+        Ok((version, program))
+    }
+
+    fn unmet(&self, engine: api::Engine, advice: &str) -> Abort {
+        let Self { constraint, by, .. } = self;
+        let message =
+            format!("No version of {} fits \"{constraint}\", from {by}. {advice}", engine.program());
+        Abort::failed(Reason::InitFailed, message)
+    }
+}
+
+/// This pod's CPU architecture, as Kubernetes and the engines' releases name it.
+pub fn arch() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
     }
 }
 
@@ -88,37 +147,14 @@ pub async fn obtain(
         let is_here = inputs.setup.engines.copied.as_ref() == Some(&offer.version);
         return Ok(is_here.then(|| copy_of(offer.engine, &home.scratch)));
     };
-    let directory = root.join("engine");
-    let archive = root.join("engine.download");
-    let program = directory.join(offer.engine.program());
-    fs::create_dir(&directory)?;
-    let download = async {
-        let client = http::builder(&home.ca_bundle)?.build().map_err(http::explain)?;
-        http::save(client.get(url).send().await.map_err(http::explain)?, &archive, sha256, MAX_DOWNLOAD)
-            .await?;
-        let path = url.split('?').next().unwrap_or_default();
-        let formats = [(".zip", Format::Zip), (".tar.gz", Format::TarGz), (".tgz", Format::TarGz)];
-        match formats.into_iter().find(|entry| path.ends_with(entry.0)) {
-            Some((_, format)) => archive::unpack(
-                fs::File::open(&archive).map_err(|error| error.to_string())?,
-                format,
-                &directory,
-            )?,
-            None => fs::rename(&archive, &program).map_err(|error| error.to_string())?,
-        }
-        fs::set_permissions(&program, PermissionsExt::from_mode(0o755))
-            .map_err(|_| format!("it has no `{}`", offer.engine.program()))
-    };
-    download.await.map_err(|why: String| {
+    download::listed(url, sha256, offer.engine, &home.ca_bundle, root).await.map(Some).map_err(|why| {
         let name = offer.engine.program();
         let version = &offer.version;
         Abort::failed(
             Reason::InitFailed,
             format!("The chart's {name} {version} cannot be downloaded: {why}."),
         )
-    })?;
-    crate::runner::workspace::files::remove(&archive)?;
-    Ok(Some(program))
+    })
 }
 
 /// What an init container does in an engine's image, which need have no shell.

@@ -10,7 +10,7 @@ use crate::model::run::record::Outcome;
 use crate::module_directory;
 use crate::remote::{github, http};
 use crate::runner::engine::Engine;
-use crate::runner::engine::offers::{self, Wanted};
+use crate::runner::engine::offers::{self, Choice, Wanted};
 use crate::runner::error::Abort;
 use crate::runner::providers::proxy;
 use crate::runner::report::failure::Evidence;
@@ -87,22 +87,39 @@ impl<S: Store> Steps<'_, S> {
             Some(engine) => engine.ask_version().await?,
             None => None,
         };
-        let Some(offer) = wanted.choose(self.inputs, version.as_ref())? else {
-            self.transcript.borrow_mut().version = version;
-            return default.ok_or_else(missing);
+        let choice = if default.is_some() && wanted.is_left_to(version.as_ref()) {
+            Choice::Image
+        } else {
+            wanted.choose(self.inputs, version.as_ref())?
         };
-        let program = self.stop.unless_stopped(offers::obtain(offer, self.inputs, self.home, root)).await?;
-        self.transcript.borrow_mut().version = Some(offer.version.clone());
+        let (expected, program, origin) = match choice {
+            Choice::Image => {
+                self.transcript.borrow_mut().version = version;
+                return default.ok_or_else(missing);
+            }
+            Choice::Listed(offer) => {
+                let obtain = offers::obtain(offer, self.inputs, self.home, root);
+                (offer.version.clone(), self.stop.unless_stopped(obtain).await?, "the chart's engines offers")
+            }
+            Choice::Download(releases) => {
+                let download =
+                    wanted.download(releases, self.inputs.setup.engines.kept.as_ref(), self.home, root);
+                let (version, program) = self.stop.unless_stopped(download).await?;
+                let note =
+                    format!("\n== engine\nDownloaded {name} {version}, which has its published SHA-256.");
+                self.transcript.borrow_mut().write(&note);
+                self.reporter.update(|record| record.engine_was_downloaded = true);
+                (version, Some(program), "was downloaded")
+            }
+        };
+        self.transcript.borrow_mut().version = Some(expected.clone());
         let Some(engine) = program.map(at) else {
             self.reporter.update(|record| record.needs_engine_image = true);
             return Err(Abort::With(Outcome::Withdrawn));
         };
         match engine.ask_version().await? {
-            Some(found) if found != offer.version => {
-                let message = format!(
-                    "What the chart's engines offers as {name} {} is version {found}.",
-                    offer.version
-                );
+            Some(found) if found != expected => {
+                let message = format!("What {origin} as {name} {expected} is version {found}.");
                 Err(Abort::failed(Reason::InitFailed, message))
             }
             _ => Ok(engine),

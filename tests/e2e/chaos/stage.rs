@@ -72,7 +72,7 @@ impl Stage {
         let values = json!({
             "image": {"tag": cluster::image_tag()}, "runner": runner,
             "caBundle": servers::certificate(), "git": {"allowedHosts": git.hosts()},
-            "notifications": {"allowedHosts": [receiver.host()]},
+            "notifications": {"allowedHosts": [receiver.host()]}, "engineDownloads": {"enabled": false},
         });
         let s = Scenario::alone("chaos").await;
         // All else is as the chart has it, without the other scenarios' short retries and small requests.

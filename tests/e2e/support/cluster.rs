@@ -56,6 +56,11 @@ pub fn image_tag() -> String {
 
 /// The values that all scenarios use, as arguments for Helm. `prefix` is for a subchart.
 pub fn values(prefix: &str) -> String {
+    format!("{} --set {prefix}engineDownloads.enabled=false", values_for_any_release(prefix))
+}
+
+/// Those of [`values`] that the last release's chart takes too.
+pub fn values_for_any_release(prefix: &str) -> String {
     let tag = format!("image.tag={}", image_tag());
     let values = [&tag, "retry.initial=2s", "resources.requests.cpu=1m", "resources.requests.memory=16Mi"];
     values.map(|value| format!("--set {prefix}{value}")).join(" ")

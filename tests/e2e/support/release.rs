@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::cluster::{CHART, run, setting, values};
+use super::cluster::{CHART, run, setting, values_for_any_release};
 use super::plugin::Plugin;
 use super::*;
 
@@ -25,7 +25,7 @@ impl Release {
         run(&format!(
             "helm install terraform-controller {} -n {HOME} --wait {} --set image.tag={tag} {more}",
             chart.display(),
-            values("")
+            values_for_any_release("")
         ))
         .await;
     }

@@ -94,7 +94,10 @@ async fn the_chart_installs_with_either_owner_of_the_crds_and_no_lasting_diff() 
             argo.delete("chart").await;
             kubectl("delete -f crds").await;
         }
-        let values = json!({"image": {"tag": image_tag()}, "crds": {"manage": controller_owns_crds}});
+        let values = json!({
+            "image": {"tag": image_tag()}, "crds": {"manage": controller_owns_crds},
+            "engineDownloads": {"enabled": false},
+        });
         let helm = json!({"releaseName": "terraform-controller", "skipCrds": controller_owns_crds, "valuesObject": values});
         argo.application("chart", HOME, json!({"helm": helm}), options).await;
         argo.until("chart", &commit, "Succeeded", "Healthy").await;

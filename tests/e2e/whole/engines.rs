@@ -1,4 +1,4 @@
-//! Engine versions that the chart offers, as an image and as a download.
+//! Engine versions that the chart offers, as an image and as a download, and versions from the engines' releases.
 
 use crate::support::cluster::{self, run, setting};
 use crate::support::git::Git;
@@ -60,7 +60,7 @@ async fn a_run_takes_the_version_that_the_spec_or_the_module_asks_for_and_stays_
     s.says(
         "exact",
         "InitFailed",
-        &format!("fits \"~> 1.4.0\", from spec.engineVersion. These are offered: {default}, {terraform}."),
+        &format!("fits \"~> 1.4.0\", from spec.engineVersion. These are offered: {default}, {terraform}. The chart forbids"),
     )
     .await;
     for (version, words) in
@@ -69,5 +69,47 @@ async fn a_run_takes_the_version_that_the_spec_or_the_module_asks_for_and_stays_
         s.edit("file", json!({"engineVersion": version})).await;
         s.says("file", "InitFailed", &words).await;
     }
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_version_that_the_chart_does_not_list_is_downloaded_and_later_runs_stay_with_it() {
+    let git = Git::start().await;
+    let files = Files::default();
+    let version = &version_of("old/bin/terraform").await;
+    let arch = if std::env::consts::ARCH == "aarch64" { "arm64" } else { "amd64" };
+    let command = format!("zip -q0j - {}/old/bin/terraform | cat >../out", setting("CLUSTER_TOOLS"));
+    let zip = pack(&[], &command).await;
+    let name = format!("terraform_{version}_linux_{arch}.zip");
+    let archive = format!("/{version}/{name}");
+    files.put(&format!("/{version}/terraform_{version}_SHA256SUMS"), format!("{}  {name}\n", sha256(&zip)));
+    files.put(&archive, zip);
+    files.put("/index.json", json!({"versions": {version: {}}}).to_string());
+    let url = servers::serve(files.router()).await;
+    let values = format!(
+        "--set engineDownloads.enabled=true,engineDownloads.mirrors.terraform={url},engineDownloads.mirrors.opentofu={url}"
+    );
+    let s = Scenario::alone_with("engine-downloads", &values).await;
+
+    s.create_ready("any", json!({"hcl": format!("terraform {{ required_version = \">= 1\" }}\n{ECHO}")}))
+        .await;
+    assert_eq!(files.requests_for(&archive), 0);
+
+    // With no resource in the state, there would be no destroy.
+    let module = format!("{ECHO}\nresource \"null_resource\" \"a\" {{}}");
+    git.commit("a", &[("main.tf", &module), (".terraform-version", "< 1.5")]).await;
+    let credentials = s.put("Secret", "ssh", git.ssh_credentials()).await;
+    s.create("old", json!({"remote": git.ssh_url("a"), "gitCredentialsSecretReference": credentials})).await;
+    assert_eq!(s.shows("old", "v", "unset").await["status"]["engineVersion"].text(), version);
+    s.edit("old", json!({"variable": {"v": "later"}})).await;
+    s.shows("old", "v", "later").await;
+    assert_eq!(s.state("old").await["terraform_version"].text(), version);
+    s.delete_and_wait("old").await;
+    // Both applies and the destroy have downloaded the engine, and only the first apply has had to choose it.
+    assert_eq!((files.requests_for(&archive), files.requests_for("/index.json")), (3, 1));
+
+    s.edit("any", json!({"engineVersion": "1.4.99"})).await;
+    s.says("any", "InitFailed", "Check that this version has been released").await;
+    s.edit("any", json!({"engineVersion": null})).await;
     s.finish().await;
 }

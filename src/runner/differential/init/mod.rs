@@ -1,5 +1,6 @@
 //! What `init` sets up: modules, providers and the backend.
 
+mod downloads;
 mod versions;
 
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! A version file, while the chart offers no engines.
+//! A version file, while the chart offers no engines and forbids downloads.
 
 use serde_json::json;
 

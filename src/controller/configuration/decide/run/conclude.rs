@@ -281,7 +281,7 @@ fn record_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option
         ledger.deployed.overridden_backend =
             record.overridden_backend.as_deref().map(|backend| text::line(backend, 40));
     }
-    ledger.deployed.engine_version = record::engine_version(record).or(ledger.deployed.engine_version.take());
+    engines::record_applied(&mut ledger.deployed, record);
     if let Some(work) = work
         && run.operation() == Operation::Apply
     {

@@ -8,7 +8,7 @@ use semver::Version;
 use crate::controller::configuration::decide::candidate::RunSpec;
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::{pull_requests, record};
-use crate::model::ledger::Ledger;
+use crate::model::ledger::{Deployed, Ledger};
 use crate::model::run::engines::{Engines, Offer};
 use crate::model::run::record::Record;
 use crate::model::source::constraint::Constraint;
@@ -38,10 +38,23 @@ pub fn for_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> (Engines, Opti
         .iter()
         .find(|offer| offer.image().is_some() && Some(&offer.version) == likely.as_ref())
         .cloned();
-    (
-        Engines { offered, kept, copied: copied.as_ref().map(|offer| offer.version.clone()), is_applied },
-        copied,
-    )
+    let engines = Engines {
+        offered,
+        kept,
+        copied: copied.as_ref().map(|offer| offer.version.clone()),
+        is_applied,
+        was_downloaded: is_applied && ledger.deployed.engine_was_downloaded,
+        releases: facts.settings.releases(recipe.engine),
+    };
+    (engines, copied)
+}
+
+/// Records the engine of a run that has begun to apply.
+pub fn record_applied(deployed: &mut Deployed, record: &Record) {
+    if let Some(version) = record::engine_version(record) {
+        deployed.engine_version = Some(version);
+        deployed.engine_was_downloaded = record.engine_was_downloaded;
+    }
 }
 
 /// The version that the next run is likely to need. A pod that never started may have failed to get the
@@ -55,6 +68,27 @@ pub fn likely_after(ledger: &Ledger, record: &Record) -> Option<Version> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_ledger_tells_whether_the_last_apply_downloaded_its_engine() {
+        let mut deployed = Deployed::default();
+        for (version, engine_was_downloaded, expected) in [
+            (Some("1.5.7"), true, ("1.5.7", true)),
+            (None, false, ("1.5.7", true)),
+            (Some("1.9.8"), false, ("1.9.8", false)),
+        ] {
+            let record = Record {
+                engine_version: version.map(Into::into),
+                engine_was_downloaded,
+                ..Record::default()
+            };
+            record_applied(&mut deployed, &record);
+            assert_eq!(
+                (&deployed.engine_version, deployed.engine_was_downloaded),
+                (&expected.0.parse().ok(), expected.1)
+            );
+        }
+    }
 
     #[test]
     fn a_version_whose_pod_never_started_is_not_given_to_the_next() {
