@@ -8,7 +8,7 @@ use kube::{Api, ResourceExt};
 use super::ledgers;
 use super::session::Session;
 use crate::api::names::{APPROVE, ObjectName, REQUIRE_APPROVAL};
-use crate::api::{ApprovalPolicy, Configuration, Provider, duration, non_empty};
+use crate::api::{ApprovalPolicy, Configuration, Provider, Reason, duration, non_empty};
 use crate::model::ledger::Ledger;
 use crate::model::module::Declarations;
 use crate::model::spec::{placement, source};
@@ -84,6 +84,10 @@ fn configuration_effects(
     note(
         ledger.runs.unrecorded.is_some() && spec.on_unrecorded_resources.is_none(),
         "it will wait for a person, rather than create again what a killed run has left",
+    );
+    note(
+        ledger.sync.failure().is_some_and(|failure| failure.reason == Reason::InitFailed),
+        "if it fails for lack of an engine version, its next attempt will download one and go on",
     );
 
     let providers =
@@ -174,6 +178,17 @@ mod tests {
         configuration.metadata.namespace = Some("shop".into());
         let cluster = ClusterFacts { shared_namespaces: vec!["default".into()], ..ClusterFacts::default() };
         configuration_effects(&configuration, &Ledger::default(), &cluster)
+    }
+
+    #[test]
+    fn a_configuration_that_a_downloaded_engine_may_set_going_is_named() {
+        let configuration = Configuration::new("c", serde_json::from_str(r##"{"hcl": "#"}"##).unwrap());
+        for (reason, is_named) in [(Reason::InitFailed, true), (Reason::SourceFailed, false)] {
+            let mut ledger = Ledger::default();
+            ledger.sync.fail("attempt", reason, String::new(), jiff::Timestamp::UNIX_EPOCH);
+            let effects = configuration_effects(&configuration, &ledger, &ClusterFacts::default());
+            assert_eq!(effects.iter().any(|effect| effect.contains("engine version")), is_named);
+        }
     }
 
     #[test]

@@ -16,7 +16,9 @@ use crate::model::module::variables::{self, ENV_PREFIX};
 use crate::model::policy::schedule::Schedule;
 use crate::model::pull_request;
 use crate::model::run::options::Options;
+use crate::model::run::releases;
 use crate::model::source::Source;
+use crate::model::source::constraint::Constraint;
 use crate::model::spec::{self, placement};
 use crate::text;
 
@@ -32,6 +34,7 @@ pub fn check(object: &Node) -> Vec<Finding> {
     for (field, sentence) in spec::ignored::fields(&spec) {
         findings.push(Finding::warning(node.get(field).map_or(node.line, |child| child.line), sentence));
     }
+    findings.extend(old_engine(node, &spec));
     match spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None) {
         Ok(recipe) => {
             findings.extend(module(node, &spec, &recipe.source));
@@ -55,6 +58,22 @@ pub fn check(object: &Node) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// This is only a warning, since the image or the chart may have the version.
+fn old_engine(node: &Node, spec: &ConfigurationSpec) -> Option<Finding> {
+    let wanted: Constraint = spec.engine_version.as_ref()?.parse().ok()?;
+    let engine = spec.engine.unwrap_or_default();
+    let oldest = releases::oldest(engine);
+    if !wanted.requires_older_than(&oldest) {
+        return None;
+    }
+    let message = format!(
+        "spec.engineVersion asks for a version of {} before {oldest}, which no run downloads. Ask for a newer \
+         version, or add the old one to the chart's engines.",
+        engine.program()
+    );
+    Some(Finding::warning(node.get("engineVersion")?.line, message))
 }
 
 fn annotations(object: &Node) -> Vec<Finding> {

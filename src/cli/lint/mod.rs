@@ -151,6 +151,10 @@ mod tests {
             ("  hcl: '#'\n  varaible: {}", "8 error: spec.varaible is not a field. Is it \"variable\"?"),
             ("  hcl: '#'\n  suspend: 'true'", "8 error: spec.suspend must be true or false, with no quotes."),
             ("  hcl: '#'\n  drift: report", "8 error: spec.drift must be one of Report, Correct."),
+            (
+                "  hcl: '#'\n  engineVersion: ~> 1.2.0",
+                "8 warning: spec.engineVersion asks for a version of terraform before 1.3.0",
+            ),
             ("  hcl: '#'\n  timeout: 1.5h", "8 error: spec.timeout"),
             ("  hcl: '#'\n  dependsOn:\n    - {}", "9 error: spec.dependsOn[0] needs the field name."),
             ("  hcl: '#'\n  variablesFrom:\n    - name: a", "9 error: spec.variablesFrom[0]"),
