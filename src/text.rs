@@ -67,6 +67,11 @@ pub fn list<T: AsRef<str>>(items: &[T], max: usize) -> String {
     if items.len() > max { format!("{shown} and {} more", items.len() - max) } else { shown }
 }
 
+/// Such as `1 member` and `2 members`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// An error with its causes, omitting causes that the message already quotes.
 pub fn causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);

@@ -1,4 +1,4 @@
--- Argo CD's health check for a Configuration or a Provider. See docs/guides/gitops.md.
+-- Argo CD's health check for a Configuration, a ConfigurationSet or a Provider. See docs/guides/gitops.md.
 
 ---@class Condition
 ---@field type string
@@ -25,11 +25,21 @@ if ready == nil or status.observedGeneration ~= object.metadata.generation then
   return { status = "Progressing", message = "The controller has not seen this spec yet." }
 end
 
+---@type table<string, boolean>
+local paused = {
+  Suspended = true,
+  AwaitingApproval = true,
+  WaitingForWindow = true,
+  AwaitingPromotion = true,
+  Delayed = true,
+  AwaitingRollout = true,
+}
+
 local health = "Progressing"
 -- One that has moved only waits to be removed, which a sync that waited for it would never get to.
 if ready.status == "True" or ready.reason == "Moved" then
   health = "Healthy"
-elseif ready.reason == "Suspended" or ready.reason == "AwaitingApproval" or ready.reason == "WaitingForWindow" then
+elseif paused[ready.reason] then
   health = "Suspended"
 elseif conditions.Reconciling == nil or conditions.Reconciling.status ~= "True" then
   health = "Degraded"

@@ -15,7 +15,7 @@ use super::names::{self, ObjectName};
 use super::pull_request::PullRequestOptions;
 use super::reason::Reason;
 use super::runner::RunnerSpec;
-use super::source::{GitOptions, GitRef, SourceSpec};
+use super::source::{DirectoryChange, GitOptions, GitRef, Rollout, SourceSpec};
 use super::status::{ConfigurationStatus, RunStatus};
 use super::window::Window;
 use super::wiring::{ConfigurationReference, ConnectionSecretReference, SharedOutputs, VariablesSource};
@@ -258,15 +258,31 @@ impl ConfigurationSpec {
 
     /// The Configurations that this one depends on. `own` is this Configuration's namespace.
     pub fn dependencies(&self, own: &str) -> BTreeSet<ObjectName> {
+        let named = self.depends_on.iter().flatten().map(|reference| reference.object_name(own));
+        named.chain(self.producers(own)).collect()
+    }
+
+    /// The dependencies whose outputs this Configuration reads.
+    pub fn producers(&self, own: &str) -> BTreeSet<ObjectName> {
         let wired = self.variables_from.iter().flatten().filter_map(|source| source.output_ref.as_ref());
-        let named = self.depends_on.iter().flatten();
-        let named = named
-            .map(|reference| ObjectName::new(reference.namespace.as_deref().unwrap_or(own), &reference.name));
-        named.chain(wired.map(|reference| reference.producer(own))).collect()
+        let watched =
+            self.depends_on.iter().flatten().filter(|reference| reference.watch_outputs == Some(true));
+        wired
+            .map(|reference| reference.producer(own))
+            .chain(watched.map(|reference| reference.object_name(own)))
+            .collect()
     }
 
     pub fn pull_requests(&self) -> Option<&PullRequestOptions> {
         self.git.as_ref()?.pull_requests.as_ref()
+    }
+
+    pub fn rollout(&self) -> Option<&Rollout> {
+        self.git.as_ref()?.rollout.as_ref()
+    }
+
+    pub fn directory_change(&self) -> Option<DirectoryChange> {
+        self.rollout()?.directory
     }
 
     /// The Secrets in the Configuration's namespace whose content is an input.
@@ -399,8 +415,10 @@ impl Configuration {
         self.annotation(names::MOVE_TO).is_some() && self.has_finalizer() && !self.is_forced()
     }
 
+    /// A member whose directory has vanished counts as deleted. Unlike a deletion, that can be undone.
     pub fn is_deleted(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
+            || self.spec.directory_change() == Some(DirectoryChange::Removed)
     }
 
     pub fn is_forced(&self) -> bool {

@@ -2,17 +2,19 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, CustomResourceDefinitionVersion, JSON, JSONSchemaProps, JSONSchemaPropsOrArray,
-    JSONSchemaPropsOrBool,
+    JSONSchemaPropsOrBool, ValidationRule,
 };
 use kube::CustomResourceExt;
 use serde_json::json;
 
 use super::approval::Approval;
 use super::configuration::Configuration;
+use super::names::LABEL_PATTERN;
 use super::notifier::Notifier;
 use super::policy::ConfigurationPolicy;
 use super::preview::Preview;
 use super::provider::Provider;
+use super::set::ConfigurationSet;
 
 /// Annotation on each CRD: the version of the controller that generated the CRD.
 pub const VERSION: &str = "terraform.core.oam.dev/controller-version";
@@ -25,6 +27,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         finish(Preview::crd()),
         finish(Notifier::crd()),
         finish(ConfigurationPolicy::crd()),
+        sets(),
     ]
 }
 
@@ -47,6 +50,55 @@ pub fn with_finalizers() -> &'static str {
 
 pub fn providers() -> CustomResourceDefinition {
     finish(Provider::crd())
+}
+
+/// The fields of a Configuration's spec that no template has, as paths from the spec.
+pub const NOT_IN_TEMPLATES: [&str; 6] = ["hcl", "JSON", "source", "path", "gitRef.commit", "git.rollout"];
+/// The further fields that no override has, since a set follows one branch.
+pub const NOT_IN_OVERRIDES: [&str; 4] =
+    ["remote", "gitRef", "gitCredentialsSecretReference", "git.pollInterval"];
+
+pub fn sets() -> CustomResourceDefinition {
+    let mut crd = finish(ConfigurationSet::crd());
+    let roots = crd.spec.versions.iter_mut();
+    for root in roots.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        // The name becomes a label's value, and the first part of each member's name.
+        root.x_kubernetes_validations = Some(vec![ValidationRule {
+            rule: format!("self.metadata.name.size() <= 63 && self.metadata.name.matches('{LABEL_PATTERN}')"),
+            message: Some("a ConfigurationSet's name must have at most 63 characters, and no dot".into()),
+            ..ValidationRule::default()
+        }]);
+        for (path, absent) in [("spec.template.spec", &[][..]), ("spec.overrides.spec", &NOT_IN_OVERRIDES)] {
+            if let Some(spec) = field_mut(root, path) {
+                make_a_template(spec, absent.iter().chain(&NOT_IN_TEMPLATES).copied());
+            }
+        }
+    }
+    crd
+}
+
+fn make_a_template<'a>(spec: &mut JSONSchemaProps, absent: impl Iterator<Item = &'a str>) {
+    for path in absent {
+        let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
+        if let Some(fields) = field_mut(spec, parent).and_then(|parent| parent.properties.as_mut()) {
+            fields.remove(name);
+        }
+    }
+    // A default in an override would win over the template's value.
+    spec.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(|field| field.default = None);
+    for path in ["dependsOn.name", "variablesFrom.outputRef.name"] {
+        if let Some(may_have_a_placeholder) = field_mut(spec, path) {
+            may_have_a_placeholder.pattern = None;
+        }
+    }
+}
+
+/// The path leads through arrays to the fields of their items.
+fn field_mut<'a>(schema: &'a mut JSONSchemaProps, path: &str) -> Option<&'a mut JSONSchemaProps> {
+    path.split_terminator('.').try_fold(schema, |parent, name| match &mut parent.items {
+        Some(JSONSchemaPropsOrArray::Schema(item)) => item.properties.as_mut()?.get_mut(name),
+        _ => parent.properties.as_mut()?.get_mut(name),
+    })
 }
 
 pub fn schema(version: &CustomResourceDefinitionVersion) -> Option<&JSONSchemaProps> {

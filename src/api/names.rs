@@ -53,6 +53,15 @@ pub const CONTROLLER_LABEL: &str = "terraform.core.oam.dev/controller";
 pub const LEADER_LEASE: &str = "ce329a9c.core.oam.dev";
 const OWNED_BY: &str = "terraform.core.oam.dev/owned-by";
 const OWNED_NAMESPACE: &str = "terraform.core.oam.dev/owned-namespace";
+/// Label on a member: the name of its ConfigurationSet. As an annotation on a set's ledger: `namespace/name`.
+pub const SET: &str = "terraform.core.oam.dev/set";
+/// Labels on a member.
+pub const STAGE: &str = "terraform.core.oam.dev/stage";
+pub const ENVIRONMENT: &str = "terraform.core.oam.dev/environment";
+/// Annotation on a member: what its set remembers about it.
+pub const MEMBER: &str = "terraform.core.oam.dev/member";
+/// On a ConfigurationSet with `deleteMembers`.
+pub const SET_FINALIZER: &str = "terraform.core.oam.dev/delete-members";
 pub const LEDGER_PREFIX: &str = "tf-ledger-";
 pub const RUNNER_PREFIX: &str = "tf-runner-";
 pub const RUNNER_CONTAINER: &str = "runner";
@@ -69,6 +78,10 @@ pub const DELETION_PROTECTION: &str = "terraform.core.oam.dev/deletion-protectio
 pub const IMPORT: &str = "terraform.core.oam.dev/import";
 pub const MOVE_TO: &str = "terraform.core.oam.dev/move-to";
 pub const MOVED_FROM: &str = "terraform.core.oam.dev/moved-from";
+/// A pull request's number, a space, and any text. Another value asks for a new plan of that pull request.
+pub const PLAN_PULL_REQUEST: &str = "terraform.core.oam.dev/plan-pull-request";
+/// On a ConfigurationSet: a stage's name, a space, and the commit that may enter that stage.
+pub const PROMOTE: &str = "terraform.core.oam.dev/promote";
 pub const RECONCILE: &str = "terraform.core.oam.dev/reconcile";
 pub const REFRESH_ONLY: &str = "terraform.core.oam.dev/refresh-only";
 pub const REPLACE: &str = "terraform.core.oam.dev/replace";
@@ -81,11 +94,14 @@ pub const UPGRADE_PROVIDERS: &str = "terraform.core.oam.dev/upgrade-providers";
 /// What [`is_dns_subdomain`] accepts, for a schema.
 pub const NAME_PATTERN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
+/// What [`is_dns_label`] accepts, for a schema.
+pub const LABEL_PATTERN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 253;
 
 /// The namespace and name of an object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct ObjectName {
     pub namespace: String,
     pub name: String,
@@ -137,6 +153,11 @@ impl ObjectName {
 
     pub fn ledger(&self, home: &str) -> Self {
         Self::new(home, format!("{LEDGER_PREFIX}{}", self.id()))
+    }
+
+    /// The ledger of the ConfigurationSet of this name.
+    pub fn set_ledger(&self, home: &str) -> Self {
+        Self::new(home, format!("tf-set-{}", self.id()))
     }
 
     pub fn inputs(&self, kind: RunnerKind, home: &str) -> Self {
@@ -296,7 +317,7 @@ fn stem(name: &str, max: usize) -> String {
 }
 
 /// A 75-bit hash: too long for one tenant to search for a name that collides with another's.
-fn letters(text: &str) -> String {
+pub fn letters(text: &str) -> String {
     Sha256::digest(text).iter().take(16).map(|byte| char::from(b'a' + byte % 26)).collect()
 }
 

@@ -14,6 +14,7 @@ pub enum Reason {
     DependencyNotReady,
     ReferenceNotFound,
     AwaitingApproval,
+    AwaitingRollout,
     WaitingForWindow,
     StateLocked,
     Suspended,
@@ -80,6 +81,7 @@ impl Reason {
             Self::DependencyNotReady
             | Self::ReferenceNotFound
             | Self::AwaitingApproval
+            | Self::AwaitingRollout
             | Self::WaitingForWindow
             | Self::StateLocked
             | Self::Moving

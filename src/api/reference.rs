@@ -7,13 +7,15 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use super::crd;
 
 /// Fields whose types are documented elsewhere, most of them by Kubernetes.
-const BUILT_IN: [&str; 11] = [
+const BUILT_IN: [&str; 13] = [
     "spec.checks[].env",
     "spec.checks[].resources",
     "spec.namespaceSelector",
     "spec.allowedNamespaces",
     "spec.configurationSpec",
     "spec.selector",
+    "spec.template.spec",
+    "spec.overrides[].spec",
     "spec.runner.affinity",
     "spec.runner.imagePullSecrets",
     "spec.runner.resources",

@@ -22,6 +22,9 @@ pub enum ResourceKind {
     Policy,
     Pod,
     Event,
+    Set,
+    /// A Configuration, as its set sees it.
+    Member,
 }
 
 /// Which changes to an object make its readers reconcile again. Creation and deletion always do.

@@ -35,6 +35,29 @@ pub struct GitOptions {
     pub watch_paths: Option<Vec<String>>,
     /// Plan each pull request that touches any of those, and show the plan there. It needs `pollInterval`.
     pub pull_requests: Option<PullRequestOptions>,
+    /// Written by a ConfigurationSet. While it is set, runs use its commit and the Configuration follows no branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Rollout {
+    /// The last commit that has reached the member's stage and touches the member. Another one starts a run.
+    /// Unset means that none has yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64), pattern("^([0-9a-f]{40}|[0-9a-f]{64})$"))]
+    pub commit: Option<String>,
+    /// What has become of `path` in the repository. While it is set, a plan with changes waits for approval.
+    /// `Removed` has the effect of a deletion.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<DirectoryChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum DirectoryChange {
+    Renamed,
+    PossiblyRenamed,
+    Removed,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

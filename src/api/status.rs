@@ -61,6 +61,13 @@ pub struct ConfigurationStatus {
     /// The exact revision of the source that was last applied: a commit, a digest or a version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The newest commit that it is known to be up to date with: it has applied that commit, or is untouched by it.
+    /// Unset while a commit has yet to be applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied_commit: Option<String>,
+    /// What its ConfigurationSet needs to know. Present with `spec.git.rollout`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<MemberStatus>,
     /// The version of the engine that made the last apply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
@@ -89,6 +96,20 @@ pub struct ApplyStatus {
     /// The region that the infrastructure was applied in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberStatus {
+    /// It has a state, even if it has never been applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_state: bool,
+    /// A keyed digest of its outputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs_digest: Option<String>,
+    /// For each dependency, the `outputsDigest` that this Configuration is up to date with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -152,6 +173,9 @@ pub struct Plan {
     /// How many resources it takes out of the state without destroying them.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub forget: u32,
+    /// How many outputs it adds, changes or removes.
+    #[serde(default, rename = "changedOutputs", skip_serializing_if = "is_zero")]
+    pub changed_outputs: u32,
     /// The first 20 resources that it touches, or actions that it invokes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<String>,
@@ -199,6 +223,9 @@ pub struct PullRequestStatus {
     /// `Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for.
     #[schemars(with = "String")]
     pub result: PullRequestResult,
+    /// The number of the run that has made its plan, or has failed to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<u32>,
     /// Why it waits, or has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

@@ -84,6 +84,9 @@ pub struct ConfigurationReference {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(NAME))]
     pub namespace: Option<String>,
+    /// A change to its outputs starts a run. It is for a module that reads them with `terraform_remote_state`.
+    #[serde(rename = "watchOutputs", skip_serializing_if = "Option::is_none")]
+    pub watch_outputs: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -137,6 +140,13 @@ pub struct ConnectionKey {
 impl OutputReference {
     /// The Configuration that has the output. `own` is the namespace of the referring Configuration.
     pub fn producer(&self, own: &str) -> ObjectName {
+        ObjectName::new(self.namespace.as_deref().unwrap_or(own), &self.name)
+    }
+}
+
+impl ConfigurationReference {
+    /// `own` is the namespace of the referring Configuration.
+    pub fn object_name(&self, own: &str) -> ObjectName {
         ObjectName::new(self.namespace.as_deref().unwrap_or(own), &self.name)
     }
 }

@@ -52,10 +52,13 @@ pub enum Format {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List Configurations, or say what is happening to one
+    /// List Configurations and sets, or say what is happening to one
     Status {
         #[arg(conflicts_with_all = ["Selection", "Filters"])]
         name: Option<String>,
+        /// The ConfigurationSet of this name, even if a Configuration has it too
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["name", "Selection", "Filters"])]
+        set: Option<String>,
         #[command(flatten)]
         selection: Selection,
         #[command(flatten)]
@@ -90,12 +93,14 @@ pub enum Command {
     },
     /// Show the last plan, or make one now
     Plan {
-        name: String,
+        /// With --pr and --fresh, the default is every Configuration that the pull request touches
+        #[arg(required_unless_present_all = ["pr", "fresh"])]
+        name: Option<String>,
         /// That of this run
         #[arg(long, value_name = "NUMBER")]
         run: Option<u32>,
         /// That of this pull request
-        #[arg(long, value_name = "NUMBER", conflicts_with_all = ["run", "fresh"])]
+        #[arg(long, value_name = "NUMBER", conflicts_with = "run")]
         pr: Option<u32>,
         /// Plan now, and change nothing
         #[arg(long, conflicts_with = "run")]
@@ -125,6 +130,17 @@ pub enum Command {
     },
     /// Show the plan that waits, ask, and turn it down
     Reject(Verdict),
+    /// Let the commit that waits into a stage of a ConfigurationSet
+    Promote {
+        #[arg(value_name = "SET")]
+        name: String,
+        /// [default: the only one at which a commit waits]
+        #[arg(long)]
+        stage: Option<String>,
+        /// Fail unless this is the commit that waits
+        #[arg(long)]
+        commit: Option<String>,
+    },
     /// Start a run now
     Run {
         name: String,
@@ -209,7 +225,7 @@ pub enum Command {
         /// The file, or - for standard input
         file: PathBuf,
     },
-    /// Print the manifest for a root module in a git checkout, with no cluster
+    /// Print the manifest for a root module in a git checkout, or a ConfigurationSet for all of them, with no cluster
     Init(RootModule),
     /// Check manifests, with no cluster
     Lint {
@@ -230,7 +246,10 @@ pub enum Command {
 pub struct RootModule {
     #[arg(value_name = "DIR")]
     pub directory: PathBuf,
-    /// The Configuration's name [default: from the path within the repository, the workspace and the variables files]
+    /// Write a ConfigurationSet [default: if DIR has an atlantis.yaml, or no .tf file]
+    #[arg(long)]
+    pub set: bool,
+    /// The object's name [default: from the path within the repository, the workspace and the variables files]
     #[arg(long)]
     pub name: Option<String>,
     /// As for the engine, from DIR; may be repeated [default: the one that is named after the workspace]
@@ -248,6 +267,33 @@ pub struct RootModule {
     /// [default: the one that is selected in DIR]
     #[arg(long)]
     pub workspace: Option<String>,
+    #[command(flatten)]
+    pub access: Access,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Access {
+    /// The Provider for runs
+    #[arg(long, value_name = "[NAMESPACE/]NAME")]
+    pub provider: Option<String>,
+    /// Use no Provider
+    #[arg(long, conflicts_with = "provider")]
+    pub inline_credentials: bool,
+    /// The Secret with credentials for the repository
+    #[arg(long, value_name = "SECRET")]
+    pub git_credentials: Option<String>,
+    /// Plan pull requests, which are on this kind of server
+    #[arg(long, value_enum, requires = "forge_secret")]
+    pub forge: Option<crate::api::Forge>,
+    /// The Secret with the forge's token
+    #[arg(long, value_name = "SECRET", requires = "forge")]
+    pub forge_secret: Option<String>,
+    /// [default: the usual place at the repository's host]
+    #[arg(long, value_name = "URL", requires = "forge")]
+    pub forge_api_url: Option<String>,
+    /// The Provider for the plans of pull requests; one that can only read is best
+    #[arg(long, value_name = "[NAMESPACE/]NAME", requires = "forge")]
+    pub pull_request_provider: Option<String>,
 }
 
 #[derive(clap::Args, Default)]
@@ -303,7 +349,14 @@ pub struct Filters {
 
 #[derive(clap::Args)]
 pub struct Verdict {
-    pub name: String,
+    #[arg(required_unless_present = "set")]
+    pub name: Option<String>,
+    /// All the plans that wait in this ConfigurationSet instead
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["name", "id"])]
+    pub set: Option<String>,
+    /// Only those of this stage
+    #[arg(long, requires = "set", conflicts_with = "name")]
+    pub stage: Option<String>,
     /// Fail unless the plan has this id
     #[arg(long)]
     pub id: Option<String>,
@@ -354,10 +407,17 @@ pub enum StoredState {
         #[arg(long)]
         copy: Option<u32>,
     },
-    /// Replace the state with a file
+    /// Replace the state with a file, or push the local states of all of a set's members
     Push {
-        name: String,
-        file: PathBuf,
+        #[arg(required_unless_present = "set", requires = "file")]
+        name: Option<String>,
+        file: Option<PathBuf>,
+        /// A file with the ConfigurationSet, which need not be applied yet
+        #[arg(short = 'f', long = "filename", value_name = "MANIFEST", conflicts_with = "name")]
+        set: Option<PathBuf>,
+        /// A checkout of the set's repository [default: the current directory]
+        #[arg(short = 'C', long, value_name = "DIR", conflicts_with = "name")]
+        checkout: Option<PathBuf>,
         /// Even if the file has another lineage, or is older
         #[arg(long)]
         force: bool,

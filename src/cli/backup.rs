@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::session::Session;
 use super::{ledgers, terminal};
 use crate::api::names::{AT_REST, AUTHOR, ObjectName, REQUESTED_BY};
-use crate::api::{Configuration, ConfigurationPolicy, Notifier, Provider, non_empty};
+use crate::api::{Configuration, ConfigurationPolicy, ConfigurationSet, Notifier, Provider, non_empty};
 use crate::model::data::{self, DataKind};
 use crate::model::ledger::{Ledger, Transfer};
 use crate::model::spec::files;
 use crate::store::objects::{self, Object};
-use crate::store::{self, ledger, state};
+use crate::store::{self, ledger, sets, state};
 use crate::text;
 use crate::view::error::{Error, Result, fail};
 use crate::view::installation::{self, Installation};
@@ -41,6 +41,9 @@ struct Backup {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     policies: Vec<ConfigurationPolicy>,
     configurations: Vec<Configuration>,
+    /// Their ledgers are not saved. A restored set takes the newest commit through its stages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sets: Vec<ConfigurationSet>,
 }
 
 /// The names of what Configurations and Providers refer to.
@@ -58,8 +61,11 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
         .await?
         .and_then(|installation| installation.setting("--controller-namespace", ""));
     // A Configuration that is being deleted would come back as a live one. Its state is kept.
-    let (leaving, mut configurations): (Vec<_>, Vec<_>) =
-        session.everything().await?.into_iter().partition(Configuration::is_deleted);
+    let (leaving, mut configurations): (Vec<_>, Vec<_>) = session
+        .everything()
+        .await?
+        .into_iter()
+        .partition(|found| found.metadata.deletion_timestamp.is_some());
     let providers = objects::list(&Api::<Provider>::all(client.clone()), ListParams::default()).await?;
     let notifiers = list_not_managed_by_helm::<Notifier>(session).await?;
     let policies = list_not_managed_by_helm(session).await?;
@@ -83,6 +89,13 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
         gaps.extend((!is_readable).then(|| format!("{name} cannot be read")));
         is_readable
     });
+    let mut sets = Vec::new();
+    for (set, is_readable) in sets::list(client, None, ListParams::default()).await? {
+        match is_readable {
+            Ok(()) => sets.extend(set.metadata.deletion_timestamp.is_none().then_some(set)),
+            Err(_) => gaps.push(format!("ConfigurationSet {} cannot be read", ObjectName::of(&set.metadata))),
+        }
+    }
     for configuration in &leaving {
         terminal::note(&format!(
             "{} is being deleted, so only its state is saved.",
@@ -96,8 +109,15 @@ pub async fn save(session: &Session, file: &Path, force: bool) -> Result {
         .extend(providers.iter().filter_map(Provider::secret).chain(notifiers.iter().map(Notifier::secret)));
     policies.iter().for_each(|policy| wanted.add_policy(policy, home));
     configurations.iter().for_each(|configuration| wanted.add(configuration, &providers, central.as_deref()));
-    let mut backup =
-        Backup { version: VERSION, configurations, providers, notifiers, policies, ..Backup::default() };
+    let mut backup = Backup {
+        version: VERSION,
+        configurations,
+        sets,
+        providers,
+        notifiers,
+        policies,
+        ..Backup::default()
+    };
     for (owner, ledger) in ledgers {
         wanted.accounts.extend(
             ledger.upstream.as_ref().and_then(|upstream| Some(upstream.account.as_ref()?.name.clone())),
@@ -219,6 +239,7 @@ impl Backup {
             objects.iter().filter_map(|object| object.meta().namespace.clone())
         }
         let names = of(&self.configurations)
+            .chain(of(&self.sets))
             .chain(of(&self.providers))
             .chain(of(&self.notifiers))
             .chain(of(&self.secrets));
@@ -261,7 +282,7 @@ async fn fetch<K: Object>(session: &Session, names: &BTreeSet<ObjectName>) -> Re
     Ok(found)
 }
 
-/// Configurations are restored last, so that everything they refer to already exists.
+/// Configurations are restored once everything that they refer to exists, and sets once their members do.
 pub async fn restore(session: &Session, file: &Path) -> Result {
     let mut backup = Backup::parse(&terminal::read_json(file)?)?;
     let home = installation::home(session).await?;
@@ -300,6 +321,7 @@ pub async fn restore(session: &Session, file: &Path) -> Result {
     create(backup.notifiers, within(session), &mut counts).await?;
     create(backup.policies, |_| Api::all(session.client.clone()), &mut counts).await?;
     create(backup.configurations, within(session), &mut counts).await?;
+    create(backup.sets, within(session), &mut counts).await?;
     let row = |(kind, [created, existing]): (String, [usize; 2])| {
         [kind, created.to_string(), existing.to_string()].map(Into::into).into()
     };

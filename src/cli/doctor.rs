@@ -14,12 +14,13 @@ use super::session::Session;
 use super::terminal::{self, BAD, GOOD, NOTABLE, Span};
 use super::{forecast, migrate, upgrade};
 use crate::api::names::{LEADER_LEASE, ObjectName};
-use crate::api::{ConfigurationPolicy, Notifier, Provider, crd};
+use crate::api::{ConfigurationPolicy, ConfigurationSet, Notifier, Provider, SetReason, crd};
 use crate::model::policy::Policy;
 use crate::store::objects;
 use crate::text;
 use crate::view::error::{Result, fail};
 use crate::view::installation::Installation;
+use crate::view::sets;
 
 #[derive(Serialize)]
 struct Finding {
@@ -221,6 +222,16 @@ impl Doctor<'_> {
         if !notifiers.is_empty() {
             let fine = format!("all {} are ready", notifiers.len());
             self.expect_none(Level::Warning, "Notifiers", &failing.collect::<Vec<_>>(), &fine, "not ready");
+        }
+        let sets = sets::visible(self.session, None, ListParams::default()).await?;
+        let is_failing = |set: &&ConfigurationSet| set.reason().is_none_or(SetReason::is_a_failure);
+        let failing = sets
+            .iter()
+            .filter(is_failing)
+            .map(|set| format!("{} ({})", ObjectName::of(&set.metadata), sets::reason(set)));
+        if !sets.is_empty() {
+            let fine = format!("none of {} is held up by a failure", sets.len());
+            self.expect_none(Level::Warning, "Sets", &failing.collect::<Vec<_>>(), &fine, "held up");
         }
         let policies = objects::list(
             &Api::<ConfigurationPolicy>::all(self.session.client.clone()),

@@ -21,6 +21,7 @@ mod review;
 mod run;
 mod runs;
 mod session;
+mod sets;
 mod state;
 mod status;
 mod terminal;
@@ -68,18 +69,22 @@ pub fn command() -> clap::Command {
 async fn execute(Args { command, common }: Args) -> Result {
     let connect = || Session::connect(&common);
     match command {
-        Command::Status { name: None, selection, filters } => {
+        Command::Status { set: Some(name), .. } => sets::show(&connect().await?, &name).await,
+        Command::Status { name: None, selection, filters, .. } => {
             fleet::show(&connect().await?, &selection, &filters).await
         }
-        Command::Status { name: Some(name), .. } => status::one(&connect().await?, &name).await,
+        Command::Status { name: Some(name), .. } => sets::show_either(&connect().await?, &name).await,
         Command::Ui { port, no_browser } => ui::serve(connect().await?, port.unwrap_or(0), !no_browser).await,
         Command::Runs { name } => runs::list(&connect().await?, &name).await,
         Command::Previews { name } => pull_requests::list(&connect().await?, &name).await,
         Command::Logs { name, pr: Some(number), .. } => {
             pull_requests::show(&connect().await?, &name, number, Part::Log).await
         }
+        Command::Plan { name, pr: Some(number), fresh: true, limit, .. } => {
+            pull_requests::plan_again(&connect().await?, name.as_deref(), number, limit.timeout).await
+        }
         Command::Plan { name, pr: Some(number), .. } => {
-            pull_requests::show(&connect().await?, &name, number, Part::Plan).await
+            pull_requests::show(&connect().await?, &name.unwrap_or_default(), number, Part::Plan).await
         }
         Command::Logs { name, run: Some(number), .. } => {
             logs::show_run(&connect().await?, &name, number).await
@@ -88,14 +93,19 @@ async fn execute(Args { command, common }: Args) -> Result {
             logs::show(&connect().await?, &name, follow, check).await
         }
         Command::Plan { name, fresh: true, limit, .. } => {
-            preview::plan(&connect().await?, &name, limit.timeout).await
+            preview::plan(&connect().await?, &name.unwrap_or_default(), limit.timeout).await
         }
-        Command::Plan { name, run, .. } => plan::show(&connect().await?, &name, run).await,
+        Command::Plan { name, run, .. } => {
+            plan::show(&connect().await?, &name.unwrap_or_default(), run).await
+        }
         Command::Diff { file, limit } => preview::diff(&connect().await?, &file, limit.timeout).await,
         Command::Approve { verdict, emergency, wait } => {
             review::approve(&connect().await?, &verdict, emergency, &wait).await
         }
         Command::Reject(verdict) => review::reject(&connect().await?, &verdict).await,
+        Command::Promote { name, stage, commit } => {
+            sets::promote(&connect().await?, &name, stage.as_deref(), commit.as_deref()).await
+        }
         Command::Run { name, replace, upgrade_providers, target, refresh_only, wait } => {
             let options =
                 Options { replace, upgrade_providers, target, task: refresh_only.then_some(Task::Refresh) };

@@ -117,6 +117,11 @@ impl Session {
         }
     }
 
+    /// For the steps of something that the user has agreed to as a whole.
+    pub fn confirmed_in(&self, namespace: String) -> Self {
+        Self { cluster: self.cluster.clone(), namespace, is_confirmed: true, ..*self }
+    }
+
     pub fn confirm(&self, question: &str) -> Result {
         if self.is_confirmed { Ok(()) } else { terminal::confirm(question) }
     }

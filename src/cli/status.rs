@@ -1,12 +1,17 @@
 //! `status NAME`, and the words for a Configuration's state that other commands use too.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
 
 use super::session::Session;
 use super::terminal::{self, BAD, BOLD, GOOD, NOTABLE, PLAIN, Span};
-use crate::api::names::ObjectName;
-use crate::api::{Attention, Configuration, Reason, ReasonKind, RunResult, RunStatus, revision_noun};
+use crate::api::names::{ObjectName, SET, STAGE};
+use crate::api::{
+    Attention, Configuration, ConfigurationSet, Reason, ReasonKind, RunResult, RunStatus, SetReason,
+    revision_noun,
+};
 use crate::view::error::Result;
+use crate::view::sets;
 pub use crate::view::status::{command, message, summary};
 use crate::view::status::{deletion_notice, further_message, next_step, reason};
 
@@ -33,6 +38,7 @@ pub async fn one(session: &Session, name: &str) -> Result {
         let fields = [
             ("Name", Some(Span(BOLD, ObjectName::of(&configuration.metadata).to_string()))),
             ("Status", Some(health(configuration))),
+            ("Set", membership(configuration).map(Span::from)),
             ("Deleted", deletion_notice(configuration).map(|notice| Span(BAD, notice.into()))),
             ("Why", message(configuration).map(Span::from)),
             ("Failed", failure.map(|why| Span(BAD, why.into()))),
@@ -51,11 +57,7 @@ pub async fn one(session: &Session, name: &str) -> Result {
             ("State", state.map(Span::from)),
             ("Outputs", configuration.connection_secret().map(|secret| format!("Secret {secret}").into())),
         ];
-        for (label, value) in fields {
-            value.map_or(Ok(()), |value| {
-                terminal::line([format!("{:8} ", format!("{label}:")).into(), value])
-            })?;
-        }
+        print_fields(fields)?;
         if configuration.runs().is_empty() {
             return Ok(());
         }
@@ -65,6 +67,17 @@ pub async fn one(session: &Session, name: &str) -> Result {
             configuration.runs().iter().map(run_row).collect(),
         )
     })
+}
+
+/// Prints each label that has a value.
+pub fn print_fields(fields: impl IntoIterator<Item = (&'static str, Option<Span>)>) -> Result {
+    let mut present = fields.into_iter().filter_map(|(label, value)| Some((format!("{label}:"), value?)));
+    present.try_for_each(|(label, value)| terminal::line([format!("{label:8} ").into(), value]))
+}
+
+fn membership(configuration: &Configuration) -> Option<String> {
+    let [set, stage] = [SET, STAGE].map(|key| configuration.labels().get(key));
+    Some(format!("{}, in stage {}", set?, stage?))
 }
 
 pub fn health(configuration: &Configuration) -> Span {
@@ -77,6 +90,19 @@ pub fn health(configuration: &Configuration) -> Span {
         Some(ReasonKind::Working | ReasonKind::Waiting) | None => NOTABLE,
     };
     Span(style, reason(configuration).into())
+}
+
+pub fn set_reason(reason: SetReason) -> Span {
+    let style = match reason {
+        SetReason::Applied => GOOD,
+        _ if reason.is_a_failure() => BAD,
+        _ => NOTABLE,
+    };
+    Span(style, reason.to_string())
+}
+
+pub fn set_health(set: &ConfigurationSet) -> Span {
+    set.reason().map_or(Span(NOTABLE, sets::reason(set).into()), set_reason)
 }
 
 pub fn attention_span(attention: Attention) -> Span {

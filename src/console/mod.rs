@@ -18,5 +18,6 @@ mod oidc;
 mod problem;
 mod routes;
 mod screens;
+mod sets;
 mod token;
 mod viewer;

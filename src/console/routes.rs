@@ -16,7 +16,7 @@ use tracing::info;
 use super::oidc::{CALLBACK, Callback, Oidc, SetCookie};
 use super::problem::{Problem, Result};
 use super::viewer::{Console, SignIn, Viewer};
-use super::{actions, fleet, screens};
+use super::{actions, fleet, screens, sets};
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -54,6 +54,8 @@ const FILES: &[(&str, &str)] = embed![
     "runs.js",
     "screens.css",
     "selector.js",
+    "set.js",
+    "stage.js",
     "style.css",
     "subject.js",
     "theme.js",
@@ -77,7 +79,8 @@ pub fn router(console: Arc<Console>) -> Router {
         .route("/actions", post(actions::perform));
     Router::new()
         .route("/", page.clone())
-        .route("/configurations/{*screen}", page)
+        .route("/configurations/{*screen}", page.clone())
+        .route("/sets/{*screen}", page)
         .route("/page/{file}", get(file))
         .route("/auth/method", get(method))
         .route("/auth/token", post(trade_token))
@@ -86,6 +89,10 @@ pub fn router(console: Arc<Console>) -> Router {
         .route("/auth/sign-out", post(sign_out))
         .route("/api/user", get(user))
         .route("/api/fleet", get(fleet::follow))
+        .route("/api/sets", get(sets::list))
+        .route("/api/sets/{namespace}/{name}", get(sets::overview))
+        .route("/api/sets/{namespace}/{name}/waiting", get(sets::waiting))
+        .route("/api/sets/{namespace}/{name}/promotions", post(sets::promote))
         .nest("/api/configurations/{namespace}/{name}", configuration)
         .layer(middleware::from_fn_with_state(console.clone(), guard))
         .with_state(console)

@@ -6,6 +6,7 @@
 //! | [`kernel`] | leader election, queues, watches, health and metrics |
 //! | [`reconcilers`] | lists the reconcilers below |
 //! | [`configuration`] | reconciles a Configuration: observe, decide, act, report |
+//! | [`set`] | reconciles a ConfigurationSet: finds its members, and rolls commits out to them |
 //! | [`provider`] | reconciles a Provider |
 //! | [`policy`] | says whether a ConfigurationPolicy is valid |
 //! | [`notifier`] | delivers a Notifier's messages |
@@ -27,6 +28,7 @@ mod pull_requests;
 mod reconcilers;
 mod reporting;
 mod reviewer_role;
+mod set;
 mod settings;
 
 use std::rc::Rc;

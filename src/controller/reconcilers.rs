@@ -18,6 +18,7 @@ use super::provider::ProviderReconciler;
 use super::pull_requests::inquiries::InquiryReconciler;
 use super::pull_requests::{PullRequestMetrics, PullRequestReconciler};
 use super::reviewer_role::ReviewerRoleReconciler;
+use super::set::{SetMetrics, SetReconciler};
 
 /// The metrics last as long as the process, so that counters outlive a change of leader.
 pub struct Metrics {
@@ -26,6 +27,7 @@ pub struct Metrics {
     notifier: NotifierMetrics,
     policy: PolicyMetrics,
     pull_requests: PullRequestMetrics,
+    set: SetMetrics,
 }
 
 impl Metrics {
@@ -36,19 +38,21 @@ impl Metrics {
             notifier: NotifierMetrics::register(registry),
             policy: PolicyMetrics::register(registry),
             pull_requests: PullRequestMetrics::register(registry),
+            set: SetMetrics::register(registry),
         }
     }
 }
 
 pub async fn register_all(manager: &mut Manager, context: &Rc<Context>, metrics: &Metrics) {
-    // The pollers wake Configurations, which in turn subscribe to the pollers.
+    // The pollers wake Configurations and sets, which in turn subscribe to the pollers.
     let configurations = Queue::default();
-    let git = manager.register(GitReconciler::new(context, &metrics.git, &configurations));
+    let sets = Queue::default();
+    let git = manager.register(GitReconciler::new(context, &metrics.git, &configurations, &sets));
     let inquiries = manager.register(InquiryReconciler::new(&git));
     let pull_requests = manager.register(PullRequestReconciler::new(
         context,
         &metrics.pull_requests,
-        &configurations,
+        (&configurations, &sets),
         inquiries,
     ));
     let notifiers = manager.register(NotifierReconciler::new(context, &metrics.notifier));
@@ -56,6 +60,7 @@ pub async fn register_all(manager: &mut Manager, context: &Rc<Context>, metrics:
     manager.register(PolicyReconciler::new(context, &policies));
     manager.register(ProviderReconciler::new(context));
     manager.register(ReviewerRoleReconciler::new(context));
+    manager.register(SetReconciler::new(context, &metrics.set, sets, &git, &pull_requests));
 
     let collaborators = Collaborators { git, pull_requests, notifiers, policies };
     manager.register(

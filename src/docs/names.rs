@@ -12,10 +12,9 @@ use crate::api::crd;
 
 const FOLDERS: [&str; 8] = [".github", "src", "charts", "crds", "examples", "tests", "benches", "docs"];
 /// Names that belong to other programs, or that a walk-through makes up.
-const NOT_OURS: [&str; 10] = [
+const NOT_OURS: [&str; 9] = [
     "--field-selector",
     "--platform",
-    "--set",
     "--skip-crds",
     "CLICOLOR_FORCE",
     "InvalidGitCredentialsSecretReference",

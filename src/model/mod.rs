@@ -16,6 +16,7 @@ pub mod policy;
 pub mod poll;
 pub mod pull_request;
 pub mod run;
+pub mod set;
 pub mod source;
 pub mod spec;
 pub mod state;

@@ -1,4 +1,4 @@
-//! What a Configuration asks of the poller, and what the poller reports back.
+//! What a Configuration or a set asks of the poller, and what the poller reports back.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,6 +14,12 @@ use super::source::watched_paths::WatchedPaths;
 use super::spec::{files, source};
 use crate::api::ConfigurationSpec;
 use crate::api::names::ObjectName;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subscriber {
+    Configuration(ObjectName),
+    Set(ObjectName),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommitSubscription {
@@ -52,6 +58,8 @@ pub struct Refs {
 pub struct Poll {
     /// As in [`Refs`].
     pub default_branch: Option<String>,
+    /// The commit that the ref is at. Only a set is told, and so only a set is woken by every commit.
+    pub head: Option<String>,
     pub result: PollResult,
     pub interval: Duration,
     pub new_commit: Option<NewCommit>,

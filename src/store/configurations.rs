@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{Result, meta, objects};
 use crate::api::json::count_values;
-use crate::api::names::{ObjectName, RECONCILE};
+use crate::api::names::{ObjectName, RECONCILE, SET};
 use crate::api::{Configuration, ConfigurationSpec};
 use crate::model::data::MAX_ENTRIES;
 
@@ -60,6 +60,10 @@ fn metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D:
 }
 
 impl Undecoded {
+    pub fn spec(&self) -> &BTreeMap<String, Box<RawValue>> {
+        &self.spec
+    }
+
     /// For a view of many Configurations. Of the spec, only the connection Secret is decoded.
     pub fn decode_status(mut self) -> Configuration {
         self.spec.retain(|field, _| field == "writeConnectionSecretToRef");
@@ -70,9 +74,14 @@ impl Undecoded {
     pub fn decode(self) -> Configuration {
         let Self { metadata, spec, status } = self;
         let status = status.filter(|json| count_values(json.get(), usize::MAX) <= MAX_ENTRIES);
+        let mut spec = decode_spec(spec);
+        // A member whose spec is replaced must not take the newest commit before its set has noticed.
+        if metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(SET)) {
+            spec.git.get_or_insert_default().rollout.get_or_insert_default();
+        }
         Configuration {
             metadata,
-            spec: decode_spec(spec),
+            spec,
             status: status.and_then(|json| serde_json::from_str(json.get()).ok()),
         }
     }

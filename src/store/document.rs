@@ -128,10 +128,11 @@ mod tests {
         assert_round_trips::<Inputs>("inputs-1");
         assert_round_trips::<Record>("record-1");
         assert_round_trips::<KeptOutputs>("outputs-1");
+        assert_round_trips::<crate::model::set::ledger::SetLedger>("set-ledger-1");
     }
 
     #[test]
-    fn what_a_run_attaches_to_the_report_opens_whole() {
+    fn the_formats_that_are_plain_json_open_whole() {
         fn check<T: Serialize + DeserializeOwned>(fixture: &str) {
             let text = std::fs::read_to_string(format!("tests/formats/{fixture}.json")).unwrap();
             let stored: Value = serde_json::from_str(&text).unwrap();
@@ -139,6 +140,7 @@ mod tests {
         }
         check::<crate::model::plan::Diff>("diff-1");
         check::<crate::model::run::progress::RunProgress>("progress-1");
+        check::<crate::model::set::member::MemberRecord>("member-1");
     }
 
     /// `tests/formats/0.2.0` has what that release stored for Configurations in every condition.

@@ -39,6 +39,8 @@ struct InputsV1 {
     guard: PolicyRules,
     #[serde(skip_serializing_if = "Option::is_none")]
     head_to_merge: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    plans_destroy: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     fingerprint_key: Option<Key>,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -71,6 +73,7 @@ impl<'de> Deserialize<'de> for Inputs {
             review: ReviewInputs { approval: stored.gate, policies: stored.guard },
             pull_request: PullRequestInputs {
                 head_to_merge: stored.head_to_merge,
+                plans_destroy: stored.plans_destroy,
                 fingerprint_key: stored.fingerprint_key,
             },
             limits: TimeLimits { timeout: stored.timeout, grace: stored.grace },
@@ -97,6 +100,7 @@ impl Serialize for Inputs {
             gate: review.approval,
             guard: review.policies,
             head_to_merge: pull_request.head_to_merge,
+            plans_destroy: pull_request.plans_destroy,
             fingerprint_key: pull_request.fingerprint_key,
             timeout: limits.timeout,
             grace: limits.grace,

@@ -20,6 +20,7 @@ mod inputs;
 pub mod ledger;
 pub mod listing;
 pub mod lock;
+pub mod members;
 pub mod meta;
 pub mod objects;
 pub mod outbox;
@@ -27,6 +28,7 @@ pub mod previews;
 pub mod record;
 mod retry;
 mod run;
+pub mod sets;
 pub mod state;
 pub mod state_writer;
 

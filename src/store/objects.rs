@@ -50,7 +50,14 @@ pub async fn get<K: Object>(client: &Client, name: &ObjectName) -> Result<Option
 
 /// Lists all pages.
 pub async fn list<K: Clone + Debug + DeserializeOwned>(api: &Api<K>, params: ListParams) -> Result<Vec<K>> {
-    let mut params = params.limit(200);
+    list_in_pages(api, params.limit(200)).await
+}
+
+/// `params` has the size of a page.
+pub async fn list_in_pages<K: Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    mut params: ListParams,
+) -> Result<Vec<K>> {
     let mut all = Vec::new();
     loop {
         let page = api.list(&params).await?;

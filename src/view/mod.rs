@@ -12,5 +12,6 @@ pub mod report;
 pub mod review;
 pub mod rights;
 pub mod runs;
+pub mod sets;
 pub mod status;
 pub mod steering;

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::api::names::ObjectName;
+use crate::api::names::{ObjectName, SET};
 use crate::api::{Attention, Configuration, Reason, ReasonKind};
 
 #[derive(Serialize)]
@@ -79,11 +79,16 @@ pub fn deletion_notice(configuration: &Configuration) -> Option<&'static str> {
     let is_kept = configuration.spec.delete_resource == Some(false)
         || configuration.is_forced()
         || configuration.reason() == Some(Reason::Released);
-    configuration.is_deleted().then_some(if is_kept {
-        "This Configuration is deleted. Its infrastructure is kept."
-    } else {
-        "This Configuration is deleted. All of its infrastructure is to be destroyed."
-    })
+    configuration.is_deleted().then_some(
+        match (configuration.metadata.deletion_timestamp.is_some(), is_kept) {
+            (true, true) => "This Configuration is deleted. Its infrastructure is kept.",
+            (true, false) => "This Configuration is deleted. All of its infrastructure is to be destroyed.",
+            (false, true) => "Its module is gone from the repository. Its infrastructure is kept.",
+            (false, false) => {
+                "Its module is gone from the repository. All of its infrastructure is to be destroyed."
+            }
+        },
+    )
 }
 
 /// One short sentence. [`message`] has the details.
@@ -116,6 +121,7 @@ pub fn headline(configuration: &Configuration) -> &'static str {
         Some(Applying) => "A run is under way.",
         Some(Destroying) => "The run that destroys it is under way. It plans first.",
         Some(AwaitingApproval) => "A plan is waiting for approval.",
+        Some(AwaitingRollout) => "No commit has reached its stage yet.",
         Some(WaitingForWindow) => "A plan is waiting for its change window.",
         Some(PolicyDenied) => "A policy forbids this change.",
         Some(Rejected) => "The plan was rejected.",
@@ -188,6 +194,11 @@ pub fn next_step(configuration: &Configuration) -> Option<NextStep> {
         ),
         DependencyNotReady | DependencyCycle => step("See its dependencies", "tree"),
         AwaitingApproval => step("Review the plan and approve it", "approve"),
+        AwaitingRollout => {
+            let set = configuration.labels().get(SET)?;
+            let command = format!("kubectl tf status --set {set} -n {}", configuration.namespace()?);
+            Some(format!("See what its stage waits for: {command}").as_str().into())
+        }
         WaitingForWindow | PolicyDenied => step("See what its policies ask", "policy explain"),
         StateLocked => step("If the holder has died, release the lock", "state unlock"),
         Cancelled if configuration.is_deleted() => step("Destroy the rest", "run"),

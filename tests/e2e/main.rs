@@ -39,6 +39,7 @@ mod references;
 mod resources;
 mod safe_defaults;
 mod schema;
+mod set_rights;
 mod shared_outputs;
 mod sources;
 mod state;

@@ -176,6 +176,11 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                       type: string
+                    watchOutputs:
+                      description: >-
+                        A change to its outputs starts a run. It is for a module that reads them with
+                        `terraform_remote_state`.
+                      type: boolean
                   required:
                   - name
                   type: object
@@ -294,6 +299,28 @@ spec:
                     required:
                     - forge
                     - secretRef
+                    type: object
+                  rollout:
+                    description: >-
+                      Written by a ConfigurationSet. While it is set, runs use its commit and the
+                      Configuration follows no branch.
+                    properties:
+                      commit:
+                        description: >-
+                          The last commit that has reached the member's stage and touches the member.
+                          Another one starts a run. Unset means that none has yet.
+                        maxLength: 64
+                        pattern: ^([0-9a-f]{40}|[0-9a-f]{64})$
+                        type: string
+                      directory:
+                        description: >-
+                          What has become of `path` in the repository. While it is set, a plan with
+                          changes waits for approval. `Removed` has the effect of a deletion.
+                        enum:
+                        - Renamed
+                        - PossiblyRenamed
+                        - Removed
+                        type: string
                     type: object
                   submodules:
                     description: Fetch the repository's submodules, and theirs.
@@ -1785,6 +1812,9 @@ spec:
               observedGeneration: -1
             description: "What the controller last saw. It is only a view: changing or removing it starts no run."
             properties:
+              appliedCommit:
+                description: "The newest commit that it is known to be up to date with: it has applied that commit, or is untouched by it. Unset while a commit has yet to be applied."
+                type: string
               apply:
                 description: The outputs, and `Ready` in the form that KubeVela reads.
                 properties:
@@ -1947,6 +1977,23 @@ spec:
               lastHandledReconcile:
                 description: The value of the `reconcile` annotation that was last acted on.
                 type: string
+              member:
+                description: What its ConfigurationSet needs to know. Present with `spec.git.rollout`.
+                properties:
+                  dependencies:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      For each dependency, the `outputsDigest` that this Configuration is up to date
+                      with.
+                    type: object
+                  hasState:
+                    description: It has a state, even if it has never been applied.
+                    type: boolean
+                  outputsDigest:
+                    description: A keyed digest of its outputs.
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -1970,6 +2017,10 @@ spec:
                     type: array
                   change:
                     description: How many resources it changes in place.
+                    minimum: 0.0
+                    type: integer
+                  changedOutputs:
+                    description: How many outputs it adds, changes or removes.
                     minimum: 0.0
                     type: integer
                   decision:
@@ -2118,6 +2169,10 @@ spec:
                           description: How many resources it changes in place.
                           minimum: 0.0
                           type: integer
+                        changedOutputs:
+                          description: How many outputs it adds, changes or removes.
+                          minimum: 0.0
+                          type: integer
                         decision:
                           description: "The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then."
                           enum:
@@ -2224,6 +2279,10 @@ spec:
                     result:
                       description: "`Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for."
                       type: string
+                    run:
+                      description: The number of the run that has made its plan, or has failed to.
+                      minimum: 0.0
+                      type: integer
                     url:
                       description: Its page in the forge.
                       type: string
@@ -2455,6 +2514,11 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                       type: string
+                    watchOutputs:
+                      description: >-
+                        A change to its outputs starts a run. It is for a module that reads them with
+                        `terraform_remote_state`.
+                      type: boolean
                   required:
                   - name
                   type: object
@@ -2573,6 +2637,28 @@ spec:
                     required:
                     - forge
                     - secretRef
+                    type: object
+                  rollout:
+                    description: >-
+                      Written by a ConfigurationSet. While it is set, runs use its commit and the
+                      Configuration follows no branch.
+                    properties:
+                      commit:
+                        description: >-
+                          The last commit that has reached the member's stage and touches the member.
+                          Another one starts a run. Unset means that none has yet.
+                        maxLength: 64
+                        pattern: ^([0-9a-f]{40}|[0-9a-f]{64})$
+                        type: string
+                      directory:
+                        description: >-
+                          What has become of `path` in the repository. While it is set, a plan with
+                          changes waits for approval. `Removed` has the effect of a deletion.
+                        enum:
+                        - Renamed
+                        - PossiblyRenamed
+                        - Removed
+                        type: string
                     type: object
                   submodules:
                     description: Fetch the repository's submodules, and theirs.
@@ -4064,6 +4150,9 @@ spec:
               observedGeneration: -1
             description: "What the controller last saw. It is only a view: changing or removing it starts no run."
             properties:
+              appliedCommit:
+                description: "The newest commit that it is known to be up to date with: it has applied that commit, or is untouched by it. Unset while a commit has yet to be applied."
+                type: string
               apply:
                 description: The outputs, and `Ready` in the form that KubeVela reads.
                 properties:
@@ -4226,6 +4315,23 @@ spec:
               lastHandledReconcile:
                 description: The value of the `reconcile` annotation that was last acted on.
                 type: string
+              member:
+                description: What its ConfigurationSet needs to know. Present with `spec.git.rollout`.
+                properties:
+                  dependencies:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      For each dependency, the `outputsDigest` that this Configuration is up to date
+                      with.
+                    type: object
+                  hasState:
+                    description: It has a state, even if it has never been applied.
+                    type: boolean
+                  outputsDigest:
+                    description: A keyed digest of its outputs.
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -4249,6 +4355,10 @@ spec:
                     type: array
                   change:
                     description: How many resources it changes in place.
+                    minimum: 0.0
+                    type: integer
+                  changedOutputs:
+                    description: How many outputs it adds, changes or removes.
                     minimum: 0.0
                     type: integer
                   decision:
@@ -4397,6 +4507,10 @@ spec:
                           description: How many resources it changes in place.
                           minimum: 0.0
                           type: integer
+                        changedOutputs:
+                          description: How many outputs it adds, changes or removes.
+                          minimum: 0.0
+                          type: integer
                         decision:
                           description: "The answer that has counted, if it has had a rejection: `Approved` means that its apply had begun by then."
                           enum:
@@ -4503,6 +4617,10 @@ spec:
                     result:
                       description: "`Pending`, `Planned`, `Outdated`, or the reason that its plan has failed for."
                       type: string
+                    run:
+                      description: The number of the run that has made its plan, or has failed to.
+                      minimum: 0.0
+                      type: integer
                     url:
                       description: Its page in the forge.
                       type: string

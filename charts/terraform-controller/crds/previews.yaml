@@ -173,6 +173,11 @@ spec:
                           maxLength: 63
                           pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                           type: string
+                        watchOutputs:
+                          description: >-
+                            A change to its outputs starts a run. It is for a module that reads them with
+                            `terraform_remote_state`.
+                          type: boolean
                       required:
                       - name
                       type: object
@@ -291,6 +296,28 @@ spec:
                         required:
                         - forge
                         - secretRef
+                        type: object
+                      rollout:
+                        description: >-
+                          Written by a ConfigurationSet. While it is set, runs use its commit and the
+                          Configuration follows no branch.
+                        properties:
+                          commit:
+                            description: >-
+                              The last commit that has reached the member's stage and touches the member.
+                              Another one starts a run. Unset means that none has yet.
+                            maxLength: 64
+                            pattern: ^([0-9a-f]{40}|[0-9a-f]{64})$
+                            type: string
+                          directory:
+                            description: >-
+                              What has become of `path` in the repository. While it is set, a plan with
+                              changes waits for approval. `Removed` has the effect of a deletion.
+                            enum:
+                            - Renamed
+                            - PossiblyRenamed
+                            - Removed
+                            type: string
                         type: object
                       submodules:
                         description: Fetch the repository's submodules, and theirs.
@@ -1872,6 +1899,10 @@ spec:
                     type: array
                   change:
                     description: How many resources it changes in place.
+                    minimum: 0.0
+                    type: integer
+                  changedOutputs:
+                    description: How many outputs it adds, changes or removes.
                     minimum: 0.0
                     type: integer
                   decision:

@@ -19,6 +19,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} Configurations are {{ $labels.attention }}. See kubectl tf status -A --needs-attention."
+      - alert: TerraformRolloutStopped
+        expr: sum by (reason) (terraform_controller_configuration_sets{reason=~"InvalidSpec|TooManyMembers|NoModules|ListingFailed|MemberBlocked"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ConfigurationSets are {{ $labels.reason }}. See kubectl get configurationsets -A -o wide."
       - alert: TerraformDrift
         expr: sum(terraform_controller_drifted_configurations) > 0
         for: 1h

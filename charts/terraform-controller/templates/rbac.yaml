@@ -13,9 +13,13 @@ metadata:
   name: tf-controller-clusterrole
   labels: {{- include "terraform-controller.labels" . | nindent 4 }}
 rules:
-  # `patch` is for the finalizer.
+  # It changes only the finalizer, but for the members of a set.
   - apiGroups: [terraform.core.oam.dev]
     resources: [configurations]
+    verbs: [get, list, watch, create, patch, delete]
+  # `patch` is for the finalizer.
+  - apiGroups: [terraform.core.oam.dev]
+    resources: [configurationsets]
     verbs: [get, list, watch, patch]
   - apiGroups: [terraform.core.oam.dev]
     resources: [providers, notifiers, configurationpolicies]
@@ -34,7 +38,7 @@ rules:
     resourceNames: [terraform-controller-approvals]
     verbs: [get]
   - apiGroups: [terraform.core.oam.dev]
-    resources: [configurations/status, providers/status, previews/status, notifiers/status, configurationpolicies/status]
+    resources: [configurations/status, configurationsets/status, providers/status, previews/status, notifiers/status, configurationpolicies/status]
     verbs: [patch]
   # Credentials, states and connection Secrets may be in any namespace.
   - apiGroups: [""]
@@ -84,7 +88,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
-      {{- range list "configurations" "providers" "approvals" "previews" "notifiers" "configurationpolicies" }}
+      {{- range list "configurations" "configurationsets" "providers" "approvals" "previews" "notifiers" "configurationpolicies" }}
       - {{ . }}.terraform.core.oam.dev
       {{- end }}
     # Creating by server-side apply is what lets `create` be limited by name.

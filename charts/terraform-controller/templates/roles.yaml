@@ -9,7 +9,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [terraform.core.oam.dev]
-    resources: [configurations, providers, approvals, previews, notifiers]
+    resources: [configurations, configurationsets, providers, approvals, previews, notifiers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,7 +22,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [terraform.core.oam.dev]
-    resources: [configurations, providers, previews, notifiers]
+    resources: [configurations, configurationsets, providers, previews, notifiers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   # Naming a Provider from another namespace.
   - apiGroups: [terraform.core.oam.dev]
@@ -42,6 +42,9 @@ rules:
   - apiGroups: [terraform.core.oam.dev]
     resources: [configurations]
     verbs: [get, list, watch, approve]
+  - apiGroups: [terraform.core.oam.dev]
+    resources: [configurationsets]
+    verbs: [get, list, watch]
   - apiGroups: [terraform.core.oam.dev]
     resources: [approvals]
     verbs: [get, list, watch, create]

@@ -56,6 +56,8 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [configurations, previews]
+  matchConditions:
+    {{- include "terraform-controller.notByTheController" . | nindent 4 }}
   variables:
     - name: isPreview
       expression: request.resource.resource == 'previews'
@@ -125,6 +127,19 @@ spec:
       reason: Forbidden
     - expression: variables.after >= variables.before || variables.mayApprove
       message: lowering requireApproval, in the spec or by its annotation, needs the right to approve this Configuration
+      reason: Forbidden
+    # A set gives its members what its own author had the rights for. Whoever restores a backup can read all of that.
+    - expression: >-
+        variables.isPreview ||
+        (!('terraform.core.oam.dev/member' in variables.set) &&
+        ['set', 'stage', 'environment'].map(key, 'terraform.core.oam.dev/' + key).all(key, !(key in object.metadata.?labels.orValue({})) ||
+        (oldObject != null && object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])) &&
+        ((!object.?spec.?git.?rollout.hasValue() && !('terraform.core.oam.dev/set' in object.metadata.?labels.orValue({}))) ||
+        (oldObject != null && object.?spec.?git.?rollout == oldObject.?spec.?git.?rollout))) ||
+        authorizer.group('').resource('secrets').check('get').allowed()
+      message: >-
+        only a ConfigurationSet may write spec.git.rollout, and the labels and the annotation that make a Configuration
+        its member; leave them all as they are, or remove them all
       reason: Forbidden
     # Whoever chooses the repository and the forge chooses who can merge.
     - expression: >-

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::{Value, json};
+
 use crate::api::GitRef;
+use crate::model::set::tree::{File, Tree};
 use crate::model::source::git::without_login;
 use crate::view::error::{Error, Result};
 
@@ -59,11 +62,43 @@ impl Checkout {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace('\\', "/")
     }
 
-    pub fn has_submodules(&self) -> bool {
+    /// The fields of a spec that name the repository.
+    pub fn source(&self) -> Result<Value> {
+        let mut spec = json!({"remote": self.url, "gitRef": self.reference});
+        spec["gitRef"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        for (option, is_needed) in [("submodules", self.has_submodules()), ("lfs", self.has_large_files()?)] {
+            if is_needed {
+                spec["git"][option] = json!(true);
+            }
+        }
+        Ok(spec)
+    }
+
+    /// The files that git tracks, as they are on disk. Their ids say nothing about their content.
+    pub fn tree(&self) -> Result<Tree> {
+        let mut tree = Tree::default();
+        for path in self.files.iter().filter(|path| path.symlink_metadata().is_ok()) {
+            let name = self.relative(path);
+            let file = File { id: name.clone(), is_link: path.is_symlink() };
+            if file.is_link {
+                let target = path.read_link()?;
+                tree.contents.insert(name.clone(), file.read(&name, target.as_os_str().as_encoded_bytes()));
+            } else if file.needs_reading(&name) && path.is_file() {
+                tree.contents.insert(name.clone(), file.read(&name, &std::fs::read(path)?));
+            }
+            tree.files.insert(name, file);
+        }
+        Ok(tree)
+    }
+
+    fn has_submodules(&self) -> bool {
         self.files.contains(&self.root.join(".gitmodules"))
     }
 
-    pub fn has_large_files(&self) -> Result<bool> {
+    fn has_large_files(&self) -> Result<bool> {
         Ok(git(&self.root, &["ls-files", "--", ":(attr:filter=lfs)"])?.is_some())
     }
 

@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use crate::api::names::ObjectName;
 
+#[derive(Default)]
 pub struct Draft {
     pub name: ObjectName,
     pub spec: Value,
-    /// Lines for the end of the spec, which begin as comments.
+    /// Lines for the end of a Configuration's spec or of a set's template, which begin as comments.
     pub blanks: Vec<String>,
     /// For standard error.
     pub notes: Vec<String>,

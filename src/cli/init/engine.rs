@@ -1,6 +1,7 @@
 //! Which engine a module is run with, and at which version.
 
 use std::fs;
+use std::path::Path;
 
 use super::checkout::Checkout;
 use crate::api::Engine;
@@ -14,8 +15,8 @@ use crate::view::error::{Error, Result, fail};
 /// Where asdf and mise keep the version of each tool.
 const TOOL_VERSIONS: &str = ".tool-versions";
 
-pub fn choose(checkout: &Checkout) -> Result<Engine> {
-    let Checkout { root, directory, .. } = checkout;
+/// `root` is the repository's.
+pub fn choose(root: &Path, directory: &Path) -> Result<Engine> {
     let lock_file = fs::read_to_string(directory.join(Pins::FILE)).unwrap_or_default();
     if lock_file.contains("registry.opentofu.org/")
         || module_directory::read(directory, true)?.keys().any(|name| name.contains(".tofu"))
@@ -24,7 +25,7 @@ pub fn choose(checkout: &Checkout) -> Result<Engine> {
     }
     let is_pinned = |engine: Engine| {
         module_directory::nearest(root, directory, engine.version_file())
-            .or_else(|| tool_version(checkout, engine))
+            .or_else(|| tool_version(root, directory, engine))
             .is_some()
     };
     match (is_pinned(Engine::Terraform), is_pinned(Engine::OpenTofu)) {
@@ -41,7 +42,9 @@ pub fn version(checkout: &Checkout, engine: Engine, declared: &Declarations) -> 
     let (file, text) =
         match module_directory::nearest(&checkout.root, &checkout.directory, engine.version_file()) {
             Some(text) => (engine.version_file(), text),
-            None => (TOOL_VERSIONS, tool_version(checkout, engine).unwrap_or_default()),
+            None => {
+                (TOOL_VERSIONS, tool_version(&checkout.root, &checkout.directory, engine).unwrap_or_default())
+            }
         };
     let pinned = engines::read_version_file(&text)
         .map_err(|why| Error::Failed(format!("{file} cannot be read: {why}")))?;
@@ -50,11 +53,16 @@ pub fn version(checkout: &Checkout, engine: Engine, declared: &Declarations) -> 
         .find(|constraint| *constraint != Constraint::default()))
 }
 
+/// The version in `.tool-versions`, which no run reads, unless the engine's own version file wins.
+pub fn of_tool_versions(root: &Path, directory: &Path, engine: Engine) -> Option<String> {
+    let has_own_file = module_directory::nearest(root, directory, engine.version_file()).is_some();
+    if has_own_file { None } else { tool_version(root, directory, engine) }
+}
+
 /// From the nearest file that lists the engine. A line has a tool's name, and then its versions by preference.
-fn tool_version(checkout: &Checkout, engine: Engine) -> Option<String> {
+fn tool_version(root: &Path, directory: &Path, engine: Engine) -> Option<String> {
     let tool = if engine == Engine::OpenTofu { "opentofu" } else { "terraform" };
-    let directories =
-        checkout.directory.ancestors().take_while(|directory| directory.starts_with(&checkout.root));
+    let directories = directory.ancestors().take_while(|directory| directory.starts_with(root));
     directories.filter_map(|directory| fs::read_to_string(directory.join(TOOL_VERSIONS)).ok()).find_map(
         |text| {
             text.trim_start_matches('\u{feff}').lines().find_map(|line| {

@@ -1,33 +1,44 @@
-//! `init`: the manifest for a root module in a git checkout. The command only reads, and needs no cluster.
+//! `init`: the manifest for a root module in a git checkout, or for all of them. The command only reads, and needs no
+//! cluster.
 
+mod access;
 mod checkout;
 mod draft;
 mod engine;
+mod set;
 mod state;
 mod variables;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::checkout::Checkout;
 use self::draft::Draft;
+pub use self::set::LocalStates;
 use super::args::{Common, RootModule};
 use super::terminal;
-use crate::api::Engine;
 use crate::api::names::{self, ObjectName};
+use crate::api::{ConfigurationSet, Engine};
 use crate::model::module::Declarations;
 use crate::model::spec;
 use crate::module_directory;
 use crate::view::error::{Error, Result, fail};
 
 pub fn write(module: &RootModule, common: &Common) -> Result {
-    let draft = draft(module, common.namespace.as_deref().unwrap_or_default())?;
+    let checkout = Checkout::open(&module.directory)?;
+    let namespace = common.namespace.as_deref().unwrap_or_default();
+    // The blanks continue the spec's last field, or the template's.
+    let (kind, draft, indent) = if module.set || set::is_meant(&checkout)? {
+        ("ConfigurationSet", set::draft(&checkout, module, namespace)?, 6)
+    } else {
+        ("Configuration", draft(&checkout, module, namespace)?, 2)
+    };
     let mut manifest = json!({
         "apiVersion": "terraform.core.oam.dev/v1beta2",
-        "kind": "Configuration",
+        "kind": kind,
         "metadata": {"name": draft.name.name},
         "spec": draft.spec,
     });
@@ -36,7 +47,7 @@ pub fn write(module: &RootModule, common: &Common) -> Result {
     }
     terminal::data(common.output.unwrap_or(super::args::Format::Yaml), &manifest)?;
     if common.output.is_none() {
-        draft.blanks.iter().try_for_each(|line| terminal::say(format!("  # {line}")))?;
+        draft.blanks.iter().try_for_each(|line| terminal::say(format!("{:indent$}# {line}", "")))?;
     }
     draft.notes.iter().for_each(|note| terminal::note(note));
     if !draft.commands.is_empty() {
@@ -45,9 +56,13 @@ pub fn write(module: &RootModule, common: &Common) -> Result {
     Ok(())
 }
 
-fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
-    let checkout = &Checkout::open(&module.directory)?;
-    let engine = module.engine.map_or_else(|| engine::choose(checkout), Ok)?;
+/// `directory` is in a checkout of the set's repository.
+pub fn local_states(set: &ConfigurationSet, directory: &Path) -> Result<LocalStates> {
+    set::local_states(set, &Checkout::open(directory)?)
+}
+
+fn draft(checkout: &Checkout, module: &RootModule, namespace: &str) -> Result<Draft> {
+    let engine = module.engine.map_or_else(|| engine::choose(&checkout.root, &checkout.directory), Ok)?;
     let files = module_directory::read(&checkout.directory, engine == Engine::OpenTofu)?;
     if files.is_empty() {
         return fail(format!("{} has no .tf file", module.directory.display()));
@@ -71,17 +86,11 @@ fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
             name.seen_from("")
         ));
     }
-    let blanks = [
-        "providerRef: {name: NAME, namespace: NAMESPACE}  # or inlineCredentials: true",
-        "gitCredentialsSecretReference: {name: SECRET}",
-    ];
-    let mut draft = Draft {
-        name,
-        spec: source(checkout)?,
-        blanks: blanks.map(Into::into).into(),
-        notes: Vec::new(),
-        commands: Vec::new(),
-    };
+    let mut draft = Draft { name, spec: checkout.source()?, ..Draft::default() };
+    if checkout.directory != checkout.root {
+        draft.spec["path"] = json!(checkout.relative(&checkout.directory));
+    }
+    draft.blanks = access::add(&mut draft.spec, &module.access, namespace)?;
     draft.spec["requireApproval"] = json!("Always");
     draft.spec["engine"] = json!(engine);
     if let Some(version) = engine::version(checkout, engine, &declared)? {
@@ -101,22 +110,6 @@ fn draft(module: &RootModule, namespace: &str) -> Result<Draft> {
     spec::recipe(&ObjectName::new("default", "any"), &spec, engine, None)
         .map_err(|invalid| Error::Failed(invalid.message))?;
     Ok(draft)
-}
-
-fn source(checkout: &Checkout) -> Result<Value> {
-    let mut spec = json!({"remote": checkout.url, "gitRef": checkout.reference});
-    spec["gitRef"].as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    if checkout.directory != checkout.root {
-        spec["path"] = json!(checkout.relative(&checkout.directory));
-    }
-    for (option, is_needed) in
-        [("submodules", checkout.has_submodules()), ("lfs", checkout.has_large_files()?)]
-    {
-        if is_needed {
-            spec["git"][option] = json!(true);
-        }
-    }
-    Ok(spec)
 }
 
 /// The local modules that the root module calls, directly or indirectly, and that git does not track.

@@ -34,7 +34,7 @@ pub fn add(
     workspace: Option<&str>,
 ) -> Result {
     let backend = declared.backend.as_deref();
-    let settings = settings(module)?;
+    let settings = settings(&module.directory, &module.backend_config)?;
     let file = module.directory.join(local_state(declared, &settings, workspace)?);
     let has_local_state = holds_a_state(&file)?;
     match backend {
@@ -86,7 +86,7 @@ pub fn add(
 }
 
 /// Where the `local` backend keeps the state, from the module's directory. `given` are the `--backend-config` settings.
-fn local_state(
+pub fn local_state(
     declared: &Declarations,
     given: &BTreeMap<String, Value>,
     workspace: Option<&str>,
@@ -128,7 +128,7 @@ fn value_of(name: &str, text: &str) -> Result<Value> {
 }
 
 /// The engine leaves an empty file when it has moved a state to a backend.
-fn holds_a_state(file: &Path) -> Result<bool> {
+pub fn holds_a_state(file: &Path) -> Result<bool> {
     let text = if file.try_exists()? { terminal::read_text(file)? } else { String::new() };
     match Summary::read(text.as_bytes()) {
         Some(state) => Ok(!state.is_blank()),
@@ -137,7 +137,7 @@ fn holds_a_state(file: &Path) -> Result<bool> {
     }
 }
 
-fn add_settings(draft: &mut Draft, settings: BTreeMap<String, Value>) {
+pub fn add_settings(draft: &mut Draft, settings: BTreeMap<String, Value>) {
     if settings.is_empty() {
         return draft.notes.push(
             "If you give the engine -backend-config, give this command the same as --backend-config.".into(),
@@ -157,14 +157,15 @@ fn add_settings(draft: &mut Draft, settings: BTreeMap<String, Value>) {
     }
 }
 
-fn settings(module: &RootModule) -> Result<BTreeMap<String, Value>> {
+/// `items` are as for `-backend-config`.
+pub fn settings(directory: &Path, items: &[String]) -> Result<BTreeMap<String, Value>> {
     let mut settings = BTreeMap::new();
-    for item in &module.backend_config {
+    for item in items {
         if let Some((name, value)) = item.split_once('=') {
             settings.insert(name.trim().into(), value_of(name.trim(), value)?);
             continue;
         }
-        let text = terminal::read_text(&module.directory.join(item))?;
+        let text = terminal::read_text(&directory.join(item))?;
         let block = Backend::parse(&format!("backend \"any\" {{\n{text}\n}}"));
         settings.extend(
             block.map_err(|why| Error::Failed(format!("{item}, as the body of a block, {why}")))?.settings,

@@ -10,6 +10,7 @@ mod policy;
 mod read;
 mod rules;
 mod schema;
+mod set;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::finding::Finding;
 use super::node::{Content, Node};
-use super::{configuration, metadata, policy, read, rules, schema};
+use super::{configuration, metadata, policy, read, rules, schema, set};
 use crate::api::crd;
 
 static CRDS: LazyLock<Vec<CustomResourceDefinition>> = LazyLock::new(crd::all);
@@ -106,6 +106,7 @@ impl Outcome {
             match kind {
                 // The requested run checks the module and its values better than lint can.
                 "Configuration" if !is_wanted => found.extend(configuration::check(object)),
+                "ConfigurationSet" => found.extend(set::check(object)),
                 "ConfigurationPolicy" if found.is_empty() => found.extend(policy::check(object)),
                 _ => {}
             }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Subject, copies};
+use super::copies;
+use super::subject::Subject;
 use crate::cli::terminal;
 use crate::model::data;
 use crate::model::gzip::{gunzip, gzip};

@@ -4,6 +4,7 @@ import { Live, request } from "./api.js";
 import { configurationScreen } from "./configuration.js";
 import { fill, go, h, part } from "./dom.js";
 import { fleetScreen } from "./fleet.js";
+import { setScreen } from "./set.js";
 import { button, empty } from "./widgets.js";
 
 /** Stops all that the screen has started. */
@@ -27,6 +28,7 @@ function show(build) {
 function route(signal) {
   const [, first, namespace, name, tab = ""] = location.pathname.split("/");
   if (!first) return fleetScreen(signal);
+  if (namespace && name && first === "sets") return setScreen({ namespace, name }, signal);
   if (namespace && name) return configurationScreen({ namespace, name }, tab, signal);
   return [h("h1", {}, "Not found"), empty("There is no such page. ", h("a", { href: "/" }, "Go to the fleet."))];
 }
@@ -91,7 +93,7 @@ addEventListener("click", (event) => {
     event.preventDefault();
     part("main").focus();
   }
-  if (!href || opensElsewhere || !/^\/($|\?|configurations\/)/.test(href)) return;
+  if (!href || opensElsewhere || !/^\/($|\?|(configurations|sets)\/)/.test(href)) return;
   event.preventDefault();
   go(href);
 });

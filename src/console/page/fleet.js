@@ -8,6 +8,7 @@ import { holdConnection } from "./connections.js";
 import { fill, h, parameter, setParameter } from "./dom.js";
 import { ATTENTIONS, Inventory } from "./inventory.js";
 import { selector } from "./selector.js";
+import { setList } from "./set.js";
 import { card, empty, keyed, notice, pathOf, placeholder, reasonBadge, row, table, time } from "./widgets.js";
 
 const PAGE = 50;
@@ -36,12 +37,14 @@ export function fleetScreen(signal) {
   const limits = { pressing: PAGE, others: PAGE };
   const paused = notice("idle", "This tab is not being updated, since others are. Click anywhere to go on.");
   paused.hidden = true;
+  const sets = setList(signal);
   let connection = new AbortController();
 
   /** @type {(name: string, value: string) => void} */
   const narrow = (name, value) => {
     setParameter(name, value);
     limits.pressing = limits.others = PAGE;
+    sets.draw();
     draw();
   };
 
@@ -121,7 +124,8 @@ export function fleetScreen(signal) {
   connect();
   draw();
   const title = h("div", { class: "title" }, h("h1", {}, "Fleet"), tally);
-  return [title, paused, tiles, h("div", { class: "filters", role: "search" }, filters, namespaces, reasons), lists];
+  const search = h("div", { class: "filters", role: "search" }, filters, namespaces, reasons);
+  return [title, paused, tiles, search, h("div", { class: "stack" }, sets.element, lists)];
 }
 
 /**

@@ -192,3 +192,35 @@ export interface Plan {
   /** Why there is only the summary. */
   withheld?: string;
 }
+
+export interface Stage {
+  name: string;
+  commit?: string;
+  nextCommit?: string;
+  reason: string;
+  message: string;
+  members: number;
+  applied: number;
+  awaitingApproval?: number;
+}
+
+export interface SetSummary {
+  namespace: string;
+  name: string;
+  reason: string;
+  message: string | null;
+  status: { commit?: string; members?: number; stages?: Stage[]; notes?: string[] } | null;
+}
+
+export interface SetOverview extends SetSummary {
+  /** The stages at which a commit waits for a promotion or a delay. */
+  promotable: string[];
+}
+
+export interface WaitingPlan {
+  namespace: string;
+  name: string;
+  id: string;
+  run: number;
+  deletion: string | null;
+}

@@ -38,6 +38,7 @@ const SETTINGS: [&str; 5] = [
     "core.deltaBaseCacheLimit=16m",
     "maintenance.auto=false",
 ];
+const WITHOUT_HISTORY_OR_CONTENT: [&str; 2] = ["--depth=1", "--filter=blob:none"];
 const MAX_OUTPUT: u64 = 1 << 20;
 
 /// What each of git's processes may take, in MiB.
@@ -210,7 +211,7 @@ impl Remote {
             .env_clear()
             .envs(&self.env)
             .current_dir(home)
-            .stdin(Stdio::null())
+            .stdin(File::open(home.join("in")).map_or(Stdio::null(), Stdio::from))
             .stdout(File::create(home.join("out"))?)
             .stderr(File::create(home.join("errors"))?)
             .process_group(0)
@@ -234,13 +235,30 @@ impl Remote {
 impl Clone<'_> {
     /// Whether `commit` differs from the base in any path that matters. A base that is gone differs in all.
     pub async fn differs(&mut self, base: &Base, commit: &str) -> Result<bool, String> {
-        self.check_limits()?;
-        let options = ["--depth=1", "--filter=blob:none"];
-        self.fetch(&[commit], &options).await?;
-        if self.fetch(&[&base.commit], &options).await.is_err() {
+        self.fetch_commit(commit).await?;
+        if self.fetch(&[&base.commit], &WITHOUT_HISTORY_OR_CONTENT).await.is_err() {
             return Ok(true);
         }
         self.has_changes(&base.commit, commit, &base.paths).await
+    }
+
+    /// Fetches a commit with its directories, and none of its files' content.
+    pub(super) async fn fetch_commit(&mut self, commit: &str) -> Result<(), String> {
+        self.check_limits()?;
+        self.fetch(&[commit], &WITHOUT_HISTORY_OR_CONTENT).await
+    }
+
+    /// Runs a command in the clone, and returns its whole output.
+    pub(super) async fn output(&self, args: &[&str], input: &str) -> Result<BufReader<File>, Failure> {
+        let home = self.remote.home.path();
+        fs::write(home.join("in"), input)?;
+        let result = self.remote.succeed(&[&["-C", "clone"], args].concat(), FETCH_TIMEOUT).await;
+        fs::remove_file(home.join("in"))?;
+        result?;
+        let output = File::open(home.join("out"))?;
+        // The next command gets a new file.
+        fs::remove_file(home.join("out"))?;
+        Ok(BufReader::new(output))
     }
 
     /// Whether `head` has changed any of `paths` since diverging from the branch `base`.
@@ -285,7 +303,8 @@ impl Clone<'_> {
         self.fetch(&trees, &["--refetch", "--filter=blob:none"]).await
     }
 
-    async fn fork(&mut self, base: &str, head: &str) -> Result<String, String> {
+    /// The commit at which `head` has left the branch `base`.
+    pub async fn fork(&mut self, base: &str, head: &str) -> Result<String, String> {
         let key = (base.to_owned(), head.to_owned());
         if let Some(fork) = self.forks.get(&key) {
             return Ok(fork.clone());
@@ -297,7 +316,7 @@ impl Clone<'_> {
     }
 
     /// Fetches commits, and none of their trees.
-    async fn fetch_history(&mut self, base: &str, heads: &[&str]) -> Result<(), String> {
+    pub async fn fetch_history(&mut self, base: &str, heads: &[&str]) -> Result<(), String> {
         let refspec = format!("+refs/heads/{base}:refs/heads/{base}");
         self.fetch(&[&[refspec.as_str()], heads].concat(), &["--filter=tree:0"]).await
     }
@@ -339,7 +358,7 @@ impl Clone<'_> {
     }
 
     /// Makes one request for everything in `wanted` that has not been fetched yet.
-    async fn fetch(&mut self, wanted: &[&str], options: &[&str]) -> Result<(), String> {
+    pub(super) async fn fetch(&mut self, wanted: &[&str], options: &[&str]) -> Result<(), String> {
         let mut missing = wanted.to_vec();
         missing.retain(|name| !self.fetched.contains(*name));
         if missing.is_empty() {

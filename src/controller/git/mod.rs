@@ -1,4 +1,4 @@
-//! Polling one git repository for all the Configurations that follow it.
+//! Polling one git repository for all the Configurations and sets that follow it.
 //!
 //! A poll lists the refs. Only for a new commit are two commits fetched, without their files' content, to see
 //! which paths differ. Nothing is kept on disk from one poll to the next. Listing and fetching each need a permit.
@@ -6,6 +6,7 @@
 pub mod command;
 pub mod metrics;
 pub mod repositories;
+mod tree;
 pub mod webhook;
 
 use std::cell::RefCell;
@@ -32,7 +33,7 @@ use crate::api::{PollReason, ResourceKind};
 use crate::model::data::{Files, data_of};
 use crate::model::hosts;
 use crate::model::ledger::PollResult;
-use crate::model::poll::{CommitSubscription, Poll};
+use crate::model::poll::{CommitSubscription, Poll, Subscriber};
 use crate::model::source::git::{Url, on_gitee};
 use crate::model::source::git_credentials::{Credentials, GithubApp};
 use crate::model::spec::files;
@@ -43,6 +44,7 @@ pub struct GitReconciler {
     context: Rc<Context>,
     queue: Queue,
     configurations: Queue,
+    sets: Queue,
     repositories: RefCell<Repositories>,
     /// For listing a repository's refs.
     listings: Limiter,
@@ -52,12 +54,13 @@ pub struct GitReconciler {
 }
 
 impl GitReconciler {
-    /// A Configuration is enqueued in `configurations` when a poll has a new result for the Configuration.
-    pub fn new(context: &Rc<Context>, metrics: &GitMetrics, configurations: &Queue) -> Self {
+    /// A subscriber is enqueued in the queue of its kind when a poll has a new result for the subscriber.
+    pub fn new(context: &Rc<Context>, metrics: &GitMetrics, configurations: &Queue, sets: &Queue) -> Self {
         Self {
             context: context.clone(),
             queue: Queue::default(),
             configurations: configurations.clone(),
+            sets: sets.clone(),
             repositories: RefCell::default(),
             listings: Limiter::new(LISTINGS),
             downloads: Limiter::new(DOWNLOADS),
@@ -65,13 +68,13 @@ impl GitReconciler {
         }
     }
 
-    /// Sets which repository a Configuration follows, if any, and returns the Configuration's poll result.
+    /// Sets which repository a subscriber follows, if any, and returns the subscriber's poll result.
     pub fn subscribe(
         &self,
-        configuration: &ObjectName,
+        subscriber: &Subscriber,
         subscription: Option<CommitSubscription>,
     ) -> Option<Poll> {
-        let (poll, changed) = self.repositories.borrow_mut().subscribe(configuration, subscription);
+        let (poll, changed) = self.repositories.borrow_mut().subscribe(subscriber, subscription);
         self.queue.enqueue(changed);
         poll
     }
@@ -97,7 +100,12 @@ impl GitReconciler {
                 waits.iter().find_map(|wait| wait.overdue_message("polls", now)).map(PollResult::failed);
             (repository.outdated_subscribers(), repository.next_poll())
         })?;
-        self.configurations.enqueue(outdated);
+        for subscriber in outdated {
+            match subscriber {
+                Subscriber::Configuration(name) => self.configurations.enqueue([name]),
+                Subscriber::Set(name) => self.sets.enqueue([name]),
+            }
+        }
         let overdue = waits.iter().map(|wait| wait.overdue_at).filter(|at| *at > now);
         overdue.chain(listed.is_ok().then_some(next_poll)).min().map(clock::until)
     }

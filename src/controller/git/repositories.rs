@@ -9,7 +9,7 @@ use crate::api::PollReason;
 use crate::api::names::ObjectName;
 use crate::controller::kernel::watch::key::stable_hash;
 use crate::model::ledger::PollResult;
-use crate::model::poll::{Base, CommitSubscription, NewCommit, Poll, Refs};
+use crate::model::poll::{Base, CommitSubscription, NewCommit, Poll, Refs, Subscriber};
 use crate::model::source::git::Url;
 
 /// The least time between two polls of one repository, however many pushes are reported.
@@ -19,12 +19,12 @@ const RETRY: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Repositories {
     all: HashMap<ObjectName, Repository>,
-    by_subscriber: HashMap<ObjectName, ObjectName>,
+    by_subscriber: HashMap<Subscriber, ObjectName>,
 }
 
 #[derive(Default)]
 pub struct Repository {
-    subscribers: BTreeMap<ObjectName, Subscriber>,
+    subscribers: BTreeMap<Subscriber, Subscribed>,
     last: Option<Listing>,
     pushed_at: Option<Timestamp>,
     /// Why the next poll is overdue. While set, the last poll's result is not reported as a success.
@@ -35,7 +35,8 @@ pub struct Repository {
     pub token: Option<(String, Timestamp)>,
 }
 
-struct Subscriber {
+struct Subscribed {
+    wants_head: bool,
     subscription: CommitSubscription,
     new_commit: Option<NewCommit>,
     /// Why the commit of the last listing could not be compared for this subscriber.
@@ -48,6 +49,7 @@ struct Subscriber {
 struct PollSummary {
     reason: PollReason,
     is_delayed: bool,
+    head: Option<String>,
     new_commit: Option<NewCommit>,
 }
 
@@ -66,7 +68,7 @@ impl Repositories {
     /// Returns the subscriber's poll result so far, and the repositories whose polling may have to change.
     pub fn subscribe(
         &mut self,
-        name: &ObjectName,
+        name: &Subscriber,
         wanted: Option<CommitSubscription>,
     ) -> (Option<Poll>, Vec<ObjectName>) {
         let is_left =
@@ -82,7 +84,13 @@ impl Repositories {
             changed.push(subscription.repository.clone());
             repository.subscribers.insert(
                 name.clone(),
-                Subscriber { subscription, new_commit: None, failure: None, last_reported: None },
+                Subscribed {
+                    wants_head: matches!(name, Subscriber::Set(_)),
+                    subscription,
+                    new_commit: None,
+                    failure: None,
+                    last_reported: None,
+                },
             );
         }
         let last = repository.last.as_ref();
@@ -182,8 +190,8 @@ impl Repository {
         }
     }
 
-    /// The Configurations for which there is something new.
-    pub fn outdated_subscribers(&mut self) -> Vec<ObjectName> {
+    /// The subscribers for which there is something new.
+    pub fn outdated_subscribers(&mut self) -> Vec<Subscriber> {
         let last = self.last.as_ref();
         let delay = self.delay.as_ref();
         self.subscribers
@@ -197,7 +205,7 @@ impl Repository {
     }
 }
 
-impl Subscriber {
+impl Subscribed {
     /// Returns this subscriber's part of the listing, and whether the result differs from the last report.
     fn report_poll(&mut self, last: Option<&Listing>, delay: Option<&PollResult>) -> (Option<Poll>, bool) {
         let mut poll = last.and_then(|listing| self.poll(listing));
@@ -207,11 +215,18 @@ impl Subscriber {
         if is_delayed {
             let interval = self.subscription.interval;
             let new_commit = poll.and_then(|poll| poll.new_commit);
-            poll = delay.cloned().map(|result| Poll { default_branch: None, result, interval, new_commit });
+            poll = delay.cloned().map(|result| Poll {
+                default_branch: None,
+                head: None,
+                result,
+                interval,
+                new_commit,
+            });
         }
         let summary = poll.as_ref().map(|poll| PollSummary {
             reason: poll.result.reason,
             is_delayed,
+            head: poll.head.clone(),
             new_commit: poll.new_commit.clone(),
         });
         (poll, std::mem::replace(&mut self.last_reported, summary.clone()) != summary)
@@ -234,6 +249,7 @@ impl Subscriber {
             } else {
                 None
             },
+            head: if self.wants_head { commit.cloned() } else { None },
             result: self.failure.clone().unwrap_or(result),
             interval: self.subscription.interval,
             new_commit: self.new_commit.clone().filter(|new_commit| Some(&new_commit.commit) == commit),
@@ -286,7 +302,7 @@ mod tests {
     #[test]
     fn a_poll_from_before_an_apply_is_repeated_rather_than_taken_for_a_new_commit() {
         let mut all = Repositories::default();
-        let name = ObjectName::new("a", "c");
+        let name = Subscriber::Configuration(ObjectName::new("a", "c"));
         let base = Base { commit: "applied".into(), since: at(20), paths: Default::default() };
         let wanted = CommitSubscription {
             base: Some(base.clone()),
@@ -321,7 +337,7 @@ mod tests {
     #[test]
     fn an_overdue_poll_is_a_failure_until_it_is_made_and_hides_no_error() {
         let mut all = Repositories::default();
-        let name = ObjectName::new("a", "c");
+        let name = Subscriber::Configuration(ObjectName::new("a", "c"));
         let wanted = subscription("a", "https://forge.test/a", None);
         all.subscribe(&name, Some(wanted.clone()));
         let refused = || Listing { at: at(0), refs: Err(PollResult::failed("Refused.")) };
@@ -346,7 +362,7 @@ mod tests {
         let [broken, sound] = ["broken", "sound"].map(|name| {
             let base = Some(Base { commit: name.into(), since: at(0), paths: Default::default() });
             (
-                ObjectName::new("a", name),
+                Subscriber::Configuration(ObjectName::new("a", name)),
                 CommitSubscription { base, ..subscription("a", "https://forge.test/a", None) },
             )
         });

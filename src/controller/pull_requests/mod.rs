@@ -8,8 +8,10 @@
 //! [`inquiries`] finds out what a pull request touches, in a separate queue, so that this reconciler waits
 //! for no git server.
 
+mod commands;
 pub mod inquiries;
 mod pages;
+mod places;
 pub mod projects;
 mod publish;
 mod session;
@@ -46,6 +48,7 @@ use super::outbound::limiter::{Lane, Limiter, Wait};
 use crate::api::names::ObjectName;
 use crate::api::{ForgeReason, ResourceKind};
 use crate::model::ledger::{ForgeHealth, PullRequest};
+use crate::model::pull_request::set::{Heads, SetView};
 use crate::model::pull_request::{ForgeUpdate, PullRequestSubscription};
 use crate::model::source::git::Url;
 use crate::remote::forge::Tally;
@@ -73,6 +76,7 @@ impl PullRequestMetrics {
 pub struct PullRequestReconciler {
     context: Rc<Context>,
     configurations: Queue,
+    sets: Queue,
     inquiries: Rc<InquiryReconciler>,
     limiter: Limiter,
     projects: RefCell<Projects>,
@@ -90,16 +94,18 @@ struct KnownProject {
 }
 
 impl PullRequestReconciler {
-    /// A Configuration is enqueued in `configurations` when a poll has a new result for the Configuration.
+    /// A Configuration is enqueued in `configurations` when a poll has a new result for the Configuration,
+    /// and a set in `sets` when it has pull requests to examine.
     pub fn new(
         context: &Rc<Context>,
         metrics: &PullRequestMetrics,
-        configurations: &Queue,
+        (configurations, sets): (&Queue, &Queue),
         inquiries: Rc<InquiryReconciler>,
     ) -> Self {
         Self {
             context: context.clone(),
             configurations: configurations.clone(),
+            sets: sets.clone(),
             inquiries,
             limiter: Limiter::new(REQUESTS),
             projects: RefCell::default(),
@@ -129,6 +135,15 @@ impl PullRequestReconciler {
     /// For when a Configuration's ledger has been saved with these `entries`.
     pub fn publish(&self, configuration: &ObjectName, entries: &BTreeMap<u32, PullRequest>) {
         self.queue().enqueue(self.projects.borrow_mut().record_entries(configuration, entries));
+    }
+
+    /// The pull requests that a set must examine. `None` if none of its members follows any.
+    pub fn heads_for(&self, set: &ObjectName) -> Option<Heads> {
+        self.projects.borrow().heads_for(set)
+    }
+
+    pub fn record_view(&self, set: &ObjectName, view: SetView) {
+        self.queue().enqueue(self.projects.borrow_mut().record_view(set, view));
     }
 
     /// No comment is written until each of `configurations` has been [reconciled](Self::mark_reconciled),
@@ -169,7 +184,9 @@ impl PullRequestReconciler {
             let update = match subscriber.update.as_deref() {
                 Some(last) if last.health.reason != ForgeReason::Succeeded => continue,
                 Some(last) => ForgeUpdate { health, ..last.clone() },
-                None => ForgeUpdate { health, account: None, updates: BTreeMap::new() },
+                None => {
+                    ForgeUpdate { health, account: None, updates: BTreeMap::new(), awaits_rollout: false }
+                }
             };
             self.send_update(key, name, update);
         }
@@ -253,10 +270,26 @@ impl KnownProject {
         let questions = with_accounts()
             .flat_map(|(_, subscriber, account)| touches::questions(account, &subscriber.subscription));
         let touches = reconciler.inquiries.ask(key, questions);
+        let mut heads = BTreeMap::<_, Heads>::new();
+        for (_, Subscriber { subscription, .. }, account) in with_accounts() {
+            let Some(set) = &subscription.set else { continue };
+            let asked =
+                touches::questions(account, subscription).map(|(_, question)| (question.head, question.base));
+            heads.entry(set.clone()).or_default().extend(asked);
+        }
+        reconciler.sets.enqueue(reconciler.projects.borrow_mut().ask_sets(key, heads));
         let latest = with_accounts()
             .filter(|(_, _, account)| account.was_polled())
             .filter_map(|(name, subscriber, account)| {
-                Some((name, updates::build(account, &touches, subscriber)?))
+                Some((
+                    name,
+                    updates::build(
+                        account,
+                        &touches,
+                        (name, subscriber),
+                        followed.view_for(&subscriber.subscription),
+                    )?,
+                ))
             })
             .collect();
         // Runs need not wait for the comment that announces them.
@@ -296,7 +329,7 @@ impl KnownProject {
             };
             let Some((_, writer)) = subscribers.iter().find(can_write) else { continue };
             let Some(account) = self.accounts.get_mut(&writer.subscription.login) else { continue };
-            let pages = pages::pages(account, touches, &subscribers, latest, Timestamp::now());
+            let pages = pages::pages(account, touches, followed, &subscribers, latest, Timestamp::now());
             let result = self
                 .boards
                 .entry(user)

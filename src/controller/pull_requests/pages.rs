@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::places::places;
+use super::projects::Followed;
 use super::session::{ForgeSession, Subscribers};
 use super::touches::{Answer, TouchedPaths};
 use crate::api::names::ObjectName;
 use crate::model::ledger::{PullRequest, PullRequests};
+use crate::model::pull_request::ForgeUpdate;
 use crate::model::pull_request::row::{Row, State};
-use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
+use crate::model::pull_request::set::Part;
 
 /// A comment is no longer edited from this long before the merge expires in the Configurations' ledgers.
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_hours(1);
@@ -21,6 +24,8 @@ const MANY_ROWS: usize = 10;
 pub struct Page {
     pub head: String,
     pub rows: Vec<Row>,
+    /// The new modules that can get no Configuration.
+    pub unplannable: Vec<String>,
     pub is_merged: bool,
     pub is_fork: bool,
     /// Why the pull request is not planned at all. Such a pull request gets no comment.
@@ -42,17 +47,29 @@ pub struct Page {
 pub fn pages(
     account: &ForgeSession,
     touches: &TouchedPaths,
+    followed: &Followed,
     subscribers: &Subscribers,
     latest: &BTreeMap<&ObjectName, ForgeUpdate>,
     now: Timestamp,
 ) -> BTreeMap<u32, Page> {
     let mut pages = BTreeMap::<u32, Page>::new();
     let Some(listing) = &account.listing else { return pages };
+    let is_quiet =
+        listing.open.is_empty() && subscribers.iter().all(|(_, subscriber)| subscriber.entries.is_empty());
+    let places = if is_quiet { BTreeMap::new() } else { places(followed, subscribers) };
+    let mut examined = BTreeSet::new();
     for (name, subscriber) in subscribers {
         let subscription = &subscriber.subscription;
         let entries = &subscriber.entries;
-        let row = |entry| Row { configuration: (*name).clone(), style: listing.style(subscription), entry };
-        let update = |number| latest.get(name)?.updates.get(number);
+        let set = followed.view_for(subscription);
+        let place = || places.get(name).cloned().unwrap_or_default();
+        let row = |entry| Row {
+            configuration: (*name).clone(),
+            style: listing.style(subscription),
+            entry,
+            place: place(),
+        };
+        let update = |number| latest.get(name)?.updates.get(number)?.touching();
         for (number, open) in &listing.open {
             let request = &open.request;
             if request.head.is_empty() || !listing.is_against(request, subscription) {
@@ -63,12 +80,20 @@ pub fn pages(
             if open.refusal.is_some() {
                 continue;
             }
-            let answer = touches.get(request, subscription);
+            if let Some(changes) =
+                set.changes(&request.head).filter(|_| examined.insert((*number, &subscription.set)))
+            {
+                page.unplannable.extend_from_slice(&changes.unplannable);
+                let mut added = changes.parts.iter().filter(|(_, part)| **part == Part::Added);
+                page.is_incomplete |=
+                    added.any(|(member, _)| !followed.subscribers.contains_key(&name.beside(member)));
+            }
+            let answer = touches.get(request, (name, subscription), set);
             // A Configuration that has had no update yet has seen no pull request, even if git has answered.
-            page.is_undecided |= answer == Some(&Answer::Pending) || !latest.contains_key(name);
+            page.is_undecided |= answer == Some(Answer::Pending) || !latest.contains_key(name);
             match (update(number), answer) {
-                (Some(PullRequestUpdate::Touching { .. }), _) => {
-                    let entry = entries.get(number).filter(|entry| entry.head == request.head).cloned();
+                (Some(touching), _) => {
+                    let entry = entries.get(number).filter(|entry| touching.is_recorded_in(entry)).cloned();
                     page.rows
                         .push(row(entry
                             .unwrap_or_else(|| PullRequest::new(request.url.clone(), request.head.clone()))));
@@ -81,11 +106,7 @@ pub fn pages(
             }
         }
         for (number, entry) in entries.iter().filter(|(number, _)| !listing.open.contains_key(number)) {
-            let sighted = if let Some(PullRequestUpdate::Touching { merge, .. }) = update(number) {
-                merge.as_ref()
-            } else {
-                None
-            };
+            let sighted = update(number).and_then(|touching| touching.merge.as_ref());
             let merge = entry.merge.as_ref().or(sighted);
             let Some(merge) = merge.filter(|merge| merge.expires_at().duration_since(now) > EXPIRY_MARGIN)
             else {
@@ -97,6 +118,7 @@ pub fn pages(
         }
     }
     for Page { rows, unconfirmed, is_merged, .. } in pages.values_mut() {
+        rows.sort_by_key(|row| (row.place.stage.as_ref().map(|(index, _)| *index), row.place.wave));
         for row in rows {
             // The rows omit `shown_at`, because showing a plan must not cause the plan to be shown again.
             let is_unconfirmed =
@@ -109,7 +131,12 @@ pub fn pages(
 
 impl Page {
     pub fn has_same_comment(&self, other: &Self) -> bool {
-        (&self.head, &self.rows, self.is_merged) == (&other.head, &other.rows, other.is_merged)
+        (&self.head, &self.rows, &self.unplannable, self.is_merged)
+            == (&other.head, &other.rows, &other.unplannable, other.is_merged)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.unplannable.is_empty()
     }
 
     pub fn is_large(&self) -> bool {
@@ -163,6 +190,9 @@ pub fn overall(pages: &[&Page]) -> (State, String) {
             format!("Not planned: it is beyond the newest {} that are open", PullRequests::MAX_OPEN),
         );
     }
+    if pages.iter().any(|page| !page.unplannable.is_empty()) {
+        return (State::Failure, "A new module cannot be planned".into());
+    }
     match states.iter().max() {
         None if let Some(why) = refusal => (State::Success, format!("Not planned: it is {why}")),
         None => (State::Success, "It changes no module. Edits of manifests are not planned here".into()),
@@ -185,6 +215,7 @@ mod tests {
         let row = |number| Row {
             configuration: ObjectName::new("shop", format!("c{number}")),
             style: CommentStyle::Plan,
+            place: Default::default(),
             entry: serde_json::from_value(entry.clone()).unwrap(),
         };
         Page { rows: (0..count).map(row).collect(), ..Page::default() }

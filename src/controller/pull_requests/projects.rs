@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use crate::api::names::ObjectName;
 use crate::controller::git::repositories::push_key;
 use crate::model::ledger::PullRequest;
+use crate::model::pull_request::set::{Heads, SetView};
 use crate::model::pull_request::{ForgeUpdate, PullRequestSubscription};
 
 pub type Entries = Arc<BTreeMap<u32, PullRequest>>;
@@ -24,9 +25,18 @@ pub struct Projects {
 #[derive(Clone, Default)]
 pub struct Followed {
     pub subscribers: BTreeMap<ObjectName, Subscriber>,
+    /// The sets that the subscribers are members of.
+    pub sets: BTreeMap<ObjectName, SetLink>,
     pub pushed_at: Option<Timestamp>,
     /// No other existing Configuration may turn out to follow the project.
     pub is_complete: bool,
+}
+
+#[derive(Clone)]
+pub struct SetLink {
+    /// What the set is asked to examine.
+    heads: Heads,
+    view: Arc<SetView>,
 }
 
 #[derive(Clone)]
@@ -37,7 +47,45 @@ pub struct Subscriber {
     pub update: Option<Arc<ForgeUpdate>>,
 }
 
+impl Followed {
+    pub fn view_for(&self, subscription: &PullRequestSubscription) -> &SetView {
+        let Some(set) = &subscription.set else { return &SetView::Absent };
+        self.sets.get(set).map_or(&SetView::Pending, |link| &link.view)
+    }
+}
+
 impl Projects {
+    /// Returns the sets that are asked something new.
+    pub fn ask_sets(&mut self, key: &ObjectName, wanted: BTreeMap<ObjectName, Heads>) -> Vec<ObjectName> {
+        let Some(project) = self.all.get_mut(key) else { return Vec::new() };
+        let mut before = std::mem::take(&mut project.sets);
+        let mut changed = Vec::new();
+        for (set, heads) in wanted {
+            let link = before.remove(&set);
+            changed.extend(link.as_ref().is_none_or(|link| link.heads != heads).then(|| set.clone()));
+            let view = link.map_or(SetView::Pending.into(), |link| link.view);
+            project.sets.insert(set, SetLink { heads, view });
+        }
+        changed
+    }
+
+    /// `None` if none of the set's members follows pull requests.
+    pub fn heads_for(&self, set: &ObjectName) -> Option<Heads> {
+        let links = self.all.values().filter_map(|project| project.sets.get(set));
+        links.map(|link| link.heads.clone()).reduce(|all, more| all.into_iter().chain(more).collect())
+    }
+
+    /// Returns the projects for which the view is new.
+    pub fn record_view(&mut self, set: &ObjectName, view: SetView) -> Vec<ObjectName> {
+        let view = Arc::new(view);
+        let links = self.all.iter_mut().filter_map(|(key, project)| Some((key, project.sets.get_mut(set)?)));
+        links
+            .filter_map(|(key, link)| {
+                (std::mem::replace(&mut link.view, view.clone()) != view).then(|| key.clone())
+            })
+            .collect()
+    }
+
     pub fn expect(&mut self, configurations: impl Iterator<Item = ObjectName>) {
         self.unreconciled.extend(configurations);
     }

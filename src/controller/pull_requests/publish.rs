@@ -149,7 +149,7 @@ impl Shown {
         // A Configuration that has forgotten a merge, or is deleted, must not take its plan out of the record.
         let has_only_lost_rows =
             |before: &Page| before.is_merged && page.rows.iter().all(|row| before.rows.contains(row));
-        let has_nothing_to_say = page.rows.is_empty() && self.page.is_some() && self.comment.is_none();
+        let has_nothing_to_say = page.is_empty() && self.page.is_some() && self.comment.is_none();
         if self
             .page
             .as_ref()
@@ -165,7 +165,13 @@ impl Shown {
         }
         let console = context.settings.console_url.as_deref();
         let link = |row: &Row| link(console, &row.configuration, Screen::PlanOfPullRequest(number));
-        let mut body = comment::render(&page.head, &page.rows, &folds(context, number, page).await?, &link);
+        let mut body = comment::render(
+            &page.head,
+            &page.rows,
+            &page.unplannable,
+            &folds(context, number, page).await?,
+            &link,
+        );
         if self.statuses.is_refused {
             body += STATUSES_ARE_REFUSED;
         }
@@ -184,7 +190,7 @@ impl Shown {
                 Some(comment) => {
                     comment.body.as_deref().is_some_and(|existing| existing.trim() == body.trim())
                 }
-                None => page.rows.is_empty(),
+                None => page.is_empty(),
             };
         }
         if !is_current {

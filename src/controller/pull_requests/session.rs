@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::commands::Commands;
 use super::projects::Subscriber;
 use crate::api::names::ObjectName;
 use crate::api::{CommentStyle, Forge, ForgeReason};
@@ -61,6 +62,7 @@ pub struct Open {
     /// Why the pull request is not planned.
     pub refusal: Option<&'static str>,
     pub judged_at: Timestamp,
+    pub commands: Commands,
 }
 
 #[derive(Clone)]
@@ -215,7 +217,8 @@ impl ForgeSession {
         }
 
         let mut open = client.open_requests().await?;
-        for number in open_in_ledgers(subscribers) {
+        let planned = open_in_ledgers(subscribers);
+        for &number in &planned {
             if open.iter().all(|request| request.number != number) {
                 match client.request(number).await {
                     // Pages shift while they are read.
@@ -239,7 +242,8 @@ impl ForgeSession {
         let mut writers = BTreeMap::new();
         for request in open {
             let known = before.open.get(&request.number).filter(|known| {
-                known.request == request && (known.refusal.is_none() || is_recent(known.judged_at))
+                Request { activity: request.activity.clone(), ..known.request.clone() } == request
+                    && (known.refusal.is_none() || is_recent(known.judged_at))
             });
             let refusal = match (known, &request.author) {
                 (Some(known), _) => known.refusal,
@@ -256,7 +260,13 @@ impl ForgeSession {
                 (_, None) => Some(MAY_NOT_WRITE),
             };
             let judged_at = known.map_or(now, |known| known.judged_at);
-            listing.open.insert(request.number, Open { request, refusal, judged_at });
+            let mut commands =
+                before.open.get(&request.number).map(|known| known.commands.clone()).unwrap_or_default();
+            // A command only repeats a plan, so no other pull request's comments are read.
+            if planned.contains(&request.number) {
+                commands.update(&mut client, &request).await?;
+            }
+            listing.open.insert(request.number, Open { request, refusal, judged_at, commands });
         }
         self.listing = Some(listing);
         Ok(())
@@ -291,6 +301,7 @@ fn deleted(number: u32) -> Request {
         base: String::new(),
         is_fork: false,
         author: None,
+        activity: String::new(),
     }
 }
 

@@ -7,6 +7,7 @@ use super::session::ForgeSession;
 use crate::api::names::ObjectName;
 use crate::model::poll;
 use crate::model::pull_request::PullRequestSubscription;
+use crate::model::pull_request::set::{Part, SetView};
 use crate::model::source::watched_paths::WatchedPaths;
 use crate::remote::forge::Request;
 
@@ -53,9 +54,22 @@ pub fn questions<'a>(
 }
 
 impl TouchedPaths {
-    /// `None` if git has not been asked about this pull request and subscription.
-    pub fn get(&self, request: &Request, subscription: &PullRequestSubscription) -> Option<&Answer> {
-        self.0.get(&Question::new(request, subscription))
+    /// `None` if git has not been asked about this pull request and subscription. For a member, its set has the
+    /// last word.
+    pub fn get(
+        &self,
+        request: &Request,
+        (name, subscription): (&ObjectName, &PullRequestSubscription),
+        set: &SetView,
+    ) -> Option<Answer> {
+        let of_git = self.0.get(&Question::new(request, subscription))?;
+        Some(match set.part(&name.name, &request.head) {
+            None => Answer::Pending,
+            Some(Err(why)) => Answer::Failed(why.clone()),
+            Some(Ok(Part::Usual)) => of_git.clone(),
+            Some(Ok(Part::Added | Part::Fate(_))) => Answer::Touched,
+            Some(Ok(Part::None)) => Answer::Untouched,
+        })
     }
 }
 

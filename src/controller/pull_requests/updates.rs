@@ -6,8 +6,10 @@ use super::projects::Subscriber;
 use super::session::ForgeSession;
 use super::touches::{Answer, TouchedPaths};
 use crate::api::ForgeReason;
+use crate::api::names::ObjectName;
 use crate::model::ledger::{ForgeHealth, PullRequests};
-use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate};
+use crate::model::pull_request::set::{Part, SetView};
+use crate::model::pull_request::{ForgeUpdate, PullRequestUpdate, Touching};
 use crate::remote::forge::{Request, RequestState};
 use crate::text;
 
@@ -16,23 +18,26 @@ use crate::text;
 pub fn build(
     account: &ForgeSession,
     touches: &TouchedPaths,
-    Subscriber { subscription, entries, update: previous }: &Subscriber,
+    (name, Subscriber { subscription, entries, update: previous }): (&ObjectName, &Subscriber),
+    set: &SetView,
 ) -> Option<ForgeUpdate> {
     let mut updates = BTreeMap::new();
     let mut passed_over = Vec::new();
     let mut failure = None;
-    let touching = |request: &Request, merge| PullRequestUpdate::Touching {
-        url: request.url.clone(),
-        head: request.head.clone(),
-        merge,
-        shown_run: None,
+    let touching = |request: &Request| {
+        let fate = match set.part(&name.name, &request.head) {
+            Some(Ok(Part::Fate(fate))) => Some(fate.clone()),
+            Some(Ok(_)) => None,
+            None | Some(Err(_)) => entries.get(&request.number).and_then(|entry| entry.fate.clone()),
+        };
+        Touching { url: request.url.clone(), head: request.head.clone(), fate, ..Touching::default() }
     };
     if let Some(listing) = &account.listing {
         let mut room = PullRequests::MAX_OPEN;
         for (number, open) in listing.open.iter().rev() {
             let is_ours = listing.is_against(&open.request, subscription);
             let answer = if is_ours && open.refusal.is_none() {
-                touches.get(&open.request, subscription)
+                touches.get(&open.request, (name, subscription), set)
             } else {
                 None
             };
@@ -44,7 +49,7 @@ pub fn build(
                 // A pull request that touched a Configuration almost always still does, so the run can start
                 // while git checks.
                 Some(Answer::Pending) => match previous.as_ref()?.updates.get(number) {
-                    Some(PullRequestUpdate::Touching { merge: None, .. }) => true,
+                    Some(PullRequestUpdate::Touching(before)) if before.merge.is_none() => true,
                     _ => continue,
                 },
                 Some(Answer::Touched) => true,
@@ -60,7 +65,11 @@ pub fn build(
             passed_over.extend(refusal.map(|why| format!("{number} ({why})")));
             if is_touching && room > 0 {
                 room -= 1;
-                updates.insert(*number, touching(&open.request, None));
+                let command = open.commands.last_for(&name.name, &subscription.path);
+                updates.insert(
+                    *number,
+                    PullRequestUpdate::Touching(Touching { command, ..touching(&open.request) }.into()),
+                );
             } else if entries.contains_key(number) {
                 updates.insert(*number, PullRequestUpdate::Gone);
             }
@@ -71,7 +80,9 @@ pub fn build(
             let update = if let RequestState::Merged(merge) = fate
                 && listing.is_against(request, subscription)
             {
-                touching(request, Some(merge.clone()))
+                PullRequestUpdate::Touching(
+                    Touching { merge: Some(merge.clone()), ..touching(request) }.into(),
+                )
             } else {
                 PullRequestUpdate::Gone
             };
@@ -88,7 +99,9 @@ pub fn build(
         Some(why) => ForgeHealth::new(ForgeReason::RequestFailed, why),
         None => ForgeHealth::new(ForgeReason::Succeeded, message),
     };
-    Some(ForgeUpdate { health, account: account.user.as_ref().map(|user| user.id), updates })
+    let awaits_rollout =
+        set.member(&name.name).is_some_and(|member| member.awaits_rollout) && !entries.is_empty();
+    Some(ForgeUpdate { health, account: account.user.as_ref().map(|user| user.id), updates, awaits_rollout })
 }
 
 /// Adds what writing to the forge can change. `shown_run` gives the run whose plan a request's comment has.
@@ -100,8 +113,8 @@ pub fn complete(
     let mut completed =
         ForgeUpdate { health: account.failure().unwrap_or(&update.health).clone(), ..update.clone() };
     for (number, update) in &mut completed.updates {
-        if let PullRequestUpdate::Touching { shown_run: run, .. } = update {
-            *run = shown_run(*number);
+        if let PullRequestUpdate::Touching(touching) = update {
+            touching.shown_run = shown_run(*number);
         }
     }
     completed
@@ -116,14 +129,13 @@ mod tests {
 
     use super::*;
     use crate::api::CommentStyle;
-    use crate::api::names::ObjectName;
     use crate::controller::pull_requests::session::{Listing, Open};
     use crate::controller::pull_requests::touches::questions;
     use crate::model::poll;
     use crate::model::pull_request::{Project, PullRequestSubscription};
 
     fn touching(head: &str) -> PullRequestUpdate {
-        PullRequestUpdate::Touching { url: String::new(), head: head.into(), merge: None, shown_run: None }
+        PullRequestUpdate::Touching(Touching { head: head.into(), ..Touching::default() }.into())
     }
 
     /// A subscriber that follows `main`. `previous` is the last update it received for pull request 1.
@@ -148,10 +160,15 @@ mod tests {
             branch: Some("main".into()),
             style: Some(CommentStyle::Plan),
             git,
+            path: String::new(),
+            set: None,
+            dependencies: Default::default(),
+            producers: Default::default(),
         };
         let update = ForgeUpdate {
             health: ForgeHealth::new(ForgeReason::Succeeded, ""),
             account: None,
+            awaits_rollout: false,
             updates: previous.into_iter().map(|update| (1, update)).collect(),
         };
         Subscriber { subscription: subscription.into(), entries: Arc::default(), update: Some(update.into()) }
@@ -173,17 +190,24 @@ mod tests {
                 base: base.into(),
                 is_fork: false,
                 author: None,
+                activity: String::new(),
             };
             let mut account = ForgeSession::default();
             let open = &mut account.listing.insert(Listing::default()).open;
-            open.insert(1, Open { request, refusal, judged_at: Timestamp::UNIX_EPOCH });
+            open.insert(
+                1,
+                Open { request, refusal, judged_at: Timestamp::UNIX_EPOCH, commands: Default::default() },
+            );
             let subscriber = subscriber(previous);
             let pending = questions(&account, &subscriber.subscription)
                 .map(|(_, question)| (question, Answer::Pending));
             let touches: TouchedPaths = pending.collect();
-            let updates = build(&account, &touches, &subscriber).unwrap().updates;
+            let build = |subscriber| {
+                build(&account, &touches, (&ObjectName::new("shop", "c"), &subscriber), &SetView::Absent)
+            };
+            let updates = build(subscriber.clone()).unwrap().updates;
             assert_eq!(updates.get(&1), expected.as_ref(), "{base} {refusal:?}");
-            let first = build(&account, &touches, &Subscriber { update: None, ..subscriber });
+            let first = build(Subscriber { update: None, ..subscriber });
             assert_eq!(first.is_none(), base == "main" && refusal.is_none());
         }
     }

@@ -1,4 +1,4 @@
-//! The only writes that are ever made to a Configuration or a Provider.
+//! Writing the status and the finalizers of a user's object.
 //!
 //! Each is a JSON patch with no `resourceVersion`, so it cannot conflict with a user's edit. Each
 //! tests the UID first, so it cannot land on a successor of the same name.
@@ -13,10 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::api::Configuration;
-use crate::api::names::FINALIZER;
 use crate::store::meta::Meta;
-use crate::store::objects::{self};
+use crate::store::objects::{self, Object};
 use crate::store::{Error, Result};
 
 /// Returns the object as stored after the patch.
@@ -43,34 +41,28 @@ pub async fn write_status<K: Resource<DynamicType = ()>>(
         .ok_or(Error::LostRace)
 }
 
-pub async fn add_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
-    let finalizers = [configuration.finalizers(), &[FINALIZER.to_owned()]].concat();
-    set_finalizers(client, configuration, finalizers).await
+pub async fn add_finalizer<K: Object>(client: &Client, object: &K, finalizer: &str) -> Result<()> {
+    set_finalizers(client, object, [object.finalizers(), &[finalizer.to_owned()]].concat()).await
 }
 
-pub async fn remove_finalizer(client: &Client, configuration: &Configuration) -> Result<()> {
-    let others =
-        configuration.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).cloned().collect();
-    set_finalizers(client, configuration, others).await
+pub async fn remove_finalizer<K: Object>(client: &Client, object: &K, finalizer: &str) -> Result<()> {
+    let others = object.finalizers().iter().filter(|other| *other != finalizer).cloned().collect();
+    set_finalizers(client, object, others).await
 }
 
 /// A `test` for null passes if the field is absent.
-async fn set_finalizers(
-    client: &Client,
-    configuration: &Configuration,
-    finalizers: Vec<String>,
-) -> Result<()> {
-    let seen = &configuration.metadata;
+async fn set_finalizers<K: Object>(client: &Client, object: &K, finalizers: Vec<String>) -> Result<()> {
+    let seen = object.meta();
     let patch = patch_with_uid_test(
-        configuration,
+        object,
         [
             json!({"op": "test", "path": "/metadata/deletionTimestamp", "value": seen.deletion_timestamp}),
             json!({"op": "test", "path": "/metadata/finalizers", "value": seen.finalizers}),
             json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers}),
         ],
     )?;
-    let api = objects::api::<Meta<Configuration>>(client, &configuration.namespace().unwrap_or_default());
-    api.patch(&configuration.name_any(), &objects::patch_params(), &patch)
+    let api = objects::api::<Meta<K>>(client, &object.namespace().unwrap_or_default());
+    api.patch(&object.name_any(), &objects::patch_params(), &patch)
         .await
         .map(drop)
         .map_err(map_not_found_to_lost_race)

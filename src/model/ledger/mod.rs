@@ -106,6 +106,15 @@ impl Ledger {
         is_state_used || self.deployed.work.is_some()
     }
 
+    /// The newest commit that is applied, or known not to touch the module. `None` while one is due.
+    pub fn applied_commit(&self) -> Option<&String> {
+        if self.source.has_new_commit {
+            return None;
+        }
+        let tracked = self.sync.applied.recipe().and(self.source.tracked.as_ref());
+        self.source.pinned.as_ref().or(tracked.map(|tracked| &tracked.commit))
+    }
+
     pub fn is_drifted(&self) -> bool {
         self.drift.as_ref().is_some_and(|drift| drift.has_changes)
     }
@@ -147,6 +156,7 @@ impl Ledger {
         self.sync.applied = Applied::Recipe(recipe);
         self.sync.forget_failures();
         self.source.has_new_commit = false;
+        self.source.changed_outputs.clear();
         self.outputs.exist = true;
     }
 
@@ -177,6 +187,7 @@ impl Ledger {
         self.sync.forget_failures();
         self.request.options = Options::default();
         self.runs.unreported = None;
+        self.source.pinned = None;
         self.remove_credentials();
     }
 

@@ -7,6 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{ForgeReason, Plan, Reason, RunResult};
+use crate::model::run::kind::Fate;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -19,6 +20,9 @@ pub struct PullRequests {
     pub entries: BTreeMap<u32, PullRequest>,
     /// The id and the fingerprint of the last plan that has waited.
     pub waiting: Option<(String, String)>,
+    /// The value of the `plan-pull-request` annotation that was last acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handled_request: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -27,7 +31,7 @@ pub struct ForgeHealth {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PullRequest {
     pub url: String,
@@ -42,6 +46,17 @@ pub struct PullRequest {
     /// The last apply since the merge, until one has succeeded.
     #[serde(rename = "sequel")]
     pub post_merge_apply: Option<PostMergeApply>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fate: Option<Fate>,
+    /// The id of the last comment that has asked for a new plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<u64>,
+    /// It is merged, and the branch has changes to this member that have not reached its stage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_rollout: bool,
+    /// The last run that has ended meanwhile, and so has applied an earlier commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_earlier_run: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -142,15 +157,7 @@ impl PullRequests {
 
 impl PullRequest {
     pub fn new(url: String, head: String) -> Self {
-        Self {
-            url,
-            head,
-            preview: None,
-            obstacle: None,
-            lacked_engine: None,
-            merge: None,
-            post_merge_apply: None,
-        }
+        Self { url, head, ..Self::default() }
     }
 }
 

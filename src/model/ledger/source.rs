@@ -1,5 +1,6 @@
 //! What the controller knows of the module's source, beyond what is deployed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -27,6 +28,15 @@ pub struct SourceRecord {
     /// The digests of the Flux artifacts that may have a copy, with the last run's at the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<String>,
+    /// The commit of `spec.git.rollout`, since the last run that writes the state has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<String>,
+    /// For each dependency with `watchOutputs`, the digest of its outputs when they were last seen.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub watched_outputs: BTreeMap<String, Option<String>>,
+    /// Those of them whose outputs have changed since the last apply.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub changed_outputs: BTreeSet<String>,
 }
 
 /// The commit that later commits are compared with: the last that an apply fetched or a poll found.

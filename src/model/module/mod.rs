@@ -3,6 +3,7 @@
 pub mod backend;
 mod declarations;
 mod lexer;
+pub mod outline;
 pub mod outputs;
 pub mod providers;
 mod statements;

@@ -36,7 +36,10 @@ struct Module {
 impl<'a> PlanJson<'a> {
     /// The counts, and the first addresses. A refresh changes only what has drifted, and only in the state.
     pub fn summary(&self, is_refresh: bool) -> Plan {
-        let mut plan = Plan::default();
+        let changed_outputs =
+            self.output_changes.values().filter(|change| change.actions != ["no-op"]).count();
+        let mut plan =
+            Plan { changed_outputs: changed_outputs.try_into().unwrap_or(u32::MAX), ..Plan::default() };
         if is_refresh {
             for resource in self.resource_drift.iter() {
                 let is_gone = resource.action() == Some(DiffAction::Destroy);

@@ -3,8 +3,10 @@
 use similar::TextDiff;
 
 use super::markdown::{block, code};
-use super::row::{Row, State};
+use super::row::Row;
+use super::table;
 use crate::api::CommentStyle;
+use crate::text;
 
 /// A comment is the controller's if the controller wrote the comment and it begins with this marker.
 pub const MARKER: &str = "<!-- terraform-controller -->";
@@ -84,18 +86,29 @@ fn difference(shown: &str, later: &str) -> String {
     }
 }
 
-/// `link` gives the address of a row's plan in the console.
+/// `unplannable` are the new modules that have no row. `link` gives the address of a row's plan in the console.
 pub fn render(
     head: &str,
     rows: &[Row],
+    unplannable: &[String],
     folds: &[DetailsSection],
     link: &dyn Fn(&Row) -> Option<String>,
 ) -> String {
-    let heading = format!("{MARKER}\n### Terraform plans for {}\n\n", code(&format!("{head:.12}")));
+    let mut heading = format!("{MARKER}\n### Terraform plans for {}\n\n", code(&format!("{head:.12}")));
+    if !unplannable.is_empty() {
+        let modules = text::list(&Vec::from_iter(unplannable.iter().map(|module| code(module))), 10);
+        heading += &format!(
+            "**These new modules cannot be planned:** {modules}. The ConfigurationSet's status says why.\n\n"
+        );
+    }
+    if rows.is_empty() && !unplannable.is_empty() {
+        return heading;
+    }
     if rows.is_empty() {
         return heading + "This pull request changes no module. Edits of manifests are not planned here.\n";
     }
-    let mut comment = heading + &table(rows, link);
+    let table = table::render(rows, link, MAX_BYTES - heading.len() - 200);
+    let mut comment = heading + &table;
     let more = "\nThere is no room for the other plans. See them with `kubectl tf plan NAME --pr NUMBER`.\n";
     let mut room = MAX_BYTES.saturating_sub(comment.len() + more.len());
     let kept = &folds[..folds.len().min(room / MIN_FOLD)];
@@ -111,35 +124,12 @@ pub fn render(
     comment + if kept.len() < folds.len() { more } else { "" }
 }
 
-/// If even the table is too long, the least informative rows are replaced by a count. Each of those
-/// Configurations still has its commit status.
-fn table(rows: &[Row], link: &dyn Fn(&Row) -> Option<String>) -> String {
-    let is_merged = rows.iter().any(|row| row.entry.merge.is_some());
-    let line = |cells: [String; 4]| format!("| {} |\n", cells[..3 + usize::from(is_merged)].join(" | "));
-    let row = |row: &Row| {
-        let name = code(&row.configuration.to_string());
-        let name = link(row).map(|url| format!("[{name}]({url})")).unwrap_or(name);
-        line([name, row.result(), row.policy_cell(), row.post_merge_cell()])
-    };
-    let mut table = line(["Configuration", "Plan", "Policy", "After the merge"].map(Into::into))
-        + &line(["---"; 4].map(Into::into));
-    let has_changes = |row: &Row| row.entry.preview.as_ref().is_some_and(|preview| preview.has_changes);
-    let mut sorted: Vec<_> = rows.iter().collect();
-    sorted.sort_by_key(|row| (row.state() != State::Failure, !has_changes(row)));
-    for (done, text) in sorted.into_iter().map(row).enumerate() {
-        if table.len() + text.len() > MAX_BYTES - 500 {
-            return table + &format!("\nAnd {} more, each with its commit status.\n", rows.len() - done);
-        }
-        table += &text;
-    }
-    table
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::api::Plan;
     use crate::api::names::ObjectName;
 
     fn row(name: &str, style: CommentStyle) -> Row {
@@ -147,7 +137,7 @@ mod tests {
         let plan = json!({"add": 1, "change": 0, "destroy": 2, "policyResults": [result]});
         let preview = json!({"run": 1, "plan": plan, "hasChanges": true, "basis": ""});
         let entry = serde_json::from_value(json!({"url": "", "head": "", "preview": preview})).unwrap();
-        Row { configuration: ObjectName::new("shop", name), style, entry }
+        Row { configuration: ObjectName::new("shop", name), style, entry, place: Default::default() }
     }
 
     fn comment(rows: &[Row], plan: impl Fn(usize) -> String) -> String {
@@ -155,7 +145,7 @@ mod tests {
             .iter()
             .enumerate()
             .flat_map(|(index, row)| DetailsSection::all_of(row, 7, Some(&plan(index)), Some("a\nc\n")));
-        render("0123456789abcdef", rows, &Vec::from_iter(folds), &|_| None)
+        render("0123456789abcdef", rows, &[], &Vec::from_iter(folds), &|_| None)
     }
 
     #[test]
@@ -178,6 +168,31 @@ mod tests {
             assert_eq!(text.contains("+   short\n```\n\n</details>"), count > 1 && is_table_whole);
             assert_eq!(text.matches("<details>").count(), text.matches("</details>").count());
         }
+    }
+
+    #[test]
+    fn two_hundred_members_get_a_summary_and_those_with_no_changes_are_folded_away() {
+        let mut rows = Vec::from_iter((0..200).map(|index| row(&format!("c{index}"), CommentStyle::Summary)));
+        for (index, row) in rows.iter_mut().enumerate() {
+            row.place.stage = Some((index / 100, ["dev", "prod"][index / 100].into()));
+            row.place.readers = vec!["app".into()];
+            let preview = row.entry.preview.as_mut().unwrap();
+            preview.has_changes = index % 100 == 50;
+            preview.plan =
+                preview.has_changes.then(|| Plan { add: 2, changed_outputs: 1, ..Plan::default() });
+        }
+        let text = comment(&rows, |_| String::new());
+        let (open, folded) = text.split_once("<details><summary>198 with no changes").unwrap();
+        assert!(
+            open.contains("**200 Configurations: 2 with changes, 198 with no changes.** In all, 4 to add"),
+            "{open}"
+        );
+        let shown = Vec::from_iter(open.lines().filter(|line| line.contains("`shop/")));
+        assert_eq!(
+            shown[1],
+            "| prod | `shop/c150` | 2 to add, 0 to change, 0 to destroy. Its changed outputs are read by `app` |  |"
+        );
+        assert_eq!((shown.len(), folded.matches("No changes").count()), (2, 198));
     }
 
     #[test]

@@ -1,19 +1,23 @@
 //! Plans on pull requests: what a Configuration asks of its forge, the updates it receives, and what is
 //! written to the forge.
 
+pub mod command;
 pub mod comment;
 mod markdown;
 mod project;
 pub mod row;
+pub mod set;
+mod table;
 pub mod texts;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::project::Project;
 use super::data::{Data, Files, text_of};
 use super::key::Key;
-use super::ledger::{ForgeHealth, Merge};
+use super::ledger::{ForgeHealth, Merge, PullRequest};
 use super::poll;
+use super::run::kind::Fate;
 use super::source::git::Revision;
 use super::source::git_credentials::{GITHUB_APP_KEYS, GithubApp};
 use super::spec::source;
@@ -34,6 +38,13 @@ pub struct PullRequestSubscription {
     pub style: Option<CommentStyle>,
     /// How git reaches the repository, and how often.
     pub git: poll::CommitSubscription,
+    /// The module's directory.
+    pub path: String,
+    /// The set that the Configuration is a member of.
+    pub set: Option<ObjectName>,
+    pub dependencies: BTreeSet<ObjectName>,
+    /// Those of them whose outputs it reads.
+    pub producers: BTreeSet<ObjectName>,
 }
 
 /// What a poll has found for one Configuration.
@@ -44,20 +55,42 @@ pub struct ForgeUpdate {
     pub account: Option<i64>,
     /// A pull request that is not in the map is unchanged.
     pub updates: BTreeMap<u32, PullRequestUpdate>,
+    /// The branch has changes to this member that have not reached its stage.
+    pub awaits_rollout: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PullRequestUpdate {
     /// The pull request targets the Configuration's branch, touches its paths, and may be planned.
-    Touching {
-        url: String,
-        head: String,
-        merge: Option<Merge>,
-        /// The run whose plan the comment has.
-        shown_run: Option<u32>,
-    },
+    Touching(Box<Touching>),
     /// The pull request is closed, or no longer meets the conditions of `Touching`.
     Gone,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Touching {
+    pub url: String,
+    pub head: String,
+    pub merge: Option<Merge>,
+    /// The run whose plan the comment has.
+    pub shown_run: Option<u32>,
+    /// These two are as in [`PullRequest`].
+    pub fate: Option<Fate>,
+    pub command: Option<u64>,
+}
+
+impl Touching {
+    /// Whether the entry's plan, if it has one, is still the one to show.
+    pub fn is_recorded_in(&self, entry: &PullRequest) -> bool {
+        entry.head == self.head
+            && (self.merge.is_some() || (entry.fate == self.fate && entry.command >= self.command))
+    }
+}
+
+impl PullRequestUpdate {
+    pub fn touching(&self) -> Option<&Touching> {
+        if let Self::Touching(touching) = self { Some(touching) } else { None }
+    }
 }
 
 /// What a forge's Secret holds.
@@ -160,8 +193,22 @@ impl PullRequestSubscription {
         let git = git.ok_or_else(|| {
             ForgeHealth::new(ForgeReason::ReferenceNotFound, "The repository cannot be polled; see Ready.")
         })?;
-        let style = options.comment;
-        Ok(Self { project, secret: name, login: login.digest(), last_account: None, branch, style, git })
+        Ok(Self {
+            project,
+            secret: name,
+            login: login.digest(),
+            last_account: None,
+            branch,
+            style: options.comment,
+            git,
+            path: source::of(spec)
+                .ok()
+                .and_then(|source| Some(source.git()?.path.clone()))
+                .unwrap_or_default(),
+            set: None,
+            dependencies: spec.dependencies(&owner.namespace),
+            producers: spec.producers(&owner.namespace),
+        })
     }
 }
 

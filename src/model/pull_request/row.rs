@@ -5,12 +5,26 @@ use crate::api::names::ObjectName;
 use crate::api::{CommentStyle, Plan, PolicyEffect, Reason, RunResult};
 use crate::model::ledger::{HeadPlan, PostMergeApply, PullRequest};
 use crate::model::policy::results;
+use crate::model::run::kind::Fate;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub configuration: ObjectName,
     pub style: CommentStyle,
     pub entry: PullRequest,
+    pub place: Place,
+}
+
+/// Where a Configuration stands among the others.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Place {
+    /// For a member of a set: the index and the name of its stage.
+    pub stage: Option<(usize, String)>,
+    /// Greater than that of each of its dependencies.
+    pub wave: usize,
+    /// The names of the Configurations in its namespace that read its outputs.
+    pub readers: Vec<String>,
 }
 
 /// Ordered so that the greatest of several states is their combined state.
@@ -56,11 +70,32 @@ impl Row {
     pub fn result(&self) -> String {
         match self.entry.preview.as_ref().and_then(HeadPlan::caveat) {
             _ if self.is_outdated() => {
-                format!("Outdated; update the branch for a new plan. It was: {}", self.outcome())
+                format!("Outdated; update the branch or comment /terraform plan. It was: {}", self.outcome())
             }
             Some(caveat) => format!("{}, {caveat}", self.outcome()),
             None => self.outcome(),
         }
+    }
+
+    /// [`Self::result`], with what else the merge would bring about.
+    pub fn plan_cell(&self) -> String {
+        let fate = match &self.entry.fate {
+            None => String::new(),
+            Some(Fate::Removed) => "**Removed.** ".into(),
+            Some(Fate::Moved { path, .. }) => format!("Moves to {}. ", code(path)),
+        };
+        let readers = Vec::from_iter(self.place.readers.iter().map(|name| code(name)));
+        let is_read = !readers.is_empty() && self.plan().is_some_and(|plan| plan.changed_outputs > 0);
+        let readers = if is_read {
+            format!(". Its changed outputs are read by {}", text::list(&readers, 5))
+        } else {
+            String::new()
+        };
+        fate + &self.result() + &readers
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.entry.preview.as_ref().is_some_and(|preview| preview.has_changes)
     }
 
     fn outcome(&self) -> String {
@@ -100,7 +135,8 @@ impl Row {
 
     pub fn post_merge_cell(&self) -> String {
         let Some(PostMergeApply { run, result, differs, plan, .. }) = &self.entry.post_merge_apply else {
-            return "No run has ended yet".into();
+            return if self.entry.awaits_rollout { "Waits for its stage" } else { "No run has ended yet" }
+                .into();
         };
         let counts = plan.as_ref().map(|plan| format!(": {plan}")).unwrap_or_default();
         let failure = self.failure_after_merge();

@@ -68,8 +68,17 @@ pub struct ReviewInputs {
 pub struct PullRequestInputs {
     /// The head of a pull request, which the run merges into the branch before it plans.
     pub head_to_merge: Option<String>,
+    /// The pull request removes the module. The run merges nothing, and plans a destroy.
+    pub plans_destroy: bool,
     /// The key for the fingerprint that compares a plan after a merge with the pull request's plan.
     pub fingerprint_key: Option<Key>,
+}
+
+impl PullRequestInputs {
+    /// Whether the run plans a pull request.
+    pub fn is_planned(&self) -> bool {
+        self.head_to_merge.is_some() || self.plans_destroy
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

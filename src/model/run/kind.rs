@@ -41,6 +41,16 @@ pub struct PullRequestRef {
     /// A dependency was not ready, so the plan uses that dependency's outputs from the last apply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_last_outputs: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fate: Option<Fate>,
+}
+
+/// What a pull request does to a member's directory.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all_fields = "camelCase")]
+pub enum Fate {
+    Removed,
+    Moved { path: String, var_files: Vec<String> },
 }
 
 impl RunKind {

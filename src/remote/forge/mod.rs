@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub use self::pace::Urgency;
@@ -18,6 +20,7 @@ pub use self::transport::{Failure, Memory, Tally};
 pub use self::wire::{Comment, Repository, Request, RequestState, Status, StatusTarget, User};
 use crate::api::Forge;
 use crate::model::pull_request::Project;
+use crate::model::pull_request::command::PlanCommand;
 use crate::model::pull_request::comment::MARKER;
 use crate::model::pull_request::row::State;
 use crate::model::source::git::is_commit;
@@ -173,21 +176,37 @@ impl<'a> Client<'a> {
 
     /// The comments by `author` that have our marker, oldest first.
     pub async fn own_comments(&mut self, number: u32, author: &User) -> Result<Vec<Comment>> {
-        let path = self.comments(number);
-        let read = |reply: &Value| wire::comment(reply, MARKER);
-        let all = match self.forge {
-            // Gitea does not paginate comments.
-            Forge::Gitea => {
-                self.transport.get(&path, |all| all.as_array()?.iter().map(read).collect()).await?
-            }
-            Forge::GitHub | Forge::GitLab => self.transport.list(&path, read).await?,
-        };
+        let all = self.read_comments(number, |reply| wire::comment(reply, MARKER)).await?;
         let mut own: Vec<_> = all
             .into_iter()
             .filter(|comment| comment.author == Some(author.id) && comment.body.is_some())
             .collect();
         own.sort_by_key(|comment| comment.id);
         Ok(own)
+    }
+
+    /// Each command among the comments, oldest first, with its comment's id and its author.
+    pub async fn commands(&mut self, number: u32) -> Result<Vec<(u64, User, PlanCommand)>> {
+        let mut all = Vec::from_iter(
+            self.read_comments(number, |reply| Some(wire::command(reply))).await?.into_iter().flatten(),
+        );
+        all.sort_by_key(|(id, ..)| *id);
+        Ok(all)
+    }
+
+    async fn read_comments<T: Serialize + DeserializeOwned>(
+        &mut self,
+        number: u32,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let path = self.comments(number);
+        match self.forge {
+            // Gitea does not paginate comments.
+            Forge::Gitea => {
+                self.transport.get(&path, |all| all.as_array()?.iter().map(&read).collect()).await
+            }
+            Forge::GitHub | Forge::GitLab => self.transport.list(&path, read).await,
+        }
     }
 
     /// Edits the comment `id`, or creates a comment if `id` is `None`. Returns the comment's id.
@@ -289,6 +308,12 @@ mod tests {
             client.put_comment(1, Some(id), &format!("{MARKER} edited")).await.unwrap();
             let own = client.own_comments(1, &me).await.unwrap();
             assert_eq!(own, [Comment { id, author: Some(1), body: Some(format!("{MARKER} edited")) }]);
+            let asking = client.put_comment(1, None, "/terraform plan app").await.unwrap();
+            let [(found, author, _)] = &client.commands(1).await.unwrap()[..] else {
+                panic!("one comment is a command")
+            };
+            assert_eq!((*found, author), (asking, &me));
+            assert_ne!(client.open_requests().await.unwrap()[0].activity, open[0].activity);
             client.delete_comment(1, id).await.unwrap();
             assert!(client.put_comment(1, Some(id), "").await.unwrap_err().is_not_found());
             for state in [State::Pending, State::Pending, State::Failure, State::Success] {

@@ -187,7 +187,7 @@ impl State {
                 return Err((404, "Not found"));
             }
             ("GET", None) if is_comment => {
-                let comment = |(id, (author, body))| json!({"id": id, "body": body, "user": {"id": author}, "author": {"id": author}, "system": false});
+                let comment = |(id, (author, body))| json!({"id": id, "body": body, "user": {"id": author, "login": "bot"}, "author": {"id": author, "username": "bot"}, "system": false});
                 self.comments.iter().map(|(id, entry)| comment((*id, entry.clone()))).collect()
             }
             ("POST", None) => {
@@ -202,7 +202,17 @@ impl State {
             }
             (_, Some(number)) => request(number, is_gitlab),
             _ if path.ends_with("/pulls") || path.ends_with("/merge_requests") => {
-                (1..=130).map(|number| request(number, is_gitlab)).collect()
+                let count = self.comments.len();
+                let activity = if is_gitlab {
+                    json!({"user_notes_count": count})
+                } else {
+                    json!({"updated_at": format!("2027-01-01T00:{:02}:00Z", count % 60)})
+                };
+                let with_activity = |mut request| {
+                    json_patch::merge(&mut request, &activity);
+                    request
+                };
+                (1..=130).map(|number| with_activity(request(number, is_gitlab))).collect()
             }
             _ if is_gitlab => json!({"default_branch": "main", "visibility": "private"}),
             _ => json!({"default_branch": "main", "private": true}),

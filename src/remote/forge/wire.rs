@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::api::Forge;
 use crate::model::ledger::Merge;
+use crate::model::pull_request::command::PlanCommand;
 use crate::model::source::git::is_commit;
 use crate::text;
 
@@ -27,6 +28,8 @@ pub struct Request {
     pub is_fork: bool,
     /// `None` if the author's account no longer exists.
     pub author: Option<User>,
+    /// Changes when someone comments.
+    pub activity: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -80,6 +83,10 @@ pub fn request(forge: Forge, reply: &Value) -> Option<Request> {
         is_fork: from.as_u64() != Some(to.as_u64()?)
             || (forge == Forge::Gitea && reply["head"]["ref"].as_str()?.starts_with("refs/pull/")),
         author: user(author),
+        // GitHub's list has no count of comments.
+        activity: ["updated_at", "comments", "user_notes_count"]
+            .map(|field| text::line(&reply[field].to_string(), 40))
+            .join(" "),
     })
 }
 
@@ -112,6 +119,12 @@ pub fn comment(reply: &Value, marker: &str) -> Option<Comment> {
         author: reply["user"]["id"].as_i64().or(reply["author"]["id"].as_i64()),
         body: reply["body"].as_str().filter(|body| body.starts_with(marker)).map(Into::into),
     })
+}
+
+/// The comment's id, its author and its command, if it has one.
+pub fn command(reply: &Value) -> Option<(u64, User, PlanCommand)> {
+    let author = user(&reply["user"]).or_else(|| user(&reply["author"]))?;
+    Some((reply["id"].as_u64()?, author, PlanCommand::parse(reply["body"].as_str()?)?))
 }
 
 #[derive(Clone, Debug)]

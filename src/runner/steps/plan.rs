@@ -33,7 +33,9 @@ pub async fn make(
         [flags("replace", &inputs.options.replace), flags("target", &inputs.options.target)].concat();
     let mut args = vec!["-json", "-detailed-exitcode", &out];
     args.extend(addresses.iter().map(String::as_str));
-    args.extend((inputs.operation == Operation::Destroy).then_some("-destroy"));
+    args.extend(
+        (inputs.operation == Operation::Destroy || inputs.pull_request.plans_destroy).then_some("-destroy"),
+    );
     args.extend((inputs.operation == Operation::Refresh).then_some("-refresh-only"));
     // A check or a preview takes no state lock, and can be killed at any time.
     args.push(if inputs.operation.writes_state() { external::LOCK_TIMEOUT } else { "-lock=false" });

@@ -147,7 +147,7 @@ impl<S: Store> Steps<'_, S> {
         code: &Code,
     ) -> Result<(), Abort> {
         let operation = self.inputs.operation;
-        let is_only_shown = operation.is_preview() && self.inputs.pull_request.head_to_merge.is_none();
+        let is_only_shown = operation.is_preview() && !self.inputs.pull_request.is_planned();
         let needs_id = !is_only_shown && self.may_need_an_id(&approval);
         let planned = self.plan_and_report(engine, workspace, approval.is_other_account, needs_id).await?;
         match operation {

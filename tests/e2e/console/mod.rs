@@ -20,7 +20,7 @@ async fn serve(tf: &Plugin) -> (Child, String, String) {
 }
 
 /// Returns the server, a browser that shows the fleet page, and the URL prefix of a Configuration's page.
-async fn open(s: &Scenario, tf: &Plugin) -> (Child, Browser, String) {
+pub async fn open(s: &Scenario, tf: &Plugin) -> (Child, Browser, String) {
     let ((server, origin, token), browser) = tokio::join!(serve(tf), Browser::start());
     let namespace = &s.namespace;
     browser.open(&format!("{origin}/?namespace={namespace}#token={token}")).await;

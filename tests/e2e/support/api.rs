@@ -14,6 +14,7 @@ pub const APPROVALS: Kind = Kind("apis/terraform.core.oam.dev/v1beta2", "approva
 pub const PREVIEWS: Kind = Kind("apis/terraform.core.oam.dev/v1beta2", "previews");
 pub const NOTIFIERS: Kind = Kind("apis/terraform.core.oam.dev/v1beta2", "notifiers");
 pub const POLICIES: Kind = Kind("apis/terraform.core.oam.dev/v1beta2", "configurationpolicies");
+pub const SETS: Kind = Kind("apis/terraform.core.oam.dev/v1beta2", "configurationsets");
 pub const SECRETS: Kind = Kind("api/v1", "secrets");
 pub const CONFIG_MAPS: Kind = Kind("api/v1", "configmaps");
 pub const PODS: Kind = Kind("api/v1", "pods");

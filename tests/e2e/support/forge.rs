@@ -3,7 +3,7 @@
 use super::cluster::{self, HOME};
 use super::git::Git;
 use super::gitea::{Gitea, USER};
-use super::{Value, json, until};
+use super::{Scenario, Value, json, until};
 
 pub const REPOSITORY: &str = "infra";
 const WEBHOOK_TOKEN: &str = "canary-hook";
@@ -45,6 +45,17 @@ impl Forge {
 
     pub async fn add_webhook(&self) {
         self.gitea.add_webhook(REPOSITORY, &receiver().await, WEBHOOK_TOKEN).await;
+    }
+
+    /// A scenario alone on the cluster, which may poll this forge and has the Secrets `git` and `forge`.
+    pub async fn scenario(&self, namespace: &str, mut values: Value) -> Scenario {
+        let s = Scenario::alone(namespace).await;
+        json_patch::merge(&mut values, &self.values().await);
+        cluster::helm_install_with(&values).await;
+        self.add_webhook().await;
+        s.put("Secret", "git", self.gitea.credentials()).await;
+        s.put("Secret", "forge", json!({"token": self.token})).await;
+        s
     }
 
     /// The spec refers to the Secrets `git` and `forge`.

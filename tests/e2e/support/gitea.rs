@@ -66,7 +66,7 @@ impl Gitea {
 
     pub async fn add_webhook(&self, repository: &str, url: &str, secret: &str) {
         let config = json!({"url": url, "content_type": "json", "secret": secret});
-        let hook = json!({"type": "gitea", "active": true, "events": ["push", "pull_request_only"], "config": config});
+        let hook = json!({"type": "gitea", "active": true, "events": ["push", "pull_request_only", "pull_request_comment"], "config": config});
         self.api(USER, "POST", &format!("/repos/{USER}/{repository}/hooks"), hook).await;
     }
 

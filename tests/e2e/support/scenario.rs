@@ -237,7 +237,9 @@ impl Scenario {
                 ",{}]",
                 self.api(CONFIGURATIONS).get(name).await["metadata"]["resourceVersion"].text()
             );
-            let ledgers = self.secrets_named(&format!("tf-ledger-{}-{name}-", self.namespace)).await;
+            let ledgers = self
+                .secrets_named(&format!("tf-ledger-{}-{}-", self.namespace, name.replace('.', "-")))
+                .await;
             let mut checkpoints = ledgers
                 .iter()
                 .map(|ledger| ledger["metadata"]["annotations"]["terraform.core.oam.dev/at-rest"].text());

@@ -20,5 +20,6 @@ mod provider_cache;
 mod pull_requests;
 mod queue;
 mod reviews;
+mod sets;
 mod sharing;
 mod trying;

@@ -10,15 +10,9 @@ fn resource(name: &str, input: &str) -> String {
     format!("resource \"terraform_data\" \"{name}\" {{ input = {input} }}\n")
 }
 
-async fn start_with_forge(namespace: &str, files: &[(&str, &str)], mut values: Value) -> (Scenario, Forge) {
+async fn start_with_forge(namespace: &str, files: &[(&str, &str)], values: Value) -> (Scenario, Forge) {
     let forge = Forge::start(files).await;
-    let s = Scenario::alone(namespace).await;
-    json_patch::merge(&mut values, &forge.values().await);
-    cluster::helm_install_with(&values).await;
-    forge.add_webhook().await;
-    s.put("Secret", "git", forge.gitea.credentials()).await;
-    s.put("Secret", "forge", json!({"token": forge.token})).await;
-    (s, forge)
+    (forge.scenario(namespace, values).await, forge)
 }
 
 async fn until_pull_requests_condition(s: &Scenario, name: &str, reason: &str, words: &str) -> Value {

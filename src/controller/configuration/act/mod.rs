@@ -20,6 +20,7 @@ use super::decide::{CheckEffect, OutputsEffect, RequestEffect, StateEffect};
 use super::decide::{Effect, RunnerEffect, Verdict};
 use super::leader::LeaderState;
 use super::observe::Originals;
+use crate::api::names::FINALIZER;
 use crate::api::names::{AT_REST, ObjectName, STORED_BYTES};
 use crate::api::{Approval, Configuration, Preview, PreviewSpec, Reason};
 use crate::controller::context::Context;
@@ -81,9 +82,9 @@ impl Actor<'_> {
                 self.cache.invalidate::<Configuration>(self.name);
                 match self.configuration {
                     Some(configuration) if *effect == Effect::AddFinalizer => {
-                        patches::add_finalizer(client, configuration).await
+                        patches::add_finalizer(client, configuration, FINALIZER).await
                     }
-                    Some(configuration) => patches::remove_finalizer(client, configuration).await,
+                    Some(configuration) => patches::remove_finalizer(client, configuration, FINALIZER).await,
                     None => Ok(()),
                 }
             }

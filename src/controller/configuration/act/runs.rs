@@ -63,11 +63,7 @@ impl Actor<'_> {
         }
     }
     async fn write_inputs(&self, inputs: &Inputs) -> Result<()> {
-        let kind = if inputs.pull_request.head_to_merge.is_some() {
-            RunnerKind::PullRequest
-        } else {
-            RunnerKind::Usual
-        };
+        let kind = if inputs.pull_request.is_planned() { RunnerKind::PullRequest } else { RunnerKind::Usual };
         let name = self.name.inputs(kind, &self.settings.own_namespace);
         let written = self.create_or_overwrite(&inputs.to_secret(self.name.mark(&name))?).await?;
         self.cache.insert(&name, written);

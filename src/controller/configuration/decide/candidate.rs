@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use kube::ResourceExt;
+
 use super::decision::halt::{Halt, Step, Waiting};
 use super::desired::preferences::Preferences;
 use super::desired::{self, DesiredState, commit_order, pod};
@@ -9,8 +11,8 @@ use super::facts::Facts;
 use super::provider::Unavailable;
 use super::state::external;
 use super::unrecorded;
-use crate::api::names::ObjectName;
-use crate::api::{ApprovalPolicy, Configuration, Operation, RunnerSpec};
+use crate::api::names::{ObjectName, SET};
+use crate::api::{ApprovalPolicy, Configuration, Operation, Reason, RunnerSpec};
 use crate::controller::configuration::observed::FluxView;
 use crate::model::ledger::Ledger;
 use crate::model::module::Declarations;
@@ -38,7 +40,7 @@ pub struct RunSpec {
     pub backend: Option<Backend>,
     /// As in [`crate::model::run::inputs::StateInputs`].
     pub refuses_module_backend: bool,
-    /// The commit that the dependencies have passed. The run fetches this commit, since the branch may have moved.
+    /// The commit that was rolled out, or that the dependencies have passed. The run fetches this commit, since the branch may have moved.
     pub commit: Option<String>,
     /// The URL of the run's Flux artifact, for as long as Flux has the artifact.
     pub artifact_url: Option<String>,
@@ -78,7 +80,8 @@ impl Candidate {
             RunKind::Apply => commit_order::commit_to_apply(facts, ledger, &configuration.spec),
             _ => Ok(None),
         };
-        let spec = spec.map(|spec| RunSpec { commit: commit.clone().unwrap_or_default(), ..spec });
+        let spec =
+            spec.map(|spec| RunSpec { commit: commit.clone().unwrap_or_default().or(spec.commit), ..spec });
         Self { kind, dependencies: desired.dependencies.clone().and(commit.map(drop)), spec }
     }
 
@@ -184,6 +187,25 @@ pub fn spec_digest(facts: &Facts, ledger: &Ledger, configuration: &Configuration
     ledger.key.digest(&(own, facts.requested_run()))
 }
 
+/// `None` for a run that has a revision of its own, or takes the newest.
+fn rolled_out_commit(
+    ledger: &Ledger,
+    configuration: &Configuration,
+    kind: &RunKind,
+    work: &Work,
+) -> Result<Option<String>, Waiting> {
+    if configuration.spec.rollout().is_none() || kind.pull_request().is_some() || work.revision.is_some() {
+        return Ok(None);
+    }
+    if ledger.source.pinned.is_some() || configuration.is_deleted() {
+        return Ok(ledger.source.pinned.clone());
+    }
+    let set =
+        configuration.labels().get(SET).map_or("its set".into(), |set| format!("ConfigurationSet {set}"));
+    let message = format!("No commit has reached it yet. The status of {set} says what its stage waits for.");
+    Err(Waiting::new(Reason::AwaitingRollout, message))
+}
+
 impl RunSpec {
     pub fn operation(&self) -> Operation {
         self.kind.operation()
@@ -205,6 +227,7 @@ impl RunSpec {
         work: Work,
     ) -> Step<Self> {
         let operation = kind.operation();
+        let commit = rolled_out_commit(ledger, configuration, kind, &work)?;
         let (namespace, pod) = pod::pod(facts, ledger, configuration, operation, &work)?;
         let Preferences { approval, timeout, .. } = Preferences::of(configuration, facts.settings)?;
         // A preview looks at a state where it is, whatever backend the spec asks for.
@@ -244,7 +267,7 @@ impl RunSpec {
         };
         Ok(Self {
             refuses_module_backend,
-            commit: None,
+            commit,
             artifact_url,
             kind: kind.clone(),
             work,

@@ -1,12 +1,15 @@
 //! Subscribing to a repository's commits and pull requests, and getting what the polls have found.
 
+use kube::ResourceExt;
+
 use super::Observer;
+use crate::api::names::SET;
 use crate::api::{Configuration, ConfigurationSpec, PullRequestOptions};
 use crate::controller::configuration::observed::provider::ProviderView;
 use crate::controller::configuration::observed::{Following, GitView, Polling, References};
 use crate::model::data::data_of;
 use crate::model::ledger::{ForgeHealth, Ledger, PullRequests};
-use crate::model::poll::CommitSubscription;
+use crate::model::poll::{CommitSubscription, Subscriber};
 use crate::model::pull_request::PullRequestSubscription;
 use crate::store::Result;
 
@@ -21,9 +24,20 @@ impl Observer<'_> {
         let commits = spec
             .zip(references.files.as_ref().ok())
             .and_then(|(spec, files)| CommitSubscription::of(self.name, spec, files, ledger));
-        let unanswered = if commits.is_some() { Polling::Pending } else { Polling::Off };
-        let polling =
-            self.leader.others.git.subscribe(self.name, commits.clone()).map_or(unanswered, Polling::Done);
+        // A member's set polls for it.
+        let rollout = spec.and_then(ConfigurationSpec::rollout);
+        let polled = if rollout.is_some() { None } else { commits.clone() };
+        let unanswered = if polled.is_some() { Polling::Pending } else { Polling::Off };
+        let subscriber = Subscriber::Configuration(self.name.clone());
+        let polling = self
+            .leader
+            .others
+            .git
+            .subscribe(&subscriber, polled)
+            .map_or(unanswered, |poll| Polling::Done(poll.into()));
+        let pinned = ledger.and_then(|ledger| ledger.source.pinned.as_ref());
+        let has_new_commit = matches!(&polling, Polling::Done(poll) if poll.new_commit.is_some())
+            || rollout.is_some_and(|rollout| rollout.commit.is_some() && rollout.commit.as_ref() != pinned);
 
         let (subscription, pull_request_provider) =
             match spec.zip(spec.and_then(ConfigurationSpec::pull_requests)) {
@@ -34,7 +48,10 @@ impl Observer<'_> {
                 }
                 None => (None, None),
             };
-        let pull_requests = self.follow_pull_requests(subscription, ledger, &polling);
+        let set = configuration.and_then(|member| member.labels().get(SET)).map(|set| self.name.beside(set));
+        let subscription =
+            subscription.map(|wanted| wanted.map(|valid| PullRequestSubscription { set, ..valid }));
+        let pull_requests = self.follow_pull_requests(subscription, ledger, has_new_commit);
         Ok(GitView { polling, pull_requests, pull_request_provider })
     }
 
@@ -76,7 +93,7 @@ impl Observer<'_> {
         &self,
         subscription: Option<Result<PullRequestSubscription, ForgeHealth>>,
         ledger: Option<&Ledger>,
-        polling: &Polling,
+        has_new_commit: bool,
     ) -> Following {
         let forge = &self.leader.others.pull_requests;
         let none = PullRequests::default();
@@ -88,7 +105,6 @@ impl Observer<'_> {
             entries,
         );
         // The commit may be a merge, which can approve the commit's plan.
-        let has_new_commit = matches!(polling, Polling::Done(poll) if poll.new_commit.is_some());
         if has_new_commit && entries.values().any(|entry| entry.merge.is_none()) {
             forge.poll_soon(self.name);
         }

@@ -21,6 +21,9 @@ pub struct Follower {
 
 impl Follower {
     pub fn of(spec: &ConfigurationSpec, ledger: &Ledger, settings: &Settings) -> Option<Self> {
+        if spec.rollout().is_some() {
+            return None;
+        }
         let source = source::of(spec).ok()?;
         let module = source.git().filter(|module| !matches!(module.revision, Revision::Commit(_)))?;
         let is_forbidden =

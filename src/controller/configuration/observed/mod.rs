@@ -205,7 +205,7 @@ pub enum Polling {
     Off,
     /// This leader has yet to poll the repository.
     Pending,
-    Done(Poll),
+    Done(Box<Poll>),
 }
 
 /// Whether the Configuration's pull requests are followed, and what has been found.

@@ -39,7 +39,13 @@ impl World {
                 base: Base { commit: tracked.commit, since: tracked.since, paths: Default::default() },
             });
         let result = PollResult { reason: PollReason::Succeeded, message: String::new() };
-        Polling::Done(Poll { default_branch: None, result, interval: Duration::from_secs(60), new_commit })
+        Polling::Done(Box::new(Poll {
+            default_branch: None,
+            head: None,
+            result,
+            interval: Duration::from_secs(60),
+            new_commit,
+        }))
     }
 
     /// The dependency spells the repository's URL differently from the Configuration.

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use super::decide::{Decision, Verdict};
 use crate::api::{
     ADOPTED, ApplyStatus, Attention, BackendStatus, Configuration, ConfigurationStatus, DestroyStatus,
-    DriftReason, Plan, PollReason, Reason, ReasonKind,
+    DriftReason, MemberStatus, Plan, PollReason, Reason, ReasonKind,
 };
 use crate::controller::reporting::condition::condition;
 use crate::controller::reporting::event_message::EventMessage;
@@ -91,9 +91,20 @@ pub fn render(
             None
         }),
         revision: ledger.deployed.revision().cloned(),
+        applied_commit: ledger.applied_commit().cloned(),
+        member: configuration.spec.rollout().map(|_| member(ledger)),
         engine_version: ledger.deployed.engine_version.as_ref().map(ToString::to_string),
         last_handled_reconcile: ledger.request.handled.clone(),
         runs: ledger.runs.recent.clone(),
+    }
+}
+
+fn member(ledger: &Ledger) -> MemberStatus {
+    let consumed = ledger.deployed.consumed.iter().flat_map(|consumed| &consumed.outputs);
+    MemberStatus {
+        has_state: ledger.may_have_made_something(),
+        outputs_digest: ledger.outputs.digest.clone(),
+        dependencies: consumed.filter_map(|(name, digest)| Some((name.clone(), digest.clone()?))).collect(),
     }
 }
 

@@ -39,7 +39,7 @@ fn render_entry(number: u32, entry: &PullRequest) -> PullRequestStatus {
         Some(plan) if plan.is_outdated && entry.merge.is_none() => (
             PullRequestResult::Outdated,
             Some(
-                "The branch that it is against has changed the module since. A push to it makes a new plan."
+                "The branch that it is against has changed the module since. A push to it, or the comment /terraform plan, makes a new plan."
                     .into(),
             ),
         ),
@@ -52,6 +52,7 @@ fn render_entry(number: u32, entry: &PullRequest) -> PullRequestStatus {
         url: entry.url.clone(),
         head: entry.head.clone(),
         result,
+        run: entry.preview.as_ref().map(|preview| preview.run),
         message,
         plan: entry.preview.as_ref().and_then(|preview| preview.plan.clone()),
         merged_at: entry.merge.as_ref().map(|merge| Time(merge.at)),

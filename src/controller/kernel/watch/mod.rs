@@ -90,6 +90,11 @@ impl Watch {
         self
     }
 
+    pub fn page_size(mut self, size: u32) -> Self {
+        self.id.config = self.id.config.page_size(size);
+        self
+    }
+
     fn new<K: 'static>(
         kind: ResourceKind,
         fills_a_store: bool,

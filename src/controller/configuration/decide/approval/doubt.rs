@@ -1,7 +1,7 @@
 //! Reasons to doubt that a plan does what was meant. With any doubt, the plan waits for approval whatever
 //! `requireApproval` says, and the status names the doubt.
 
-use crate::api::{ApprovalPolicy, Plan, revision_noun};
+use crate::api::{ApprovalPolicy, DirectoryChange, Plan, revision_noun};
 use crate::controller::configuration::decide::approval;
 use crate::controller::configuration::decide::candidate::RunSpec;
 use crate::controller::configuration::decide::desired::commit_order;
@@ -22,6 +22,8 @@ enum Doubt {
     UnrequestedRevision(String),
     /// The state has come from a Configuration that needed more approval than this one asks for.
     InheritedApproval(ApprovalPolicy),
+    /// A commit has moved or removed a member's directory.
+    Directory(DirectoryChange),
 }
 
 pub struct Doubts(Vec<Doubt>);
@@ -30,6 +32,7 @@ impl Doubts {
     pub fn about(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Self {
         let doubts = [
             other_account(facts, ledger, spec),
+            directory_change(facts, spec),
             ledger.state.is_unverified().then_some(Doubt::UnverifiedState),
             unrequested_revision(facts, ledger, spec),
             approval::inherited_requirement(facts, ledger).map(Doubt::InheritedApproval),
@@ -42,7 +45,7 @@ impl Doubts {
         let mut rule = ApprovalRule { policy, ..ApprovalRule::default() };
         for doubt in self.0 {
             match doubt {
-                Doubt::UnverifiedState => rule.policy = ApprovalPolicy::Always,
+                Doubt::UnverifiedState | Doubt::Directory(_) => rule.policy = ApprovalPolicy::Always,
                 Doubt::OtherAccount(_) => {
                     (rule.policy, rule.is_other_account) = (ApprovalPolicy::Always, true)
                 }
@@ -83,11 +86,29 @@ impl Doubt {
                     revision_noun(fetched)
                 )
             }
+            Self::Directory(DirectoryChange::Removed) => {
+                "The module is gone from the repository. Approve the destroy, bring the module back, or set \
+                 spec.deleteResource to false to keep the infrastructure. If it has only moved, set spec.path"
+                    .into()
+            }
+            Self::Directory(DirectoryChange::Renamed) => {
+                "The module's directory seems to have been renamed, and the plan would change things".into()
+            }
+            Self::Directory(DirectoryChange::PossiblyRenamed) => {
+                "Another module has vanished as this one appeared. If it has only moved here, set spec.path on the \
+                 Configuration that has its state, or this plan would make everything a second time"
+                    .into()
+            }
             Self::InheritedApproval(policy) => format!(
                 "The state comes from a Configuration with requireApproval {policy:?}, which holds until a plan is approved"
             ),
         })
     }
+}
+
+fn directory_change(facts: &Facts, spec: &RunSpec) -> Option<Doubt> {
+    let change = facts.observed.configuration.as_ref()?.spec.directory_change()?;
+    matches!(spec.kind, RunKind::Apply | RunKind::Destroy).then_some(Doubt::Directory(change))
 }
 
 fn other_account(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Option<Doubt> {
@@ -110,6 +131,9 @@ fn may_have_resources(facts: &Facts, ledger: &Ledger) -> bool {
 
 fn unrequested_revision(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> Option<Doubt> {
     let configuration = facts.observed.configuration.as_ref()?;
+    if configuration.spec.rollout().is_some() {
+        return None;
+    }
     let deployed = ledger.deployed.work.as_ref()?;
     let follower = Follower::of(&configuration.spec, ledger, facts.settings);
     let own_commit = follower.as_ref().and_then(|own| commit_order::own_commit(own, ledger));

@@ -96,6 +96,18 @@ pub fn consumed(observed: &Observed, key: &Key, spec: &ConfigurationSpec) -> Opt
     (!outputs.is_empty()).then(|| Consumed { wiring: wiring(key, spec), outputs })
 }
 
+/// The digest of the outputs of each dependency that has `watchOutputs`.
+pub fn watched_outputs(observed: &Observed, spec: &ConfigurationSpec) -> BTreeMap<String, Option<String>> {
+    let own = &observed.name.namespace;
+    let watched = spec.depends_on.iter().flatten().filter(|reference| reference.watch_outputs == Some(true));
+    let digests = watched.filter_map(|reference| {
+        let name = reference.object_name(own).seen_from(own);
+        let digest = observed.references.dependencies.get(&name)?.outputs_digest.clone();
+        Some((name, digest))
+    });
+    digests.collect()
+}
+
 /// Whether the Configuration has consumed the current outputs of its direct dependencies.
 pub fn has_consumed_all(observed: &Observed, ledger: &Ledger, spec: &ConfigurationSpec) -> bool {
     ledger.deployed.consumed == consumed(observed, &ledger.key, spec)
@@ -121,6 +133,13 @@ pub fn no_dependants(Facts { observed, now, .. }: &Facts) -> Result<(), Waiting>
         text::list(&dependants, 10)
     );
     if !dependants.iter().any(|name| is_foreign(name)) {
+        return Err(Waiting::new(Reason::DependencyNotReady, message));
+    }
+    if deleted_at.is_none() {
+        let message = format!(
+            "{message} Those of other namespaces count until spec.shareOutputs leaves them out, or for a day once \
+             this Configuration is deleted."
+        );
         return Err(Waiting::new(Reason::DependencyNotReady, message));
     }
     let message = format!(

@@ -40,6 +40,7 @@ pub fn converge(facts: &Facts, draft: &mut Draft, configuration: &Configuration)
         preferences.as_ref().is_ok_and(|preferences| preferences.check_interval.is_some()),
     );
     commits::record_poll(facts, draft);
+    commits::record_rollout(draft, &configuration.spec);
     request::accept_run_request(facts, draft, configuration)?;
     for sentence in ignored_fields(facts, &draft.ledger, configuration)? {
         draft.add_to_message(sentence);
@@ -69,6 +70,10 @@ fn apply(
     let published = outputs::publish(facts, draft, configuration, state.content);
     let desired = DesiredState::of(facts, &draft.ledger, configuration)?;
     let preferences = preferences?;
+
+    if desired.dependencies.is_ok() {
+        record_watched_outputs(facts, &mut draft.ledger, configuration);
+    }
 
     let recipe = draft.ledger.key.digest(&desired.recipe);
     request::drop_lapsed_options(draft, &recipe);
@@ -103,6 +108,18 @@ fn apply(
         missing,
         ..Verdict::new(Reason::Applied, "The module is applied and its outputs are current.")
     })
+}
+
+/// Makes a run due if a dependency with `watchOutputs` has other outputs than when it was last seen.
+fn record_watched_outputs(facts: &Facts, ledger: &mut Ledger, configuration: &Configuration) {
+    let watched = dependencies::watched_outputs(facts.observed, &configuration.spec);
+    let before = std::mem::replace(&mut ledger.source.watched_outputs, watched.clone());
+    for (name, digest) in watched {
+        if before.get(&name).is_some_and(|seen| *seen != digest) {
+            ledger.sync.reset();
+            ledger.source.changed_outputs.insert(name);
+        }
+    }
 }
 
 /// Returns `Ok` once no run that writes the state is under way.

@@ -129,11 +129,12 @@ pub fn released(draft: &mut Draft) -> Verdict {
     released_verdict()
 }
 
-/// Whether another finalizer keeps the object, and the status does not yet say that this controller is done.
+/// Whether the object stays once our finalizer is gone, and the status does not yet say that this controller is done.
 pub fn outlives_our_finalizer(configuration: &Configuration) -> bool {
     let is_final = |reason| matches!(reason, Reason::Destroyed | Reason::Released);
-    configuration.finalizers().iter().any(|finalizer| finalizer != FINALIZER)
-        && !configuration.reason().is_some_and(is_final)
+    let stays = configuration.metadata.deletion_timestamp.is_none()
+        || configuration.finalizers().iter().any(|finalizer| finalizer != FINALIZER);
+    stays && !configuration.reason().is_some_and(is_final)
 }
 
 /// A deleted Configuration is no longer checked for drift, or polled.

@@ -51,8 +51,11 @@ pub fn record_merge_results(ledger: &mut Ledger) {
     };
     let Some(result) = &run.result else { return };
     let plan = runs.plan.as_ref().filter(|plan| plan.run == Some(run.number));
-    let follows = |merge: &Merge| {
-        run.started_at.0 >= merge.at
+    for entry in entries.values_mut().filter(|entry| entry.awaits_rollout) {
+        entry.last_earlier_run = Some(run.number);
+    }
+    let follows = |entry: &PullRequest, merge: &Merge| {
+        (run.started_at.0 >= merge.at && entry.last_earlier_run < Some(run.number))
             || (merge.commit.is_some() && plan.is_some_and(|plan| plan.revision == merge.commit))
     };
     let is_behind = |entry: &PullRequest| {
@@ -61,8 +64,9 @@ pub fn record_merge_results(ledger: &mut Ledger) {
             .as_ref()
             .is_none_or(|apply| apply.run < run.number && apply.result != RunResult::Succeeded)
     };
-    for entry in
-        entries.values_mut().filter(|entry| entry.merge.as_ref().is_some_and(follows) && is_behind(entry))
+    for entry in entries
+        .values_mut()
+        .filter(|entry| entry.merge.as_ref().is_some_and(|merge| follows(entry, merge)) && is_behind(entry))
     {
         let shown = entry.preview.as_ref().and_then(|preview| preview.fingerprint.as_ref());
         let has_waited = *result == RunResult::AwaitingApproval;

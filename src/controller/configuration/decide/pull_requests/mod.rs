@@ -17,12 +17,14 @@ use jiff::Timestamp;
 use super::decision::draft::Draft;
 use super::decision::effect::ReportEffect;
 use super::facts::Facts;
+use crate::api::names::PLAN_PULL_REQUEST;
 use crate::controller::configuration::observed::Following;
 use crate::model::key::Key;
 use crate::model::ledger::{Ledger, PullRequest, PullRequests};
-use crate::model::pull_request::{PullRequestUpdate, texts};
+use crate::model::pull_request::{PullRequestUpdate, Touching, texts};
 use crate::model::run::inputs::PullRequestInputs;
-use crate::model::run::kind::{PullRequestRef, RunKind};
+use crate::model::run::kind::{Fate, PullRequestRef, RunKind};
+use crate::text;
 
 pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
     // Pull requests must not cause a ledger to be created.
@@ -48,6 +50,10 @@ pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
                 .updates
                 .iter()
                 .for_each(|(number, update)| record_update(known, *number, update, facts.now));
+            for entry in known.entries.values_mut().filter(|entry| entry.merge.is_some()) {
+                entry.awaits_rollout = report.awaits_rollout && entry.post_merge_apply.is_none();
+            }
+            accept_plan_request(known, facts.annotation(PLAN_PULL_REQUEST));
         }
     }
     let merged = known
@@ -76,16 +82,20 @@ pub fn record_forge_update(facts: &Facts, draft: &mut Draft) {
 }
 
 fn record_update(known: &mut PullRequests, number: u32, update: &PullRequestUpdate, now: Timestamp) {
-    let PullRequestUpdate::Touching { url, head, merge, shown_run } = update else {
+    let Some(touching @ Touching { url, head, merge, shown_run, fate, command }) = update.touching() else {
         return drop(known.entries.remove(&number));
     };
-    let new = || PullRequest::new(url.clone(), head.clone());
+    let new = || PullRequest {
+        fate: fate.clone(),
+        command: *command,
+        ..PullRequest::new(url.clone(), head.clone())
+    };
     if merge.is_some() && !known.entries.contains_key(&number) {
         return;
     }
     let entry = known.entries.entry(number).or_insert_with(new);
-    if entry.head != *head {
-        *entry = new();
+    if !touching.is_recorded_in(entry) {
+        *entry = PullRequest { command: entry.command.max(*command), ..new() };
     }
     entry.merge = merge.clone().or(entry.merge.take());
     if entry.merge.is_some() {
@@ -96,13 +106,26 @@ fn record_update(known: &mut PullRequests, number: u32, update: &PullRequestUpda
     }
 }
 
+fn accept_plan_request(known: &mut PullRequests, annotation: Option<&str>) {
+    let request = annotation.map(|value| text::line(value, 256));
+    if std::mem::replace(&mut known.handled_request, request.clone()) == request {
+        return;
+    }
+    let number = request.and_then(|request| request.split(' ').next()?.parse().ok());
+    if let Some(entry) =
+        number.and_then(|number| known.entries.get_mut(&number)).filter(|entry| entry.merge.is_none())
+    {
+        (entry.preview, entry.obstacle) = (None, None);
+    }
+}
+
 /// Whether this run's pull request is still open, and at that head.
 pub fn is_wanted(ledger: &Ledger, wanted: &PullRequestRef) -> bool {
     ledger
         .pull_requests
         .entries
         .get(&wanted.number)
-        .is_some_and(|entry| entry.head == wanted.head && entry.merge.is_none())
+        .is_some_and(|entry| entry.head == wanted.head && entry.fate == wanted.fate && entry.merge.is_none())
 }
 
 /// `scope` is the digest of what an approval covers besides the plan.
@@ -111,11 +134,17 @@ pub fn inputs(facts: &Facts, ledger: &Ledger, kind: &RunKind, scope: &str) -> Pu
     let has_plans =
         facts.observed.configuration.as_ref().is_some_and(|live| live.spec.pull_requests().is_some());
     match kind {
-        RunKind::PullRequest(planned) => {
-            PullRequestInputs { head_to_merge: Some(planned.head.clone()), fingerprint_key }
+        // No merge approves a destroy, so its plan needs no fingerprint.
+        RunKind::PullRequest(planned) if planned.fate == Some(Fate::Removed) => {
+            PullRequestInputs { plans_destroy: true, ..PullRequestInputs::default() }
         }
+        RunKind::PullRequest(planned) => PullRequestInputs {
+            head_to_merge: Some(planned.head.clone()),
+            fingerprint_key,
+            plans_destroy: false,
+        },
         // The apply's plan is compared with the plan that a merged pull request showed.
-        RunKind::Apply if has_plans => PullRequestInputs { head_to_merge: None, fingerprint_key },
+        RunKind::Apply if has_plans => PullRequestInputs { fingerprint_key, ..PullRequestInputs::default() },
         _ => PullRequestInputs::default(),
     }
 }

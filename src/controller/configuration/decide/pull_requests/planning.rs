@@ -1,5 +1,7 @@
 //! Which pull request needs a plan, and what its run is given.
 
+use std::borrow::Cow;
+
 use crate::api::{Configuration, Reason};
 use crate::controller::configuration::decide::candidate::{Candidate, RunSpec, valid_work};
 use crate::controller::configuration::decide::decision::draft::Draft;
@@ -10,7 +12,7 @@ use crate::controller::configuration::decide::provider;
 use crate::controller::configuration::observed::Following;
 use crate::model::ledger::{HeadPlan, Ledger, PullRequest};
 use crate::model::pull_request::row::State;
-use crate::model::run::kind::{PullRequestRef, RunKind};
+use crate::model::run::kind::{Fate, PullRequestRef, RunKind};
 use crate::model::spec::validation;
 use crate::text;
 
@@ -45,7 +47,13 @@ pub fn candidate_if_due(
     number: u32,
 ) -> Option<Candidate> {
     let entry = draft.ledger.pull_requests.entries.get(&number)?.clone();
-    let planned = PullRequestRef { number, head: entry.head, basis: String::new(), has_last_outputs: false };
+    let planned = PullRequestRef {
+        number,
+        head: entry.head,
+        basis: String::new(),
+        has_last_outputs: false,
+        fate: entry.fate,
+    };
     let spec = run_spec(facts, &draft.ledger, configuration, &planned);
     let basis = spec.as_ref().ok().and_then(|spec| Some(&spec.kind.pull_request()?.basis));
     if entry.preview.is_some_and(|last| !is_worth_repeating(facts, draft, &last, basis)) {
@@ -74,6 +82,12 @@ fn run_spec(
     configuration: &Configuration,
     planned: &PullRequestRef,
 ) -> Step<RunSpec> {
+    let mut merged = Cow::Borrowed(configuration);
+    if let Some(Fate::Moved { path, var_files }) = &planned.fate {
+        let spec = &mut merged.to_mut().spec;
+        (spec.path, spec.var_files) = (Some(path.clone()), Some(var_files.clone()));
+    }
+    let configuration = &*merged;
     let mut desired = DesiredState::of(facts, ledger, configuration)?;
     let named = facts.observed.git.pull_request_provider.as_ref();
     if let Some(view) = named {

@@ -17,7 +17,9 @@ pub fn record_result(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
     let namespaces = state.into_iter().chain([run.job.namespace.clone()]).collect();
     draft.emit(RunnerEffect::RemovePullRequestRunner { namespaces });
     let entry = draft.ledger.pull_requests.entries.get_mut(&wanted.number);
-    let Some(entry) = entry.filter(|entry| entry.merge.is_none() && entry.head == wanted.head) else {
+    let Some(entry) =
+        entry.filter(|entry| entry.merge.is_none() && entry.head == wanted.head && entry.fate == wanted.fate)
+    else {
         return;
     };
     entry.lacked_engine = if record.needs_engine_image && *outcome == Outcome::Withdrawn {

@@ -47,7 +47,10 @@ fn of_apply(ledger: &Ledger, recipe: &Recipe) -> Vec<Cause> {
         if ledger.sync.applied.pending_correction().is_some() { ledger.drift.as_ref() } else { None };
     let found = finding
         .map(|drift| if drift.reason == DriftReason::NewCommit { Cause::NewCommit } else { Cause::Drift });
-    let pushed =
-        (ledger.source.has_new_commit && found != Some(Cause::NewCommit)).then_some(Cause::NewCommit);
-    changed.into_iter().chain(pushed).chain(found).collect()
+    let is_first_rollout = changed == Some(Cause::Created) && ledger.source.pinned.is_some();
+    let is_pushed = ledger.source.has_new_commit && found != Some(Cause::NewCommit) && !is_first_rollout;
+    let inputs =
+        Vec::from_iter(ledger.source.changed_outputs.iter().map(|name| format!("outputs of {name}")));
+    let read = (!inputs.is_empty()).then_some(Cause::InputsChanged { inputs });
+    changed.into_iter().chain(read).chain(is_pushed.then_some(Cause::NewCommit)).chain(found).collect()
 }

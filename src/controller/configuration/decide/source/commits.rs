@@ -1,5 +1,6 @@
-//! Following the commits of a repository that is polled.
+//! Following the commits that a poll finds, or that a ConfigurationSet rolls out.
 
+use crate::api::ConfigurationSpec;
 use crate::controller::configuration::decide::decision::draft::Draft;
 use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::observed::Polling;
@@ -28,13 +29,25 @@ pub fn record_poll(facts: &Facts, draft: &mut Draft) {
     }
     draft.ledger.source.tracked = Some(Tracked { commit: new.commit.clone(), ..tracked });
     if new.is_relevant {
-        draft.ledger.sync.reset();
-        draft.ledger.source.has_new_commit = true;
-        draft.ledger.pull_requests.outdate_plans_before(&new.commit);
         draft.ledger.source.last_cause = Some(new.commit.clone());
-        draft.emit_event(EventMessage::normal(
-            "NewCommit",
-            format!("Commit {} touches the module.", new.commit),
-        ));
+        record_new_commit(draft, &new.commit);
     }
+}
+
+/// Makes a run due if the spec names another commit. No run that writes the state may be under way.
+pub fn record_rollout(draft: &mut Draft, spec: &ConfigurationSpec) {
+    let Some(rollout) = spec.rollout() else { return draft.ledger.source.pinned = None };
+    let Some(commit) = &rollout.commit else { return };
+    let is_new = draft.ledger.source.pinned.as_ref().or(draft.ledger.applied_commit()) != Some(commit);
+    draft.ledger.source.pinned = Some(commit.clone());
+    if is_new {
+        record_new_commit(draft, commit);
+    }
+}
+
+fn record_new_commit(draft: &mut Draft, commit: &str) {
+    draft.ledger.sync.reset();
+    draft.ledger.source.has_new_commit = true;
+    draft.ledger.pull_requests.outdate_plans_before(commit);
+    draft.emit_event(EventMessage::normal("NewCommit", format!("Commit {commit} touches the module.")));
 }

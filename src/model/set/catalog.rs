@@ -1,0 +1,258 @@
+//! The members that a set should have at one commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::contents::Contents;
+use super::environments::{self, Environment};
+use super::fields::{Fields, digest};
+use super::graph::{self, Graph};
+use super::identity::Identity;
+use super::remote_state::{self, Owners};
+use super::template::{self, Template, Values};
+use super::tree::{Module, Tree};
+use super::{MAX_MEMBERS, roots};
+use crate::api::ConfigurationSpec;
+use crate::model::module::outline::StateAddress;
+use crate::model::source::path;
+use crate::model::spec::source;
+use crate::text;
+
+/// What is wrong with a member that has [`Entry::shares_state_with`].
+pub const SHARED_STATE: &str = "It would share its state with another member. Give each a workspace or a backend \
+                                setting of its own, such as one with $(path) or $(environment).";
+/// The most that a spec may have.
+const MAX_DEPENDENCIES: usize = 200;
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub entries: BTreeMap<Identity, Entry>,
+    /// Every module's directory and every variables file, whether or not the set covers it.
+    pub existing: BTreeSet<String>,
+    /// Sentences about what may be a mistake.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    /// The index of its stage.
+    pub stage: usize,
+    pub environment: Environment,
+    /// A digest of all the files that it depends on.
+    pub content: String,
+    /// A digest of the addresses of the module's resources and calls. It is the same after a rename.
+    pub shape: String,
+    /// The members whose state it reads.
+    pub reads: BTreeSet<Identity>,
+    /// Why the member cannot be written, as a sentence.
+    pub problem: Option<String>,
+    /// Another member, whose state would be in the same place.
+    pub shares_state_with: Option<Identity>,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("The set would have over {MAX_MEMBERS} members. Narrow spec.include, or use several sets.")]
+pub struct TooManyMembers;
+
+impl Catalog {
+    pub fn new(tree: &Tree, template: &Template) -> Result<Self, TooManyMembers> {
+        let modules = tree.modules();
+        let roots = roots::find(&modules, template);
+        let mut entries = BTreeMap::new();
+        for directory in &roots.selected {
+            entries.extend(entries_of(directory, tree, &modules, template));
+            if entries.len() > MAX_MEMBERS {
+                return Err(TooManyMembers);
+            }
+        }
+        let var_files =
+            Vec::from_iter(entries.values().filter_map(|entry| entry.environment.var_file.clone()));
+        let separate =
+            roots.selected.iter().chain(&roots.others).copied().chain(var_files.iter().map(String::as_str));
+        let mut contents = Contents::new(tree, &modules, separate.collect());
+
+        let mut addresses = BTreeMap::new();
+        for (identity, entry) in &mut entries {
+            let spec = match trial_spec(template, identity, entry) {
+                Ok(spec) => spec,
+                Err(problem) => {
+                    entry.problem.get_or_insert(problem);
+                    continue;
+                }
+            };
+            let files = spec.var_files.iter().flatten().filter_map(|file| path::within("", file).ok());
+            let paths = files.chain([identity.path.clone()]).collect();
+            entry.content = contents.digest(paths, source::watch_paths(&spec).unwrap_or_default());
+            let of_module = modules.get(&identity.path).and_then(|module| module.outline.backend.as_ref());
+            if let Some(address) = remote_state::address(&spec, of_module) {
+                let account = remote_state::is_certain(&address, &spec)
+                    .then(|| digest(&(spec.provider(), &spec.job_env)));
+                addresses.insert(identity.clone(), (address, account));
+            }
+        }
+
+        let mut notes = template.unused_selectors(entries.keys());
+        if !roots.skipped.is_empty() {
+            notes.push(format!(
+                "These modules are taken for examples, tests or templates: {}. To run one, name it in spec.include.",
+                text::list(&roots.skipped, 5)
+            ));
+        }
+        find_shared_states(&mut entries, &addresses);
+        notes.extend(find_readers(&mut entries, &addresses, &modules));
+        let files = tree.files.keys().filter(|path| environments::is_var_file(path));
+        Ok(Self { entries, existing: modules.keys().chain(files).cloned().collect(), notes })
+    }
+
+    pub fn of_stage(&self, stage: usize) -> impl Iterator<Item = (&Identity, &Entry)> {
+        self.entries.iter().filter(move |(_, entry)| entry.stage == stage)
+    }
+
+    /// The entries for one directory.
+    pub fn at(&self, path: &str) -> impl Iterator<Item = (&Identity, &Entry)> {
+        let first = Identity { path: path.into(), environment: None };
+        self.entries.range(first..).take_while(move |(identity, _)| identity.path == path)
+    }
+}
+
+impl Entry {
+    /// All that the template and the repository give the member. An error is a sentence.
+    pub fn fields(&self, template: &Template, values: &Values) -> Result<Fields, String> {
+        let mut fields = template.render(values)?;
+        let path = &values.identity.path;
+        fields.insert("/spec/path".into(), json!(if path.is_empty() { "." } else { path }));
+        if let Some(workspace) = &self.environment.workspace {
+            fields.entry("/spec/workspace".into()).or_insert(json!(workspace));
+        }
+        if let Some(file) = &self.environment.var_file
+            && let Value::Array(files) = fields.entry("/spec/varFiles".into()).or_insert(json!([]))
+            && !files.contains(&json!(file))
+        {
+            files.push(json!(file));
+        }
+        for name in self.reads.iter().filter_map(values.name_of) {
+            if let Value::Array(dependencies) = fields.entry("/spec/dependsOn".into()).or_insert(json!([])) {
+                dependencies.retain(|written| *written != json!({"name": name}));
+                dependencies.push(json!({"name": name, "watchOutputs": true}));
+            }
+        }
+        // An override that names a dependency for a whole directory also matches that dependency.
+        if let Some(Value::Array(dependencies)) = fields.get_mut("/spec/dependsOn") {
+            dependencies
+                .retain(|written| written["name"] != values.name || written.get("namespace").is_some());
+            if dependencies.len() > MAX_DEPENDENCIES {
+                return Err(format!("It would have over {MAX_DEPENDENCIES} dependencies."));
+            }
+        }
+        Ok(fields)
+    }
+}
+
+fn entries_of(
+    directory: &str,
+    tree: &Tree,
+    modules: &BTreeMap<String, Module>,
+    template: &Template,
+) -> Vec<(Identity, Entry)> {
+    let alone = Identity { path: directory.into(), environment: None };
+    let passed = trial_spec(template, &alone, &Entry::default()).ok().and_then(|spec| spec.var_files);
+    let is_passed =
+        |file: &str| passed.iter().flatten().any(|written| path::within("", written).as_deref() == Ok(file));
+    let addresses = modules.get(directory).into_iter().flat_map(|module| &module.outline.addresses);
+    let shape = digest(&BTreeSet::from_iter(addresses));
+    let (found, problem) = match environments::of(&template.environments, tree, modules, directory, is_passed)
+    {
+        Ok(found) => (found, None),
+        Err(problem) => (vec![Environment::default()], Some(problem)),
+    };
+    // `spec.path` is read without the spaces around it, and can have no control character.
+    let is_usable =
+        path::within("", directory).as_deref() == Ok(directory) && !directory.contains('\u{fffd}');
+    let problem = problem.or((!is_usable).then(|| "Its directory's name cannot be a spec.path.".into()));
+    let entry = |environment: Environment| {
+        let identity = Identity { environment: environment.name.clone(), ..alone.clone() };
+        let stage = template.stage_of(&identity);
+        (
+            identity,
+            Entry { stage, environment, shape: shape.clone(), problem: problem.clone(), ..Entry::default() },
+        )
+    };
+    found.into_iter().map(entry).collect()
+}
+
+/// The spec that a new member would get, if every member that it names exists.
+pub fn trial_spec(
+    template: &Template,
+    identity: &Identity,
+    entry: &Entry,
+) -> Result<ConfigurationSpec, String> {
+    let set = &template.set.name;
+    let name_of = |other: &Identity| Some(other.name(set));
+    let values =
+        Values { identity, name: &identity.name(set), first_path: &identity.path, name_of: &name_of };
+    template::spec_of(&entry.fields(template, &values)?)
+        .ok_or("The set gives it a spec that cannot be read.".into())
+}
+
+/// With each address, a digest of the account that it is in, unless the address may stand for several states.
+type Addresses = BTreeMap<Identity, (StateAddress, Option<String>)>;
+
+fn find_shared_states(entries: &mut BTreeMap<Identity, Entry>, addresses: &Addresses) {
+    let mut users = BTreeMap::<_, Vec<&Identity>>::new();
+    for (identity, place) in addresses.iter().filter(|(_, (_, account))| account.is_some()) {
+        users.entry(place).or_default().push(identity);
+    }
+    for sharing in users.values() {
+        for identity in sharing {
+            let other = sharing.iter().find(|other| *other != identity).map(|other| (*other).clone());
+            entries.entry((*identity).clone()).and_modify(|entry| entry.shares_state_with = other);
+        }
+    }
+}
+
+/// Returns a sentence if some members read each other's states, and so get no order.
+fn find_readers(
+    entries: &mut BTreeMap<Identity, Entry>,
+    addresses: &Addresses,
+    modules: &BTreeMap<String, Module>,
+) -> Option<String> {
+    let mut owners = Owners::default();
+    addresses.iter().for_each(|(identity, (address, _))| owners.insert(identity, address));
+    let mut found = BTreeMap::new();
+    let reads = |reader: &Identity| {
+        let nearest = |wanted: &StateAddress| {
+            remote_state::nearest(reader, found.entry(wanted.clone()).or_insert_with(|| owners.of(wanted)))
+        };
+        (
+            reader.clone(),
+            remote_states(&reader.path, modules).into_iter().filter_map(nearest).cloned().collect(),
+        )
+    };
+    let graph: Graph<Identity> = entries.keys().map(reads).collect();
+    let circular = graph::in_cycles(&graph);
+    for (entry, (reader, mut reads)) in entries.values_mut().zip(graph) {
+        reads.retain(|owner| !(circular.contains(&reader) && circular.contains(owner)));
+        entry.reads = reads;
+    }
+    let names = Vec::from_iter(circular.iter().map(Identity::to_string));
+    (!names.is_empty()).then(|| {
+        format!("These read each other's states, so none waits for another: {}.", text::list(&names, 5))
+    })
+}
+
+/// Those that the module reads, itself or in the local modules that it calls.
+fn remote_states<'a>(
+    directory: &'a str,
+    modules: &'a BTreeMap<String, Module>,
+) -> BTreeSet<&'a StateAddress> {
+    let mut visited = BTreeSet::from([directory]);
+    let mut unread = vec![directory];
+    let mut found = BTreeSet::new();
+    while let Some(directory) = unread.pop() {
+        let Some(module) = modules.get(directory) else { continue };
+        found.extend(&module.outline.remote_states);
+        unread.extend(module.calls.iter().map(String::as_str).filter(|called| visited.insert(called)));
+    }
+    found
+}
