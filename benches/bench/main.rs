@@ -16,6 +16,7 @@ mod policy;
 mod processes;
 mod pull_requests;
 mod scale;
+mod sets;
 mod stand_in;
 mod support;
 
@@ -49,6 +50,7 @@ async fn main() {
         ["peers"] => peers::measure().await,
         ["policy"] => policy::measure().await,
         ["pull-requests"] => pull_requests::measure().await,
+        ["sets"] => sets::measure().await,
         ["console"] => console::measure().await,
         ["fleet"] => fleet::measure().await,
         [count] if let Ok(count) = count.parse() => scale::measure(count).await,

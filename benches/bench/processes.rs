@@ -9,6 +9,11 @@ pub fn runners() -> impl Iterator<Item = u32> {
     pids_containing("cmdline", format!("\0--configuration\0{NAMESPACE}/"))
 }
 
+/// The process id of the controller that the chart runs.
+pub fn controller() -> u32 {
+    pids_containing("cmdline", "\0--enable-leader-election".into()).next().unwrap()
+}
+
 /// The ids of the processes whose `/proc/<pid>/<file>` contains `text`.
 fn pids_containing(file: &str, text: String) -> impl Iterator<Item = u32> {
     let pids = std::fs::read_dir("/proc")

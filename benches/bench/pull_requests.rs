@@ -143,7 +143,7 @@ async fn pushes(forge: &Forge) -> Vec<Vec<Timestamp>> {
 }
 
 /// The requests to the forge so far, and the polls with git.
-async fn polls() -> [u64; 2] {
+pub async fn polls() -> [u64; 2] {
     let count = async |name: &str, result: &str| {
         metric("terraform-controller-metrics", &format!("{name}_total{{result=\"{result}\"}}")).await
     };
