@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use kube::{Api, Client};
+use kube::runtime::wait::await_condition;
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use crate::api::{Configuration, ConfigurationSet, SetReason};
 use crate::processes::{controller, peak_memory};
-use crate::pull_requests::{connect, module, polls};
+use crate::pull_requests::{connect, polls};
 use crate::scenarios::forge::{Forge, REPOSITORY};
 use crate::scenarios::until_true;
 use crate::store::objects;
@@ -15,8 +16,8 @@ use crate::support::*;
 
 const MEMBERS: usize = 500;
 const TOO_MANY: usize = 5_001;
-const SETTLING: Duration = Duration::from_secs(12);
-const POLL_INTERVAL: Duration = Duration::from_secs(20);
+const SETTLING: Duration = Duration::from_secs(6);
+const POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 pub async fn measure() {
     let client = Client::try_default().await.unwrap();
@@ -24,13 +25,17 @@ pub async fn measure() {
     push_modules(&forge, "main", MEMBERS).await;
     create_namespace(&client, NAMESPACE).await;
     connect(&forge).await;
+    // Hundreds of finished pods would slow the one node down.
+    upgrade_chart(&json!({"runner": {"jobTTL": "5s"}})).await;
     let idle = peak_memory(controller()).unwrap();
 
     let set = create_set(&client, &forge, "main").await;
     let members = Api::<Configuration>::namespaced(client.clone(), NAMESPACE);
     let all_exist = async || count(&members, Default::default()).await == MEMBERS;
     let (created, ()) = timed(until_true("all members", all_exist)).await;
-    let (applied, set) = timed(until(&client, &set, |set| set.reason() == Some(SetReason::Applied))).await;
+    heading(&format!("A set of {MEMBERS}"));
+    row("until all members exist", created, "s", Some(30.0));
+    let (applied, ()) = timed(until_set(&client, &set, |set| set.reason() == Some(SetReason::Applied))).await;
     let mut audit = Audit::from_now();
     audit.until_quiet(SETTLING).await;
 
@@ -39,7 +44,7 @@ pub async fn measure() {
         set.reason() == Some(SetReason::Applied)
             && set.stages().iter().all(|stage| stage.commit.as_ref() == Some(&commit))
     };
-    let (rolled_out, _) = timed(until(&client, &set, has_rolled_out)).await;
+    let (rolled_out, ()) = timed(until_set(&client, &set, has_rolled_out)).await;
     let requests = audit.until_quiet(SETTLING).await;
     let pods =
         requests.iter().filter(|request| request.verb == "create" && request.about("resource") == "jobs");
@@ -56,10 +61,8 @@ pub async fn measure() {
     push_modules(&forge, "large", TOO_MANY).await;
     let large = create_set(&client, &forge, "large").await;
     let is_refused = |set: &ConfigurationSet| set.reason() == Some(SetReason::TooManyMembers);
-    let (refused, _) = timed(until(&client, &large, is_refused)).await;
+    let (refused, ()) = timed(until_set(&client, &large, is_refused)).await;
 
-    heading(&format!("A set of {MEMBERS}"));
-    row("until all members exist", created, "s", Some(30.0));
     row("until all are applied", created + applied, "s", None);
     row("a commit that touches one, until it is rolled out", rolled_out, "s", None);
     row("its pods", pods.count() as f64, "", Some(2.0));
@@ -68,6 +71,17 @@ pub async fn measure() {
     row("at rest: writes", writes(&at_rest) as f64, "", Some(0.0));
     row("growth of the controller's peak memory", growth, "MiB", Some(20.0));
     row(&format!("until {TOO_MANY} root modules are refused"), refused, "s", None);
+}
+
+/// Unlike [`until`], this outlasts the API server's history of versions.
+async fn until_set(client: &Client, set: &ConfigurationSet, holds: impl Fn(&ConfigurationSet) -> bool) {
+    let (api, name) = (Api::namespaced(client.clone(), NAMESPACE), set.name_any());
+    let waiting = await_condition(api, &name, |set: Option<&ConfigurationSet>| set.is_some_and(&holds));
+    tokio::time::timeout(Duration::from_secs(1200), waiting).await.unwrap().unwrap();
+}
+
+fn module(input: usize) -> String {
+    format!("resource \"terraform_data\" \"a\" {{ input = {input} }}")
 }
 
 fn file(index: usize) -> String {
