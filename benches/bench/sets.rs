@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use kube::runtime::wait::await_condition;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use serde_json::json;
 
 use crate::api::{Configuration, ConfigurationSet, SetReason};
@@ -35,7 +34,7 @@ pub async fn measure() {
     let (created, ()) = timed(until_true("all members", all_exist)).await;
     heading(&format!("A set of {MEMBERS}"));
     row("until all members exist", created, "s", Some(30.0));
-    let (applied, ()) = timed(until_set(&client, &set, |set| set.reason() == Some(SetReason::Applied))).await;
+    let (applied, set) = timed(until(&client, &set, |set| set.reason() == Some(SetReason::Applied))).await;
     let mut audit = Audit::from_now();
     audit.until_quiet(SETTLING).await;
 
@@ -44,7 +43,7 @@ pub async fn measure() {
         set.reason() == Some(SetReason::Applied)
             && set.stages().iter().all(|stage| stage.commit.as_ref() == Some(&commit))
     };
-    let (rolled_out, ()) = timed(until_set(&client, &set, has_rolled_out)).await;
+    let (rolled_out, _) = timed(until(&client, &set, has_rolled_out)).await;
     let requests = audit.until_quiet(SETTLING).await;
     let pods =
         requests.iter().filter(|request| request.verb == "create" && request.about("resource") == "jobs");
@@ -61,7 +60,7 @@ pub async fn measure() {
     push_modules(&forge, "large", TOO_MANY).await;
     let large = create_set(&client, &forge, "large").await;
     let is_refused = |set: &ConfigurationSet| set.reason() == Some(SetReason::TooManyMembers);
-    let (refused, ()) = timed(until_set(&client, &large, is_refused)).await;
+    let (refused, _) = timed(until(&client, &large, is_refused)).await;
 
     row("until all are applied", created + applied, "s", None);
     row("a commit that touches one, until it is rolled out", rolled_out, "s", None);
@@ -71,13 +70,6 @@ pub async fn measure() {
     row("at rest: writes", writes(&at_rest) as f64, "", Some(0.0));
     row("growth of the controller's peak memory", growth, "MiB", Some(20.0));
     row(&format!("until {TOO_MANY} root modules are refused"), refused, "s", None);
-}
-
-/// Unlike [`until`], this outlasts the API server's history of versions.
-async fn until_set(client: &Client, set: &ConfigurationSet, holds: impl Fn(&ConfigurationSet) -> bool) {
-    let (api, name) = (Api::namespaced(client.clone(), NAMESPACE), set.name_any());
-    let waiting = await_condition(api, &name, |set: Option<&ConfigurationSet>| set.is_some_and(&holds));
-    tokio::time::timeout(Duration::from_secs(1200), waiting).await.unwrap().unwrap();
 }
 
 fn module(input: usize) -> String {

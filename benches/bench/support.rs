@@ -61,14 +61,17 @@ pub async fn edit(client: &Client, configuration: &Configuration, spec: Value) -
 pub async fn until<K: Object>(client: &Client, object: &K, holds: impl Fn(&K) -> bool) -> K {
     let api = objects::api::<K>(client, &object.namespace().unwrap());
     let only = WatchParams::default().fields(&format!("metadata.name={}", object.name_any()));
-    // A watch lasts about five minutes.
+    let mut version = object.resource_version().unwrap();
+    // A watch lasts about five minutes, and so does the API server's history of versions.
     for _ in 0..4 {
-        let mut events = api.watch(&only, &object.resource_version().unwrap()).await.unwrap().boxed_local();
+        let mut events = api.watch(&only, &version).await.unwrap().boxed_local();
         while let Some(event) = events.next().await {
-            if let WatchEvent::Modified(now) = event.unwrap()
-                && holds(&now)
-            {
-                return now;
+            match event.unwrap() {
+                WatchEvent::Modified(now) if holds(&now) => return now,
+                WatchEvent::Modified(now) => version = now.resource_version().unwrap(),
+                WatchEvent::Bookmark(bookmark) => version = bookmark.metadata.resource_version,
+                WatchEvent::Error(error) => panic!("{error}"),
+                WatchEvent::Added(_) | WatchEvent::Deleted(_) => {}
             }
         }
     }

@@ -261,7 +261,7 @@ pub struct RootModule {
     /// [default: the one that the checkout's files point to]
     #[arg(long, value_enum)]
     pub engine: Option<crate::api::Engine>,
-    /// As for the engine, from DIR; may be repeated
+    /// As for the engine, from DIR; may be repeated. For a set, from each module, and with the set's placeholders
     #[arg(long, value_name = "FILE | KEY=VALUE")]
     pub backend_config: Vec<String>,
     /// [default: the one that is selected in DIR]

@@ -7,14 +7,13 @@ use serde_json::{Value, json};
 use super::contents::Contents;
 use super::environments::{self, Environment};
 use super::fields::{Fields, digest};
-use super::graph::{self, Graph};
+use super::graph::Graph;
 use super::identity::Identity;
-use super::remote_state::{self, Owners};
+use super::states::{Readers, States};
 use super::template::{self, Template, Values};
 use super::tree::{Module, Tree};
 use super::{MAX_MEMBERS, roots};
 use crate::api::ConfigurationSpec;
-use crate::model::module::outline::StateAddress;
 use crate::model::source::path;
 use crate::model::spec::source;
 use crate::text;
@@ -32,6 +31,7 @@ pub struct Catalog {
     pub existing: BTreeSet<String>,
     /// Sentences about what may be a mistake.
     pub notes: Vec<String>,
+    states: States,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -72,7 +72,7 @@ impl Catalog {
             roots.selected.iter().chain(&roots.others).copied().chain(var_files.iter().map(String::as_str));
         let mut contents = Contents::new(tree, &modules, separate.collect());
 
-        let mut addresses = BTreeMap::new();
+        let mut states = States::default();
         for (identity, entry) in &mut entries {
             let spec = match trial_spec(template, identity, entry) {
                 Ok(spec) => spec,
@@ -84,12 +84,7 @@ impl Catalog {
             let files = spec.var_files.iter().flatten().filter_map(|file| path::within("", file).ok());
             let paths = files.chain([identity.path.clone()]).collect();
             entry.content = contents.digest(paths, source::watch_paths(&spec).unwrap_or_default());
-            let of_module = modules.get(&identity.path).and_then(|module| module.outline.backend.as_ref());
-            if let Some(address) = remote_state::address(&spec, of_module) {
-                let account = remote_state::is_certain(&address, &spec)
-                    .then(|| digest(&(spec.provider(), &spec.job_env)));
-                addresses.insert(identity.clone(), (address, account));
-            }
+            states.add(identity, &spec, &modules);
         }
 
         let mut notes = template.unused_selectors(entries.keys());
@@ -99,10 +94,39 @@ impl Catalog {
                 text::list(&roots.skipped, 5)
             ));
         }
-        find_shared_states(&mut entries, &addresses);
-        notes.extend(find_readers(&mut entries, &addresses, &modules));
+        let (shared, Readers { mut reads, circular }) = (states.shared(), states.readers());
+        for (identity, entry) in &mut entries {
+            entry.shares_state_with = shared.get(identity).copied().cloned();
+            entry.reads = reads.remove(identity).unwrap_or_default();
+        }
+        if !circular.is_empty() {
+            let names = text::list(&Vec::from_iter(circular.iter().map(Identity::to_string)), 5);
+            notes.push(format!("These read each other's states, so none waits for another: {names}."));
+        }
         let files = tree.files.keys().filter(|path| environments::is_var_file(path));
-        Ok(Self { entries, existing: modules.keys().chain(files).cloned().collect(), notes })
+        Ok(Self { entries, existing: modules.keys().chain(files).cloned().collect(), notes, states })
+    }
+
+    /// What [`Entry::reads`] would be, given the first paths of the members that were renamed, whose states have
+    /// stayed where those paths put them. `None` if that can make no difference.
+    pub fn reads_after<'a>(
+        &self,
+        template: &Template,
+        renamed: impl Iterator<Item = (&'a Identity, &'a str)>,
+    ) -> Option<Graph<Identity>> {
+        let mut renamed = renamed.peekable();
+        if !self.states.has_readers() || renamed.peek().is_none() {
+            return None;
+        }
+        let mut states = self.states.clone();
+        for (identity, first_path) in renamed {
+            if let Some(entry) = self.entries.get(identity)
+                && let Ok(spec) = spec_since(template, identity, entry, first_path)
+            {
+                states.relocate(identity, &spec);
+            }
+        }
+        Some(states.readers().reads)
     }
 
     pub fn of_stage(&self, stage: usize) -> impl Iterator<Item = (&Identity, &Entry)> {
@@ -187,72 +211,18 @@ pub fn trial_spec(
     identity: &Identity,
     entry: &Entry,
 ) -> Result<ConfigurationSpec, String> {
+    spec_since(template, identity, entry, &identity.path)
+}
+
+fn spec_since(
+    template: &Template,
+    identity: &Identity,
+    entry: &Entry,
+    first_path: &str,
+) -> Result<ConfigurationSpec, String> {
     let set = &template.set.name;
     let name_of = |other: &Identity| Some(other.name(set));
-    let values =
-        Values { identity, name: &identity.name(set), first_path: &identity.path, name_of: &name_of };
+    let values = Values { identity, name: &identity.name(set), first_path, name_of: &name_of };
     template::spec_of(&entry.fields(template, &values)?)
         .ok_or("The set gives it a spec that cannot be read.".into())
-}
-
-/// With each address, a digest of the account that it is in, unless the address may stand for several states.
-type Addresses = BTreeMap<Identity, (StateAddress, Option<String>)>;
-
-fn find_shared_states(entries: &mut BTreeMap<Identity, Entry>, addresses: &Addresses) {
-    let mut users = BTreeMap::<_, Vec<&Identity>>::new();
-    for (identity, place) in addresses.iter().filter(|(_, (_, account))| account.is_some()) {
-        users.entry(place).or_default().push(identity);
-    }
-    for sharing in users.values() {
-        for identity in sharing {
-            let other = sharing.iter().find(|other| *other != identity).map(|other| (*other).clone());
-            entries.entry((*identity).clone()).and_modify(|entry| entry.shares_state_with = other);
-        }
-    }
-}
-
-/// Returns a sentence if some members read each other's states, and so get no order.
-fn find_readers(
-    entries: &mut BTreeMap<Identity, Entry>,
-    addresses: &Addresses,
-    modules: &BTreeMap<String, Module>,
-) -> Option<String> {
-    let mut owners = Owners::default();
-    addresses.iter().for_each(|(identity, (address, _))| owners.insert(identity, address));
-    let mut found = BTreeMap::new();
-    let reads = |reader: &Identity| {
-        let nearest = |wanted: &StateAddress| {
-            remote_state::nearest(reader, found.entry(wanted.clone()).or_insert_with(|| owners.of(wanted)))
-        };
-        (
-            reader.clone(),
-            remote_states(&reader.path, modules).into_iter().filter_map(nearest).cloned().collect(),
-        )
-    };
-    let graph: Graph<Identity> = entries.keys().map(reads).collect();
-    let circular = graph::in_cycles(&graph);
-    for (entry, (reader, mut reads)) in entries.values_mut().zip(graph) {
-        reads.retain(|owner| !(circular.contains(&reader) && circular.contains(owner)));
-        entry.reads = reads;
-    }
-    let names = Vec::from_iter(circular.iter().map(Identity::to_string));
-    (!names.is_empty()).then(|| {
-        format!("These read each other's states, so none waits for another: {}.", text::list(&names, 5))
-    })
-}
-
-/// Those that the module reads, itself or in the local modules that it calls.
-fn remote_states<'a>(
-    directory: &'a str,
-    modules: &'a BTreeMap<String, Module>,
-) -> BTreeSet<&'a StateAddress> {
-    let mut visited = BTreeSet::from([directory]);
-    let mut unread = vec![directory];
-    let mut found = BTreeSet::new();
-    while let Some(directory) = unread.pop() {
-        let Some(module) = modules.get(directory) else { continue };
-        found.extend(&module.outline.remote_states);
-        unread.extend(module.calls.iter().map(String::as_str).filter(|called| visited.insert(called)));
-    }
-    found
 }

@@ -45,6 +45,11 @@ pub fn is_one_of(pointer: &str, fields: &[&str]) -> bool {
         .any(|field| if field.ends_with('/') { pointer.starts_with(field) } else { pointer == *field })
 }
 
+/// Whether a field has another value than the wanted one, or only one of the two has it.
+pub fn differs(wanted: &Fields, live: &Digests, pointer: &str) -> bool {
+    wanted.get(pointer).map(digest).as_ref() != live.get(pointer)
+}
+
 /// `object` has `metadata` and `spec`.
 pub fn flatten(object: &Value) -> Fields {
     let entries = CONTAINERS.iter().flat_map(|container| {

@@ -15,10 +15,11 @@ pub mod graph;
 pub mod identity;
 pub mod ledger;
 pub mod member;
-mod placeholders;
+pub mod placeholders;
 mod remote_state;
 pub mod roots;
 mod selector;
+mod states;
 pub mod template;
 pub mod tree;
 

@@ -101,6 +101,14 @@ pub fn fill(pointer: &str, value: &mut Value, values: &Values) -> Result<(), Str
     .map_err(|why| format!("{}: {why}", fields::display(pointer)))
 }
 
+/// Makes the value's strings stay as they are.
+pub fn escape(value: &mut Value) {
+    let _ = visit_strings(value, "", &mut |_, text| {
+        *text = text.replace("$(", "$$(");
+        Ok(())
+    });
+}
+
 impl Values<'_> {
     fn of(&self, part: &Part, path: &str) -> Result<String, String> {
         let own = self.identity;

@@ -1,6 +1,7 @@
 //! The ConfigurationSet for a checkout with many root modules.
 
 mod atlantis;
+mod backends;
 mod layers;
 mod projects;
 mod stages;
@@ -39,12 +40,8 @@ pub fn is_meant(checkout: &Checkout) -> Result<bool> {
 }
 
 pub fn draft(checkout: &Checkout, args: &RootModule, namespace: &str) -> Result<Draft> {
-    if !args.var_file.is_empty()
-        || args.no_var_file
-        || !args.backend_config.is_empty()
-        || args.workspace.is_some()
-    {
-        return fail("--var-file, --no-var-file, --backend-config and --workspace are for one root module");
+    if !args.var_file.is_empty() || args.no_var_file || args.workspace.is_some() {
+        return fail("--var-file, --no-var-file and --workspace are for one root module");
     }
     let of_directory = slug(&checkout.directory.file_name().unwrap_or_default().to_string_lossy());
     let name = ObjectName::new(namespace, args.name.clone().unwrap_or(of_directory));
@@ -85,7 +82,7 @@ pub fn draft(checkout: &Checkout, args: &RootModule, namespace: &str) -> Result<
     }
     let (projects, lost) = projects::pair(&atlantis, &catalog);
     draft.notes.extend(atlantis.notes().chain(lost));
-    add_engines_and_backends(&mut draft, checkout, args.engine, &catalog, &projects)?;
+    add_engines_and_backends(&mut draft, checkout, args, &catalog, &projects)?;
     projects::carry_over(&mut draft.spec, &draft.name.name, &catalog, &projects);
     let stages = Some(projects::stages(&projects)).filter(|stages| !stages.is_empty());
     for stage in stages.unwrap_or_else(|| stages::guess(catalog.entries.keys())) {
@@ -134,7 +131,7 @@ fn declarations(directory: &Path, engine: Engine) -> Result<Declarations> {
 fn add_engines_and_backends(
     draft: &mut Draft,
     checkout: &Checkout,
-    chosen: Option<Engine>,
+    args: &RootModule,
     catalog: &Catalog,
     projects: &BTreeMap<Identity, &Project>,
 ) -> Result {
@@ -142,28 +139,24 @@ fn add_engines_and_backends(
     for member in catalog.entries.keys() {
         let project = projects.get(member);
         let directory = checkout.root.join(&member.path);
-        let named = project.and_then(|project| project.engine).or(chosen);
+        let named = project.and_then(|project| project.engine).or(args.engine);
         let engine = named.map_or_else(|| engine::choose(&checkout.root, &directory), Ok)?;
         // A run finds every other kind of pin by itself.
         let version = project.and_then(|project| project.version.clone());
         let version = version.or_else(|| engine::of_tool_versions(&checkout.root, &directory, engine));
-        let mut own = Draft {
-            name: draft.name.beside(member.name(&draft.name.name)),
-            spec: json!({}),
-            ..Draft::default()
-        };
-        let backend = declarations(&directory, engine)?.backend;
-        let has_own_backend = backend.as_ref().is_some_and(|type_| type_ != "local");
-        own.spec["backend"] =
-            if backend.is_some() { json!({"fromModule": has_own_backend}) } else { json!({}) };
-        if let Some(project) = project.filter(|project| has_own_backend && !project.backend_config.is_empty())
-        {
-            state::add_settings(&mut own, state::settings(&directory, &project.backend_config)?);
-        }
-        draft.commands.append(&mut own.commands);
+        let of_project = project.map_or(&[][..], |project| &project.backend_config);
+        let given = backends::Settings { directory: &directory, of_project, of_all: &args.backend_config };
+        let type_ = declarations(&directory, engine)?.backend;
         engines.insert(member.clone(), json!(engine));
         versions.insert(member.clone(), json!(version.unwrap_or_default()));
-        backends.insert(member.clone(), own.spec["backend"].take());
+        backends.insert(member.clone(), backends::of_member(draft, member, type_.as_deref(), &given)?);
+    }
+    if !args.backend_config.is_empty() {
+        let without = backends.iter().filter(|(_, backend)| **backend == json!({"fromModule": true}));
+        let without = Vec::from_iter(without.map(|(member, _)| member.to_string()));
+        draft.notes.extend((!without.is_empty()).then(|| {
+            format!("These have none of the files of --backend-config: {}.", text::list(&without, 5))
+        }));
     }
     layers::assign(&mut draft.spec, &["engine"], &engines, &Value::Null);
     layers::assign(&mut draft.spec, &["engineVersion"], &versions, &json!(""));
@@ -179,7 +172,10 @@ fn review(draft: &mut Draft, checkout: &Checkout, tree: &Tree) -> Result {
     draft.notes.extend_from_slice(&catalog.notes);
     let mut problems = BTreeMap::<String, Vec<String>>::new();
     for (member, entry) in &catalog.entries {
-        let sharing = entry.shares_state_with.as_ref().map(|_| catalog::SHARED_STATE.to_owned());
+        let sharing = entry
+            .shares_state_with
+            .as_ref()
+            .map(|_| format!("{} This command takes those as --backend-config.", catalog::SHARED_STATE));
         let spec = catalog::trial_spec(&template, member, entry);
         let invalid =
             spec.ok().and_then(|spec| placement::wanted(&ObjectName::new("any", "any"), &spec, "any").err());

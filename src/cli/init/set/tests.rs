@@ -73,6 +73,38 @@ async fn each_member_gets_its_own_engine_and_backend_and_the_flags_leave_no_blan
 }
 
 #[tokio::test]
+async fn partial_backends_are_completed_by_values_and_files_with_placeholders() {
+    let files = [
+        ("app/main.tf", S3),
+        ("app/dev.tfvars", ""),
+        ("app/prod.tfvars", ""),
+        ("app/prod.s3.tfbackend", "bucket = \"live-$(x)\""),
+        ("dns/main.tf", S3),
+        ("tool/main.tf", ""),
+    ];
+    let flags = "--inline-credentials --backend-config bucket=all --backend-config key=$(path)/$(name) \
+                 --backend-config $(environment).s3.tfbackend";
+    let (draft, members) = init(flags, &files).await;
+    let settings = members.values().map(|(_, spec)| spec["backend"]["config"]["values"].clone());
+    assert_eq!(
+        Value::from_iter(settings),
+        json!([
+            {"bucket": "all", "key": "app/s.app--dev"},
+            {"bucket": "live-$(x)", "key": "app/s.app--prod"},
+            {"bucket": "all", "key": "dns/s.dns"},
+            null,
+        ])
+    );
+    assert!(!draft.notes.concat().contains("share its state"), "{:?}", draft.notes);
+
+    let (draft, _) = init("--inline-credentials --backend-config secret_key=hunter2", &files).await;
+    assert_eq!(
+        draft.commands,
+        ["kubectl create secret generic s-backend -n infra --from-literal=secret_key=VALUE"]
+    );
+}
+
+#[tokio::test]
 async fn atlantis_projects_become_members_and_what_is_left_out_is_named() {
     let atlantis = "\u{feff}version: 3\r
 automerge: true

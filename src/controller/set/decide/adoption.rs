@@ -77,7 +77,7 @@ fn has_the_same_target(observed: &Observed, member: &Member, entry: &Entry) -> b
     let wanted = entry.fields(&observed.template, &values).unwrap_or_default();
     let mut pointers =
         wanted.keys().chain(member.fields.keys()).filter(|pointer| is_one_of(pointer, &TARGET));
-    pointers.all(|pointer| wanted.get(pointer).map(fields::digest).as_ref() == member.fields.get(pointer))
+    !pointers.any(|pointer| fields::differs(&wanted, &member.fields, pointer))
 }
 
 /// Returns the commit that the Configuration has applied, if it can become a member now.
@@ -104,10 +104,8 @@ pub fn check<'a>(
         );
     }
     let is_input = |pointer: &str| is_one_of(pointer, &TARGET) || is_one_of(pointer, &OTHER_INPUTS);
-    let differs = |pointer: &&String| {
-        is_input(pointer)
-            && wanted.get(*pointer).map(fields::digest).as_ref() != configuration.fields.get(*pointer)
-    };
+    let differs =
+        |pointer: &&String| is_input(pointer) && fields::differs(wanted, &configuration.fields, pointer);
     let pointers = BTreeSet::from_iter(wanted.keys().chain(configuration.fields.keys()));
     let differing =
         Vec::from_iter(pointers.into_iter().filter(differs).map(|pointer| fields::display(pointer)));

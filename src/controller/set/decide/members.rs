@@ -121,7 +121,8 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn plan(&self, identity: &Identity, entry: &Entry) -> MemberPlan {
         let Some(slot) = self.slots.by_identity.get(identity) else { return MemberPlan::default() };
-        let plan = self.try_to_plan(slot, identity, entry).unwrap_or_else(|hold| MemberPlan {
+        let entry = self.slots.with_its_reads(identity, entry);
+        let plan = self.try_to_plan(slot, identity, &entry).unwrap_or_else(|hold| MemberPlan {
             is_touched: true,
             is_blocked: true,
             is_about_another: matches!(slot, Slot::Other(_) | Slot::Contested { .. }),
@@ -147,10 +148,7 @@ impl Planner<'_> {
         {
             return Err(blocked(&format!("{SHARED_STATE} The other is {other}.")));
         }
-        let first_path = match slot {
-            Slot::Free(origin) => &origin.first_path,
-            _ => existing.and_then(|member| member.record.first_path.as_ref()).unwrap_or(&identity.path),
-        };
+        let first_path = slot.first_path().unwrap_or(&identity.path);
         let values =
             Values { identity, name: slot.name(), first_path, name_of: &|other| self.slots.name_of(other) };
         let fields = entry.fields(&self.observed.template, &values).map_err(|why| blocked(&why))?;
@@ -246,7 +244,7 @@ impl Planner<'_> {
         let has_its_own_files = FILES.iter().any(|pointer| {
             member.fields.get(*pointer).is_some_and(|live| {
                 Some(live) != member.record.written.get(*pointer)
-                    && Some(live) != desired.fields.get(*pointer).map(fields::digest).as_ref()
+                    && fields::differs(&desired.fields, &member.fields, pointer)
             })
         });
         let is_touched = !member.is_pinned()

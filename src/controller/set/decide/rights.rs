@@ -36,8 +36,7 @@ pub fn check(member: &Member, wanted: &Fields) -> Result<(), String> {
         |pointer: &&String| !merge.written.contains_key(*pointer) && !merge.changes.contains_key(*pointer);
     let own = member.fields.keys().filter(|pointer| is_one_of(pointer, &PRIVILEGED)).filter(is_its_own);
     let own = Vec::from_iter(own.map(|pointer| fields::display(pointer)));
-    let differs =
-        |pointer: &&str| wanted.get(*pointer).map(fields::digest).as_ref() != member.fields.get(*pointer);
+    let differs = |pointer: &&str| fields::differs(wanted, &member.fields, pointer);
     let code = merge.changes.keys().map(String::as_str).filter(|pointer| is_one_of(pointer, &CODE));
     let changed = Vec::from_iter(BRANCH.into_iter().filter(differs).chain(code).map(fields::display));
     if own.is_empty() || changed.is_empty() {

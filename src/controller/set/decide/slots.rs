@@ -1,11 +1,13 @@
 //! Which Configuration runs each entry of a catalog, and what has become of the members that run none.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{adoption, renames};
 use crate::controller::set::observed::{Observed, Other};
-use crate::model::set::catalog::Catalog;
+use crate::model::set::catalog::{Catalog, Entry};
+use crate::model::set::graph::Graph;
 use crate::model::set::identity::Identity;
 use crate::model::set::ledger::{Origin, SetLedger};
 use crate::model::set::member::Member;
@@ -30,6 +32,8 @@ pub struct Slots<'a> {
     pub catalog: &'a Catalog,
     pub by_identity: BTreeMap<&'a Identity, Slot<'a>>,
     by_name: HashMap<&'a str, &'a Member>,
+    /// Replaces [`Entry::reads`], if members were renamed.
+    reads: Option<Graph<Identity>>,
     /// Members that have run, and whose directory or variables file is gone.
     pub vanished: Vec<&'a Arc<Member>>,
     /// Members that have run, and whose module is still there, though the set no longer covers it.
@@ -44,6 +48,16 @@ impl Slot<'_> {
             Self::Member(member) | Self::Renamed(member) => &member.name,
             Self::Other(other) => &other.configuration.name,
             Self::Free(Origin { name, .. }) | Self::Contested { name, .. } => name,
+        }
+    }
+
+    /// The directory that the member was made for, if that is known.
+    pub fn first_path(&self) -> Option<&str> {
+        match self {
+            Self::Member(member) | Self::Renamed(member) => member.record.first_path.as_deref(),
+            Self::Other(other) => other.configuration.record.first_path.as_deref(),
+            Self::Free(origin) => Some(&origin.first_path),
+            Self::Contested { .. } => None,
         }
     }
 }
@@ -61,8 +75,15 @@ impl<'a> Slots<'a> {
     ) -> Self {
         let (vanished, uncovered, unneeded) = Default::default();
         let by_name = observed.members.iter().map(|member| (member.name.as_str(), &**member)).collect();
-        let mut slots =
-            Self { catalog, by_identity: BTreeMap::new(), by_name, vanished, uncovered, unneeded };
+        let mut slots = Self {
+            catalog,
+            by_identity: BTreeMap::new(),
+            by_name,
+            reads: None,
+            vanished,
+            uncovered,
+            unneeded,
+        };
         let mut members = Vec::from_iter(&observed.members);
         // Of two members for one entry, the first gets it.
         members.sort_by_key(|member| {
@@ -72,7 +93,21 @@ impl<'a> Slots<'a> {
         slots.vanished.retain(|member| may_have_vanished(member));
         slots.follow_renames(observed);
         slots.fill_the_rest(observed);
+        let first_paths =
+            slots.by_identity.iter().filter_map(|(identity, slot)| Some((*identity, slot.first_path()?)));
+        let renamed = first_paths.filter(|(identity, first_path)| identity.path != *first_path);
+        slots.reads = catalog.reads_after(&observed.template, renamed);
         slots
+    }
+
+    /// The entry, with the members whose states it reads where those states really are.
+    pub fn with_its_reads<'e>(&self, identity: &Identity, entry: &'e Entry) -> Cow<'e, Entry> {
+        match self.reads.as_ref().and_then(|reads| reads.get(identity)) {
+            Some(reads) if *reads != entry.reads => {
+                Cow::Owned(Entry { reads: reads.clone(), ..entry.clone() })
+            }
+            _ => Cow::Borrowed(entry),
+        }
     }
 
     pub fn name_of(&self, identity: &Identity) -> Option<String> {

@@ -88,6 +88,22 @@ fn renamed_directories_keep_their_members_and_the_places_of_their_states() {
 }
 
 #[test]
+fn a_reader_keeps_following_a_state_whose_directory_is_renamed() {
+    let backend = json!({"inline": "backend \"s3\" { key = \"$(path)\" }"});
+    let reader = "data \"terraform_remote_state\" \"db\" {\nbackend = \"s3\"\nconfig = { key = \"db\" }\n}";
+    let mut world = applied(
+        json!({"template": {"spec": {"backend": backend}}}),
+        &[("db/main.tf", DB), ("app/main.tf", reader)],
+    );
+    let following = json!([{"name": "s.db", "watchOutputs": true}]);
+    assert_eq!(world.objects["s.app"]["spec"]["dependsOn"], following);
+    world.move_directory("db", Some("orders"));
+    says(&world.settle(), SetReason::Applied, "");
+    assert_eq!(world.objects["s.db"]["spec"]["path"], "orders");
+    assert_eq!(world.objects["s.app"]["spec"]["dependsOn"], following);
+}
+
+#[test]
 fn a_move_that_is_in_doubt_makes_and_destroys_nothing_until_a_person_says_where_the_state_belongs() {
     let mut world = applied(json!({}), &[("db/main.tf", DB), ("app/main.tf", APP)]);
     world.move_directory("db", Some("orders"));

@@ -3,6 +3,7 @@
 use super::*;
 use crate::support::cluster::{self, run};
 use crate::support::plugin::Plugin;
+use crate::support::tenant::Tenant;
 
 #[tokio::test]
 async fn one_manifest_and_one_command_move_a_repository_in_with_no_change() {
@@ -48,6 +49,12 @@ async fn one_manifest_and_one_command_move_a_repository_in_with_no_change() {
         before,
         ["platform.app--dev", "platform.app--prod", "platform.dns"].map(|name| (name.into(), 1))
     );
+
+    // Only all that makes a member can be removed, or it would skip the stages and still count for them.
+    let editor = Tenant::new(&s, "edit").await;
+    let mut member = s.api(CONFIGURATIONS).get("platform.dns").await;
+    member["spec"]["git"]["rollout"] = Value::Null;
+    assert_contains(&editor.try_out(&member).await.unwrap_err(), "only a ConfigurationSet may write");
 
     // A restored set finds its members as they were.
     tf.ok("backup backup.json").await;
