@@ -50,8 +50,8 @@ endif
 chaos: demo-image ## Inject 500 random faults, drawn from SEED, and count the damage
 	SEED=$(SEED) tests/cluster/run-tests $(DEMO_IMAGE) chaos
 
-bench: cluster-tools tools ## Measure latency and scale on release builds; ONLY picks from latency, burst, aws, peers, large-runs, large-inputs, fleet, console, policy, pull-requests, sets and a number of Configurations
-	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency burst aws peers large-runs large-inputs fleet console policy pull-requests sets 30000)
+bench: cluster-tools tools ## Measure latency and scale on release builds; ONLY picks from latency, burst, aws, peers, large-runs, large-inputs, fleet, console, policy, pull-requests, sets, terragrunt and a number of Configurations
+	benches/run $(BENCH_IMAGE) $(call binary,release) $(or $(ONLY),latency burst aws peers large-runs large-inputs fleet console policy pull-requests sets terragrunt 30000)
 
 lint: build ## Run the linters, and check the generated files
 	cargo fmt --check

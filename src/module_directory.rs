@@ -1,8 +1,10 @@
 //! Reading a module's directory as an engine would. The runner and `kubectl tf init` share this.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+use crate::model::tree::{self, File, Tree};
 
 const EXTENSIONS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 
@@ -22,6 +24,29 @@ pub fn read(directory: &Path, is_tofu: bool) -> io::Result<BTreeMap<String, Stri
         files.keys().filter(|name| name.contains(".tofu")).map(|name| name.replace(".tofu", ".tf")).collect();
     files.retain(|name, _| !hidden.contains(name));
     Ok(files)
+}
+
+/// These files below `root`, with the contents of links and of the files whose names `is_wanted` accepts. Their ids say
+/// nothing about their content.
+pub fn read_tree(
+    root: &Path,
+    paths: impl Iterator<Item = PathBuf>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> io::Result<Tree> {
+    let mut tree = Tree::default();
+    for path in paths {
+        let Ok(metadata) = path.symlink_metadata() else { continue };
+        let name = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().replace('\\', "/");
+        let file = File::new(&name, &name, metadata.is_symlink());
+        if file.is_link {
+            tree.contents
+                .insert(file.id.clone(), file.read(&name, path.read_link()?.as_os_str().as_encoded_bytes()));
+        } else if metadata.is_file() && is_wanted(tree::file_name(&name)) {
+            tree.contents.insert(file.id.clone(), file.read(&name, &fs::read(&path)?));
+        }
+        tree.files.insert(name, file);
+    }
+    Ok(tree)
 }
 
 /// The text of the nearest file of this name, in `directory` or above it as far as `root`.

@@ -42,6 +42,13 @@ enum Command {
     /// Stand between the engine and a provider; this is what a run's engine starts
     #[command(hide = true, name = runner::PROXY_SUBCOMMAND)]
     ProxyProvider { launcher: std::path::PathBuf },
+    /// Pass a call to the engine on to the runner; this is what a run's Terragrunt starts
+    #[command(hide = true, name = runner::CALL_SUBCOMMAND, disable_help_flag = true)]
+    CallEngine {
+        launcher: std::path::PathBuf,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Serve providers to runs, fetching each from its registry once
     ProviderCache(Box<cache::Args>),
     /// Serve the web console, with sign-in by OpenID Connect
@@ -82,7 +89,7 @@ pub async fn main() -> ExitCode {
         _ => log.init(),
     }
     match execute(&arguments).await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {}", text::causes(error.as_ref()));
             ExitCode::FAILURE
@@ -90,9 +97,10 @@ pub async fn main() -> ExitCode {
     }
 }
 
-async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
+async fn execute(arguments: &ArgMatches) -> Result<ExitCode, Box<dyn Error>> {
     if arguments.subcommand().is_none() {
-        return Ok(controller::run(controller::Settings::from_arg_matches(arguments)?).await?);
+        controller::run(controller::Settings::from_arg_matches(arguments)?).await?;
+        return Ok(ExitCode::SUCCESS);
     }
     match Command::from_arg_matches(arguments)? {
         Command::Crds { only } => {
@@ -110,8 +118,11 @@ async fn execute(arguments: &ArgMatches) -> Result<(), Box<dyn Error>> {
         Command::EvaluateRules => evaluator::serve()?,
         Command::RelayGit { host, port } => git_relay::serve(&host, port)?,
         Command::ProxyProvider { launcher } => runner::proxy_provider(&launcher).await?,
+        Command::CallEngine { launcher, arguments } => {
+            return Ok(runner::call_engine(&launcher, arguments).await?.into());
+        }
         Command::ProviderCache(args) => cache::run(*args).await?,
         Command::Console(args) => console::in_cluster::run(*args).await?,
     }
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }

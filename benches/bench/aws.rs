@@ -16,7 +16,7 @@ use crate::support::*;
 
 const ROUNDS: usize = 3;
 const AT_ONCE: usize = 20;
-const TRUST: &str = "printenv CERTIFICATE >ca.pem && export SSL_CERT_FILE=/tmp/ca.pem";
+pub const TRUST: &str = "printenv CERTIFICATE >ca.pem && export SSL_CERT_FILE=/tmp/ca.pem";
 const PLAN: &str = "terraform plan -lock=false -detailed-exitcode";
 /// The provider does not wait for any of these.
 pub const RESOURCES: &str = r#"
@@ -174,7 +174,7 @@ pub fn account(moto: &Moto) -> Value {
 }
 
 /// Requires the provider under the name that `registries::publish` gives it, and has no lock file.
-fn module() -> String {
+pub fn module() -> String {
     format!(
         "terraform {{\nrequired_providers {{\naws = {{ source = \"{HIDDEN_NAME}/mirrored/aws\" }}\n}}\n}}\n{RESOURCES}"
     )

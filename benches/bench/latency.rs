@@ -18,7 +18,7 @@ use crate::support::*;
 
 const ROUNDS: usize = 15;
 const CONCURRENCY: usize = 20;
-const MODULE: &str = r#"
+pub const MODULE: &str = r#"
 variable "v" { default = "0" }
 resource "random_id" "id" {
   byte_length = 8

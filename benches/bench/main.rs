@@ -19,6 +19,7 @@ mod scale;
 mod sets;
 mod stand_in;
 mod support;
+mod terragrunt;
 
 #[allow(unused)]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -51,6 +52,7 @@ async fn main() {
         ["policy"] => policy::measure().await,
         ["pull-requests"] => pull_requests::measure().await,
         ["sets"] => sets::measure().await,
+        ["terragrunt"] => terragrunt::measure().await,
         ["console"] => console::measure().await,
         ["fleet"] => fleet::measure().await,
         [count] if let Ok(count) = count.parse() => scale::measure(count).await,

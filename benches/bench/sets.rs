@@ -86,7 +86,7 @@ async fn push_modules(forge: &Forge, branch: &str, count: usize) {
 }
 
 /// The set is named after its branch.
-async fn create_set(client: &Client, forge: &Forge, branch: &str) -> ConfigurationSet {
+pub async fn create_set(client: &Client, forge: &Forge, branch: &str) -> ConfigurationSet {
     let template = json!({
         "remote": forge.gitea.url(REPOSITORY), "gitRef": {"branch": branch}, "inlineCredentials": true,
         "gitCredentialsSecretReference": {"name": "git"}, "git": {"pollInterval": format!("{}s", POLL_INTERVAL.as_secs())},

@@ -14,6 +14,7 @@ engine: terraform
 # Engine versions besides the image's, for spec.engineVersion and for modules that ask for one. Each is
 #   {engine: terraform, version: 1.9.8, image: hashicorp/terraform:1.9.8}, or
 #   {engine: opentofu, version: 1.9.1, url: https://…/tofu_1.9.1_linux_amd64.zip, sha256: …, arch: amd64}.
+# With a url, the engine may also be terragrunt.
 engines: []
 
 # If neither the image nor `engines` has a version that fits, the run downloads one from the engine's own releases,
@@ -27,6 +28,9 @@ engineDownloads:
     terraform: ""
     # Laid out as https://github.com/opentofu/opentofu/releases/download is, with get.opentofu.org's api.json at its root.
     opentofu: ""
+    # Laid out as https://github.com/gruntwork-io/terragrunt/releases/download is. For ranges of versions, tags.json at
+    # its root must list the tags as GitHub's API does.
+    terragrunt: ""
 
 backend:
   # Where new states are stored. Empty means the release's namespace. Existing states stay put.

@@ -265,8 +265,11 @@ impl ConfigurationSpec {
     /// The dependencies whose outputs this Configuration reads.
     pub fn producers(&self, own: &str) -> BTreeSet<ObjectName> {
         let wired = self.variables_from.iter().flatten().filter_map(|source| source.output_ref.as_ref());
-        let watched =
-            self.depends_on.iter().flatten().filter(|reference| reference.watch_outputs == Some(true));
+        let watched = self
+            .depends_on
+            .iter()
+            .flatten()
+            .filter(|reference| reference.watch_outputs == Some(true) || reference.unit.is_some());
         wired
             .map(|reference| reference.producer(own))
             .chain(watched.map(|reference| reference.object_name(own)))

@@ -52,6 +52,12 @@ impl From<&str> for Json {
     }
 }
 
+impl From<&Value> for Json {
+    fn from(tree: &Value) -> Self {
+        Self::deserialize(tree).unwrap_or_default()
+    }
+}
+
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.0.get() == other.0.get()

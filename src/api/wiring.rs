@@ -76,6 +76,10 @@ pub struct OutputReference {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.unit) || !has(self.__namespace__)",
+    "message": "unit is only for a Configuration of the same namespace",
+}]))]
 pub struct ConfigurationReference {
     /// The Configuration's name.
     #[schemars(length(max = 253), pattern(NAME))]
@@ -87,6 +91,11 @@ pub struct ConfigurationReference {
     /// A change to its outputs starts a run. It is for a module that reads them with `terraform_remote_state`.
     #[serde(rename = "watchOutputs", skip_serializing_if = "Option::is_none")]
     pub watch_outputs: Option<bool>,
+    /// The directory of the Terragrunt unit that it runs, from the repository's root. A `dependency` on that directory
+    /// gets its outputs, and a change to them starts a run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub unit: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

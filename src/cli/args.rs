@@ -246,7 +246,7 @@ pub enum Command {
 pub struct RootModule {
     #[arg(value_name = "DIR")]
     pub directory: PathBuf,
-    /// Write a ConfigurationSet [default: if DIR has an atlantis.yaml, or no .tf file]
+    /// Write a ConfigurationSet [default: if DIR has an atlantis.yaml, or is neither a module nor a Terragrunt unit]
     #[arg(long)]
     pub set: bool,
     /// The object's name [default: from the path within the repository, the workspace and the variables files]

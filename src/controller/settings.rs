@@ -14,6 +14,7 @@ use crate::model::module::backend::Backend;
 use crate::model::run::engines::Offer;
 use crate::model::run::inputs::ProviderCache;
 use crate::model::run::releases::Releases;
+use crate::model::run::tool::Tool;
 use crate::server::address;
 use crate::upstream::Flags;
 
@@ -143,6 +144,9 @@ pub struct Settings {
     /// The URL of a mirror of OpenTofu's releases
     #[arg(long, value_parser = mirror)]
     pub opentofu_mirror: Option<String>,
+    /// The URL of a mirror of Terragrunt's releases
+    #[arg(long, value_parser = mirror)]
+    pub terragrunt_mirror: Option<String>,
     /// The https URL of the provider cache
     #[arg(long, requires = "provider_cache_authority")]
     pub provider_cache_url: Option<String>,
@@ -220,12 +224,13 @@ impl Settings {
     }
 
     /// `None` if runs may not download the engine from its releases.
-    pub fn releases(&self, engine: Engine) -> Option<Releases> {
-        let mirror = match engine {
-            Engine::Terraform => &self.terraform_mirror,
-            Engine::OpenTofu => &self.opentofu_mirror,
+    pub fn releases(&self, tool: Tool) -> Option<Releases> {
+        let mirror = match tool {
+            Tool::Terraform => &self.terraform_mirror,
+            Tool::OpenTofu => &self.opentofu_mirror,
+            Tool::Terragrunt => &self.terragrunt_mirror,
         };
-        self.engine_downloads.then(|| Releases::new(engine, mirror.as_deref()))
+        self.engine_downloads.then(|| Releases::new(tool, mirror.as_deref()))
     }
 
     pub fn serves(&self, namespace: &str) -> bool {
@@ -300,8 +305,7 @@ mod tests {
     #[test]
     fn engines_come_from_their_releases_unless_a_flag_names_a_mirror_or_forbids_downloads() {
         let mirrored = Settings::parse(&["--opentofu-mirror=https://mirror.test/tofu"]);
-        for (engine, url) in [(Engine::Terraform, None), (Engine::OpenTofu, Some("https://mirror.test/tofu"))]
-        {
+        for (engine, url) in [(Tool::Terraform, None), (Tool::OpenTofu, Some("https://mirror.test/tofu"))] {
             assert_eq!(mirrored.releases(engine), Some(Releases::new(engine, url)));
             assert_eq!(Settings::parse(&["--engine-downloads=false"]).releases(engine), None);
         }

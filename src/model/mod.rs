@@ -20,3 +20,5 @@ pub mod set;
 pub mod source;
 pub mod spec;
 pub mod state;
+pub mod terragrunt;
+pub mod tree;

@@ -21,6 +21,7 @@ pub mod state;
 mod steps;
 mod stop;
 mod store;
+mod terragrunt;
 mod workspace;
 
 use jiff::Timestamp;
@@ -38,6 +39,7 @@ use self::steps::Steps;
 use self::stop::{Stop, StopCause};
 use self::store::reporter::Reporter;
 use self::store::{Secrets, retry};
+pub use self::terragrunt::call::{SUBCOMMAND as CALL_SUBCOMMAND, forward as call_engine};
 use crate::api::Reason;
 use crate::model::run::inputs::Inputs;
 use crate::model::run::record::Outcome;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -59,14 +60,25 @@ impl<'a> Program<'a> {
         Program { stop, ..self.clone() }
     }
 
-    /// When a stop is requested the program gets exactly one signal: a second would make an engine
-    /// quit without saving its state.
-    pub async fn run(
-        &self,
-        args: &[&str],
-        more_env: Option<&Env>,
-        mut on_line: impl FnMut(Line),
-    ) -> io::Result<ExitStatus> {
+    pub fn with_path(&self, path: PathBuf) -> Self {
+        Self { path, ..self.clone() }
+    }
+
+    pub fn in_directory(&self, directory: &Path) -> Self {
+        Self { directory: directory.into(), ..self.clone() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// For a program that holds no state, and that the caller follows and stops itself.
+    pub async fn start(&self, args: &[&str], more_env: Option<&Env>) -> io::Result<Running> {
+        let mut child = self.spawn(args, more_env).await?;
+        Ok(Running { group: pid_of(&child), output: Box::pin(output_of(&mut child)), child })
+    }
+
+    async fn spawn(&self, args: &[&str], more_env: Option<&Env>) -> io::Result<Child> {
         let mut command = Command::new(&self.path);
         command
             .args(args)
@@ -78,16 +90,23 @@ impl<'a> Program<'a> {
             .stderr(Stdio::piped())
             .process_group(0)
             .kill_on_drop(true);
-        let mut child = spawn(&mut command).await?;
+        spawn(&mut command).await
+    }
+
+    /// When a stop is requested the program gets exactly one signal: a second would make an engine
+    /// quit without saving its state.
+    pub async fn run(
+        &self,
+        args: &[&str],
+        more_env: Option<&Env>,
+        mut on_line: impl FnMut(Line),
+    ) -> io::Result<ExitStatus> {
+        let mut child = self.spawn(args, more_env).await?;
         if let Some(mut stdin) = child.stdin.take() {
             // If the program has ended without reading the input, the exit status says why.
             let _ = stdin.write_all(self.input.as_bytes()).await;
         }
-        let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let output = stream::select(
-            lines(child.stdout.take()).map(Line::Out),
-            lines(child.stderr.take()).map(Line::Err),
-        );
+        let (pid, output) = (pid_of(&child), output_of(&mut child));
         let signal = |signal| pid.map(|pid| kill_process(pid, signal));
         let may_be_killed = Cell::new(self.is_preamble.is_some());
         let mut on_line = |line: Line| {
@@ -126,6 +145,45 @@ impl<'a> Program<'a> {
         let _ = timeout(DRAIN, output.map(on_line).collect::<()>()).await;
         Ok(status)
     }
+}
+
+/// If this is dropped before the program has ended, the program is killed with all that it has started.
+pub struct Running {
+    child: Child,
+    output: Pin<Box<dyn Stream<Item = Line>>>,
+    /// `None` once the program has ended.
+    group: Option<Pid>,
+}
+
+pub enum Event {
+    Line(Line),
+    Exited(ExitStatus),
+}
+
+impl Running {
+    /// May be cancelled at any point.
+    pub async fn next(&mut self) -> io::Result<Event> {
+        let status = tokio::select! {
+            Some(line) = self.output.next() => return Ok(Event::Line(line)),
+            status = self.child.wait() => status?,
+        };
+        self.group = None;
+        Ok(timeout(DRAIN, self.output.next()).await.ok().flatten().map_or(Event::Exited(status), Event::Line))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.group.map(|group| kill_process_group(group, Signal::KILL));
+    }
+}
+
+fn pid_of(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.try_into().ok()?)
+}
+
+fn output_of(child: &mut Child) -> impl Stream<Item = Line> + use<> {
+    stream::select(lines(child.stdout.take()).map(Line::Out), lines(child.stderr.take()).map(Line::Err))
 }
 
 /// Linux refuses to run a file that is open for writing. An engine that was just unpacked can still be open in

@@ -12,7 +12,7 @@ use crate::model::plan::approval_rule::ApprovalRule;
 use crate::model::run::engines::Engines;
 use crate::model::run::inputs::{
     External, InSecrets, Inputs, PolicyRules, ProviderCache, PullRequestInputs, ReviewInputs, SetupInputs,
-    StateInputs, TimeLimits, Work,
+    StateInputs, TerragruntInputs, TimeLimits, Work,
 };
 use crate::model::run::options::Options;
 
@@ -32,6 +32,8 @@ struct InputsV1 {
     pins: Pins,
     #[serde(default, skip_serializing_if = "Engines::is_empty")]
     engines: Engines,
+    #[serde(default, skip_serializing_if = "is_default")]
+    terragrunt: TerragruntInputs,
     #[serde(skip_serializing_if = "Option::is_none")]
     provider_cache: Option<ProviderCache>,
     gate: ApprovalRule,
@@ -50,6 +52,10 @@ struct InputsV1 {
     grace: Duration,
 }
 
+fn is_default(inputs: &TerragruntInputs) -> bool {
+    *inputs == TerragruntInputs::default()
+}
+
 impl<'de> Deserialize<'de> for Inputs {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let stored = InputsV1::deserialize(deserializer)?;
@@ -61,6 +67,7 @@ impl<'de> Deserialize<'de> for Inputs {
             setup: SetupInputs {
                 pins: stored.pins,
                 engines: stored.engines,
+                terragrunt: stored.terragrunt,
                 provider_cache: stored.provider_cache,
                 is_github_blocked: stored.is_github_blocked,
                 binds_region: stored.binds_region,
@@ -91,6 +98,7 @@ impl Serialize for Inputs {
             options,
             pins: setup.pins,
             engines: setup.engines,
+            terragrunt: setup.terragrunt,
             provider_cache: setup.provider_cache,
             is_github_blocked: setup.is_github_blocked,
             binds_region: setup.binds_region,

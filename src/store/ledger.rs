@@ -155,6 +155,8 @@ pub struct LedgerV1 {
     lacked_engine: bool,
     #[serde(skip_serializing_if = "Not::not")]
     engine_was_downloaded: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    is_unit: bool,
 }
 
 impl Document for LedgerV1 {
@@ -221,6 +223,7 @@ impl From<LedgerV1> for Ledger {
                 pins: stored.pins,
                 engine_version: stored.engine_version,
                 engine_was_downloaded: stored.engine_was_downloaded,
+                is_unit: stored.is_unit,
                 overridden_backend: stored.overridden_backend,
                 aws_region: stored.aws_region,
                 consumed: stored.consumed,
@@ -353,6 +356,7 @@ impl From<Ledger> for LedgerV1 {
             last_engine_version: runs.engine_version,
             lacked_engine: runs.lacked_engine,
             engine_was_downloaded: deployed.engine_was_downloaded,
+            is_unit: deployed.is_unit,
             transfer,
         }
     }

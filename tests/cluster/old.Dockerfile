@@ -3,5 +3,5 @@ ARG BASE
 FROM ${BASE}
 USER 0
 COPY terraform /usr/local/bin/
-RUN rm /usr/local/bin/terraform-controller /usr/local/bin/tofu && /usr/sbin/userdel runner
+RUN rm /usr/local/bin/terraform-controller /usr/local/bin/tofu /usr/local/bin/terragrunt && /usr/sbin/userdel runner
 ENTRYPOINT []

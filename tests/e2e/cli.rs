@@ -193,7 +193,7 @@ async fn an_administrator_reads_replaces_restores_and_unlocks_a_state() {
 async fn lint_needs_no_cluster_and_passes_the_examples() {
     let tf = Plugin::new("--kubeconfig /nonexistent");
     let examples = format!("{}/examples", env!("CARGO_MANIFEST_DIR"));
-    assert_eq!(tf.json(&format!("lint {examples}")).await, json!({"checked": 28, "items": []}));
+    assert_eq!(tf.json(&format!("lint {examples}")).await, json!({"checked": 29, "units": 2, "items": []}));
     let broken = std::fs::read_to_string(format!("{examples}/hello.yaml"))
         .unwrap()
         .replace("    words: 2", "    wrods: 2");

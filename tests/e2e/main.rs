@@ -46,6 +46,7 @@ mod state;
 mod steering;
 mod support;
 mod tenancy;
+mod terragrunt;
 mod unrecorded;
 mod values;
 mod whole;

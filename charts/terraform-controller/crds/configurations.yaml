@@ -176,6 +176,14 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                       type: string
+                    unit:
+                      description: >-
+                        The directory of the Terragrunt unit that it runs, from the repository's root.
+                        A `dependency` on that directory gets its outputs, and a change to them starts a
+                        run.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
                     watchOutputs:
                       description: >-
                         A change to its outputs starts a run. It is for a module that reads them with
@@ -184,6 +192,9 @@ spec:
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: unit is only for a Configuration of the same namespace
+                    rule: "!has(self.unit) || !has(self.__namespace__)"
                 maxItems: 200
                 type: array
               drift:
@@ -2514,6 +2525,14 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                       type: string
+                    unit:
+                      description: >-
+                        The directory of the Terragrunt unit that it runs, from the repository's root.
+                        A `dependency` on that directory gets its outputs, and a change to them starts a
+                        run.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
                     watchOutputs:
                       description: >-
                         A change to its outputs starts a run. It is for a module that reads them with
@@ -2522,6 +2541,9 @@ spec:
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: unit is only for a Configuration of the same namespace
+                    rule: "!has(self.unit) || !has(self.__namespace__)"
                 maxItems: 200
                 type: array
               drift:

@@ -265,6 +265,14 @@ spec:
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                 type: string
+                              unit:
+                                description: >-
+                                  The directory of the Terragrunt unit that it runs, from the repository's root.
+                                  A `dependency` on that directory gets its outputs, and a change to them starts a
+                                  run.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
                               watchOutputs:
                                 description: >-
                                   A change to its outputs starts a run. It is for a module that reads them with
@@ -273,6 +281,9 @@ spec:
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: unit is only for a Configuration of the same namespace
+                              rule: "!has(self.unit) || !has(self.__namespace__)"
                           maxItems: 200
                           type: array
                         drift:
@@ -1921,6 +1932,14 @@ spec:
                               maxLength: 63
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
+                            unit:
+                              description: >-
+                                The directory of the Terragrunt unit that it runs, from the repository's root.
+                                A `dependency` on that directory gets its outputs, and a change to them starts a
+                                run.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
                             watchOutputs:
                               description: >-
                                 A change to its outputs starts a run. It is for a module that reads them with
@@ -1929,6 +1948,9 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-validations:
+                          - message: unit is only for a Configuration of the same namespace
+                            rule: "!has(self.unit) || !has(self.__namespace__)"
                         maxItems: 200
                         type: array
                       drift:

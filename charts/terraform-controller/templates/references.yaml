@@ -46,10 +46,11 @@ spec:
       message: the spec needs more rights than can be checked
     # Outputs may be sensitive. Whoever can edit their module can have them anyway.
     - expression: >-
-        !variables.specs[0].?variablesFrom.orValue([]).exists(it, has(it.outputRef)) ||
+        (!variables.specs[0].?variablesFrom.orValue([]).exists(it, has(it.outputRef)) &&
+        !variables.specs[0].?dependsOn.orValue([]).exists(it, has(it.unit))) ||
         authorizer.group('').resource('secrets').namespace(variables.own).check('get').allowed() ||
         authorizer.group('terraform.core.oam.dev').resource('configurations').namespace(variables.own).check('patch').allowed()
-      messageExpression: "'outputRef needs the right to get secrets, or to patch configurations, in namespace ' + variables.own"
+      messageExpression: "'outputRef, or unit in dependsOn, needs the right to get secrets, or to patch configurations, in namespace ' + variables.own"
       reason: Forbidden
 ---
 {{- end }}

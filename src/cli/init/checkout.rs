@@ -6,8 +6,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::api::GitRef;
-use crate::model::set::tree::{File, Tree};
+use crate::model::module::outline::is_module_file;
 use crate::model::source::git::without_login;
+use crate::model::tree::{Tree, is_terragrunt_file};
+use crate::module_directory;
 use crate::view::error::{Error, Result};
 
 pub struct Checkout {
@@ -77,21 +79,10 @@ impl Checkout {
         Ok(spec)
     }
 
-    /// The files that git tracks, as they are on disk. Their ids say nothing about their content.
+    /// The files that git tracks, as they are on disk.
     pub fn tree(&self) -> Result<Tree> {
-        let mut tree = Tree::default();
-        for path in self.files.iter().filter(|path| path.symlink_metadata().is_ok()) {
-            let name = self.relative(path);
-            let file = File { id: name.clone(), is_link: path.is_symlink() };
-            if file.is_link {
-                let target = path.read_link()?;
-                tree.contents.insert(name.clone(), file.read(&name, target.as_os_str().as_encoded_bytes()));
-            } else if file.needs_reading(&name) && path.is_file() {
-                tree.contents.insert(name.clone(), file.read(&name, &std::fs::read(path)?));
-            }
-            tree.files.insert(name, file);
-        }
-        Ok(tree)
+        let is_wanted = |name: &str| is_module_file(name) || is_terragrunt_file(name);
+        Ok(module_directory::read_tree(&self.root, self.files.iter().cloned(), is_wanted)?)
     }
 
     fn has_submodules(&self) -> bool {

@@ -17,11 +17,17 @@ const TOOL_VERSIONS: &str = ".tool-versions";
 
 /// `root` is the repository's.
 pub fn choose(root: &Path, directory: &Path) -> Result<Engine> {
+    Ok(hinted(root, directory)?.unwrap_or(Engine::Terraform))
+}
+
+/// The engine that the checkout's files point to, if any. A stack may have yet to generate the directory.
+pub fn hinted(root: &Path, directory: &Path) -> Result<Option<Engine>> {
     let lock_file = fs::read_to_string(directory.join(Pins::FILE)).unwrap_or_default();
     if lock_file.contains("registry.opentofu.org/")
-        || module_directory::read(directory, true)?.keys().any(|name| name.contains(".tofu"))
+        || (directory.is_dir()
+            && module_directory::read(directory, true)?.keys().any(|name| name.contains(".tofu")))
     {
-        return Ok(Engine::OpenTofu);
+        return Ok(Some(Engine::OpenTofu));
     }
     let is_pinned = |engine: Engine| {
         module_directory::nearest(root, directory, engine.version_file())
@@ -32,8 +38,9 @@ pub fn choose(root: &Path, directory: &Path) -> Result<Engine> {
         (true, true) if !lock_file.contains("registry.terraform.io/") => {
             fail("the checkout pins versions of both Terraform and OpenTofu; choose with --engine")
         }
-        (false, true) => Ok(Engine::OpenTofu),
-        _ => Ok(Engine::Terraform),
+        (false, true) => Ok(Some(Engine::OpenTofu)),
+        (true, _) => Ok(Some(Engine::Terraform)),
+        (false, false) => Ok(lock_file.contains("registry.terraform.io/").then_some(Engine::Terraform)),
     }
 }
 

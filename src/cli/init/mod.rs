@@ -7,6 +7,7 @@ mod draft;
 mod engine;
 mod set;
 mod state;
+mod unit;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,8 @@ use crate::api::names::{self, ObjectName};
 use crate::api::{ConfigurationSet, Engine};
 use crate::model::module::Declarations;
 use crate::model::spec;
+use crate::model::terragrunt::UNIT_FILE;
+use crate::model::terragrunt::repository::Repository;
 use crate::module_directory;
 use crate::view::error::{Error, Result, fail};
 
@@ -62,12 +65,6 @@ pub fn local_states(set: &ConfigurationSet, directory: &Path) -> Result<LocalSta
 }
 
 fn draft(checkout: &Checkout, module: &RootModule, namespace: &str) -> Result<Draft> {
-    let engine = module.engine.map_or_else(|| engine::choose(&checkout.root, &checkout.directory), Ok)?;
-    let files = module_directory::read(&checkout.directory, engine == Engine::OpenTofu)?;
-    if files.is_empty() {
-        return fail(format!("{} has no .tf file", module.directory.display()));
-    }
-    let declared = Declarations::read_files(files.iter().map(|(name, text)| (&**name, &**text)));
     let selected = fs::read_to_string(checkout.directory.join(".terraform/environment")).ok();
     let workspace = module
         .workspace
@@ -87,29 +84,52 @@ fn draft(checkout: &Checkout, module: &RootModule, namespace: &str) -> Result<Dr
         ));
     }
     let mut draft = Draft { name, spec: checkout.source()?, ..Draft::default() };
-    if checkout.directory != checkout.root {
-        draft.spec["path"] = json!(checkout.relative(&checkout.directory));
+    let path = checkout.relative(&checkout.directory);
+    if !path.is_empty() {
+        draft.spec["path"] = json!(path);
     }
     draft.blanks = access::add(&mut draft.spec, &module.access, namespace)?;
     draft.spec["requireApproval"] = json!("Always");
-    draft.spec["engine"] = json!(engine);
-    if let Some(version) = engine::version(checkout, engine, &declared)? {
-        draft.spec["engineVersion"] = json!(version.to_string());
-    }
-    variables::add(&mut draft, checkout, &declared, module, workspace)?;
-    state::add(&mut draft, module, &declared, workspace)?;
-    for directory in modules_outside_git(checkout, engine)? {
-        draft
-            .notes
-            .push(format!("The module calls {directory}, which is not in git, so no run will find it."));
+    if checkout.directory.join(UNIT_FILE).is_file() {
+        let tree = checkout.tree()?;
+        let found = Repository::new(&tree, &|_| Default::default()).unit(&path);
+        unit::add(&mut draft, checkout, module, &tree, &found)?;
+    } else {
+        add_module(&mut draft, checkout, module, workspace)?;
     }
     if checkout.is_unpublished()? {
         draft.notes.push("The module has changes that are not pushed, which no run will see.".into());
     }
     let spec = serde_json::from_value(draft.spec.clone()).map_err(std::io::Error::other)?;
-    spec::recipe(&ObjectName::new("default", "any"), &spec, engine, None)
+    spec::recipe(&ObjectName::new("default", "any"), &spec, Engine::default(), None)
         .map_err(|invalid| Error::Failed(invalid.message))?;
     Ok(draft)
+}
+
+fn add_module(
+    draft: &mut Draft,
+    checkout: &Checkout,
+    module: &RootModule,
+    workspace: Option<&str>,
+) -> Result {
+    let engine = module.engine.map_or_else(|| engine::choose(&checkout.root, &checkout.directory), Ok)?;
+    let files = module_directory::read(&checkout.directory, engine == Engine::OpenTofu)?;
+    if files.is_empty() {
+        return fail(format!("{} has no .tf file", module.directory.display()));
+    }
+    let declared = Declarations::read_files(files.iter().map(|(name, text)| (&**name, &**text)));
+    draft.spec["engine"] = json!(engine);
+    if let Some(version) = engine::version(checkout, engine, &declared)? {
+        draft.spec["engineVersion"] = json!(version.to_string());
+    }
+    variables::add(draft, checkout, &declared, module, workspace)?;
+    state::add(draft, module, &declared, workspace)?;
+    for directory in modules_outside_git(checkout, engine)? {
+        draft
+            .notes
+            .push(format!("The module calls {directory}, which is not in git, so no run will find it."));
+    }
+    Ok(())
 }
 
 /// The local modules that the root module calls, directly or indirectly, and that git does not track.

@@ -47,16 +47,7 @@ pub fn add(
             if backend.is_some() {
                 draft.spec["backend"] = json!({"fromModule": false});
             }
-            if has_local_state {
-                let file = shell_word(&file.to_string_lossy());
-                let namespace = draft.namespace_flag();
-                draft.commands.push(format!("kubectl tf state push {} {file}{namespace}", draft.name.name));
-            } else {
-                draft.notes.push(format!(
-                    "There is no state in {}, so the first plan will create everything.",
-                    file.display()
-                ));
-            }
+            add_local(draft, &file)?;
             draft.notes.extend(
                 workspace.map(|name| {
                     format!("In a run, terraform.workspace will be \"default\", and not {name:?}.")
@@ -81,6 +72,20 @@ pub fn add(
                 ));
             }
         }
+    }
+    Ok(())
+}
+
+/// For a state that will be in Secrets, and may be in this file now.
+pub fn add_local(draft: &mut Draft, file: &Path) -> Result {
+    if holds_a_state(file)? {
+        let (file, namespace) = (shell_word(&file.to_string_lossy()), draft.namespace_flag());
+        draft.commands.push(format!("kubectl tf state push {} {file}{namespace}", draft.name.name));
+    } else {
+        draft.notes.push(format!(
+            "There is no state in {}, so the first plan will create everything.",
+            file.display()
+        ));
     }
     Ok(())
 }

@@ -64,7 +64,7 @@ pub fn check(object: &Node) -> Vec<Finding> {
 fn old_engine(node: &Node, spec: &ConfigurationSpec) -> Option<Finding> {
     let wanted: Constraint = spec.engine_version.as_ref()?.parse().ok()?;
     let engine = spec.engine.unwrap_or_default();
-    let oldest = releases::oldest(engine);
+    let oldest = releases::oldest(engine.into());
     if !wanted.requires_older_than(&oldest) {
         return None;
     }

@@ -11,6 +11,7 @@ mod read;
 mod rules;
 mod schema;
 mod set;
+mod units;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -34,6 +35,8 @@ pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
     paths.iter().try_for_each(|path| collect(path, &mut files))?;
     let mut places = BTreeMap::new();
     files.dedup();
+    let (of_terragrunt, files): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| units::is_unit_or_stack(file));
     for file in files {
         let mut outcome = check_file(&file, paths.contains(&file));
         for (line, identity) in outcome.identities {
@@ -48,11 +51,13 @@ pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
         objects += outcome.objects;
         found.extend(outcome.findings.into_iter().map(|finding| (file.display().to_string(), finding)));
     }
+    let units = units::check(&of_terragrunt)?;
+    found.extend(units.findings);
     if let Some(format) = output {
         let item = |(file, finding): &(String, Finding)| json!({"file": file, "line": finding.line, "severity": finding.severity, "message": finding.message});
         terminal::data(
             format,
-            &json!({"checked": checked, "items": found.iter().map(item).collect::<Vec<_>>()}),
+            &json!({"checked": checked, "units": units.checked, "items": found.iter().map(item).collect::<Vec<_>>()}),
         )?;
     } else {
         for (file, Finding { line, severity, message }) in &found {
@@ -65,9 +70,12 @@ pub fn check(paths: &[PathBuf], output: Option<Format>) -> Result {
         }
     }
     match found.iter().filter(|(_, finding)| finding.is_error()).count() {
-        0 if objects == 0 => fail("nothing was checked: there are no files with Kubernetes objects"),
+        0 if objects + units.checked == 0 => {
+            fail("nothing was checked: there are no files with Kubernetes objects")
+        }
         0 if output.is_none() => {
-            terminal::say(format!("No errors. Configurations and Providers checked: {checked}."))
+            let units = (units.checked > 0).then(|| format!(" Terragrunt units checked: {}.", units.checked));
+            terminal::say(format!("No errors. Objects checked: {checked}.{}", units.unwrap_or_default()))
         }
         0 => Ok(()),
         errors => fail(format!("errors found: {errors}")),
@@ -105,7 +113,7 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result {
             .path()
             .extension()
             .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known));
-        if is_manifest || entry.file_type()?.is_dir() {
+        if is_manifest || units::is_unit_or_stack(&entry.path()) || entry.file_type()?.is_dir() {
             collect(&entry.path(), files)?;
         }
     }

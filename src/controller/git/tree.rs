@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read};
 
 use super::command::Clone;
-use crate::model::set::tree::{File, Tree};
+use crate::model::tree::{File, Tree};
 
 /// With these limits, a tree takes about as much memory as git may while it fetches.
 const MAX_FILES: usize = 250_000;
@@ -14,7 +14,7 @@ const MAX_CONTENT_MIB: u64 = 64;
 /// Each is an argument of one command.
 const BLOBS_PER_FETCH: usize = 10_000;
 const LINK_MODE: &str = "120000";
-const SUBMODULE_MODE: &str = "160000";
+const SUBMODULE: &str = "160000 commit";
 
 impl Clone<'_> {
     /// Anything but the whole tree is an error, which is a sentence.
@@ -23,9 +23,8 @@ impl Clone<'_> {
         let listing = self.output(&["ls-tree", "-r", "-z", commit], "").await?;
         let files = in_another_thread(move || read_listing(listing)).await?;
 
-        let needed = files
-            .iter()
-            .filter(|(path, file)| file.needs_reading(path) && !file.id.starts_with(SUBMODULE_MODE));
+        let tree = Tree { files, ..Tree::default() };
+        let needed = tree.files_to_read().filter(|(_, file)| !file.id.contains(SUBMODULE));
         let needed: BTreeMap<_, _> = needed.map(|(path, file)| (file.id.clone(), path.clone())).collect();
         let blobs = Vec::from_iter(needed.keys().filter_map(|id| id.split(' ').next_back()));
         for blobs in blobs.chunks(BLOBS_PER_FETCH) {
@@ -34,7 +33,6 @@ impl Clone<'_> {
         }
         let names: String = blobs.iter().flat_map(|blob| [blob, "\n"]).collect();
         let batch = self.output(&["cat-file", "--batch=%(objectsize)", "--buffer"], &names).await?;
-        let tree = Tree { files, ..Tree::default() };
         in_another_thread(move || read_contents(tree, needed.into_values(), batch)).await
     }
 }
@@ -60,7 +58,7 @@ fn read_listing(listing: impl BufRead) -> io::Result<BTreeMap<String, File>> {
                 "it has over {MAX_FILES} files, or {MAX_NAMES_MIB} MiB of names"
             )));
         }
-        files.insert(path.into(), File { id: id.into(), is_link: id.starts_with(LINK_MODE) });
+        files.insert(path.into(), File::new(path, id, id.starts_with(LINK_MODE)));
     }
     Ok(files)
 }

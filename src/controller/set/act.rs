@@ -42,7 +42,7 @@ pub async fn write_all(client: &Client, namespace: &str, mut schedule: Schedule)
 async fn write_one(client: &Client, namespace: &str, write: &Write) -> Result<()> {
     match write {
         Write::Create { name, object } => {
-            members::create(client, &ObjectName::new(namespace, name), object.clone()).await
+            members::create(client, &ObjectName::new(namespace, name), object.to_tree()).await
         }
         Write::Update { member, operations } => members::patch(client, namespace, member, operations).await,
         Write::Delete(member) => members::delete(client, namespace, member).await,

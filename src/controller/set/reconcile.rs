@@ -166,6 +166,7 @@ impl Reconcile<'_> {
             return Ok(Ok(decision));
         }
 
+        drop(decision);
         watches.follow_others(self.name, true);
         let all = members::list(&context.client, &self.name.namespace).await?;
         let others;

@@ -27,6 +27,8 @@ pub struct Deployed {
     pub engine_version: Option<Version>,
     /// `engine_version` came from the engine's releases, and not from the image or the chart.
     pub engine_was_downloaded: bool,
+    /// The module is a Terragrunt unit.
+    pub is_unit: bool,
     /// The type of the module's own backend, which runs override.
     pub overridden_backend: Option<String>,
     /// `None` if the resources may have been made in the cluster's region, and no run has determined the
@@ -60,6 +62,7 @@ impl Deployed {
         access.credentials.retain(|name, _| account::is_selector(name));
         recipe.env.retain(|name, _| account::is_selector(name));
         recipe.variables.clear();
+        recipe.units.clear();
         recipe.backend.iter_mut().for_each(Backend::remove_credentials);
         match &mut recipe.source {
             Source::Hcl(text) | Source::Json(text) => text.clear(),

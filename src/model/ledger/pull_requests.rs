@@ -71,6 +71,9 @@ pub struct HeadPlan {
     /// A dependency was not ready, so the plan uses that dependency's outputs from the last apply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_last_outputs: bool,
+    /// A Terragrunt unit's `mock_outputs` stood in for a dependency's. Such a plan has no fingerprint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_mock_outputs: bool,
     /// Since the plan was made, the base branch has had a commit that touches the module.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_outdated: bool,
@@ -122,6 +125,9 @@ pub struct PostMergeApply {
 impl HeadPlan {
     /// What a reader must know to judge the plan.
     pub fn caveat(&self) -> Option<&'static str> {
+        if self.has_mock_outputs {
+            return Some("with mock outputs, so a merge does not approve it");
+        }
         self.has_last_outputs.then_some("with the last outputs of a dependency that was not ready")
     }
 }

@@ -147,6 +147,16 @@ impl ExternalState {
         }
     }
 
+    /// For a backend in which no run has stored anything.
+    pub fn blank(backend: Backend) -> Self {
+        Self {
+            expected: Expected::Anything,
+            resources: Some(0),
+            unverified: false,
+            ..Self::presumed(backend, false)
+        }
+    }
+
     /// The last run left nothing in the backend, so there is no lineage, and any state that appears there is
     /// someone else's.
     pub fn is_blank(&self) -> bool {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 use crate::api::{Json, names};
+use crate::model::key::Key;
 
 pub type Outputs = BTreeMap<String, Output>;
 
@@ -18,6 +19,8 @@ pub struct Output {
     pub text: String,
     pub is_string: bool,
     pub sensitive: bool,
+    /// The type as JSON, only if it has a set, which the value cannot tell from a list.
+    pub type_: Option<Json>,
 }
 
 /// The value stays raw JSON, so that no number passes through a float.
@@ -26,25 +29,39 @@ struct Entry {
     value: Box<RawValue>,
     #[serde(default)]
     sensitive: bool,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    type_: Option<Box<RawValue>>,
 }
 
 impl From<Entry> for Output {
-    fn from(Entry { value, sensitive }: Entry) -> Self {
+    fn from(Entry { value, sensitive, type_ }: Entry) -> Self {
         let string: Option<String> = serde_json::from_str(value.get()).ok();
-        Self { is_string: string.is_some(), text: string.unwrap_or_else(|| compact(value.get())), sensitive }
+        let type_ = type_
+            .filter(|json| json.get().contains("\"set\""))
+            .and_then(|json| serde_json::from_str(json.get()).ok());
+        Self {
+            is_string: string.is_some(),
+            text: string.unwrap_or_else(|| compact(value.get())),
+            sensitive,
+            type_,
+        }
     }
 }
 
 impl From<Output> for Entry {
-    fn from(Output { text, is_string, sensitive }: Output) -> Self {
+    fn from(Output { text, is_string, sensitive, type_ }: Output) -> Self {
         let json = if is_string { Value::from(text).to_string() } else { text };
-        Self { value: RawValue::from_string(json).unwrap_or_default(), sensitive }
+        Self {
+            value: RawValue::from_string(json).unwrap_or_default(),
+            sensitive,
+            type_: type_.map(|json| json.raw().to_owned()),
+        }
     }
 }
 
 impl Output {
     pub fn null() -> Self {
-        Self { text: "null".into(), is_string: false, sensitive: false }
+        Self { text: "null".into(), is_string: false, sensitive: false, type_: None }
     }
 
     /// The value for another module's variable. A value that has a number with too many digits stays
@@ -59,6 +76,41 @@ impl Output {
             parsed
         } else {
             self.text.as_str().into()
+        }
+    }
+}
+
+/// A digest of the values, and of which are sensitive.
+pub fn digest(key: &Key, outputs: &Outputs) -> String {
+    let untyped = outputs.iter().map(|(name, output)| (name, Output { type_: None, ..output.clone() }));
+    key.digest(&BTreeMap::from_iter(untyped))
+}
+
+/// What the engine's `output -json` would print.
+pub fn as_printed(outputs: &Outputs) -> String {
+    let entry = |output: &Output| {
+        let mut entry = Entry::from(output.clone());
+        let implied =
+            || to_raw_value(&implied_type(&serde_json::from_str(entry.value.get()).unwrap_or_default())).ok();
+        entry.type_ = entry.type_.take().or_else(implied);
+        entry
+    };
+    serde_json::to_string(&BTreeMap::from_iter(outputs.iter().map(|(name, output)| (name, entry(output)))))
+        .unwrap_or_default()
+}
+
+fn implied_type(value: &Value) -> Value {
+    match value {
+        Value::Null => json!("dynamic"),
+        Value::Bool(_) => json!("bool"),
+        Value::Number(_) => json!("number"),
+        Value::String(_) => json!("string"),
+        Value::Array(items) => json!(["tuple", Value::from_iter(items.iter().map(implied_type))]),
+        Value::Object(fields) => {
+            json!([
+                "object",
+                Value::from_iter(fields.iter().map(|(name, field)| (name, implied_type(field))))
+            ])
         }
     }
 }

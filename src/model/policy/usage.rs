@@ -9,6 +9,8 @@ use super::rules::{self, RuleSet};
 use crate::api::{Allowed, PolicyResult};
 use crate::model::plan::PlanJson;
 use crate::model::source::Source;
+use crate::model::terragrunt::unit::{Findings, Place};
+use crate::text;
 
 /// An address with no host stands for each engine's own registry.
 const OWN_REGISTRIES: [&str; 2] = ["registry.terraform.io/", "registry.opentofu.org/"];
@@ -19,6 +21,8 @@ pub struct Usage {
     pub providers: BTreeSet<String>,
     pub provisioners: BTreeSet<String>,
     pub images: BTreeSet<String>,
+    /// Where Terragrunt's commands are.
+    commands: BTreeSet<String>,
 }
 
 impl Usage {
@@ -65,6 +69,31 @@ impl Usage {
         }
     }
 
+    /// Terragrunt's hooks and `run_cmd` run commands, as this provisioner does.
+    pub fn add_terragrunt(&mut self, findings: &Findings) {
+        self.provisioners.extend((!findings.commands.is_empty()).then(|| "local-exec".into()));
+        self.commands.extend(findings.commands.keys().map(ToString::to_string));
+        self.add_unknown_commands(&findings.unknown_configs);
+        let unknown = || "that only Terragrunt can compute".into();
+        self.sources.extend(
+            findings.downloads.iter().map(|source| source.as_deref().map_or_else(unknown, plain_source)),
+        );
+    }
+
+    /// For places at which Terragrunt reads a file that is not known.
+    pub fn add_unknown_commands(&mut self, places: &BTreeSet<Place>) {
+        self.provisioners.extend((!places.is_empty()).then(|| "local-exec".into()));
+        self.commands.extend(places.iter().map(|place| format!("whatever {place} reads")));
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.sources.extend(other.sources);
+        self.providers.extend(other.providers);
+        self.provisioners.extend(other.provisioners);
+        self.commands.extend(other.commands);
+        self.images.extend(other.images);
+    }
+
     pub fn add_provider(&mut self, address: &str) {
         if !address.starts_with("terraform.io/builtin/") {
             self.providers.insert(without_own_registry(address).to_lowercase());
@@ -100,6 +129,12 @@ impl Usage {
                     all => all.matches_any(name),
                 };
             refused.extend(used.iter().filter(|name| !is_allowed(name)).map(|name| format!("{kind} {name}")));
+        }
+        for name in
+            refused.iter_mut().filter(|name| *name == "provisioner local-exec" && !self.commands.is_empty())
+        {
+            *name +=
+                &format!(" (Terragrunt's commands in {})", text::list(&Vec::from_iter(&self.commands), 3));
         }
         refused
     }

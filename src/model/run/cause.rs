@@ -53,6 +53,7 @@ impl Cause {
             sensitive,
             var_files,
             engine_version,
+            units,
         } = new;
         let whole = [
             ("module", *source != old.source),
@@ -69,6 +70,7 @@ impl Cause {
         let mut inputs: Vec<_> = (whole.iter().filter(|input| input.1).map(|input| input.0.to_owned()))
             .chain(changed.iter().map(|name| format!("variable.{name}")))
             .chain(differing_keys(&old.env, env).iter().map(|name| format!("JobEnv.{name}")))
+            .chain(differing_keys(&old.units, units).iter().map(|path| format!("outputs of {path}")))
             .map(|name| text::line(&name, 100))
             .collect();
         if inputs.len() > MAX_NAMED {

@@ -4,14 +4,14 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::releases::Releases;
-use crate::api::Engine;
+use super::tool::Tool;
 use crate::model::source::constraint::Constraint;
 use crate::text;
 
 /// One entry of the chart's `engines`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Offer {
-    pub engine: Engine,
+    pub engine: Tool,
     pub version: Version,
     /// The CPU architecture that the offer is for, as Kubernetes names it. Unset means any.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -163,7 +163,7 @@ mod tests {
                 kept: kept.map(|version| version.parse().unwrap()),
                 is_applied: true,
                 was_downloaded,
-                releases: may_download.then(|| Releases::new(Engine::Terraform, None)),
+                releases: may_download.then(|| Releases::new(Tool::Terraform, None)),
                 ..Engines::default()
             };
             assert_eq!(engines.pinned_by(file) == file.parse(), is_heeded, "{file} {engines:?}");

@@ -14,6 +14,7 @@ use crate::api::{Engine, Json, Operation};
 use crate::model::data::Files;
 use crate::model::key::Key;
 use crate::model::module::backend::Backend;
+use crate::model::module::outputs::Outputs;
 use crate::model::module::providers::Pins;
 use crate::model::plan::approval_rule::ApprovalRule;
 use crate::model::policy::rules::RuleSet;
@@ -41,11 +42,21 @@ pub struct Inputs {
 pub struct SetupInputs {
     pub pins: Pins,
     pub engines: Engines,
+    pub terragrunt: TerragruntInputs,
     pub provider_cache: Option<ProviderCache>,
     /// Fetch from Gitee what the recipe has on GitHub.
     pub is_github_blocked: bool,
     /// The recipe's region wins over an `AWS_REGION` that the pod was given. See [`super::record::AwsRegion`].
     pub binds_region: bool,
+}
+
+/// For a module that turns out to be a Terragrunt unit.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TerragruntInputs {
+    pub versions: Engines,
+    /// What exists was applied without Terragrunt, so a plan with it needs approval.
+    pub was_not_used: bool,
 }
 
 /// Where the state is. If both places are set, the state first moves from Secrets to the external backend.
@@ -55,6 +66,19 @@ pub struct StateInputs {
     pub external: Option<External>,
     /// Nothing is created yet, and the spec names no backend. A module with its own backend is then refused.
     pub refuses_module_backend: bool,
+}
+
+impl StateInputs {
+    pub fn uses_module_backend(&self) -> bool {
+        self.external.as_ref().is_some_and(|external| external.backend.from_module)
+    }
+
+    /// For a Configuration that has made nothing.
+    pub fn in_module_backend() -> Self {
+        let backend = Backend::of_the_module(BTreeMap::new());
+        let external = External { backend, expected: Expected::Nothing, dead_pod: None, wants_backup: false };
+        Self { external: Some(external), ..Self::default() }
+    }
 }
 
 /// What the plan must pass before it is applied.
@@ -89,6 +113,10 @@ pub struct TimeLimits {
 }
 
 impl Inputs {
+    pub fn plans_destroy(&self) -> bool {
+        self.operation == Operation::Destroy || self.pull_request.plans_destroy
+    }
+
     /// After this time the engine has ended or been killed.
     pub fn time_limit(&self) -> Duration {
         self.limits.timeout.saturating_add(self.limits.grace)
@@ -195,6 +223,9 @@ pub struct Recipe {
     /// A constraint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
+    /// The outputs of the Terragrunt units that the spec names, by directory. `None` for a unit that is not applied.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<String, Option<Outputs>>,
 }
 
 /// How to reach the cloud. A change here starts no run.

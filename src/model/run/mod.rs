@@ -15,3 +15,4 @@ pub mod releases;
 pub mod report;
 pub mod review;
 pub mod rules;
+pub mod tool;

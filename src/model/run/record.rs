@@ -51,6 +51,15 @@ pub struct Record {
     /// `engine_version` came from the engine's releases.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub engine_was_downloaded: bool,
+    /// The module is a Terragrunt unit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unit: bool,
+    /// The unit has a backend of its own, which the next run must use.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_module_backend: bool,
+    /// The plan was made with `mock_outputs`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_mock_outputs: bool,
     pub plan: Option<Plan>,
     /// The plan has something to apply, if only to outputs.
     pub has_changes: bool,

@@ -6,17 +6,20 @@ use semver::Version;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::api::Engine;
+use super::tool::Tool;
 use crate::model::source::constraint::Constraint;
 
 const TERRAFORM_RELEASES: &str = "https://releases.hashicorp.com/terraform";
 const OPENTOFU_RELEASES: &str = "https://github.com/opentofu/opentofu/releases/download";
 const OPENTOFU_INDEX: &str = "https://get.opentofu.org/tofu/api.json";
+const TERRAGRUNT_RELEASES: &str = "https://github.com/gruntwork-io/terragrunt/releases/download";
+const TERRAGRUNT_INDEX: &str =
+    "https://api.github.com/repos/gruntwork-io/terragrunt/git/matching-refs/tags/v";
 
 /// Where a run downloads a version that neither its image nor the chart has.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Releases {
-    pub engine: Engine,
+    pub engine: Tool,
     /// The URL that has a directory for each version.
     base: String,
     /// The URL of the list of all versions.
@@ -26,30 +29,33 @@ pub struct Releases {
 /// The files of one version, for one CPU architecture.
 #[derive(Debug, PartialEq)]
 pub struct Release {
-    /// The URL of the archive that holds the program.
+    /// The URL of the program, or of the archive that holds it.
     pub archive: String,
     /// The URL of the list of checksums.
     pub sums: String,
 }
 
 /// The oldest version that is tested, and so the oldest that a run downloads unless the chart lists it.
-pub fn oldest(engine: Engine) -> Version {
+pub fn oldest(engine: Tool) -> Version {
     match engine {
-        Engine::Terraform => Version::new(1, 3, 0),
-        Engine::OpenTofu => Version::new(1, 9, 0),
+        Tool::Terraform => Version::new(1, 3, 0),
+        Tool::OpenTofu => Version::new(1, 9, 0),
+        Tool::Terragrunt => Version::new(1, 0, 0),
     }
 }
 
 impl Releases {
-    pub fn new(engine: Engine, mirror: Option<&str>) -> Self {
+    pub fn new(engine: Tool, mirror: Option<&str>) -> Self {
         let mirror = mirror.map(|url| url.trim_end_matches('/'));
         let (base, index) = match (engine, mirror) {
-            (Engine::Terraform, _) => {
+            (Tool::Terraform, _) => {
                 let base = mirror.unwrap_or(TERRAFORM_RELEASES);
                 (base, format!("{base}/index.json"))
             }
-            (Engine::OpenTofu, Some(base)) => (base, format!("{base}/api.json")),
-            (Engine::OpenTofu, None) => (OPENTOFU_RELEASES, OPENTOFU_INDEX.into()),
+            (Tool::OpenTofu, Some(base)) => (base, format!("{base}/api.json")),
+            (Tool::OpenTofu, None) => (OPENTOFU_RELEASES, OPENTOFU_INDEX.into()),
+            (Tool::Terragrunt, Some(base)) => (base, format!("{base}/tags.json")),
+            (Tool::Terragrunt, None) => (TERRAGRUNT_RELEASES, TERRAGRUNT_INDEX.into()),
         };
         Self { engine, base: base.into(), index }
     }
@@ -61,8 +67,15 @@ impl Releases {
     pub fn release(&self, version: &Version, arch: &str) -> Release {
         // OpenTofu also publishes a `.zip`, but its specification for mirrors requires only the `.tar.gz`.
         let (tag, extension) = match self.engine {
-            Engine::Terraform => (version.to_string(), "zip"),
-            Engine::OpenTofu => (format!("v{version}"), "tar.gz"),
+            Tool::Terraform => (version.to_string(), "zip"),
+            Tool::OpenTofu => (format!("v{version}"), "tar.gz"),
+            Tool::Terragrunt => {
+                let directory = format!("{}/v{version}", self.base);
+                return Release {
+                    archive: format!("{directory}/terragrunt_linux_{arch}"),
+                    sums: format!("{directory}/SHA256SUMS"),
+                };
+            }
         };
         let stem = format!("{}/{tag}/{}_{version}", self.base, self.engine.program());
         Release { archive: format!("{stem}_linux_{arch}.{extension}"), sums: format!("{stem}_SHA256SUMS") }
@@ -103,7 +116,7 @@ impl Release {
     }
 }
 
-fn version_names(engine: Engine, index: &[u8]) -> serde_json::Result<Vec<String>> {
+fn version_names(engine: Tool, index: &[u8]) -> serde_json::Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Index<T> {
         versions: T,
@@ -112,14 +125,22 @@ fn version_names(engine: Engine, index: &[u8]) -> serde_json::Result<Vec<String>
     struct Entry {
         id: String,
     }
+    #[derive(Deserialize)]
+    struct Tag {
+        r#ref: String,
+    }
     Ok(match engine {
-        Engine::Terraform => {
+        Tool::Terraform => {
             let index: Index<BTreeMap<String, IgnoredAny>> = serde_json::from_slice(index)?;
             index.versions.into_keys().collect()
         }
-        Engine::OpenTofu => {
+        Tool::OpenTofu => {
             let index: Index<Vec<Entry>> = serde_json::from_slice(index)?;
             index.versions.into_iter().map(|entry| entry.id).collect()
+        }
+        Tool::Terragrunt => {
+            let tags: Vec<Tag> = serde_json::from_slice(index)?;
+            tags.into_iter().map(|tag| tag.r#ref.trim_start_matches("refs/tags/v").to_owned()).collect()
         }
     })
 }
@@ -142,7 +163,7 @@ mod tests {
             [releases.index, archive, sums]
         };
         assert_eq!(
-            urls(Engine::Terraform, None),
+            urls(Tool::Terraform, None),
             [
                 "https://releases.hashicorp.com/terraform/index.json",
                 "https://releases.hashicorp.com/terraform/1.9.1/terraform_1.9.1_linux_arm64.zip",
@@ -150,14 +171,14 @@ mod tests {
             ]
         );
         assert_eq!(
-            urls(Engine::OpenTofu, None),
+            urls(Tool::OpenTofu, None),
             [
                 "https://get.opentofu.org/tofu/api.json",
                 "https://github.com/opentofu/opentofu/releases/download/v1.9.1/tofu_1.9.1_linux_arm64.tar.gz",
                 "https://github.com/opentofu/opentofu/releases/download/v1.9.1/tofu_1.9.1_SHA256SUMS",
             ]
         );
-        for engine in [Engine::Terraform, Engine::OpenTofu] {
+        for engine in [Tool::Terraform, Tool::OpenTofu] {
             for url in urls(engine, Some("https://mirror.test/a/")) {
                 assert!(url.starts_with("https://mirror.test/a/") && !url.contains("a//"), "{url}");
             }
@@ -175,7 +196,7 @@ mod tests {
             ("1.5.7, >= 1.6", "1.5.7", None),
         ] {
             let (wanted, kept) = (constraint(wanted), kept.parse().unwrap());
-            let known = Releases::new(Engine::Terraform, None).known(&wanted, Some(&kept));
+            let known = Releases::new(Tool::Terraform, None).known(&wanted, Some(&kept));
             assert_eq!(known.map(ToString::to_string).as_deref(), expected, "{wanted}");
         }
     }
@@ -192,18 +213,18 @@ mod tests {
         let of_tofu = json!({"versions": names.map(|name| json!({"id": name, "files": []}))});
         for (wanted, expected) in [("~> 1.9.0", "1.9.10"), (">= 1.10", "1.12.1"), ("< 1.9", ""), ("> 2", "")]
         {
-            assert_eq!(newest(Engine::Terraform, constraint(wanted), &of_terraform), expected, "{wanted}");
-            assert_eq!(newest(Engine::OpenTofu, constraint(wanted), &of_tofu), expected, "{wanted}");
+            assert_eq!(newest(Tool::Terraform, constraint(wanted), &of_terraform), expected, "{wanted}");
+            assert_eq!(newest(Tool::OpenTofu, constraint(wanted), &of_tofu), expected, "{wanted}");
         }
         for (required, expected) in [("~> 1.9.0", "1.9.10"), ("1.5.7", "1.12.1")] {
             let wanted = constraint(required).ignored_since(&Version::new(1, 12, 0));
-            assert_eq!(newest(Engine::OpenTofu, wanted, &of_tofu), expected, "{required}");
+            assert_eq!(newest(Tool::OpenTofu, wanted, &of_tofu), expected, "{required}");
         }
     }
 
     #[test]
     fn only_the_line_for_the_archive_gives_its_checksum() {
-        let release = Releases::new(Engine::OpenTofu, None).release(&Version::new(1, 9, 1), "amd64");
+        let release = Releases::new(Tool::OpenTofu, None).release(&Version::new(1, 9, 1), "amd64");
         let (ours, other) = ("a".repeat(64), "b".repeat(64));
         let name = "tofu_1.9.1_linux_amd64.tar.gz";
         for sums in

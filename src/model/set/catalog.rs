@@ -11,11 +11,13 @@ use super::graph::Graph;
 use super::identity::Identity;
 use super::states::{Readers, States};
 use super::template::{self, Template, Values};
-use super::tree::{Module, Tree};
+use super::units::{UnitEntry, Units};
 use super::{MAX_MEMBERS, roots};
 use crate::api::ConfigurationSpec;
 use crate::model::source::path;
 use crate::model::spec::source;
+use crate::model::terragrunt::unit::Source;
+use crate::model::tree::{self, Module, Tree};
 use crate::text;
 
 /// What is wrong with a member that has [`Entry::shares_state_with`].
@@ -28,7 +30,9 @@ const MAX_DEPENDENCIES: usize = 200;
 pub struct Catalog {
     pub entries: BTreeMap<Identity, Entry>,
     /// Every module's directory and every variables file, whether or not the set covers it.
-    pub existing: BTreeSet<String>,
+    existing: BTreeSet<String>,
+    /// The directories of the stacks that may have more units.
+    unlisted: BTreeSet<String>,
     /// Sentences about what may be a mistake.
     pub notes: Vec<String>,
     states: States,
@@ -45,6 +49,8 @@ pub struct Entry {
     pub shape: String,
     /// The members whose state it reads.
     pub reads: BTreeSet<Identity>,
+    /// `None` unless it is a Terragrunt unit.
+    pub unit: Option<UnitEntry>,
     /// Why the member cannot be written, as a sentence.
     pub problem: Option<String>,
     /// Another member, whose state would be in the same place.
@@ -58,10 +64,11 @@ pub struct TooManyMembers;
 impl Catalog {
     pub fn new(tree: &Tree, template: &Template) -> Result<Self, TooManyMembers> {
         let modules = tree.modules();
-        let roots = roots::find(&modules, template);
+        let units = Units::of(tree, template);
+        let roots = roots::find(&modules, &units.all, template);
         let mut entries = BTreeMap::new();
         for directory in &roots.selected {
-            entries.extend(entries_of(directory, tree, &modules, template));
+            entries.extend(entries_of(directory, tree, &modules, &units, template));
             if entries.len() > MAX_MEMBERS {
                 return Err(TooManyMembers);
             }
@@ -73,7 +80,9 @@ impl Catalog {
         let mut contents = Contents::new(tree, &modules, separate.collect());
 
         let mut states = States::default();
+        let stages = entries.iter().map(|(identity, entry)| (identity.clone(), entry.stage)).collect();
         for (identity, entry) in &mut entries {
+            entry.unit = units.entry(identity, &stages);
             let spec = match trial_spec(template, identity, entry) {
                 Ok(spec) => spec,
                 Err(problem) => {
@@ -82,18 +91,20 @@ impl Catalog {
                 }
             };
             let files = spec.var_files.iter().flatten().filter_map(|file| path::within("", file).ok());
-            let paths = files.chain([identity.path.clone()]).collect();
+            let of_unit = units
+                .all
+                .get(&identity.path)
+                .into_iter()
+                .flat_map(|unit| unit.findings.reads.iter().cloned());
+            let paths = files.chain(of_unit).chain([identity.path.clone()]).collect();
             entry.content = contents.digest(paths, source::watch_paths(&spec).unwrap_or_default());
-            states.add(identity, &spec, &modules);
+            if entry.unit.is_none() {
+                states.add(identity, &spec, &modules);
+            }
         }
 
         let mut notes = template.unused_selectors(entries.keys());
-        if !roots.skipped.is_empty() {
-            notes.push(format!(
-                "These modules are taken for examples, tests or templates: {}. To run one, name it in spec.include.",
-                text::list(&roots.skipped, 5)
-            ));
-        }
+        notes.extend(roots.notes().chain(units.notes(&roots.selected)));
         let (shared, Readers { mut reads, circular }) = (states.shared(), states.readers());
         for (identity, entry) in &mut entries {
             entry.shares_state_with = shared.get(identity).copied().cloned();
@@ -104,7 +115,10 @@ impl Catalog {
             notes.push(format!("These read each other's states, so none waits for another: {names}."));
         }
         let files = tree.files.keys().filter(|path| environments::is_var_file(path));
-        Ok(Self { entries, existing: modules.keys().chain(files).cloned().collect(), notes, states })
+        let existing = modules.keys().chain(units.all.keys()).chain(files);
+        // A unit that cannot be listed must not be taken for one that is gone.
+        let unlisted = units.unlisted_directories().cloned().collect();
+        Ok(Self { entries, unlisted, existing: existing.cloned().collect(), notes, states })
     }
 
     /// What [`Entry::reads`] would be, given the first paths of the members that were renamed, whose states have
@@ -127,6 +141,12 @@ impl Catalog {
             }
         }
         Some(states.readers().reads)
+    }
+
+    /// Whether the commit may have a module, a unit or a variables file there.
+    pub fn may_have(&self, path: &str) -> bool {
+        self.existing.contains(path)
+            || tree::ancestors(path).any(|directory| self.unlisted.contains(directory))
     }
 
     pub fn of_stage(&self, stage: usize) -> impl Iterator<Item = (&Identity, &Entry)> {
@@ -155,10 +175,25 @@ impl Entry {
         {
             files.push(json!(file));
         }
-        for name in self.reads.iter().filter_map(values.name_of) {
-            if let Value::Array(dependencies) = fields.entry("/spec/dependsOn".into()).or_insert(json!([])) {
-                dependencies.retain(|written| *written != json!({"name": name}));
-                dependencies.push(json!({"name": name, "watchOutputs": true}));
+        if self.unit.as_ref().is_some_and(|unit| unit.has_remote_backend) {
+            let backend = fields.entry("/spec/backend".into()).or_insert(json!({}));
+            if *backend == json!({}) {
+                backend["fromModule"] = json!(true);
+            }
+        }
+        let read = self.reads.iter().map(|owner| (owner, json!({"watchOutputs": true})));
+        let of_unit = self.unit.iter().flat_map(|unit| &unit.dependencies).map(|(other, gives_outputs)| {
+            let path = if other.path.is_empty() { "." } else { &other.path };
+            (other, if *gives_outputs { json!({"unit": path}) } else { json!({}) })
+        });
+        for (other, mut reference) in read.chain(of_unit) {
+            if let Some(name) = (values.name_of)(other)
+                && let Value::Array(dependencies) =
+                    fields.entry("/spec/dependsOn".into()).or_insert(json!([]))
+            {
+                reference["name"] = json!(name);
+                dependencies.retain(|written| *written != json!({"name": name}) && *written != reference);
+                dependencies.push(reference);
             }
         }
         // An override that names a dependency for a whole directory also matches that dependency.
@@ -177,17 +212,28 @@ fn entries_of(
     directory: &str,
     tree: &Tree,
     modules: &BTreeMap<String, Module>,
+    units: &Units,
     template: &Template,
 ) -> Vec<(Identity, Entry)> {
     let alone = Identity { path: directory.into(), environment: None };
     let passed = trial_spec(template, &alone, &Entry::default()).ok().and_then(|spec| spec.var_files);
-    let is_passed =
-        |file: &str| passed.iter().flatten().any(|written| path::within("", written).as_deref() == Ok(file));
-    let addresses = modules.get(directory).into_iter().flat_map(|module| &module.outline.addresses);
-    let shape = digest(&BTreeSet::from_iter(addresses));
+    let unit = units.all.get(directory);
+    // A unit passes its variables files itself.
+    let is_passed = |file: &str| {
+        unit.is_some()
+            || passed.iter().flatten().any(|written| path::within("", written).as_deref() == Ok(file))
+    };
+    let module = match unit.map(|unit| &unit.source) {
+        Some(Source::Local(source)) => source,
+        _ => directory,
+    };
+    let addresses =
+        BTreeSet::from_iter(modules.get(module).into_iter().flat_map(|module| &module.outline.addresses));
+    let shape =
+        unit.map_or_else(|| digest(&addresses), |unit| digest(&(&addresses, &unit.findings.downloads)));
     let (found, problem) = match environments::of(&template.environments, tree, modules, directory, is_passed)
     {
-        Ok(found) => (found, None),
+        Ok(found) => (found, units.problem(directory)),
         Err(problem) => (vec![Environment::default()], Some(problem)),
     };
     // `spec.path` is read without the spaces around it, and can have no control character.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::fields::digest;
-use super::tree::{self, Module, Tree};
 use crate::model::source::watched_paths::WatchedPaths;
+use crate::model::tree::{self, Module, Tree};
 
 pub struct Contents<'a> {
     tree: &'a Tree,
@@ -68,8 +68,9 @@ impl<'a> Contents<'a> {
     }
 
     fn is_separate(&self, file: &str, directory: &str) -> bool {
-        let upwards = std::iter::successors(Some(file), |path| Some(tree::parent(path)));
-        upwards.take_while(|path| path.len() > directory.len()).any(|path| self.separate.contains(path))
+        tree::ancestors(file)
+            .take_while(|path| path.len() > directory.len())
+            .any(|path| self.separate.contains(path))
     }
 
     fn watched(&mut self, globs: Vec<String>) -> &str {

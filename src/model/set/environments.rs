@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::identity::slug;
 use super::selector::Patterns;
-use super::tree::{self, Module, Tree};
 use crate::api::EnvironmentRule;
 use crate::model::invalid::{Checked, invalid};
 use crate::model::source::path;
+use crate::model::tree::{self, Module, Tree};
 use crate::text;
 
 /// The usual kinds of environment in the order of a roll-out, each with the words that name it.

@@ -21,7 +21,7 @@ pub mod roots;
 mod selector;
 mod states;
 pub mod template;
-pub mod tree;
+pub mod units;
 
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::template::Template;
-use super::tree::Module;
+use crate::model::terragrunt::GENERATED;
+use crate::model::terragrunt::unit::{Exclusion, Source, Unit};
+use crate::model::tree::Module;
+use crate::text;
 
 /// What lies in such a directory is there to be called or copied, even if nothing in the repository does.
 const NOT_DEPLOYED: [&str; 11] = [
@@ -28,22 +31,70 @@ pub struct Roots<'a> {
     pub others: BTreeSet<&'a str>,
     /// Modules that nothing calls, and that are taken for no root because of a directory's name.
     pub skipped: Vec<&'a str>,
+    /// Modules that may be there for units to download, since the repository has units.
+    pub beside_units: Vec<&'a str>,
+    /// Units that an `exclude` block leaves out.
+    pub excluded: Vec<&'a str>,
 }
 
-pub fn find<'a>(modules: &'a BTreeMap<String, Module>, template: &Template) -> Roots<'a> {
+impl Roots<'_> {
+    /// A sentence for each reason for which something that the set covers has no member.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        const ADVICE: &str = " To run one, name it in spec.include.";
+        let reasons = [
+            (&self.skipped, "These modules are taken for examples, tests or templates", ADVICE),
+            (
+                &self.beside_units,
+                "These modules are no Terragrunt units, and may be there for units to use",
+                ADVICE,
+            ),
+            (&self.excluded, "These units have an exclude block that leaves them out", ""),
+        ];
+        let found = reasons.into_iter().filter(|(directories, ..)| !directories.is_empty());
+        found.map(|(directories, why, advice)| format!("{why}: {}.{advice}", text::list(directories, 5)))
+    }
+}
+
+pub fn find<'a>(
+    modules: &'a BTreeMap<String, Module>,
+    units: &'a BTreeMap<String, Unit>,
+    template: &Template,
+) -> Roots<'a> {
     // An example that calls the module beside it does not make that module less of a root.
     let is_deployed =
         |directory: &str| unlikely_name(directory, modules).is_none_or(|name| template.include.names(name));
     let callers = modules.iter().filter(|(directory, _)| is_deployed(directory) || is_library(directory));
     let called: BTreeSet<_> = callers.flat_map(|(_, module)| &module.calls).collect();
+    let is_selected =
+        |directory: &str| template.include.allows(directory) && !template.exclude.matches(directory);
     let mut roots = Roots::default();
+    let mut of_units = BTreeSet::new();
+    for (directory, unit) in units {
+        of_units.insert(directory);
+        of_units.extend(if let Source::Local(source) = &unit.source { Some(source) } else { None });
+        match (is_deployed(directory), is_selected(directory)) {
+            (true, true) if unit.exclusion != Exclusion::Yes => _ = roots.selected.insert(directory),
+            (true, is_selected) => {
+                roots.others.insert(directory);
+                roots.excluded.extend(is_selected.then_some(directory.as_str()));
+            }
+            (false, true) => roots.skipped.push(directory),
+            (false, false) => {}
+        }
+    }
     for (directory, module) in modules {
         let has_backend = module.outline.backend.is_some();
-        if module.is_only_linked || (called.contains(directory) && !has_backend) {
+        if module.is_only_linked
+            || module.has_terragrunt_file
+            || of_units.contains(directory)
+            || (called.contains(directory) && !has_backend)
+        {
             continue;
         }
-        let is_selected = template.include.allows(directory) && !template.exclude.matches(directory);
-        match (is_deployed(directory), is_selected) {
+        match (is_deployed(directory), is_selected(directory)) {
+            (true, true) if !units.is_empty() && template.include.is_empty() => {
+                roots.beside_units.push(directory)
+            }
             (true, true) => _ = roots.selected.insert(directory),
             (true, false) => _ = roots.others.insert(directory),
             (false, true) if has_backend || !is_library(directory) => roots.skipped.push(directory),
@@ -67,6 +118,6 @@ fn unlikely_name<'a>(directory: &'a str, modules: &BTreeMap<String, Module>) -> 
         start += name.len() + 1;
         // Anywhere else, `test` is an environment.
         let has_tests = *name == "tests" || (*name == "test" && modules.contains_key(parent));
-        has_tests || name.starts_with('.') || NOT_DEPLOYED.contains(name)
+        has_tests || (name.starts_with('.') && *name != GENERATED) || NOT_DEPLOYED.contains(name)
     })
 }

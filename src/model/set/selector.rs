@@ -38,6 +38,10 @@ impl Patterns {
         Ok(Self { field, written: written.to_vec(), globs })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty()
+    }
+
     /// With no patterns, nothing matches.
     pub fn matches(&self, directory: &str) -> bool {
         self.globs.is_match(directory)

@@ -6,9 +6,9 @@ use super::fields::digest;
 use super::graph::{self, Graph};
 use super::identity::Identity;
 use super::remote_state::{self, Owners};
-use super::tree::Module;
 use crate::api::ConfigurationSpec;
 use crate::model::module::outline::StateAddress;
+use crate::model::tree::Module;
 
 #[derive(Clone, Debug, Default)]
 pub struct States {

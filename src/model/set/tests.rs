@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::catalog::{Catalog, TooManyMembers, trial_spec};
 use super::template::Template;
-use super::tree::Tree;
 use crate::api::ConfigurationSet;
+use crate::model::tree::Tree;
 
 fn try_template(spec: Value) -> Result<Template, String> {
     let mut whole = json!({"template": {"spec": {"remote": "https://git.test/a/b.git"}}});
@@ -157,6 +157,80 @@ fn a_reader_depends_on_the_nearest_member_that_has_the_state() {
     assert!(found.notes[0].ends_with("none waits for another: one, other."), "{:?}", found.notes);
     let sharing = found.entries.iter().filter(|(_, entry)| entry.shares_state_with.is_some());
     assert_eq!(Vec::from_iter(sharing.map(|(member, _)| member.to_string())), ["copy", "dev/app"]);
+}
+
+#[test]
+fn units_are_ordered_by_their_dependencies_and_touched_by_what_they_read() {
+    let unit = |source: &str, more: &str| {
+        format!(
+            "include {{ path = find_in_parent_folders(\"root.hcl\") }}\nterraform {{ source = \"../../modules//{source}\" }}\n{more}"
+        )
+    };
+    let app = unit(
+        "app",
+        "dependency \"a\" { config_path = \"../db\" }\ndependencies { paths = [\"../dns\", \"../../prod/db\"] }",
+    );
+    let files = [
+        (
+            "root.hcl",
+            "remote_state {\nbackend = \"s3\"\n}\ninputs = read_terragrunt_config(find_in_parent_folders(\"env.hcl\")).locals",
+        ),
+        ("env.hcl", ""),
+        ("dev/env.hcl", ""),
+        ("dev/app/terragrunt.hcl", &app),
+        ("dev/db/terragrunt.hcl", &unit("db", "")),
+        ("dev/db/dev.tfvars", ""),
+        ("dev/dns/terragrunt.hcl", "inputs = { zone = file(\"../zone\") }"),
+        ("dev/dns/main.tf", ""),
+        ("dev/off/terragrunt.hcl", &unit("db", "exclude {\nif = true\nactions = [\"all\"]\n}")),
+        ("prod/db/terragrunt.hcl", &unit("db", "")),
+        ("modules/app/main.tf", &call("../inner")),
+        ("modules/inner/main.tf", ""),
+        ("modules/db/main.tf", &backend("")),
+        ("catalog/unused/main.tf", &backend("")),
+    ];
+    let spec = json!({"stages": [{"name": "dev", "match": ["dev"]}]});
+    let before = catalog(spec.clone(), &files);
+    assert_eq!(members(&before), ["dev/app", "dev/db", "dev/dns", "prod/db"]);
+    assert!(
+        before.notes[0].contains("catalog/unused") && before.notes[1].ends_with("dev/off."),
+        "{:?}",
+        before.notes
+    );
+    let template = try_template(spec.clone()).unwrap();
+    let specs = Vec::from_iter(
+        before.entries.iter().map(|(member, entry)| json!(trial_spec(&template, member, entry).unwrap())),
+    );
+    assert_eq!(specs[0]["dependsOn"], json!([{"name": "s.dev.db", "unit": "dev/db"}, {"name": "s.dev.dns"}]));
+    assert_eq!([&specs[0]["backend"]["fromModule"], &specs[2]["backend"]], [&json!(true), &Value::Null]);
+
+    for (file, expected) in [
+        ("root.hcl", "dev/app, dev/db, prod/db"),
+        ("env.hcl", "prod/db"),
+        ("prod/env.hcl", "prod/db"),
+        ("dev/zone", "dev/dns"),
+        ("modules/inner/main.tf", "dev/app"),
+        ("modules/db/policy.json", "dev/db, prod/db"),
+        ("README.md", ""),
+    ] {
+        let mut after = catalog(spec.clone(), &[&files[..], &[(file, "# changed")]].concat());
+        after.entries.retain(|member, entry| before.entries[member].content != entry.content);
+        assert_eq!(members(&after).join(", "), expected, "{file}");
+    }
+}
+
+#[test]
+fn a_unit_or_a_stack_that_cannot_be_read_has_not_vanished() {
+    let found =
+        catalog(json!({}), &[("a/terragrunt.hcl", "inputs = {"), ("b/terragrunt.stack.hcl", "unit {")]);
+    assert!(
+        found
+            .entries
+            .values()
+            .map(|entry| entry.problem.as_deref())
+            .eq([Some("a/terragrunt.hcl:1: This is not valid HCL.")])
+    );
+    assert!(found.may_have("b/.terragrunt-stack/db") && !found.may_have("c"));
 }
 
 #[test]

@@ -74,15 +74,19 @@ pub fn env(spec: &ConfigurationSpec) -> Checked<BTreeMap<String, String>> {
     }
 }
 
+/// Whether this entry of the environment would have the engine keep its state elsewhere.
+pub fn moves_state(name: &str, value: &str) -> bool {
+    match name {
+        "TF_WORKSPACE" => !matches!(value, "" | "default"),
+        "TF_DATA_DIR" => true,
+        name => name.starts_with("TF_CLI_ARGS") && value.contains("-state"),
+    }
+}
+
 /// `pod_may_set_variables` is whether the pod's own environment may have `TF_VAR_` entries.
 pub fn work(work: &Work, pod_may_set_variables: bool) -> Checked {
     let env = work.env();
-    let moves_state = |(name, value): &(&String, &String)| match name.as_str() {
-        "TF_WORKSPACE" => !matches!(value.as_str(), "" | "default"),
-        "TF_DATA_DIR" => true,
-        name => name.starts_with("TF_CLI_ARGS") && value.contains("-state"),
-    };
-    if let Some((name, _)) = env.iter().find(moves_state) {
+    if let Some((name, _)) = env.iter().find(|(name, value)| moves_state(name, value)) {
         return invalid(format!(
             "The environment variable {name} would put the state where it cannot be saved. Remove it."
         ));

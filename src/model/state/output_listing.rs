@@ -74,7 +74,7 @@ mod tests {
     use crate::model::module::outputs::Output;
 
     fn output(text: &str, sensitive: bool) -> Output {
-        Output { text: text.into(), is_string: true, sensitive }
+        Output { text: text.into(), is_string: true, sensitive, type_: None }
     }
 
     #[test]

@@ -27,6 +27,8 @@ output "v" { value = var.v }
 #[derive(Clone, Default)]
 pub struct Case {
     pub files: BTreeMap<String, String>,
+    /// The module's directory among the files.
+    pub path: &'static str,
     pub values: Value,
     /// The values that come from a Secret.
     pub secret: Vec<&'static str>,
@@ -56,6 +58,14 @@ impl Case {
     pub fn file(mut self, name: &str, text: &str) -> Self {
         self.files.insert(name.into(), text.into());
         self
+    }
+
+    pub fn at(self, path: &'static str) -> Self {
+        Self { path, ..self }
+    }
+
+    pub fn is_unit(&self) -> bool {
+        self.files.keys().any(|name| name.ends_with("terragrunt.hcl"))
     }
 
     pub fn then_file(mut self, name: &str, text: &str) -> Self {

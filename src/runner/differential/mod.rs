@@ -47,6 +47,7 @@ mod providers;
 mod reviews;
 mod state;
 mod tasks;
+mod terragrunt;
 mod values;
 
 use std::collections::BTreeMap;

@@ -124,7 +124,7 @@ impl Ours {
                 self.git(words);
             }
         }
-        Source::Git(git::Module::new(&self.url, String::new(), &Default::default()).unwrap())
+        Source::Git(git::Module::new(&self.url, case.path.into(), &Default::default()).unwrap())
     }
 
     /// The inputs that the controller would give a run of the case: inline if possible, and else from git.
@@ -142,6 +142,7 @@ impl Ours {
             region: None,
             backend: None,
             typed: Default::default(),
+            units: Default::default(),
             var_files: case.var_files.iter().map(|path| (*path).to_owned()).collect(),
             engine_version: None,
             sensitive: case.secret.iter().map(|name| (*name).to_owned()).collect(),

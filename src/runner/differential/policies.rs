@@ -15,7 +15,7 @@ use crate::model::run::inputs::{Inputs, PolicyRules, WindowRule};
 use crate::model::run::options::Task;
 use crate::model::run::record::{Outcome, Record};
 
-fn with_rules(rules: Value, mut inputs: Inputs) -> Inputs {
+pub fn with_rules(rules: Value, mut inputs: Inputs) -> Inputs {
     inputs.review.policies.rule_sets =
         vec![Policy::from_json("p", json!({"rules": rules})).rule_set().unwrap()];
     inputs

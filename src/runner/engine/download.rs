@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use reqwest::{Client, Response, StatusCode};
 use semver::Version;
 
-use crate::api::{Engine, Reason};
+use crate::api::Reason;
 use crate::model::run::releases::Releases;
+use crate::model::run::tool::Tool;
 use crate::model::source::constraint::Constraint;
 use crate::remote::http;
 use crate::runner::error::Abort;
@@ -114,7 +115,7 @@ impl File<'_> {
 pub async fn listed(
     url: &str,
     sha256: &str,
-    engine: Engine,
+    engine: Tool,
     certificates: &str,
     root: &Path,
 ) -> Result<PathBuf, String> {
@@ -127,16 +128,16 @@ async fn unpack(
     response: Response,
     url: &str,
     sha256: &str,
-    engine: Engine,
+    engine: Tool,
     root: &Path,
 ) -> Result<PathBuf, String> {
     let explain = |error: std::io::Error| error.to_string();
-    let directory = root.join("engine");
+    let directory = root.join(engine.program());
     let download = root.join("engine.download");
     let program = directory.join(engine.program());
     http::save(response, &download, sha256, MAX_ARCHIVE).await?;
 
-    fs::create_dir(&directory).map_err(explain)?;
+    files::remove(&directory).and_then(|()| fs::create_dir(&directory)).map_err(explain)?;
     let path = url.split('?').next().unwrap_or_default();
     let formats = [(".zip", Format::Zip), (".tar.gz", Format::TarGz), (".tgz", Format::TarGz)];
     match formats.into_iter().find(|(extension, _)| path.ends_with(extension)) {

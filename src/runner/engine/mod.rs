@@ -6,15 +6,15 @@ mod scratch;
 pub mod version;
 
 use std::cell::{Cell, RefCell};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use self::version::{Version, minor};
 use super::error::Abort;
-use super::process::{Line, Program};
+use super::process::{Env, Line, Program};
 use super::report::transcript::Transcript;
 use super::stop::Stop;
-use super::workspace::Workspace;
+use super::workspace::{Additions, Workspace};
 use crate::api::{self, Reason};
 use crate::model::run::inputs::Inputs;
 
@@ -42,9 +42,7 @@ impl<'a> Engine<'a> {
         stop: &'a Stop,
         transcript: &'a RefCell<Transcript>,
     ) -> Self {
-        let mut env = workspace.env.clone();
-        let automation = [("CHECKPOINT_DISABLE", "1"), ("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0")];
-        env.extend(automation.map(|(name, value)| (name.into(), value.into())));
+        let env = in_automation(&workspace.env);
         let program = Program::new(path, workspace.module(), env, stop, inputs.limits.grace);
         Self {
             kind: inputs.work.recipe.engine,
@@ -55,6 +53,10 @@ impl<'a> Engine<'a> {
             takes_a_lock: inputs.state.external.is_some(),
             transcript,
         }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.program.path()
     }
 
     /// The same engine, for commands that save state and so must run even after a stop.
@@ -106,11 +108,15 @@ impl<'a> Engine<'a> {
         on_line: impl FnMut(Line),
     ) -> Result<ExitStatus, Abort> {
         let values = &self.workspace.values;
-        let (flags, env) = match channel(self.kind, self.version.get(), command) {
-            Channel::Flags => (&values.flags[..], None),
-            Channel::Environment => (&[][..], Some(&values.env)),
-            Channel::None => (&[][..], None),
-        };
+        // What comes later wins, so the spec's values win over a unit's.
+        let Additions { command: meant_for, arguments, variables, mut env } =
+            self.workspace.additions.borrow().clone();
+        let mut flags = if meant_for == command && command != "init" { arguments } else { Vec::new() };
+        match channel(self.kind, self.version.get(), command) {
+            Channel::Flags => flags.extend(variables.into_iter().chain(values.flags.iter().cloned())),
+            Channel::Environment => env.extend(values.env.clone()),
+            Channel::None => {}
+        }
         let words = command.split(' ').chain(flags.iter().map(String::as_str)).chain(args.iter().copied());
         let mut program = self.program.clone();
         // A SIGINT that comes while the engine loads its providers can get lost, and the engine then applies
@@ -118,7 +124,7 @@ impl<'a> Engine<'a> {
         if command == "apply" && !self.takes_a_lock {
             program.is_preamble = Some(precedes_any_change);
         }
-        Ok(program.run(&words.collect::<Vec<_>>(), env, on_line).await?)
+        Ok(program.run(&words.collect::<Vec<_>>(), Some(&env), on_line).await?)
     }
 
     /// `init` gained `-json` in Terraform 1.9. An older version rejects the flag before doing anything.
@@ -143,10 +149,15 @@ impl<'a> Engine<'a> {
 
     /// For a choice that must be made before `init`.
     pub async fn ask_version(&self) -> Result<Option<semver::Version>, Abort> {
-        let json = self.output(Reason::InitFailed, "version", &["-json"], 1024 * 1024).await?;
-        let found: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
-        Ok(found["terraform_version"].as_str().and_then(|version| version.parse().ok()))
+        self.stop.check()?;
+        version::ask(self.kind.into(), &self.program, self.transcript).await
     }
+}
+
+/// With this environment, an engine asks no person and no server of its makers.
+pub fn in_automation(env: &Env) -> Env {
+    let automation = [("CHECKPOINT_DISABLE", "1"), ("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0")];
+    env.clone().into_iter().chain(automation.map(|(name, value)| (name.into(), value.into()))).collect()
 }
 
 /// The engine writes an event before it calls a provider to change anything.
@@ -175,7 +186,7 @@ fn channel(engine: api::Engine, version: Version, command: &str) -> Channel {
     use api::Engine::{OpenTofu, Terraform};
     let since = match (engine, command) {
         (_, "init" | "plan" | "import") => (0, 0),
-        (_, "version") | (Terraform, "force-unlock") => return Channel::None,
+        (Terraform, "force-unlock") => return Channel::None,
         (Terraform, "apply") => (1, 10),
         (Terraform, "show" | "state mv" | "state pull" | "state push" | "state rm") => (1, 15),
         (Terraform, _) => return Channel::Environment,

@@ -19,6 +19,8 @@ use crate::text;
 pub struct Evidence {
     /// The text of each of the module's files.
     pub module: Vec<String>,
+    /// The inputs of a Terragrunt unit.
+    pub values: Vec<String>,
     pub lfs_pointers: Vec<PathBuf>,
 }
 
@@ -33,6 +35,7 @@ impl Evidence {
         mut mask: Mask,
     ) -> Outcome {
         self.module.iter().for_each(|text| mask.hide_literals(text));
+        self.values.iter().for_each(|value| mask.hide_input(value));
         if reason != Reason::SourceFailed {
             mask.hide_variables(recipe, None);
         }

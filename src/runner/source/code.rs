@@ -46,6 +46,9 @@ impl Code {
         for path in &recipe.var_files {
             files.add(&tree.var_file(path)?)?;
         }
+        for path in tree.unit.iter().chain(&tree.unit_reads) {
+            files.add(&tree.root.join(path))?;
+        }
         for entry in fs::read_dir(&tree.module)? {
             let entry = entry?;
             if is_auto_loaded_var_file(&entry.file_name().to_string_lossy()) {
@@ -136,10 +139,11 @@ impl Files<'_> {
     }
 }
 
-/// Files written by git, the engine or the runner, documentation, and manifests that can hold an approval.
+/// Files written by git, Terragrunt, the engine or the runner, documentation, and manifests that can hold an approval.
 fn is_excluded_from_digest(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_generated = [".git", ".terraform", ".terraform.lock.hcl"].contains(&&*name)
+        || name.starts_with(".terragrunt-")
         || name.ends_with("_override.tf.json");
     let is_manifest = || fs::read_to_string(path).is_ok_and(|text| text.contains("terraform.core.oam.dev/"));
     let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");

@@ -5,12 +5,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::api::Reason;
+use crate::model::terragrunt::{STACK_FILE, UNIT_FILE};
 use crate::runner::error::Abort;
 use crate::runner::workspace::files;
 
 pub struct Tree {
     pub root: PathBuf,
     pub module: PathBuf,
+    /// The directory of the Terragrunt unit that the spec names, from `root`. A stack may have yet to generate it.
+    pub unit: Option<String>,
+    /// The files and directories that the unit reads, from `root`. Some may not exist.
+    pub unit_reads: BTreeSet<String>,
+    /// The directory in which the source has `module`, which for a unit is a copy. `None` if that was downloaded.
+    original: Option<PathBuf>,
     /// The directory that the spec's paths are relative to.
     base: PathBuf,
     /// Each symbolic link that stays within `root`, with its target.
@@ -24,7 +31,18 @@ impl Tree {
         let path = base.join(path);
         let base = root.join(base);
         let module = root.join(&path).canonicalize().ok().filter(|directory| directory.is_dir());
-        let module = module.ok_or_else(|| refuse(format!("The {what} has no directory {path:?}.")))?;
+        let stack = || {
+            let mut above = path.ancestors().skip(1).map(|above| root.join(above));
+            above.find(|directory| directory.join(STACK_FILE).is_file())?.canonicalize().ok()
+        };
+        let (module, unit) = match module {
+            Some(module) if module.join(UNIT_FILE).is_file() => (module.clone(), Some(module)),
+            Some(module) => (module, None),
+            None => (
+                stack().ok_or_else(|| refuse(format!("The {what} has no directory {path:?}.")))?,
+                Some(root.join(&path)),
+            ),
+        };
         if !module.starts_with(&root) {
             return Err(refuse(format!("The path {path:?} leads out of the {what}.")));
         }
@@ -43,7 +61,22 @@ impl Tree {
                 }
             }
         }
-        Ok(Self { root, module, base, links })
+        let unit = unit.and_then(|unit| Some(unit.strip_prefix(&root).ok()?.to_string_lossy().into_owned()));
+        Ok(Self {
+            root,
+            original: Some(module.clone()),
+            module,
+            unit,
+            unit_reads: BTreeSet::new(),
+            base,
+            links,
+        })
+    }
+
+    /// From now on the module is Terragrunt's `copy` of the directory `original`.
+    pub fn use_copy(&mut self, copy: PathBuf, original: Option<&str>, reads: BTreeSet<String>) {
+        (self.module, self.original, self.unit_reads) =
+            (copy, original.map(|path| self.root.join(path)), reads);
     }
 
     pub fn var_file(&self, path: &str) -> Result<PathBuf, Abort> {
@@ -64,10 +97,16 @@ impl Tree {
     /// The paths that make up the module after `init`: its directory, the local modules that it calls,
     /// `var_files`, the targets of links in those paths, and links to those paths. No path is inside another.
     pub fn paths(&self, var_files: &[String]) -> Vec<String> {
-        let called = self.called_modules().into_iter().map(|(_, directory)| directory);
-        let named =
-            called.chain(var_files.iter().map(|file| self.root.join(file))).chain([self.module.clone()]);
+        let modules =
+            self.called_modules().into_iter().map(|(_, directory)| directory).chain([self.module.clone()]);
+        let modules = modules.filter_map(|directory| match directory.strip_prefix(&self.module) {
+            Ok(relative) => Some(self.original.as_ref()?.join(relative)),
+            Err(_) => Some(directory),
+        });
+        let named = modules.chain(var_files.iter().map(|file| self.root.join(file)));
         let mut paths: BTreeSet<_> = named.filter_map(|path| path.canonicalize().ok()).collect();
+        let reads = self.unit_reads.iter().map(|path| self.root.join(path));
+        paths.extend(reads.flat_map(|path| path.canonicalize().into_iter().chain([path])));
         let is_in = |paths: &BTreeSet<PathBuf>, path: &Path| {
             path.ancestors().any(|ancestor| paths.contains(ancestor))
         };

@@ -10,12 +10,17 @@ mod recover;
 mod review;
 mod secrets;
 pub mod task;
+mod tools;
+mod unit;
 mod work;
 mod write;
 
 use std::cell::{Cell, RefCell};
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use tokio::sync::Mutex;
 
 use super::error::{Abort, Error};
 use super::providers;
@@ -26,10 +31,12 @@ use super::source::lfs;
 use super::stop::{Stop, StopCause};
 use super::store::Store;
 use super::store::reporter::Reporter;
+use super::terragrunt::Terragrunt;
 use super::workspace::Workspace;
 use super::workspace::home::Home;
 use crate::api::{Operation, PolicyResult, Reason};
-use crate::model::run::inputs::Inputs;
+use crate::model::policy::usage::Usage;
+use crate::model::run::inputs::{Inputs, StateInputs};
 use crate::model::run::record::Outcome;
 use crate::model::state::Content;
 
@@ -50,6 +57,12 @@ pub struct Steps<'a, S> {
     results: RefCell<Vec<PolicyResult>>,
     /// True until a plan has shown otherwise.
     plan_has_secrets: Cell<bool>,
+    /// What each program has said that its version is.
+    versions: RefCell<HashMap<PathBuf, Option<semver::Version>>>,
+    /// `None` unless the module is a Terragrunt unit.
+    terragrunt: Mutex<Option<Terragrunt<'a>>>,
+    /// What Terragrunt downloads and runs.
+    unit_usage: RefCell<Usage>,
 }
 
 impl<'a, S: Store> Steps<'a, S> {
@@ -73,17 +86,41 @@ impl<'a, S: Store> Steps<'a, S> {
             mask,
             results: RefCell::default(),
             plan_has_secrets: Cell::new(true),
+            versions: RefCell::default(),
+            terragrunt: Mutex::default(),
+            unit_usage: RefCell::default(),
         }
     }
 
     pub async fn run(self) -> Result<Outcome, Error> {
+        let Self { store, inputs, home, reporter, stop, .. } = self;
+        let outcome = Box::pin(self.attempt()).await?;
+        if inputs.operation.writes_state() || !reporter.read(|record| record.needs_module_backend) {
+            return Ok(outcome);
+        }
+        // A run that stores nothing need not wait for the controller to record where the state is.
+        reporter.update(|record| record.needs_module_backend = false);
+        let inputs = Inputs { state: StateInputs::in_module_backend(), ..inputs.clone() };
+        Box::pin(Steps::new(store, &inputs, home, None, reporter, stop).attempt()).await
+    }
+
+    async fn attempt(self) -> Result<Outcome, Error> {
         // The same path in every run, since a module may put the path into its resources.
         let root = tempfile::Builder::new().prefix("run").rand_bytes(0).tempdir_in(&self.home.scratch)?;
         let mut evidence = Evidence::default();
+        let steps = async {
+            let result = self.run_steps(root.path(), &mut evidence).await;
+            match &result {
+                Ok(()) => return self.after_command(Reason::PlanFailed).await,
+                Err(failure) => self.after_failure(failure).await,
+            }
+            result
+        };
         let result = tokio::select! {
-            result = self.run_steps(root.path(), &mut evidence) => result,
+            result = steps => result,
             never = self.follow_log() => match never {},
         };
+        drop(self.terragrunt);
         let transcript = self.transcript.into_inner();
         let mask = self.mask.into_inner();
         self.reporter.update(|record| {

@@ -33,9 +33,7 @@ pub async fn make(
         [flags("replace", &inputs.options.replace), flags("target", &inputs.options.target)].concat();
     let mut args = vec!["-json", "-detailed-exitcode", &out];
     args.extend(addresses.iter().map(String::as_str));
-    args.extend(
-        (inputs.operation == Operation::Destroy || inputs.pull_request.plans_destroy).then_some("-destroy"),
-    );
+    args.extend(inputs.plans_destroy().then_some("-destroy"));
     args.extend((inputs.operation == Operation::Refresh).then_some("-refresh-only"));
     // A check or a preview takes no state lock, and can be killed at any time.
     args.push(if inputs.operation.writes_state() { external::LOCK_TIMEOUT } else { "-lock=false" });
@@ -53,7 +51,7 @@ pub async fn make(
             engine.transcript.borrow().errors().filter_map(|error| error.exposing_output(&workspace.files)),
         );
         match &inputs.state.external {
-            _ if exposing.len() > before && !inputs.work.recipe.sensitive.is_empty() => {
+            _ if exposing.len() > before && workspace.has_sensitive_values => {
                 workspace.make_sensitive("output", exposing.iter())?;
             }
             Some(state) if !std::mem::replace(&mut has_handled_lock, true) => {

@@ -37,7 +37,7 @@ impl<S: Store> Steps<'_, S> {
         if sets.iter().flat_map(|set| &set.rules).all(|rule| rule.allowed.is_none()) {
             return Ok(());
         }
-        let mut usage = Usage::of_spec(&self.inputs.work.recipe.source, self.inputs.work.image.as_deref());
+        let mut usage = self.usage_of_spec();
         let mut files = vec![workspace.files.clone()];
         if let Some(pins) = pins {
             pins.addresses().for_each(|address| usage.add_provider(address));
@@ -54,7 +54,17 @@ impl<S: Store> Steps<'_, S> {
             let unreadable = || Vec::from_iter(pins.map(|_| format!("that {name} may have")));
             usage.provisioners.extend(module::provisioners(name, text).unwrap_or_else(unreadable));
         }
-        self.results.replace(usage.judge(sets));
+        self.judge_uses(usage)
+    }
+
+    pub(super) fn usage_of_spec(&self) -> Usage {
+        Usage::of_spec(&self.inputs.work.recipe.source, self.inputs.work.image.as_deref())
+    }
+
+    /// Judges what Terragrunt uses too.
+    pub(super) fn judge_uses(&self, mut usage: Usage) -> Result<(), Abort> {
+        usage.extend(self.unit_usage.borrow().clone());
+        self.results.replace(usage.judge(&self.inputs.review.policies.rule_sets));
         self.stop_if_denied()
     }
 

@@ -6,12 +6,14 @@ use std::path::Path;
 use super::Steps;
 use crate::api::{self, Reason};
 use crate::model::module::providers::Pins;
-use crate::model::run::record::Outcome;
+use crate::model::run::inputs::Recipe;
+use crate::model::terragrunt::STACK_FILE;
 use crate::module_directory;
 use crate::remote::{github, http};
-use crate::runner::engine::Engine;
-use crate::runner::engine::offers::{self, Choice, Wanted};
+use crate::runner::engine::offers::Wanted;
+use crate::runner::engine::{self, Engine};
 use crate::runner::error::Abort;
+use crate::runner::process::{Env, Program};
 use crate::runner::providers::proxy;
 use crate::runner::report::failure::Evidence;
 use crate::runner::source::{Fetched, Fetcher, Tree, lfs};
@@ -19,7 +21,7 @@ use crate::runner::state::external;
 use crate::runner::store::Store;
 use crate::runner::workspace::Workspace;
 
-impl<S: Store> Steps<'_, S> {
+impl<'a, S: Store> Steps<'a, S> {
     pub(super) async fn fetch(
         &self,
         root: &Path,
@@ -40,21 +42,41 @@ impl<S: Store> Steps<'_, S> {
         let Fetched { revision, commit_author, base } = fetcher.fetch(self.store, &directory).await?;
         self.reporter.update(|record| (record.revision, record.commit_author) = (revision, commit_author));
         let what = if recipe.source.git().is_some() { "repository" } else { "source" };
-        let tree = Tree::confine(&directory, &base, recipe.source.path(), what)?;
+        let mut tree = Tree::confine(&directory, &base, recipe.source.path(), what)?;
         if recipe.source.file().is_none() {
             evidence.lfs_pointers.extend(lfs::block_pointers(&tree.root)?);
         }
+        let workspace = match tree.unit.clone() {
+            // The future is too large for the stack of an unoptimised build.
+            Some(path) => Box::pin(self.open_unit(root, &mut tree, &path, env, evidence)).await?,
+            None => self.open(root, &tree, recipe, env, evidence)?,
+        };
+        Ok((tree, workspace))
+    }
 
+    pub(super) fn open(
+        &self,
+        root: &Path,
+        tree: &Tree,
+        recipe: &Recipe,
+        env: Env,
+        evidence: &mut Evidence,
+    ) -> Result<Workspace, Abort> {
         let var_files =
             recipe.var_files.iter().map(|path| tree.var_file(path)).collect::<Result<Vec<_>, _>>()?;
         let empty = || {
+            if tree.module.join(STACK_FILE).is_file() {
+                let message = "The directory is a Terragrunt stack. Run it with a ConfigurationSet, or set spec.path to \
+                               one of the units that it generates.";
+                return Abort::failed(Reason::SourceFailed, message);
+            }
             Abort::failed(Reason::SourceFailed, "The module's directory has no .tf file. Is spec.path right?")
         };
         let workspace =
             Workspace::open(root, tree.module.clone(), &var_files, recipe, env)?.ok_or_else(empty)?;
-        evidence.module = workspace.files.values().cloned().collect();
+        evidence.module.extend(workspace.files.values().cloned());
         evidence.module.extend(var_files.iter().filter_map(|path| fs::read_to_string(path).ok()));
-        Ok((tree, workspace))
+        Ok(workspace)
     }
 
     async fn github_token(&self) -> Result<Option<String>, Abort> {
@@ -70,60 +92,28 @@ impl<S: Store> Steps<'_, S> {
     }
 
     /// The image's engine, or the version that the spec or the module asks for.
-    pub(super) async fn engine<'a>(
-        &'a self,
+    pub(super) async fn engine<'e>(
+        &'e self,
         root: &Path,
         tree: &Tree,
-        workspace: &'a Workspace,
-    ) -> Result<Engine<'a>, Abort> {
-        let at = |program| Engine::new(program, self.inputs, workspace, self.stop, &self.transcript);
-        let name = self.inputs.work.recipe.engine.program();
-        let default = self.home.find_program(name).map(at);
-        let missing = || Abort::failed(Reason::InitFailed, format!("The image has no `{name}` on its PATH."));
-        let Some(wanted) = Wanted::of(self.inputs, tree, &workspace.declared)? else {
-            return default.ok_or_else(missing);
-        };
-        let version = match &default {
-            Some(engine) => engine.ask_version().await?,
-            None => None,
-        };
-        let choice = if default.is_some() && wanted.is_left_to(version.as_ref()) {
-            Choice::Image
-        } else {
-            wanted.choose(self.inputs, version.as_ref())?
-        };
-        let (expected, program, origin) = match choice {
-            Choice::Image => {
-                self.transcript.borrow_mut().version = version;
-                return default.ok_or_else(missing);
-            }
-            Choice::Listed(offer) => {
-                let obtain = offers::obtain(offer, self.inputs, self.home, root);
-                (offer.version.clone(), self.stop.unless_stopped(obtain).await?, "the chart's engines offers")
-            }
-            Choice::Download(releases) => {
-                let download =
-                    wanted.download(releases, self.inputs.setup.engines.kept.as_ref(), self.home, root);
-                let (version, program) = self.stop.unless_stopped(download).await?;
-                let note =
-                    format!("\n== engine\nDownloaded {name} {version}, which has its published SHA-256.");
-                self.transcript.borrow_mut().write(&note);
-                self.reporter.update(|record| record.engine_was_downloaded = true);
-                (version, Some(program), "was downloaded")
-            }
-        };
-        self.transcript.borrow_mut().version = Some(expected.clone());
-        let Some(engine) = program.map(at) else {
-            self.reporter.update(|record| record.needs_engine_image = true);
-            return Err(Abort::With(Outcome::Withdrawn));
-        };
-        match engine.ask_version().await? {
-            Some(found) if found != expected => {
-                let message = format!("What {origin} as {name} {expected} is version {found}.");
-                Err(Abort::failed(Reason::InitFailed, message))
-            }
-            _ => Ok(engine),
-        }
+        workspace: &'e Workspace,
+    ) -> Result<Engine<'e>, Abort> {
+        let wanted = Wanted::of(self.inputs, tree, &workspace.declared)?;
+        let like = self.program(workspace.module(), &workspace.env);
+        let (program, version) = self.find_tool(workspace.engine.into(), wanted, &like, root).await?;
+        self.transcript.borrow_mut().version = version;
+        Ok(Engine::new(program, self.inputs, workspace, self.stop, &self.transcript))
+    }
+
+    /// A program that has yet to be given its path.
+    pub(super) fn program(&self, directory: &Path, env: &Env) -> Program<'a> {
+        Program::new(
+            Default::default(),
+            directory,
+            engine::in_automation(env),
+            self.stop,
+            self.inputs.limits.grace,
+        )
     }
 
     /// Returns the providers that are installed.
@@ -144,7 +134,9 @@ impl<S: Store> Steps<'_, S> {
         let state = if is_pushed { workspace.plain_state_file() } else { workspace.state_file() };
         self.content.map_or(Ok(()), |content| Workspace::unpack_state(&content.packed, &state))?;
 
-        self.install(engine, workspace, &Vec::from_iter(flag.as_deref())).await?;
+        let of_unit = workspace.additions.borrow().arguments.clone();
+        self.install(engine, workspace, &Vec::from_iter(of_unit.iter().chain(&flag).map(String::as_str)))
+            .await?;
         if !workspace.uses(&backend) {
             let message = "The engine was pointed at another backend, where its state would be lost.";
             return Err(Abort::failed(Reason::InitFailed, message));

@@ -36,6 +36,7 @@ impl<S: Store> Steps<'_, S> {
         let operation = self.inputs.operation;
         let reason = self.reason(Reason::PlanFailed);
         let may_have_changes = self.plan(engine, workspace, reason).await?;
+        self.after_command(Reason::PlanFailed).await?;
         let orphans = if is_other_account {
             plan::missing_resources(engine, workspace, operation, reason).await?
         } else {

@@ -37,6 +37,12 @@ impl<S: Store> Steps<'_, S> {
         {
             approval.policy = approval.policy.max(ApprovalPolicy::Destructive);
         }
+        if tree.unit.is_some()
+            && self.inputs.setup.terragrunt.was_not_used
+            && self.inputs.operation.writes_state()
+        {
+            approval.policy = ApprovalPolicy::Always;
+        }
         self.verify_state(engine, workspace, &mut approval).await?;
         let code = if self.may_need_an_id(&approval) {
             Code::read(tree, workspace, &self.inputs.work.recipe)?
@@ -44,6 +50,7 @@ impl<S: Store> Steps<'_, S> {
             Code::default()
         };
         approval.key = Key(approval.key.digest(&code.digest));
+        self.before_plan(engine.path(), workspace).await?;
         if let Some(Task::Import { address, id }) = &self.inputs.options.task
             && task::may_have_secret_id(address)
         {
@@ -171,6 +178,7 @@ impl<S: Store> Steps<'_, S> {
             .fingerprint_key
             .as_ref()
             .zip(changes.as_ref())
+            .filter(|_| !self.reporter.read(|record| record.has_mock_outputs))
             .map(|(key, changes)| key.digest(&(&code.digest, changes)));
         self.reporter.update(|record| {
             record.fingerprint = fingerprint;
@@ -184,10 +192,12 @@ impl<S: Store> Steps<'_, S> {
         }
         let consent = self.require_consent(&approval, id)?;
         drop(changes);
-        self.write_state(engine, workspace, consent, self.apply(engine, workspace)).await
+        self.write_state(engine, workspace, consent, self.apply(engine, workspace)).await?;
+        self.after_command(Reason::ApplyFailed).await
     }
 
     async fn apply(&self, engine: &Engine<'_>, workspace: &Workspace) -> Result<(), Abort> {
+        self.before_apply(workspace).await?;
         let args = ["-json", external::LOCK_TIMEOUT, &workspace.plan_file()];
         let result = engine.step(self.reason(Reason::ApplyFailed), "apply", &args).await;
         let mut transcript = self.transcript.borrow_mut();

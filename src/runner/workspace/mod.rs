@@ -3,6 +3,7 @@
 pub mod files;
 pub mod home;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -38,6 +39,20 @@ pub struct Workspace {
     pub declared: Declarations,
     pub values: Values,
     /// The engine's environment, beyond that of the pod.
+    pub env: Env,
+    /// The run makes some variables sensitive.
+    pub has_sensitive_values: bool,
+    pub additions: RefCell<Additions>,
+}
+
+/// What Terragrunt has last asked the engine to be run with.
+#[derive(Clone, Debug, Default)]
+pub struct Additions {
+    pub command: String,
+    /// For that command alone.
+    pub arguments: Vec<String>,
+    /// The `-var` and `-var-file` flags, for every command that takes them.
+    pub variables: Vec<String>,
     pub env: Env,
 }
 
@@ -84,6 +99,8 @@ impl Workspace {
             files,
             declared,
             env,
+            has_sensitive_values: !recipe.sensitive.is_empty(),
+            additions: RefCell::default(),
         };
         let is_declared = |name: &&String| workspace.declared.variables.contains_key(*name);
         workspace.make_sensitive("variable", recipe.sensitive.iter().filter(is_declared))?;
@@ -126,7 +143,11 @@ impl Workspace {
     }
 
     pub fn plan_file(&self) -> String {
-        self.root.join("plan").display().to_string()
+        Self::plan_file_in(&self.root)
+    }
+
+    pub fn plan_file_in(root: &Path) -> String {
+        root.join("plan").display().to_string()
     }
 
     pub fn unpack_state(packed: &[u8], file: &Path) -> io::Result<()> {
@@ -161,11 +182,17 @@ impl Workspace {
         Ok(move || files.into_iter().zip(contents).try_for_each(put_back))
     }
 
+    /// The `type`, `config` and `workspace` of the backend that the engine is pointed at.
+    pub fn attachment(&self) -> Value {
+        let settings = fs::read(self.module.join(BACKEND_FILE)).unwrap_or_default();
+        let found = &serde_json::from_slice::<Value>(&settings).unwrap_or_default()["backend"];
+        json!({"type": found["type"], "config": found["config"], "workspace": self.selected()})
+    }
+
     /// Whether `init` really left the engine pointed at `backend`. If something defeated the
     /// override, the engine would start from nothing and its state could die with the pod.
     pub fn uses(&self, backend: &Backend) -> bool {
-        let settings = fs::read(self.module.join(BACKEND_FILE)).unwrap_or_default();
-        let found = &serde_json::from_slice::<Value>(&settings).unwrap_or_default()["backend"];
+        let found = self.attachment();
         let agrees = |(name, value): (&String, &Value)| {
             !value.is_string() || !found["config"][name].is_string() || found["config"][name] == *value
         };

@@ -71,6 +71,14 @@ impl S3 {
         )
     }
 
+    /// The same as a block of Terragrunt's. `key` is an expression.
+    pub fn remote_state(&self, key: &str) -> String {
+        let config = self.block("KEY").replace("backend \"s3\"", "config =").replace("\"KEY\"", key);
+        format!(
+            "remote_state {{\nbackend = \"s3\"\ngenerate = {{ path = \"backend.tf\", if_exists = \"overwrite\" }}\n{config}\n}}\n"
+        )
+    }
+
     pub async fn request(&self, method: &str, key: &str, body: &str) -> Result<String, String> {
         let curl = format!(
             "curl -sSf --aws-sigv4 aws:amz:us-east-1:s3 -u {USER}:{PASSWORD} -H x-amz-content-sha256:UNSIGNED-PAYLOAD \

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::model::set::identity::Identity;
-use crate::model::set::tree;
+use crate::model::tree;
 
 /// The pattern for a directory, with all below it.
 pub fn pattern(directory: &str) -> String {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::atlantis::{Atlantis, Project};
 use super::checkout::Checkout;
 use super::draft::Draft;
-use super::{access, engine, state};
+use super::{access, engine, state, unit};
 use crate::api::names::{self, ObjectName};
 use crate::api::{ConfigurationSet, Engine};
 use crate::cli::args::RootModule;
@@ -25,8 +25,9 @@ use crate::model::module::outline::is_module_file;
 use crate::model::set::catalog::{self, Catalog};
 use crate::model::set::identity::{Identity, slug};
 use crate::model::set::template::Template;
-use crate::model::set::tree::{self, Tree};
 use crate::model::spec::placement::{self, Wanted};
+use crate::model::terragrunt::{STACK_FILE, UNIT_FILE};
+use crate::model::tree::{self, Tree};
 use crate::view::error::{Error, Result, fail};
 use crate::{module_directory, text};
 
@@ -36,6 +37,16 @@ pub fn is_meant(checkout: &Checkout) -> Result<bool> {
     let has_modules = checkout.files.iter().any(|file| {
         file.starts_with(&checkout.directory) && is_module_file(tree::file_name(&file.to_string_lossy()))
     });
+    let has_terragrunt = |name: &&str| {
+        checkout.files.iter().any(|file| file.starts_with(&checkout.directory) && file.ends_with(name))
+    };
+    if [UNIT_FILE, STACK_FILE].iter().any(has_terragrunt) {
+        let (here, units) = (checkout.relative(&checkout.directory), unit::all(&checkout.tree()?));
+        let is_below = |path: &String| tree::ancestors(path).skip(1).any(|above| above == here);
+        if units.contains_key(&here) || units.keys().any(is_below) {
+            return Ok(has_atlantis || !units.contains_key(&here));
+        }
+    }
     Ok(has_modules && (has_atlantis || module_directory::read(&checkout.directory, true)?.is_empty()))
 }
 
@@ -136,20 +147,34 @@ fn add_engines_and_backends(
     projects: &BTreeMap<Identity, &Project>,
 ) -> Result {
     let [mut engines, mut versions, mut backends] = [const { BTreeMap::<Identity, Value>::new() }; 3];
+    let tree = checkout.tree()?;
+    let units = unit::all(&tree);
     for member in catalog.entries.keys() {
-        let project = projects.get(member);
+        let (project, of_unit) = (projects.get(member), units.get(&member.path));
         let directory = checkout.root.join(&member.path);
         let named = project.and_then(|project| project.engine).or(args.engine);
-        let engine = named.map_or_else(|| engine::choose(&checkout.root, &directory), Ok)?;
+        let engine = match (named, of_unit) {
+            (Some(engine), _) => engine,
+            (None, Some(found)) => unit::engine(&checkout.root, &directory, found)?,
+            (None, None) => engine::choose(&checkout.root, &directory)?,
+        };
         // A run finds every other kind of pin by itself.
         let version = project.and_then(|project| project.version.clone());
         let version = version.or_else(|| engine::of_tool_versions(&checkout.root, &directory, engine));
         let of_project = project.map_or(&[][..], |project| &project.backend_config);
         let given = backends::Settings { directory: &directory, of_project, of_all: &args.backend_config };
-        let type_ = declarations(&directory, engine)?.backend;
+        let backend = match of_unit {
+            Some(found) => unit::backend(&tree, &member.path, found),
+            None => backends::of_member(
+                draft,
+                member,
+                declarations(&directory, engine)?.backend.as_deref(),
+                &given,
+            )?,
+        };
         engines.insert(member.clone(), json!(engine));
         versions.insert(member.clone(), json!(version.unwrap_or_default()));
-        backends.insert(member.clone(), backends::of_member(draft, member, type_.as_deref(), &given)?);
+        backends.insert(member.clone(), backend);
     }
     if !args.backend_config.is_empty() {
         let without = backends.iter().filter(|(_, backend)| **backend == json!({"fromModule": true}));
@@ -212,7 +237,8 @@ pub struct LocalStates {
 }
 
 pub fn local_states(set: &ConfigurationSet, checkout: &Checkout) -> Result<LocalStates> {
-    let (template, catalog) = members_of(set, &checkout.tree()?)?;
+    let tree = checkout.tree()?;
+    let ((template, catalog), units) = (members_of(set, &tree)?, unit::all(&tree));
     let mut states = LocalStates { files: BTreeMap::new(), missing: Vec::new() };
     for (member, entry) in catalog.entries.iter().filter(|(_, entry)| entry.problem.is_none()) {
         let Ok(spec) = catalog::trial_spec(&template, member, entry) else { continue };
@@ -221,10 +247,19 @@ pub fn local_states(set: &ConfigurationSet, checkout: &Checkout) -> Result<Local
             continue;
         };
         let directory = checkout.root.join(&member.path);
-        let declared = declarations(&directory, spec.engine.unwrap_or_default())?;
-        // Of several environments, none can claim the directory's own state.
-        let file =
-            directory.join(state::local_state(&declared, &BTreeMap::new(), member.environment.as_deref())?);
+        let file = match units.get(&member.path) {
+            Some(found) => unit::local_state(checkout, &tree, &member.path, found)?,
+            None => {
+                let declared = declarations(&directory, spec.engine.unwrap_or_default())?;
+                // Of several environments, none can claim the directory's own state.
+                Some(directory.join(state::local_state(
+                    &declared,
+                    &BTreeMap::new(),
+                    member.environment.as_deref(),
+                )?))
+            }
+        };
+        let Some(file) = file else { continue };
         match (state::holds_a_state(&file)?, place == Default::default()) {
             (true, true) => _ = states.files.insert(member.name(&template.set.name), file),
             (true, false) => {

@@ -8,7 +8,7 @@ use super::atlantis::{Atlantis, Project};
 use super::layers::{self, pattern, push};
 use crate::model::set::catalog::Catalog;
 use crate::model::set::identity::{Identity, slug};
-use crate::model::set::tree::{self, Tree};
+use crate::model::tree::{self, Tree};
 use crate::text;
 
 /// Adds the fields that decide which members there are. `discovered` has those that there would be without them.

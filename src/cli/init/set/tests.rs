@@ -105,6 +105,31 @@ async fn partial_backends_are_completed_by_values_and_files_with_placeholders() 
 }
 
 #[tokio::test]
+async fn units_keep_their_engines_and_backends_and_a_local_state_is_found() {
+    let root = "remote_state {\nbackend = \"s3\"\n}\nterraform_binary = \"terraform\"";
+    let local =
+        "remote_state {\nbackend = \"local\"\nconfig = { path = \"${get_repo_root()}/tool.tfstate\" }\n}";
+    let state =
+        json!({"version": 4, "lineage": "l", "serial": 1, "outputs": {"a": {"value": 1}}}).to_string();
+    let files = [
+        ("terragrunt.hcl", root),
+        (
+            "dev/app/terragrunt.hcl",
+            "include { path = find_in_parent_folders() }\nterraform { source = \"tfr:///a/b/c\" }",
+        ),
+        ("tool/terragrunt.hcl", local),
+        ("tool/main.tf", ""),
+        ("tool.tfstate", &state),
+    ];
+    let (draft, members) = init("--inline-credentials", &files).await;
+    let shown = members
+        .iter()
+        .map(|(name, (_, spec))| format!("{name} {} {}", spec["engine"], spec["backend"]["fromModule"]));
+    assert_eq!(Vec::from_iter(shown), [r#"dev/app "terraform" true"#, r#"tool "opentofu" false"#]);
+    assert!(draft.commands[0].starts_with("kubectl tf state push -f"), "{:?}", draft.notes);
+}
+
+#[tokio::test]
 async fn atlantis_projects_become_members_and_what_is_left_out_is_named() {
     let atlantis = "\u{feff}version: 3\r
 automerge: true

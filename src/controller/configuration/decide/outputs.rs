@@ -11,7 +11,7 @@ use crate::model::data::Data;
 use crate::model::invalid::{Checked, Invalid};
 use crate::model::key::Key;
 use crate::model::ledger::{Ledger, OutputsRecord, Published};
-use crate::model::module::outputs::{Outputs, secret_key};
+use crate::model::module::outputs::{self, Outputs, secret_key};
 use crate::model::run::record::Record;
 use crate::model::spec::connection;
 use crate::model::state::Content;
@@ -41,7 +41,7 @@ pub fn publish(
             return Ok(());
         }
     };
-    draft.ledger.outputs.digest = Some(draft.ledger.key.digest(&outputs));
+    draft.ledger.outputs.digest = Some(outputs::digest(&draft.ledger.key, &outputs));
     draft.outputs = Some(outputs.clone());
     write_connection(facts, draft, configuration, &outputs)
 }

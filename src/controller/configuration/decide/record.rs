@@ -48,6 +48,7 @@ pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome
             )
         }
         Some(outcome @ Outcome::Withdrawn) if record.needs_engine_image => outcome,
+        Some(outcome @ Outcome::Withdrawn) if needs_module_backend(run, record, content) => outcome,
         Some(Outcome::Succeeded) if run.operation() == Operation::Destroy && remaining > 0 => {
             Outcome::failed(Reason::DestroyFailed, format!("The state still lists {remaining} resources."))
         }
@@ -72,6 +73,15 @@ pub fn checked(run: &Run, record: &Record, content: Option<&Content>) -> Outcome
         Some(outcome @ Outcome::Failed { reason, .. }) if is_a_failure(reason) => outcome,
         _ => Outcome::failed(Reason::Interrupted, "The run's record makes no sense."),
     }
+}
+
+/// Whether a unit has asked for its own backend, and nothing is lost by giving up the state that it was given.
+pub fn needs_module_backend(run: &Run, record: &Record, content: Option<&Content>) -> bool {
+    record.needs_module_backend
+        && !record.applying
+        && run.operation().writes_state()
+        && run.backend.as_ref().is_none_or(|backend| !backend.from_module)
+        && content.is_none_or(|content| content.summary.is_provably_empty())
 }
 
 /// The resources that the run may have created and that the state does not list. A runner may be killed after

@@ -17,11 +17,19 @@ use crate::controller::configuration::observed::dependency::{
 };
 use crate::controller::configuration::observed::follower::Follower;
 use crate::model::ledger::Ledger;
-use crate::model::module::outputs::{Output, Outputs};
+use crate::model::module::outputs::{self, Output, Outputs};
 use crate::model::spec::sharing;
 use crate::model::spec::validation::{MAX_DEPENDENCIES, MAX_INPUTS};
 use crate::store::{Result, configurations, ledger, objects, state};
 use crate::text;
+
+#[derive(Default)]
+struct WantedOutputs<'a> {
+    named: Vec<&'a String>,
+    /// Only within a namespace.
+    all: bool,
+    even_if_not_ready: bool,
+}
 
 impl Observer<'_> {
     /// `None` if there are too many dependencies, or the referenced outputs are too large. `follower` is this
@@ -52,7 +60,11 @@ impl Observer<'_> {
                     .filter(|reference| reference.producer(own) == name)
                     .map(|reference| &reference.output)
                     .collect();
-                self.dependency(&name, &referrer, &wanted, spec.pull_requests().is_some()).await?
+                let mut units = spec.depends_on.iter().flatten().filter(|reference| reference.unit.is_some());
+                let all = name.namespace == *own && units.any(|reference| reference.object_name(own) == name);
+                let wanted =
+                    WantedOutputs { named: wanted, all, even_if_not_ready: spec.pull_requests().is_some() };
+                self.dependency(&name, &referrer, &wanted).await?
             };
             let Some(dependency) = dependency else { continue };
             let texts = dependency.outputs.values().map(|output| &output.text).chain(&dependency.depends_on);
@@ -75,7 +87,7 @@ impl Observer<'_> {
             unwatched.remove(&name);
             found.remove(&name);
             found.extend(
-                self.dependency(&self.name.beside(&name), own, &[], false)
+                self.dependency(&self.name.beside(&name), own, &WantedOutputs::default())
                     .await?
                     .map(|dependency| (name, dependency)),
             );
@@ -146,8 +158,7 @@ impl Observer<'_> {
         &self,
         name: &ObjectName,
         referrer: &str,
-        wanted: &[&String],
-        takes_any_outputs: bool,
+        WantedOutputs { named: wanted, all, even_if_not_ready }: &WantedOutputs<'_>,
     ) -> Result<Option<Dependency>> {
         let own = &self.name.namespace;
         let Some(configuration) = self.configuration(name).await? else { return Ok(None) };
@@ -158,11 +169,12 @@ impl Observer<'_> {
 
         let ledger = decode(self.secret(&ledger).await?);
         let mut dependency = self.summarize(name, &configuration, &ledger);
-        let are_usable = dependency.has_usable_outputs() || (takes_any_outputs && !dependency.is_running);
+        let are_usable = dependency.has_usable_outputs() || (*even_if_not_ready && !dependency.is_running);
         // With no finalizer, the ledger may have been left by an earlier namespace of this name.
-        if !wanted.is_empty() && are_usable && configuration.has_finalizer() {
+        if (*all || !wanted.is_empty()) && are_usable && configuration.has_finalizer() {
             let mut outputs = self.outputs_of(name, &ledger).await?;
-            dependency.has_newer_outputs = ledger.outputs.digest != Some(ledger.key.digest(&outputs));
+            dependency.has_newer_outputs =
+                ledger.outputs.digest != Some(outputs::digest(&ledger.key, &outputs));
             // The ledger's list of null outputs is valid only for the outputs that match the ledger's digest.
             if !dependency.has_newer_outputs || dependency.is_deleted {
                 for name in &ledger.outputs.nulls {
@@ -172,7 +184,7 @@ impl Observer<'_> {
             // Another namespace does not learn which other outputs exist.
             outputs.retain(|output, _| name.namespace == *own || wanted.contains(&output));
             dependency.output_names = text::line(&text::list(&outputs.keys().collect::<Vec<_>>(), 10), 500);
-            outputs.retain(|name, _| wanted.contains(&name));
+            outputs.retain(|name, _| *all || wanted.contains(&name));
             dependency.outputs = outputs;
         }
         Ok(Some(dependency))

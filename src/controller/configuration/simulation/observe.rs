@@ -168,7 +168,7 @@ impl World {
                 outputs_digest: Some(output.to_string()),
                 outputs: [(
                     "o".into(),
-                    Output { text: output.to_string(), is_string: true, sensitive: false },
+                    Output { text: output.to_string(), is_string: true, sensitive: false, type_: None },
                 )]
                 .into(),
                 output_names: "o".into(),

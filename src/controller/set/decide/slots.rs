@@ -144,7 +144,7 @@ impl<'a> Slots<'a> {
         }
         let Some((identity, _)) = self.catalog.entries.get_key_value(&member.identity) else {
             let mut needed = [&member.identity.path].into_iter().chain(&member.record.var_file);
-            let exists = needed.all(|path| self.catalog.existing.contains(path));
+            let exists = needed.all(|path| self.catalog.may_have(path));
             // A mistake in an edit must not lead to a destroy.
             return match (member.has_run(), exists || member.has_edited_path()) {
                 (false, _) => self.unneeded.push(member),

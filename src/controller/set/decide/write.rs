@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::api::names::{AUTHOR, ENVIRONMENT, MEMBER, SET, STAGE};
-use crate::api::{ApprovalPolicy, Rollout};
+use crate::api::{ApprovalPolicy, Json, Rollout};
 use crate::controller::set::observed::Observed;
 use crate::model::set::catalog::Entry;
 use crate::model::set::fields::{self, Digests, Fields};
@@ -21,7 +21,8 @@ const APPROVAL: &str = "/spec/requireApproval";
 pub enum Write {
     Create {
         name: String,
-        object: Value,
+        /// As text, since a decision may have thousands.
+        object: Json,
     },
     /// The operations of a JSON patch.
     Update {
@@ -60,7 +61,7 @@ impl Desired<'_> {
             self.fields.iter().map(|(pointer, value)| (pointer.clone(), fields::digest(value))).collect();
         let own = self.own_fields(observed, &MemberRecord::default(), written);
         self.fields.extend(own.into_iter().filter_map(|(pointer, value)| Some((pointer, value?))));
-        Write::Create { name: name.into(), object: fields::to_object(&self.fields) }
+        Write::Create { name: name.into(), object: Json::from(&fields::to_object(&self.fields)) }
     }
 
     /// Also returns the fields that keep someone else's value.

@@ -29,7 +29,7 @@ impl World {
         {
             let since = old["commit"].as_str().map_or(0, index);
             assert!(
-                self.commits[since..].iter().any(|(_, catalog)| !catalog.existing.contains(path)),
+                self.commits[since..].iter().any(|(_, catalog)| !catalog.may_have(path)),
                 "{path} has not vanished"
             );
         }

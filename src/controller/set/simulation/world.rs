@@ -15,7 +15,7 @@ use crate::model::set::identity::Identity;
 use crate::model::set::ledger::SetLedger;
 use crate::model::set::member::Member;
 use crate::model::set::template::Template;
-use crate::model::set::tree::Tree;
+use crate::model::tree::Tree;
 use crate::store::members::Summary;
 
 pub const REMOTE: &str = "https://git.test/a/b.git";
@@ -218,7 +218,7 @@ impl World {
         let before = self.objects.get(name).cloned().unwrap_or_default();
         let after = match write {
             Write::Create { .. } if !before.is_null() => return false,
-            Write::Create { object, .. } => object.clone(),
+            Write::Create { object, .. } => object.to_tree(),
             Write::Update { member, .. } | Write::Delete(member)
                 if before["metadata"]["resourceVersion"] != member.resource_version =>
             {

@@ -107,7 +107,10 @@ impl Mirror {
     }
 
     fn engines(&self) -> Engines {
-        Engines { releases: Some(Releases::new(self.build.engine, Some(&self.url))), ..Engines::default() }
+        Engines {
+            releases: Some(Releases::new(self.build.engine.into(), Some(&self.url))),
+            ..Engines::default()
+        }
     }
 
     async fn attempt(&self, case: &Case) -> Record {
@@ -226,7 +229,8 @@ async fn no_release_is_requested_while_the_image_or_the_chart_has_a_version_that
     let sha256 = hex::encode(Sha256::digest(&content));
     mirror.put("/listed.zip", Answer::File(content));
     let origin = Origin::Download { url: format!("{}/listed.zip", mirror.url), sha256 };
-    let offer = Offer { engine: Engine::Terraform, version: version.parse().unwrap(), arch: None, origin };
+    let offer =
+        Offer { engine: Engine::Terraform.into(), version: version.parse().unwrap(), arch: None, origin };
     let engines = Engines { offered: vec![offer], ..mirror.engines() };
     let record = attempt(mirror.build, &requiring("< 1.5"), |inputs| inputs.setup.engines = engines).await;
     assert_ran_with(&record, &version, false);

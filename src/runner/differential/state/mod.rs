@@ -1,6 +1,7 @@
 //! Where and how a state is stored.
 
 mod copies;
+pub mod s3;
 mod workspaces;
 
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! Workspaces in a real S3 server, under a key that OpenTofu computes from the workspace's name.
 
-use std::process::Command;
+use super::s3::{self, serve_s3};
 
 use crate::api::{Operation, Reason};
 use crate::model::module::backend::Backend;
@@ -8,25 +8,9 @@ use crate::model::run::inputs::{Inputs, StateInputs};
 use crate::model::run::options::Task;
 use crate::runner::differential::case::module;
 use crate::runner::differential::failures::assert_failed;
-use crate::runner::differential::machine::{Build, Server, tools};
+use crate::runner::differential::machine::{Build, Server};
 use crate::runner::differential::ours::{Ours, external};
 use crate::runner::workspace::files;
-
-const USER: &str = "test-access";
-const PASSWORD: &str = "test-secret";
-
-async fn serve_s3(ours: &Ours) -> Server {
-    ours.machine.directory("s3/states");
-    Server::start("/minio/health/cluster", |port| {
-        let mut minio = Command::new(tools().join("bin/minio"));
-        minio.envs([("MINIO_ROOT_USER", USER), ("MINIO_ROOT_PASSWORD", PASSWORD)]);
-        minio.envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off")]);
-        minio.args(["server", "--address", &format!("127.0.0.1:{port}"), "--certs-dir"]);
-        minio.args([ours.machine.directory("certs"), ours.machine.directory("s3")]);
-        minio
-    })
-    .await
-}
 
 fn objects(ours: &Ours) -> Vec<String> {
     let bucket = ours.machine.directory("s3/states");
@@ -45,23 +29,15 @@ fn inputs(ours: &Ours, s3: &Server, operation: Operation, key: &str, workspace: 
           backend "s3" {{
             bucket                      = "states"
             key                         = "{key}"
-            region                      = "us-east-1"
-            endpoints                   = {{ s3 = "{}" }}
-            use_path_style              = true
-            skip_credentials_validation = true
-            skip_requesting_account_id  = true
-            skip_metadata_api_check     = true
+            {}
           }}
         }}
         variable "v" {{}}
         resource "terraform_data" "only_in_blue" {{ count = terraform.workspace == "blue" ? 1 : 0 }}
         output "workspace" {{ value = terraform.workspace }}"#,
-        s3.url
+        s3::settings(&s3.url)
     );
-    let case = module(&hcl)
-        .env("AWS_ACCESS_KEY_ID", USER)
-        .env("AWS_SECRET_ACCESS_KEY", PASSWORD)
-        .env("AWS_EC2_METADATA_DISABLED", "true");
+    let case = s3::with_credentials(module(&hcl));
     let backend = Backend { workspace: Some(workspace.into()), ..Backend::of_the_module(Default::default()) };
     Inputs {
         state: StateInputs { external: Some(external(backend)), ..Default::default() },

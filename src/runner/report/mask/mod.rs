@@ -80,6 +80,11 @@ impl Mask {
         secret.lines().for_each(|line| self.hide_login(line));
     }
 
+    /// For a value as it is given to a variable, which is JSON unless it is a string.
+    pub fn hide_input(&mut self, text: &str) {
+        self.hide_all(&serde_json::from_str(text).unwrap_or_else(|_| text.into()));
+    }
+
     pub fn hide_all(&mut self, value: &Value) {
         match value {
             Value::String(text) => self.hide(text),

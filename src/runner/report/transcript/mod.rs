@@ -168,6 +168,13 @@ impl Transcript {
         self.errors.iter()
     }
 
+    /// The errors of the last command as the engine prints them for people, for a program to search.
+    pub fn errors_as_text(&self, mask: &Mask) -> String {
+        let errors =
+            self.errors.iter().map(|error| format!("Error: {}\n\n{}\n", error.summary, error.detail));
+        mask.apply(&String::from_iter(errors), &self.names)
+    }
+
     fn take(&mut self, message: Message) {
         self.speaks_json = true;
         self.version = message.version.and_then(|version| version.parse().ok()).or(self.version.take());

@@ -4,6 +4,7 @@ mod console;
 mod moving_in;
 mod pull_requests;
 mod rollout;
+mod terragrunt;
 
 use crate::support::api::SETS;
 use crate::support::forge::{Forge, REPOSITORY};

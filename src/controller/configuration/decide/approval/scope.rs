@@ -24,6 +24,7 @@ pub fn digest(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> String {
         sensitive,
         var_files,
         engine_version,
+        units,
     } = &work.recipe;
     let inputs = (engine, variables, env, backend, typed, sensitive, var_files, engine_version);
     let engine_settings: Vec<_> = work.files.iter().filter(|(path, _)| files::can_run_code(path)).collect();
@@ -46,5 +47,6 @@ pub fn digest(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> String {
         &access.service_account,
         runner.and_then(|runner| runner.service_account_name.as_ref()),
     );
-    ledger.key.digest(&(inputs, engine_settings, &work.image, identity))
+    let digest = ledger.key.digest(&(inputs, engine_settings, &work.image, identity));
+    if units.is_empty() { digest } else { ledger.key.digest(&(digest, units)) }
 }

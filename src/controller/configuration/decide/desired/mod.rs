@@ -6,6 +6,7 @@ pub mod dependencies;
 mod environment;
 pub mod pod;
 pub mod preferences;
+mod units;
 pub mod variables;
 
 use super::decision::halt::{Step, Waiting};
@@ -37,7 +38,9 @@ impl DesiredState {
         let mut recipe = recipe_without_variables(facts, ledger, configuration)?;
         dependencies::no_cycle(observed, spec)?;
         let dependencies = dependencies::ready(observed, spec);
-        variables::Sources { facts, ledger, spec, dependencies: &dependencies }.fill(&mut recipe)?;
+        let sources = variables::Sources { facts, ledger, spec, dependencies: &dependencies };
+        sources.fill(&mut recipe)?;
+        sources.fill_units(&mut recipe)?;
         let contents = contents::fill(facts, ledger, spec, &mut recipe)?;
         environment::fill(facts, ledger, spec, &mut recipe)?;
         if !ledger.may_have_made_something() && observed.lifecycle.leftovers.is_none() {

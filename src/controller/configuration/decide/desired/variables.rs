@@ -72,10 +72,8 @@ impl<'a> Sources<'a> {
             }
             (Origin::Output(reference), Ok(())) => self.output(reference)?,
             (Origin::Output(reference), Err(waiting)) => {
-                // A dependency that is being deleted too never becomes ready, and a destroy needs some value.
-                // A pull request's plan needs a value too: the pull request may be the fix for that dependency.
-                let needs_some_value = self.facts.is_deleted() || self.spec.pull_requests().is_some();
-                let current_value = || if needs_some_value { self.output(reference).ok() } else { None };
+                let current_value =
+                    || if self.needs_some_value() { self.output(reference).ok() } else { None };
                 self.last_applied(name).or_else(current_value).ok_or_else(|| waiting.clone())?
             }
         })
@@ -96,7 +94,13 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn has_unchanged_references(&self) -> bool {
+    /// A dependency that is being deleted too never becomes ready, and a destroy needs some value. A pull request's
+    /// plan needs a value too: the pull request may be the fix for that dependency.
+    pub(super) fn needs_some_value(&self) -> bool {
+        self.facts.is_deleted() || self.spec.pull_requests().is_some()
+    }
+
+    pub(super) fn has_unchanged_references(&self) -> bool {
         let consumed = self.ledger.deployed.consumed.as_ref();
         consumed.is_some_and(|consumed| consumed.wiring == dependencies::wiring(&self.ledger.key, self.spec))
     }

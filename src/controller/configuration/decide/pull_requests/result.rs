@@ -55,7 +55,8 @@ pub fn record_result(facts: &Facts, draft: &mut Draft, run: &Run, record: &Recor
     entry.preview = Some(HeadPlan {
         run: run.number,
         has_changes: record.has_changes && plan.is_some(),
-        fingerprint: plan.as_ref().and(record::fingerprint(record)),
+        fingerprint: plan.as_ref().filter(|_| !record.has_mock_outputs).and(record::fingerprint(record)),
+        has_mock_outputs: record.has_mock_outputs,
         plan,
         failure,
         has_last_outputs: wanted.has_last_outputs,

@@ -126,6 +126,9 @@ fn record_findings(
         record_half_applied(&mut draft.ledger);
     }
     external::record_report(facts, draft, run, record, outcome);
+    if *outcome == Outcome::Withdrawn && record::needs_module_backend(run, record, facts.state_content()) {
+        external::use_module_backend(&mut draft.ledger);
+    }
     if has_applied {
         record_deployed(&mut draft.ledger, run, record, work);
         desired::refresh_credentials(facts, &mut draft.ledger.deployed);
@@ -282,6 +285,7 @@ fn record_deployed(ledger: &mut Ledger, run: &Run, record: &Record, work: Option
             record.overridden_backend.as_deref().map(|backend| text::line(backend, 40));
     }
     engines::record_applied(&mut ledger.deployed, record);
+    ledger.deployed.is_unit = record.is_unit;
     if let Some(work) = work
         && run.operation() == Operation::Apply
     {

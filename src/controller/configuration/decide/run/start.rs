@@ -226,6 +226,7 @@ fn inputs(facts: &Facts, ledger: &Ledger, run: &Run, spec: &RunSpec, engines: En
         setup: SetupInputs {
             pins: ledger.deployed.pins.clone(),
             engines,
+            terragrunt: engines::for_terragrunt(facts, ledger),
             provider_cache: facts.settings.provider_cache(),
             is_github_blocked: facts.settings.upstream.is_github_blocked(),
             binds_region: has_made_nothing || ledger.deployed.aws_region == Some(AwsRegion::AsSpecified),

@@ -10,14 +10,16 @@ use crate::controller::configuration::decide::facts::Facts;
 use crate::controller::configuration::decide::{pull_requests, record};
 use crate::model::ledger::{Deployed, Ledger};
 use crate::model::run::engines::{Engines, Offer};
+use crate::model::run::inputs::TerragruntInputs;
 use crate::model::run::record::Record;
+use crate::model::run::tool::Tool;
 use crate::model::source::constraint::Constraint;
 
 /// Also returns the offer whose image the pod is to copy the engine from.
 pub fn for_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> (Engines, Option<Offer>) {
     let recipe = &spec.work.recipe;
     let offered: Vec<_> =
-        facts.settings.engines.iter().filter(|offer| offer.engine == recipe.engine).cloned().collect();
+        facts.settings.engines.iter().filter(|offer| offer.engine == recipe.engine.into()).cloned().collect();
     let kept = match &ledger.deployed.work {
         Some(work) if work.recipe.engine == recipe.engine => ledger.deployed.engine_version.clone(),
         Some(_) => None,
@@ -44,9 +46,23 @@ pub fn for_run(facts: &Facts, ledger: &Ledger, spec: &RunSpec) -> (Engines, Opti
         copied: copied.as_ref().map(|offer| offer.version.clone()),
         is_applied,
         was_downloaded: is_applied && ledger.deployed.engine_was_downloaded,
-        releases: facts.settings.releases(recipe.engine),
+        releases: facts.settings.releases(recipe.engine.into()),
     };
     (engines, copied)
+}
+
+pub fn for_terragrunt(facts: &Facts, ledger: &Ledger) -> TerragruntInputs {
+    let offered =
+        facts.settings.engines.iter().filter(|offer| offer.engine == Tool::Terragrunt).cloned().collect();
+    TerragruntInputs {
+        versions: Engines {
+            offered,
+            releases: facts.settings.releases(Tool::Terragrunt),
+            ..Engines::default()
+        },
+        was_not_used: !ledger.deployed.is_unit
+            && (ledger.deployed.work.is_some() || ledger.upstream.is_some()),
+    }
 }
 
 /// Records the engine of a run that has begun to apply.

@@ -15,6 +15,7 @@ use crate::model::run::inputs::{Expected, External};
 use crate::model::run::kind::RunKind;
 use crate::model::run::record::{Outcome, Record};
 use crate::model::run::rules::Writes;
+use crate::model::spec::placement;
 use crate::model::state::RequestedLocation;
 use crate::text;
 
@@ -39,6 +40,18 @@ pub fn backend(facts: &Facts, ledger: &Ledger, named: Option<&Backend>) -> Optio
 pub fn presume(facts: &Facts, backend: Backend) -> StateStore {
     let is_default = facts.default_backend().as_ref() == Some(&backend);
     StateStore::External(ExternalState::presumed(backend, is_default))
+}
+
+/// For a Terragrunt unit that has a backend of its own. The empty state that its first run was given is discarded.
+pub fn use_module_backend(ledger: &mut Ledger) {
+    if ledger.may_have_made_something() {
+        return;
+    }
+    let unused = ledger.state.in_secrets().map(|known| known.location.clone());
+    ledger.state.discarded = unused.or(ledger.state.discarded.take());
+    ledger.state.store =
+        StateStore::External(ExternalState::blank(Backend::of_the_module(Default::default())));
+    ledger.deployed.is_unit = true;
 }
 
 /// What a run is told about the backend.
@@ -83,7 +96,7 @@ pub fn verify(facts: &Facts, draft: &mut Draft, known: &ExternalState) -> Step {
     {
         return Err(Halt::LookAgain("Finding out whether the state is another Configuration's.".into()));
     }
-    let conflict = match conflict(facts, known) {
+    let conflict = match conflict(facts, known, draft.ledger.deployed.is_unit) {
         Ok(note) => {
             note.into_iter().for_each(|sentence| draft.add_to_message(sentence));
             None
@@ -135,7 +148,7 @@ fn claim(facts: &Facts, draft: &mut Draft, known: &ExternalState, first: &Object
 }
 
 /// Returns why the state cannot be used, or else a note about the state for the user.
-fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, String> {
+fn conflict(facts: &Facts, known: &ExternalState, is_unit: bool) -> Result<Option<String>, String> {
     let type_ = &known.backend.type_;
     let claims = if known.lineage().is_some() { &facts.observed.state.claims[..] } else { &[] };
     if claims.iter().all(|claim| claim.owner != facts.observed.name)
@@ -148,11 +161,16 @@ fn conflict(facts: &Facts, known: &ExternalState) -> Result<Option<String>, Stri
         ));
     }
     let live = facts.observed.configuration.as_ref().filter(|configuration| !configuration.is_deleted());
+    let is_chosen = live.is_some_and(|configuration| placement::is_chosen(&configuration.spec));
     match live.and_then(|configuration| facts.wanted_place(configuration).ok()?.secret()) {
         Some((location, request)) if request != RequestedLocation::default() => Err(format!(
             "The state is in the {type_} backend, and the controller cannot move it to Secret {location}. Undo the \
              edit, or copy it there with `terraform init -migrate-state`."
         )),
+        Some(_) if is_unit && known.backend.from_module && !is_chosen => Ok(None),
+        Some(_) if is_unit && known.backend.from_module && known.is_blank() => {
+            Err("The spec no longer leaves the backend to the unit.".into())
+        }
         Some(_) if !known.is_default => {
             Ok(Some(format!("The state stays in the {type_} backend, which the spec no longer names.")))
         }

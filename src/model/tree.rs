@@ -19,6 +19,8 @@ pub struct File {
 #[derive(Clone, Debug)]
 pub enum Content {
     Module(Outline),
+    /// The text of a file that Terragrunt may parse.
+    Terragrunt(String),
     /// The target, as it is written.
     Link(String),
 }
@@ -27,7 +29,7 @@ pub enum Content {
 #[derive(Debug, Default)]
 pub struct Tree {
     pub files: BTreeMap<String, File>,
-    /// By [`File::id`], for the files of [`File::needs_reading`].
+    /// By [`File::id`], for the files of [`Tree::files_to_read`].
     pub contents: HashMap<String, Content>,
 }
 
@@ -38,6 +40,8 @@ pub struct Module {
     pub calls: BTreeSet<String>,
     /// Each of its files is the target of a link in another module.
     pub is_only_linked: bool,
+    /// A run would leave it to Terragrunt.
+    pub has_terragrunt_file: bool,
 }
 
 pub fn parent(path: &str) -> &str {
@@ -48,19 +52,32 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
+/// The path, and each directory above it up to the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| parent(path)))
+}
+
+pub fn is_terragrunt_file(name: &str) -> bool {
+    name.ends_with(".hcl") && name != ".terraform.lock.hcl"
+}
+
 pub fn join(directory: &str, name: &str) -> String {
     if directory.is_empty() { name.into() } else { format!("{directory}/{name}") }
 }
 
 impl File {
-    pub fn needs_reading(&self, path: &str) -> bool {
-        self.is_link || is_module_file(file_name(path))
+    /// `content` must change with the content and the mode. One text is read otherwise in a file of another kind.
+    pub fn new(path: &str, content: &str, is_link: bool) -> Self {
+        let kind = if is_terragrunt_file(file_name(path)) { "hcl " } else { "" };
+        Self { id: format!("{kind}{content}"), is_link }
     }
 
     pub fn read(&self, path: &str, bytes: &[u8]) -> Content {
         let text = String::from_utf8_lossy(bytes);
         if self.is_link {
             Content::Link(text.into_owned())
+        } else if is_terragrunt_file(file_name(path)) {
+            Content::Terragrunt(text.trim_start_matches('\u{feff}').into())
         } else {
             Content::Module(Outline::read(path, &text))
         }
@@ -68,6 +85,22 @@ impl File {
 }
 
 impl Tree {
+    /// Those whose content says something about modules or units.
+    pub fn files_to_read(&self) -> impl Iterator<Item = (&String, &File)> {
+        let has_terragrunt = self.files.keys().any(|path| file_name(path).starts_with("terragrunt."));
+        self.files.iter().filter(move |(path, file)| {
+            let name = file_name(path);
+            file.is_link || is_module_file(name) || (has_terragrunt && is_terragrunt_file(name))
+        })
+    }
+
+    pub fn terragrunt_text(&self, path: &str) -> Option<&str> {
+        match self.contents.get(&self.files.get(&self.resolve(path))?.id)? {
+            Content::Terragrunt(text) => Some(text),
+            Content::Module(_) | Content::Link(_) => None,
+        }
+    }
+
     /// The files in this directory and in all below it.
     pub fn below(&self, directory: &str) -> impl Iterator<Item = (&String, &File)> {
         let prefix = join(directory, "");
@@ -91,9 +124,19 @@ impl Tree {
         }
     }
 
-    fn resolve(&self, path: &str) -> String {
+    /// Where `path` leads after all links.
+    pub fn resolve(&self, path: &str) -> String {
         let steps = std::iter::successors(Some(path.to_owned()), |path| self.follow_link(path));
         steps.take(MAX_LINKS).last().unwrap_or_default()
+    }
+
+    /// That of the module in this directory.
+    pub fn backend_type(&self, directory: &str) -> Option<String> {
+        let own = self.below(directory).filter(|(path, _)| parent(path) == directory);
+        own.filter_map(|(_, file)| self.contents.get(&file.id)).find_map(|content| match content {
+            Content::Module(outline) => Some(outline.backend.as_ref()?.type_.clone()),
+            Content::Terragrunt(_) | Content::Link(_) => None,
+        })
     }
 
     /// By directory.
@@ -114,6 +157,7 @@ impl Tree {
         for (directory, module) in &mut modules {
             let sources = module.outline.local_modules.iter();
             let called = sources.filter_map(|source| path::within("", &format!("{directory}/{source}")).ok());
+            module.has_terragrunt_file = self.files.contains_key(&join(directory, "terragrunt.hcl"));
             // A link on the way is a dependency too.
             module.calls = called.flat_map(|path| [self.resolve(&path), path]).collect();
         }
@@ -126,10 +170,8 @@ impl Tree {
         let mut tree = Self::default();
         for (path, text) in files {
             let target = text.strip_prefix("-> ");
-            let file = File { id: super::fields::digest(&text), is_link: target.is_some() };
-            if file.needs_reading(path) {
-                tree.contents.insert(file.id.clone(), file.read(path, target.unwrap_or(text).as_bytes()));
-            }
+            let file = File::new(path, text, target.is_some());
+            tree.contents.insert(file.id.clone(), file.read(path, target.unwrap_or(text).as_bytes()));
             tree.files.insert(path.into(), file);
         }
         tree

@@ -1,0 +1,163 @@
+//! Reading a unit before Terragrunt does, and editing the run's copy of the files that Terragrunt will parse.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::model::policy::usage::Usage;
+use crate::model::terragrunt::environment::Environment;
+use crate::model::terragrunt::repository::Repository;
+use crate::model::terragrunt::unit::{Findings, Unit};
+use crate::model::terragrunt::{CACHE, UNIT_FILE, with_replacements};
+use crate::model::tree;
+use crate::module_directory;
+use crate::runner::process::Env;
+use crate::runner::workspace::files;
+
+/// With this block, Terragrunt asks for a unit's outputs without preparing the unit.
+const SHORTCUT: &str = "\nremote_state {\n  backend = \"local\"\n  config  = {}\n}\n";
+
+type Places = BTreeMap<String, Vec<Range<usize>>>;
+
+pub struct Checkout {
+    pub root: PathBuf,
+    /// The unit's directory, from `root`.
+    path: String,
+    pub unit: Unit,
+    /// All that Terragrunt would download and run, also for other units and for stacks.
+    pub usage: Usage,
+    /// The directories of the stacks that the unit needs generated.
+    pub stacks: BTreeSet<String>,
+    /// The texts of the unit's files.
+    pub texts: Vec<String>,
+    /// By file, the text that it gets where Terragrunt must not prepare another unit.
+    shortcuts: BTreeMap<String, String>,
+    mocks: Places,
+    /// The text of each file that has something to remove.
+    originals: BTreeMap<String, String>,
+}
+
+impl Checkout {
+    /// `given` are the directories of the units whose outputs the run has.
+    pub fn read(root: &Path, path: &str, given: &BTreeSet<&str>, env: &Env) -> io::Result<Self> {
+        let listed = files::below(root)?.into_iter().map(|(file, _)| file);
+        let listed = listed.filter(|file| !file.starts_with(root.join(".git")));
+        let tree = module_directory::read_tree(root, listed, tree::is_terragrunt_file)?;
+        let variables = env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+        let environment = Environment { variables: variables.collect(), is_complete: true };
+        let environment_of = |_: &str| environment.clone();
+        let repository = Repository::new(&tree, &environment_of);
+
+        let unit = repository.unit(path);
+        let text = |file: &str| tree.terragrunt_text(file).unwrap_or_default().to_owned();
+        let is_certain = unit.findings.unknown_configs.is_empty();
+        let mocks = if is_certain { unit.findings.mocks.clone() } else { repository.all_mocks() };
+        let edited = mocks.keys().chain(unit.findings.download_directories.keys());
+        let mut checkout = Self {
+            root: root.into(),
+            path: path.into(),
+            usage: Usage::default(),
+            stacks: BTreeSet::from_iter(repository.stack_of(path).map(Into::into)),
+            texts: unit.findings.configs.iter().map(|file| text(file)).collect(),
+            shortcuts: BTreeMap::new(),
+            originals: edited.map(|file| (file.clone(), text(file))).collect(),
+            mocks,
+            unit,
+        };
+        checkout.follow_dependencies(&repository, given, text);
+        for stack in &checkout.stacks {
+            checkout.usage.add_terragrunt(&repository.generating(stack));
+        }
+        Ok(checkout)
+    }
+
+    /// Terragrunt parses each dependency, and theirs. So a dependency's file is replaced wherever nothing else in it is
+    /// needed, and its commands count wherever it stays.
+    fn follow_dependencies(
+        &mut self,
+        repository: &Repository,
+        given: &BTreeSet<&str>,
+        text: impl Fn(&str) -> String,
+    ) {
+        let mut parsed = BTreeMap::from([(self.path.clone(), self.unit.clone())]);
+        let mut unread = vec![self.path.clone()];
+        let mut replaceable = BTreeSet::from_iter(given.iter().map(|path| (*path).to_owned()));
+        loop {
+            while let Some(unit) = unread.pop().and_then(|path| parsed.get(&path).cloned()) {
+                for (path, dependency) in
+                    unit.dependencies.into_iter().filter(|(path, _)| !given.contains(&**path))
+                {
+                    if !dependency.gives_outputs {
+                        replaceable.insert(path);
+                    } else if !parsed.contains_key(&path) && repository.has_unit(&path) {
+                        parsed.insert(path.clone(), repository.unit(&path));
+                        unread.push(path);
+                    }
+                }
+            }
+            let is_read = |path: &&String| {
+                let file = tree::join(path, UNIT_FILE);
+                let may_read = |findings: &Findings| {
+                    findings.configs.contains(&file) || !findings.unknown_configs.is_empty()
+                };
+                !parsed.contains_key(*path)
+                    && repository.has_unit(path)
+                    && parsed.values().any(|unit| may_read(&unit.findings))
+            };
+            unread.extend(replaceable.iter().filter(is_read).cloned());
+            if unread.is_empty() {
+                break;
+            }
+            parsed.extend(unread.iter().map(|path| (path.clone(), repository.unit(path))));
+        }
+        for (path, unit) in &parsed {
+            self.usage.add_terragrunt(&unit.findings);
+            self.stacks.extend(repository.stack_of(path).map(Into::into));
+            if !unit.findings.unknown_dependencies.is_empty() && repository.has_file_of(path) {
+                self.usage.add_unknown_commands(&unit.findings.unknown_dependencies);
+            }
+        }
+        for path in replaceable.iter().filter(|path| **path != self.path) {
+            let file = tree::join(path, UNIT_FILE);
+            let replacement = match parsed.get(path) {
+                None => SHORTCUT.into(),
+                Some(unit) if unit.remote_state.is_none() && given.contains(&**path) => {
+                    text(&file) + SHORTCUT
+                }
+                Some(_) => continue,
+            };
+            self.shortcuts.insert(file, replacement);
+        }
+    }
+
+    pub fn directory(&self) -> PathBuf {
+        if self.path.is_empty() { self.root.clone() } else { self.root.join(&self.path) }
+    }
+
+    pub fn has_mocks(&self) -> bool {
+        !self.mocks.is_empty()
+    }
+
+    /// With empty `mock_outputs`, Terragrunt itself refuses to go on wherever it would have used one. The attribute stays,
+    /// since merging it changes the types of the real outputs.
+    pub fn prepare(&self, keeps_mocks: bool) -> io::Result<()> {
+        files::remove(&self.directory().join(CACHE))?;
+        for (file, text) in &self.originals {
+            let mocks = self.mocks.get(file).filter(|_| !keeps_mocks).into_iter().flatten();
+            let directories = self.unit.findings.download_directories.get(file).into_iter().flatten();
+            let emptied =
+                mocks.map(|place| (place.clone(), "{}")).chain(directories.map(|place| (place.clone(), "")));
+            self.replace(file, &with_replacements(text, emptied.collect()))?;
+        }
+        self.shortcuts.iter().try_for_each(|(file, text)| self.replace(file, text))
+    }
+
+    /// Never writes through a link.
+    fn replace(&self, file: &str, text: &str) -> io::Result<()> {
+        let path = self.root.join(file);
+        fs::create_dir_all(self.root.join(tree::parent(file)))?;
+        files::remove(&path)?;
+        fs::write(path, text)
+    }
+}
