@@ -7,6 +7,9 @@ use crate::model::source::path;
 
 /// A chain of more links than this is taken for a loop.
 const MAX_LINKS: usize = 16;
+/// These leave units out of `terragrunt run --all`.
+pub const EXCLUDES_FILE: &str = ".terragrunt-excludes";
+pub const FILTERS_FILE: &str = ".terragrunt-filters";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct File {
@@ -58,7 +61,7 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn is_terragrunt_file(name: &str) -> bool {
-    name.ends_with(".hcl") && name != ".terraform.lock.hcl"
+    (name.ends_with(".hcl") && name != ".terraform.lock.hcl") || [EXCLUDES_FILE, FILTERS_FILE].contains(&name)
 }
 
 pub fn join(directory: &str, name: &str) -> String {

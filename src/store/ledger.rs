@@ -157,6 +157,8 @@ pub struct LedgerV1 {
     engine_was_downloaded: bool,
     #[serde(skip_serializing_if = "Not::not")]
     is_unit: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    found_unit: bool,
 }
 
 impl Document for LedgerV1 {
@@ -203,6 +205,7 @@ impl From<LedgerV1> for Ledger {
                 required_approval: stored.required_approval,
                 engine_version: stored.last_engine_version,
                 lacked_engine: stored.lacked_engine,
+                found_unit: stored.found_unit,
                 applies: stored.applies,
                 unreported: stored.unreported,
                 unrecorded: stored.unrecorded,
@@ -355,6 +358,7 @@ impl From<Ledger> for LedgerV1 {
             engine_version: deployed.engine_version,
             last_engine_version: runs.engine_version,
             lacked_engine: runs.lacked_engine,
+            found_unit: runs.found_unit,
             engine_was_downloaded: deployed.engine_was_downloaded,
             is_unit: deployed.is_unit,
             transfer,

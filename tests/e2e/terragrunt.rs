@@ -8,7 +8,8 @@ use crate::support::tenant::Tenant;
 use crate::support::*;
 
 const READER: &str = "dependency \"db\" {\nconfig_path = \"../db\"\nmock_outputs = { v = \"mock\" }\n}\n\
-                      inputs = { v = dependency.db.outputs.v }\n";
+                      inputs = { v = dependency.db.outputs.v, password = dependency.db.outputs.planted_with_v }\n";
+const URL: &str = "variable \"password\" {}\noutput \"url\" { value = \"db://me:${var.password}@host\" }\n";
 
 async fn spec(s: &Scenario, git: &Git, path: &str) -> Value {
     let credentials = s.put("Secret", "git", git.https_credentials()).await;
@@ -23,7 +24,7 @@ async fn a_unit_with_no_backend_gets_ours_and_its_outputs_reach_the_units_that_n
         ("db/terragrunt.hcl", "inputs = { v = \"from inputs\" }"),
         ("db/main.tf", ECHO),
         ("app/terragrunt.hcl", READER),
-        ("app/main.tf", &[ECHO, &s.cloud.mark("app")].concat()),
+        ("app/main.tf", &[ECHO, URL, &s.cloud.mark("app")].concat()),
     ];
     git.commit("live", &files).await;
     let db = s.create_ready("db", spec(&s, &git, "db").await).await;
@@ -32,7 +33,8 @@ async fn a_unit_with_no_backend_gets_ours_and_its_outputs_reach_the_units_that_n
     s.create("app", spec(&s, &git, "app").await).await;
     s.says("app", "InitFailed", "The dependency db has no outputs (app/terragrunt.hcl:1)").await;
     s.edit("app", json!({"dependsOn": [{"name": "db", "unit": "./db"}]})).await;
-    s.shows("app", "v", "from inputs").await;
+    let app = s.shows("app", "v", "from inputs").await;
+    assert_eq!(app["status"]["apply"]["outputs"]["url"], json!({"sensitive": true}));
     s.edit("db", json!({"variable": {"v": "from the spec"}})).await;
     s.shows("app", "v", "from the spec").await;
     assert_contains(&Plugin::new("-n units").ok("runs app").await, "outputs of db");
@@ -77,6 +79,22 @@ async fn a_unit_keeps_its_state_in_its_own_backend_with_the_usual_guards() {
     s.says("db", "StateMissing", "own backend has no state").await;
     s.delete_and_wait("db").await;
     assert_eq!(s.cloud.life_of("db"), (1, 1));
+    s.finish().await;
+}
+
+#[tokio::test]
+async fn a_module_that_becomes_a_unit_keeps_its_state_and_its_first_change_needs_approval() {
+    let s = Scenario::new("unit-later").await;
+    let (git, s3) = (Git::start().await, S3::start().await);
+    git.commit("live", &[("main.tf", &[ECHO, &s.cloud.mark("db")].concat())]).await;
+    s.create_ready("db", spec(&s, &git, "").await).await;
+    git.commit("live", &[("terragrunt.hcl", &(s3.remote_state("\"db\"") + "inputs = { v = \"input\" }"))])
+        .await;
+    s.reconcile("db").await;
+    s.says("db", "AwaitingApproval", "was applied without Terragrunt").await;
+    s.approve("db").await;
+    assert_contains(s.shows("db", "v", "input").await.message(), "own backend \"s3\" is overridden");
+    assert_eq!((s.cloud.life_of("db"), s3.object("db").await), ((1, 0), Value::Null));
     s.finish().await;
 }
 

@@ -23,20 +23,29 @@ const STATE_FILE: &str = "terraform.tfstate";
 
 /// By directory.
 pub fn all(tree: &Tree) -> BTreeMap<String, Unit> {
-    Repository::new(tree, &|_| Environment::default()).units()
+    let mut units = Repository::new(tree, &|_| Environment::default()).units();
+    units.retain(|_, unit| !unit.is_template);
+    units
 }
 
-/// Terragrunt's own default is OpenTofu.
-pub fn engine(root: &Path, directory: &Path, unit: &Unit) -> Result<Engine> {
-    unit.engine.map_or_else(|| Ok(engine::hinted(root, directory)?.unwrap_or(Engine::OpenTofu)), Ok)
+/// `None` if neither the unit nor the checkout's files say.
+pub fn engine(root: &Path, path: &str, unit: &Unit) -> Result<Option<Engine>> {
+    unit.engine.map_or_else(|| engine::hinted(root, &root.join(path)), |engine| Ok(Some(engine)))
 }
 
-/// The type of the unit's backend, as far as that can be seen.
+/// For the units that do not say: what all others agree on, or else Terragrunt's own default.
+pub fn usual_engine(root: &Path, units: &BTreeMap<String, Unit>) -> Engine {
+    let mut known = units.iter().filter_map(|(path, unit)| engine(root, path, unit).ok().flatten());
+    known.next().filter(|first| known.all(|other| other == *first)).unwrap_or(Engine::OpenTofu)
+}
+
+/// The type of the unit's backend, which is empty if that cannot be seen.
 fn backend_type(tree: &Tree, path: &str, unit: &Unit) -> Option<String> {
     let module = if let Source::Local(source) = &unit.source { source } else { path };
     match &unit.remote_state {
-        Some(state) => Some(state.backend.clone().unwrap_or_default()),
-        None => tree.backend_type(module),
+        _ if let Some(type_) = unit.backend() => Some(type_.into()),
+        None if !unit.is_not_downloaded => tree.backend_type(module),
+        Some(_) | None => Some(String::new()),
     }
 }
 
@@ -87,7 +96,12 @@ pub fn add(draft: &mut Draft, checkout: &Checkout, args: &RootModule, tree: &Tre
     }
     unit.findings.error().map_or(Ok(()), fail)?;
     let path = checkout.relative(&checkout.directory);
-    let chosen = args.engine.map_or_else(|| engine(&checkout.root, &checkout.directory, unit), Ok)?;
+    let chosen = match args.engine {
+        Some(chosen) => chosen,
+        None => {
+            engine(&checkout.root, &path, unit)?.unwrap_or_else(|| usual_engine(&checkout.root, &all(tree)))
+        }
+    };
     draft.spec["engine"] = json!(chosen);
     if let Some(version) = engine::of_tool_versions(&checkout.root, &checkout.directory, chosen) {
         draft.spec["engineVersion"] = json!(version);

@@ -9,7 +9,7 @@ use crate::model::set::graph::{self, Graph};
 use crate::model::terragrunt::environment::Environment;
 use crate::model::terragrunt::repository::Repository;
 use crate::model::terragrunt::unit::{Exclusion, Place, Unit};
-use crate::model::terragrunt::{CACHE, GENERATED, STACK_FILE, UNIT_FILE};
+use crate::model::terragrunt::{CACHE, GENERATED, JSON_FILE, STACK_FILE, UNIT_FILE};
 use crate::model::tree;
 use crate::module_directory;
 
@@ -21,7 +21,7 @@ pub struct Outcome {
 }
 
 pub fn is_unit_or_stack(file: &Path) -> bool {
-    file.ends_with(UNIT_FILE) || file.ends_with(STACK_FILE)
+    [UNIT_FILE, JSON_FILE, STACK_FILE].iter().any(|name| file.ends_with(name))
 }
 
 /// Checks the units of these files, and those that the stacks among them generate.
@@ -50,11 +50,18 @@ pub fn check(files: &[PathBuf]) -> io::Result<Outcome> {
         for (path, unit) in units.iter().filter(|(path, _)| is_named(path)) {
             outcome.checked += 1;
             found.extend(doubts(unit));
+            if unit.is_template {
+                let why = "It uses values that no stack gives it, so a set gives it no member.";
+                found.insert(Place { file: tree::join(path, UNIT_FILE), line: 1 }, (false, why.into()));
+                continue;
+            }
             for (other, dependency) in &unit.dependencies {
                 let why = if circular.contains(&path) && circular.contains(&other) {
                     format!("The dependency on {other} is part of a cycle.")
                 } else if !repository.has_unit(other)
-                    && !tree.files.contains_key(&tree::join(other, STACK_FILE))
+                    && ![other.clone(), tree::join(other, STACK_FILE)]
+                        .iter()
+                        .any(|file| tree.files.contains_key(file))
                 {
                     format!("The dependency {other} is no unit.")
                 } else {
@@ -83,10 +90,7 @@ pub fn check(files: &[PathBuf]) -> io::Result<Outcome> {
 fn doubts(unit: &Unit) -> impl Iterator<Item = (Place, (bool, String))> {
     let exclusion = if let Exclusion::Unknown(place) = &unit.exclusion { Some(place) } else { None };
     let kinds = [
-        (
-            Vec::from_iter(&unit.findings.unknown_configs),
-            "which file this reads, so every commit will run the unit",
-        ),
+        (Vec::from_iter(&unit.findings.unknown_path), "what this reads, so every commit will run the unit"),
         (
             Vec::from_iter(&unit.findings.unknown_dependencies),
             "which units this depends on, so a set cannot order it",

@@ -22,7 +22,6 @@ const RETRY: Duration = Duration::from_secs(5);
 
 /// Keeps `readiness` current for as long as the future is polled.
 pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, readiness: &Readiness) {
-    let ours = crd::all();
     let watch = |crd: &Crd| {
         let config = watcher::Config::default().fields(&format!("metadata.name={}", crd.name_any()));
         retrying(
@@ -31,12 +30,13 @@ pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, 
         )
         .boxed()
     };
-    let mut changes = stream::select_all(ours.iter().map(watch));
+    let mut changes = stream::select_all(crd::all().iter().map(watch));
     // A CRD that disappears later was deleted on purpose, and is not put back until a restart.
     let mut may_create = is_managed;
     loop {
         let api = Api::<Crd>::all(client.clone());
-        let result = ensure_crds(&api, &ours, is_managed, may_create).await;
+        // The schemas take several megabytes, and are seldom needed.
+        let result = ensure_crds(&api, &crd::all(), is_managed, may_create).await;
         let found = match &result {
             Ok(found) => found.clone(),
             // An outage changes nothing about the CRDs.

@@ -6,6 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::model::module::backend::Backend;
+use crate::model::module::outputs::{self, Outputs};
 use crate::model::module::providers::Pins;
 use crate::model::run::account;
 use crate::model::run::inputs::Work;
@@ -74,6 +75,12 @@ impl Deployed {
             }
             Source::Git(_) | Source::Oci(_) | Source::Registry(_) | Source::Flux(_) => {}
         }
+    }
+
+    /// Terragrunt passes a sensitive output on as a plain value. So an output that repeats one is marked here.
+    pub fn mark_secrets_of_units(&self, outputs: &mut Outputs) {
+        let given = self.work.iter().flat_map(|work| work.recipe.units.values().flatten());
+        outputs::mark_repeats(outputs, given.flat_map(Outputs::values).filter(|output| output.sensitive));
     }
 
     /// The region that the infrastructure is in.

@@ -106,6 +106,10 @@ impl Ledger {
         is_state_used || self.deployed.work.is_some()
     }
 
+    pub fn was_applied_without_terragrunt(&self) -> bool {
+        !self.deployed.is_unit && (self.deployed.work.is_some() || self.upstream.is_some())
+    }
+
     /// The newest commit that is applied, or known not to touch the module. `None` while one is due.
     pub fn applied_commit(&self) -> Option<&String> {
         if self.source.has_new_commit {

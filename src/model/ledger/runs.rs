@@ -40,6 +40,8 @@ pub struct Runs {
     pub engine_version: Option<Version>,
     /// The last run was withdrawn, because its pod did not have `engine_version`.
     pub lacked_engine: bool,
+    /// The module of the last plan was a Terragrunt unit.
+    pub found_unit: bool,
     /// How many applies have begun. The count goes into a plan's id, so that an approval is used only once.
     pub applies: u32,
     /// The last run, if its report was refused. The run's record still has everything that a report needs.

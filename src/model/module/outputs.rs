@@ -86,6 +86,35 @@ pub fn digest(key: &Key, outputs: &Outputs) -> String {
     key.digest(&BTreeMap::from_iter(untyped))
 }
 
+/// Makes each output sensitive that has a string of one of `secrets` in it.
+pub fn mark_repeats<'a>(outputs: &mut Outputs, secrets: impl Iterator<Item = &'a Output>) {
+    /// A shorter string turns up by chance.
+    const MIN_LENGTH: usize = 4;
+    let mut pending = Vec::from_iter(secrets.map(|secret| secret.value().to_tree()));
+    let mut patterns = Vec::new();
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.into_values()),
+            // An output may have escaped the other characters.
+            Value::String(text) if text.len() >= MIN_LENGTH => {
+                let plain = text
+                    .split(|c: char| c.is_control() || "\"\\<>&".contains(c))
+                    .max_by_key(|part| part.len());
+                let plain = plain.filter(|part| part.len() >= MIN_LENGTH).unwrap_or(&text);
+                patterns.push(regex::escape(&plain[..plain.floor_char_boundary(256)]));
+            }
+            _ => {}
+        }
+    }
+    if !patterns.is_empty() {
+        let any = regex::Regex::new(&patterns.join("|"));
+        for output in outputs.values_mut() {
+            output.sensitive |= any.as_ref().map_or(true, |any| any.is_match(&output.text));
+        }
+    }
+}
+
 /// What the engine's `output -json` would print.
 pub fn as_printed(outputs: &Outputs) -> String {
     let entry = |output: &Output| {

@@ -75,8 +75,12 @@ impl Catalog {
         }
         let var_files =
             Vec::from_iter(entries.values().filter_map(|entry| entry.environment.var_file.clone()));
-        let separate =
-            roots.selected.iter().chain(&roots.others).copied().chain(var_files.iter().map(String::as_str));
+        let separate = roots
+            .selected
+            .iter()
+            .chain(&roots.others)
+            .copied()
+            .chain(var_files.iter().chain(&units.stacks).map(String::as_str));
         let mut contents = Contents::new(tree, &modules, separate.collect());
 
         let mut states = States::default();
@@ -115,9 +119,9 @@ impl Catalog {
             notes.push(format!("These read each other's states, so none waits for another: {names}."));
         }
         let files = tree.files.keys().filter(|path| environments::is_var_file(path));
-        let existing = modules.keys().chain(units.all.keys()).chain(files);
+        let existing = modules.keys().chain(units.all.keys()).chain(&units.written).chain(files);
         // A unit that cannot be listed must not be taken for one that is gone.
-        let unlisted = units.unlisted_directories().cloned().collect();
+        let unlisted = units.incomplete_stacks.iter().cloned().collect();
         Ok(Self { entries, unlisted, existing: existing.cloned().collect(), notes, states })
     }
 

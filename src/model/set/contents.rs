@@ -10,7 +10,7 @@ use crate::model::tree::{self, Module, Tree};
 pub struct Contents<'a> {
     tree: &'a Tree,
     modules: &'a BTreeMap<String, Module>,
-    /// What belongs to no directory above it: root modules, and the variables files of environments.
+    /// What belongs to no directory above it: root modules, units, stacks, and the variables files of environments.
     separate: BTreeSet<&'a str>,
     /// Many members call the same modules, and watch the same files.
     by_path: HashMap<String, Rc<Part>>,

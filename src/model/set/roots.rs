@@ -33,7 +33,7 @@ pub struct Roots<'a> {
     pub skipped: Vec<&'a str>,
     /// Modules that may be there for units to download, since the repository has units.
     pub beside_units: Vec<&'a str>,
-    /// Units that an `exclude` block leaves out.
+    /// Units that an `exclude` block or a filter leaves out.
     pub excluded: Vec<&'a str>,
 }
 
@@ -48,7 +48,7 @@ impl Roots<'_> {
                 "These modules are no Terragrunt units, and may be there for units to use",
                 ADVICE,
             ),
-            (&self.excluded, "These units have an exclude block that leaves them out", ""),
+            (&self.excluded, "The repository leaves these units out of terragrunt run --all", ""),
         ];
         let found = reasons.into_iter().filter(|(directories, ..)| !directories.is_empty());
         found.map(|(directories, why, advice)| format!("{why}: {}.{advice}", text::list(directories, 5)))
@@ -65,14 +65,13 @@ pub fn find<'a>(
         |directory: &str| unlikely_name(directory, modules).is_none_or(|name| template.include.names(name));
     let callers = modules.iter().filter(|(directory, _)| is_deployed(directory) || is_library(directory));
     let called: BTreeSet<_> = callers.flat_map(|(_, module)| &module.calls).collect();
-    let is_selected =
-        |directory: &str| template.include.allows(directory) && !template.exclude.matches(directory);
+
     let mut roots = Roots::default();
     let mut of_units = BTreeSet::new();
     for (directory, unit) in units {
         of_units.insert(directory);
         of_units.extend(if let Source::Local(source) = &unit.source { Some(source) } else { None });
-        match (is_deployed(directory), is_selected(directory)) {
+        match (is_deployed(directory), template.covers(directory)) {
             (true, true) if unit.exclusion != Exclusion::Yes => _ = roots.selected.insert(directory),
             (true, is_selected) => {
                 roots.others.insert(directory);
@@ -91,7 +90,7 @@ pub fn find<'a>(
         {
             continue;
         }
-        match (is_deployed(directory), is_selected(directory)) {
+        match (is_deployed(directory), template.covers(directory)) {
             (true, true) if !units.is_empty() && template.include.is_empty() => {
                 roots.beside_units.push(directory)
             }

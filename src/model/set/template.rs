@@ -77,6 +77,10 @@ impl Template {
         })
     }
 
+    pub fn covers(&self, directory: &str) -> bool {
+        self.include.allows(directory) && !self.exclude.matches(directory)
+    }
+
     /// The index of the member's stage.
     pub fn stage_of(&self, member: &Identity) -> usize {
         self.stages.iter().position(|stage| stage.selector.matches(member)).unwrap_or_default()

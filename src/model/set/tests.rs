@@ -231,6 +231,22 @@ fn a_unit_or_a_stack_that_cannot_be_read_has_not_vanished() {
             .eq([Some("a/terragrunt.hcl:1: This is not valid HCL.")])
     );
     assert!(found.may_have("b/.terragrunt-stack/db") && !found.may_have("c"));
+
+    let found = catalog(
+        json!({}),
+        &[
+            ("vpc/terragrunt.hcl", "generate \"g\" {}"),
+            (
+                "vpc/peering/terragrunt.hcl",
+                "generate \"g\" {}\nlocals { a = read_terragrunt_config(\"..\") }",
+            ),
+            ("typo/terragrunt.hcl", "generate \"g\" {}\ninputs = values.a"),
+            ("stack/terragrunt.stack.hcl", "locals { a = values.a }"),
+        ],
+    );
+    assert_eq!(members(&found), ["vpc", "vpc/peering"]);
+    assert!(found.may_have("typo") && found.may_have("stack/.terragrunt-stack/db"));
+    assert!(found.notes[0].ends_with("no members: typo, stack."), "{:?}", found.notes);
 }
 
 #[test]

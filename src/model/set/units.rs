@@ -15,8 +15,18 @@ use crate::text;
 pub struct Units {
     /// By directory.
     pub all: BTreeMap<String, Unit>,
-    /// By the directory of a stack, a place that keeps some of its units from being listed.
-    unlisted: BTreeMap<String, Place>,
+    /// The directories of the stacks.
+    pub stacks: Vec<String>,
+    /// Every directory with a unit's file, also one that is not among `all`.
+    pub written: Vec<String>,
+    /// The directories of the stacks whose units are not all among `all`.
+    pub incomplete_stacks: Vec<String>,
+    /// The places in stacks that keep some of their units from being listed.
+    unlisted: BTreeSet<Place>,
+    /// The units and stacks that use `values`, and get none.
+    templates: Vec<String>,
+    /// The set does not say itself which directories it covers.
+    relies_on_filters: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,11 +40,21 @@ impl Units {
     pub fn of(tree: &Tree, template: &Template) -> Self {
         let environment_of = |directory: &str| environment(template, directory);
         let repository = Repository::new(tree, &environment_of);
-        Self { all: repository.units(), unlisted: repository.unlisted().collect() }
-    }
-
-    pub fn unlisted_directories(&self) -> impl Iterator<Item = &String> {
-        self.unlisted.keys()
+        let (templates, all): (BTreeMap<_, _>, _) =
+            repository.units().into_iter().partition(|(_, unit)| unit.is_template);
+        Self {
+            all,
+            stacks: repository.stack_directories().cloned().collect(),
+            written: repository.written().map(Into::into).chain(templates.keys().cloned()).collect(),
+            incomplete_stacks: repository.incomplete_stacks(),
+            unlisted: repository.unlisted().cloned().collect(),
+            templates: templates
+                .into_keys()
+                .chain(repository.unused_stacks())
+                .filter(|path| template.covers(path))
+                .collect(),
+            relies_on_filters: template.include.is_empty() && template.exclude.is_empty(),
+        }
     }
 
     /// `stages` has the index of each member's stage. A member takes nothing from a later stage, which would have it
@@ -61,7 +81,10 @@ impl Units {
                 "{place}: Only a run could tell whether the unit is excluded. Add no_run = true to the block, or give \
                  what it depends on in JobEnv."
             )),
-            Exclusion::No | Exclusion::Yes => unit.findings.error(),
+            Exclusion::UnknownFilter(place) if self.relies_on_filters => Some(format!(
+                "{place}: Only Terragrunt can evaluate this filter. Say in spec.include or spec.exclude which units to run."
+            )),
+            Exclusion::No | Exclusion::Yes | Exclusion::UnknownFilter(_) => unit.findings.error(),
         }
     }
 
@@ -74,19 +97,26 @@ impl Units {
         };
         let sentences = [
             sentence(
-                self.unlisted.values().collect(),
+                self.unlisted.iter().collect(),
                 "Only a run could list these units of stacks, so they have no members",
             ),
             sentence(
-                findings().flat_map(|found| &found.unknown_configs).collect(),
-                "Only a run can tell what is read here, so any file outside other units counts",
+                findings().flat_map(|found| &found.unknown_path).collect(),
+                "Only a run can tell what is read here, so any commit outside other units runs these. If an \
+ environment variable decides it, give that in JobEnv",
             ),
             sentence(
                 findings().flat_map(|found| &found.unknown_dependencies).collect(),
                 "Only a run can tell all dependencies here, so give the missing ones in an override's dependsOn",
             ),
         ];
-        sentences.into_iter().flatten().collect()
+        let templates = (!self.templates.is_empty()).then(|| {
+            format!(
+                "These use values that no stack gives them, so they have no members: {}.",
+                text::list(&self.templates, 5)
+            )
+        });
+        sentences.into_iter().flatten().chain(templates).collect()
     }
 }
 

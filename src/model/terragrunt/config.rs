@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use hcl::edit::structure::Body;
+use hcl::edit::structure::{Block, Body};
 
 pub const UNIT_FILE: &str = "terragrunt.hcl";
+/// Terragrunt prefers this to [`UNIT_FILE`].
+pub const JSON_FILE: &str = "terragrunt.hcl.json";
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 pub const VALUES_FILE: &str = "terragrunt.values.hcl";
 /// Where Terragrunt copies a unit's module to, within the unit's directory.
@@ -28,6 +30,10 @@ impl Config {
     pub fn line(&self, span: Option<Range<usize>>) -> usize {
         1 + self.breaks.partition_point(|offset| *offset < span.clone().unwrap_or_default().start)
     }
+}
+
+pub fn label(block: &Block) -> &str {
+    block.labels.first().map_or("", |label| label.as_str())
 }
 
 /// The text with a replacement at each of these places. Every line keeps its number.

@@ -189,8 +189,8 @@ impl Scope<'_, '_> {
         let collection = self.evaluate(&each.intro.collection_expr);
         let mut is_known = !each.grouping;
         let elements: Vec<_> = match &collection {
-            Value::List(items) => (0..).map(Value::Integer).zip(items.iter().cloned()).collect(),
-            Value::Map(entries) => {
+            Value::List(items, _) => (0..).map(Value::Integer).zip(items.iter().cloned()).collect(),
+            Value::Map(entries, _) => {
                 entries.iter().map(|(key, value)| (Value::text(key), value.clone())).collect()
             }
             _ => {
@@ -243,13 +243,19 @@ impl Scope<'_, '_> {
             let last = arguments.pop().unwrap_or_default();
             arguments.extend_from_slice(last.items().unwrap_or(&[Value::Unknown, Value::Unknown]));
         }
-        self.call_on_repository(name, &arguments, call.name.name.span().or(call.span())).unwrap_or_else(
-            || {
-                if arguments.iter().any(|argument| matches!(argument, Value::Error)) {
-                    return Value::Error;
-                }
-                functions::compute(name, &arguments).unwrap_or_default()
-            },
-        )
+        let parts = arguments.iter().flat_map(|argument| argument.children().chain([argument]));
+        if !parts.into_iter().all(|part| self.evaluation.spend(part.size())) {
+            self.evaluation.give_up(self.place(call.span()));
+            return Value::Unknown;
+        }
+        let span = call.name.name.span().or(call.span());
+        let result = self.call_on_repository(name, &arguments, span.clone());
+        self.blame_unknown_path(span);
+        result.unwrap_or_else(|| {
+            if arguments.iter().any(|argument| matches!(argument, Value::Error)) {
+                return Value::Error;
+            }
+            functions::compute(name, &arguments).unwrap_or_default()
+        })
     }
 }

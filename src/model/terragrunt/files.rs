@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use super::config::Config;
-use super::unit::Findings;
+use super::unit::{Findings, Place};
 use super::value::Value;
 use crate::model::tree::{self, Tree};
 
@@ -35,6 +35,8 @@ pub struct Generated {
     pub is_stack: bool,
     /// The directory of the outermost stack.
     pub origin: String,
+    /// The block that asks for it.
+    pub place: Place,
     /// Those of the stacks that generate it.
     pub findings: Findings,
 }

@@ -8,7 +8,7 @@ use super::scope::Scope;
 use super::value::{GAP, Value};
 use crate::model::tree;
 
-/// With longer lists, joining or splitting could take more memory than its result may.
+/// With longer lists, a function could take more memory than its result may.
 const MAX_PARTS: usize = 256;
 
 /// The engine's functions that read the file at their first argument.
@@ -48,14 +48,18 @@ pub fn compute(name: &str, arguments: &[Value]) -> Option<Value> {
         ("replace", _) => {
             // Between slashes, it is a regular expression.
             let old = text(1).filter(|old| !old.is_empty() && (old == "/" || !old.starts_with('/')))?;
-            Value::text(text(0)?.replace(&old, &text(2).filter(|new| new.len() <= MAX_PARTS)?))
+            let new = text(2)?;
+            Value::concatenation(text(0)?.split(&old).flat_map(|part| [&*new, part]).skip(1))
         }
         ("split", _) => {
             Value::list(text(1)?.split(&text(0).filter(|separator| !separator.is_empty())?).map(Value::text))
         }
-        ("join", [_, _]) => Value::text(Vec::from_iter(list(1)?.iter().map(Value::pattern)).join(&text(0)?)),
+        ("join", [_, _]) => {
+            let separator = text(0)?;
+            Value::concatenation(list(1)?.iter().flat_map(|item| [separator.clone(), item.pattern()]).skip(1))
+        }
         ("format", [_, values @ ..]) => format(&text(0)?, values)?,
-        ("length", [value @ (Value::List(_) | Value::Map(_))]) => {
+        ("length", [value @ (Value::List(..) | Value::Map(..))]) => {
             Value::Integer(value.children().count().try_into().ok()?)
         }
         ("element", _) => list(0)?.get(integer(1)?.checked_rem(list(0)?.len())?)?.clone(),
@@ -85,9 +89,9 @@ fn format(pattern: &str, values: &[Value]) -> Option<Value> {
         return None;
     }
     let inserted = values.iter().map(Value::pattern).chain([String::new()]);
-    Some(Value::text(String::from_iter(
-        parts.iter().zip(inserted).map(|(part, value)| format!("{part}{value}")),
-    )))
+    Some(Value::concatenation(
+        parts.iter().zip(inserted).flat_map(|(part, value)| [(*part).to_owned(), value]),
+    ))
 }
 
 impl Scope<'_, '_> {
@@ -126,7 +130,8 @@ impl Scope<'_, '_> {
             "run_cmd" => {
                 let place = self.place(span);
                 self.evaluation.unit.findings.commands.insert(place, None);
-                arguments.iter().for_each(|argument| self.read_paths_in(argument, true));
+                let directories = [&*directory, self.evaluation.directory];
+                arguments.iter().for_each(|argument| self.evaluation.read_paths_in(argument, &directories));
                 Value::Unknown
             }
             "read_tfvars_file" | "sops_decrypt_file" | "mark_as_read" | "mark_glob_as_read" => {

@@ -10,11 +10,15 @@
 //! ```
 
 mod blocks;
+mod commands;
 mod config;
+mod dependencies;
 pub mod environment;
 mod expression;
 mod files;
+mod filters;
 mod functions;
+mod loading;
 mod paths;
 pub mod repository;
 mod scope;
@@ -25,4 +29,4 @@ mod value;
 #[cfg(test)]
 mod tests;
 
-pub use self::config::{CACHE, GENERATED, STACK_FILE, UNIT_FILE, with_replacements};
+pub use self::config::{CACHE, GENERATED, JSON_FILE, STACK_FILE, UNIT_FILE, with_replacements};

@@ -5,6 +5,7 @@ use crate::model::tree;
 
 /// No path that a repository spells out can lead here.
 pub const ROOT: &str = "/\u{1}";
+const MAX_PATH: usize = 1024;
 
 #[derive(Debug, PartialEq)]
 pub enum Located {
@@ -22,6 +23,7 @@ pub fn absolute(path: &str) -> String {
 /// Where `pattern` leads from `directory`.
 pub fn locate(directory: &str, pattern: &str) -> Located {
     let (known, rest) = match pattern.split_once(GAP) {
+        _ if pattern.len() > MAX_PATH => return Located::Below(String::new()),
         Some(("", _)) => return Located::Below(String::new()),
         Some((_, rest)) if rest.contains("..") => return Located::Below(String::new()),
         Some((start, rest)) => (if start == ROOT { start } else { tree::parent(start) }, Some(rest)),

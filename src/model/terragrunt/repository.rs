@@ -1,16 +1,16 @@
 //! The units of a repository.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
-use super::blocks::{self, Role};
-use super::config::{STACK_FILE, UNIT_FILE};
+use super::config::{JSON_FILE, STACK_FILE, UNIT_FILE};
+use super::dependencies;
 use super::environment::Environment;
 use super::files::{Files, Generated};
+use super::filters::Filters;
 use super::paths::{self, Located};
-use super::scope::Evaluation;
+use super::scope::{Evaluation, Role};
 use super::stacks::{self, Stack};
-use super::unit::{Dependency, Exclusion, Findings, Place, Source, Unit};
+use super::unit::{Dependency, Edits, Exclusion, Findings, Place, Source, Unit};
 use crate::model::module::outline::is_module_file;
 use crate::model::tree::{self, Tree};
 
@@ -47,9 +47,8 @@ impl<'a> Repository<'a> {
             || self.has_file_of(directory)
     }
 
-    /// False for a unit that a stack has yet to download.
-    pub fn has_file_of(&self, directory: &str) -> bool {
-        self.files.is_file(&tree::join(directory, UNIT_FILE))
+    fn has_file_of(&self, directory: &str) -> bool {
+        [UNIT_FILE, JSON_FILE].iter().any(|name| self.files.is_file(&tree::join(directory, name)))
     }
 
     /// The directory of the stack that generates this one.
@@ -74,10 +73,11 @@ impl<'a> Repository<'a> {
         let place = Place { file: file.clone(), line: 1 };
         evaluation.read(&Located::At(directory.into()));
         let mut unit = match generated.filter(|_| !self.files.is_file(&file)) {
-            Some(generated) => self.not_downloaded(directory, generated, place),
+            Some(generated) => self.not_downloaded(directory, generated),
             None => {
                 evaluation.in_file(&file, &file, place, |scope| scope.load(Role::Unit));
                 evaluation.conclude_dependencies();
+                evaluation.conclude_commands();
                 evaluation.unit
             }
         };
@@ -89,9 +89,11 @@ impl<'a> Repository<'a> {
         unit
     }
 
-    /// Such a unit is usually told in its values where its dependencies are.
-    fn not_downloaded(&self, directory: &str, generated: &Generated, place: Place) -> Unit {
-        let mut unit = Unit { source: Source::Elsewhere, ..Unit::default() };
+    /// Such a unit may read any file, and is usually told in its values where its dependencies are.
+    fn not_downloaded(&self, directory: &str, generated: &Generated) -> Unit {
+        let mut unit = Unit { source: Source::Elsewhere, is_not_downloaded: true, ..Unit::default() };
+        let place = generated.place.clone();
+        unit.findings.reads.extend([String::new(), generated.origin.clone()]);
         let values =
             generated.values.children().flat_map(|value| [value].into_iter().chain(value.children()));
         for path in values.filter_map(|value| value.known_text()).filter(|path| path.starts_with(['.', '/']))
@@ -107,49 +109,97 @@ impl<'a> Repository<'a> {
         unit
     }
 
-    /// The units that there are to apply, by directory. A file that is there for others to include or copy is none.
+    /// The units that there are to apply, by directory. A file that is there for others to include or copy is none,
+    /// but one that [`Unit::is_template`] is.
     pub fn units(&self) -> BTreeMap<String, Unit> {
-        let copied =
-            BTreeSet::from_iter(self.files.generated.values().filter_map(|one| one.source.as_deref()));
-        let is_deployed = |stack: &str| {
-            !copied.contains(stack) && self.stacks.get(stack).is_some_and(|stack| !stack.is_template)
-        };
-        let generated =
-            self.files.generated.iter().filter(|(_, one)| !one.is_stack && is_deployed(&one.origin));
-        let written =
-            directories_with(self.files.tree, UNIT_FILE).filter(|directory| !copied.contains(directory));
+        let copied = self.copied();
+        let generated = self
+            .files
+            .generated
+            .iter()
+            .filter(|(_, one)| !one.is_stack && self.is_deployed(&one.origin, &copied));
+        let written = self.written().filter(|directory| !copied.contains(directory));
         let directories =
             BTreeSet::from_iter(written.chain(generated.map(|(directory, _)| directory.as_str())));
         let mut units =
             BTreeMap::from_iter(directories.into_iter().map(|path| (path.to_owned(), self.unit(path))));
 
-        let parsed_for_others = units.iter().flat_map(|(directory, unit)| {
-            let is_above = move |file: &&String| {
-                tree::ancestors(directory).skip(1).any(|above| **file == tree::join(above, UNIT_FILE))
-            };
-            unit.findings.configs.iter().filter(is_above).map(|file| tree::parent(file).to_owned())
-        });
-        let parents = BTreeSet::from_iter(parsed_for_others);
+        let included = BTreeSet::from_iter(units.iter().flat_map(|(directory, unit)| {
+            unit.includes.iter().filter(move |file| tree::parent(file) != directory).cloned()
+        }));
         units.retain(|directory, unit| {
-            !unit.is_template && !parents.contains(directory) && self.has_module(directory, unit)
+            !included.contains(&tree::join(directory, UNIT_FILE)) && self.has_module(directory, unit)
         });
+        let excluding =
+            units.values().filter(|unit| unit.exclusion == Exclusion::Yes && unit.excludes_dependencies);
+        let excluded = BTreeSet::from_iter(excluding.flat_map(|unit| unit.dependencies.keys().cloned()));
+        let filters = Filters::of(self.files.tree);
+        for (directory, unit) in &mut units {
+            match filters.exclusion(directory) {
+                found if found == Exclusion::Yes || excluded.contains(directory) => {
+                    unit.exclusion = Exclusion::Yes
+                }
+                found if unit.exclusion == Exclusion::No => unit.exclusion = found,
+                _ => {}
+            }
+        }
         units
     }
 
-    /// The directory of each stack that may have more units than are listed, and the place that is the cause.
-    pub fn unlisted(&self) -> impl Iterator<Item = (String, Place)> {
-        let deployed = self.stacks.iter().filter(|(_, stack)| !stack.is_template);
-        deployed.filter_map(|(directory, stack)| {
-            Some((directory.clone(), stack.findings.unknown_configs.first()?.clone()))
-        })
+    /// Every directory with a unit's file, whether or not that is there to be applied.
+    pub fn written(&self) -> impl Iterator<Item = &'a str> {
+        directories_with(self.files.tree, UNIT_FILE).chain(directories_with(self.files.tree, JSON_FILE))
     }
 
-    /// Where the `mock_outputs` of every file are, for a unit whose files are not all known.
-    pub fn all_mocks(&self) -> BTreeMap<String, Vec<Range<usize>>> {
+    /// The directories that stacks copy.
+    fn copied(&self) -> BTreeSet<&str> {
+        self.files.generated.values().filter_map(|generated| generated.source.as_deref()).collect()
+    }
+
+    fn is_deployed(&self, stack: &str, copied: &BTreeSet<&str>) -> bool {
+        !copied.contains(stack) && self.stacks.get(stack).is_some_and(|stack| !stack.is_template)
+    }
+
+    /// The directories of the stacks that use `values` and get none, and that no other stack copies.
+    pub fn unused_stacks(&self) -> Vec<String> {
+        let copied = self.copied();
+        let unused = self
+            .stacks
+            .iter()
+            .filter(|(directory, stack)| stack.is_template && !copied.contains(directory.as_str()));
+        unused.map(|(directory, _)| directory.clone()).collect()
+    }
+
+    /// The directories of the stacks whose units are not all among [`Self::units`].
+    pub fn incomplete_stacks(&self) -> Vec<String> {
+        let copied = self.copied();
+        let is_incomplete = |(directory, stack): &(&String, &Stack)| {
+            !self.is_deployed(directory, &copied) || !stack.findings.unknown_configs.is_empty()
+        };
+        self.stacks.iter().filter(is_incomplete).map(|(directory, _)| directory.clone()).collect()
+    }
+
+    pub fn stack_directories(&self) -> impl Iterator<Item = &String> {
+        self.stacks.keys()
+    }
+
+    /// For each stack that may have more units than are listed, the place that is the cause.
+    pub fn unlisted(&self) -> impl Iterator<Item = &Place> {
+        let deployed = self.stacks.values().filter(|stack| !stack.is_template);
+        deployed.filter_map(|stack| stack.findings.unknown_configs.first())
+    }
+
+    /// What takes the mock outputs from every file, for a unit whose files are not all known.
+    pub fn all_mocks(&self) -> Edits {
         let configs =
             self.files.tree.files.keys().filter_map(|file| Some((file, self.files.config(file)?.ok()?)));
-        let mocks = configs.map(|(file, config)| (file.clone(), blocks::mocks_in(&config)));
-        mocks.filter(|(_, places)| !places.is_empty()).collect()
+        let mocks = configs.map(|(file, config)| (file.clone(), dependencies::without_mocks(&config)));
+        mocks.filter(|(_, edits)| !edits.is_empty()).collect()
+    }
+
+    /// Whether there is anything at this path that Terragrunt may take for a dependency.
+    pub fn may_have(&self, path: &str) -> bool {
+        self.files.exists(path) != Some(false)
     }
 
     fn has_module(&self, directory: &str, unit: &Unit) -> bool {

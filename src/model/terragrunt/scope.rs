@@ -1,6 +1,6 @@
 //! The state of evaluating one file. `expression`, `functions` and `blocks` do the evaluating.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use hcl::edit::expr::Expression;
@@ -9,7 +9,7 @@ use super::config::Config;
 use super::environment::Environment;
 use super::files::{BYTES_PER_FINDING, Files};
 use super::paths::{self, Located};
-use super::unit::{Place, Unit};
+use super::unit::{Edit, Place, Unit};
 use super::value::Value;
 use crate::model::tree;
 
@@ -30,6 +30,11 @@ pub struct Evaluation<'a> {
     pub features: BTreeMap<String, Value>,
     /// What `read_terragrunt_config` has returned for each file.
     pub read_configs: HashMap<String, Value>,
+    /// Commands and arguments whose paths count from the module's directory.
+    pub words_in_the_module: Vec<Value>,
+    /// The variables and variables files of `extra_arguments`.
+    pub values_for_plan: BTreeSet<String>,
+    pub values_for_apply: BTreeMap<String, Place>,
     pub depth: usize,
     /// How many expressions have been unknown or wrong so far.
     pub unknowns: usize,
@@ -41,6 +46,10 @@ pub struct DependencyBlock {
     pub directory: Option<Located>,
     pub is_enabled: bool,
     pub gives_outputs: bool,
+    /// It has neither `enabled` nor `skip_outputs`.
+    pub is_plain: bool,
+    /// For each file that gives it mock outputs, the edit that empties them and the one that removes them.
+    pub mocks: Vec<(String, [Edit; 2])>,
 }
 
 pub struct Scope<'s, 'a> {
@@ -58,6 +67,15 @@ pub struct Scope<'s, 'a> {
     pub bindings: Vec<(String, Value)>,
 }
 
+/// What a file is loaded for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// The unit's own file, or one that is merged into it.
+    Unit,
+    /// Another file only takes values from it.
+    Data,
+}
+
 pub enum Local<'s> {
     Written(&'s Expression),
     Evaluated(Value),
@@ -65,7 +83,15 @@ pub enum Local<'s> {
 
 impl<'a> Evaluation<'a> {
     pub fn new(files: &'a Files<'a>, environment: &'a Environment, directory: &'a str) -> Self {
-        let (unit, dependency_blocks, features, read_configs) = Default::default();
+        let (
+            unit,
+            dependency_blocks,
+            features,
+            read_configs,
+            words_in_the_module,
+            values_for_plan,
+            values_for_apply,
+        ) = Default::default();
         Self {
             files,
             environment,
@@ -74,6 +100,9 @@ impl<'a> Evaluation<'a> {
             dependency_blocks,
             features,
             read_configs,
+            words_in_the_module,
+            values_for_plan,
+            values_for_apply,
             depth: 0,
             unknowns: 0,
             steps_left: MAX_STEPS,
@@ -99,6 +128,7 @@ impl<'a> Evaluation<'a> {
     /// For a file that Terragrunt would parse, and that cannot be evaluated here.
     pub fn give_up(&mut self, place: Place) {
         self.unit.findings.reads.insert(String::new());
+        self.unit.findings.unknown_path.get_or_insert_with(|| place.clone());
         self.unit.findings.unknown_configs.insert(place);
     }
 }
@@ -120,23 +150,19 @@ impl Scope<'_, '_> {
         Place { file, line: self.config.line(span) }
     }
 
-    /// Takes each path in the value for a file that a command or the engine will read. A directory that holds the unit
-    /// is more likely a place to work in. Only the words of a command may be relative paths.
-    pub fn read_paths_in(&mut self, value: &Value, is_command: bool) {
-        let mut pending = vec![value];
-        while let Some(value) = pending.pop().filter(|value| self.evaluation.spend(value.size())) {
-            pending.extend(value.children());
-            let Value::Text(text) = value else { continue };
-            for word in text.split(|c: char| c.is_whitespace() || "\"'=;&|()<>".contains(c)) {
-                let is_a_path = word.starts_with(paths::ROOT) || (is_command && word.starts_with("../"));
-                let located = paths::locate(self.evaluation.directory, word);
-                if let Located::At(path) | Located::Below(path) = &located
-                    && is_a_path
-                    && !tree::ancestors(self.evaluation.directory).any(|directory| directory == path)
-                {
-                    self.evaluation.read(&located);
-                }
-            }
+    pub fn place_again(&self, place: &Place) -> Place {
+        self.evaluation.files.spend(BYTES_PER_FINDING + place.file.len());
+        place.clone()
+    }
+
+    /// Call after anything that may have read an unknown path.
+    pub fn blame_unknown_path(&mut self, span: Option<Range<usize>>) {
+        let findings = &self.evaluation.unit.findings;
+        if findings.unknown_path.is_none()
+            && findings.reads.contains("")
+            && !self.evaluation.directory.is_empty()
+        {
+            self.evaluation.unit.findings.unknown_path = Some(self.place(span));
         }
     }
 }

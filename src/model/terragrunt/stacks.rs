@@ -62,11 +62,11 @@ pub fn generate(files: &mut Files, origin: &str, environment: &Environment) -> S
             own.add_stack(&findings);
             stack.findings.add_stack(&own);
             if is_stack {
-                pending.push((directory.clone(), own.clone(), Some(place), nesting + 1));
+                pending.push((directory.clone(), own.clone(), Some(place.clone()), nesting + 1));
             }
             files.generated.insert(
                 directory,
-                Generated { source, values, is_stack, origin: origin.into(), findings: own },
+                Generated { source, values, is_stack, origin: origin.into(), place, findings: own },
             );
         }
     }

@@ -123,6 +123,18 @@ fn a_path_is_known_or_else_counts_as_all_that_it_could_be() {
 }
 
 #[test]
+fn a_backend_may_come_from_a_generated_file_and_an_unknown_source_is_named() {
+    let generating = |more: &str| {
+        let contents = "<<END\nterraform {\nbackend \"s3\" { bucket = \"${get_aws_account_id()}\" }\n}\nEND";
+        unit(&format!("generate \"b\" {{\npath = \"b.tf\"\ncontents = {contents}\n{more}}}"))
+            .has_remote_backend()
+    };
+    assert_eq!([generating(""), generating("disable = get_env(\"SECRET\") == \"\"\n")], [true, false]);
+    let findings = unit("\nterraform { source = get_env(\"SECRET\") }").findings;
+    assert_eq!((findings.unknown_path.unwrap().line, findings.downloads), (2, [None].into()));
+}
+
+#[test]
 fn an_exclusion_follows_feature_flags_and_is_not_guessed() {
     let text = |condition: &str| {
         format!(
@@ -147,6 +159,55 @@ fn an_exclusion_follows_feature_flags_and_is_not_guessed() {
 }
 
 #[test]
+fn what_run_all_leaves_out_is_excluded() {
+    const MODULE: &str = "generate \"g\" {}\n";
+    let excluding = |more: &str| {
+        format!("{MODULE}dependencies {{ paths = [\"../b\"] }}\nexclude {{\nif = true\n{more}\n}}")
+    };
+    let [with_its_dependency, from_plans] =
+        ["actions = [\"all\"]\nexclude_dependencies = true", "actions = [\"plan\"]"].map(excluding);
+    for (file, text, expected) in [
+        ("a/terragrunt.hcl", &*with_its_dependency, "live/c"),
+        ("a/terragrunt.hcl", &from_plans, "a b live/c"),
+        (".terragrunt-excludes", "\u{feff}# old\r\n./live/**\r\n", "b"),
+        (".terragrunt-filters", "!c", "b"),
+        (".terragrunt-filters", "./live/*\n", "live/c"),
+        ("live/.terragrunt-filters", "!./c", "b"),
+        ("live/.terragrunt-filters", "!...c", "b live/c?"),
+    ] {
+        let units =
+            units_with(&[], &[("b/terragrunt.hcl", MODULE), ("live/c/terragrunt.hcl", MODULE), (file, text)]);
+        let kept = units.iter().filter(|(_, unit)| unit.exclusion != Exclusion::Yes);
+        let kept = kept
+            .map(|(path, unit)| format!("{path}{}", if unit.exclusion == Exclusion::No { "" } else { "?" }));
+        assert_eq!(Vec::from_iter(kept).join(" "), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_script_counts_from_where_its_command_runs() {
+    let hook = |more: &str| {
+        format!("terraform {{\nsource = \"../../modules//app\"\nbefore_hook \"h\" {{\n{more}\n}}\n}}")
+    };
+    for (text, script) in [
+        (
+            hook("execute = [\"sh\", \"-c\", \"cd . && scripts/a.sh\"]\nworking_dir = get_repo_root()"),
+            "scripts/a.sh",
+        ),
+        (hook("execute = [\"../a.sh\"]"), "modules/a.sh"),
+        (hook("") + "\nlocals { a = read_terragrunt_config(\"../env.hcl\") }", "live/a.sh"),
+    ] {
+        let files = [
+            ("live/app/terragrunt.hcl", &*text),
+            ("live/env.hcl", "locals { a = run_cmd(\"./a.sh\") }"),
+            (script, ""),
+        ];
+        let reads = units_with(&[], &files).remove("live/app").unwrap().findings.reads;
+        assert!(reads.contains(script) && !reads.contains(""), "{reads:?}");
+    }
+}
+
+#[test]
 fn stacks_give_units_and_what_they_copy_gives_none() {
     let part = |kind: &str, source: &str, path: &str, values: &str| {
         format!("{kind} \"{path}\" {{\nsource = \"{source}\"\npath = \"{path}\"\nvalues = {values}\n}}\n")
@@ -163,9 +224,11 @@ fn stacks_give_units_and_what_they_copy_gives_none() {
     ];
     let units = units_with(&[], &files);
     let path = |name: &str| format!("live/.terragrunt-stack/dev/.terragrunt-stack/{name}");
-    assert!(units.keys().eq(&["app", "db", "dns"].map(path)), "{:?}", units.keys());
+    let deployed = units.iter().filter(|(_, unit)| !unit.is_template).map(|(path, _)| path);
+    assert!(deployed.eq(&["app", "db", "dns"].map(path)), "{:?}", units.keys());
     assert!(units[&path("app")].dependencies.keys().eq([&path("db")]));
     assert!(units[&path("dns")].dependencies.keys().eq([&path("app")]));
+    assert!(units[&path("dns")].findings.reads.contains(""));
     let reads = &units[&path("db")].findings.reads;
     assert!(
         ["units/db", files[0].0, files[1].0].iter().all(|path| reads.contains(*path))
@@ -194,6 +257,10 @@ fn no_file_exhausts_the_stack_the_memory_or_the_time() {
     ] {
         assert!(!unit(&text).findings.unknown_configs.is_empty(), "{text:.100}");
     }
+    let deep = String::from_iter(
+        (1..8000).map(|index| format!("a{index:04} = [[[[[[[[local.a{:04}]]]]]]]]\n", index - 1)),
+    );
+    assert!(unit(&format!("locals {{\na0000 = 1\n{deep}}}")).findings.errors.is_empty());
     let nested = [("terragrunt.stack.hcl", "stack \"a\" {\nsource = get_repo_root()\npath = \"a\"\n}")];
     assert!(units_with(&[], &nested).is_empty());
 }

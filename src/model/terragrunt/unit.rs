@@ -15,7 +15,15 @@ pub struct Unit {
     pub remote_state: Option<RemoteState>,
     /// It has a `generate` block.
     pub generates_files: bool,
+    /// The type of the backend that such a block writes.
+    pub generated_backend: Option<String>,
+    /// A stack has yet to download its files, so little is known of it.
+    pub is_not_downloaded: bool,
     pub exclusion: Exclusion,
+    /// If it is excluded, so are its dependencies.
+    pub excludes_dependencies: bool,
+    /// The files that it includes.
+    pub includes: BTreeSet<String>,
     /// From `terraform_binary`.
     pub engine: Option<Engine>,
     pub engine_constraint: Option<String>,
@@ -38,13 +46,20 @@ pub struct Findings {
     /// Where a file is read that is unknown, and that may have commands and dependencies of its own.
     pub unknown_configs: BTreeSet<Place>,
     pub unknown_dependencies: BTreeSet<Place>,
+    /// The first place that reads a path which could be anywhere in the repository.
+    pub unknown_path: Option<Place>,
     /// What Terragrunt would refuse, each as a sentence.
     pub errors: BTreeMap<Place, String>,
-    /// By file, where the value of `mock_outputs` is, for each dependency that may be enabled.
-    pub mocks: BTreeMap<String, Vec<Range<usize>>>,
-    /// By file, where the attribute `download_dir` is.
-    pub download_directories: BTreeMap<String, Vec<Range<usize>>>,
+    /// What takes their mock outputs from the dependencies that may be enabled.
+    pub mocks: Edits,
+    /// What removes `download_dir`.
+    pub download_directories: Edits,
 }
+
+/// A part of a file, and its replacement.
+pub type Edit = (Range<usize>, &'static str);
+/// By file.
+pub type Edits = BTreeMap<String, Vec<Edit>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -85,6 +100,8 @@ pub enum Exclusion {
     Yes,
     /// That is unknown, and Terragrunt would not refuse the unit by itself.
     Unknown(Place),
+    /// A filter that only Terragrunt can evaluate may leave it out.
+    UnknownFilter(Place),
 }
 
 impl Findings {
@@ -113,11 +130,14 @@ impl Findings {
 }
 
 impl Unit {
+    /// The type of the backend that Terragrunt gives the module, if that is known.
+    pub fn backend(&self) -> Option<&str> {
+        self.remote_state.as_ref().map_or(&self.generated_backend, |state| &state.backend).as_deref()
+    }
+
     /// Whether its state is certain to be in a backend that outlives a pod.
     pub fn has_remote_backend(&self) -> bool {
-        self.remote_state
-            .as_ref()
-            .is_some_and(|state| state.backend.as_ref().is_some_and(|type_| type_ != "local"))
+        self.backend().is_some_and(|type_| !["local", "cloud"].contains(&type_))
     }
 }
 

@@ -6,6 +6,8 @@ use std::rc::Rc;
 /// Stands in a text for a part that is unknown.
 pub const GAP: char = '\0';
 const MAX_TEXT: usize = 16 * 1024;
+/// Dropping a value recurses.
+const MAX_NESTING: u8 = 32;
 
 #[derive(Clone, Debug, Default)]
 pub enum Value {
@@ -17,8 +19,9 @@ pub enum Value {
     Bool(bool),
     Integer(i64),
     Text(Rc<str>),
-    List(Rc<[Value]>),
-    Map(Rc<BTreeMap<String, Value>>),
+    /// With how deeply it is nested, as is a map.
+    List(Rc<[Value]>, u8),
+    Map(Rc<BTreeMap<String, Value>>, u8),
 }
 
 impl Value {
@@ -27,11 +30,23 @@ impl Value {
     }
 
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
-        Self::List(items.into_iter().collect())
+        let items: Rc<[Self]> = items.into_iter().collect();
+        nesting_around(items.iter()).map_or(Self::Unknown, |nesting| Self::List(items, nesting))
     }
 
     pub fn map<K: Into<String>>(entries: impl IntoIterator<Item = (K, Self)>) -> Self {
-        Self::Map(Rc::new(entries.into_iter().map(|(key, value)| (key.into(), value)).collect()))
+        let entries = BTreeMap::from_iter(entries.into_iter().map(|(key, value)| (key.into(), value)));
+        nesting_around(entries.values()).map_or(Self::Unknown, |nesting| Self::Map(entries.into(), nesting))
+    }
+
+    /// Takes no more parts than a text has room for.
+    pub fn concatenation(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut text = String::new();
+        let mut parts = parts.into_iter();
+        while let Some(part) = parts.next().filter(|_| text.len() <= MAX_TEXT) {
+            text += part.as_ref();
+        }
+        Self::text(text)
     }
 
     /// The value as a template would show it, with a [`GAP`] for what is unknown.
@@ -57,11 +72,11 @@ impl Value {
     }
 
     pub fn items(&self) -> Option<&[Self]> {
-        if let Self::List(items) = self { Some(items) } else { None }
+        if let Self::List(items, _) = self { Some(items) } else { None }
     }
 
     pub fn entries(&self) -> Option<&BTreeMap<String, Self>> {
-        if let Self::Map(entries) = self { Some(entries) } else { None }
+        if let Self::Map(entries, _) = self { Some(entries) } else { None }
     }
 
     /// The values that a list or a map holds.
@@ -71,8 +86,8 @@ impl Value {
 
     pub fn get(&self, key: &str) -> Self {
         let found = match self {
-            Self::Map(entries) => entries.get(key),
-            Self::List(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
+            Self::Map(entries, _) => entries.get(key),
+            Self::List(items, _) => key.parse().ok().and_then(|index: usize| items.get(index)),
             Self::Error | Self::Null => None,
             _ => return Self::Unknown,
         };
@@ -96,9 +111,16 @@ impl Value {
     pub fn size(&self) -> usize {
         match self {
             Self::Text(text) => 1 + text.len() / 32,
-            Self::List(items) => 1 + items.len(),
-            Self::Map(entries) => entries.keys().map(|key| 1 + key.len() / 32).sum::<usize>() + 1,
+            Self::List(items, _) => 1 + items.len(),
+            Self::Map(entries, _) => entries.keys().map(|key| 1 + key.len() / 32).sum::<usize>() + 1,
             _ => 1,
         }
     }
+}
+
+fn nesting_around<'a>(children: impl Iterator<Item = &'a Value>) -> Option<u8> {
+    let nesting = |child: &Value| {
+        if let Value::List(_, nesting) | Value::Map(_, nesting) = child { *nesting } else { 0 }
+    };
+    Some(1 + children.map(nesting).max().unwrap_or(0)).filter(|nesting| *nesting <= MAX_NESTING)
 }

@@ -65,7 +65,7 @@ impl Direct {
         let mut command = self.program(case);
         fs::write(home.join("mine.tfvars.json"), case.values.to_string()).unwrap();
         command.args(words.split(' ')).args(case.var_files.iter().map(|path| format!("-var-file={path}")));
-        command.arg("-var-file").arg(home.join("mine.tfvars.json")).args(&case.flags);
+        command.arg(format!("-var-file={}", home.join("mine.tfvars.json").display())).args(&case.flags);
         command
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::api::Reason;
-use crate::model::terragrunt::{STACK_FILE, UNIT_FILE};
+use crate::model::terragrunt::{JSON_FILE, STACK_FILE, UNIT_FILE};
 use crate::runner::error::Abort;
 use crate::runner::workspace::files;
 
@@ -36,7 +36,9 @@ impl Tree {
             above.find(|directory| directory.join(STACK_FILE).is_file())?.canonicalize().ok()
         };
         let (module, unit) = match module {
-            Some(module) if module.join(UNIT_FILE).is_file() => (module.clone(), Some(module)),
+            Some(module) if [UNIT_FILE, JSON_FILE].iter().any(|name| module.join(name).is_file()) => {
+                (module.clone(), Some(module))
+            }
             Some(module) => (module, None),
             None => (
                 stack().ok_or_else(|| refuse(format!("The {what} has no directory {path:?}.")))?,

@@ -51,7 +51,7 @@ pub async fn make(
             engine.transcript.borrow().errors().filter_map(|error| error.exposing_output(&workspace.files)),
         );
         match &inputs.state.external {
-            _ if exposing.len() > before && workspace.has_sensitive_values => {
+            _ if exposing.len() > before && !inputs.work.recipe.sensitive.is_empty() => {
                 workspace.make_sensitive("output", exposing.iter())?;
             }
             Some(state) if !std::mem::replace(&mut has_handled_lock, true) => {

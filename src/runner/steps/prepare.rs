@@ -6,7 +6,6 @@ use std::path::Path;
 use super::Steps;
 use crate::api::{self, Reason};
 use crate::model::module::providers::Pins;
-use crate::model::run::inputs::Recipe;
 use crate::model::terragrunt::STACK_FILE;
 use crate::module_directory;
 use crate::remote::{github, http};
@@ -49,7 +48,7 @@ impl<'a, S: Store> Steps<'a, S> {
         let workspace = match tree.unit.clone() {
             // The future is too large for the stack of an unoptimised build.
             Some(path) => Box::pin(self.open_unit(root, &mut tree, &path, env, evidence)).await?,
-            None => self.open(root, &tree, recipe, env, evidence)?,
+            None => self.open(root, &tree, env, evidence)?,
         };
         Ok((tree, workspace))
     }
@@ -58,10 +57,10 @@ impl<'a, S: Store> Steps<'a, S> {
         &self,
         root: &Path,
         tree: &Tree,
-        recipe: &Recipe,
         env: Env,
         evidence: &mut Evidence,
     ) -> Result<Workspace, Abort> {
+        let recipe = &self.inputs.work.recipe;
         let var_files =
             recipe.var_files.iter().map(|path| tree.var_file(path)).collect::<Result<Vec<_>, _>>()?;
         let empty = || {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::Steps;
 use crate::api::{self, Operation, Reason};
 use crate::model::module::Declarations;
-use crate::model::run::inputs::Recipe;
 use crate::model::run::record::Outcome;
 use crate::model::run::tool::Tool;
 use crate::model::terragrunt::UNIT_FILE;
@@ -56,13 +55,9 @@ impl<'a, S: Store> Steps<'a, S> {
         evidence.module.extend_from_slice(&terragrunt.checkout.texts);
         let additions = self.additions(&request)?;
         evidence.values.extend(additions::inputs(&additions).map(|(_, value)| value.to_owned()));
-        let mut recipe = Recipe { units: Default::default(), ..self.inputs.work.recipe.clone() };
-        let secret =
-            additions::inputs(&additions).filter(|(_, value)| terragrunt.dependencies.is_secret(value));
-        recipe.sensitive.extend(secret.map(|(name, _)| name.to_owned()));
 
-        let mut workspace = self.open(root, tree, &recipe, env, evidence)?;
-        require(&mut workspace.declared, recipe.engine, unit.engine_constraint.as_ref());
+        let mut workspace = self.open(root, tree, env, evidence)?;
+        require(&mut workspace.declared, workspace.engine, unit.engine_constraint.as_ref());
         self.add(&workspace, additions);
         *self.terragrunt.lock().await = Some(terragrunt);
         self.ask_for_own_backend(&workspace)?;
@@ -135,6 +130,7 @@ impl<'a, S: Store> Steps<'a, S> {
     ) -> Result<Request, Abort> {
         terragrunt.checkout.prepare(keeps_mocks)?;
         terragrunt.dependencies.allows_mocks = keeps_mocks;
+        terragrunt.dependencies.remembers = terragrunt.checkout.has_only_units;
         let out = format!("-out={}", Workspace::plan_file_in(root));
         let destroy = self.inputs.plans_destroy().then_some("-destroy");
         terragrunt.start(&Vec::from_iter(["plan", &out].into_iter().chain(destroy)), true).await?;
@@ -247,7 +243,7 @@ fn require(declared: &mut Declarations, engine: api::Engine, constraint: Option<
 /// Mock outputs could not be kept out of a file that cannot be parsed.
 fn refuse_what_cannot_run(checkout: &Checkout) -> Result<(), Abort> {
     let directory = checkout.directory();
-    if !directory.join(UNIT_FILE).is_file() {
+    if !directory.join(UNIT_FILE).is_file() && checkout.unit.findings.errors.is_empty() {
         let path = directory.strip_prefix(&checkout.root).unwrap_or(&directory);
         return Err(Abort::failed(Reason::SourceFailed, format!("No stack generates a unit in {path:?}.")));
     }

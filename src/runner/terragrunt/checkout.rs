@@ -1,15 +1,14 @@
 //! Reading a unit before Terragrunt does, and editing the run's copy of the files that Terragrunt will parse.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::model::policy::usage::Usage;
 use crate::model::terragrunt::environment::Environment;
 use crate::model::terragrunt::repository::Repository;
-use crate::model::terragrunt::unit::{Findings, Unit};
-use crate::model::terragrunt::{CACHE, UNIT_FILE, with_replacements};
+use crate::model::terragrunt::unit::{Edits, Findings, Unit};
+use crate::model::terragrunt::{CACHE, JSON_FILE, UNIT_FILE, with_replacements};
 use crate::model::tree;
 use crate::module_directory;
 use crate::runner::process::Env;
@@ -17,8 +16,6 @@ use crate::runner::workspace::files;
 
 /// With this block, Terragrunt asks for a unit's outputs without preparing the unit.
 const SHORTCUT: &str = "\nremote_state {\n  backend = \"local\"\n  config  = {}\n}\n";
-
-type Places = BTreeMap<String, Vec<Range<usize>>>;
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -31,10 +28,12 @@ pub struct Checkout {
     pub stacks: BTreeSet<String>,
     /// The texts of the unit's files.
     pub texts: Vec<String>,
-    /// By file, the text that it gets where Terragrunt must not prepare another unit.
-    shortcuts: BTreeMap<String, String>,
-    mocks: Places,
-    /// The text of each file that has something to remove.
+    /// Each dependency is a directory with a unit's file, so a call's directory tells which it is for.
+    pub has_only_units: bool,
+    /// The units that Terragrunt must not prepare, each with whether something else in its file is needed.
+    shortcuts: BTreeMap<String, bool>,
+    mocks: Edits,
+    /// The text of each file that is edited.
     originals: BTreeMap<String, String>,
 }
 
@@ -60,12 +59,15 @@ impl Checkout {
             usage: Usage::default(),
             stacks: BTreeSet::from_iter(repository.stack_of(path).map(Into::into)),
             texts: unit.findings.configs.iter().map(|file| text(file)).collect(),
+            has_only_units: true,
             shortcuts: BTreeMap::new(),
             originals: edited.map(|file| (file.clone(), text(file))).collect(),
             mocks,
             unit,
         };
-        checkout.follow_dependencies(&repository, given, text);
+        checkout.follow_dependencies(&repository, given);
+        let extended = checkout.shortcuts.keys().map(|path| tree::join(path, UNIT_FILE));
+        checkout.originals.extend(extended.map(|file| (file.clone(), text(&file))));
         for stack in &checkout.stacks {
             checkout.usage.add_terragrunt(&repository.generating(stack));
         }
@@ -74,12 +76,7 @@ impl Checkout {
 
     /// Terragrunt parses each dependency, and theirs. So a dependency's file is replaced wherever nothing else in it is
     /// needed, and its commands count wherever it stays.
-    fn follow_dependencies(
-        &mut self,
-        repository: &Repository,
-        given: &BTreeSet<&str>,
-        text: impl Fn(&str) -> String,
-    ) {
+    fn follow_dependencies(&mut self, repository: &Repository, given: &BTreeSet<&str>) {
         let mut parsed = BTreeMap::from([(self.path.clone(), self.unit.clone())]);
         let mut unread = vec![self.path.clone()];
         let mut replaceable = BTreeSet::from_iter(given.iter().map(|path| (*path).to_owned()));
@@ -88,11 +85,14 @@ impl Checkout {
                 for (path, dependency) in
                     unit.dependencies.into_iter().filter(|(path, _)| !given.contains(&**path))
                 {
-                    if !dependency.gives_outputs {
+                    if !dependency.gives_outputs && repository.has_unit(&path) {
                         replaceable.insert(path);
                     } else if !parsed.contains_key(&path) && repository.has_unit(&path) {
                         parsed.insert(path.clone(), repository.unit(&path));
                         unread.push(path);
+                    } else if !repository.has_unit(&path) && repository.may_have(&path) {
+                        self.has_only_units = false;
+                        self.usage.add_unknown_commands(&[dependency.place].into());
                     }
                 }
             }
@@ -114,20 +114,19 @@ impl Checkout {
         for (path, unit) in &parsed {
             self.usage.add_terragrunt(&unit.findings);
             self.stacks.extend(repository.stack_of(path).map(Into::into));
-            if !unit.findings.unknown_dependencies.is_empty() && repository.has_file_of(path) {
+            self.has_only_units &= unit.findings.unknown_dependencies.is_empty();
+            if !unit.is_not_downloaded {
                 self.usage.add_unknown_commands(&unit.findings.unknown_dependencies);
             }
         }
         for path in replaceable.iter().filter(|path| **path != self.path) {
-            let file = tree::join(path, UNIT_FILE);
-            let replacement = match parsed.get(path) {
-                None => SHORTCUT.into(),
+            match parsed.get(path) {
+                None => self.shortcuts.insert(path.clone(), false),
                 Some(unit) if unit.remote_state.is_none() && given.contains(&**path) => {
-                    text(&file) + SHORTCUT
+                    self.shortcuts.insert(path.clone(), true)
                 }
                 Some(_) => continue,
             };
-            self.shortcuts.insert(file, replacement);
         }
     }
 
@@ -139,18 +138,21 @@ impl Checkout {
         !self.mocks.is_empty()
     }
 
-    /// With empty `mock_outputs`, Terragrunt itself refuses to go on wherever it would have used one. The attribute stays,
-    /// since merging it changes the types of the real outputs.
+    /// With no mock outputs, Terragrunt itself refuses to go on wherever it would have used one.
     pub fn prepare(&self, keeps_mocks: bool) -> io::Result<()> {
         files::remove(&self.directory().join(CACHE))?;
+        let mut texts = BTreeMap::new();
         for (file, text) in &self.originals {
-            let mocks = self.mocks.get(file).filter(|_| !keeps_mocks).into_iter().flatten();
-            let directories = self.unit.findings.download_directories.get(file).into_iter().flatten();
-            let emptied =
-                mocks.map(|place| (place.clone(), "{}")).chain(directories.map(|place| (place.clone(), "")));
-            self.replace(file, &with_replacements(text, emptied.collect()))?;
+            let mocks = self.mocks.get(file).filter(|_| !keeps_mocks);
+            let edits = mocks.into_iter().chain(self.unit.findings.download_directories.get(file)).flatten();
+            texts.insert(file.clone(), with_replacements(text, edits.cloned().collect()));
         }
-        self.shortcuts.iter().try_for_each(|(file, text)| self.replace(file, text))
+        for (path, is_needed) in &self.shortcuts {
+            files::remove(&self.root.join(path).join(JSON_FILE))?;
+            let text = texts.entry(tree::join(path, UNIT_FILE)).or_default();
+            *text = if *is_needed { format!("{text}{SHORTCUT}") } else { SHORTCUT.into() };
+        }
+        texts.iter().try_for_each(|(file, text)| self.replace(file, text))
     }
 
     /// Never writes through a link.

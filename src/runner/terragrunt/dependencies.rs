@@ -24,12 +24,12 @@ pub struct Dependencies<'a> {
     pub version: String,
     /// Otherwise a dependency with no outputs is an error.
     pub allows_mocks: bool,
+    /// No directory has two dependencies, so what was read for a directory may be used again.
+    pub remembers: bool,
     /// The image's.
     engine: Option<Program<'a>>,
-    /// What `output -json` has printed, by the unit's directory. So a plan and its apply see the same.
+    /// What `output -json` has printed, by the unit's directory.
     known: RefCell<HashMap<PathBuf, String>>,
-    /// The values of the sensitive outputs.
-    secrets: RefCell<Vec<Value>>,
 }
 
 impl<'a> Dependencies<'a> {
@@ -45,22 +45,10 @@ impl<'a> Dependencies<'a> {
         Self {
             version: String::new(),
             allows_mocks: false,
+            remembers: false,
             engine,
             known: RefCell::new(known),
-            secrets: RefCell::default(),
         }
-    }
-
-    /// Whether an input, as its variable is given it, is a sensitive output.
-    pub fn is_secret(&self, input: &str) -> bool {
-        let is_equal = |secret: &Value| match secret {
-            Value::String(text) => text == input && !text.is_empty(),
-            Value::Array(_) | Value::Object(_) => {
-                serde_json::from_str::<Value>(input).is_ok_and(|value| value == *secret)
-            }
-            _ => false,
-        };
-        self.secrets.borrow().iter().any(is_equal)
     }
 
     pub async fn serve(&self, call: Call, mask: &RefCell<Mask>) {
@@ -71,9 +59,8 @@ impl<'a> Dependencies<'a> {
                 answer = Answer::failure(format!("{NO_OUTPUTS}{}\n", unit.display()));
             }
             let outputs: BTreeMap<String, Value> = serde_json::from_str(&answer.stdout).unwrap_or_default();
-            for mut output in outputs.into_values().filter(|output| output["sensitive"] == true) {
+            for output in outputs.into_values().filter(|output| output["sensitive"] == true) {
                 mask.borrow_mut().hide_all(&output["value"]);
-                self.secrets.borrow_mut().push(output["value"].take());
             }
         }
         call.answer(&answer).await;
@@ -90,7 +77,7 @@ impl<'a> Dependencies<'a> {
             ("init", None) => self.ask_engine(request).await,
             ("output", None) => {
                 let answer = self.ask_engine(request).await;
-                let unit = unit.filter(|_| answer.code == 0);
+                let unit = unit.filter(|_| answer.code == 0 && self.remembers);
                 self.known.borrow_mut().extend(unit.map(|unit| (unit.into(), answer.stdout.clone())));
                 answer
             }

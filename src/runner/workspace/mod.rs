@@ -40,8 +40,6 @@ pub struct Workspace {
     pub values: Values,
     /// The engine's environment, beyond that of the pod.
     pub env: Env,
-    /// The run makes some variables sensitive.
-    pub has_sensitive_values: bool,
     pub additions: RefCell<Additions>,
 }
 
@@ -99,7 +97,6 @@ impl Workspace {
             files,
             declared,
             env,
-            has_sensitive_values: !recipe.sensitive.is_empty(),
             additions: RefCell::default(),
         };
         let is_declared = |name: &&String| workspace.declared.variables.contains_key(*name);

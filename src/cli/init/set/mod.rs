@@ -149,13 +149,14 @@ fn add_engines_and_backends(
     let [mut engines, mut versions, mut backends] = [const { BTreeMap::<Identity, Value>::new() }; 3];
     let tree = checkout.tree()?;
     let units = unit::all(&tree);
+    let usual_engine = unit::usual_engine(&checkout.root, &units);
     for member in catalog.entries.keys() {
         let (project, of_unit) = (projects.get(member), units.get(&member.path));
         let directory = checkout.root.join(&member.path);
         let named = project.and_then(|project| project.engine).or(args.engine);
         let engine = match (named, of_unit) {
             (Some(engine), _) => engine,
-            (None, Some(found)) => unit::engine(&checkout.root, &directory, found)?,
+            (None, Some(found)) => unit::engine(&checkout.root, &member.path, found)?.unwrap_or(usual_engine),
             (None, None) => engine::choose(&checkout.root, &directory)?,
         };
         // A run finds every other kind of pin by itself.

@@ -125,7 +125,7 @@ async fn units_keep_their_engines_and_backends_and_a_local_state_is_found() {
     let shown = members
         .iter()
         .map(|(name, (_, spec))| format!("{name} {} {}", spec["engine"], spec["backend"]["fromModule"]));
-    assert_eq!(Vec::from_iter(shown), [r#"dev/app "terraform" true"#, r#"tool "opentofu" false"#]);
+    assert_eq!(Vec::from_iter(shown), [r#"dev/app "terraform" true"#, r#"tool "terraform" false"#]);
     assert!(draft.commands[0].starts_with("kubectl tf state push -f"), "{:?}", draft.notes);
 }
 

@@ -33,7 +33,7 @@ pub fn publish(
     configuration: &Configuration,
     content: Option<&Content>,
 ) -> Step {
-    let outputs = match current(facts, &draft.ledger, draft.kept_outputs.as_ref(), content)? {
+    let mut outputs = match current(facts, &draft.ledger, draft.kept_outputs.as_ref(), content)? {
         Current::Unknown => return Ok(()),
         Current::Known(outputs) => outputs.clone(),
         Current::Lost => {
@@ -42,6 +42,7 @@ pub fn publish(
         }
     };
     draft.ledger.outputs.digest = Some(outputs::digest(&draft.ledger.key, &outputs));
+    draft.ledger.deployed.mark_secrets_of_units(&mut outputs);
     draft.outputs = Some(outputs.clone());
     write_connection(facts, draft, configuration, &outputs)
 }

@@ -175,6 +175,7 @@ impl Observer<'_> {
             let mut outputs = self.outputs_of(name, &ledger).await?;
             dependency.has_newer_outputs =
                 ledger.outputs.digest != Some(outputs::digest(&ledger.key, &outputs));
+            ledger.deployed.mark_secrets_of_units(&mut outputs);
             // The ledger's list of null outputs is valid only for the outputs that match the ledger's digest.
             if !dependency.has_newer_outputs || dependency.is_deleted {
                 for name in &ledger.outputs.nulls {

@@ -32,7 +32,8 @@ dependency "db" {
   mock_outputs = {
     zones = ["mock"], shape = {}, password = "", new = "mock"
   }
-  mock_outputs_merge_strategy_with_state = "shallow"
+  mock_outputs_merge_strategy_with_state  = "shallow"
+  mock_outputs_allowed_terraform_commands = ["init", "plan", "apply"]
 }
 inputs = {
   v = jsonencode([{ for key, zone in dependency.db.outputs.zones : key => zone }, dependency.db.outputs.shape])
@@ -88,8 +89,6 @@ async fn compare_given(case: &Case) {
     let record = ours.succeed(&given(&ours, Operation::Apply, case, outputs)).await;
     assert_eq!(ours.result(case, &record), expected);
     assert!(!format!("{}{}", record.log, text(&record)).contains("hunter2"));
-    let stored = Summary::unpack(&ours.stored.state.lock().unwrap()).unwrap().0.outputs.unwrap();
-    assert!(stored["repeated"].sensitive && !stored["v"].sensitive);
 }
 
 #[tokio::test]
@@ -104,7 +103,7 @@ async fn mock_outputs_serve_only_a_pull_request_and_only_where_an_output_is_miss
     let mut ours = Ours::new(Build::TERRAFORM).await;
     for (case, outputs, words) in [
         (&case, None, Some("The dependency live/db has no outputs (live/app/terragrunt.hcl:3)")),
-        (&reads_new, Some(real.clone()), Some("Unsupported attribute (live/app/terragrunt.hcl:11)")),
+        (&reads_new, Some(real.clone()), Some("Unsupported attribute (live/app/terragrunt.hcl:12)")),
         (&case, Some(real), None),
     ] {
         let mut inputs = given(&ours, Operation::Plan, case, outputs);
@@ -125,6 +124,35 @@ async fn mock_outputs_serve_only_a_pull_request_and_only_where_an_output_is_miss
 }
 
 #[tokio::test]
+async fn no_way_of_writing_mock_outputs_gets_them_into_an_apply() {
+    let block = |more: &str| format!("dependency \"db\" {{\nconfig_path = \"../db\"\n{more}\n}}\n");
+    let mocks = "mock_outputs = { v = \"mock\" }\nmock_outputs_merge_strategy_with_state = \"shallow\"\n";
+    let including = "include {\npath = \"../shared.hcl\"\nmerge_strategy = \"deep\"\n}\n";
+    let through_its_file = "inputs = read_terragrunt_config(\"../db/terragrunt.hcl\").inputs\n";
+    let of_db = format!(
+        "dependency \"a\" {{\nconfig_path = \"../a\"\n{mocks}}}\ninputs = {{ v = dependency.a.outputs.v }}"
+    );
+    for case in [
+        unit(&(block(&format!("{mocks}skip_outputs = true")) + "inputs = merge(dependency.db.outputs, {})")),
+        unit(&format!("{including}{}inputs = {{ v = dependency.db.outputs.v }}", block("enabled = true")))
+            .file("live/shared.hcl", &block(&format!("{mocks}enabled = false"))),
+        unit(&(block("") + through_its_file))
+            .file("live/db/terragrunt.hcl", &of_db)
+            .file("live/a/terragrunt.hcl", ""),
+    ] {
+        let mut case = case.file("modules/app/main.tf", "variable \"v\" { default = \"\" }");
+        case.files.entry("live/db/terragrunt.hcl".into()).or_default();
+        let mut ours = Ours::new(Build::TOFU).await;
+        let other: Outputs = serde_json::from_value(json!({"other": {"value": 1}})).unwrap();
+        let mut inputs = given(&ours, Operation::Apply, &case, Some(other.clone()));
+        inputs.work.recipe.units.insert("live/a".into(), Some(other));
+        let record = ours.run(&inputs).await;
+        assert_failed(&record, Reason::InitFailed, &["live/app/terragrunt.hcl"]);
+        assert!(record.log.contains("Unsupported attribute"), "{}", record.log);
+    }
+}
+
+#[tokio::test]
 async fn what_terragrunt_has_applied_with_states_in_s3_plans_no_change() {
     for build in Build::CURRENT {
         let mut ours = Ours::new(build).await;
@@ -133,8 +161,6 @@ async fn what_terragrunt_has_applied_with_states_in_s3_plans_no_change() {
         let mut case =
             s3::with_credentials(reader(include)).file("root.hcl", &remote_state(&server.url, "states"));
         case.files.entry(UNIT.into()).and_modify(|text| *text += include);
-        // Marking it sensitive would be a change.
-        case.files.insert("modules/app/more.tf".into(), String::new());
         let direct = Direct::new(build);
         direct.apply(&case.clone().at("live/db"));
         direct.apply(&case);

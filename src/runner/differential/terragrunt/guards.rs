@@ -39,6 +39,16 @@ async fn a_failure_names_its_file_and_line_and_no_value() {
             Reason::PlanFailed,
             "The hook \"scan\"",
         ),
+        (
+            unit("").file("live/app/terragrunt.hcl.json", "{}"),
+            Reason::InitFailed,
+            "hcl.json:1: Terragrunt's JSON",
+        ),
+        (
+            with_blocks("extra_arguments \"a\" {\ncommands = [\"apply\"]\narguments = [\"-var=v=2\"]\n}\n"),
+            Reason::InitFailed,
+            "terragrunt.hcl:3: These arguments give values to apply and not to plan",
+        ),
         (with_blocks(&workspace), Reason::InitFailed, "another backend or workspace"),
         (
             unit("exclude {\nif = true\nactions = [\"all\"]\nno_run = true\n}"),
@@ -165,6 +175,10 @@ async fn a_policy_sees_every_command_and_source_before_any_runs() {
         (
             unit("dependency \"d\" { config_path = \"../db\" }").file("live/db/terragrunt.hcl", &running),
             "live/db/terragrunt.hcl:1",
+        ),
+        (
+            unit("dependency \"d\" { config_path = \"../db.hcl\" }").file("live/db.hcl", &running),
+            "whatever live/app/terragrunt.hcl:2 reads",
         ),
         (
             unit("")

@@ -24,6 +24,8 @@ enum Doubt {
     InheritedApproval(ApprovalPolicy),
     /// A commit has moved or removed a member's directory.
     Directory(DirectoryChange),
+    /// The last run has found a Terragrunt unit where a plain module was applied. Each run checks that itself.
+    NewToTerragrunt,
 }
 
 pub struct Doubts(Vec<Doubt>);
@@ -33,6 +35,8 @@ impl Doubts {
         let doubts = [
             other_account(facts, ledger, spec),
             directory_change(facts, spec),
+            (ledger.runs.found_unit && ledger.was_applied_without_terragrunt())
+                .then_some(Doubt::NewToTerragrunt),
             ledger.state.is_unverified().then_some(Doubt::UnverifiedState),
             unrequested_revision(facts, ledger, spec),
             approval::inherited_requirement(facts, ledger).map(Doubt::InheritedApproval),
@@ -49,6 +53,7 @@ impl Doubts {
                 Doubt::OtherAccount(_) => {
                     (rule.policy, rule.is_other_account) = (ApprovalPolicy::Always, true)
                 }
+                Doubt::NewToTerragrunt => {}
                 Doubt::UnrequestedRevision(revision) => rule.requested_revision = Some(revision),
                 Doubt::InheritedApproval(policy) => rule.policy = rule.policy.max(policy),
             }
@@ -98,6 +103,9 @@ impl Doubt {
                 "Another module has vanished as this one appeared. If it has only moved here, set spec.path on the \
                  Configuration that has its state, or this plan would make everything a second time"
                     .into()
+            }
+            Self::NewToTerragrunt => {
+                "The module was applied without Terragrunt, and is now run through its terragrunt.hcl".into()
             }
             Self::InheritedApproval(policy) => format!(
                 "The state comes from a Configuration with requireApproval {policy:?}, which holds until a plan is approved"

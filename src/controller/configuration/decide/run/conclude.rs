@@ -166,6 +166,7 @@ fn record_commit(ledger: &mut Ledger, record: &Record, has_succeeded: bool, now:
 fn record_plan(ledger: &mut Ledger, run: &Run, record: &Record, outcome: &Outcome, now: Timestamp) {
     ledger.runs.plan = record::plan(run, record).or(ledger.runs.plan.take());
     if record.plan.is_some() {
+        ledger.runs.found_unit = record.is_unit;
         pull_requests::merges::record_waiting_plan(ledger, record);
     }
     if matches!(outcome, Outcome::AwaitingApproval | Outcome::WaitingForWindow) {

@@ -60,8 +60,7 @@ pub fn for_terragrunt(facts: &Facts, ledger: &Ledger) -> TerragruntInputs {
             releases: facts.settings.releases(Tool::Terragrunt),
             ..Engines::default()
         },
-        was_not_used: !ledger.deployed.is_unit
-            && (ledger.deployed.work.is_some() || ledger.upstream.is_some()),
+        was_not_used: ledger.was_applied_without_terragrunt(),
     }
 }
 
