@@ -35,7 +35,8 @@ pub async fn measure() {
         env["TF_VAR_name"] = json!(name);
         env
     };
-    compare(client, "aws", &aws::module(), env, 3, 0.6).await;
+    // AWS reserves parameter names that begin with "aws".
+    compare(client, "real-provider", &aws::module(), env, 3, 0.6).await;
     discover(client).await;
 }
 

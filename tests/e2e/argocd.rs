@@ -2,29 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::support::argocd::health;
 use crate::support::*;
-
-fn lua(value: &Value) -> String {
-    let table = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
-    match value {
-        Value::Object(fields) => table(
-            fields.iter().map(|(key, field)| format!("[{}]={}", lua(&json!(key)), lua(field))).collect(),
-        ),
-        Value::Array(items) => table(items.iter().map(lua).collect()),
-        Value::String(text) => {
-            format!("'{}'", text.bytes().map(|byte| format!("\\{byte:03}")).collect::<String>())
-        }
-        Value::Null => "nil".into(),
-        other => other.to_string(),
-    }
-}
-
-/// Runs the script as Argo CD does: in Lua 5.1, with the object as a global and none of the libraries.
-async fn health(object: &Value) -> String {
-    let script = "loadfile('examples/argocd/health.lua')";
-    let program = format!("io.write(setfenv({script}, {{obj = {}, ipairs = ipairs}})().status)", lua(object));
-    cluster::try_run("lua5.1 -", &program).await.unwrap()
-}
 
 #[tokio::test]
 async fn every_version_of_an_object_gets_the_health_that_its_status_stands_for() {

@@ -1,6 +1,6 @@
 //! What a module uses, and whether the rules allow that at all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -78,6 +78,25 @@ impl Usage {
         self.sources.extend(
             findings.downloads.iter().map(|source| source.as_deref().map_or_else(unknown, plain_source)),
         );
+    }
+
+    /// Some of Terragrunt's variables replace a unit's source, or name a command. Each has an older name too.
+    pub fn add_terragrunt_settings(&mut self, env: &BTreeMap<String, String>) {
+        for (name, value) in env.iter().filter(|(_, value)| !value.is_empty()) {
+            match name.strip_prefix("TG_").or_else(|| name.strip_prefix("TERRAGRUNT_")) {
+                Some("SOURCE") => self.sources.extend([plain_source(value)]),
+                Some("SOURCE_MAP") => {
+                    let pairs = value.replace("?ref=", "?");
+                    let replacements = pairs.split(',').filter_map(|pair| pair.split_once('='));
+                    self.sources.extend(replacements.map(|(_, source)| plain_source(source.trim())));
+                }
+                Some("AUTH_PROVIDER_CMD") => {
+                    self.provisioners.insert("local-exec".into());
+                    self.commands.insert(name.clone());
+                }
+                _ => {}
+            }
+        }
     }
 
     /// For places at which Terragrunt reads a file that is not known.

@@ -65,6 +65,7 @@ impl Checkout {
             mocks,
             unit,
         };
+        checkout.usage.add_terragrunt_settings(env);
         checkout.follow_dependencies(&repository, given);
         let extended = checkout.shortcuts.keys().map(|path| tree::join(path, UNIT_FILE));
         checkout.originals.extend(extended.map(|file| (file.clone(), text(&file))));

@@ -170,3 +170,25 @@ async fn install_settings() {
     apply(&json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": named("default"), "spec": anything}))
         .await;
 }
+
+fn lua(value: &Value) -> String {
+    let table = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
+    match value {
+        Value::Object(fields) => table(
+            fields.iter().map(|(key, field)| format!("[{}]={}", lua(&json!(key)), lua(field))).collect(),
+        ),
+        Value::Array(items) => table(items.iter().map(lua).collect()),
+        Value::String(text) => {
+            format!("'{}'", text.bytes().map(|byte| format!("\\{byte:03}")).collect::<String>())
+        }
+        Value::Null => "nil".into(),
+        other => other.to_string(),
+    }
+}
+
+/// Runs the health script as Argo CD does: in Lua 5.1, with the object as a global and none of the libraries.
+pub async fn health(object: &Value) -> String {
+    let script = "loadfile('examples/argocd/health.lua')";
+    let program = format!("io.write(setfenv({script}, {{obj = {}, ipairs = ipairs}})().status)", lua(object));
+    cluster::try_run("lua5.1 -", &program).await.unwrap()
+}

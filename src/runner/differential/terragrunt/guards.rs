@@ -190,6 +190,15 @@ async fn a_policy_sees_every_command_and_source_before_any_runs() {
             unit("").file(UNIT, "terraform { source = \"git::https://git.invalid/a.git//b?ref=v1\" }"),
             "source https://git.invalid/a",
         ),
+        (
+            unit(INPUT).env("TERRAGRUNT_SOURCE", "git::https://git.invalid/b.git"),
+            "source https://git.invalid/b",
+        ),
+        (
+            unit(INPUT).env("TG_SOURCE_MAP", "a?ref=1=git://127.0.0.1/a,b=https://git.invalid/c"),
+            "source https://git.invalid/c",
+        ),
+        (unit(INPUT).env("TG_AUTH_PROVIDER_CMD", "false"), "TG_AUTH_PROVIDER_CMD"),
     ] {
         let mut ours = Ours::new(Build::TOFU).await;
         let record = ours.run(&with_rules(rules.clone(), ours.inputs(Operation::Apply, &case))).await;

@@ -153,6 +153,8 @@ impl Transcript {
             _ if self.speaks_json => {}
             (Some(summary), _) => self.record_error(Diagnostic::plain(summary)),
             (None, Some(error)) => error.continue_with(line),
+            // This is how `init` reports a state that it cannot read.
+            (None, None) if line.starts_with("Error ") => self.record_error(Diagnostic::plain(line)),
             (None, None) => {}
         }
     }
@@ -280,6 +282,14 @@ mod tests {
         mask.hide("hunter2");
         assert_eq!(transcript.describe_errors(&mask).unwrap(), "Bad (hidden) (main.tf:7)");
         assert!(transcript.log(&mask).contains("Because"));
+    }
+
+    #[test]
+    fn an_error_that_is_no_diagnostic_is_told_too() {
+        let line = "Error refreshing state: operation error S3: HeadObject, api error Forbidden";
+        let mut transcript = transcript([]);
+        transcript.read(&Line::Err(line.into()));
+        assert_eq!(transcript.describe_errors(&Mask::default()).unwrap(), line);
     }
 
     #[test]

@@ -37,7 +37,15 @@ async fn one_manifest_and_one_command_move_a_repository_in_with_no_change() {
     let push = format!("state push -f set.yaml -C {checkout} --yes");
     assert_eq!(tf.ok(&push).await.matches("Stored the state").count(), 3);
     assert_eq!(tf.ok(&push).await.matches("has that state already").count(), 3);
-    kubectl(&format!("apply -f {}", tf.file("set.yaml").display())).await;
+    let mut manifest: Value = serde_saphyr::from_str(&written.out).unwrap();
+    manifest["spec"]["stages"][2]["requirePromotion"] = json!(true);
+    cluster::apply(&manifest).await;
+
+    // The set must not take a member that has never run for one with nothing to lose.
+    set_says(&s, "AwaitingPromotion", "Stage prod").await;
+    let has_state = |member: &Value| member["status"]["member"]["hasState"] == true;
+    assert_eq!(s.until("platform.app--prod", "a state", has_state).await.runs(), 0);
+    tf.ok("promote platform --yes").await;
 
     // Every plan with a change would wait for approval.
     let set = set_says(&s, "Applied", "").await;

@@ -1,6 +1,7 @@
 //! A commit's way through the stages, and what becomes of a member whose directory moves or vanishes.
 
 use super::*;
+use crate::support::argocd::health;
 use crate::support::cluster::{self, is_write};
 use crate::support::plugin::{Plugin, squeezed};
 
@@ -26,16 +27,20 @@ async fn a_commit_goes_stage_by_stage_and_runs_only_what_it_touches() {
     ]);
     create_set(&s, &forge, json!({"stages": stages, "overrides": overrides})).await;
 
-    set_says(&s, "AwaitingPromotion", "Stage prod").await;
+    assert_eq!(health(&set_says(&s, "AwaitingPromotion", "Stage prod").await).await, "Suspended");
     s.shows(dev, "value", "one").await;
-    assert_eq!(s.reason(prod, "AwaitingRollout").await["metadata"]["labels"]["env"], "prod");
+    let waiting = s.reason(prod, "AwaitingRollout").await;
+    assert_eq!(
+        (waiting["metadata"]["labels"]["env"].text(), &*health(&waiting).await),
+        ("prod", "Suspended")
+    );
     tf.ok("promote platform --yes").await;
     set_says(&s, "AwaitingApproval", "platform.envs.prod.network").await;
     assert_contains(
         &tf.ok("approve --set platform --stage prod --yes").await,
         "terraform_data.a will be created",
     );
-    set_says(&s, "Applied", "").await;
+    assert_eq!(health(&set_says(&s, "Applied", "").await).await, "Healthy");
 
     // The first commit passes, and the second fails in the first stage.
     let passed = forge.push("main", &[("modules/base/main.tf", &module("two"))]).await;
