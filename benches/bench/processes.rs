@@ -2,16 +2,20 @@
 
 use std::fs::read_to_string;
 
-use crate::support::NAMESPACE;
+use crate::support::{NAMESPACE, setting};
 
 /// The process ids of the runners of `NAMESPACE`.
 pub fn runners() -> impl Iterator<Item = u32> {
     pids_containing("cmdline", format!("\0--configuration\0{NAMESPACE}/"))
 }
 
-/// The process id of the controller that the chart runs.
+/// The process id of the controller that the chart runs. Another cluster on the machine may have one too.
 pub fn controller() -> u32 {
-    pids_containing("cmdline", "\0--enable-leader-election".into()).next().unwrap()
+    let in_cluster =
+        Vec::from_iter(pids_containing("cgroup", format!("/testbed-{}/", setting("CLUSTER_PORT"))));
+    pids_containing("cmdline", "\0--enable-leader-election".into())
+        .find(|pid| in_cluster.contains(pid))
+        .unwrap()
 }
 
 /// The ids of the processes whose `/proc/<pid>/<file>` contains `text`.

@@ -1,6 +1,7 @@
 //! Making sure that the API server serves our kinds, with every field that we write.
 
 use std::collections::BTreeSet;
+use std::future::ready;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -19,6 +20,7 @@ use crate::store::{Result, objects};
 use crate::text;
 
 const RETRY: Duration = Duration::from_secs(5);
+const MAX_CHANGES_AT_ONCE: usize = 64;
 
 /// Keeps `readiness` current for as long as the future is polled.
 pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, readiness: &Readiness) {
@@ -30,7 +32,10 @@ pub async fn maintain(client: &Client, watch_client: &Client, is_managed: bool, 
         )
         .boxed()
     };
-    let mut changes = stream::select_all(crd::all().iter().map(watch));
+    // Each look reads every CRD, so one look serves all the changes that are known by then.
+    let mut changes = stream::select_all(crd::all().iter().map(watch))
+        .filter(|event| ready(!matches!(event, Ok(watcher::Event::Init | watcher::Event::InitApply(_)))))
+        .ready_chunks(MAX_CHANGES_AT_ONCE);
     // A CRD that disappears later was deleted on purpose, and is not put back until a restart.
     let mut may_create = is_managed;
     loop {

@@ -14,6 +14,20 @@ pub const CACHE: &str = ".terragrunt-cache";
 /// Where a stack puts its units, within its own directory.
 pub const GENERATED: &str = ".terragrunt-stack";
 
+/// Whether Terragrunt writes the file or directory of this name, as opposed to reading it.
+pub fn is_own_file(name: &str) -> bool {
+    const RECORDS: [&str; 7] = [
+        ".terragrunt-init-required",
+        ".terragrunt-module-manifest",
+        ".terragrunt-null-vars.auto.tfvars.json",
+        ".terragrunt-source-manifest",
+        ".terragrunt-source-version",
+        ".terragrunt-stack-manifest",
+        ".terragrunt-stack-origin",
+    ];
+    [CACHE, GENERATED].contains(&name) || RECORDS.contains(&name)
+}
+
 pub struct Config {
     pub body: Body,
     /// The offset of each line break.

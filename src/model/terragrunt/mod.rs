@@ -29,4 +29,4 @@ mod value;
 #[cfg(test)]
 mod tests;
 
-pub use self::config::{CACHE, GENERATED, JSON_FILE, STACK_FILE, UNIT_FILE, with_replacements};
+pub use self::config::{CACHE, GENERATED, JSON_FILE, STACK_FILE, UNIT_FILE, is_own_file, with_replacements};

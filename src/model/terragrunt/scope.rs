@@ -83,26 +83,17 @@ pub enum Local<'s> {
 
 impl<'a> Evaluation<'a> {
     pub fn new(files: &'a Files<'a>, environment: &'a Environment, directory: &'a str) -> Self {
-        let (
-            unit,
-            dependency_blocks,
-            features,
-            read_configs,
-            words_in_the_module,
-            values_for_plan,
-            values_for_apply,
-        ) = Default::default();
         Self {
             files,
             environment,
             directory,
-            unit,
-            dependency_blocks,
-            features,
-            read_configs,
-            words_in_the_module,
-            values_for_plan,
-            values_for_apply,
+            unit: Unit::default(),
+            dependency_blocks: BTreeMap::new(),
+            features: BTreeMap::new(),
+            read_configs: HashMap::new(),
+            words_in_the_module: Vec::new(),
+            values_for_plan: BTreeSet::new(),
+            values_for_apply: BTreeMap::new(),
             depth: 0,
             unknowns: 0,
             steps_left: MAX_STEPS,

@@ -15,6 +15,7 @@ use super::Tree;
 use crate::api::Engine;
 use crate::model::key::Key;
 use crate::model::run::inputs::Recipe;
+use crate::model::terragrunt;
 use crate::module_directory;
 use crate::runner::error::Abort;
 use crate::runner::workspace::{Workspace, files};
@@ -143,7 +144,7 @@ impl Files<'_> {
 fn is_excluded_from_digest(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_generated = [".git", ".terraform", ".terraform.lock.hcl"].contains(&&*name)
-        || name.starts_with(".terragrunt-")
+        || terragrunt::is_own_file(&name)
         || name.ends_with("_override.tf.json");
     let is_manifest = || fs::read_to_string(path).is_ok_and(|text| text.contains("terraform.core.oam.dev/"));
     let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");

@@ -251,9 +251,9 @@ impl RunSpec {
         if is_backend_chosen {
             attempt = ledger.key.digest(&(attempt, is_backend_chosen));
         }
-        let refuses_module_backend = !is_backend_chosen && !ledger.may_have_made_something();
-        let refuses_module_backend =
-            refuses_module_backend && !backend.as_ref().is_some_and(|backend| backend.from_module);
+        let refuses_module_backend = !is_backend_chosen
+            && !ledger.may_have_made_something()
+            && !backend.as_ref().is_some_and(|backend| backend.from_module);
         if refuses_module_backend {
             placement::refuse_module_backend(Declarations::read(&work.recipe.source).as_ref())?;
         }

@@ -198,6 +198,7 @@ async fn a_policy_sees_every_command_and_source_before_any_runs() {
             unit(INPUT).env("TG_SOURCE_MAP", "a?ref=1=git://127.0.0.1/a,b=https://git.invalid/c"),
             "source https://git.invalid/c",
         ),
+        (unit(INPUT).env("TG_SOURCE", "https://git.invalid/d.zip"), "source https://git.invalid/d"),
         (unit(INPUT).env("TG_AUTH_PROVIDER_CMD", "false"), "TG_AUTH_PROVIDER_CMD"),
     ] {
         let mut ours = Ours::new(Build::TOFU).await;
@@ -229,6 +230,7 @@ async fn an_approval_covers_hooks_and_their_scripts_and_the_run_says_what_to_wat
         ("scripts/b.sh", "touch $CLOUD/ran", false),
         ("scripts/a.sh", "touch $CLOUD/ran; true", true),
         ("root.hcl", &root("b.sh"), true),
+        ("live/app/.terragrunt-setup.sh", "true", true),
     ] {
         case = case.file(file, text);
         let mut inputs = ours.inputs(Operation::Apply, &case);
