@@ -29,6 +29,7 @@ async fn h1_checksum(archive: &[u8]) -> String {
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn twenty_cold_runs_fetch_a_provider_once_and_go_on_without_the_cache() {
     let cache = json!({"enabled": true, "registries": [HIDDEN_NAME]});
     let values = json!({"providers": {"cache": cache}, "caBundle": servers::certificate(), "queue": {"maxRunsPerNamespace": 20}});

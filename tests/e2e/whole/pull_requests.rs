@@ -245,6 +245,7 @@ async fn a_public_repository_gets_only_the_summary_unless_the_spec_asks_for_the_
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_planned() {
     let module = |command: &str| {
         format!(
@@ -282,6 +283,7 @@ async fn a_commit_goes_in_the_order_of_dependencies_and_the_fix_for_one_can_be_p
 }
 
 #[tokio::test]
+#[ignore = "`make test-long` runs it"]
 async fn a_comment_follows_a_change_that_is_taken_back_outdated_or_fails_after_its_merge() {
     let (s, forge) =
         start_with_forge("pulls-later", &[("app/main.tf", &resource("a", "1"))], json!({})).await;
