@@ -11,10 +11,10 @@ use super::draft::Draft;
 use super::{engine, state};
 use crate::api::Engine;
 use crate::cli::args::RootModule;
-use crate::model::terragrunt::CACHE;
 use crate::model::terragrunt::environment::Environment;
 use crate::model::terragrunt::repository::Repository;
 use crate::model::terragrunt::unit::{Source, Unit};
+use crate::model::terragrunt::{CACHE, UNIT_FILE};
 use crate::model::tree::Tree;
 use crate::text;
 use crate::view::error::{Result, fail};
@@ -76,7 +76,7 @@ pub fn local_state(checkout: &Checkout, tree: &Tree, path: &str, unit: &Unit) ->
         });
         unread.extend(visible.map(|entry| entry.path()));
         // The engine has run only where Terragrunt has copied the unit's own file to.
-        if below.join("terragrunt.hcl").is_file() && state::holds_a_state(&below.join(STATE_FILE))? {
+        if below.join(UNIT_FILE).is_file() && state::holds_a_state(&below.join(STATE_FILE))? {
             found.push(below.join(STATE_FILE));
         }
     }

@@ -137,8 +137,13 @@ impl Unit {
 
     /// Whether its state is certain to be in a backend that outlives a pod.
     pub fn has_remote_backend(&self) -> bool {
-        self.backend().is_some_and(|type_| !["local", "cloud"].contains(&type_))
+        self.backend().is_some_and(is_remote_backend)
     }
+}
+
+/// Whether a unit's state stays in a backend of this type.
+pub fn is_remote_backend(type_: &str) -> bool {
+    !["local", "cloud"].contains(&type_)
 }
 
 impl fmt::Display for Place {

@@ -9,7 +9,7 @@ use crate::model::module::Declarations;
 use crate::model::run::record::Outcome;
 use crate::model::run::tool::Tool;
 use crate::model::terragrunt::UNIT_FILE;
-use crate::model::terragrunt::unit::Source;
+use crate::model::terragrunt::unit::{Source, is_remote_backend};
 use crate::runner::engine::offers::Wanted;
 use crate::runner::engine::version;
 use crate::runner::error::Abort;
@@ -148,8 +148,7 @@ impl<'a, S: Store> Steps<'a, S> {
     /// The controller cannot see that a new unit has a backend, and has made the run ready for another.
     fn ask_for_own_backend(&self, workspace: &Workspace) -> Result<(), Abort> {
         let state = &self.inputs.state;
-        let is_remote =
-            workspace.declared.backend.as_deref().is_some_and(|type_| !["local", "cloud"].contains(&type_));
+        let is_remote = workspace.declared.backend.as_deref().is_some_and(is_remote_backend);
         if is_remote && state.refuses_module_backend && !state.uses_module_backend() {
             self.reporter.update(|record| record.needs_module_backend = true);
             return Err(Abort::With(Outcome::Withdrawn));
